@@ -1,0 +1,15 @@
+runtime_sources = files(
+  'values/array.cpp',
+  'values/dtype.cpp',
+  'values/error.cpp',
+  'values/extents.cpp',
+  'values/number.cpp',
+)
+subdir('host')
+
+runtime_includes = include_directories('.', 'include')
+runtime_needs = [fmt_dep, dependency('threads'), cpp.find_library('dl', required: false)]
+runtime_lib = static_library('runtime', runtime_sources,
+  include_directories: runtime_includes, dependencies: runtime_needs)
+runtime_dep = declare_dependency(link_with: runtime_lib,
+  include_directories: runtime_includes, dependencies: runtime_needs)

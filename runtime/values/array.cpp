@@ -1,0 +1,81 @@
+#include "croton/array.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "croton/error.hpp"
+#include "host/memory.hpp"
+#include "values/extents.hpp"
+#include "values/number.hpp"
+
+namespace croton {
+
+Array Array::borrow(DType dtype, std::vector<std::int64_t> shape, void* data,
+                    std::shared_ptr<void> owner) {
+  Array array;
+  array.dtype_ = dtype;
+  array.size_ = runtime::element_count(shape);
+  array.shape_ = std::move(shape);
+  array.data_ = data;
+  array.owner_ = std::move(owner);
+  return array;
+}
+
+Array Array::empty(DType dtype, std::vector<std::int64_t> shape) {
+  Array array = borrow(dtype, std::move(shape), nullptr);
+  array.owner_ = runtime::allocate(array.nbytes());
+  array.data_ = array.owner_.get();
+  return array;
+}
+
+Array Array::zeros(DType dtype, std::vector<std::int64_t> shape) {
+  Array array = empty(dtype, std::move(shape));
+  std::memset(array.data(), 0, array.nbytes());
+  return array;
+}
+
+Array Array::copy_of(ArrayView view) {
+  Array array = empty(view.dtype, {view.shape.begin(), view.shape.end()});
+  if (array.size() > 0) std::memcpy(array.data(), view.data, array.nbytes());
+  return array;
+}
+
+Array Array::copy_of(ArrayView view, std::span<const std::int64_t> strides) {
+  Array array = empty(view.dtype, {view.shape.begin(), view.shape.end()});
+  std::size_t rank = view.shape.size();
+  auto run = static_cast<std::int64_t>(itemsize(view.dtype));
+  for (; rank > 0 && strides[rank - 1] == run; --rank) run *= view.shape[rank - 1];
+  if (array.size() == 0) return array;
+  auto* to = static_cast<char*>(array.data());
+  for (runtime::Odometer at(view.shape.first(rank)); !at.done(); at.advance(), to += run) {
+    std::memcpy(to, static_cast<const char*>(view.data) + at.offset(strides), run);
+  }
+  return array;
+}
+
+Array Array::astype(DType dtype) const {
+  Array result = empty(dtype, shape_);
+  for (std::int64_t i = 0; i < size_; ++i) {
+    runtime::store(result, i, runtime::convert(runtime::load(*this, i), dtype_, dtype));
+  }
+  return result;
+}
+
+Array Array::reshape(std::vector<std::int64_t> shape) const {
+  Array result = borrow(dtype_, std::move(shape), data_, owner_);
+  if (result.size_ != size_) {
+    throw ShapeError(fmt::format("cannot reshape an array of shape {} to {}",
+                                 runtime::describe(shape_), runtime::describe(result.shape_)));
+  }
+  return result;
+}
+
+void Array::require_dtype(DType wanted) const {
+  if (wanted != dtype_) {
+    throw DTypeError(fmt::format("the array holds {}, not {}: convert it with astype",
+                                 name_of(dtype_), name_of(wanted)));
+  }
+}
+
+}  // namespace croton

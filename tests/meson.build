@@ -1,0 +1,19 @@
+doctest_dep = declare_dependency(
+  dependencies: dependency('doctest'),
+  compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
+  include_directories: include_directories('.'))
+# Tests spend their time in the libraries, so they are built without optimisation.
+test_options = ['optimization=0']
+test_main = static_library('test_main', 'main.cpp',
+  dependencies: doctest_dep, override_options: test_options)
+
+# Each folder adds [name, sources, dependencies] for one test program.
+test_programs = []
+subdir('runtime')
+
+foreach program : test_programs
+  test(program[0],
+    executable(program[0] + '_test', program[1], link_with: test_main,
+      dependencies: [doctest_dep, program[2]], override_options: test_options),
+    timeout: 900)
+endforeach

@@ -1,0 +1,1 @@
+test_programs += [['runtime', files('array_test.cpp'), runtime_dep]]
