@@ -1,0 +1,112 @@
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <string>
+
+#include "croton/tensor.hpp"
+
+namespace croton {
+
+enum class Mode : std::uint8_t {
+  compile,
+  /// Slow, but needs no compiler.
+  interpret,
+  /// Runs both ways, and throws if they differ.
+  check,
+};
+
+struct FunctionOptions {
+  /// New values for shared tensors. They take effect together, after a call that succeeds.
+  TensorPairs updates;
+  /// Replacements made in the outputs and updates.
+  TensorPairs givens;
+  std::string device = "cpu";
+  Mode mode = Mode::compile;
+};
+
+struct EmitOptions {
+  /// Names the files and the entry point. Must be a C identifier.
+  std::string name = "model";
+  std::string target = "c";
+  /// One array per input. Adds a `main`, under -D<NAME>_SELF_TEST, that checks their results.
+  std::optional<std::vector<Array>> self_test;
+  /// Writes large constants to <name>.weights instead of into the source.
+  bool separate_weights = false;
+  /// Adds <name>_parallel, which takes a parallel-for callback.
+  bool parallel = false;
+  /// Adds entry points with CasADi's calling convention, named <name>_casadi.
+  bool casadi = false;
+};
+
+/// Provides the memory for the results of a call.
+class ResultSink {
+ public:
+  virtual ~ResultSink() = default;
+  /// Room for output `index`, dense and row-major, overlapping no argument or other output.
+  virtual void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) = 0;
+  /// Called with `true` before the long part of a call and `false` after it, even if that fails.
+  virtual void busy(bool /*started*/) {}
+};
+
+namespace compiler {
+class Callable;
+struct Access;
+}  // namespace compiler
+
+/// What compiling a function produced. Asking compiles it.
+class Report {
+ public:
+  bool cache_hit() const;
+  std::int64_t kernels() const;
+  /// The temporary memory of one call on one thread, for these run-time sizes.
+  std::int64_t workspace_bytes(const std::map<std::string, std::int64_t>& sizes = {}) const;
+
+ private:
+  friend class Function;
+  explicit Report(std::shared_ptr<compiler::Callable> callable) : callable_(std::move(callable)) {}
+
+  std::shared_ptr<compiler::Callable> callable_;
+};
+
+/// A graph that can be called, from any number of threads. Copies share one compilation.
+class Function {
+ public:
+  std::vector<Array> operator()(const std::vector<Array>& arguments) const;
+  std::vector<Array> operator()(std::initializer_list<Array> arguments) const;
+  /// Writes the results into `out`.
+  void operator()(const std::vector<Array>& arguments, const std::vector<Array>& out) const;
+  /// The call with the least overhead. Arguments whose types convert safely are converted.
+  void call(std::span<const ArrayView> arguments, ResultSink& results) const;
+  /// The outputs as tensors, built on other arguments. Size names are bound afresh.
+  Tensors operator()(const Tensors& arguments, Site site = Site::here()) const;
+
+  const Tensors& inputs() const;
+  const Tensors& outputs() const;
+  const TensorPairs& updates() const;
+  /// Every shared value that the function reads or updates.
+  std::vector<Shared> shared() const;
+
+  /// Compiles now, rather than in the first call.
+  void compile() const;
+  /// The C that is compiled.
+  std::string source() const;
+  /// The kernels, with the user's lines, and the workspace.
+  std::string explain() const;
+  Report report() const { return Report(callable_); }
+
+  /// Writes <name>.c and <name>.h, which need only the C maths library.
+  void emit(const std::string& folder, const EmitOptions& options = {}) const;
+
+ private:
+  friend struct compiler::Access;
+  explicit Function(std::shared_ptr<compiler::Callable> callable)
+      : callable_(std::move(callable)) {}
+
+  std::shared_ptr<compiler::Callable> callable_;
+};
+
+Function function(const Tensors& inputs, const Tensors& outputs,
+                  const FunctionOptions& options = {}, Site site = Site::here());
+
+}  // namespace croton

@@ -1,0 +1,177 @@
+#pragma once
+
+#include "croton/tensor.hpp"
+#include "ir/origin.hpp"
+#include "ir/sizes.hpp"
+
+namespace croton::ir {
+
+struct Primitive;
+struct ScalarOp;
+struct SharedState;
+
+/// The kinds of node. ir/build.hpp says what each computes; here are the attributes that it uses.
+enum class Op : std::uint8_t {
+  input,     // name
+  constant,  // value
+  shared,    // name, state
+  size,      // sizes: the one to give
+  iota,
+  salt,
+
+  map,       // scalar
+  reduce,    // scalar, axes
+  contract,  // scalar: the product; axes: the labels of both inputs, then of the result
+
+  reshape,
+  permute,    // axes: the input axis of each result axis
+  broadcast,  // axes: the result axis of each input axis
+  slice,      // sizes: starts; integers: steps
+  window,     // axes: the one slid along; integers: stride, dilation
+
+  insert,         // as slice, and scalar: how to combine, or null to overwrite
+  concatenate,    // axes: the one joined
+  checked_index,  // sizes: the axis's length
+  gather,
+  scatter,  // scalar, as insert
+
+  routine,    // axes: the number of batch axes; integers: the routine's own
+  composite,  // its own
+  custom,     // bodies: forward, backward
+
+  scan,        // bodies: step; sizes: length; integers: carries, sequences, reverse
+  while_loop,  // bodies: test, step
+  cond,        // bodies: if true, if false
+
+  after,
+  // Effects: nodes that matter even if no value needs them. Each gives a dummy bool.
+  require,  // sizes: two; integers: the Relation; name: the message
+  check,    // name: the message
+  measure,  // sizes: the symbol that it defines
+  update,
+};
+
+struct Type {
+  DType dtype = float64;
+  Shape shape;
+
+  bool operator==(const Type&) const = default;
+};
+
+/// A closed graph: every value comes from `inputs` or from constants.
+struct Graph {
+  Tensors inputs;
+  Tensors outputs;
+  /// Effects to run first, in order. Empty until `function` has taken out the `after` nodes.
+  Tensors effects;
+};
+
+struct Attributes {
+  const ScalarOp* scalar = nullptr;
+  std::vector<int> axes;
+  std::vector<std::int64_t> integers;
+  std::vector<Size> sizes;
+  std::vector<Graph> bodies;
+  std::string name;
+  Array value;
+  std::shared_ptr<SharedState> state;
+};
+
+/// One immutable operation. Its inputs need no broadcasting or promotion.
+struct Node {
+  const Primitive* primitive = nullptr;
+  Op op = Op::input;
+  Tensors inputs;
+  Attributes attributes;
+  std::vector<Type> types;
+  Origin origin;
+  /// Grows with the time of creation, so a node can depend only on smaller ones.
+  std::uint64_t serial = 0;
+
+  ~Node();
+};
+
+using NodePtr = std::shared_ptr<const Node>;
+
+struct Access {
+  static const NodePtr& node(const Tensor& tensor) { return tensor.node_; }
+  static int index(const Tensor& tensor) { return tensor.index_; }
+  static bool weak(const Tensor& tensor) { return tensor.weak_; }
+  static Tensor make(NodePtr node, int index, bool weak) {
+    Tensor tensor;
+    tensor.node_ = std::move(node);
+    tensor.index_ = index;
+    tensor.weak_ = weak;
+    return tensor;
+  }
+};
+
+[[noreturn]] void fail_undefined();
+
+inline const NodePtr& pointer_of(const Tensor& tensor) {
+  if (!tensor.defined()) fail_undefined();
+  return Access::node(tensor);
+}
+inline const Node& node_of(const Tensor& tensor) { return *pointer_of(tensor); }
+inline int index_of(const Tensor& tensor) { return Access::index(tensor); }
+inline const Type& type_of(const Tensor& tensor) { return node_of(tensor).types[index_of(tensor)]; }
+inline Op op_of(const Tensor& tensor) { return node_of(tensor).op; }
+inline Tensor output_of(NodePtr node, int index = 0) {
+  return Access::make(std::move(node), index, false);
+}
+Tensors outputs_of(const NodePtr& node);
+std::vector<Type> types_of(const Tensors& tensors);
+
+/// Whether the tensor is a number or a size, which takes the type of what it meets.
+inline bool is_weak(const Tensor& tensor) { return Access::weak(tensor); }
+inline Tensor with_weakness(const Tensor& tensor, bool weak) {
+  return Access::make(pointer_of(tensor), index_of(tensor), weak);
+}
+
+constexpr bool is_view(Op op) { return op >= Op::reshape && op <= Op::window; }
+constexpr bool is_effect(Op op) { return op >= Op::require; }
+constexpr bool is_control_flow(Op op) { return op >= Op::scan && op <= Op::cond; }
+
+/// A node with the current origin, and nothing checked or added.
+NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attributes,
+                 std::vector<Type> types);
+/// The results of a new node, placed after the measures of any sizes that it introduces.
+Tensors make_nodes(const Primitive& primitive, Tensors inputs, Attributes attributes,
+                   std::vector<Type> types);
+Tensor make_node(const Primitive& primitive, Tensors inputs, Attributes attributes, Type type);
+
+/// Smaller than the serial of any node made from now on, and larger than all earlier ones.
+std::uint64_t next_serial();
+
+/// "float32[batch, 784]"
+std::string describe(const Type& type);
+inline std::string describe(const Tensor& tensor) { return describe(type_of(tensor)); }
+
+/// Items [begin, end) of a list.
+template <class Item>
+std::vector<Item> part(const std::vector<Item>& items, std::size_t begin,
+                       std::size_t end = SIZE_MAX) {
+  return {items.begin() + begin, items.begin() + std::min(end, items.size())};
+}
+
+template <class Item>
+std::vector<Item> joined(std::vector<Item> first, const std::vector<Item>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// The items at `positions`, in that order.
+template <class Item>
+std::vector<Item> picked(const std::vector<Item>& items, const std::vector<int>& positions) {
+  std::vector<Item> result;
+  result.reserve(positions.size());
+  for (const int position : positions) result.push_back(items[position]);
+  return result;
+}
+
+template <class Items, class Item>
+bool contains(const Items& items, const Item& item) {
+  return std::find(items.begin(), items.end(), item) != items.end();
+}
+
+}  // namespace croton::ir

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <string_view>
+
+#include "ir/node.hpp"
+
+namespace croton::ir {
+
+using Arrays = std::vector<Array>;
+
+/// What a primitive's plain evaluation works from.
+struct Evaluation {
+  const Node& node;
+  const Arrays& inputs;
+  SizeMap& sizes;
+
+  /// Uninitialised room for a result.
+  Array result(int index = 0) const;
+};
+
+/// Why a cotangent may hold zeros that must stay zero when multiplied by infinity or NaN.
+enum class Zeros : std::uint8_t {
+  none,
+  /// Elements that the result does not use, as after a slice. They survive singular derivatives.
+  unused,
+  /// Elements that `where` masked. They survive every product.
+  masked,
+};
+
+/// What a reverse rule works from.
+struct Reverse {
+  const Node& node;
+  Tensors outputs;
+  /// One per output. With several outputs, an undefined one stands for zero.
+  Tensors cotangents;
+  /// Which inputs need a cotangent. Any other may be left undefined, as may one that is zero.
+  std::vector<bool> wanted;
+  /// What the cotangents hold. A rule that makes such zeros raises it, for its results.
+  Zeros zeros = Zeros::none;
+
+  const Tensor& input(int index = 0) const { return node.inputs[index]; }
+  const Tensor& output(int index = 0) const { return outputs[index]; }
+  /// Zeros in place of an undefined one.
+  Tensor cotangent(int index = 0) const;
+  void raise_zeros(Zeros level) { zeros = std::max(zeros, level); }
+};
+
+/// What a batching rule works from. A batched tensor has one more axis, of `size`, in front.
+struct Batch {
+  const Node& node;
+  /// At least one is batched.
+  Tensors inputs;
+  Size size;
+
+  bool is_batched(int index) const { return inputs[index].ndim() > node.inputs[index].ndim(); }
+  /// The input, broadcast if it is not batched.
+  Tensor batched(int index = 0) const;
+  Tensors all_batched() const;
+  /// The shape of a batched result.
+  Shape shape(int index = 0) const { return joined({size}, node.types[index].shape); }
+};
+
+/// C that computes one item of a batch, for what loops over whole tensors cannot express.
+/// The source defines `static void NAME(<primitive's name>)(const void *const *in, void *const *out,
+/// const int64_t *n, void *scratch)` for the element type T of its first input. `n` holds each
+/// input's sizes after the batch axes, then the node's integers. graph/routines has the details.
+struct Routine {
+  /// The C for the type, including the definitions of T and NAME.
+  std::string (*source)(DType dtype);
+  /// The name of the function that the source defines.
+  std::string (*function)(DType dtype);
+  Size (*scratch_bytes)(const Node& node);
+};
+
+/// Everything that Croton knows about one kind of node.
+struct Primitive {
+  std::string_view name;
+  Op op;
+  /// The oracle for generated code: short, plain and slow. Null if `decompose` serves.
+  Arrays (*evaluate)(const Evaluation&) = nullptr;
+  /// One cotangent per input, built from differentiable nodes. Without it the decomposition is
+  /// differentiated, and with neither the derivative is zero.
+  Tensors (*reverse)(Reverse&) = nullptr;
+  /// The results, batched unless they are the same for the whole batch. Without it, or if it gives
+  /// none, the decomposition is batched; with neither, the node runs in a loop.
+  Tensors (*batch)(const Batch&) = nullptr;
+  /// The same results from simpler nodes. Any size requirement that it makes is dropped.
+  Tensors (*decompose)(const Tensors& inputs, const Attributes& attributes) = nullptr;
+  const Routine* routine = nullptr;
+};
+
+/// The results of a composite, whose types come from its decomposition.
+Tensors make_composite(const Primitive& primitive, const Tensors& inputs, Attributes attributes);
+
+/// A batching rule that gives the node its batched inputs, with every entry of `axes` raised by 1.
+Tensors batch_by_shifting_axes(const Batch& batch);
+
+/// Null for an unknown name. primitives/registry.cpp lists them all.
+const Primitive* find_primitive(std::string_view name);
+
+}  // namespace croton::ir
