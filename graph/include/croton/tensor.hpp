@@ -17,6 +17,9 @@ struct Node;
 struct Access;
 }  // namespace ir
 
+class Index;
+class IndexedTensor;
+
 /// A symbolic value. Tensors are immutable and cheap to copy.
 class Tensor {
  public:
@@ -36,6 +39,10 @@ class Tensor {
   bool is(const Tensor& other) const { return node_ == other.node_ && index_ == other.index_; }
 
   Tensor astype(DType dtype, Site site = Site::here()) const;
+
+  /// NumPy's indexing, and updates such as `x.at(i).add(v)`. Both need croton/indexing.hpp.
+  Tensor operator[](const Index& index) const;
+  IndexedTensor at(const Index& index) const;
 
   /// A tensor has no value while the graph is built: choose with `where` or `cond`.
   explicit operator bool() const = delete;
