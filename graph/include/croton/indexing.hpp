@@ -94,7 +94,7 @@ struct BincountOptions {
   /// Summed in place of ones.
   std::optional<Operand> weights;
 };
-/// How often each of 0, 1, ..., size - 1 occurs. Any other value raises IndexError.
+/// How often each of 0, 1, ..., size - 1 occurs. Any other value is an error.
 Tensor bincount(const Operand& x, const Size& size, const BincountOptions& options = {});
 
 }  // namespace croton

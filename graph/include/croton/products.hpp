@@ -27,7 +27,7 @@ Tensor kron(const Operand& a, const Operand& b);
 /// The axis has size 3.
 Tensor cross(const Operand& a, const Operand& b, LastAxis options = {});
 
-/// NumPy's einsum. Of three or more operands, the pair with the smallest product goes first.
+/// NumPy's einsum. Three or more operands are multiplied in pairs, in a greedy order.
 Tensor einsum(std::string_view subscripts, const Tensors& operands, Site site = Site::here());
 
 }  // namespace croton

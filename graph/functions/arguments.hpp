@@ -1,0 +1,54 @@
+#pragma once
+
+// Checks and small conversions that the tensor functions share.
+
+#include "croton/axes.hpp"
+#include "croton/indexing.hpp"
+#include "ir/coerce.hpp"
+
+namespace croton::functions {
+
+/// `x` after the effects, or `x` itself if none is defined.
+Tensor guarded(const Tensor& x, const Tensors& effects);
+/// Like ir::require, for `a <= b`.
+inline Tensor require_at_most(const Size& a, const Size& b, const std::string& message) {
+  return ir::require(a, ir::Relation::at_most, b, message);
+}
+/// `x`, whose axis is required to have that size.
+Tensor with_size(const Tensor& x, int axis, const Size& size, const std::string& message);
+/// Of two sizes that must be equal, the one that says more.
+inline const Size& plainer(const Size& a, const Size& b) {
+  return b.is_static() && !a.is_static() ? b : a;
+}
+
+/// `what` names the argument in the error.
+void require_integers(const Tensor& x, const char* what);
+void require_rank_at_least(const Tensor& x, int rank);
+
+/// The axes, not negative and in the order given.
+std::vector<int> listed_axes(const Axes& axes, int rank);
+std::vector<int> sorted_axes(const Axes& axes, int rank);
+
+/// Converts integers and bools as NumPy's real functions do.
+Tensor as_floating(const Tensor& x);
+/// The type itself if it is a float, else float64: the type of a quotient.
+inline DType quotient_type(DType dtype) { return is_floating(dtype) ? dtype : float64; }
+/// The type in which to compute a float result that takes several steps.
+inline DType working_type(DType dtype) { return runtime::is_half(dtype) ? float32 : dtype; }
+
+/// `values` in x's type, to be written into it. Refuses to cut floats down to integers.
+Tensor as_elements_of(const Tensor& x, const Tensor& values);
+/// Broadcasts as NumPy's assignment does, which also drops extra leading axes of size 1.
+Tensor fit(const Tensor& values, const Shape& shape);
+
+/// The size that a number or a size stands for, if the tensor is one.
+std::optional<Size> as_size(const Tensor& x);
+/// The sum of the elements, if the tensor is a constant of integers or bools.
+std::optional<std::int64_t> constant_total(const Tensor& x);
+
+/// `x[:, ..., :, subscript]`, with the subscript at that axis.
+Tensor index_axis(const Tensor& x, int axis, Subscript subscript);
+/// Elements of one axis, as ir::Region::along chooses them.
+Tensor slice_axis(const Tensor& x, int axis, Size start, Size count, std::int64_t step = 1);
+
+}  // namespace croton::functions

@@ -1,0 +1,18 @@
+graph_sources += files(
+  'activations.cpp',
+  'arguments.cpp',
+  'creation.cpp',
+  'einsum.cpp',
+  'elementwise.cpp',
+  'gathering.cpp',
+  'indexing.cpp',
+  'joining.cpp',
+  'pad.cpp',
+  'products.cpp',
+  'rearranging.cpp',
+  'reductions.cpp',
+  'selection.cpp',
+  'shapes.cpp',
+  'sum_of_products.cpp',
+  'type_info.cpp',
+)

@@ -1,0 +1,185 @@
+#include "croton/reductions.hpp"
+
+#include "croton/elementwise.hpp"
+#include "croton/manipulation.hpp"
+#include "functions/arguments.hpp"
+#include "primitives/core.hpp"
+
+namespace croton {
+
+using namespace functions;
+
+namespace {
+
+/// The axes that a call reduces, and whether it keeps them.
+struct Reduction {
+  std::vector<int> axes;
+  bool keepdims;
+
+  template <class Options>
+  Reduction(const Tensor& x, const Options& options)
+      : axes(sorted_axes(options.axis, x.ndim())), keepdims(options.keepdims) {}
+
+  Tensor shaped(const Tensor& reduced) const {
+    return keepdims ? expand_dims(reduced, axes) : reduced;
+  }
+  Tensor operator()(const ir::ScalarOp& op, const Tensor& x) const {
+    return shaped(ir::reduce(op, x, axes));
+  }
+  Size count(const Tensor& x) const { return ir::product(ir::picked(x.shape(), axes)); }
+};
+
+DType total_type(DType dtype) {
+  if (is_floating(dtype)) return dtype;
+  return is_unsigned(dtype) ? uint64 : int64;
+}
+
+Tensor total(const char* name, const ir::ScalarOp& op, const Operand& x,
+             const SumOptions& options) {
+  const ir::PublicCall call(name, x.site());
+  return Reduction(x, options)(op, ir::convert(x, options.dtype.value_or(total_type(x.dtype()))));
+}
+
+Tensor extreme(const char* name, const ir::ScalarOp& op, const Operand& x,
+               const ReduceOptions& options) {
+  const ir::PublicCall call(name, x.site());
+  const Reduction reduction(x, options);
+  Tensors effects;
+  for (const int axis : reduction.axes) {
+    effects.push_back(require_at_most(
+        1, x.shape(axis), fmt::format("axis {} of {} must not be empty", axis, ir::describe(x))));
+  }
+  return reduction(op, guarded(x, effects));
+}
+
+Tensor position_of_extreme(const char* name, const ir::ScalarOp& op, const Operand& x,
+                           ArgExtremeOptions options) {
+  const ir::PublicCall call(name, x.site());
+  const Tensor values = options.axis ? Tensor(x) : ravel(x);
+  const int axis = ir::normal_axis(options.axis.value_or(0), values.ndim());
+  Tensor wins = values == extreme(name, op, values, {.axis = axis, .keepdims = true});
+  if (is_floating(x.dtype())) wins = wins | isnan(values);
+  const Tensor candidates = where(wins, ir::iota(values.shape(), axis), values.shape(axis) - 1);
+  Tensor first = ir::reduce(ir::kMinimum, candidates, {axis});
+  if (!options.keepdims) return first;
+  return expand_dims(first, options.axis ? std::vector{axis} : ir::axis_range(x.ndim()));
+}
+
+Tensor without_nan(const Tensor& x) { return is_floating(x.dtype()) ? where(isnan(x), 0, x) : x; }
+
+/// `x` in a type in which its sum does not overflow before it is divided.
+Tensor for_averaging(const Tensor& x) {
+  return ir::convert(x, working_type(quotient_type(x.dtype())));
+}
+
+Tensor variance(const Tensor& x, const VarianceOptions& options) {
+  const Reduction reduction(x, options);
+  const Tensor values = for_averaging(x);
+  const Tensor centred = values - mean(values, {.axis = reduction.axes, .keepdims = true});
+  const Tensor squares = reduction(ir::kAdd, centred * centred);
+  if (options.correction == 0) return squares / reduction.count(x);
+  const Tensor freedom = maximum(ir::size_value(reduction.count(x)) - options.correction, 0);
+  return squares / ir::convert(freedom, values.dtype());
+}
+
+/// The weights under x's shape.
+Tensor spread_weights(const Tensor& weights, const Tensor& x, const Axes& axis) {
+  const std::string message =
+      fmt::format("cannot weight {} with {}", ir::describe(x), ir::describe(weights));
+  if (weights.ndim() == x.ndim()) return ir::conform(weights, x.shape(), message);
+  const std::vector<int> axes = listed_axes(axis, x.ndim());
+  const Tensor along = ir::conform(weights, ir::picked(x.shape(), axes), message);
+  const Tensor leading = expand_dims(along, ir::axis_range(along.ndim(), x.ndim()));
+  return ir::stretch(moveaxis(leading, ir::axis_range(along.ndim()), axes), x.shape());
+}
+
+}  // namespace
+
+Tensor sum(const Operand& x, const SumOptions& options) {
+  return total("sum", ir::kAdd, x, options);
+}
+Tensor prod(const Operand& x, const SumOptions& options) {
+  return total("prod", ir::kMultiply, x, options);
+}
+
+Tensor nansum(const Operand& x, const SumOptions& options) {
+  const ir::PublicCall call("nansum", x.site());
+  return sum(without_nan(x), options);
+}
+
+Tensor trace(const Operand& x, DiagonalOptions options) {
+  const ir::PublicCall call("trace", x.site());
+  return sum(diagonal(x, options), {.axis = -1});
+}
+
+Tensor max(const Operand& x, const ReduceOptions& options) {
+  return extreme("max", ir::kMaximum, x, options);
+}
+Tensor min(const Operand& x, const ReduceOptions& options) {
+  return extreme("min", ir::kMinimum, x, options);
+}
+Tensor argmax(const Operand& x, ArgExtremeOptions options) {
+  return position_of_extreme("argmax", ir::kMaximum, x, options);
+}
+Tensor argmin(const Operand& x, ArgExtremeOptions options) {
+  return position_of_extreme("argmin", ir::kMinimum, x, options);
+}
+
+Tensor all(const Operand& x, const ReduceOptions& options) {
+  const ir::PublicCall call("all", x.site());
+  return Reduction(x, options)(ir::kMinimum, ir::cast(x, bool_));
+}
+
+Tensor any(const Operand& x, const ReduceOptions& options) {
+  const ir::PublicCall call("any", x.site());
+  return Reduction(x, options)(ir::kMaximum, ir::cast(x, bool_));
+}
+
+Tensor count_nonzero(const Operand& x, const ReduceOptions& options) {
+  const ir::PublicCall call("count_nonzero", x.site());
+  return Reduction(x, options)(ir::kAdd, ir::cast(ir::cast(x, bool_), int64));
+}
+
+Tensor mean(const Operand& x, const ReduceOptions& options) {
+  const ir::PublicCall call("mean", x.site());
+  const Reduction reduction(x, options);
+  return ir::cast(reduction(ir::kAdd, for_averaging(x)) / reduction.count(x),
+                  quotient_type(x.dtype()));
+}
+
+Tensor nanmean(const Operand& x, const ReduceOptions& options) {
+  const ir::PublicCall call("nanmean", x.site());
+  const Tensor sums = Reduction(x, options)(ir::kAdd, for_averaging(without_nan(x)));
+  return ir::cast(sums / count_nonzero(~isnan(x), options), quotient_type(x.dtype()));
+}
+
+Tensor average(const Operand& x, const AverageOptions& options) {
+  const ir::PublicCall call("average", x.site());
+  if (!options.weights) return mean(x, {.axis = options.axis, .keepdims = options.keepdims});
+  const Reduction reduction(x, options);
+  const DType dtype = quotient_type(ir::common_type({x, *options.weights}));
+  const Tensor weights =
+      spread_weights(ir::convert(*options.weights, working_type(dtype)), x, options.axis);
+  return ir::cast(reduction(ir::kAdd, weights * x) / reduction(ir::kAdd, weights), dtype);
+}
+
+Tensor var(const Operand& x, const VarianceOptions& options) {
+  const ir::PublicCall call("var", x.site());
+  return ir::cast(variance(x, options), quotient_type(x.dtype()));
+}
+
+Tensor std(const Operand& x, const VarianceOptions& options) {
+  const ir::PublicCall call("std", x.site());
+  return ir::cast(sqrt(variance(x, options)), quotient_type(x.dtype()));
+}
+
+Tensor logsumexp(const Operand& x, const ReduceOptions& options) {
+  const ir::PublicCall call("logsumexp", x.site());
+  const Reduction reduction(x, options);
+  const DType dtype = quotient_type(x.dtype());
+  const Tensor values = ir::convert(x, working_type(dtype));
+  const Tensor result = ir::make_composite(ir::kLogSumExp, {values}, {.axes = reduction.axes})[0];
+  return reduction.shaped(ir::cast(result, dtype));
+}
+
+}  // namespace croton

@@ -1,0 +1,201 @@
+#include "functions/selection.hpp"
+
+#include "croton/manipulation.hpp"
+#include "croton/operators.hpp"
+
+namespace croton::functions {
+
+namespace {
+
+/// Beyond any axis, yet safe to add to a size. Callers write "to the end" as the largest integer.
+constexpr std::int64_t kFar = std::int64_t{1} << 60;
+
+bool is_mask(const Tensor& tensor) { return tensor.dtype() == bool_; }
+
+int axes_taken(const Subscript& subscript) {
+  if (const auto* tensor = std::get_if<Tensor>(&subscript)) {
+    return is_mask(*tensor) ? tensor->ndim() : 1;
+  }
+  return std::holds_alternative<Size>(subscript) || std::holds_alternative<Slice>(subscript) ? 1
+                                                                                             : 0;
+}
+
+/// Whether the tensors stand side by side. As in NumPy, integers count among them.
+bool tensors_adjoin(const std::vector<Subscript>& subscripts) {
+  int runs = 0;
+  bool previous = false;
+  for (const Subscript& subscript : subscripts) {
+    const bool picks =
+        std::holds_alternative<Tensor>(subscript) || std::holds_alternative<Size>(subscript);
+    if (picks && !previous) ++runs;
+    previous = picks;
+  }
+  return runs <= 1;
+}
+
+bool provably_negative(const Size& size) { return ir::provably_nonnegative(-1 - size); }
+
+/// Counts a negative position from the end.
+Size from_start(const Size& position, const Size& length) {
+  // length - 1 is negative only for an empty axis, where it changes nothing.
+  if (ir::provably_nonnegative(position) || position == length - 1) return position;
+  if (provably_negative(position)) return position + length;
+  return position + length * minimum(maximum(-position, Size(0)), Size(1));
+}
+
+/// The bound as a slice with a positive step has it: on the reversed axis if the step is negative.
+std::optional<Size> forward_bound(const std::optional<Size>& bound, std::int64_t step) {
+  if (!bound) return bound;
+  const Size near = bound->is_static() ? Size(std::clamp(bound->value(), -kFar, kFar)) : *bound;
+  return step > 0 ? near : -1 - near;
+}
+
+struct Span {
+  Size start;
+  Size extent;
+};
+
+/// Clamps only where it must, so that x[1:] and x[:-1] get the same expression for their size.
+Span span_between(const std::optional<Size>& start, const std::optional<Size>& stop,
+                  const Size& length) {
+  Size first = start ? from_start(*start, length) : 0;
+  if (start && !ir::provably_nonnegative(*start)) first = maximum(first, Size(0));
+  Size end = stop ? from_start(*stop, length) : length;
+  if (stop && !provably_negative(*stop)) end = minimum(length, end);
+  const bool ordered = (first == 0 && (!stop || ir::provably_nonnegative(*stop))) ||
+                       (!stop && start && provably_negative(*start));
+  return {first, ordered ? end - first : maximum(end - first, Size(0))};
+}
+
+}  // namespace
+
+Selection::Selection(const Tensor& x, const Index& index)
+    : x_(x), region_(ir::Region::whole(x.shape())), in_place_(tensors_adjoin(index.subscripts())) {
+  int taken = 0;
+  int ellipses = 0;
+  for (const Subscript& subscript : index.subscripts()) {
+    taken += axes_taken(subscript);
+    if (std::holds_alternative<Ellipsis>(subscript)) ++ellipses;
+  }
+  if (ellipses > 1) ir::fail<IndexError>("an index may hold only one ellipsis");
+  if (taken > x.ndim()) {
+    ir::fail<IndexError>("too many indices for {}: {}", ir::describe(x), taken);
+  }
+  for (const Subscript& subscript : index.subscripts()) {
+    if (const auto* position = std::get_if<Size>(&subscript)) {
+      take_position(*position);
+    } else if (const auto* slice = std::get_if<Slice>(&subscript)) {
+      take_slice(*slice);
+    } else if (const auto* tensor = std::get_if<Tensor>(&subscript)) {
+      take_tensor(*tensor);
+    } else if (std::holds_alternative<NewAxis>(subscript)) {
+      view_shape_.emplace_back(1);
+    } else {
+      keep_axes(x.ndim() - taken);
+    }
+  }
+  keep_axes(x.ndim() - axis_);
+}
+
+void Selection::take_position(const Size& position) {
+  const Size length = x_.shape(axis_);
+  const bool far = position.is_static() && (position.value() > kFar || position.value() < -kFar);
+  if (far || ir::provably_nonnegative(position - length) || provably_negative(position + length)) {
+    ir::fail<IndexError>("index {} is out of range for axis {} of {}", position.text(), axis_,
+                         ir::describe(x_));
+  }
+  if (!provably_negative(position - length) || !ir::provably_nonnegative(position + length)) {
+    // checked_index raises the IndexError; the check only makes an effect of it.
+    const Tensor checked = ir::checked_index(ir::size_value(position), length);
+    x_ = ir::after(x_, {ir::check(checked >= 0, "the index is out of range")});
+  }
+  region_.starts[axis_] = from_start(position, length);
+  region_.shape[axis_++] = 1;
+}
+
+void Selection::take_slice(const Slice& slice) {
+  if (slice.step == 0) ir::fail<IndexError>("the step of a slice must not be 0");
+  const std::int64_t step = std::clamp(slice.step, -kFar, kFar);
+  const std::int64_t stride = step > 0 ? step : -step;
+  const Size& length = x_.shape(axis_);
+  const Span span =
+      span_between(forward_bound(slice.start, step), forward_bound(slice.stop, step), length);
+  const Size count = (span.extent + (stride - 1)) / stride;
+  if (count != 0) region_.starts[axis_] = step > 0 ? span.start : length - 1 - span.start;
+  if (count != 0 && count != 1 && stride != kFar) region_.steps[axis_] = step;
+  region_.shape[axis_++] = count;
+  view_shape_.push_back(count);
+}
+
+void Selection::take_tensor(const Tensor& tensor) {
+  const int first = static_cast<int>(view_shape_.size());
+  if (!is_mask(tensor)) {
+    if (!is_integer(tensor.dtype())) {
+      ir::fail<DTypeError>("an index must hold integers or bools, not {}", ir::describe(tensor));
+    }
+    picks_.push_back({tensor, first});
+    keep_axes(1);
+  } else if (tensor.ndim() == 0) {
+    picks_.push_back({ravel(tensor), first});
+    view_shape_.emplace_back(1);
+  } else {
+    const Shape covered = ir::part(x_.shape(), axis_, axis_ + tensor.ndim());
+    const std::string message = fmt::format("a mask of {} does not fit {} from axis {}",
+                                            ir::describe(tensor.shape()), ir::describe(x_), axis_);
+    if (std::ranges::mismatch(covered, tensor.shape(), std::not_fn(ir::provably_differ)).in1 !=
+        covered.end()) {
+      ir::fail<IndexError>("{}", message);
+    }
+    picks_.push_back({ir::conform(tensor, covered, message), first});
+    keep_axes(tensor.ndim());
+  }
+}
+
+void Selection::keep_axes(int count) {
+  for (int i = 0; i < count; ++i) view_shape_.push_back(x_.shape(axis_++));
+}
+
+Tensor Selection::view() const { return ir::reshape(ir::slice(x_, region_), view_shape_); }
+
+Tensor Selection::with_view(const Tensor& values, const ir::ScalarOp* combine) const {
+  return ir::insert(x_, ir::reshape(values, region_.shape), region_, combine);
+}
+
+Coordinates Selection::coordinates() const {
+  std::vector<int> axes;
+  Tensors positions;
+  for (const auto& [tensor, first] : picks_) {
+    const Tensors covered =
+        is_mask(tensor) ? nonzero(tensor) : Tensors{ir::checked_index(tensor, view_shape_[first])};
+    for (std::size_t i = 0; i < covered.size(); ++i) axes.push_back(first + static_cast<int>(i));
+    positions = ir::joined(std::move(positions), covered);
+  }
+  positions = broadcast_arrays(positions);
+
+  // The axes that are kept whole before the last picked one are counted out, which costs nothing.
+  const Shape& picked = positions[0].shape();
+  const int rank = positions[0].ndim();
+  const int place = in_place_ ? axes[0] : 0;
+  const std::vector<int> kept = ir::other_axes(axes, axes.back() + 1);
+  Shape shape = ir::picked(view_shape_, kept);
+  shape.insert(shape.begin() + place, picked.begin(), picked.end());
+
+  Coordinates coordinates(axes.back() + 1);
+  for (int i = 0; i < std::ssize(kept); ++i) {
+    coordinates[kept[i]] = ir::iota(shape, i < place ? i : i + rank);
+  }
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    coordinates[axes[i]] = ir::broadcast(positions[i], shape, ir::axis_range(place, place + rank));
+  }
+  return coordinates;
+}
+
+Tensor Selection::sole_mask(int trailing) const {
+  if (picks_.size() != 1 || !is_mask(picks_[0].tensor)) return {};
+  const auto& [mask, first] = picks_[0];
+  const int after = static_cast<int>(view_shape_.size()) - first - mask.ndim();
+  if (after < trailing) return {};
+  return expand_dims(mask, ir::axis_range(mask.ndim(), mask.ndim() + after));
+}
+
+}  // namespace croton::functions
