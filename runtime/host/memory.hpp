@@ -6,6 +6,10 @@
 namespace croton::runtime {
 
 /// Uninitialised memory, aligned to 64 bytes and never null. Throws Error when memory runs out.
+/// Large blocks return to a bounded pool, so that asking again costs no page faults.
 std::shared_ptr<void> allocate(std::size_t bytes);
+
+/// The size of the blocks that wait in the pool.
+std::size_t idle_bytes();
 
 }  // namespace croton::runtime

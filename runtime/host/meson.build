@@ -1,1 +1,9 @@
-runtime_sources += files('memory.cpp')
+runtime_sources += files(
+  'descriptor.cpp',
+  'environment.cpp',
+  'host.cpp',
+  'library.cpp',
+  'memory.cpp',
+  'thread_pool.cpp',
+  'usable_cpus.cpp',
+)

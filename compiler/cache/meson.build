@@ -1,0 +1,20 @@
+compiler_sources += files(
+  'cache.cpp',
+  'entry.cpp',
+  'folder.cpp',
+  'hash.cpp',
+  'resident.cpp',
+  'settings.cpp',
+  'store.cpp',
+)
+# xxHash is compiled in from its header, so there is no library to load.
+compiler_needs += dependency('libxxhash').partial_dependency(compile_args: true, includes: true)
+
+# Depending on the plug-in here has it built along with anything that may compile.
+compiler_sources += custom_target('source_hash',
+  output: 'source_hash.cpp',
+  depfile: 'source_hash.d',
+  depends: llvm_plugin,
+  command: [find_program('../../tools/build/hash_sources.py'), '@OUTPUT@', '@DEPFILE@',
+    meson.project_source_root(),
+    'meson.build', 'runtime', 'graph', 'opt-passes', 'codegen', 'compiler', 'cudnn-defs'])

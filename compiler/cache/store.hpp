@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "host/library.hpp"
+
+namespace croton::compiler {
+
+struct Loaded {
+  std::shared_ptr<runtime::Library> library;
+  bool cache_hit = false;
+};
+
+/// The compiled code for a graph: from memory, from disk, or by compiling what `make_source`
+/// returns. `canonical_graph` must determine that source, options included. Trouble with the disk
+/// cache is a warning; a failure to compile throws CompileError.
+Loaded load_or_compile(std::string_view canonical_graph,
+                       const std::function<std::string()>& make_source);
+
+}  // namespace croton::compiler

@@ -1,0 +1,91 @@
+#include "toolchain/in_process.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "croton/error.hpp"
+#include "host/fork_safe_mutex.hpp"
+#include "toolchain/llvm/plugin.hpp"
+#include "toolchain/plugin_config.hpp"
+
+namespace croton::compiler {
+namespace {
+
+// lld keeps its state in globals, so one thread uses the plug-in at a time.
+std::mutex& plugin_mutex() { return runtime::fork_safe_mutex<Toolchain>(); }
+constinit decltype(&croton_llvm_compile_v1) plugin_entry = nullptr;
+
+// The folder of the program or shared object that holds this code.
+std::string own_folder() {
+  Dl_info info{};
+  link_map* object = nullptr;
+  dladdr1(&plugin_entry, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  const bool shared = object != nullptr && object->l_name[0] != '\0';
+  std::error_code ignored;
+  return std::filesystem::canonical(shared ? object->l_name : "/proc/self/exe", ignored)
+      .parent_path();
+}
+
+std::vector<std::string> plugin_folders() {
+  std::vector<std::string> folders;
+  if (const std::string own = own_folder(); !own.empty()) {
+    folders = {own, own + "/croton"};
+    // Only for programs still inside the build folder: once that is gone, anyone may make it.
+    const std::string build = std::string(kBuildRoot) + "/";
+    if ((own + "/").starts_with(build)) folders.push_back(build + "compiler/toolchain/llvm");
+  }
+  folders.emplace_back(kInstalledPluginFolder);
+  return folders;
+}
+
+std::vector<std::string> front_end_options(const Target& target) {
+  std::vector<std::string> options = target.common_options();
+  for (const std::string& feature : target.features) {
+    options.insert(options.end(), {"-target-feature", "+" + feature});
+  }
+  options.insert(options.end(), {"-DCT_FREESTANDING", "-relaxed-aliasing", "-w"});
+  return options;
+}
+
+}  // namespace
+
+std::optional<Toolchain> find_plugin() {
+  if (*kLlvmVersion == '\0') return std::nullopt;
+  for (const std::string& folder : plugin_folders()) {
+    const std::string path = folder + "/libcroton_llvm.so";
+    if (access(path.c_str(), R_OK) == 0) {
+      return Toolchain{Toolchain::Kind::in_process, path,
+                       fmt::format("Clang {} in process", kLlvmVersion)};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> open_plugin(const Toolchain& plugin) {
+  const std::scoped_lock lock(plugin_mutex());
+  if (plugin_entry != nullptr) return std::nullopt;
+  if (void* handle = dlopen(plugin.path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+    plugin_entry =
+        reinterpret_cast<decltype(plugin_entry)>(dlsym(handle, "croton_llvm_compile_v1"));
+  }
+  if (plugin_entry != nullptr) return std::nullopt;
+  return fmt::format("the LLVM plug-in does not load: {}", dlerror());
+}
+
+std::string compile_in_process(const Toolchain& plugin, const Target& target,
+                               std::string_view source) {
+  if (const auto failure = open_plugin(plugin)) throw CompileError(*failure);
+  const std::vector<std::string> options = front_end_options(target);
+  std::string output;
+  const std::scoped_lock lock(plugin_mutex());
+  if (!plugin_entry(options, source, output)) {
+    throw CompileError(fmt::format("{} failed:\n{}", plugin.identity, output));
+  }
+  return output;
+}
+
+}  // namespace croton::compiler

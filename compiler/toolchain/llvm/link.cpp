@@ -1,0 +1,73 @@
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gnu/lib-names.h>
+#include <link.h>
+#include <lld/Common/Driver.h>
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
+#include "croton/error.hpp"
+#include "host/descriptor.hpp"
+#include "toolchain/llvm/stages.hpp"
+
+LLD_HAS_DRIVER(elf)
+
+namespace croton::compiler::stages {
+namespace {
+
+using runtime::Descriptor;
+
+// Linking to the process's own C library needs no development files, and binds each call to the
+// current version of its function. An unversioned call would get the oldest, which is slower.
+const char* path_of_library(const char* name) {
+  link_map* library = nullptr;
+  void* handle = dlopen(name, RTLD_LAZY);
+  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&library)) != 0) {
+    throw CompileError(dlerror());
+  }
+  return library->l_name;
+}
+
+}  // namespace
+
+std::string link(std::string_view object) {
+  static bool usable = true;
+  if (!usable) throw CompileError("lld cannot run again after a failure: set CROTON_CC to cc");
+
+  // The output is a pipe because, to write a file, lld replaces the process's signal handlers.
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw CompileError("cannot make a pipe: " + runtime::last_system_error());
+  }
+  const Descriptor reading(ends[0]);
+  Descriptor writing(ends[1]);
+  const Descriptor input = Descriptor::in_memory(object);
+  const std::string input_path = input.path();
+  const std::string output_path = writing.path();
+  const std::array arguments{"ld.lld",
+                             "-shared",
+                             "--threads=1",
+                             "-Bsymbolic",
+                             "--no-undefined",
+                             "--as-needed",
+                             "-o",
+                             output_path.c_str(),
+                             input_path.c_str(),
+                             path_of_library(LIBM_SO),
+                             path_of_library(LIBC_SO)};
+
+  std::string image;
+  std::thread reader([&] { image = reading.read_all(); });
+  std::string diagnostics;
+  llvm::raw_string_ostream stream(diagnostics);
+  const lld::Result result = lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  writing = Descriptor();
+  reader.join();
+  usable = result.canRunAgain;
+  if (result.retCode != 0) throw CompileError(diagnostics);
+  return image;
+}
+
+}  // namespace croton::compiler::stages

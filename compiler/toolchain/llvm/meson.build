@@ -1,0 +1,68 @@
+# LLVM is linked in statically, for this CPU's family alone and with its symbols hidden. That loads
+# several times faster than the shared libraries, and cannot clash with another LLVM in the process.
+wanted = get_option('llvm')
+llvm_config = find_program('llvm-config-19', 'llvm-config', version: ['>=19', '<20'],
+  required: wanted)
+family = {'x86_64': 'X86', 'aarch64': 'AArch64'}.get(host_machine.cpu_family(), '')
+if not llvm_config.found() or not wanted.require(family != '').allowed()
+  subdir_done()
+endif
+
+llvm_paths = run_command(llvm_config, '--libdir', '--includedir', '--bindir',
+  check: true).stdout().strip().split('\n')
+llvm_needs = [dependency('zlib', required: wanted), dependency('libzstd', required: wanted)]
+llvm_link_args = []
+
+# The linker takes from these only what is used, except that the native target is taken whole.
+native_archives = []
+foreach part : ['CodeGen', 'AsmParser', 'Desc', 'Info']
+  native_archives += 'LLVM' + family + part
+endforeach
+archives = '''
+  lldELF lldCommon
+  clangCodeGen clangFrontend clangDriver clangParse clangSerialization clangSema clangAPINotes
+  clangAnalysis clangASTMatchers clangEdit clangAST clangLex clangBasic clangSupport
+'''.split()
+foreach flag : run_command(llvm_config, '--link-static', '--libs', 'native', 'coverage',
+    'frontenddriver', 'frontendhlsl', 'lto', 'option', 'passes', 'windowsdriver',
+    check: true).stdout().split()
+  if not flag.contains('Polly') and flag.substring(2) not in native_archives
+    archives += flag.substring(2)
+  endif
+endforeach
+
+fs = import('fs')
+foreach group : [['--whole-archive', native_archives], ['--no-whole-archive', archives]]
+  llvm_link_args += '-Wl,' + group[0]
+  foreach name : group[1]
+    archive = llvm_paths[0] / 'lib' + name + '.a'
+    if not wanted.require(fs.exists(archive), error_message: archive + ' is missing').allowed()
+      message('Building without the LLVM plug-in:', archive, 'is missing')
+      subdir_done()
+    endif
+    llvm_link_args += archive
+  endforeach
+endforeach
+foreach need : llvm_needs
+  if not need.found()
+    subdir_done()
+  endif
+endforeach
+
+llvm_link_args += ['-Wl,--gc-sections', '-Wl,--no-undefined', '-Wl,--strip-all',
+  '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map']
+if fs.exists(llvm_paths[2] / 'ld.lld')
+  llvm_link_args += ['-B' + llvm_paths[2], '-fuse-ld=lld']
+endif
+llvm_link_args += cpp.get_supported_link_arguments('-Wl,-z,pack-relative-relocs')
+
+llvm_version = llvm_config.version()
+llvm_plugin = shared_module('croton_llvm',
+  'generate.cpp', 'left_out.cpp', 'link.cpp', 'parse.cpp', 'plugin.cpp',
+  cpp_args: ['-isystem', llvm_paths[1], '-DNDEBUG'],
+  include_directories: include_directories('../..'),
+  dependencies: [runtime_dep, llvm_needs],
+  link_args: llvm_link_args,
+  link_depends: 'exports.map',
+  install: true,
+  install_dir: plugin_install_dir)

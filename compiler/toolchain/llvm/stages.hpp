@@ -1,0 +1,28 @@
+#pragma once
+
+#include <llvm-c/Core.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// The steps from C to a shared object. Each throws CompileError with its diagnostics.
+namespace croton::compiler::stages {
+
+template <auto dispose>
+struct Disposer {
+  void operator()(auto* object) const { dispose(object); }
+};
+/// Owns a handle of LLVM's C interface, whose headers compile in a fraction of the time.
+template <class Handle, auto dispose>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Disposer<dispose>>;
+using Message = Owned<char*, LLVMDisposeMessage>;
+using Module = Owned<LLVMModuleRef, LLVMDisposeModule>;
+
+Module parse(LLVMContextRef context, const std::vector<std::string>& options,
+             std::string_view source);
+std::string generate_object(LLVMModuleRef module);
+std::string link(std::string_view object);
+
+}  // namespace croton::compiler::stages
