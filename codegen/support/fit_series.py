@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+"""Fit the polynomials of the vector maths and write templates/series.c.in. Needs mpmath."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import mpmath as mp
+
+mp.mp.dps = 60
+GRID_POINTS = 600
+EXCHANGES = 8
+Curve = Callable[[mp.mpf], mp.mpf]
+
+
+@dataclass
+class Series:
+    """P(x) close to target(x); weight(x) turns P's error into the function's relative error."""
+
+    name: str
+    target: Curve
+    weight: Curve
+    # The interval and the number of coefficients.
+    float32: tuple[float, float, int]
+    float64: tuple[float, float, int]
+
+
+def exp_tail(x: mp.mpf) -> mp.mpf:
+    return (mp.expm1(x) - x) / x**2
+
+
+def of_root(curve: Curve) -> Curve:
+    return lambda square: curve(mp.sqrt(square))
+
+
+SERIES = [
+    Series("exp", exp_tail, lambda x: x**2 / mp.exp(x), (-0.3467, 0.3467, 4), (-0.3467, 0.3467, 10)),
+    Series(
+        "expm1",
+        exp_tail,
+        lambda x: x**2 / abs(mp.expm1(x)),
+        (-0.3467, 0.3467, 5),
+        (-0.3467, 0.3467, 11),
+    ),
+    Series(
+        "log",
+        of_root(lambda s: (2 * mp.atanh(s) - 2 * s) / s**3),
+        lambda z: z / 2,
+        (0, 0.02944, 3),
+        (0, 0.02944, 7),
+    ),
+    Series(
+        "sin",
+        of_root(lambda x: (mp.sin(x) - x) / x**3),
+        of_root(lambda x: x**3 / mp.sin(x)),
+        (0, 0.618, 3),
+        (0, 0.618, 6),
+    ),
+    Series(
+        "cos",
+        of_root(lambda x: (mp.cos(x) - 1) / x**2),
+        of_root(lambda x: x**2 / mp.cos(x)),
+        (0, 0.618, 4),
+        (0, 0.618, 7),
+    ),
+    Series(
+        "erf",
+        of_root(lambda x: mp.erf(x) / x - 1),
+        of_root(lambda x: x / mp.erf(x)),
+        (0, 1, 7),
+        (0, 1, 12),
+    ),
+    Series(
+        "log_erfc",
+        lambda t: mp.log(mp.erfc(t + 1)),
+        lambda t: mp.erfc(t + 1),
+        (0, 3, 7),
+        (0, 5, 18),
+    ),
+]
+
+
+def fit(series: Series, low: float, high: float, terms: int) -> list[mp.mpf]:
+    """Remez's exchange on a Chebyshev grid. Returns the coefficients, lowest power first."""
+    angles = [mp.pi * (i + 0.5) / GRID_POINTS for i in range(GRID_POINTS)]
+    grid = [low + (high - low) * (1 - mp.cos(angle)) / 2 for angle in angles]
+    points = [(x, series.target(x), series.weight(x)) for x in grid]
+    chosen = [int((i + 0.4) * GRID_POINTS / (terms + 1)) for i in range(terms + 1)]
+    for _ in range(EXCHANGES):
+        rows = []
+        for number, index in enumerate(chosen):
+            x, _, weight = points[index]
+            rows.append([*(x**power for power in range(terms)), (-1) ** number / weight])
+        solution = list(mp.lu_solve(rows, [points[index][1] for index in chosen]))[:terms]
+        errors = [(mp.polyval(solution[::-1], x) - y) * weight for x, y, weight in points]
+        runs = groupby(enumerate(errors), key=lambda pair: pair[1] > 0)
+        chosen = [max(run, key=lambda pair: abs(pair[1]))[0] for _, run in runs]
+        while len(chosen) > terms + 1:
+            chosen = without_smallest(chosen, errors, terms + 1)
+    print(f"{series.name}, {terms} terms: relative error {mp.nstr(max(map(abs, errors)), 2)}")
+    return solution
+
+
+def without_smallest(peaks: list[int], errors: list[mp.mpf], wanted: int) -> list[int]:
+    """Drop a low end or a low neighbouring pair, so that the signs still alternate."""
+    last = len(peaks) - 1
+    cuts = [(0, 1), (last, last + 1)]
+    if len(peaks) - wanted > 1:
+        cuts += [(i, i + 2) for i in range(last)]
+    start, stop = min(cuts, key=lambda cut: max(abs(errors[i]) for i in peaks[cut[0] : cut[1]]))
+    return peaks[:start] + peaks[stop:]
+
+
+def section(series: Series, dtype: str) -> str:
+    """Horner's rule in x * x over pairs of terms, which halves the latency."""
+    bits, digits = (24, 9) if dtype == "float32" else (53, 17)
+    exact = fit(series, *getattr(series, dtype))
+    with mp.workprec(bits):
+        terms = [f"{float(+value):.{digits - 1}e}" for value in exact]
+    pairs = [" + x * ".join(terms[i : i + 2]) for i in range(0, len(terms), 2)]
+    body = " + xx * (\n         ".join(pairs) + ")" * (len(pairs) - 1)
+    return (
+        f"\n//# {series.name}_series {dtype}\nCT_INLINE $V $self($V x) {{\n"
+        f"  $V xx = x * x;\n  return {body};\n}}\n"
+    )
+
+
+def main() -> None:
+    sections = [section(series, dtype) for series in SERIES for dtype in ("float32", "float64")]
+    text = "// Minimax polynomials. Written by fit_series.py: do not edit.\n" + "".join(sections)
+    (Path(__file__).parent / "templates/series.c.in").write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

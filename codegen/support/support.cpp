@@ -1,0 +1,210 @@
+#include "support/support.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "croton/error.hpp"
+#include "support/sections.hpp"
+#include "values/number.hpp"
+
+namespace croton::codegen {
+namespace {
+
+constexpr std::string_view kWordLetters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+
+bool is_real(DType dtype) { return dtype == float32 || dtype == float64; }
+int bits_of(DType dtype) { return static_cast<int>(itemsize(dtype)) * 8; }
+
+DType signed_like(DType dtype) { return dtype_named(fmt::format("int{}", bits_of(dtype))); }
+DType unsigned_like(DType dtype) { return dtype_named(fmt::format("uint{}", bits_of(dtype))); }
+DType stored_as(DType dtype) {
+  return is_integer(dtype) || is_real(dtype) ? dtype : unsigned_like(dtype);
+}
+
+/// "f32" for scalars, "f32v" for Lanes::of32 and "f32w" for Lanes::of64.
+std::string tag(DType dtype, Lanes lanes) {
+  const char* width = lanes == Lanes::of32 ? "v" : "w";
+  return fmt::format("{}{}{}", name_of(dtype)[0], bits_of(dtype), lanes == Lanes::one ? "" : width);
+}
+
+std::string_view take(std::string_view& text, std::size_t count) {
+  const std::string_view head = text.substr(0, count);
+  text.remove_prefix(head.size());
+  return head;
+}
+
+std::string_view take_word(std::string_view& text) {
+  return take(text, text.find_first_not_of(kWordLetters));
+}
+
+/// Takes a number that has a decimal point, or else the leading word.
+std::string_view take_token(std::string_view& text) {
+  const std::size_t point = text.find_first_not_of("0123456789");
+  if (point == 0 || point == std::string_view::npos || text[point] != '.') return take_word(text);
+  std::size_t end = text.find_first_not_of("0123456789", point + 1);
+  if (end < text.size() && text[end] == 'e') end = text.find_first_not_of("0123456789", end + 2);
+  return take(text, end);
+}
+
+/// The values of an integer type are those from `low` up to, but not including, `high`.
+std::string integer_bound(DType integer, bool high) {
+  const int bits = bits_of(integer) - (is_unsigned(integer) ? 0 : 1);
+  const double power = 2 * static_cast<double>(std::uint64_t{1} << (bits - 1));
+  if (high) return fmt::format("{:.1f}", power);
+  return fmt::format("{:.1f}", is_unsigned(integer) ? 0 : -power);
+}
+
+}  // namespace
+
+struct Support::Instance {
+  std::string_view name;
+  DType dtype;
+  Lanes lanes;
+  DType to = dtype;  // The result of a cast.
+
+  /// What "@modifier" after a placeholder refers to.
+  [[nodiscard]] Instance with(std::string_view modifier) const {
+    if (modifier == "one") return {name, dtype, Lanes::one};
+    if (modifier == "native")
+      return {name, dtype, bits_of(dtype) == 64 ? Lanes::of64 : Lanes::of32};
+    if (modifier == "signed") return {name, signed_like(dtype), lanes};
+    if (modifier == "unsigned") return {name, unsigned_like(dtype), lanes};
+    return {name, modifier == "to" ? to : dtype_named(modifier), lanes};
+  }
+};
+
+std::string Support::type(DType dtype, Lanes lanes) {
+  dtype = stored_as(dtype);
+  if (lanes == Lanes::one) {
+    if (is_real(dtype)) return dtype == float32 ? "float" : "double";
+    return fmt::format("{}_t", name_of(dtype));
+  }
+  std::string name = "ct_" + tag(dtype, lanes);
+  if (defined_.insert(name).second) {
+    definitions_ += fmt::format("typedef {} {} CT_VECTOR({} * {});\n", type(dtype, Lanes::one),
+                                name, itemsize(dtype), lane_count(lanes));
+  }
+  return name;
+}
+
+std::string Support::mask_type(DType dtype, Lanes lanes) {
+  return lanes == Lanes::one ? "int" : type(signed_like(dtype), lanes);
+}
+
+std::string Support::lane_count(Lanes lanes) {
+  if (lanes == Lanes::one) return "1";
+  return lanes == Lanes::of32 ? "CT_LANES" : "CT_LANES64";
+}
+
+std::string Support::function(std::string_view name, DType dtype, Lanes lanes) {
+  if (name.empty() || name.find_first_not_of(kWordLetters) != std::string_view::npos)
+    throw Error(fmt::format("'{}' cannot name a C function", name));
+  return define({name, dtype == bool_ ? uint8 : dtype, lanes});
+}
+
+std::string Support::convert(DType from, DType to, Lanes lanes) {
+  if (from == bool_) from = uint8;
+  if (to == bool_) to = uint8;
+  std::string_view name = is_real(from) && is_integer(to) ? "saturate" : "cast";
+  if (from != to && (runtime::is_half(from) || runtime::is_half(to))) {
+    if (from != float32 && to != float32)
+      throw Error(
+          fmt::format("a cast from {} to {} must go through float32", name_of(from), name_of(to)));
+    name = "widen";
+    if (from == float32) name = to == float16 ? "round_float16" : "round_bfloat16";
+  }
+  return define({name, from, lanes, to});
+}
+
+std::string Support::text() const {
+  static const std::string kPrelude = [] {
+    Support support;
+    support.function("prelude", float32, Lanes::one);
+    return support.definitions_;
+  }();
+  return kPrelude + definitions_;
+}
+
+std::string Support::define(const Instance& instance) {
+  const bool scalar = instance.lanes == Lanes::one;
+  const Section* section = find_section(instance.name, instance.dtype, scalar);
+  if (section == nullptr) section = find_section("*", instance.dtype, scalar);
+  if (section == nullptr) {
+    throw Error(
+        fmt::format("no C function computes {} of {}", instance.name, name_of(instance.dtype)));
+  }
+  std::string name = fmt::format("ct_{}", instance.name);
+  if (!section->shared()) name += "_" + tag(instance.dtype, instance.lanes);
+  if (instance.to != instance.dtype) name += "_" + tag(instance.to, instance.lanes);
+  if (!defined_.insert(name).second) return name;
+
+  std::string definition;
+  for (const std::string_view line : lines_of(*section, scalar)) {
+    // Comments are expanded too, so that "// Needs $x." pulls in x.
+    std::string code = expand(line, instance);
+    code.resize(std::min(code.size(), code.find("//")));
+    code.resize(code.find_last_not_of(' ') + 1);
+    if (!code.empty()) definition += code + '\n';
+  }
+  definitions_ += definition;
+  return name;
+}
+
+std::string Support::expand(std::string_view text, const Instance& instance) {
+  std::string code;
+  while (!text.empty()) {
+    if (text.starts_with("$(")) {
+      std::string_view choices = take(text, text.find(')') + 1).substr(2);
+      const std::string_view narrow = take(choices, choices.find(" | "));
+      const std::string_view wide = choices.substr(3, choices.size() - 4);
+      code += expand(bits_of(instance.dtype) == 64 ? wide : narrow, instance);
+    } else if (text.starts_with('$')) {
+      text.remove_prefix(1);
+      const std::string_view word = take_word(text);
+      Instance subject = instance;
+      for (; text.starts_with('@'); subject = subject.with(take_word(text))) text.remove_prefix(1);
+      code += placeholder(word, subject);
+    } else if (const std::string_view token = take_token(text); !token.empty()) {
+      code += token;
+      if (instance.dtype == float32 && token.find('.') != std::string_view::npos) code += 'f';
+    } else {
+      code += take(text, 1);
+    }
+  }
+  return code;
+}
+
+std::string Support::placeholder(std::string_view word, const Instance& instance) {
+  const auto& [name, dtype, lanes, to] = instance;
+  if (word == "V") return type(dtype, lanes);
+  if (word == "T") return type(dtype, Lanes::one);
+  if (word == "M") return mask_type(dtype, lanes);
+  if (word == "U") return type(unsigned_like(dtype), lanes);
+  if (word == "N") return lane_count(lanes);
+  if (word == "SIZE") return std::to_string(itemsize(dtype));
+  if (word == "BITS") return std::to_string(bits_of(dtype));
+  if (word == "NAME") return std::string(name);
+  if (word == "EACH") return lanes == Lanes::of32 ? "CT_EACH" : "CT_EACH64";
+  if (word == "CONVERT") return lanes == Lanes::one ? "CT_CAST" : "CT_CONVERT";
+  if (word == "LOW" || word == "HIGH") return expand(integer_bound(to, word == "HIGH"), instance);
+  if (word == "DEPTH_BLOCK") return std::to_string(contract_scratch(dtype).depth_block);
+  if (word == "COLUMN_BLOCK") return std::to_string(contract_scratch(dtype).column_block);
+  if (word == "self") return define(instance);
+  if (word == "combine") word = name.substr(name.find('_') + 1);
+  return define({word, dtype, lanes});
+}
+
+ContractScratch contract_scratch(DType dtype) {
+  const auto size = static_cast<std::int64_t>(itemsize(dtype));
+  // Each step of depth has three offsets and 64 bytes of a's panel; `fixed` aligns b's panels. One
+  // of those is two vectors of up to 64 bytes wide, and a block of them fits a 512 KiB cache.
+  return {.fixed = 64,
+          .per_depth = 3 * 8 + 64,
+          .depth_block = 320,
+          .column_unit = 128 / size,
+          .column_block = 1024 / size};
+}
+
+}  // namespace croton::codegen

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "croton/dtype.hpp"
+
+namespace croton::codegen {
+
+enum class Lanes : std::uint8_t {
+  one,   // Plain scalars.
+  of32,  // As many lanes as the machine's vector holds 32-bit values.
+  of64,  // As many as it holds 64-bit values, and at least one.
+};
+
+/// The C that goes in front of a program's kernels: a prelude, then only what was asked for.
+/// templates/README.md lists the functions.
+class Support {
+ public:
+  /// Bool is stored as uint8_t; float16 and bfloat16 as uint16_t.
+  std::string type(DType dtype, Lanes lanes);
+  /// What comparing two such values gives: signed integers as wide as `dtype`, or `int` for
+  /// scalars.
+  std::string mask_type(DType dtype, Lanes lanes);
+  /// A C constant expression.
+  static std::string lane_count(Lanes lanes);
+  /// The C name of that instance, which is added with all that it needs. On float32 and float64, a
+  /// name with no template is libm's function. Throws Error if there is no such function.
+  std::string function(std::string_view name, DType dtype, Lanes lanes);
+  /// The C name of a cast with the rules of runtime::convert, taking bool for uint8. Halves convert
+  /// only to and from float32.
+  std::string convert(DType from, DType to, Lanes lanes);
+  /// The prelude and everything asked for, each definition before its first use.
+  [[nodiscard]] std::string text() const;
+
+ private:
+  struct Instance;
+  std::string define(const Instance& instance);
+  std::string expand(std::string_view text, const Instance& instance);
+  std::string placeholder(std::string_view word, const Instance& instance);
+
+  std::set<std::string, std::less<>> defined_;
+  std::string definitions_;
+};
+
+/// With d = min(depth, depth_block), each worker of "contract" needs this many bytes:
+/// fixed + per_depth * d + itemsize * d * min(round_up(columns, column_unit), column_block).
+struct ContractScratch {
+  std::int64_t fixed, per_depth, depth_block, column_unit, column_block;
+};
+ContractScratch contract_scratch(DType dtype);
+
+}  // namespace croton::codegen

@@ -1,0 +1,6 @@
+support_tests = files(
+  'support/build_c.cpp',
+  'support/contract_test.cpp',
+  'support/maths_test.cpp',
+)
+test_programs += [['support', support_tests, codegen_dep]]
