@@ -65,4 +65,5 @@ llvm_plugin = shared_module('croton_llvm',
   link_args: llvm_link_args,
   link_depends: 'exports.map',
   install: true,
-  install_dir: plugin_install_dir)
+  install_dir: plugin_install_dir,
+  install_tag: get_option('python') ? 'python-runtime' : 'runtime')
