@@ -1,0 +1,171 @@
+// The special functions. graph/special has their longer expansions.
+
+#include "croton/special.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#include "special/approximation.hpp"
+#include "special/gamma.hpp"
+#include "special/normal.hpp"
+
+namespace croton::ir {
+namespace {
+
+using std::numbers::inv_sqrtpi;
+using std::numbers::ln2;
+using std::numbers::sqrt2;
+using In = const Tensors&;
+using Out = const Tensor&;
+
+/// exp(-|x|), which cannot overflow.
+Tensor decay(const Tensor& x) { return exp(copysign(x, -1)); }
+
+/// a - b, but 0 for equal infinities.
+Tensor gap(const Tensor& a, const Tensor& b) { return where((a == b) & isinf(a), 0, a - b); }
+
+Tensor erf_slope(const Tensor& x) { return 2 * inv_sqrtpi * exp(-x * x); }
+Tensor erfinv_slope(const Tensor& out) { return 0.5 / inv_sqrtpi * exp(out * out); }
+
+Tensor times_logarithm(const Tensor& x, const Tensor& y, const Tensor& logarithm) {
+  return where((x == 0) & ~isnan(y), 0, x * logarithm);
+}
+/// x / y, but 0 for 0 / 0. Elsewhere a zero x must keep its derivative.
+Tensor guarded_ratio(const Tensor& x, const Tensor& y) {
+  return where((x == 0) & (y == 0), 0, x / y);
+}
+
+constexpr ScalarOp kRows[] = {
+    // Rows named *_slope are derivatives whose textbook forms cancel or overflow at higher orders.
+    {.name = "sigmoid",
+     .expand =
+         [](In in) {
+           const Tensor small = decay(in[0]);
+           return where(in[0] < 0, small, 1) / (1 + small);
+         },
+     .partials = [](In in, Out) -> Tensors { return {elementwise("sigmoid_slope", in)}; },
+     .costly = true},
+    {.name = "sigmoid_slope",
+     .expand =
+         [](In in) {
+           const Tensor small = decay(in[0]);
+           return small / square(1 + small);
+         },
+     .partials = [](In in, Out out) -> Tensors { return {out * tanh(-0.5 * in[0])}; },
+     .costly = true},
+    {.name = "logit",
+     .expand =
+         [](In in) {
+           const Tensor& p = in[0];
+           return where(p < 0.25, log(p / (1 - p)), log1p((2 * p - 1) / (1 - p)));
+         },
+     .partials = [](In in, Out) -> Tensors { return {1 / (in[0] * (1 - in[0]))}; },
+     .costly = true},
+    {.name = "softplus",
+     .expand = [](In in) { return maximum(in[0], 0) + log1p(decay(in[0])); },
+     .partials = [](In in, Out) -> Tensors { return {sigmoid(in[0])}; },
+     .costly = true},
+    {.name = "log1mexp",
+     .expand = [](In in) { return where(in[0] > -ln2, log(-expm1(in[0])), log1p(-exp(in[0]))); },
+     .partials = [](In in, Out) -> Tensors { return {elementwise("log1mexp_slope", in)}; },
+     .costly = true},
+    {.name = "log1mexp_slope",
+     .expand = [](In in) { return where(in[0] > 0, special::kNan, -1 / expm1(abs(in[0]))); },
+     .partials = [](In, Out out) -> Tensors { return {out * (1 - out)}; },
+     .costly = true},
+    {.name = "logaddexp",
+     .arity = 2,
+     .expand = [](In in) { return maximum(in[0], in[1]) + log1p(decay(gap(in[0], in[1]))); },
+     .partials = [](In in, Out) -> Tensors {
+       const Tensor difference = gap(in[0], in[1]);
+       return {sigmoid(difference), sigmoid(-difference)};
+     },
+     .commutes = true,
+     .costly = true},
+    {.name = "xlogy",
+     .arity = 2,
+     .expand = [](In in) { return times_logarithm(in[0], in[1], log(in[1])); },
+     .partials = [](In in, Out) -> Tensors { return {log(in[1]), guarded_ratio(in[0], in[1])}; },
+     .costly = true},
+    {.name = "xlog1py",
+     .arity = 2,
+     .expand = [](In in) { return times_logarithm(in[0], in[1], log1p(in[1])); },
+     .partials = [](In in, Out) -> Tensors {
+       return {log1p(in[1]), guarded_ratio(in[0], 1 + in[1])};
+     },
+     .costly = true},
+
+    {.name = "erf",
+     .real = {"@erf($0)", [](double a, double) { return std::erf(a); }},
+     .partials = [](In in, Out) -> Tensors { return {erf_slope(in[0])}; },
+     .costly = true},
+    {.name = "erfc",
+     .expand = special::expand_erfc,
+     .partials = [](In in, Out) -> Tensors { return {-erf_slope(in[0])}; },
+     .costly = true},
+    {.name = "erfcx",
+     .expand = special::expand_erfcx,
+     .partials = special::erfcx_partials,
+     .costly = true},
+    {.name = "erfc_ratio",
+     .arity = 2,
+     .expand = special::expand_erfc_ratio,
+     .partials = special::erfc_ratio_partials,
+     .costly = true},
+    {.name = "erfinv",
+     .expand = special::expand_erfinv,
+     .partials = [](In, Out out) -> Tensors { return {erfinv_slope(out)}; },
+     .costly = true},
+    {.name = "erfcinv",
+     .expand = special::expand_erfcinv,
+     .partials = [](In, Out out) -> Tensors { return {-erfinv_slope(out)}; },
+     .costly = true},
+    {.name = "ndtr",
+     .expand = special::expand_ndtr,
+     .partials = [](In in, Out) -> Tensors {
+       return {inv_sqrtpi / sqrt2 * exp(-0.5 * in[0] * in[0])};
+     },
+     .costly = true},
+    {.name = "ndtri",
+     .expand = special::expand_ndtri,
+     .partials = [](In, Out out) -> Tensors { return {sqrt2 / inv_sqrtpi * exp(0.5 * out * out)}; },
+     .costly = true},
+    {.name = "log_ndtr",
+     .expand = special::expand_log_ndtr,
+     .partials = [](In in, Out) -> Tensors { return {elementwise("log_ndtr_slope", in)}; },
+     .costly = true},
+    {.name = "log_ndtr_slope",
+     .expand = special::expand_inverse_mills,
+     .partials = special::inverse_mills_partials,
+     .costly = true},
+
+    {.name = "gamma",
+     .real = {"@tgamma($0)", [](double a, double) { return std::tgamma(a); }},
+     .partials = [](In in, Out out) -> Tensors { return {out * digamma(in[0])}; },
+     .costly = true},
+    {.name = "gammaln",
+     .expand = special::expand_gammaln,
+     .partials = [](In in, Out) -> Tensors { return {digamma(in[0])}; },
+     .costly = true},
+    {.name = "digamma",
+     .expand = special::expand_digamma,
+     .partials = [](In in, Out) -> Tensors { return {polygamma(1, in[0])}; },
+     .costly = true},
+    {.name = "polygamma",
+     .arity = 2,
+     .expand = special::expand_polygamma,
+     .partials = special::polygamma_partials,
+     .costly = true},
+    {.name = "betaln",
+     .arity = 2,
+     .expand = special::expand_betaln,
+     .partials = special::betaln_partials,
+     .commutes = true,
+     .costly = true},
+};
+
+}  // namespace
+
+std::span<const ScalarOp> special_ops() { return kRows; }
+
+}  // namespace croton::ir

@@ -1,0 +1,1 @@
+graph_sources += files('approximation.cpp', 'functions.cpp', 'gamma.cpp', 'normal.cpp')
