@@ -5,7 +5,8 @@
 
 #include <variant>
 
-#include "croton/tensor.hpp"
+#include "croton/manipulation.hpp"
+#include "croton/products.hpp"
 
 namespace croton::linalg {
 
@@ -15,8 +16,7 @@ struct CholeskyOptions {
   /// Gives the transposed factor.
   bool upper = false;
 };
-/// The factor L of x = L L'. Reads the lower triangle, or with `upper` the upper one.
-/// The gradient is symmetric.
+/// The factor L of x = L L'. Takes the symmetric part of x, so the gradient is symmetric.
 Tensor cholesky(const Operand& x, CholeskyOptions options = {});
 /// Solves a x = b, given a's Cholesky factor.
 Tensor cho_solve(const Operand& factor, const Operand& b, CholeskyOptions options = {});
@@ -56,19 +56,15 @@ struct QrResult {
 };
 QrResult qr(const Operand& x, const QrOptions& options = {});
 
-struct EighOptions {
-  /// Reads the upper triangle instead of the lower one.
-  bool upper = false;
-};
 struct EighResult {
   /// Ascending.
   Tensor eigenvalues;
   /// One per column.
   Tensor eigenvectors;
 };
-/// For symmetric matrices. The gradient is symmetric.
-EighResult eigh(const Operand& x, EighOptions options = {});
-Tensor eigvalsh(const Operand& x, EighOptions options = {});
+/// Of the symmetric part of x, so the gradient is symmetric.
+EighResult eigh(const Operand& x);
+Tensor eigvalsh(const Operand& x);
 
 struct SvdOptions {
   bool full_matrices = true;
@@ -108,8 +104,7 @@ LstsqResult lstsq(const Operand& a, const Operand& b, const RankOptions& options
 using NormOrder = std::variant<double, std::string>;
 
 struct VectorNormOptions {
-  /// nullopt means all axes.
-  std::optional<std::vector<int>> axis;
+  Axes axis;
   bool keepdims = false;
   double ord = 2;
 };
@@ -124,7 +119,7 @@ Tensor matrix_norm(const Operand& x, const MatrixNormOptions& options = {});
 
 struct NormOptions {
   std::optional<NormOrder> ord;
-  std::optional<std::vector<int>> axis;
+  Axes axis;
   bool keepdims = false;
 };
 /// NumPy's: a vector norm over one axis and a matrix norm over two. With neither `ord` nor `axis`,
@@ -133,12 +128,12 @@ Tensor norm(const Operand& x, const NormOptions& options = {});
 
 // Products and diagonals.
 
-struct CrossOptions {
-  int axis = -1;
-};
-Tensor cross(const Operand& a, const Operand& b, CrossOptions options = {});
-/// Of two vectors.
-Tensor outer(const Operand& a, const Operand& b);
+using croton::cross;
+using croton::matmul;
+using croton::matrix_transpose;
+using croton::outer;
+using croton::tensordot;
+using croton::vecdot;
 
 struct DiagonalOptions {
   /// Positive above the main diagonal.

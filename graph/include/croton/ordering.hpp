@@ -2,6 +2,7 @@
 
 // Functions that depend on the order of elements: running totals, sorting and ranks.
 
+#include "croton/axes.hpp"
 #include "croton/tensor.hpp"
 
 namespace croton {
@@ -79,12 +80,11 @@ UniqueInverseResult unique_inverse(const Operand& x);
 Tensor unique_values(const Operand& x);
 
 struct MedianOptions {
-  /// nullopt means all axes.
-  std::optional<std::vector<int>> axis;
+  Axes axis;
   bool keepdims = false;
 };
 struct QuantileOptions {
-  std::optional<std::vector<int>> axis;
+  Axes axis;
   /// "linear", "lower", "higher", "nearest" or "midpoint".
   std::string method = "linear";
   bool keepdims = false;
