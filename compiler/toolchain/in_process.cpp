@@ -80,9 +80,10 @@ std::string compile_in_process(const Toolchain& plugin, const Target& target,
                                std::string_view source) {
   if (const auto failure = open_plugin(plugin)) throw CompileError(*failure);
   const std::vector<std::string> options = front_end_options(target);
+  const runtime::Host& host = runtime::host();
   std::string output;
   const std::scoped_lock lock(plugin_mutex());
-  if (!plugin_entry(options, source, output)) {
+  if (!plugin_entry(options, source, host, output)) {
     throw CompileError(fmt::format("{} failed:\n{}", plugin.identity, output));
   }
   return output;

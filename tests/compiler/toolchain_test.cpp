@@ -91,6 +91,33 @@ TEST_CASE("compiled code uses the host's table as a C struct") {
   }
 }
 
+TEST_CASE("a source large enough to be compiled in parts shares its data and functions") {
+  std::string source = R"(
+    static unsigned total = 1;
+    static const unsigned table[] = {3, 5, 7};
+    static unsigned mix(unsigned x, int i) { return x * table[i % 3] + "abc"[i % 3]; }
+  )";
+  std::string steps;
+  unsigned expected = 1;
+  for (int step = 0; step < 12; ++step) {
+    const std::string name = "step" + std::to_string(step);
+    source += "static void " + name + "(int n) {";
+    for (int i = 0; i < 40; ++i) {
+      source += "total = mix(total, n + " + std::to_string(i) + ");";
+      expected = expected * (3 + 2 * ((step + i) % 3)) + 'a' + (step + i) % 3;
+    }
+    source += "}\n";
+    steps += name + ",";
+  }
+  source += "static void (*const steps[])(int) = {" + steps + "};";
+  source += "unsigned f(void) { for (int i = 0; i < 12; ++i) steps[i](i); return total; }";
+  for (const Toolchain& toolchain : toolchains()) {
+    const Library library = build(toolchain, source);
+    CHECK(f_in<unsigned()>(library)() == expected);
+    CHECK(library.symbol("step1") == nullptr);
+  }
+}
+
 TEST_CASE("CROTON_LANES reaches the source and the identity at each compile") {
   const Setting unset("CROTON_LANES", "");
   const std::string plain = Target::current().identity();

@@ -32,7 +32,7 @@ const char* path_of_library(const char* name) {
 
 }  // namespace
 
-std::string link(std::string_view object) {
+std::string link(const std::vector<std::string>& objects) {
   static bool usable = true;
   if (!usable) throw CompileError("lld cannot run again after a failure: set CROTON_CC to cc");
 
@@ -43,20 +43,15 @@ std::string link(std::string_view object) {
   }
   const Descriptor reading(ends[0]);
   Descriptor writing(ends[1]);
-  const Descriptor input = Descriptor::in_memory(object);
-  const std::string input_path = input.path();
-  const std::string output_path = writing.path();
-  const std::array arguments{"ld.lld",
-                             "-shared",
-                             "--threads=1",
-                             "-Bsymbolic",
-                             "--no-undefined",
-                             "--as-needed",
-                             "-o",
-                             output_path.c_str(),
-                             input_path.c_str(),
-                             path_of_library(LIBM_SO),
-                             path_of_library(LIBC_SO)};
+  std::vector<std::string> paths{writing.path()};
+  std::vector<Descriptor> inputs;
+  for (const std::string& object : objects) {
+    paths.push_back(inputs.emplace_back(Descriptor::in_memory(object)).path());
+  }
+  std::vector arguments{"ld.lld",         "-shared",     "--threads=1", "-Bsymbolic",
+                        "--no-undefined", "--as-needed", "-o"};
+  for (const std::string& path : paths) arguments.push_back(path.c_str());
+  arguments.insert(arguments.end(), {path_of_library(LIBM_SO), path_of_library(LIBC_SO)});
 
   std::string image;
   std::thread reader([&] { image = reading.read_all(); });

@@ -4,8 +4,11 @@
 #include <string_view>
 #include <vector>
 
+#include "host/host.hpp"
+
 /// The plug-in's one export. Compiles and links `source` with these extra options for Clang's
 /// front end. `output` gets the shared object's bytes on success and the diagnostics on failure.
 /// Not thread-safe. The name changes whenever the signature does.
 extern "C" [[gnu::visibility("default")]] bool croton_llvm_compile_v1(
-    const std::vector<std::string>& options, std::string_view source, std::string& output);
+    const std::vector<std::string>& options, std::string_view source,
+    const croton::runtime::Host& host, std::string& output);

@@ -22,7 +22,18 @@ using Module = Owned<LLVMModuleRef, LLVMDisposeModule>;
 
 Module parse(LLVMContextRef context, const std::vector<std::string>& options,
              std::string_view source);
+
+/// A module divided so that threads can optimise it and generate its code.
+struct Parts {
+  std::size_t count = 1;
+  std::string bitcode;
+};
+/// Leaves a module that is too small to gain as it is, in one part with no bitcode.
+Parts split(LLVMModuleRef module);
+Module extract(LLVMContextRef context, const Parts& parts, std::size_t part);
+
+void register_native_target();
 std::string generate_object(LLVMModuleRef module);
-std::string link(std::string_view object);
+std::string link(const std::vector<std::string>& objects);
 
 }  // namespace croton::compiler::stages
