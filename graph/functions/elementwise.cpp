@@ -53,11 +53,19 @@ Tensor floor_divide(const Operand& a, const Operand& b) { return binary("floor_d
 Tensor fmod(const Operand& a, const Operand& b) { return binary("fmod", a, b); }
 Tensor pow(const Operand& a, const Operand& b) { return binary("pow", a, b); }
 Tensor copysign(const Operand& a, const Operand& b) { return binary("copysign", a, b); }
-Tensor nextafter(const Operand& a, const Operand& b) { return binary("nextafter", a, b); }
 Tensor negative(const Operand& x) { return -x; }
 Tensor positive(const Operand& x) { return x; }
 Tensor abs(const Operand& x) { return ir::elementwise("abs", {x}, x.site()); }
 Tensor sign(const Operand& x) { return ir::elementwise("sign", {x}, x.site()); }
+
+Tensor nextafter(const Operand& a, const Operand& b) {
+  const ir::PublicCall call("nextafter", a.site());
+  switch (ir::floating_type(ir::common_type({a, b}))) {
+    case float16: return binary("nextafter_float16", a, b);
+    case bfloat16: return binary("nextafter_bfloat16", a, b);
+    default: return binary("nextafter", a, b);
+  }
+}
 
 Tensor square(const Operand& x) {
   const ir::PublicCall call("square", x.site());

@@ -104,20 +104,33 @@ Tensor expand_hypot(In in) {
   return where(isinf(in[0]) | isinf(in[1]), kInfinity, sqrt(a * a + b * b) / scale);
 }
 
-template <class Float>
-Tensor next_after(const Tensor& from, const Tensor& toward) {
-  using Limits = std::numeric_limits<Float>;
-  // A little over half a unit in the last place, so that the sum rounds to the neighbour.
-  constexpr double kNudge = Limits::epsilon() / 2 * (1 + 2 * Limits::epsilon());
+/// The numbers of a float type.
+struct Grid {
+  double epsilon;
+  double smallest;
+  double largest;
+};
+
+template <class Float, class Limits = std::numeric_limits<Float>>
+constexpr Grid kGrid{Limits::epsilon(), Limits::denorm_min(), Limits::max()};
+
+/// A value that rounds to the neighbour on `grid`.
+Tensor next_after(In in, const Grid& grid) {
+  const Tensor& from = in[0];
+  const Tensor& toward = in[1];
+  // A little over half a unit in the last place.
+  const double nudge = grid.epsilon / 2 * (1 + 2 * grid.epsilon);
   // Small values are scaled up, or their nudge would be rounded as a subnormal.
   const Tensor scale = where(abs(from) < 1, 0x1p100, filled(type_of(from), 1));
   const Tensor scaled = from * scale;
-  const Tensor step = maximum(abs(scaled) * kNudge, Limits::denorm_min() * scale);
+  const Tensor step = maximum(abs(scaled) * nudge, grid.smallest * scale);
   const Tensor moved = (scaled + copysign(step, toward - from)) / scale;
-  const Tensor finite = where(isinf(from), Limits::max(), moved);
+  const Tensor finite = where(isinf(from), grid.largest, moved);
   const Tensor neighbour = where(from == 0, moved, copysign(finite, from));
   return where((from == toward) | isnan(toward), toward, neighbour);
 }
+
+Tensors next_after_partials(In /*in*/, Out /*out*/) { return {Operand(1), {}}; }
 
 std::int64_t integer_fmod(Integers in) {
   if (in.dtype == uint64) return integers::remainder(in);
@@ -233,11 +246,17 @@ constexpr ScalarOp kRows[] = {
      .costly = true},
     {.name = "nextafter",
      .arity = 2,
-     .expand =
-         [](In in) {
-           return (is_wide(in[0]) ? next_after<double> : next_after<float>)(in[0], in[1]);
-         },
-     .partials = [](In, Out) -> Tensors { return {Operand(1), {}}; }},
+     .expand = [](In in) { return next_after(in, is_wide(in[0]) ? kGrid<double> : kGrid<float>); },
+     .partials = next_after_partials},
+    // An expansion sees halves as float32, so their steps have rows of their own.
+    {.name = "nextafter_float16",
+     .arity = 2,
+     .expand = [](In in) { return next_after(in, {0x1p-10, 0x1p-24, 0x1.ffcp15}); },
+     .partials = next_after_partials},
+    {.name = "nextafter_bfloat16",
+     .arity = 2,
+     .expand = [](In in) { return next_after(in, {0x1p-7, 0x1p-133, 0x1.fep127}); },
+     .partials = next_after_partials},
 };
 
 }  // namespace

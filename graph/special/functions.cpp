@@ -4,14 +4,11 @@
 #include <numbers>
 
 #include "croton/operators.hpp"
-#include "ir/coerce.hpp"
+#include "functions/arguments.hpp"
 
 namespace croton {
-namespace {
 
-Tensor as_float(const Tensor& x) { return ir::convert(x, ir::floating_type(x.dtype())); }
-
-}  // namespace
+using functions::as_floating;
 
 Tensor sigmoid(const Operand& x) { return ir::elementwise("sigmoid", {x}, x.site()); }
 Tensor logit(const Operand& p) { return ir::elementwise("logit", {p}, p.site()); }
@@ -50,7 +47,7 @@ Tensor expit(const Operand& x) {
 
 Tensor log_sigmoid(const Operand& x) {
   const ir::PublicCall call("log_sigmoid", x.site());
-  return -softplus(-as_float(x));
+  return -softplus(-as_floating(x));
 }
 
 Tensor softplus(const Operand& x, SoftplusOptions options) {
@@ -59,12 +56,12 @@ Tensor softplus(const Operand& x, SoftplusOptions options) {
   if (options.beta == 0 || !std::isfinite(options.beta)) {
     ir::fail<Error>("beta must be finite and not 0, but is {}", options.beta);
   }
-  return ir::elementwise("softplus", {as_float(x) * options.beta}) / options.beta;
+  return ir::elementwise("softplus", {as_floating(x) * options.beta}) / options.beta;
 }
 
 Tensor gelu(const Operand& x, GeluOptions options) {
   const ir::PublicCall call("gelu", x.site());
-  const Tensor value = as_float(x);
+  const Tensor value = as_floating(x);
   if (!options.approximate) return value * ndtr(value);
   // (1 + tanh(u)) / 2 is sigmoid(2 u), which does not cancel in the left tail.
   constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
