@@ -23,7 +23,8 @@ constinit decltype(&croton_llvm_compile_v1) plugin_entry = nullptr;
 std::string own_folder() {
   Dl_info info{};
   link_map* object = nullptr;
-  dladdr1(&plugin_entry, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&object),
+          RTLD_DL_LINKMAP);
   const bool shared = object != nullptr && object->l_name[0] != '\0';
   std::error_code ignored;
   return std::filesystem::canonical(shared ? object->l_name : "/proc/self/exe", ignored)

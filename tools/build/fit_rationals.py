@@ -5,11 +5,12 @@ Each fit is linearised least squares on the relative error, reweighted in Lawson
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import mpmath as mp
 
 mp.mp.dps = 60
-Real = mp.mpf
+Real: TypeAlias = mp.mpf
 ROUNDS = 10
 
 
