@@ -1,0 +1,53 @@
+#include "linalg/matrices.hpp"
+
+namespace croton::linalg {
+namespace {
+
+Size scratch(const ir::Node& node) {
+  const Tensor& a = node.inputs[0];
+  const Size& kept = node.types[0].shape.back();
+  return routines::bytes_of(node, a.shape(-2) * (a.shape(-1) + kept) + kept);
+}
+
+Tensors reverse_qr(ir::Reverse& reverse) {
+  const Tensor& a = reverse.input();
+  const Size count = minimum(a.shape(-2), a.shape(-1));
+  const auto top = [&](const Tensor& x) {
+    return functions::slice_axis(x, x.ndim() - 2, 0, count);
+  };
+  const Tensor q = columns_before(reverse.output(0), count);
+  const Tensor r = columns_before(top(reverse.output(1)), count);
+  const Tensor for_r = top(reverse.cotangent(1));
+  Tensor for_q = fold_complement(reverse.output(0), reverse.cotangent(0), count);
+  // Of a wide matrix, the square part settles Q, and the rest of R is Q' times the rest.
+  const bool wide = a.shape(-1) != count;
+  if (wide) for_q = for_q + matmul(columns_from(a, count), transposed(columns_from(for_r, count)));
+
+  const Tensor m =
+      matmul(r, transposed(columns_before(for_r, count))) - matmul(transposed(for_q), q);
+  const Tensor mirrored = where(distance_above(count, count) <= 0, m, transposed(m));
+  const Tensor square = transposed(solve_triangular(r, transposed(for_q + matmul(q, mirrored))));
+  if (!wide) return {square};
+  return {ir::concatenate({square, matmul(q, columns_from(for_r, count))}, a.ndim() - 1)};
+}
+
+}  // namespace
+
+constinit const ir::Primitive kQr = routines::primitive<"qr", scratch>(keeping_zeros<reverse_qr>);
+
+QrResult qr(const Operand& x, const QrOptions& options) {
+  const ir::PublicCall call("qr", x.site());
+  const bool complete = options.mode == "complete";
+  if (!complete && options.mode != "reduced") {
+    ir::fail<Error>(R"(the mode must be "reduced" or "complete", not "{}")", options.mode);
+  }
+  const DType answer = answer_type({x});
+  const Tensor a = as_matrices(x, answer);
+  const Size kept = complete ? a.shape(-2) : minimum(a.shape(-2), a.shape(-1));
+  const Tensors factors =
+      routines::call(kQr, {a}, 2, {complete},
+                     {{a.dtype(), {a.shape(-2), kept}}, {a.dtype(), {kept, a.shape(-1)}}});
+  return {ir::cast(factors[0], answer), ir::cast(factors[1], answer)};
+}
+
+}  // namespace croton::linalg

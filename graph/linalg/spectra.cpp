@@ -1,0 +1,169 @@
+// Eigenvalues and singular values. Both routines give the values first.
+
+#include <cmath>
+
+#include "croton/type_info.hpp"
+#include "linalg/matrices.hpp"
+
+namespace croton::linalg {
+namespace {
+
+/// The first integer of both routines.
+enum class Vectors : std::uint8_t {
+  none,
+  wanted,
+  /// For the gradient of values that another node gave.
+  beside_values,
+};
+
+Tensors eigh_of(const Tensor& a, Vectors vectors) {
+  const Size& side = a.shape(-1);
+  std::vector<ir::Type> results{{a.dtype(), {side}}};
+  if (vectors != Vectors::none) results.push_back({a.dtype(), {side, side}});
+  return routines::call(kEigh, {a}, 2, {static_cast<std::int64_t>(vectors)}, results);
+}
+
+Tensors svd_of(const Tensor& a, Vectors vectors, bool full = false) {
+  const Size& rows = a.shape(-2);
+  const Size& columns = a.shape(-1);
+  const Size count = minimum(rows, columns);
+  std::vector<ir::Type> results{{a.dtype(), {count}}};
+  if (vectors != Vectors::none) {
+    results.push_back({a.dtype(), {rows, full ? rows : count}});
+    results.push_back({a.dtype(), {full ? columns : count, columns}});
+  }
+  return routines::call(kSvd, {a}, 2, {static_cast<std::int64_t>(vectors), full}, results);
+}
+
+Size elements_of_vectors(const ir::Node& node) {
+  Size total = 0;
+  for (const ir::Type& type : ir::part(node.types, 1)) {
+    total = total + ir::product(ir::part(type.shape, type.shape.size() - 2));
+  }
+  return total;
+}
+
+Size eigh_scratch(const ir::Node& node) {
+  const Size& side = node.inputs[0].shape(-1);
+  return routines::bytes_of(node, side * (side + 2) + elements_of_vectors(node));
+}
+
+Size svd_scratch(const ir::Node& node) {
+  const Size& count = node.types[0].shape.back();
+  const Size length = maximum(node.inputs[0].shape(-2), node.inputs[0].shape(-1));
+  return routines::bytes_of(node,
+                            count * (length + count + 3) + length + elements_of_vectors(node));
+}
+
+/// `numerator / gap`, or 0 where `harmless`, with derivatives to match.
+Tensor divide_unless(const Tensor& harmless, const Tensor& numerator, const Tensor& gap) {
+  return where(harmless, 0, numerator / where(harmless, 1, gap));
+}
+
+/// The antisymmetric part of `overlaps`, over the gaps between values: how the vectors' turning
+/// into each other moves the cost. Where a gap closes, the answer is 0 if the cost cannot tell the
+/// two vectors apart. Otherwise it is not known here, and stays infinite or NaN.
+Tensor turning(const ir::Reverse& reverse, const Tensor& overlaps, const Tensor& gaps) {
+  const Tensor skew = (overlaps - transposed(overlaps)) / 2;
+  Tensor harmless = distance_above(gaps.shape(-2), gaps.shape(-1)) == 0;
+  const bool uses_values =
+      reverse.cotangents[0].defined() ||
+      static_cast<Vectors>(reverse.node.attributes.integers[0]) == Vectors::beside_values;
+  if (!uses_values) {
+    const double eps = finfo(gaps.dtype()).eps;
+    const Tensor tied = abs(gaps) <= 64 * eps * per_matrix(largest_magnitude(reverse.output(), 1));
+    Tensor size = Operand(0);
+    for (const Tensor& cotangent : ir::part(reverse.cotangents, 1)) {
+      if (cotangent.defined()) size = size + largest_magnitude(cotangent, 2);
+    }
+    harmless = harmless | (tied & (abs(skew) <= std::sqrt(eps) * per_matrix(size)));
+  } else if (reverse.zeros != ir::Zeros::none) {
+    harmless = harmless | ((gaps == 0) & (overlaps == 0) & (transposed(overlaps) == 0));
+  }
+  return divide_unless(harmless, skew, gaps);
+}
+
+bool uses_vectors(const ir::Reverse& reverse) {
+  return std::ranges::any_of(ir::part(reverse.cotangents, 1), &Tensor::defined);
+}
+
+Tensors reverse_eigh(ir::Reverse& reverse) {
+  const Tensor v = reverse.outputs.size() > 1 ? reverse.output(1)
+                                              : eigh_of(reverse.input(), Vectors::beside_values)[1];
+  Tensor left = v * per_column(reverse.cotangent(0));
+  if (uses_vectors(reverse)) {
+    const Tensor gaps = per_column(reverse.output()) - per_row(reverse.output());
+    left = left + matmul(v, turning(reverse, matmul(transposed(v), reverse.cotangent(1)), gaps));
+  }
+  return {symmetrised(matmul(left, transposed(v)))};
+}
+
+/// The part of singular vectors' cotangent that leaves their span, over the singular values.
+/// Undefined if they span everything.
+Tensor beyond_span(const ir::Reverse& reverse, const Tensor& vectors, const Tensor& cotangent) {
+  if (vectors.shape(-2) == vectors.shape(-1)) return {};
+  const Tensor outside = cotangent - matmul(vectors, matmul(transposed(vectors), cotangent));
+  const Tensor values = per_column(reverse.output());
+  Tensor harmless = Operand(vectors.shape(-2)) == vectors.shape(-1);
+  if (reverse.zeros != ir::Zeros::none) harmless = harmless | ((values == 0) & (outside == 0));
+  return divide_unless(harmless, outside, values);
+}
+
+Tensors reverse_svd(ir::Reverse& reverse) {
+  const Tensors all = reverse.outputs.size() > 1 ? reverse.outputs
+                                                 : svd_of(reverse.input(), Vectors::beside_values);
+  const Tensor& s = all[0];
+  const Size& count = s.shape(-1);
+  const Tensor u = columns_before(all[1], count);
+  const Tensor v = columns_before(transposed(all[2]), count);
+  Tensor left = u * per_column(reverse.cotangent(0));
+  if (!uses_vectors(reverse)) return {matmul(left, transposed(v))};
+
+  const Tensor for_u = fold_complement(all[1], reverse.cotangent(1), count);
+  const Tensor for_v = fold_complement(transposed(all[2]), transposed(reverse.cotangent(2)), count);
+  const Tensor j = matmul(transposed(u), for_u);
+  const Tensor k = matmul(transposed(v), for_v);
+  left = left + matmul(u, turning(reverse, j + k, per_column(s) - per_row(s)) +
+                              turning(reverse, j - k, per_column(s) + per_row(s)));
+  const Tensor beyond_u =
+      reverse.cotangents[1].defined() ? beyond_span(reverse, u, for_u) : Tensor();
+  const Tensor beyond_v =
+      reverse.cotangents[2].defined() ? beyond_span(reverse, v, for_v) : Tensor();
+  const Tensor gradient = matmul(beyond_u.defined() ? left + beyond_u : left, transposed(v));
+  return {beyond_v.defined() ? gradient + matmul(u, transposed(beyond_v)) : gradient};
+}
+
+}  // namespace
+
+constinit const ir::Primitive kEigh =
+    routines::primitive<"eigh", eigh_scratch>(keeping_zeros<reverse_eigh>);
+constinit const ir::Primitive kSvd =
+    routines::primitive<"svd", svd_scratch>(keeping_zeros<reverse_svd>);
+
+EighResult eigh(const Operand& x) {
+  const ir::PublicCall call("eigh", x.site());
+  const DType answer = answer_type({x});
+  const Tensors parts = eigh_of(squared_off(as_matrices(x, answer)), Vectors::wanted);
+  return {ir::cast(parts[0], answer), ir::cast(parts[1], answer)};
+}
+
+Tensor eigvalsh(const Operand& x) {
+  const ir::PublicCall call("eigvalsh", x.site());
+  const DType answer = answer_type({x});
+  return ir::cast(eigh_of(squared_off(as_matrices(x, answer)), Vectors::none)[0], answer);
+}
+
+SvdResult svd(const Operand& x, SvdOptions options) {
+  const ir::PublicCall call("svd", x.site());
+  const DType answer = answer_type({x});
+  const Tensors parts = svd_of(as_matrices(x, answer), Vectors::wanted, options.full_matrices);
+  return {ir::cast(parts[1], answer), ir::cast(parts[0], answer), ir::cast(parts[2], answer)};
+}
+
+Tensor svdvals(const Operand& x) {
+  const ir::PublicCall call("svdvals", x.site());
+  const DType answer = answer_type({x});
+  return ir::cast(svd_of(as_matrices(x, answer), Vectors::none)[0], answer);
+}
+
+}  // namespace croton::linalg

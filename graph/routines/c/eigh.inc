@@ -1,0 +1,71 @@
+#include "rotation.inc"
+
+/* Reduces the upper triangle of `a` to d and e, and leaves the reflections in it. */
+static void NAME(tridiagonalise)(T* a, int64_t size, T* d, T* e, T* weights) {
+  for (int64_t k = 0; k < size; ++k) {
+    const int64_t next = k + 1, rest = size - next;
+    T *v = a + k * size, *w = d; /* The end of d is not in use yet. */
+    d[k] = v[k];
+    if (rest == 0) break;
+    e[k] = NAME(make_reflection)(v + next, rest, weights + k);
+    if (weights[k] == 0) continue;
+    NAME(fill)(w + next, 0, rest);
+    for (int64_t i = next; i < size; ++i) {
+      const T* row = a + i * size + i;
+      w[i] += NAME(dot)(row, v + i, size - i);
+      NAME(axpy)(w + i + 1, v[i], row + 1, size - i - 1);
+    }
+    NAME(scale)(w + next, weights[k], rest);
+    NAME(axpy)(w + next, -weights[k] / 2 * NAME(dot)(w + next, v + next, rest), v + next, rest);
+    for (int64_t i = next; i < size; ++i) {
+      NAME(axpy)(a + i * size + i, -v[i], w + i, size - i);
+      NAME(axpy)(a + i * size + i, -w[i], v + i, size - i);
+    }
+  }
+}
+
+/* Implicit QR steps. Gives whether they converged. */
+static int NAME(diagonalise_symmetric)(T* d, T* e, int64_t size, NAME(basis) basis) {
+  T negligible = SMALL;
+  for (int64_t last = size - 1; last > 0; --last) {
+    int64_t first;
+    for (int steps = 0; (first = NAME(block_start)(d, e, last, negligible)) < last; ++steps) {
+      T x = d[first] - NAME(shift)(d[last - 1], e[last - 1], d[last]), bulge = e[first], c, s;
+      if (steps == 100) return 0;
+      if (steps == 10) negligible = NAME(negligible)(d, e, size);
+      for (int64_t k = first; k < last; ++k) {
+        const T length = NAME(make_rotation)(x, bulge, &c, &s);
+        const T change = s * (d[k + 1] - d[k]) + 2 * c * e[k];
+        if (k > first) e[k - 1] = length;
+        d[k] += s * change;
+        d[k + 1] -= s * change;
+        x = e[k] = c * change - e[k];
+        if (k + 1 < last) bulge = s * e[k + 1], e[k + 1] *= c;
+        NAME(rotate)(basis, k, k + 1, c, s);
+      }
+    }
+  }
+  return 1;
+}
+
+/* The eigenvalues of the symmetric part. n: the shape, and whether to give the vectors too. */
+static void NAME(eigh)(const void* const* in, void* const* out, const int64_t* n, void* scratch) {
+  const int64_t size = n[0], wanted = n[2];
+  T *d = (T*)out[0], *a = (T*)scratch, *e = a + size * size, *weights = e + size, unit;
+  const NAME(basis) vectors = {weights + size, wanted * size}, none = {a, 0};
+  NAME(symmetric_part)(a, (const T*)in[0], size);
+  unit = NAME(rescale)(a, size * size);
+  if (!IS_NAN(unit)) {
+    NAME(tridiagonalise)(a, size, d, e, weights);
+    if (wanted) NAME(multiply_reflections)(vectors.rows, size, size, a, weights, size - 1, 1);
+  }
+  if (IS_NAN(unit) || !NAME(diagonalise_symmetric)(d, e, size, vectors)) {
+    NAME(fill)(d, (T)CT_NAN, size);
+    if (wanted) NAME(fill)((T*)out[1], (T)CT_NAN, size * size);
+    return;
+  }
+  NAME(sort_values)(d, size, 1, vectors, none);
+  NAME(scale)(d, unit, size);
+  for (int64_t i = 0; i < size; ++i) NAME(fix_sign)(vectors, none, i);
+  if (wanted) NAME(transpose)((T*)out[1], vectors.rows, size, size);
+}

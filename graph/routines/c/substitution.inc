@@ -1,0 +1,61 @@
+#pragma once
+#include "product.inc"
+
+/* Element (i, j) is values[i * row + j * column], where one of the two strides is 1. */
+typedef struct {
+  const T* values;
+  int64_t row, column, size, lower, unit_diagonal;
+} NAME(triangle);
+
+HELPER void NAME(substitute_vector)(NAME(triangle) a, T* x) {
+  for (int64_t done = 0; done < a.size; ++done) {
+    const int64_t i = a.lower ? done : a.size - 1 - done;
+    const int64_t known = a.lower ? 0 : i + 1, unknown = a.lower ? i + 1 : 0;
+    if (a.column == 1) x[i] -= NAME(dot)(a.values + i * a.row + known, x + known, done);
+    if (!a.unit_diagonal) x[i] /= a.values[i * (a.row + a.column)];
+    if (a.column == 1) continue;
+    NAME(axpy)(x + unknown, -x[i], a.values + i * a.column + unknown, a.size - 1 - done);
+  }
+}
+
+HELPER void NAME(substitute_rows)(NAME(triangle) a, T* x, int64_t stride, int64_t columns) {
+  if (!a.lower) { /* Read from its end, an upper triangle is a lower one. */
+    a.values += (a.size - 1) * (a.row + a.column);
+    x += (a.size - 1) * stride;
+    a.row = -a.row, a.column = -a.column, stride = -stride;
+  }
+  for (int64_t first = 0; first < a.size; first += 4) {
+    const int64_t end = first + 4 < a.size ? first + 4 : a.size;
+    NAME(subtract_product)(x + first * stride, a.values + first * a.row, a.row, a.column, x, stride,
+                           end - first, columns, first);
+    for (int64_t i = first; i < end; ++i) {
+      for (int64_t j = first; j < i; ++j) {
+        NAME(axpy)(x + i * stride, -a.values[i * a.row + j * a.column], x + j * stride, columns);
+      }
+      if (!a.unit_diagonal) NAME(divide)(x + i * stride, a.values[i * (a.row + a.column)], columns);
+    }
+  }
+}
+
+/* Replaces x by the solution y of a y = x, or by NaN if a is singular. `spare` holds one column. */
+HELPER void NAME(substitute)(NAME(triangle) a, T* x, int64_t columns, T* spare) {
+  for (int64_t i = 0; i < a.size && !a.unit_diagonal; ++i) {
+    if (a.values[i * (a.row + a.column)] == 0) {
+      NAME(fill)(x, (T)CT_NAN, a.size * columns);
+      return;
+    }
+  }
+  if (a.size <= 4 || columns >= 2 * WIDTH) {
+    /* Panels that stay in the cache. The last takes what is left over. */
+    for (int64_t j = 0, width; j < columns && a.size > 0; j += width) {
+      width = columns - j < 128 ? columns - j : 64;
+      NAME(substitute_rows)(a, x + j, columns, width);
+    }
+    return;
+  }
+  for (int64_t j = 0; j < columns; ++j) {
+    for (int64_t i = 0; i < a.size; ++i) spare[i] = x[i * columns + j];
+    NAME(substitute_vector)(a, spare);
+    for (int64_t i = 0; i < a.size; ++i) x[i * columns + j] = spare[i];
+  }
+}

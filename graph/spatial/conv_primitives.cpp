@@ -1,0 +1,268 @@
+// Convolution and its two gradients, as contractions of window views.
+
+#include "spatial/conv_primitives.hpp"
+
+#include <numeric>
+
+namespace croton::spatial {
+namespace {
+
+// Labels. The last three are followed by one more for each further spatial axis.
+enum Label : std::uint8_t { kItem, kGroup, kIn, kOut, kPlace = 10, kTap = 20, kPhase = 30 };
+
+std::vector<int> labels(std::vector<int> leading, std::initializer_list<Label> kinds,
+                        const Convolution& conv) {
+  if (conv.groups == 1) std::erase(leading, kGroup);
+  for (const Label kind : kinds) {
+    leading =
+        ir::joined(leading, ir::axis_range(kind, kind + static_cast<int>(conv.slides.size())));
+  }
+  return leading;
+}
+
+/// Splits an axis of channels into groups.
+Tensor grouped(const Tensor& x, int axis, const Convolution& conv) {
+  if (conv.groups == 1) return x;
+  Shape shape = x.shape();
+  shape[axis] = shape[axis] / conv.groups;
+  shape.insert(shape.begin() + axis, conv.groups);
+  return ir::reshape(x, shape);
+}
+
+Tensor input_windows(const Tensor& input, const Convolution& conv) {
+  return windows(grouped(padded(input, conv.slides), 1, conv), conv.slides);
+}
+
+Tensors decompose_output(const Tensors& inputs, const ir::Attributes& attributes) {
+  const Convolution conv = Convolution::of(attributes);
+  const Tensor output = ir::contract(
+      input_windows(inputs[0], conv), grouped(inputs[1], 0, conv),
+      {labels({kItem, kGroup, kIn}, {kPlace, kTap}, conv),
+       labels({kGroup, kOut, kIn}, {kTap}, conv), labels({kItem, kGroup, kOut}, {kPlace}, conv)},
+      *conv.product);
+  return {ir::reshape(output, ir::joined({inputs[0].shape(0), inputs[1].shape(0)},
+                                         each(conv.slides, &Slide::count)))};
+}
+
+Tensors decompose_kernel_gradient(const Tensors& inputs, const ir::Attributes& attributes) {
+  const Convolution conv = Convolution::of(attributes);
+  const Tensor kernel = ir::contract(grouped(inputs[1], 1, conv), input_windows(inputs[0], conv),
+                                     {labels({kItem, kGroup, kOut}, {kPlace}, conv),
+                                      labels({kItem, kGroup, kIn}, {kPlace, kTap}, conv),
+                                      labels({kGroup, kOut, kIn}, {kTap}, conv)},
+                                     *conv.product);
+  return {ir::reshape(kernel, ir::joined({inputs[1].shape(1), inputs[0].shape(1) / conv.groups},
+                                         each(conv.slides, &Slide::length)))};
+}
+
+// For the input gradient, think of each padded axis as rows of `stride` columns. A tap reaches only
+// one column, its phase, so each phase is a plain convolution of the output with its own taps,
+// flipped. Neighbouring phases with equally many taps share a contraction.
+
+struct Phases {
+  Size first_tap;
+  Size column;
+  Size count;
+  /// In each phase, and how far apart they are in the kernel and in the output.
+  Size taps;
+  std::int64_t tap_step = 1;
+  std::int64_t output_step = 1;
+  /// The first output that the first row reads. It may be negative.
+  Size start;
+};
+
+Size rows_of(const Slide& slide) {
+  return (slide.before % slide.stride + slide.size + (slide.stride - 1)) / slide.stride;
+}
+
+std::vector<Phases> phases_of(const Slide& slide) {
+  const std::int64_t common = std::gcd(slide.stride, slide.dilation);
+  const std::int64_t period = slide.stride / common;
+  const std::int64_t output_step = slide.dilation / common;
+  std::vector<Phases> all;
+  const auto add = [&](const Size& first, const Size& count, const Size& taps, const Size& row,
+                       const Size& column) {
+    if (count == 0 || taps == 0) return;
+    all.push_back({first, column, count, taps, period, output_step,
+                   slide.before / slide.stride - row - (taps - 1) * output_step});
+  };
+  if (slide.dilation == 1) {
+    const Size longer = slide.length % period;
+    add(0, longer, slide.length / period + 1, 0, 0);
+    add(longer, period - longer, slide.length / period, 0, longer);
+    return all;
+  }
+  for (std::int64_t tap = 0; tap < period; ++tap) {
+    const std::int64_t offset = tap * slide.dilation;
+    add(tap, 1, (slide.length + (period - 1 - tap)) / period, offset / slide.stride,
+        offset % slide.stride);
+  }
+  return all;
+}
+
+/// The padding of the output that serves all phases.
+Slide output_margins(const Slide& slide) {
+  Slide margins{.size = slide.count};
+  for (const Phases& phases : phases_of(slide)) {
+    const Size end = phases.start + rows_of(slide) + (phases.taps - 1) * phases.output_step;
+    margins.before = maximum(margins.before, -phases.start);
+    margins.after = maximum(margins.after, end - slide.count);
+  }
+  return margins;
+}
+
+/// Every way to choose one Phases for each axis.
+std::vector<std::vector<Phases>> phase_choices(const Slides& slides) {
+  std::vector<std::vector<Phases>> choices(1);
+  for (const Slide& slide : slides) {
+    std::vector<std::vector<Phases>> longer;
+    for (const Phases& phases : phases_of(slide)) {
+      for (const auto& choice : choices) longer.push_back(ir::joined(choice, {phases}));
+    }
+    choices = std::move(longer);
+  }
+  return choices;
+}
+
+/// Writes the chosen columns into `cells`, which has rows and columns in place of each spatial
+/// axis.
+Tensor with_phases(const Tensor& cells, Tensor output, Tensor kernel, const Slides& margins,
+                   const std::vector<Phases>& choice, const Convolution& conv) {
+  ir::Labels names{labels({kItem, kGroup, kOut}, {kPlace, kTap}, conv),
+                   labels({kGroup, kOut, kIn}, {kTap}, conv),
+                   labels({kItem, kGroup, kIn}, {}, conv)};
+  const int leading = static_cast<int>(names.result.size());
+  ir::Region region = ir::Region::whole(cells.shape());
+  for (const int index : ir::axis_range(static_cast<int>(choice.size()))) {
+    const Phases& phases = choice[index];
+    const int axis = leading + index;
+    const Size rows = rows_of(conv.slides[index]);
+    const Size first = margins[index].before + phases.start;
+    output = functions::slice_axis(output, axis, first, output.shape(axis) - first);
+    output = ir::window(output, {axis, rows, phases.taps, 1, phases.output_step});
+    names.result.push_back(kPlace + index);
+
+    const Size last_tap = phases.first_tap + (phases.taps - 1) * phases.tap_step;
+    if (phases.count == 1) {
+      kernel = functions::slice_axis(kernel, axis, last_tap, phases.taps, -phases.tap_step);
+    } else {
+      kernel = functions::slice_axis(kernel, axis, phases.first_tap,
+                                     kernel.shape(axis) - phases.first_tap);
+      kernel = ir::window(kernel, {axis, phases.taps, phases.count, phases.tap_step, 1});
+      kernel = functions::slice_axis(kernel, axis, phases.taps - 1, phases.taps, -1);
+      names.b.push_back(kPhase + index);
+      names.result.push_back(kPhase + index);
+    }
+    region.starts[leading + 2 * index + 1] = phases.column;
+    region.shape[leading + 2 * index + 1] = phases.count;
+  }
+  const Tensor values =
+      ir::reshape(ir::contract(output, kernel, names, *conv.product), region.shape);
+  return values.shape() == cells.shape() ? values : ir::insert(cells, values, region);
+}
+
+Tensors decompose_input_gradient(const Tensors& inputs, const ir::Attributes& attributes) {
+  const Convolution conv = Convolution::of(attributes);
+  const Shape leading{inputs[0].shape(0), inputs[1].shape(1) * conv.groups};
+  Slides margins;
+  Shape cells_shape = leading;
+  Shape whole_rows = leading;
+  ir::Region wanted = ir::Region::whole(ir::joined(leading, each(conv.slides, &Slide::size)));
+  for (const Slide& slide : conv.slides) {
+    wanted.starts[whole_rows.size()] = slide.before % slide.stride;
+    margins.push_back(output_margins(slide));
+    cells_shape.insert(cells_shape.end(), {rows_of(slide), slide.stride});
+    whole_rows.push_back(rows_of(slide) * slide.stride);
+  }
+  const Tensor output = grouped(padded(inputs[0], margins), 1, conv);
+  const Tensor kernel = grouped(inputs[1], 0, conv);
+  Tensor cells = grouped(ir::zeros_of({output.dtype(), cells_shape}), 1, conv);
+  for (const auto& choice : phase_choices(conv.slides)) {
+    cells = with_phases(cells, output, kernel, margins, choice, conv);
+  }
+  return {ir::slice(ir::reshape(cells, whole_rows), wanted)};
+}
+
+/// The node's convolution, with the product that its gradients need.
+Convolution for_gradients(const ir::Reverse& reverse) {
+  Convolution conv = Convolution::of(reverse.node.attributes);
+  if (conv.product != &ir::kMaskedChain) conv.product = &ir::chain_product(reverse.zeros);
+  return conv;
+}
+
+Tensors reverse_output(ir::Reverse& reverse) {
+  const Convolution conv = for_gradients(reverse);
+  const Tensor seed = reverse.cotangent();
+  if (std::ranges::any_of(conv.slides, [](const Slide& slide) { return slide.stride > 1; })) {
+    reverse.raise_zeros(ir::Zeros::unused);
+  }
+  return {reverse.wanted[0] ? conv.input_gradient(seed, reverse.input(1)) : Tensor(),
+          reverse.wanted[1] ? conv.kernel_gradient(reverse.input(0), seed) : Tensor()};
+}
+
+Tensors reverse_input_gradient(ir::Reverse& reverse) {
+  const Convolution conv = for_gradients(reverse);
+  const Tensor seed = reverse.cotangent();
+  return {reverse.wanted[0] ? conv.output(seed, reverse.input(1)) : Tensor(),
+          reverse.wanted[1] ? conv.kernel_gradient(seed, reverse.input(0)) : Tensor()};
+}
+
+Tensors reverse_kernel_gradient(ir::Reverse& reverse) {
+  const Convolution conv = for_gradients(reverse);
+  const Tensor seed = reverse.cotangent();
+  return {reverse.wanted[0] ? conv.input_gradient(reverse.input(1), seed) : Tensor(),
+          reverse.wanted[1] ? conv.output(reverse.input(0), seed) : Tensor()};
+}
+
+/// With one kernel for all, the new axis joins the batch. Otherwise the contraction is batched.
+Tensors batch_data(const ir::Batch& batch) {
+  if (batch.is_batched(1)) return {};
+  Shape shape = batch.node.inputs[0].shape();
+  shape[0] = batch.size * shape[0];
+  const Tensors results = ir::make_composite(*batch.node.primitive,
+                                             {ir::reshape(batch.inputs[0], shape), batch.inputs[1]},
+                                             batch.node.attributes);
+  return {ir::reshape(results[0], batch.shape())};
+}
+
+Tensor make(const ir::Primitive& primitive, const Tensors& inputs, const Convolution& conv) {
+  ir::Attributes attributes = attributes_of(conv.slides);
+  attributes.integers.push_back(conv.groups);
+  attributes.scalar = conv.product;
+  return ir::make_composite(primitive, inputs, std::move(attributes))[0];
+}
+
+}  // namespace
+
+Convolution Convolution::of(const ir::Attributes& attributes) {
+  return {slides_of(attributes), attributes.integers.back(), attributes.scalar};
+}
+
+Tensor Convolution::output(const Tensor& input, const Tensor& kernel) const {
+  return make(kConv, {input, kernel}, *this);
+}
+
+Tensor Convolution::input_gradient(const Tensor& output, const Tensor& kernel) const {
+  return make(kConvInputGradient, {output, kernel}, *this);
+}
+
+Tensor Convolution::kernel_gradient(const Tensor& input, const Tensor& output) const {
+  return make(kConvKernelGradient, {input, output}, *this);
+}
+
+constinit const ir::Primitive kConv{.name = "conv",
+                                    .op = ir::Op::composite,
+                                    .reverse = reverse_output,
+                                    .batch = batch_data,
+                                    .decompose = decompose_output};
+constinit const ir::Primitive kConvInputGradient{.name = "conv_input_gradient",
+                                                 .op = ir::Op::composite,
+                                                 .reverse = reverse_input_gradient,
+                                                 .batch = batch_data,
+                                                 .decompose = decompose_input_gradient};
+constinit const ir::Primitive kConvKernelGradient{.name = "conv_kernel_gradient",
+                                                  .op = ir::Op::composite,
+                                                  .reverse = reverse_kernel_gradient,
+                                                  .decompose = decompose_kernel_gradient};
+
+}  // namespace croton::spatial

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "spatial/sliding.hpp"
+
+namespace croton::spatial {
+
+/// A convolution of an input [N, C, sizes] with a kernel [O, C / groups, lengths], which gives an
+/// output [N, O, counts]. Any two of the three give the third, or its gradient, and all three
+/// composites have the same attributes: the slides, then the groups, and the product as `scalar`.
+struct Convolution {
+  Slides slides;
+  std::int64_t groups = 1;
+  const ir::ScalarOp* product = &ir::kMultiply;
+
+  static Convolution of(const ir::Attributes& attributes);
+
+  Tensor output(const Tensor& input, const Tensor& kernel) const;
+  Tensor input_gradient(const Tensor& output, const Tensor& kernel) const;
+  Tensor kernel_gradient(const Tensor& input, const Tensor& output) const;
+};
+
+}  // namespace croton::spatial

@@ -1,0 +1,215 @@
+// Small windows become elementwise work on one strided slice per tap, and large ones reductions.
+
+#include "croton/pooling.hpp"
+
+#include "croton/elementwise.hpp"
+#include "croton/reductions.hpp"
+#include "spatial/sliding.hpp"
+
+namespace croton {
+namespace spatial {
+namespace {
+
+constexpr std::int64_t kFewTaps = 27;
+
+std::int64_t tap_count(const Slides& slides) {
+  return ir::product(each(slides, &Slide::length)).value();
+}
+
+/// With the further padding that ceil_mode's last windows hang over.
+Slides with_overhang(Slides slides) {
+  for (Slide& slide : slides) {
+    const Size end = (slide.count - 1) * slide.stride + slide.span();
+    const Size needed = end - slide.before - slide.size;
+    if (!ir::provably_nonnegative(slide.after - needed)) slide.after = maximum(slide.after, needed);
+  }
+  return slides;
+}
+
+/// The elements of a padded tensor that one tap of every window reads. Taps count row by row.
+ir::Region tap_region(const Shape& shape, const Slides& slides, std::int64_t tap) {
+  ir::Region region = ir::Region::whole(shape);
+  std::size_t axis = shape.size();
+  for (auto slide = slides.rbegin(); slide != slides.rend(); ++slide) {
+    region.starts[--axis] = tap % slide->length.value() * slide->dilation;
+    region.steps[axis] = slide->stride;
+    region.shape[axis] = slide->count;
+    tap /= slide->length.value();
+  }
+  return region;
+}
+
+std::vector<int> tap_axes(const Tensor& x, const Slides& slides) {
+  return ir::axis_range(x.ndim(), x.ndim() + static_cast<int>(slides.size()));
+}
+
+/// Padded with what `op` ignores.
+Tensor padded_for(const ir::ScalarOp& op, const Tensor& x, const Slides& slides) {
+  return padded(x, slides, ir::literal(ir::identity_of(op, x.dtype()), x.dtype()));
+}
+
+Tensor pool(const ir::ScalarOp& op, const Tensor& x, const Slides& slides) {
+  const Tensor source = padded_for(op, x, with_overhang(slides));
+  if (tap_count(slides) > kFewTaps) {
+    return ir::reduce(op, windows(source, slides), tap_axes(x, slides));
+  }
+  Tensor total = ir::slice(source, tap_region(source.shape(), slides, 0));
+  for (std::int64_t tap = 1; tap < tap_count(slides); ++tap) {
+    total = ir::map(op, {total, ir::slice(source, tap_region(source.shape(), slides, tap))});
+  }
+  return total;
+}
+
+/// Each window's first tap that is not padding, which wins if all hold minus infinity.
+Tensor first_real_tap(const Slides& slides) {
+  const Shape counts = each(slides, &Slide::count);
+  Tensor tap = Operand(0);
+  for (const int axis : ir::axis_range(static_cast<int>(slides.size()))) {
+    const Slide& slide = slides[axis];
+    tap = tap * slide.length;
+    if (slide.before == 0) continue;
+    const Tensor outside = maximum(slide.before - ir::iota(counts, axis) * slide.stride, 0);
+    tap = tap + minimum(floor_divide(outside + (slide.dilation - 1), slide.dilation),
+                        Operand(slide.length - 1));
+  }
+  return tap;
+}
+
+/// The cotangent of the padded input, as one select per tap.
+Tensor spread_by_taps(const Tensor& source, const Tensor& seed, const Slides& slides) {
+  const auto region = [&](std::int64_t tap) { return tap_region(source.shape(), slides, tap); };
+  Tensor best = ir::slice(source, region(0));
+  // In the elements' type, so that all share one vector width.
+  Tensor winner = ir::stretch(ir::convert(first_real_tap(slides), seed.dtype()), seed.shape());
+  for (std::int64_t tap = 1; tap < tap_count(slides); ++tap) {
+    const Tensor value = ir::slice(source, region(tap));
+    const Tensor stays = (value <= best) | isnan(best);
+    winner = where(stays, winner, tap);
+    best = where(stays, best, value);
+  }
+  Tensor result = ir::zeros_of(ir::type_of(source));
+  for (std::int64_t tap = 0; tap < tap_count(slides); ++tap) {
+    result = ir::insert(result, where(winner == tap, seed, 0), region(tap), &ir::kAdd);
+  }
+  return result;
+}
+
+/// The same, as a scatter to each window's winner.
+Tensor spread_by_search(const Tensor& source, const Tensor& seed, const Slides& slides) {
+  const Tensor view = windows(source, slides);
+  const std::vector<int> axes = tap_axes(source, slides);
+  const Shape lengths = each(slides, &Slide::length);
+  const Tensor best = ir::spread(ir::reduce(ir::kMaximum, view, axes), view.shape(), axes);
+  const Tensor taps = ir::reshape(ir::iota({tap_count(slides)}), lengths);
+  const Tensor found = ir::reduce(
+      ir::kMinimum, where((view == best) | isnan(view), taps, tap_count(slides) - 1), axes);
+  Tensor tap = maximum(found, first_real_tap(slides));
+  Tensors coordinates;
+  for (const int axis : ir::axis_range(seed.ndim())) {
+    coordinates.push_back(ir::iota(seed.shape(), axis));
+  }
+  auto coordinate = coordinates.rbegin();
+  for (auto slide = slides.rbegin(); slide != slides.rend(); ++slide, ++coordinate) {
+    *coordinate = *coordinate * slide->stride + tap % slide->length * slide->dilation;
+    tap = floor_divide(tap, slide->length);
+  }
+  return ir::scatter(ir::zeros_of(ir::type_of(source)), seed, coordinates, &ir::kAdd);
+}
+
+Tensors decompose_max(const Tensors& inputs, const ir::Attributes& attributes) {
+  return {pool(ir::kMaximum, inputs[0], slides_of(attributes))};
+}
+
+Tensors reverse_max(ir::Reverse& reverse) {
+  reverse.raise_zeros(ir::Zeros::unused);
+  const Tensor& x = reverse.input();
+  const Slides slides = with_overhang(slides_of(reverse.node.attributes));
+  const auto spread = tap_count(slides) > kFewTaps ? spread_by_search : spread_by_taps;
+  return {ir::slice(spread(padded_for(ir::kMaximum, x, slides), reverse.cotangent(), slides),
+                    interior(x.shape(), slides))};
+}
+
+/// How many taps of each window count towards its mean.
+Tensor divisor(const Slides& slides, bool count_padding) {
+  const Shape counts = each(slides, &Slide::count);
+  Tensor product = Operand(1);
+  for (const int axis : ir::axis_range(static_cast<int>(slides.size()))) {
+    const Slide& slide = slides[axis];
+    const Size begin = count_padding ? 0 : slide.before;
+    const Size end = slide.before + slide.size + (count_padding ? slide.after : 0);
+    const Size last = (slide.count - 1) * slide.stride + slide.span();
+    const auto taps_before = [&](const Size& limit) {
+      const Tensor distance = limit - ir::iota(counts, axis) * slide.stride;
+      return clip(floor_divide(distance + (slide.dilation - 1), slide.dilation), 0, slide.length);
+    };
+    const bool all_count = begin == 0 && ir::provably_nonnegative(end - last);
+    product = product * (all_count ? Operand(slide.length) : taps_before(end) - taps_before(begin));
+  }
+  return product;
+}
+
+Tensors decompose_mean(const Tensors& inputs, const ir::Attributes& attributes) {
+  const Slides slides = slides_of(attributes);
+  const DType dtype = inputs[0].dtype();
+  const Tensor sum = pool(ir::kAdd, ir::cast(inputs[0], functions::working_type(dtype)), slides);
+  return {ir::cast(sum / divisor(slides, attributes.integers.back() != 0), dtype)};
+}
+
+template <class Options>
+Tensor make_pool(const ir::Primitive& primitive, const Tensor& x, const PerAxis& window,
+                 const Options& options, const std::vector<std::int64_t>& more) {
+  const int rank =
+      window.values.size() > 1 ? static_cast<int>(window.values.size()) : spatial_rank(x);
+  if (rank > std::min(x.ndim(), 3)) {
+    ir::fail<ShapeError>("cannot slide a window with {} axes over {}", rank, ir::describe(x));
+  }
+  const auto lengths = expand(window, rank, "window", 1);
+  Slides slides = make_slides({lengths.begin(), lengths.end()},
+                              options.stride.values.empty() ? window : options.stride,
+                              options.padding, options.dilation);
+  const Tensor input = fit_slides(x, slides, options.padding, options.ceil_mode);
+  ir::Attributes attributes = attributes_of(slides);
+  attributes.integers = ir::joined(attributes.integers, more);
+  return ir::make_composite(primitive, {input}, std::move(attributes))[0];
+}
+
+ReduceOptions over_spatial_axes(const Tensor& x) {
+  return {.axis = ir::axis_range(2, 2 + spatial_rank(x)), .keepdims = true};
+}
+
+}  // namespace
+
+constinit const ir::Primitive kMaxPool{.name = "max_pool",
+                                       .op = ir::Op::composite,
+                                       .reverse = reverse_max,
+                                       .batch = ir::batch_by_shifting_axes,
+                                       .decompose = decompose_max};
+constinit const ir::Primitive kAvgPool{.name = "avg_pool",
+                                       .op = ir::Op::composite,
+                                       .batch = ir::batch_by_shifting_axes,
+                                       .decompose = decompose_mean};
+
+}  // namespace spatial
+
+Tensor max_pool(const Operand& x, const PerAxis& window, const MaxPoolOptions& options) {
+  const ir::PublicCall call("max_pool", x.site());
+  return spatial::make_pool(spatial::kMaxPool, x, window, options, {});
+}
+
+Tensor avg_pool(const Operand& x, const PerAxis& window, const AvgPoolOptions& options) {
+  const ir::PublicCall call("avg_pool", x.site());
+  return spatial::make_pool(spatial::kAvgPool, ir::convert(x, functions::quotient_type(x.dtype())),
+                            window, options, {options.count_include_pad});
+}
+
+Tensor global_max_pool(const Operand& x) {
+  const ir::PublicCall call("global_max_pool", x.site());
+  return max(x, spatial::over_spatial_axes(x));
+}
+
+Tensor global_avg_pool(const Operand& x) {
+  const ir::PublicCall call("global_avg_pool", x.site());
+  return mean(x, spatial::over_spatial_axes(x));
+}
+
+}  // namespace croton
