@@ -12,6 +12,8 @@ mp.mp.dps = 60
 GRID_POINTS = 600
 EXCHANGES = 8
 Curve = Callable[[mp.mpf], mp.mpf]
+# The values of the basis functions, the target and the weight.
+Point = tuple[list[mp.mpf], mp.mpf, mp.mpf]
 
 
 @dataclass
@@ -28,6 +30,11 @@ class Series:
 
 def exp_tail(x: mp.mpf) -> mp.mpf:
     return (mp.expm1(x) - x) / x**2
+
+
+def erfc_slope(x: mp.mpf) -> mp.mpf:
+    """G such that erfc(x) = exp(-x * x) / (1 + x * G)."""
+    return (mp.exp(-(x**2)) / mp.erfc(x) - 1) / x
 
 
 def of_root(curve: Curve) -> Curve:
@@ -76,29 +83,43 @@ SERIES = [
         lambda t: mp.log(mp.erfc(t + 1)),
         lambda t: mp.erfc(t + 1),
         (0, 3, 7),
-        (0, 5, 18),
+        (0, 5, 19),
+    ),
+    Series(
+        "erfc",
+        lambda q: erfc_slope(3 * (1 + q) / (1 - q)),
+        lambda q: 1 / (erfc_slope(3 * (1 + q) / (1 - q)) + (1 - q) / (3 * (1 + q))),
+        (-1, 0.55, 10),
+        (-1, 0.81, 26),
+    ),
+    Series(
+        "pow",
+        of_root(lambda s: (3 * mp.atanh(s) - 3 * s - s**3) / s**5),
+        lambda z: z**2 / 3,
+        (0, 0.02944, 3),
+        (0, 0.02944, 7),
     ),
 ]
 
 
-def fit(series: Series, low: float, high: float, terms: int) -> list[mp.mpf]:
-    """Remez's exchange on a Chebyshev grid. Returns the coefficients, lowest power first."""
+def grid(low: float, high: float) -> list[mp.mpf]:
     angles = [mp.pi * (i + 0.5) / GRID_POINTS for i in range(GRID_POINTS)]
-    grid = [low + (high - low) * (1 - mp.cos(angle)) / 2 for angle in angles]
-    points = [(x, series.target(x), series.weight(x)) for x in grid]
+    return [low + (high - low) * (1 - mp.cos(angle)) / 2 for angle in angles]
+
+
+def minimax(name: str, points: list[Point]) -> list[mp.mpf]:
+    """Remez's exchange: the sum of the basis values that has the least greatest weighted error."""
+    terms = len(points[0][0])
     chosen = [int((i + 0.4) * GRID_POINTS / (terms + 1)) for i in range(terms + 1)]
     for _ in range(EXCHANGES):
-        rows = []
-        for number, index in enumerate(chosen):
-            x, _, weight = points[index]
-            rows.append([*(x**power for power in range(terms)), (-1) ** number / weight])
-        solution = list(mp.lu_solve(rows, [points[index][1] for index in chosen]))[:terms]
-        errors = [(mp.polyval(solution[::-1], x) - y) * weight for x, y, weight in points]
+        rows = [[*points[i][0], (-1) ** n / points[i][2]] for n, i in enumerate(chosen)]
+        solution = list(mp.lu_solve(rows, [points[i][1] for i in chosen]))[:terms]
+        errors = [(mp.fdot(solution, basis) - y) * weight for basis, y, weight in points]
         runs = groupby(enumerate(errors), key=lambda pair: pair[1] > 0)
         chosen = [max(run, key=lambda pair: abs(pair[1]))[0] for _, run in runs]
         while len(chosen) > terms + 1:
             chosen = without_smallest(chosen, errors, terms + 1)
-    print(f"{series.name}, {terms} terms: relative error {mp.nstr(max(map(abs, errors)), 2)}")
+    print(f"{name}, {terms} terms: relative error {mp.nstr(max(map(abs, errors)), 2)}")
     return solution
 
 
@@ -112,23 +133,50 @@ def without_smallest(peaks: list[int], errors: list[mp.mpf], wanted: int) -> lis
     return peaks[:start] + peaks[stop:]
 
 
-def section(series: Series, dtype: str) -> str:
+def section(name: str, dtype: str, coefficients: list[mp.mpf]) -> str:
     """Horner's rule in x * x over pairs of terms, which halves the latency."""
     bits, digits = (24, 9) if dtype == "float32" else (53, 17)
-    exact = fit(series, *getattr(series, dtype))
     with mp.workprec(bits):
-        terms = [f"{float(+value):.{digits - 1}e}" for value in exact]
+        terms = [f"{float(+value):.{digits - 1}e}" for value in coefficients]
     pairs = [" + x * ".join(terms[i : i + 2]) for i in range(0, len(terms), 2)]
     body = " + xx * (\n         ".join(pairs) + ")" * (len(pairs) - 1)
     return (
-        f"\n//# {series.name}_series {dtype}\nCT_INLINE $V $self($V x) {{\n"
+        f"\n//# {name}_series {dtype}\nCT_INLINE $V $self($V x) {{\n"
         f"  $V xx = x * x;\n  return {body};\n}}\n"
     )
 
 
+def polynomial(series: Series, dtype: str) -> str:
+    low, high, terms = getattr(series, dtype)
+    points = [
+        ([x**power for power in range(terms)], series.target(x), series.weight(x))
+        for x in grid(low, high)
+    ]
+    return section(series.name, dtype, minimax(series.name, points))
+
+
+def rational_tanh() -> str:
+    """tanh(x) / x = (1 + z P(z)) / (1 + z Q(z)) with z = x * x, for float32.
+
+    Multiplying through makes the fit linear; the last round's denominator corrects its weights.
+    """
+    terms = 4
+    below = [mp.mpf(1) / 2, mp.mpf(1) / 40, mp.mpf(1) / 3000, mp.mpf(1) / 10**6]
+    for _ in range(4):
+        points = []
+        for x in grid(0, 9):
+            ratio, powers = mp.tanh(x) / x, [x ** (2 * i + 2) for i in range(terms)]
+            weight = 1 / (ratio * (1 + mp.fdot(below, powers)))
+            points.append(([*powers, *(-ratio * power for power in powers)], ratio - 1, weight))
+        solution = minimax("tanh", points)
+        above, below = solution[:terms], solution[terms:]
+    return section("tanh_above", "float32", above) + section("tanh_below", "float32", below)
+
+
 def main() -> None:
-    sections = [section(series, dtype) for series in SERIES for dtype in ("float32", "float64")]
-    text = "// Minimax polynomials. Written by fit_series.py: do not edit.\n" + "".join(sections)
+    sections = [polynomial(series, dtype) for series in SERIES for dtype in ("float32", "float64")]
+    heading = "// Minimax polynomials. Written by fit_series.py: do not edit.\n"
+    text = "".join([heading, *sections, rational_tanh()])
     (Path(__file__).parent / "templates/series.c.in").write_text(text, encoding="utf-8")
 
 

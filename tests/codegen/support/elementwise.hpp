@@ -53,13 +53,21 @@ class Elementwise {
  private:
   /// Loads the operand only if the expression has it as an argument, which shortens the builds.
   std::string operand(char name, const std::string& expression, DType dtype, codegen::Lanes lanes) {
-    if (expression.find(fmt::format(", {}", name)) == std::string::npos) return "";
+    const auto has = [&](char end) {
+      return expression.find(fmt::format(", {}{}", name, end)) != std::string::npos;
+    };
+    if (!has(',') && !has(')')) return "";
     return fmt::format(", {0} = {1}({0}s + i, n)", name, support.function("load", dtype, lanes));
   }
 
   std::string loops_;
   int count_ = 0;
 };
+
+inline std::size_t lane_count(codegen::Lanes lanes, const Build& build) {
+  if (lanes == codegen::Lanes::one) return 1;
+  return lanes == codegen::Lanes::of32 ? build.lanes : (build.lanes + 1) / 2;
+}
 
 /// Each of the three widths in turn, so that a list of builds covers them all at a third of the
 /// cost.

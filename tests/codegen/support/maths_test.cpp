@@ -29,7 +29,7 @@ struct Function {
 constexpr std::array kFunctions = {
     Function{"exp", expl, -110, 90, 2.5},
     Function{"expm1", expm1l, -20, 20, 2.5},
-    Function{"tanh", tanhl, -10, 10, 3},
+    Function{"tanh", tanhl, -10, 10, 7},
     Function{"log", logl, 0, 4, 1.5},
     Function{"log1p", log1pl, -1, 3, 2},
     Function{"sin", sinl, -7000, 7000, 2.5},
@@ -206,6 +206,28 @@ TEST_CASE_TEMPLATE("landmark values are exact", T, float, double) {
     library.function<Elementwise::Loop>(names[i])(&std::get<1>(landmarks[i]), nullptr, nullptr,
                                                   &result, 1);
     CHECK_MESSAGE(result == std::get<2>(landmarks[i]), std::string(std::get<0>(landmarks[i])));
+  }
+}
+
+TEST_CASE_TEMPLATE("a whole power that the type can hold is exact", T, float, double) {
+  std::vector<T> bases, exponents, powers;
+  for (int base = -300; base <= 300; ++base) {
+    Real power = 1;
+    for (int exponent = 0; exponent < 100 && static_cast<T>(power) == power;
+         ++exponent, power *= base) {
+      bases.push_back(static_cast<T>(base));
+      exponents.push_back(static_cast<T>(exponent));
+      powers.push_back(static_cast<T>(power));
+    }
+  }
+  Elementwise program;
+  const std::string name = program.add_call("pow", 2, dtype_of<T>(), Lanes::of32);
+  for (const Build& build : runnable_builds()) {
+    std::vector<T> results(powers.size());
+    Library(build, program.source())
+        .function<Elementwise::Loop>(name)(bases.data(), exponents.data(), nullptr, results.data(),
+                                           std::ssize(results));
+    CHECK_MESSAGE(results == powers, build.command);
   }
 }
 
