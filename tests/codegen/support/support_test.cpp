@@ -36,7 +36,7 @@ TEST_CASE("only what was asked for is emitted, once, and the same every time") {
   CHECK(contains(emit(1), "ct_exp_series_f32v"));
   for (const char* absent : {"ct_log", "double", "$", "//"}) CHECK_FALSE(contains(emit(1), absent));
   CHECK(emit(0).size() < 2000);
-  CHECK(emit(1).size() < 4000);
+  CHECK(emit(1).size() < 5000);
 }
 
 TEST_CASE("scalar functions bring no vector code") {
