@@ -1,0 +1,3 @@
+if get_option('python')
+  subdir('python')
+endif

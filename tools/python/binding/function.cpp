@@ -1,0 +1,87 @@
+// Functions, apart from calling them, and the cache.
+
+#include "arrays.hpp"
+#include "bind.hpp"
+#include "callable.hpp"
+#include "croton/cache.hpp"
+
+namespace croton::python {
+
+// Argument-dependent lookup finds the readers, so they cannot be in an unnamed namespace.
+
+static Mode read(const Argument& argument, As<Mode>) {
+  const auto name = argument.as<std::string>();
+  if (name == "interpret") return Mode::interpret;
+  if (name == "check") return Mode::check;
+  if (name != "compile") argument.refuse("'compile', 'interpret' or 'check'");
+  return Mode::compile;
+}
+
+namespace {
+
+/// For the methods that may compile.
+template <auto kMethod>
+auto without_gil(const Function& self) {
+  const WithoutGil unlocked;
+  return (self.*kMethod)();
+}
+
+template <auto kMethod>
+auto reported(const Function& self) {
+  const WithoutGil unlocked;
+  return (self.report().*kMethod)();
+}
+
+std::int64_t workspace_bytes(const Function& self,
+                             const std::vector<std::pair<std::string, std::int64_t>>& sizes) {
+  const WithoutGil unlocked;
+  return self.report().workspace_bytes({sizes.begin(), sizes.end()});
+}
+
+void emit(const Function& self, const std::string& folder, Argument self_test,
+          EmitOptions options) {
+  if (!self_test.value.is_none()) {
+    const nb::list arrays = self_test.items();
+    if (arrays.size() != self.inputs().size()) self_test.refuse("one array per input as self_test");
+    options.self_test.emplace();
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      options.self_test->push_back(
+          borrow_array(self_test.part(arrays[i]), self.inputs()[i].dtype()).copy());
+    }
+  }
+  const WithoutGil unlocked;
+  self.emit(folder, options);
+}
+
+}  // namespace
+
+void bind_function(const Binder& bind) {
+  bind.module().attr("Compiled") = callable_type();
+  bind(
+      "function", +[](const Tensors& inputs, const Tensors& outputs, bool single,
+                      const FunctionOptions& options) {
+        return write(function(inputs, outputs, options), single);
+      });
+  bind("Function::inputs", +[](const Function& self) { return self.inputs(); });
+  bind("Function::outputs", +[](const Function& self) { return self.outputs(); });
+  bind("Function::updates", +[](const Function& self) { return self.updates(); });
+  bind("Function::shared", +[](const Function& self) { return self.shared(); });
+  bind("Function::compile", without_gil<&Function::compile>);
+  bind("Function::source", without_gil<&Function::source>);
+  bind("Function::explain", without_gil<&Function::explain>);
+  bind("Function::emit", emit);
+  bind("Report::cache_hit", reported<&Report::cache_hit>);
+  bind("Report::kernels", reported<&Report::kernels>);
+  bind("Report::workspace_bytes", workspace_bytes);
+
+  CROTON_BIND(cache::directory);
+  CROTON_BIND(cache::prune);
+  CROTON_BIND(cache::clear);
+  bind(
+      "cache::info", +[] {
+        const cache::Info info = cache::info();
+        return write_tuple(info.directory, info.entries, info.bytes, info.limit);
+      });
+}
+
+}  // namespace croton::python

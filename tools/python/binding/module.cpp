@@ -1,0 +1,62 @@
+#include "bind.hpp"
+#include "ir/origin.hpp"
+
+namespace croton::python {
+namespace {
+
+std::string with_separator(std::string name, const char* separator) {
+  if (const auto at = name.find("::"); at != std::string::npos) name.replace(at, 2, separator);
+  return name;
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    set_python_error(error);
+  }
+}
+
+void bind_all(const Binder& bind) {
+  // Tensors in a module's globals outlive the extension, which is no leak.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  ir::set_site_finder(python_site);
+  bind.module().attr("version") = CROTON_VERSION;
+  bind(
+      "located", +[](const std::string& message) -> std::string {
+        return Error(python_site(), message).what();
+      });
+  bind_arrays(bind);
+  bind_graph(bind);
+  bind_library(bind);
+  bind_function(bind);
+}
+
+}  // namespace
+
+Argument Arguments::at(std::size_t position) const {
+  if (position >= positional_.size()) throw nb::type_error("too few arguments");
+  return {positional_[position], operation_};
+}
+
+Argument Arguments::keyword(const char* name) const {
+  return {PyDict_GetItemString(keywords_.ptr(), name), operation_, name};
+}
+
+void Arguments::require_all_used(std::size_t used) const {
+  if (used != keywords_.size()) throw nb::type_error("a keyword is not among the options");
+}
+
+void Binder::define(const char* name, Erased function,
+                    nb::object (*call)(Erased, const Arguments&)) const {
+  const char* operation = ir::intern(with_separator(name, "."));
+  nb::module_(module_).def(with_separator(name, "_").c_str(),
+                           [=](const nb::args& positional, const nb::kwargs& keywords) {
+                             return call(function, Arguments(operation, positional, keywords));
+                           });
+}
+
+}  // namespace croton::python
+
+NB_MODULE(_core, module) { croton::python::bind_all(croton::python::Binder(module)); }

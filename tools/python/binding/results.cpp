@@ -1,0 +1,130 @@
+#include "results.hpp"
+
+#include <cstring>
+
+#include "arrays.hpp"
+#include "ir/origin.hpp"
+#include "values/extents.hpp"
+
+namespace croton::python {
+namespace {
+
+/// From here on, the pool's warm pages repay the cost of wrapping them.
+constexpr std::int64_t kPooledElements = 8192;
+
+bool overlap(const ArrayView& a, const ArrayView& b) {
+  const auto begin = [](const ArrayView& view) {
+    return reinterpret_cast<std::uintptr_t>(view.data);
+  };
+  const auto end = [&](const ArrayView& view) {
+    return begin(view) + runtime::element_count(view.shape) * itemsize(view.dtype);
+  };
+  return std::max(begin(a), begin(b)) < std::min(end(a), end(b));
+}
+
+bool is_small(std::span<const std::int64_t> shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t size : shape) {
+    if (size >= kPooledElements || (count *= size) >= kPooledElements) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void ReleasingSink::busy(bool started) {
+  if (started) {
+    state_ = PyEval_SaveThread();
+  } else {
+    PyEval_RestoreThread(state_);
+  }
+}
+
+FreshResults::FreshResults(std::size_t count, bool single) : single_(single) {
+  if (!single) results_ = checked(PyList_New(static_cast<Py_ssize_t>(count)));
+}
+
+void* FreshResults::allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) {
+  nb::object result;
+  void* data = nullptr;
+  if (dtype != bfloat16 && is_small(shape)) {
+    result = new_numpy(dtype, shape);
+    data = PyArray_DATA(as_numpy(result));
+  } else {
+    const Array array = Array::empty(dtype, {shape.begin(), shape.end()});
+    result = write(array);
+    data = array.data();
+  }
+  if (single_) {
+    results_ = std::move(result);
+  } else {
+    PyList_SetItem(results_.ptr(), static_cast<Py_ssize_t>(index), result.release().ptr());
+  }
+  return data;
+}
+
+GivenResults::GivenResults(nb::handle out, std::size_t count,
+                           std::span<const ArrayView> arguments) {
+  const Argument given{out, "call", "out"};
+  if (PyList_Check(out.ptr()) || PyTuple_Check(out.ptr())) {
+    arrays_ = given.items();
+  } else {
+    arrays_.append(out);
+  }
+  if (arrays_.size() != count)
+    given.refuse(fmt::format("{} arrays, one per output,", count).c_str());
+
+  for (const nb::handle array : arrays_) {
+    Target target;
+    if (kArrayClass.is_type_of(array)) {
+      target = {unwrap<Array>(array).view(), true};
+    } else {
+      PyArrayObject* numpy = as_numpy(array);
+      const auto dtype = PyArray_Check(array.ptr()) ? dtype_of(numpy) : std::nullopt;
+      if (!dtype || !PyArray_ISWRITEABLE(numpy)) given.part(array).refuse("a writable array");
+      target = {{*dtype, shape_of(numpy), PyArray_DATA(numpy)}, PyArray_ISCARRAY(numpy)};
+    }
+    const auto overlaps = [&](const ArrayView& other) { return overlap(target.view, other); };
+    if (target.in_place && std::ranges::any_of(targets_, [&](const Target& earlier) {
+          return earlier.view.data == target.view.data && overlaps(earlier.view);
+        })) {
+      given.refuse("separate arrays");
+    }
+    target.in_place = target.in_place && std::ranges::none_of(arguments, overlaps) &&
+                      std::ranges::none_of(targets_, overlaps, &Target::view);
+    targets_.push_back(target);
+  }
+}
+
+void* GivenResults::allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) {
+  Target& target = targets_[index];
+  const auto mismatch = [&] {
+    return fmt::format("output {} is {}{}, but its array in out= is {}{}", index, name_of(dtype),
+                       runtime::describe(shape), name_of(target.view.dtype),
+                       runtime::describe(target.view.shape));
+  };
+  if (target.view.dtype != dtype) ir::fail_at<DTypeError>({python_site(), "call"}, mismatch());
+  if (!std::ranges::equal(target.view.shape, shape)) {
+    ir::fail_at<ShapeError>({python_site(), "call"}, mismatch());
+  }
+  if (target.in_place) return const_cast<void*>(target.view.data);
+  target.staged = Array::empty(dtype, {shape.begin(), shape.end()});
+  return target.staged.data();
+}
+
+nb::object GivenResults::finish(bool single) {
+  for (std::size_t i = 0; i < targets_.size(); ++i) {
+    const Target& target = targets_[i];
+    if (target.in_place) continue;
+    const nb::object array = arrays_[i];
+    if (kArrayClass.is_type_of(array)) {
+      std::memcpy(unwrap<Array>(array).data(), target.staged.data(), target.staged.nbytes());
+    } else if (PyArray_CopyInto(as_numpy(array), as_numpy(numpy_view(target.staged))) < 0) {
+      throw nb::python_error();
+    }
+  }
+  if (single) return arrays_[0];
+  return arrays_;
+}
+
+}  // namespace croton::python

@@ -1,0 +1,52 @@
+#pragma once
+
+// Where the results of a call go.
+
+#include "croton/function.hpp"
+#include "numpy.hpp"
+
+namespace croton::python {
+
+/// Lets other Python threads run during the long part of a call.
+class ReleasingSink : public ResultSink {
+ public:
+  void busy(bool started) final;
+
+ private:
+  PyThreadState* state_ = nullptr;
+};
+
+/// New arrays.
+class FreshResults final : public ReleasingSink {
+ public:
+  FreshResults(std::size_t count, bool single);
+
+  void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override;
+  nb::object take() { return std::move(results_); }
+
+ private:
+  bool single_;
+  nb::object results_;
+};
+
+/// The arrays given as `out`. One that is not dense, or overlaps an argument, is filled by a copy.
+class GivenResults final : public ReleasingSink {
+ public:
+  GivenResults(nb::handle out, std::size_t count, std::span<const ArrayView> arguments);
+
+  void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override;
+  /// Makes the copies, and gives the caller's arrays.
+  nb::object finish(bool single);
+
+ private:
+  struct Target {
+    ArrayView view;
+    bool in_place = false;
+    Array staged;
+  };
+
+  nb::list arrays_;
+  std::vector<Target> targets_;
+};
+
+}  // namespace croton::python

@@ -1,0 +1,39 @@
+"""Croton: define a graph of tensors, differentiate it, and compile it to a function or plain C."""
+
+import math as _math
+
+from croton import _core, _dtypes
+from croton import cache as cache
+from croton import linalg as linalg
+from croton import random as random
+from croton._arrays import *
+from croton._control_flow import *
+from croton._creation import *
+from croton._dtypes import *
+from croton._elementwise import *
+from croton._errors import *
+from croton._function import *
+from croton._indexing import *
+from croton._linalg import norm as norm
+from croton._manipulation import *
+from croton._ordering import *
+from croton._products import *
+from croton._reductions import *
+from croton._signals import *
+from croton._size import *
+from croton._special import *
+from croton._tensor import *
+from croton._transforms import *
+
+__version__: str = _core.version
+__array_api_version__ = "2024.12"
+
+bool = bool_ = _dtypes.DTYPES["bool"]
+e, inf, nan, pi = _math.e, _math.inf, _math.nan, _math.pi
+newaxis = None
+
+# Tracebacks and pickles name classes by where users find them.
+for _public in list(globals().values()):
+    if isinstance(_public, type):
+        _public.__module__ = __name__
+random.Stream.__module__ = random.__name__

@@ -1,0 +1,143 @@
+"""Graphs that can be called."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from croton import _core
+from croton._tensor import Tensor
+from croton._trees import pairs_of
+
+if TYPE_CHECKING:
+    from croton._typing import ArrayLike, Pairs, Shared, TensorLike
+
+__all__ = ["Function", "Report", "function"]
+
+
+class Report:
+    """What compiling a function produced. Asking compiles it."""
+
+    __slots__ = ("_function",)
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+
+    @property
+    def cache_hit(self) -> bool:
+        """Whether the code came from the cache."""
+        return _core.Report_cache_hit(self._function)
+
+    @property
+    def kernels(self) -> int:
+        """The number of kernels."""
+        return _core.Report_kernels(self._function)
+
+    def workspace_bytes(self, /, **sizes: int) -> int:
+        """The temporary memory of one call on one thread, for these run-time sizes."""
+        return _core.Report_workspace_bytes(self._function, sizes.items())
+
+    def __repr__(self) -> str:
+        return f"Report(cache_hit={self.cache_hit}, kernels={self.kernels})"
+
+
+class Function(_core.Compiled):
+    """A graph that can be called, from any number of threads. `function` makes one.
+
+    Arguments go by position or by input name, and `out=` takes arrays for the results. Called with
+    tensors, it gives tensors.
+    """
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return _core.Function_inputs(self)
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return _core.Function_outputs(self)
+
+    @property
+    def updates(self) -> dict[Shared, Tensor]:
+        """The new value of each shared value that a call updates."""
+        return dict(_core.Function_updates(self))
+
+    @property
+    def shared(self) -> list[Shared]:
+        """Every shared value that the function reads or updates."""
+        return _core.Function_shared(self)
+
+    @property
+    def report(self) -> Report:
+        return Report(self)
+
+    def compile(self) -> Function:
+        """Compiles now, rather than in the first call. Gives the function itself."""
+        _core.Function_compile(self)
+        return self
+
+    def source(self) -> str:
+        """The C that is compiled."""
+        return _core.Function_source(self)
+
+    def explain(self) -> str:
+        """The kernels, with the lines that they came from, and the workspace."""
+        return _core.Function_explain(self)
+
+    def emit(
+        self,
+        folder: str | os.PathLike[str],
+        name: str = "model",
+        *,
+        target: str = "c",
+        self_test: Sequence[ArrayLike] | None = None,
+        separate_weights: bool = False,
+        parallel: bool = False,
+        casadi: bool = False,
+    ) -> None:
+        """Writes <name>.c and <name>.h, which need only the C maths library.
+
+        `self_test` holds one array per input, and adds a `main` that checks their results.
+        `separate_weights` moves large constants to <name>.weights. `parallel` adds an entry point
+        that takes a parallel-for callback, and `casadi` adds CasADi's calling convention.
+        """
+        _core.Function_emit(
+            self,
+            os.fsdecode(folder),
+            self_test,
+            name=name,
+            target=target,
+            separate_weights=separate_weights,
+            parallel=parallel,
+            casadi=casadi,
+        )
+
+    def __repr__(self) -> str:
+        return f"Function({self.inputs} -> {self.outputs[0] if self._single else self.outputs})"
+
+
+def function(
+    inputs: Tensor | Iterable[Tensor],
+    outputs: TensorLike | Sequence[TensorLike] | None = None,
+    updates: Pairs | None = None,
+    givens: Pairs | None = None,
+    *,
+    device: str = "cpu",
+    mode: Literal["compile", "interpret", "check"] = "compile",
+) -> Function:
+    """A callable that computes `outputs`: one array for one output, and a list for a list.
+
+    `updates` gives shared values new values, which take effect together after a call that
+    succeeds. `givens` are replacements made in the outputs and updates. The mode "interpret" needs
+    no compiler, and "check" runs both ways and raises if they differ.
+    """
+    single = outputs is not None and not isinstance(outputs, list | tuple)
+    return _core.function(
+        [inputs] if isinstance(inputs, Tensor) else inputs,
+        [outputs] if single else outputs or [],
+        single,
+        updates=pairs_of(updates),
+        givens=pairs_of(givens),
+        device=device,
+        mode=mode,
+    )

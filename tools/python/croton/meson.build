@@ -1,0 +1,25 @@
+package_files = [
+  '__init__.py', '_arrays.py', '_cache.py', '_control_flow.py', '_core.pyi', '_creation.py',
+  '_dtypes.py', '_elementwise.py', '_errors.py', '_function.py', '_indexing.py', '_linalg.py',
+  '_manipulation.py', '_nesting.py', '_ordering.py', '_products.py', '_random.py', '_reductions.py',
+  '_signals.py', '_size.py', '_special.py', '_tables.py', '_tensor.py', '_transforms.py',
+  '_trees.py', '_typing.py', 'cache.py', 'linalg.py', 'py.typed', 'random.py',
+]
+python.install_sources(package_files, subdir: 'croton')
+
+# With these copies, the build folder holds a package that can be imported.
+package = []
+foreach name : package_files
+  package += import('fs').copyfile(name)
+endforeach
+
+exports = meson.current_source_dir() / '../binding/exports.map'
+package += python.extension_module('_core',
+  link_whole: binding_parts,
+  dependencies: compiler_dep,
+  link_args: ['-Wl,--gc-sections', '-Wl,--version-script=' + exports],
+  link_depends: exports,
+  install: true,
+  subdir: 'croton')
+
+alias_target('python_package', package, llvm_plugin)

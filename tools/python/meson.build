@@ -1,0 +1,32 @@
+python = import('python').find_installation(get_option('python_path'), pure: false,
+  modules: ['nanobind', 'numpy'])
+folders = run_command(python, '-c', '''
+import nanobind, numpy
+print(nanobind.source_dir(), nanobind.include_dir(), numpy.get_include(), sep="\n")
+''', check: true).stdout().strip().split('\n')
+
+python_dep = declare_dependency(
+  dependencies: python.dependency(include_type: 'system'),
+  compile_args: [
+    '-isystem' + folders[1], '-isystem' + folders[1] / '../ext/robin_map/include',
+    '-isystem' + folders[2], '-DNB_DOMAIN=croton', '-DNB_COMPACT_ASSERTIONS', '-DNDEBUG',
+    '-fno-strict-aliasing', '-ffunction-sections', '-fdata-sections',
+  ])
+
+# Only the path of a call needs full optimisation, which is slow to build.
+binding_parts = []
+foreach part : [
+  ['nanobind', ['optimization=1', 'warning_level=0'], [folders[0] / 'nb_combined.cpp']],
+  ['call', ['optimization=2'], ['binding/callable.cpp', 'binding/results.cpp']],
+  ['convert', ['optimization=1'], ['binding/convert.cpp', 'binding/objects.cpp',
+    'binding/arrays.cpp']],
+  ['tables', ['optimization=0'], ['binding/function.cpp', 'binding/graph.cpp',
+    'binding/library.cpp', 'binding/module.cpp']],
+]
+  binding_parts += static_library('python_' + part[0], part[2],
+    dependencies: [python_dep, compiler_dep],
+    cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
+    override_options: part[1], gnu_symbol_visibility: 'hidden', pic: true)
+endforeach
+
+subdir('croton')
