@@ -59,7 +59,7 @@ std::vector<Build> runnable_builds() {
        8},
       {clang + " -march=native", 16},
       {clang + traps, 1},
-      {gcc + " -Og", 4},
+      {gcc + " -O2", 4},
       {std::string("g++ -xc++ -march=native") + kStrict, 8},
   };
   if (installed("tcc")) builds.push_back({"tcc -std=c99 -Wall -Werror", 1});

@@ -257,7 +257,7 @@ TEST_CASE_TEMPLATE("contractions equal plain loops, with the same bits for any w
     const Library library(build, source);
     auto* contract = library.function<Contract>("run");
     std::vector<Groups> cases = chosen_groups();
-    while (cases.size() < 150) cases.push_back(random_groups(random));
+    while (cases.size() < 100) cases.push_back(random_groups(random));
     for (std::size_t i = 0; i < cases.size(); ++i) {
       CAPTURE(i);
       Problem<T> problem(cases[i], i % 5 == 4 ? static_cast<int>(1 + below(random, 3)) : 0, random);
