@@ -6,8 +6,9 @@ Each fit is linearised least squares on the relative error, reweighted in Lawson
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
+from typing import TypeAlias
 
-import mpmath as mp
+import mpmath as mp  # type: ignore[import-untyped]
 
 mp.mp.dps = 60
 Real: TypeAlias = mp.mpf
