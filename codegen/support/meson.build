@@ -1,5 +1,7 @@
 support_templates = files(
   'templates/contract.c.in',
+  'templates/contract_pack.c.in',
+  'templates/contract_tile.c.in',
   'templates/convert.c.in',
   'templates/float.c.in',
   'templates/integer.c.in',

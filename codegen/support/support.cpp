@@ -39,11 +39,12 @@ std::string_view take_word(std::string_view& text) {
   return take(text, text.find_first_not_of(kWordLetters));
 }
 
-/// Takes a number that has a decimal point, or else the leading word.
+/// Takes a number that has digits around a point, or else the leading word.
 std::string_view take_token(std::string_view& text) {
   const std::size_t point = text.find_first_not_of("0123456789");
   if (point == 0 || point == std::string_view::npos || text[point] != '.') return take_word(text);
   std::size_t end = text.find_first_not_of("0123456789", point + 1);
+  if (end == point + 1) return take_word(text);
   if (end < text.size() && text[end] == 'e') end = text.find_first_not_of("0123456789", end + 2);
   return take(text, end);
 }
@@ -108,6 +109,7 @@ std::string Support::convert(DType from, DType to, Lanes lanes) {
   if (from == bool_) from = uint8;
   if (to == bool_) to = uint8;
   std::string_view name = is_real(from) && is_integer(to) ? "saturate" : "cast";
+  if ((from == int64 || from == uint64) && to == float32) name = "round_long";
   if (from != to && (runtime::is_half(from) || runtime::is_half(to))) {
     if (from != float32 && to != float32)
       throw Error(

@@ -87,7 +87,7 @@ void* Library::symbol(const std::string& name) const {
 
 Fenced::Fenced(std::size_t bytes, Side fence) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  const std::size_t usable = (bytes + page - 1) / page * page;
+  const std::size_t usable = (bytes / page + 1) * page;
   const std::size_t size = usable + 2 * page;
   void* pages = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   REQUIRE(pages != MAP_FAILED);

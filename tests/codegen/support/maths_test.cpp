@@ -26,10 +26,11 @@ struct Function {
   Real (*binary)(Real, Real) = nullptr;
 };
 
+template <class T>
 constexpr std::array kFunctions = {
     Function{"exp", expl, -110, 90, 2.5},
     Function{"expm1", expm1l, -20, 20, 2.5},
-    Function{"tanh", tanhl, -10, 10, 7},
+    Function{"tanh", tanhl, -10, 10, sizeof(T) == 4 ? 7 : 3},
     Function{"log", logl, 0, 4, 1.5},
     Function{"log1p", log1pl, -1, 3, 2},
     Function{"sin", sinl, -7000, 7000, 2.5},
@@ -164,15 +165,15 @@ void check_errors(const Function& function,
 
 TEST_CASE_TEMPLATE("the maths keeps to its stated errors", T, float, double) {
   std::vector<Library> libraries;
-  std::array<std::vector<std::pair<std::string, Elementwise::Loop*>>, kFunctions.size()> loops;
+  std::array<std::vector<std::pair<std::string, Elementwise::Loop*>>, kFunctions<T>.size()> loops;
   for (const Build& build : runnable_builds()) {
     // Each build has the type's own width, and the others in turn.
     const Lanes native = sizeof(T) == 4 ? Lanes::of32 : Lanes::of64;
     const Lanes foreign = sizeof(T) == 4 ? Lanes::of64 : Lanes::of32;
     Elementwise program;
     std::vector<std::tuple<std::size_t, Lanes, std::string>> names;
-    for (std::size_t i = 0; i < kFunctions.size(); ++i) {
-      const Function& function = kFunctions.at(i);
+    for (std::size_t i = 0; i < kFunctions<T>.size(); ++i) {
+      const Function& function = kFunctions<T>.at(i);
       for (const Lanes lanes : {native, build.lanes == 1 ? Lanes::one : foreign})
         names.emplace_back(
             i, lanes,
@@ -185,8 +186,8 @@ TEST_CASE_TEMPLATE("the maths keeps to its stated errors", T, float, double) {
           library.function<Elementwise::Loop>(name));
     }
   }
-  for (std::size_t i = 0; i < kFunctions.size(); ++i)
-    check_errors<T>(kFunctions.at(i), loops.at(i));
+  for (std::size_t i = 0; i < kFunctions<T>.size(); ++i)
+    check_errors<T>(kFunctions<T>.at(i), loops.at(i));
 }
 
 TEST_CASE_TEMPLATE("landmark values are exact", T, float, double) {
