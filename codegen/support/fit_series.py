@@ -42,7 +42,9 @@ def of_root(curve: Curve) -> Curve:
 
 
 SERIES = [
-    Series("exp", exp_tail, lambda x: x**2 / mp.exp(x), (-0.3467, 0.3467, 4), (-0.3467, 0.3467, 10)),
+    Series(
+        "exp", exp_tail, lambda x: x**2 / mp.exp(x), (-0.3467, 0.3467, 4), (-0.3467, 0.3467, 10)
+    ),
     Series(
         "expm1",
         exp_tail,
