@@ -45,6 +45,8 @@ struct Labels {
 Tensor contract(const Tensor& a, const Tensor& b, const Labels& labels,
                 const ScalarOp& product = kMultiply);
 Labels labels_of(const Node& contraction);
+/// The same sum as a product of broadcasts, and a reduction.
+Tensor contract_by_reduction(const Node& contraction);
 /// The product that keeps a cotangent's hard zeros: kChain or kMaskedChain.
 const ScalarOp& chain_product(Zeros zeros);
 
@@ -62,6 +64,9 @@ struct Region {
   std::vector<Size> starts;
   std::vector<std::int64_t> steps;
   Shape shape;
+
+  /// The same for every item of a batch.
+  Region batched(const Size& size) const;
 
   static Region whole(const Shape& shape);
   /// `count` elements of one axis, and all of the others.
@@ -103,14 +108,24 @@ Tensor after(const Tensor& x, const Tensors& effects);
 /// The same, under a shape that the effects make equal to x's.
 Tensor after(const Tensor& x, const Tensors& effects, Shape shape);
 
+/// `results`, made to depend on `sources` without needing their values. So a derivative keeps the
+/// effects of its function, and is connected to the same variables even where it is constant.
+Tensors placed_after(const Tensors& sources, Tensors results);
+
 enum class Relation : std::uint8_t { equal, at_most };
 /// Undefined if the relation provably holds, and a ShapeError now if it provably does not.
 /// Otherwise it is checked at run time. The error adds both values to `message`.
 Tensor require(const Size& a, Relation relation, const Size& b, const std::string& message);
+Relation relation_of(const Node& requirement);
 /// Raises Error at run time unless the bool scalar is true.
 Tensor check(const Tensor& condition, std::string message);
 /// A size that depends on data: the value of an int64 scalar, which must lie in [0, bound].
 Size measure(const Tensor& count, const Size& bound);
+/// The error of a node that failed at run time, from the two values that it reported.
+[[noreturn]] void raise_failure(const Node& node, std::int64_t first, std::int64_t second);
+constexpr bool can_fail(Op op) {
+  return op == Op::checked_index || op == Op::require || op == Op::check;
+}
 /// Makes any function that depends on the effect update `target`, unless the user lists it.
 Tensor default_update(const Tensor& target, const Tensor& value);
 
@@ -119,5 +134,11 @@ std::vector<int> axis_range(int end);
 std::vector<int> axis_range(int begin, int end);
 /// The axes below `rank` that are not among `axes`.
 std::vector<int> other_axes(const std::vector<int>& axes, int rank);
+/// The order that undoes `order`.
+std::vector<int> inverse_order(const std::vector<int>& order);
+/// Where each of `labels` stands in `all`.
+std::vector<int> positions_in(const std::vector<int>& all, const std::vector<int>& labels);
+/// Axis 0, then each of `axes` plus 1.
+std::vector<int> with_batch_axis(std::vector<int> axes);
 
 }  // namespace croton::ir

@@ -10,6 +10,8 @@ namespace croton::ir {
 DType common_type(const Tensors& operands);
 /// The float type in which NumPy computes a real function of `dtype`.
 DType floating_type(DType dtype);
+/// Whether the integer type holds every value that the integer tensor may have.
+bool can_hold(DType dtype, const Tensor& x);
 /// A cast that refuses a weak integer which the type cannot hold. The result is not weak.
 Tensor convert(const Tensor& x, DType dtype);
 
@@ -19,6 +21,9 @@ Shape common_shape(const std::vector<Shape>& shapes);
 Tensor stretch(const Tensor& x, const Shape& shape);
 /// `x` under `shape`, which it is required to have. `message` begins the error.
 Tensor conform(const Tensor& x, const Shape& shape, const std::string& message);
+/// `value` with the type of what it stands in for: a number is broadcast, and a tensor converted
+/// where that is safe. `role` names it in errors.
+Tensor fitted(const Tensor& value, const Type& target, const std::string& role);
 /// Requires the sizes not to be negative, and gives the effects that check it.
 Tensors require_valid(const Shape& shape);
 

@@ -135,7 +135,8 @@ constexpr bool is_control_flow(Op op) { return op >= Op::scan && op <= Op::cond;
 /// A node with the current origin, and nothing checked or added.
 NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attributes,
                  std::vector<Type> types);
-/// The results of a new node, placed after the measures of any sizes that it introduces.
+/// The results of a new node, placed after the measures of any sizes that it introduces. A leaf or
+/// an effect takes those as further inputs.
 Tensors make_nodes(const Primitive& primitive, Tensors inputs, Attributes attributes,
                    std::vector<Type> types);
 Tensor make_node(const Primitive& primitive, Tensors inputs, Attributes attributes, Type type);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 
@@ -67,6 +68,9 @@ Size upper_bound(const Size& size);
 
 using SizeMap = std::map<Symbol, Size>;
 Size substitute(const Size& size, const SizeMap& sizes);
+Shape substitute(Shape shape, const SizeMap& sizes);
+/// Binds each size of `declared` that is a symbol with no value yet to its place in `actual`.
+void bind_sizes(const Shape& declared, const Shape& actual, SizeMap& sizes);
 /// Throws ShapeError if a symbol has no value, or the result overflows.
 std::int64_t value_of(const Size& size, const SizeMap& sizes);
 std::vector<std::int64_t> value_of(const Shape& shape, const SizeMap& sizes);

@@ -17,8 +17,8 @@ struct Integers {
 
 /// One row of the table of elementwise operations. The operands all have one type.
 ///
-/// In a C spelling, $0, $1 and $2 are the operands, which may be vectors, and @name is a function
-/// of codegen/support, or else of the C maths library.
+/// In a C spelling, $0, $1 and $2 are the operands, which may be vectors, $M is the type of their
+/// comparison, and @name is a function of codegen/support, or else of the C maths library.
 struct ScalarOp {
   std::string_view name;
   int arity = 1;
@@ -36,7 +36,8 @@ struct ScalarOp {
   const char* boolean = nullptr;
   /// In place of `real`: the value from other operations, for float32 or float64 operands.
   Tensor (*expand)(const Tensors& in) = nullptr;
-  /// One derivative per operand: undefined for zero, and possibly a number. Null if all are zero.
+  /// One derivative per operand: undefined for zero, and possibly a number or a bool. Null if all
+  /// are zero.
   Tensors (*partials)(const Tensors& in, const Tensor& out) = nullptr;
   /// Set where zero derivatives mean that an operand was not chosen.
   Zeros selects = Zeros::none;

@@ -1,0 +1,76 @@
+#include "function/binder.hpp"
+
+#include "ir/build.hpp"
+
+namespace croton::compiler {
+
+using namespace ir;
+
+std::shared_ptr<const Binding> Binder::bind(std::span<const ArrayView> arguments) const {
+  check_types(arguments);
+  // Never wait: a forked child may have inherited the lock.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  const auto same_shape = [](const runtime::Extents& shape, const ArrayView& argument) {
+    return std::ranges::equal(shape, argument.shape);
+  };
+  if (lock && last_ && std::ranges::equal(last_->argument_shapes, arguments, same_shape)) return last_;
+  auto binding = std::make_shared<const Binding>(bind_afresh(arguments));
+  if (lock) last_ = binding;
+  return binding;
+}
+
+void Binder::check_types(std::span<const ArrayView> arguments) const {
+  const Tensors& inputs = program_.declared;
+  if (arguments.size() != inputs.size()) {
+    std::string names;
+    for (const Tensor& input : inputs) names += (names.empty() ? " (" : ", ") + (input.name().empty() ? describe(input) : input.name());
+    fail_at<Error>(origin_, fmt::format("takes {} arguments{}{}, but got {}", inputs.size(), names,
+                                        names.empty() ? "" : ")", arguments.size()));
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const DType wanted = type_of(inputs[i]).dtype;
+    if (arguments[i].dtype == wanted || can_cast(arguments[i].dtype, wanted)) continue;
+    throw DTypeError(node_of(inputs[i]).origin.site,
+                     fmt::format("{0} is {1}, but got {2}, which does not convert safely: pass "
+                                 "array.astype(\"{1}\"), or declare the input as {2}",
+                                 input_title(inputs, i), name_of(wanted), name_of(arguments[i].dtype)));
+  }
+}
+
+Binding Binder::bind_afresh(std::span<const ArrayView> arguments) const {
+  const Tensors& inputs = program_.declared;
+  const auto refuse = [&](std::size_t i, const std::string& reason) {
+    throw ShapeError(node_of(inputs[i]).origin.site,
+                     fmt::format("{} has shape {}, but got {}{}", input_title(inputs, i),
+                                 describe(inputs[i].shape()), runtime::describe(arguments[i].shape), reason));
+  };
+  Binding binding;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (arguments[i].shape.size() != inputs[i].shape().size()) refuse(i, "");
+    binding.argument_shapes.emplace_back(arguments[i].shape.begin(), arguments[i].shape.end());
+  }
+  for (const SizeParameter& parameter : program_.sizes) {
+    binding.size_values.push_back(arguments[parameter.input].shape[parameter.axis]);
+    binding.sizes.emplace(parameter.symbol, binding.size_values.back());
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    for (const int axis : axis_range(inputs[i].ndim())) {
+      const Size& size = inputs[i].shape()[axis];
+      const std::int64_t wanted = value_of(size, binding.sizes);
+      if (wanted == arguments[i].shape[axis]) continue;
+      refuse(i, size.is_static() ? "" : fmt::format(", while {} is {} in this call", size.text(), wanted));
+    }
+  }
+  for (const NodePtr& requirement : program_.requirements) {
+    requirement->primitive->evaluate({*requirement, {}, binding.sizes});
+  }
+  for (const Tensor& result : part(program_.graph.outputs, 0, program_.result_count())) {
+    Shape bounds = result.shape();
+    for (Size& size : bounds) size = upper_bound(size);
+    binding.result_shapes.push_back(value_of(bounds, binding.sizes));
+    runtime::element_count(binding.result_shapes.back());
+  }
+  return binding;
+}
+
+}  // namespace croton::compiler

@@ -1,0 +1,48 @@
+#include "function/checking.hpp"
+
+#include <cmath>
+
+#include "values/number.hpp"
+
+namespace croton::compiler {
+namespace {
+
+bool holds_nan(const Array& array) {
+  for (std::int64_t i = 0; is_floating(array.dtype()) && i < array.size(); ++i) {
+    if (std::isnan(runtime::load(array, i).real)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void Checker::operator()(const ir::Node& node, const ir::Arrays& inputs, const ir::Arrays& results) {
+  if (first_nan_ || node.op == ir::Op::constant) return;
+  if (std::ranges::any_of(results, holds_nan) && std::ranges::none_of(inputs, holds_nan)) first_nan_ = node.origin;
+}
+
+void Checker::refuse_new_nan(const ir::Arrays& results) const {
+  if (first_nan_ && std::ranges::any_of(results, holds_nan)) ir::fail_at<Error>(*first_nan_, "made the first NaN");
+}
+
+void Checker::compare(const Tensor& output, const Array& expected, void* compiled) {
+  const DType dtype = expected.dtype();
+  const Array found = Array::borrow(dtype, expected.shape(), compiled);
+  double scale = 0;
+  for (std::int64_t i = 0; i < expected.size(); ++i) {
+    const double value = runtime::load(expected, i).real;
+    if (std::isfinite(value)) scale = std::max(scale, std::fabs(value));
+  }
+  const double tolerance = (dtype == float64 ? 1e-8 : (dtype == float32 ? 1e-3 : 3e-2)) * std::max(scale, 1e-2);
+  for (std::int64_t i = 0; i < expected.size(); ++i) {
+    const runtime::Number a = runtime::load(expected, i);
+    const runtime::Number b = runtime::load(found, i);
+    const bool close = a.real == b.real || std::fabs(a.real - b.real) <= tolerance || (std::isnan(a.real) && std::isnan(b.real));
+    if (close && a.integer == b.integer) continue;
+    ir::fail_at<Error>(ir::node_of(output).origin,
+                       fmt::format("element {} is {} when compiled, but {} when interpreted", i,
+                                   runtime::convert(b, dtype, float64).real, runtime::convert(a, dtype, float64).real));
+  }
+}
+
+}  // namespace croton::compiler

@@ -1,0 +1,138 @@
+#include "croton/function.hpp"
+
+#include <cstring>
+
+#include "function/callable.hpp"
+#include "function/executable.hpp"
+#include "function/pipeline.hpp"
+
+namespace croton {
+namespace {
+
+class NewArrays : public ResultSink {
+ public:
+  explicit NewArrays(std::size_t count) : arrays(count) {}
+
+  void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override {
+    arrays[index] = Array::empty(dtype, {shape.begin(), shape.end()});
+    return arrays[index].data();
+  }
+
+  std::vector<Array> arrays;
+};
+
+bool overlap(const Array& a, const Array& b) {
+  const auto begin = [](const Array& array) { return reinterpret_cast<std::uintptr_t>(array.data()); };
+  return begin(a) < begin(b) + b.nbytes() && begin(b) < begin(a) + a.nbytes();
+}
+
+/// The caller's arrays, or new ones in place of those that overlap an argument.
+class GivenArrays : public NewArrays {
+ public:
+  GivenArrays(const std::vector<Array>& arguments, const std::vector<Array>& out)
+      : NewArrays(out.size()), arguments_(arguments), out_(out) {}
+
+  void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override {
+    const Array& given = out_[index];
+    if (given.dtype() != dtype) {
+      ir::fail<DTypeError>("output {} is {}, but its array in `out` is {}", index, name_of(dtype), name_of(given.dtype()));
+    }
+    if (!std::ranges::equal(given.shape(), shape)) {
+      ir::fail<ShapeError>("output {} has shape {}, but its array in `out` has {}", index,
+                           runtime::describe(shape), runtime::describe(given.shape()));
+    }
+    const auto overlaps = [&](const Array& other) { return overlap(given, other); };
+    if (std::any_of(out_.data(), &given, overlaps)) ir::fail<Error>("two arrays in `out` overlap");
+    return std::ranges::any_of(arguments_, overlaps) ? NewArrays::allocate(index, dtype, shape) : given.data();
+  }
+
+ private:
+  const std::vector<Array>& arguments_;
+  const std::vector<Array>& out_;
+};
+
+std::vector<ArrayView> views_of(const std::vector<Array>& arrays) {
+  std::vector<ArrayView> views;
+  views.reserve(arrays.size());
+  for (const Array& array : arrays) {
+    if (array.data() == nullptr && array.shape().empty()) ir::fail<Error>("an argument is an Array that was never assigned");
+    views.push_back(array.view());
+  }
+  return views;
+}
+
+}  // namespace
+
+Function function(const Tensors& inputs, const Tensors& outputs, const FunctionOptions& options, Site site) {
+  const ir::PublicCall call("function", site);
+  if (options.device != "cpu") ir::fail<DeviceError>("there is no device '{}': use \"cpu\"", options.device);
+  return compiler::Access::make(ir::define(inputs, outputs, options.updates, options.givens), options.mode);
+}
+
+void Function::call(std::span<const ArrayView> arguments, ResultSink& results) const { callable_->call(arguments, results); }
+
+std::vector<Array> Function::operator()(const std::vector<Array>& arguments) const {
+  NewArrays results(outputs().size());
+  call(views_of(arguments), results);
+  return std::move(results.arrays);
+}
+
+std::vector<Array> Function::operator()(std::initializer_list<Array> arguments) const {
+  return (*this)(std::vector<Array>(arguments));
+}
+
+void Function::operator()(const std::vector<Array>& arguments, const std::vector<Array>& out) const {
+  if (out.size() != outputs().size()) {
+    ir::fail<Error>("the function has {} outputs, but `out` has {} arrays", outputs().size(), out.size());
+  }
+  GivenArrays results(arguments, out);
+  call(views_of(arguments), results);
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    if (results.arrays[i].size() > 0) std::memcpy(out[i].data(), results.arrays[i].data(), out[i].nbytes());
+  }
+}
+
+Tensors Function::operator()(const Tensors& arguments, Site site) const {
+  const ir::PublicCall call("function", site);
+  return ir::apply_definition(callable_->definition, arguments);
+}
+
+const Tensors& Function::inputs() const { return callable_->definition.inputs; }
+
+const Tensors& Function::outputs() const { return callable_->definition.outputs; }
+
+const TensorPairs& Function::updates() const { return callable_->definition.updates; }
+
+std::vector<Shared> Function::shared() const {
+  const Tensors& values = callable_->program.shared;
+  return {values.begin(), values.end()};
+}
+
+void Function::compile() const {
+  if (callable_->mode != Mode::interpret) callable_->executable();
+}
+
+std::string Function::source() const { return compiler::loadable_source(callable_->program); }
+
+std::string Function::explain() const { return compiler::explain(callable_->program); }
+
+bool Report::cache_hit() const { return callable_->executable().cache_hit(); }
+
+std::int64_t Report::kernels() const { return callable_->executable().kernels(); }
+
+std::int64_t Report::workspace_bytes(const std::map<std::string, std::int64_t>& sizes) const {
+  const ir::PublicCall call("workspace_bytes", {});
+  const std::vector<std::string> names = ir::size_names(callable_->program);
+  for (const auto& [name, value] : sizes) {
+    if (!ir::contains(names, name)) ir::fail<ShapeError>("the function has no size named '{}'", name);
+    if (value < 0) ir::fail<ShapeError>("the size '{}' cannot be {}", name, value);
+  }
+  runtime::Extents values;
+  for (const std::string& name : names) {
+    if (!sizes.contains(name)) ir::fail<ShapeError>("needs a value for the size '{}'", name);
+    values.push_back(sizes.at(name));
+  }
+  return callable_->executable().workspace_bytes(values, 1);
+}
+
+}  // namespace croton

@@ -1,0 +1,74 @@
+#include "control/control.hpp"
+#include "ir/coerce.hpp"
+#include "ir/rewrite.hpp"
+
+namespace croton::ir {
+
+Closure close_bodies(const Tensors& parameters, const std::vector<Tensors>& outputs,
+                     std::uint64_t first_serial, bool is_branch) {
+  const TensorSet own(parameters.begin(), parameters.end());
+  const auto is_outside = [&](const Node& node) {
+    switch (node.op) {
+      case Op::constant: return node.attributes.value.size() > kLargestInlineConstant;
+      case Op::input: return !own.contains({node, 0});
+      case Op::shared:
+      case Op::salt:
+      case Op::update: return true;
+      case Op::require: return node.serial < first_serial || (!is_branch && node.inputs.empty());
+      default: return node.serial < first_serial;
+    }
+  };
+  Closure closure;
+  Tensors inputs = parameters;
+  Images images;
+  const auto capture = [&](const Tensor& tensor) {
+    if (!is_outside(node_of(tensor)) || images.has(tensor)) return;
+    const auto is_own = [&](const NodePtr& node) { return own.contains({*node, 0}); };
+    if (op_of(tensor) == Op::update && std::ranges::any_of(nodes_since(first_serial, {tensor}), is_own)) {
+      fail<Error>("a shared value cannot be updated from inside a loop: carry the new value instead");
+    }
+    closure.captured.push_back(with_weakness(tensor, false));
+    inputs.push_back(placeholder(type_of(tensor)));
+    images.set(tensor, inputs.back());
+  };
+  Tensors all;
+  for (const Tensors& list : outputs) all = joined(all, list);
+  for (const NodePtr& node : topological_order(all, is_outside)) {
+    if (is_outside(*node)) continue;
+    std::ranges::for_each(node->inputs, capture);
+    images.set(outputs_of(node), outputs_of(with_inputs(node, images(node->inputs))));
+  }
+  std::ranges::for_each(all, capture);
+  for (const Tensors& list : outputs) closure.bodies.push_back({inputs, images(list)});
+  return closure;
+}
+
+Tensors salted(const Tensors& outputs, std::uint64_t first_serial, const Tensor& step) {
+  TensorPairs mixed;
+  for (const NodePtr& node : nodes_since(first_serial, outputs)) {
+    if (node->op != Op::salt) continue;
+    const Tensor key = salt();
+    mixed.emplace_back(output_of(node), elementwise("philox", {key, cast(step, uint64), key}));
+  }
+  return mixed.empty() ? outputs : substitute(outputs, mixed, first_serial);
+}
+
+void require_fixed_shapes(const Tensors& outputs, std::uint64_t first_serial) {
+  for (const Tensor& output : outputs) {
+    for (const Size& size : output.shape()) {
+      for_each_symbol(size, [&](const Symbol& symbol) {
+        if (!symbol.measure || symbol.measure->serial < first_serial) return;
+        fail<ShapeError>("the shape {} of a result depends on data inside the body: pad or reduce it",
+                         describe(output.shape()));
+      });
+    }
+  }
+}
+
+Tensors placeholders(const std::vector<Type>& types) {
+  Tensors tensors;
+  for (const Type& type : types) tensors.push_back(placeholder(type));
+  return tensors;
+}
+
+}  // namespace croton::ir

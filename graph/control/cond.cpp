@@ -1,0 +1,67 @@
+// A choice between two bodies, of which only one runs.
+
+#include "control/control.hpp"
+#include "interpreter/interpreter.hpp"
+#include "ir/build.hpp"
+#include "ir/rewrite.hpp"
+#include "primitives/core.hpp"
+#include "transforms/batching.hpp"
+#include "transforms/pull_back.hpp"
+
+namespace croton::ir {
+namespace {
+
+Arrays evaluate_cond(const Evaluation& evaluation) {
+  const Graph& branch = evaluation.node.attributes.bodies[evaluation.inputs[0].values<bool>()[0] ? 0 : 1];
+  return Interpreter(branch).run(part(evaluation.inputs, 1), evaluation.sizes);
+}
+
+/// A cond on the same test, whose branches are `transform` of the node's.
+Tensors transform_branches(const Node& node, const Tensor& test,
+                           const std::function<Tensors(const Graph&)>& transform) {
+  return cond_nodes(test, [&] {
+    return std::vector{transform(node.attributes.bodies[0]), transform(node.attributes.bodies[1])};
+  });
+}
+
+Tensors reverse_cond(Reverse& reverse) {
+  const Tensors& inputs = reverse.node.inputs;
+  std::vector<int> wanted = axis_range(static_cast<int>(inputs.size()));
+  std::erase_if(wanted, [&](int i) { return !reverse.wanted[i]; });
+  const Tensors results = transform_branches(reverse.node, inputs[0], [&](const Graph& branch) {
+    Tensors outputs;
+    const auto run = [&](const Tensors& in) { return outputs = instantiate(branch, part(in, 1)).outputs; };
+    const Tensors found = reverse_of_call(run, inputs, reverse);
+    Tensors cotangents;
+    for (const int i : wanted) cotangents.push_back(or_zeros(found[i], type_of(inputs[i])));
+    return placed_after(outputs, cotangents);
+  });
+  Tensors cotangents(inputs.size());
+  for (std::size_t k = 0; k < wanted.size(); ++k) cotangents[wanted[k]] = results[k];
+  reverse.raise_zeros(Zeros::masked);
+  return cotangents;
+}
+
+/// With a batched test the items take turns, so that each still runs only its own branch.
+Tensors batch_cond(const Batch& batch) {
+  if (batch.is_batched(0)) return {};
+  return transform_branches(batch.node, batch.inputs[0], [&](const Graph& branch) {
+    return batch_call([&](const Tensors& in) { return instantiate(branch, in).outputs; },
+                      part(batch.inputs, 1), types_of(branch.inputs), batch.size, true);
+  });
+}
+
+}  // namespace
+
+const Primitive kCond{"cond", Op::cond, evaluate_cond, reverse_cond, batch_cond};
+
+Tensors cond_nodes(const Tensor& test, const std::function<std::vector<Tensors>()>& branches) {
+  const std::uint64_t first_serial = next_serial();
+  const std::vector<Tensors> outputs = branches();
+  require_fixed_shapes(outputs[0], first_serial);
+  Closure closure = close_bodies({}, outputs, first_serial, true);
+  return make_nodes(kCond, joined({test}, closure.captured), {.bodies = std::move(closure.bodies)},
+                    types_of(outputs[0]));
+}
+
+}  // namespace croton::ir

@@ -1,0 +1,115 @@
+#include "ir/node.hpp"
+
+#include <atomic>
+
+#include "ir/build.hpp"
+#include "primitives/core.hpp"
+
+namespace croton::ir {
+
+Node::~Node() {
+  // The outermost destructor releases all inputs in a loop, since a chain may be very long.
+  thread_local Tensors* pending = nullptr;
+  if (pending != nullptr) {
+    std::ranges::move(inputs, std::back_inserter(*pending));
+    return;
+  }
+  pending = &inputs;
+  while (!inputs.empty()) {
+    const Tensor released = std::move(inputs.back());
+    inputs.pop_back();
+  }
+  pending = nullptr;
+}
+
+void fail_undefined() { fail<Error>("a tensor is undefined: it was declared but never assigned"); }
+
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> count;
+  return ++count;
+}
+
+NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attributes,
+                 std::vector<Type> types) {
+  auto node = std::make_shared<Node>();
+  node->primitive = &primitive;
+  node->op = primitive.op;
+  node->inputs = std::move(inputs);
+  for (Tensor& input : node->inputs) {
+    if (is_weak(input) || !input.defined()) input = with_weakness(input, false);
+  }
+  node->attributes = std::move(attributes);
+  node->types = std::move(types);
+  node->origin = current_origin();
+  node->serial = next_serial();
+  return node;
+}
+
+namespace {
+
+/// The measures of the data-dependent sizes that a node uses and no input's shape accounts for.
+Tensors measures_needed(const Node& node) {
+  std::map<Symbol, NodePtr> needed;
+  const auto note = [&](const Shape& sizes) {
+    if (is_static(sizes)) return;
+    for (const Size& size : sizes) {
+      for_each_symbol(size, [&](const Symbol& symbol) {
+        if (symbol.measure) needed.emplace(symbol, symbol.measure);
+      });
+    }
+  };
+  note(node.attributes.sizes);
+  for (const Type& type : node.types) note(type.shape);
+  if (needed.empty()) return {};
+  for (const Tensor& input : node.inputs) {
+    for (const Size& size : input.shape()) {
+      for_each_symbol(size, [&](const Symbol& symbol) { needed.erase(symbol); });
+    }
+  }
+  Tensors measures;
+  for (const auto& [symbol, measure] : needed) measures.push_back(output_of(measure));
+  return measures;
+}
+
+}  // namespace
+
+Tensors make_nodes(const Primitive& primitive, Tensors inputs, Attributes attributes,
+                   std::vector<Type> types) {
+  const NodePtr node =
+      new_node(primitive, std::move(inputs), std::move(attributes), std::move(types));
+  const Tensors measures = measures_needed(*node);
+  if (measures.empty()) return outputs_of(node);
+  // The measures are ancestors of the node, so every traversal meets them first.
+  Tensors ordered = node->inputs;
+  if (ordered.empty() || is_effect(node->op) || node->op == Op::after) {
+    ordered = joined(ordered, measures);
+  } else {
+    ordered[0] = after(ordered[0], measures);
+  }
+  return outputs_of(new_node(primitive, ordered, node->attributes, node->types));
+}
+
+Tensor make_node(const Primitive& primitive, Tensors inputs, Attributes attributes, Type type) {
+  std::vector<Type> types(1);
+  types[0] = std::move(type);
+  return make_nodes(primitive, std::move(inputs), std::move(attributes), std::move(types))[0];
+}
+
+Tensors outputs_of(const NodePtr& node) {
+  Tensors outputs(node->types.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output_of(node, static_cast<int>(i));
+  return outputs;
+}
+
+std::vector<Type> types_of(const Tensors& tensors) {
+  std::vector<Type> types;
+  types.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) types.push_back(type_of(tensor));
+  return types;
+}
+
+std::string describe(const Type& type) {
+  return std::string(name_of(type.dtype)) + describe(type.shape);
+}
+
+}  // namespace croton::ir

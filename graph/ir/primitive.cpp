@@ -1,0 +1,39 @@
+#include "ir/primitive.hpp"
+
+#include "ir/build.hpp"
+
+namespace croton::ir {
+
+Array Evaluation::result(int index) const {
+  return Array::empty(node.types[index].dtype, value_of(node.types[index].shape, sizes));
+}
+
+Tensor Reverse::cotangent(int index) const {
+  return cotangents[index].defined() ? cotangents[index] : zeros_of(node.types[index]);
+}
+
+Tensor Batch::batched(int index) const {
+  const Tensor& input = inputs[index];
+  return is_batched(index) ? input : spread(input, joined({size}, input.shape()), {0});
+}
+
+Tensors Batch::all_batched() const {
+  Tensors all;
+  for (const int index : axis_range(static_cast<int>(inputs.size()))) all.push_back(batched(index));
+  return all;
+}
+
+Tensors make_composite(const Primitive& primitive, const Tensors& inputs, Attributes attributes) {
+  std::vector<Type> types = types_of(primitive.decompose(inputs, attributes));
+  return make_nodes(primitive, inputs, std::move(attributes), std::move(types));
+}
+
+Tensors batch_by_shifting_axes(const Batch& batch) {
+  Attributes attributes = batch.node.attributes;
+  for (int& axis : attributes.axes) ++axis;
+  std::vector<Type> types = batch.node.types;
+  for (Type& type : types) type.shape.insert(type.shape.begin(), batch.size);
+  return make_nodes(*batch.node.primitive, batch.all_batched(), std::move(attributes), types);
+}
+
+}  // namespace croton::ir

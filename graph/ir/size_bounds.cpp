@@ -1,0 +1,84 @@
+// What can be proved about sizes before their values are known.
+
+#include "ir/sizes.hpp"
+
+namespace croton::ir {
+namespace {
+
+/// Each level of a proof may branch in two.
+constexpr int kProofDepth = 4;
+
+bool is_nonnegative(const Size& size, int depth);
+
+bool is_nonnegative(const Atom& atom, int depth) {
+  return atom.kind != Atom::Kind::quotient ||
+         (is_nonnegative(atom.first, depth) && is_nonnegative(atom.second, depth));
+}
+
+/// Whether `rest + factor * atom` is never negative, going by the atom's own bounds.
+bool holds_by_bounds(const Size& rest, std::int64_t factor, const Atom& atom, int depth) {
+  if (atom.kind == Atom::Kind::symbol) {
+    return factor < 0 && atom.symbol.bound &&
+           is_nonnegative(rest + *atom.symbol.bound * factor, depth);
+  }
+  if (atom.kind == Atom::Kind::positive_part) {
+    const bool when_zero = is_nonnegative(rest, depth);
+    if (when_zero == (factor > 0)) return when_zero;
+    return is_nonnegative(rest + atom.first * factor, depth);
+  }
+  if (!atom.second.is_static()) return false;
+  const Size slack = atom.second - 1;
+  const Size scaled = factor < 0 ? atom.first : atom.first - slack;
+  return is_nonnegative(rest * atom.second + scaled * factor + slack, depth);
+}
+
+bool is_nonnegative(const Size& size, int depth) {
+  const std::vector<Term>& terms = Polynomial::terms_of(size);
+  const auto plainly = [&](const Term& term) {
+    return term.coefficient > 0 && std::ranges::all_of(term.factors, [&](const Atom& atom) {
+             return is_nonnegative(atom, depth);
+           });
+  };
+  if (Polynomial::constant_of(size) >= 0 && std::ranges::all_of(terms, plainly)) return true;
+  return depth > 0 && std::ranges::any_of(terms, [&](const Term& term) {
+           return term.factors.size() == 1 &&
+                  holds_by_bounds(size - Polynomial::make(0, {term}), term.coefficient,
+                                  term.factors[0], depth - 1);
+         });
+}
+
+Size bound(const Size& size, bool upper);
+
+Size bound(const Atom& atom, bool upper) {
+  if (atom.kind == Atom::Kind::positive_part) return maximum(bound(atom.first, upper), 0);
+  if (atom.kind == Atom::Kind::quotient) {
+    return bound(atom.first, upper) / maximum(bound(atom.second, !upper), 1);
+  }
+  if (!atom.symbol.bound) return size_of(atom.symbol);
+  return upper ? bound(*atom.symbol.bound, true) : 0;
+}
+
+Size bound(const Size& size, bool upper) {
+  if (!depends_on_data(size)) return size;
+  Size sum = Polynomial::constant_of(size);
+  for (const Term& term : Polynomial::terms_of(size)) {
+    Size value = term.coefficient;
+    for (const Atom& atom : term.factors) value = value * bound(atom, upper == (term.coefficient > 0));
+    sum = sum + value;
+  }
+  return sum;
+}
+
+}  // namespace
+
+bool provably_nonnegative(const Size& size) {
+  return size.is_static() ? size.value() >= 0 : is_nonnegative(size, kProofDepth);
+}
+
+bool provably_differ(const Size& a, const Size& b) {
+  return provably_nonnegative(a - b - 1) || provably_nonnegative(b - a - 1);
+}
+
+Size upper_bound(const Size& size) { return bound(size, true); }
+
+}  // namespace croton::ir

@@ -1,0 +1,102 @@
+#include "croton/tensor.hpp"
+
+#include <cstring>
+#include <mutex>
+
+#include "ir/coerce.hpp"
+#include "ir/shared_state.hpp"
+#include "primitives/core.hpp"
+#include "values/extents.hpp"
+
+namespace croton {
+
+DType Tensor::dtype() const { return ir::type_of(*this).dtype; }
+
+const Shape& Tensor::shape() const { return ir::type_of(*this).shape; }
+
+const Size& Tensor::shape(int axis) const { return shape()[ir::normal_axis(axis, ndim())]; }
+
+Size Tensor::size() const { return ir::product(shape()); }
+
+const std::string& Tensor::name() const { return ir::node_of(*this).attributes.name; }
+
+Tensor Tensor::astype(DType dtype, Site site) const {
+  const ir::PublicCall call("astype", site);
+  return ir::with_weakness(ir::cast(*this, dtype), false);
+}
+
+Operand::Operand(const Array& array, Site site) : Operand(ir::constant_node(array.copy()), site) {}
+
+Operand::Operand(const Size& size, Site site)
+    : Operand(ir::with_weakness(ir::size_value(size), true), site) {}
+
+Tensor Operand::weak_number(ArrayView number) {
+  const runtime::Number value = runtime::load(Array::copy_of(number), 0);
+  DType dtype = is_floating(number.dtype) ? float64 : int64;
+  if (number.dtype == bool_ || (number.dtype == uint64 && value.integer < 0)) dtype = number.dtype;
+  return ir::with_weakness(ir::literal(value, dtype), true);
+}
+
+Shared::Shared(const Tensor& tensor) : Tensor(tensor) {
+  if (ir::op_of(tensor) != ir::Op::shared) {
+    ir::fail<Error>("{} is not a shared value: make one with shared()", ir::describe(tensor));
+  }
+}
+
+Array Shared::get_value() const {
+  ir::SharedState& state = *ir::node_of(*this).attributes.state;
+  const std::shared_lock lock(state.mutex);
+  return state.value.copy();
+}
+
+void Shared::set_value(const Array& value) const {
+  const ir::PublicCall call("set_value", {});
+  ir::SharedState& state = *ir::node_of(*this).attributes.state;
+  if (value.shape() != state.value.shape()) {
+    ir::fail<ShapeError>("the shared value '{}' has shape {}, not {}", name(), ir::describe(shape()),
+                         runtime::describe(value.shape()));
+  }
+  if (!can_cast(value.dtype(), dtype())) {
+    ir::fail<DTypeError>("the shared value '{0}' holds {1}, not {2}: pass value.astype(\"{1}\")",
+                         name(), name_of(dtype()), name_of(value.dtype()));
+  }
+  const Array converted = value.dtype() == dtype() ? value : value.astype(dtype());
+  const std::unique_lock lock(state.mutex);
+  if (converted.size() > 0) std::memcpy(state.value.data(), converted.data(), converted.nbytes());
+}
+
+Tensor tensor(const std::string& name, const Shape& shape, DType dtype, Site site) {
+  const ir::PublicCall call("tensor", site);
+  ir::require_valid(shape);
+  if (ir::depends_on_data(shape)) {
+    ir::fail<ShapeError>("the shape {} of an input cannot depend on data", ir::describe(shape));
+  }
+  return ir::placeholder({dtype, shape}, name);
+}
+
+Tensor scalar(const std::string& name, DType dtype, Site site) {
+  return tensor(name, {}, dtype, site);
+}
+
+Tensor vector(const std::string& name, DType dtype, Site site) {
+  return tensor(name, {std::nullopt}, dtype, site);
+}
+
+Tensor matrix(const std::string& name, DType dtype, Site site) {
+  return tensor(name, {std::nullopt, std::nullopt}, dtype, site);
+}
+
+Tensor constant(const Operand& value, std::optional<DType> dtype) {
+  const ir::PublicCall call("constant", value.site());
+  return ir::convert(value, dtype.value_or(value.dtype()));
+}
+
+Shared shared(const Array& value, const std::string& name, Site site) {
+  const ir::PublicCall call("shared", site);
+  const auto state = std::make_shared<ir::SharedState>();
+  state->value = value.copy();
+  return Shared(ir::make_node(ir::kShared, {}, {.name = name, .state = state},
+                              {value.dtype(), {value.shape().begin(), value.shape().end()}}));
+}
+
+}  // namespace croton

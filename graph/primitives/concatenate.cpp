@@ -1,0 +1,44 @@
+#include "ir/build.hpp"
+#include "primitives/core.hpp"
+#include "primitives/elements.hpp"
+
+namespace croton::ir {
+namespace {
+
+Arrays evaluate_concatenate(const Evaluation& evaluation) {
+  const int axis = evaluation.node.attributes.axes[0];
+  const Array result = evaluation.result();
+  Placement placement{0, runtime::dense_strides(result.shape())};
+  for (const Array& input : evaluation.inputs) {
+    write_placed(result, placement, input);
+    placement.start += input.shape()[axis] * placement.strides[axis];
+  }
+  return {result};
+}
+
+Tensors reverse_concatenate(Reverse& reverse) {
+  const int axis = reverse.node.attributes.axes[0];
+  Tensors cotangents;
+  Size start = 0;
+  for (const Tensor& input : reverse.node.inputs) {
+    const Size& count = input.shape()[axis];
+    cotangents.push_back(slice(reverse.cotangent(), Region::along(input.shape(), axis, start, count)));
+    start = start + count;
+  }
+  return cotangents;
+}
+
+}  // namespace
+
+const Primitive kConcatenate{"concatenate", Op::concatenate, evaluate_concatenate,
+                             reverse_concatenate, batch_by_shifting_axes};
+
+Tensor concatenate(const Tensors& parts, int axis) {
+  if (parts.size() == 1) return parts[0];
+  Type type = type_of(parts[0]);
+  type.shape[axis] = 0;
+  for (const Tensor& part : parts) type.shape[axis] = type.shape[axis] + part.shape()[axis];
+  return make_node(kConcatenate, parts, {.axes = {axis}}, std::move(type));
+}
+
+}  // namespace croton::ir

@@ -1,0 +1,103 @@
+// The sum of products of two tensors over shared axes: matmul, einsum and convolution.
+
+#include <array>
+
+#include "ir/build.hpp"
+#include "primitives/core.hpp"
+#include "primitives/elements.hpp"
+
+namespace croton::ir {
+namespace {
+
+/// The size of each label. `contract` numbers them from 0, the result's first.
+Shape label_sizes(const Tensor& a, const Tensor& b, const Labels& labels) {
+  const std::vector<int> all = joined(labels.a, labels.b);
+  const int count = all.empty() ? 0 : std::ranges::max(all) + 1;
+  return picked(joined(a.shape(), b.shape()), positions_in(all, axis_range(count)));
+}
+
+Arrays evaluate_contract(const Evaluation& evaluation) {
+  const Node& node = evaluation.node;
+  const Labels labels = labels_of(node);
+  const runtime::Extents sizes =
+      value_of(label_sizes(node.inputs[0], node.inputs[1], labels), evaluation.sizes);
+  const auto strides_of = [&](const Array& array, const std::vector<int>& own) {
+    runtime::Extents strides(sizes.size());
+    const runtime::Extents dense = runtime::dense_strides(array.shape());
+    for (std::size_t axis = 0; axis < own.size(); ++axis) strides[own[axis]] = dense[axis];
+    return strides;
+  };
+  const Array& a = evaluation.inputs[0];
+  const Array& b = evaluation.inputs[1];
+  const DType wide = is_floating(a.dtype()) ? float64 : a.dtype();
+  const Array total = Array::zeros(wide, value_of(node.types[0].shape, evaluation.sizes));
+  const std::array strides{strides_of(a, labels.a), strides_of(b, labels.b),
+                           strides_of(total, labels.result)};
+  for (runtime::Odometer at(sizes); !at.done(); at.advance()) {
+    const std::array factors{runtime::load(a, at.offset(strides[0])),
+                             runtime::load(b, at.offset(strides[1]))};
+    const std::int64_t target = at.offset(strides[2]);
+    const std::array terms{runtime::load(total, target),
+                           evaluate(*node.attributes.scalar, factors, wide, wide)};
+    runtime::store(total, target, evaluate(kAdd, terms, wide, wide));
+  }
+  return {total.astype(a.dtype())};
+}
+
+Tensors reverse_contract(Reverse& reverse) {
+  if (reverse.node.attributes.scalar == &kMaskedChain) reverse.raise_zeros(Zeros::masked);
+  const ScalarOp& product = chain_product(reverse.zeros);
+  const auto [a, b, result] = labels_of(reverse.node);
+  return {contract(reverse.cotangent(), reverse.input(1), {result, b, a}, product),
+          contract(reverse.input(0), reverse.cotangent(), {a, result, b}, product)};
+}
+
+Tensors batch_contract(const Batch& batch) {
+  constexpr int kBatchLabel = -1;
+  Labels labels = labels_of(batch.node);
+  if (batch.is_batched(0)) labels.a = joined({kBatchLabel}, labels.a);
+  if (batch.is_batched(1)) labels.b = joined({kBatchLabel}, labels.b);
+  labels.result = joined({kBatchLabel}, labels.result);
+  return {contract(batch.inputs[0], batch.inputs[1], labels, *batch.node.attributes.scalar)};
+}
+
+}  // namespace
+
+const Primitive kContract{"contract", Op::contract, evaluate_contract, reverse_contract,
+                          batch_contract};
+
+Tensor contract(const Tensor& a, const Tensor& b, const Labels& labels, const ScalarOp& product) {
+  std::vector<int> distinct = labels.result;
+  for (const int label : labels.a) {
+    if (!contains(distinct, label)) distinct.push_back(label);
+  }
+  const std::vector<int> operands = joined(labels.a, labels.b);
+  Type type{a.dtype(), picked(joined(a.shape(), b.shape()), positions_in(operands, labels.result))};
+  return make_node(kContract, {a, b},
+                   {.scalar = &product, .axes = positions_in(distinct, joined(operands, labels.result))},
+                   std::move(type));
+}
+
+Labels labels_of(const Node& contraction) {
+  const std::vector<int>& all = contraction.attributes.axes;
+  const std::size_t first = contraction.inputs[0].shape().size();
+  const std::size_t both = first + contraction.inputs[1].shape().size();
+  return {part(all, 0, first), part(all, first, both), part(all, both)};
+}
+
+Tensor contract_by_reduction(const Node& contraction) {
+  const Labels labels = labels_of(contraction);
+  const Tensor& a = contraction.inputs[0];
+  const Tensor& b = contraction.inputs[1];
+  const Shape shape = label_sizes(a, b, labels);
+  const auto aligned = [&](const Tensor& x, const std::vector<int>& own) {
+    std::vector<int> sorted = own;
+    std::ranges::sort(sorted);
+    return broadcast(permute(x, positions_in(own, sorted)), shape, sorted);
+  };
+  const Tensor products =
+      map(*contraction.attributes.scalar, {aligned(a, labels.a), aligned(b, labels.b)});
+  return reduce(kAdd, products, other_axes(labels.result, products.ndim()));
+}
+
+}  // namespace croton::ir

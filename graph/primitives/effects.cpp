@@ -1,0 +1,121 @@
+// Requirements, assertions, measured sizes and default updates, and the node that keeps them alive.
+
+#include "ir/build.hpp"
+#include "primitives/core.hpp"
+
+namespace croton::ir {
+namespace {
+
+const Type kDummy{bool_, {}};
+
+Arrays done() { return {Array::scalar(true)}; }
+
+Arrays evaluate_require(const Evaluation& evaluation) {
+  const Attributes& attributes = evaluation.node.attributes;
+  const std::int64_t a = value_of(attributes.sizes[0], evaluation.sizes);
+  const std::int64_t b = value_of(attributes.sizes[1], evaluation.sizes);
+  if (relation_of(evaluation.node) == Relation::equal ? a != b : a > b) {
+    raise_failure(evaluation.node, a, b);
+  }
+  return done();
+}
+
+Arrays evaluate_check(const Evaluation& evaluation) {
+  if (!evaluation.inputs[0].values<bool>()[0]) raise_failure(evaluation.node, 0, 0);
+  return done();
+}
+
+Arrays evaluate_measure(const Evaluation& evaluation) {
+  evaluation.sizes.insert_or_assign(*as_symbol(evaluation.node.attributes.sizes[0]),
+                                    evaluation.inputs[0].values<std::int64_t>()[0]);
+  return done();
+}
+
+Tensors reverse_after(Reverse& reverse) {
+  const Shape& shape = reverse.input().shape();
+  if (shape == reverse.output().shape()) return {reverse.cotangent()};
+  return {after(reverse.cotangent(), part(reverse.node.inputs, 1), shape)};
+}
+
+Tensors batch_after(const Batch& batch) {
+  return {after(batch.inputs[0], part(batch.inputs, 1),
+                batch.is_batched(0) ? batch.shape() : batch.node.types[0].shape)};
+}
+
+Tensors batch_check(const Batch& batch) {
+  return {check(reduce(kMinimum, batch.batched(), {0}), batch.node.attributes.name)};
+}
+
+Tensors batch_update(const Batch& /*batch*/) {
+  fail<Error>("a shared value cannot be updated from inside vmap: return the new value instead");
+}
+
+std::string broken(const std::string& message, Relation relation, const Size& a, const Size& b) {
+  return fmt::format("{}: {} {} {}", message, a.text(),
+                     relation == Relation::equal ? "differs from" : "is more than", b.text());
+}
+
+}  // namespace
+
+const Primitive kAfter{"after", Op::after, nullptr, reverse_after, batch_after};
+const Primitive kRequire{"require", Op::require, evaluate_require};
+const Primitive kCheck{"check", Op::check, evaluate_check, nullptr, batch_check};
+const Primitive kMeasure{"measure", Op::measure, evaluate_measure};
+const Primitive kUpdate{"update", Op::update, nullptr, nullptr, batch_update};
+
+Tensor after(const Tensor& x, const Tensors& effects, Shape shape) {
+  Tensors inputs{x};
+  std::ranges::copy_if(effects, std::back_inserter(inputs), &Tensor::defined);
+  return make_node(kAfter, std::move(inputs), {}, {x.dtype(), std::move(shape)});
+}
+
+Tensor after(const Tensor& x, const Tensors& effects) { return after(x, effects, x.shape()); }
+
+Tensors placed_after(const Tensors& sources, Tensors results) {
+  const Tensor all = after(filled(kDummy, 1), sources);
+  for (Tensor& result : results) result = after(result, {all});
+  return results;
+}
+
+Tensor require(const Size& a, Relation relation, const Size& b, const std::string& message) {
+  const bool equality = relation == Relation::equal;
+  if (equality ? a == b : provably_nonnegative(b - a)) return {};
+  if (equality ? provably_differ(a, b) : provably_nonnegative(a - b - 1)) {
+    fail<ShapeError>("{}", broken(message, relation, a, b));
+  }
+  return make_node(kRequire, {},
+                   {.integers = {static_cast<std::int64_t>(relation)}, .sizes = {a, b}, .name = message},
+                   kDummy);
+}
+
+Relation relation_of(const Node& requirement) {
+  return static_cast<Relation>(requirement.attributes.integers[0]);
+}
+
+Tensor check(const Tensor& condition, std::string message) {
+  return make_node(kCheck, {condition}, {.name = std::move(message)}, kDummy);
+}
+
+Size measure(const Tensor& count, const Size& bound) {
+  Symbol symbol = fresh_symbol();
+  symbol.bound = upper_bound(bound);
+  symbol.measure = new_node(kMeasure, {count}, {.sizes = {size_of(symbol)}}, {kDummy});
+  return size_of(symbol);
+}
+
+Tensor default_update(const Tensor& target, const Tensor& value) {
+  return make_node(kUpdate, {target, value}, {}, kDummy);
+}
+
+void raise_failure(const Node& node, std::int64_t first, std::int64_t second) {
+  const OriginScope scope(node.origin);
+  if (node.op == Op::checked_index) {
+    fail<IndexError>("index {} is out of range for an axis of size {}", first, second);
+  }
+  if (node.op == Op::require) {
+    fail<ShapeError>("{}", broken(node.attributes.name, relation_of(node), first, second));
+  }
+  fail<Error>("{}", node.attributes.name);
+}
+
+}  // namespace croton::ir

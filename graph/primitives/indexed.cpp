@@ -1,0 +1,128 @@
+// Reading and writing at indices that are data: gather and scatter, each the other's reverse.
+
+#include <functional>
+
+#include "croton/operators.hpp"
+#include "ir/build.hpp"
+#include "primitives/core.hpp"
+#include "primitives/elements.hpp"
+
+namespace croton::ir {
+namespace {
+
+Arrays evaluate_checked_index(const Evaluation& evaluation) {
+  const std::int64_t length = value_of(evaluation.node.attributes.sizes[0], evaluation.sizes);
+  const Array result = evaluation.inputs[0].copy();
+  for (std::int64_t& index : result.values<std::int64_t>()) {
+    if (index < -length || index >= length) raise_failure(evaluation.node, index, length);
+    if (index < 0) index += length;
+  }
+  return {result};
+}
+
+/// Calls `visit(position among the picked elements, position in the table)`, in order.
+void for_each_picked(const Array& table, const Arrays& indices,
+                     const std::function<void(std::int64_t, std::int64_t)>& visit) {
+  const runtime::Extents strides = runtime::dense_strides(table.shape());
+  const std::int64_t run = strides[indices.size() - 1];
+  for (std::int64_t i = 0; i < indices[0].size(); ++i) {
+    std::int64_t start = 0;
+    for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+      start += indices[axis].values<std::int64_t>()[i] * strides[axis];
+    }
+    for (std::int64_t k = 0; k < run; ++k) visit(i * run + k, start + k);
+  }
+}
+
+Arrays evaluate_gather(const Evaluation& evaluation) {
+  const Array& table = evaluation.inputs[0];
+  const Array result = evaluation.result();
+  for_each_picked(table, part(evaluation.inputs, 1),
+                  [&](std::int64_t picked, std::int64_t at) { put_element(result, picked, table, at); });
+  return {result};
+}
+
+Arrays evaluate_scatter(const Evaluation& evaluation) {
+  const Array result = evaluation.inputs[0].copy();
+  for_each_picked(result, part(evaluation.inputs, 2), [&](std::int64_t picked, std::int64_t at) {
+    put_element(result, at, evaluation.inputs[1], picked, evaluation.node.attributes.scalar);
+  });
+  return {result};
+}
+
+Tensors reverse_gather(Reverse& reverse) {
+  reverse.raise_zeros(Zeros::unused);
+  return {scatter(zeros_of(type_of(reverse.input())), reverse.cotangent(),
+                  part(reverse.node.inputs, 1), &kAdd)};
+}
+
+/// Which of the values are the last to be written to their place.
+Tensor written_last(const Tensor& base, const Tensor& values, const Tensors& indices) {
+  const Tensor turn = reshape(iota({indices[0].size()}), indices[0].shape());
+  const Tensor places = zeros_of({int64, part(base.shape(), 0, indices.size())});
+  const Tensor last = gather(scatter(places, turn, indices), indices) == turn;
+  return broadcast(last, values.shape(), axis_range(last.ndim()));
+}
+
+Tensors reverse_scatter(Reverse& reverse) {
+  const ScalarOp* combine = reverse.node.attributes.scalar;
+  const Tensor& base = reverse.input(0);
+  const Tensor& values = reverse.input(1);
+  const Tensors indices = part(reverse.node.inputs, 2);
+  const Tensor cotangent = reverse.cotangent();
+  if (combine == &kAdd) return {cotangent, gather(cotangent, indices)};
+  if (combine == nullptr) {
+    reverse.raise_zeros(Zeros::masked);
+    return {scatter(cotangent, zeros_of(type_of(values)), indices),
+            where(written_last(base, values, indices), gather(cotangent, indices), 0)};
+  }
+  const Tensor base_wins = (base == reverse.output()) | (base != base);
+  const Tensor value_wins = (values == gather(reverse.output(), indices)) | (values != values);
+  const Tensor share = cotangent / scatter(cast(base_wins, base.dtype()),
+                                           cast(value_wins, base.dtype()), indices, &kAdd);
+  reverse.raise_zeros(Zeros::unused);
+  return {where(base_wins, share, 0), where(value_wins, gather(share, indices), 0)};
+}
+
+/// The batched indices from input `first` on, after one that picks each item's own table.
+Tensors indices_per_item(const Batch& batch, int first) {
+  const Tensors indices = part(batch.all_batched(), first);
+  return joined({iota(indices[0].shape())}, indices);
+}
+
+Tensors batch_gather(const Batch& batch) {
+  if (!batch.is_batched(0)) return {gather(batch.inputs[0], part(batch.all_batched(), 1))};
+  return {gather(batch.inputs[0], indices_per_item(batch, 1))};
+}
+
+Tensors batch_scatter(const Batch& batch) {
+  return {scatter(batch.batched(0), batch.batched(1), indices_per_item(batch, 2),
+                  batch.node.attributes.scalar)};
+}
+
+}  // namespace
+
+const Primitive kCheckedIndex{"checked_index", Op::checked_index, evaluate_checked_index, nullptr,
+                              batch_by_shifting_axes};
+const Primitive kGather{"gather", Op::gather, evaluate_gather, reverse_gather, batch_gather};
+const Primitive kScatter{"scatter", Op::scatter, evaluate_scatter, reverse_scatter, batch_scatter};
+
+Tensor checked_index(const Tensor& index, const Size& length) {
+  // Saturate, so that a huge uint64 does not pass as a negative index.
+  const Tensor wide = cast(index.dtype() == uint64 ? where(index > INT64_MAX, INT64_MAX, index) : index, int64);
+  return make_node(kCheckedIndex, {wide}, {.sizes = {length}}, type_of(wide));
+}
+
+Tensor gather(const Tensor& x, const Tensors& indices) {
+  if (indices.empty()) return x;
+  return make_node(kGather, joined({x}, indices), {},
+                   {x.dtype(), joined(indices[0].shape(), part(x.shape(), indices.size()))});
+}
+
+Tensor scatter(const Tensor& base, const Tensor& values, const Tensors& indices,
+               const ScalarOp* combine) {
+  if (indices.empty()) return combine != nullptr ? map(*combine, {base, values}) : values;
+  return make_node(kScatter, joined({base, values}, indices), {.scalar = combine}, type_of(base));
+}
+
+}  // namespace croton::ir

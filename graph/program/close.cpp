@@ -1,0 +1,164 @@
+#include <set>
+
+#include "control/control.hpp"
+#include "ir/build.hpp"
+#include "ir/rewrite.hpp"
+#include "program/program.hpp"
+
+namespace croton::ir {
+namespace {
+
+bool is_entry_requirement(const Node& node) { return node.op == Op::require && node.inputs.empty(); }
+
+/// The user's updates, then the default ones of other shared values.
+TensorPairs all_updates(const Definition& definition) {
+  TensorPairs updates = definition.updates;
+  Tensors roots = definition.outputs;
+  TensorSet updated;
+  for (const auto& [target, value] : updates) {
+    roots.push_back(value);
+    updated.insert(target);
+  }
+  const std::vector<NodePtr> order = topological_order(roots);
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    if ((*node)->op != Op::update) continue;
+    const Tensor& target = (*node)->inputs[0];
+    if (op_of(target) == Op::shared && updated.insert(target).second) updates.emplace_back(target, (*node)->inputs[1]);
+  }
+  return updates;
+}
+
+Tensor shape_vector(const Shape& shape) {
+  Tensors sizes;
+  for (const Size& size : shape) sizes.push_back(reshape(size_value(size), {1}));
+  return concatenate(sizes, 0);
+}
+
+std::vector<SizeParameter> size_parameters(const Tensors& inputs) {
+  std::vector<SizeParameter> parameters;
+  std::set<Symbol> seen;
+  for (const int input : axis_range(static_cast<int>(inputs.size()))) {
+    for (const int axis : axis_range(inputs[input].ndim())) {
+      const Symbol* symbol = as_symbol(inputs[input].shape()[axis]);
+      if (symbol != nullptr && seen.insert(*symbol).second) parameters.push_back({*symbol, input, axis});
+    }
+  }
+  return parameters;
+}
+
+void require_known_sizes(const Graph& graph, const std::vector<SizeParameter>& parameters) {
+  const auto check = [&](const Node& node, const Shape& sizes) {
+    if (is_static(sizes)) return;
+    for (const Size& size : sizes) {
+      for_each_symbol(size, [&](const Symbol& symbol) {
+        if (symbol.bound || std::ranges::count(parameters, symbol, &SizeParameter::symbol) > 0) return;
+        fail_at<ShapeError>(node.origin, fmt::format("the size {} is not the size of an axis of any input of the function",
+                                                     size_of(symbol).text()));
+      });
+    }
+  };
+  for_each_node({.outputs = joined(graph.inputs, graph.outputs)}, [&](const NodePtr& node) {
+    check(*node, node->attributes.sizes);
+    for (const Type& type : node->types) check(*node, type.shape);
+  });
+}
+
+/// Solves the equalities in which one side is a symbol.
+SizeMap unify(const std::vector<NodePtr>& requirements) {
+  SizeMap solved;
+  for (const NodePtr& requirement : requirements) {
+    const OriginScope scope(requirement->origin);
+    const Shape sides = substitute(requirement->attributes.sizes, solved);
+    const Relation relation = relation_of(*requirement);
+    // This throws if earlier equalities contradict it.
+    const bool open = require(sides[0], relation, sides[1], requirement->attributes.name).defined();
+    for (std::size_t side = 0; open && relation == Relation::equal && side < 2; ++side) {
+      const Symbol* symbol = as_symbol(sides[side]);
+      if (symbol == nullptr) continue;
+      bool circular = false;
+      for_each_symbol(sides[1 - side], [&](const Symbol& other) { circular = circular || other == *symbol; });
+      if (circular) continue;
+      const SizeMap step{{*symbol, sides[1 - side]}};
+      for (auto& [known, value] : solved) value = substitute(value, step);
+      solved.insert(step.begin(), step.end());
+      break;
+    }
+  }
+  return solved;
+}
+
+/// Takes the `after` nodes out of a graph and its bodies, and lists their effects instead.
+Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures, bool is_entry) {
+  const Tensor dummy = filled({bool_, {}}, 1);
+  Tensors effects;
+  std::set<Symbol> measured;
+  Graph result = rewrite(graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
+    if (node->op == Op::after) return {slice(node->inputs[0], Region::whole(node->types[0].shape))};
+    const Shape& sizes = node->attributes.sizes;
+    const bool needless = node->op == Op::update || (is_entry && is_entry_requirement(*node)) ||
+                          (node->op == Op::require && sizes[0] == sizes[1]) ||
+                          (node->op == Op::measure && !measured.insert(*as_symbol(sizes[0])).second);
+    if (needless) return {dummy};
+    const bool is_leaf = node->op == Op::size || node->op == Op::iota || node->op == Op::require;
+    if (!is_leaf && !is_effect(node->op) && !can_fail(node->op) && !is_control_flow(node->op)) return {};
+
+    Attributes attributes = node->attributes;
+    for (Graph& body : attributes.bodies) body = list_effects(body, failures, false);
+    Origin origin = node->origin;
+    origin.failure = can_fail(node->op) ? static_cast<int>(failures.size()) + 1 : 0;
+    const OriginScope scope(origin);
+    const Tensors inputs = is_leaf ? Tensors() : part(node->inputs, 0, is_effect(node->op) ? 1 : SIZE_MAX);
+    const NodePtr plain = new_node(*node->primitive, inputs, std::move(attributes), node->types);
+    if (can_fail(node->op)) failures.push_back(plain);
+    if (!is_effect(node->op)) return outputs_of(plain);
+    effects.push_back(output_of(plain));
+    return {dummy};
+  });
+  result.effects = std::move(effects);
+  return result;
+}
+
+}  // namespace
+
+Program close_program(const Definition& definition) {
+  Program program{.declared = definition.inputs, .sizes = size_parameters(definition.inputs)};
+  Graph graph{definition.inputs, definition.outputs};
+  program.outputs = definition.outputs.size();
+  for (const Tensor& output : definition.outputs) {
+    if (depends_on_data(output.shape())) graph.outputs.push_back(shape_vector(output.shape()));
+  }
+  Tensors targets;
+  for (const auto& [target, value] : all_updates(definition)) {
+    targets.push_back(target);
+    graph.outputs.push_back(value);
+  }
+  const TensorSet declared(graph.inputs.begin(), graph.inputs.end());
+  Tensors constants;
+  // The targets come first, so that update i belongs to shared value i.
+  for (const NodePtr& node : topological_order(joined(targets, graph.outputs))) {
+    const Tensor tensor = node->types.empty() ? Tensor() : output_of(node);
+    if (node->op == Op::input && !declared.contains(tensor)) {
+      const Site site = node->origin.site;
+      fail<Error>("the results need {}{}{}, which is not among the inputs",
+                  tensor.name().empty() ? "" : "'" + tensor.name() + "', a ", describe(tensor),
+                  site.file != nullptr ? fmt::format(" made at {}:{}", site.file, site.line) : "");
+    }
+    if (node->op == Op::shared) program.shared.push_back(tensor);
+    if (node->op == Op::constant && node->attributes.value.size() > kLargestInlineConstant) {
+      constants.push_back(tensor);
+      program.constants.push_back(node->attributes.value);
+    }
+    if (is_entry_requirement(*node)) program.requirements.push_back(node);
+  }
+  program.updated = targets.size();
+  graph.inputs = joined(joined(graph.inputs, program.shared), constants);
+  require_known_sizes(graph, program.sizes);
+
+  const SizeMap sizes = unify(program.requirements);
+  std::vector<Type> types = types_of(graph.inputs);
+  for (Type& type : types) type.shape = substitute(type.shape, sizes);
+  program.graph = list_effects(instantiate(graph, placeholders(types), sizes), program.failures, true);
+  return program;
+}
+
+}  // namespace croton::ir

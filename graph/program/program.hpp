@@ -1,0 +1,65 @@
+#pragma once
+
+// From what the user passes to `function`, to a closed graph that can be run or compiled.
+
+#include "ir/primitive.hpp"
+
+namespace croton::ir {
+
+/// A function as the user wrote it, with nothing rewritten. This is what is saved.
+struct Definition {
+  Tensors inputs;
+  Tensors outputs;
+  /// Default updates are not listed; they are effects within the graph.
+  TensorPairs updates;
+};
+
+/// Checks the user's lists, and makes the replacements of `givens`.
+Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPairs& updates,
+                  const TensorPairs& givens);
+/// The outputs on other arguments, with the size names bound afresh. Updates become effects.
+Tensors apply_definition(const Definition& definition, const Tensors& arguments);
+
+/// A run-time size, and the first axis of an input that gives its value.
+struct SizeParameter {
+  Symbol symbol;
+  int input = 0;
+  int axis = 0;
+};
+
+struct Program {
+  /// Takes the user's inputs, then `shared`, then `constants`. Gives the user's outputs, then the
+  /// shape of each that depends on data, then the new values of the first `updated` of `shared`. Sizes that must be equal are one size, and effects are listed per body.
+  Graph graph;
+  /// The user's inputs, with the names and shapes that were declared.
+  Tensors declared;
+  Tensors shared;
+  /// Those too large to be part of the code.
+  Arrays constants;
+  std::size_t outputs = 0;
+  std::size_t updated = 0;
+  std::vector<SizeParameter> sizes;
+  /// To be checked before anything runs, on the declared sizes.
+  std::vector<NodePtr> requirements;
+  /// The nodes that can fail while it runs. Origin::failure counts them from 1.
+  std::vector<NodePtr> failures;
+
+  /// The outputs and their shapes.
+  std::size_t result_count() const { return graph.outputs.size() - updated; }
+};
+
+Program close_program(const Definition& definition);
+
+/// Stabilises a program's graph, then replaces what has no evaluation or code of its own by simpler
+/// nodes. Every mode runs the result, so all of them agree.
+Graph to_core(const Graph& graph);
+
+/// Bytes that are equal only for programs that compute the same. Names and lines are left out.
+std::string canonical_bytes(const Program& program);
+
+/// One per size parameter: its own name, or one like "x_dim0".
+std::vector<std::string> size_names(const Program& program);
+/// "input 'x'", or "input 2" if it has no name.
+std::string input_title(const Tensors& inputs, std::size_t index);
+
+}  // namespace croton::ir

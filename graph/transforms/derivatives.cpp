@@ -1,0 +1,151 @@
+#include "croton/derivatives.hpp"
+
+#include "croton/operators.hpp"
+#include "ir/coerce.hpp"
+#include "ir/rewrite.hpp"
+#include "rules/stabilize.hpp"
+#include "transforms/batching.hpp"
+#include "transforms/pull_back.hpp"
+
+namespace croton {
+namespace {
+
+using namespace ir;
+
+std::string title_of(const Tensor& x) {
+  return x.name().empty() ? describe(x) : fmt::format("'{}' ({})", x.name(), describe(x));
+}
+
+/// A function of `x`, checked and stabilised, whose derivatives can be taken.
+class Differentiable {
+ public:
+  Differentiable(const Tensors& y, const Tensors& x, GradOptions options) : x_(x) {
+    for (const Tensor& tensor : joined(y, x)) {
+      if (is_floating(tensor.dtype())) continue;
+      fail<DTypeError>("derivatives need floats, but got {}: convert it with astype", title_of(tensor));
+    }
+    if (options.disconnected == Disconnected::raise) require_connected(y, x);
+    y_ = stabilize({.outputs = y}, &x_).outputs;
+  }
+
+  Tensors pull(const Tensors& cotangents, Zeros zeros) const {
+    return pulled(y_, cotangents, zeros, x_);
+  }
+
+  /// The reverse map is linear in its cotangents, so reversing it again gives the forward one.
+  Tensors push(const Tensors& tangents, Zeros zeros) const {
+    Tensors probes;
+    for (const Tensor& y : y_) probes.push_back(after(zeros_of(type_of(y)), {}));
+    return pulled(pull(probes, Zeros::none), tangents, zeros, probes);
+  }
+
+ private:
+  static Tensors pulled(const Tensors& y, const Tensors& cotangents, Zeros zeros, const Tensors& x) {
+    Cotangents seeds;
+    for (const Tensor& cotangent : cotangents) seeds.push_back({cotangent, zeros});
+    const Cotangents found = pull_back(y, seeds, x);
+    Tensors results;
+    for (std::size_t i = 0; i < x.size(); ++i) results.push_back(or_zeros(found[i].value, type_of(x[i])));
+    return results;
+  }
+
+  static void require_connected(const Tensors& y, const Tensors& x) {
+    TensorSet used(y.begin(), y.end());
+    for (const NodePtr& node : topological_order(y)) used.insert(node->inputs.begin(), node->inputs.end());
+    for (const Tensor& variable : x) {
+      if (used.contains(variable)) continue;
+      fail<Error>("the result does not depend on {}; pass disconnected=\"zero\" if that is intended",
+                  title_of(variable));
+    }
+  }
+
+  Tensors x_;
+  Tensors y_;
+};
+
+Tensors matching(const Tensors& seeds, const Tensors& primals, const char* what) {
+  if (seeds.size() != primals.size()) {
+    fail<ShapeError>("expected {} {}s, but got {}", primals.size(), what, seeds.size());
+  }
+  Tensors results;
+  for (std::size_t i = 0; i < seeds.size(); ++i) {
+    const Tensor seed = cast(seeds[i], primals[i].dtype());
+    results.push_back(is_weak(seeds[i])
+                          ? stretch(seed, primals[i].shape())
+                          : conform(seed, primals[i].shape(),
+                                    fmt::format("a {} must be shaped like {}", what, title_of(primals[i]))));
+  }
+  return results;
+}
+
+void require_scalar(const Tensor& cost) {
+  if (cost.ndim() == 0) return;
+  fail<ShapeError>("the cost must be a scalar, but has shape {}: sum it, or use jacobian",
+                   describe(cost.shape()));
+}
+
+/// `linear` applied to every basis vector of `type`. The results' first axis runs over them.
+Tensor on_basis(const Type& type, const TensorFunction& linear) {
+  const Size count = product(type.shape);
+  const Tensor identity = cast(iota({count, count}, 0) == iota({count, count}, 1), type.dtype);
+  return batch_call(linear, {reshape(identity, joined({count}, type.shape))}, {type}, count, true)[0];
+}
+
+}  // namespace
+
+Tensors vjp(const Tensors& y, const Tensors& x, const Tensors& cotangents, GradOptions options,
+            Site site) {
+  const PublicCall call("vjp", site);
+  const Differentiable f(y, x, options);
+  const Tensors seeds = matching(cotangents, y, "cotangent");
+  return placed_after(joined(y, seeds), f.pull(seeds, Zeros::unused));
+}
+
+Tensor vjp(const Operand& y, const Tensor& x, const Operand& cotangent, GradOptions options) {
+  return vjp(Tensors{y}, Tensors{x}, Tensors{cotangent}, options, y.site())[0];
+}
+
+Tensors jvp(const Tensors& y, const Tensors& x, const Tensors& tangents, GradOptions options,
+            Site site) {
+  const PublicCall call("jvp", site);
+  const Differentiable f(y, x, options);
+  const Tensors seeds = matching(tangents, x, "tangent");
+  return placed_after(joined(y, seeds), f.push(seeds, Zeros::unused));
+}
+
+Tensor jvp(const Operand& y, const Tensor& x, const Operand& tangent, GradOptions options) {
+  return jvp(Tensors{y}, Tensors{x}, Tensors{tangent}, options, y.site())[0];
+}
+
+Tensors grad(const Operand& cost, const Tensors& wrt, GradOptions options) {
+  const PublicCall call("grad", cost.site());
+  require_scalar(cost);
+  const Differentiable f({cost}, wrt, options);
+  return placed_after({cost}, f.pull({filled(type_of(cost), 1)}, Zeros::none));
+}
+
+Tensor grad(const Operand& cost, const Tensor& wrt, GradOptions options) {
+  return grad(cost, Tensors{wrt}, options)[0];
+}
+
+Tensor jacobian(const Operand& y, const Tensor& x, GradOptions options) {
+  const PublicCall call("jacobian", y.site());
+  const Differentiable f({y}, {x}, options);
+  const auto pull = [&](const Tensors& seed) { return f.pull(seed, Zeros::unused); };
+  const auto push = [&](const Tensors& seed) { return f.push(seed, Zeros::unused); };
+  // One pass per row or per column, whichever are fewer. A run-time size counts as large.
+  const bool by_columns = x.size().is_static() && x.dtype() == y.dtype() &&
+                          (!y.size().is_static() || x.size().value() < y.size().value());
+  const Tensor matrix = by_columns ? move_axis(on_basis(type_of(x), push), 0, y.ndim())
+                                   : on_basis(type_of(y), pull);
+  return placed_after({y}, {reshape(matrix, joined(y.shape(), x.shape()))})[0];
+}
+
+Tensor hessian(const Operand& cost, const Tensor& x, GradOptions options) {
+  const PublicCall call("hessian", cost.site());
+  return jacobian(grad(cost, x, options), x, options);
+}
+
+Tensor stop_gradient(const Operand& x) { return elementwise("stop_gradient", {x}, x.site()); }
+
+}  // namespace croton

@@ -1,0 +1,106 @@
+#include "transforms/pull_back.hpp"
+
+#include "ir/build.hpp"
+#include "ir/rewrite.hpp"
+
+namespace croton::ir {
+namespace {
+
+bool has_derivative(const Node& node) {
+  if (node.op == Op::map) return node.attributes.scalar->partials != nullptr;
+  return node.primitive->reverse != nullptr || node.primitive->decompose != nullptr;
+}
+
+/// The float tensors that vary with `wrt`.
+TensorSet varying(const std::vector<NodePtr>& order, const Tensors& wrt) {
+  TensorSet found(wrt.begin(), wrt.end());
+  const auto varies = [&](const Tensor& tensor) { return found.contains(tensor); };
+  for (const NodePtr& node : order) {
+    if (!has_derivative(*node) || std::ranges::none_of(node->inputs, varies)) continue;
+    if (node->op == Op::after && !varies(node->inputs[0])) continue;
+    for (const Tensor& output : outputs_of(node)) {
+      if (is_floating(output.dtype())) found.insert(output);
+    }
+  }
+  return found;
+}
+
+void accumulate(Cotangent& sum, const Cotangent& term) {
+  if (!term.value.defined()) return;
+  if (!sum.value.defined()) {
+    sum = term;
+    return;
+  }
+  // An element that any dense path uses is no hard zero.
+  const auto [low, high] = std::minmax(sum.zeros, term.zeros);
+  sum = {map(kAdd, {sum.value, term.value}), low == Zeros::none ? low : high};
+}
+
+Tensors apply_rule(Reverse& reverse) {
+  const Node& node = reverse.node;
+  if (node.primitive->reverse != nullptr) return node.primitive->reverse(reverse);
+  return reverse_of_call(
+      [&](const Tensors& inputs) { return node.primitive->decompose(inputs, node.attributes); },
+      node.inputs, reverse);
+}
+
+}  // namespace
+
+Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tensors& wrt) {
+  std::uint64_t oldest = UINT64_MAX;
+  for (const Tensor& tensor : wrt) oldest = std::min(oldest, node_of(tensor).serial);
+  const std::vector<NodePtr> order = nodes_since(oldest, outputs);
+  const TensorSet active = varying(order, wrt);
+  TensorMap<Cotangent> sums;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (active.contains(outputs[i])) accumulate(sums[outputs[i]], seeds[i]);
+  }
+  for (std::size_t position = order.size(); position-- > 0;) {
+    const NodePtr& node = order[position];
+    Reverse reverse{*node, outputs_of(node)};
+    for (const Tensor& output : reverse.outputs) {
+      const Cotangent& sum = sums[output];
+      reverse.cotangents.push_back(sum.value);
+      reverse.raise_zeros(sum.zeros);
+    }
+    for (const Tensor& input : node->inputs) reverse.wanted.push_back(active.contains(input));
+    if (!has_derivative(*node) || !contains(reverse.wanted, true) ||
+        std::ranges::none_of(reverse.cotangents, &Tensor::defined)) {
+      continue;
+    }
+    const OriginScope scope(node->origin.operation != nullptr ? node->origin : current_origin());
+    const Tensors cotangents = apply_rule(reverse);
+    for (std::size_t i = 0; i < cotangents.size(); ++i) {
+      if (reverse.wanted[i]) accumulate(sums[node->inputs[i]], {cotangents[i], reverse.zeros});
+    }
+  }
+  Cotangents results;
+  for (const Tensor& tensor : wrt) results.push_back(sums[tensor]);
+  return results;
+}
+
+Tensors reverse_of_call(const TensorFunction& equivalent, const Tensors& inputs, Reverse& reverse) {
+  // Each gets a node of its own, since one input may be another, or come from it.
+  Tensors arguments = inputs;
+  Tensors wrt;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (reverse.wanted[i]) wrt.push_back(arguments[i] = after(inputs[i], {}));
+  }
+  Cotangents seeds;
+  for (const Tensor& cotangent : reverse.cotangents) seeds.push_back({cotangent, reverse.zeros});
+  const Cotangents found = pull_back(equivalent(arguments), seeds, wrt);
+  Tensors cotangents(inputs.size());
+  auto next = found.begin();
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!reverse.wanted[i]) continue;
+    reverse.raise_zeros(next->zeros);
+    cotangents[i] = next++->value;
+  }
+  return cotangents;
+}
+
+Tensor or_zeros(const Tensor& cotangent, const Type& type) {
+  return cotangent.defined() ? cotangent : zeros_of(type);
+}
+
+}  // namespace croton::ir

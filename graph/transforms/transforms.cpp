@@ -1,0 +1,86 @@
+#include "croton/transforms.hpp"
+
+#include "control/control.hpp"
+#include "ir/coerce.hpp"
+#include "ir/rewrite.hpp"
+#include "transforms/batching.hpp"
+
+namespace croton {
+namespace {
+
+using namespace ir;
+
+template <class Entry>
+std::vector<Entry> one_for_each(const std::vector<Entry>& entries, std::size_t count, const char* what) {
+  if (entries.size() == 1) return std::vector<Entry>(count, entries[0]);
+  if (entries.size() != count) {
+    fail<ShapeError>("{} has {} entries, but there are {} tensors", what, entries.size(), count);
+  }
+  return entries;
+}
+
+Tensors map_over(const TensorFunction& fn, const VmapOptions& options, Tensors arguments) {
+  const auto in_axes = one_for_each(options.in_axes, arguments.size(), "in_axes");
+  std::optional<Size> size;
+  std::vector<Type> types = types_of(arguments);
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const std::optional<int> axis = in_axes[i];
+    if (!axis) continue;
+    const Tensor rows = move_axis(arguments[i], normal_axis(*axis, arguments[i].ndim()), 0);
+    size = size.value_or(rows.shape()[0]);
+    types[i].shape = part(rows.shape(), 1);
+    arguments[i] = conform(rows, joined({*size}, types[i].shape), "the mapped axes must be equally long");
+  }
+  if (!size) fail<ShapeError>("in_axes maps none of the arguments");
+
+  const auto for_item = [&](const Tensors& item) {
+    const std::uint64_t first_serial = next_serial();
+    return salted(call_user(fn, part(item, 0, arguments.size())), first_serial, item.back());
+  };
+  Tensors results = batch_call(for_item, joined(arguments, {iota({*size})}),
+                               joined(types, {{int64, {}}}), *size, true);
+  const auto out_axes = one_for_each(options.out_axes, results.size(), "out_axes");
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    results[i] = move_axis(results[i], 0, normal_axis(out_axes[i], results[i].ndim()));
+  }
+  return results;
+}
+
+}  // namespace
+
+TensorFunction vmap(TensorFunction fn, VmapOptions options, Site site) {
+  return [fn = std::move(fn), options = std::move(options), site](const Tensors& arguments) {
+    const PublicCall call("vmap", site);
+    return map_over(fn, options, arguments);
+  };
+}
+
+Tensors replace(const Tensors& outputs, const TensorPairs& replacements, Site site) {
+  const PublicCall call("replace", site);
+  // A size that only replaced inputs declare becomes the size of what replaces them.
+  TensorSet replaced;
+  for (const auto& [old, image] : replacements) replaced.insert(old);
+  SizeMap sizes;
+  for (const auto& [old, image] : replacements) {
+    if (op_of(old) == Op::input) bind_sizes(old.shape(), image.shape(), sizes);
+  }
+  const auto is_replaced = [&](const Node& node) { return replaced.contains({node, 0}); };
+  for (const NodePtr& node : topological_order(outputs, is_replaced)) {
+    if (node->op != Op::input || is_replaced(*node)) continue;
+    for (const Size& size : node->types[0].shape) {
+      for_each_symbol(size, [&](const Symbol& symbol) { sizes.erase(symbol); });
+    }
+  }
+  TensorPairs checked;
+  for (const auto& [old, image] : replacements) {
+    const std::string role = old.name().empty() ? "a replacement" : "the replacement of '" + old.name() + "'";
+    checked.emplace_back(old, fitted(image, {old.dtype(), substitute(old.shape(), sizes)}, role));
+  }
+  return substitute(outputs, checked, 0, sizes);
+}
+
+Tensor replace(const Operand& output, const TensorPairs& replacements) {
+  return replace(Tensors{output}, replacements, output.site())[0];
+}
+
+}  // namespace croton

@@ -1,0 +1,89 @@
+#include <cmath>
+
+#include "control/control.hpp"
+#include "interpreter/interpreter.hpp"
+#include "ir/build.hpp"
+#include "program/program.hpp"
+#include "scalar/integers.hpp"
+
+namespace croton {
+namespace {
+
+using namespace ir;
+
+/// Interprets a graph on arrays. Shared values are read, and never updated.
+class Evaluator {
+ public:
+  Evaluator(const Tensors& inputs, const Tensors& outputs)
+      : program_(close_program({inputs, outputs, {}})), interpreter_(to_core(program_.graph)) {}
+
+  Arrays operator()(Arrays arguments) const {
+    for (const Tensor& shared : program_.shared) arguments.push_back(Shared(shared).get_value());
+    SizeMap sizes;
+    return interpreter_.run(joined(arguments, program_.constants), sizes);
+  }
+
+ private:
+  Program program_;
+  Interpreter interpreter_;
+};
+
+/// The outputs' sum under random weights, so that one gradient tests the whole Jacobian.
+Tensor random_projection(const Tensors& outputs, std::uint64_t seed) {
+  Tensor cost = filled({float64, {}}, 0);
+  std::int64_t drawn = 0;
+  for (const Tensor& output : outputs) {
+    if (!is_floating(output.dtype())) continue;
+    const Size count = output.size();
+    const Array weights = Array::empty(float64, {upper_bound(count).value()});
+    for (double& weight : weights.values<double>()) {
+      weight = 1 + 0x1p-64 * static_cast<double>(integers::philox({integers::wrapped(seed), 0, drawn++}));
+    }
+    const Tensor used = slice(constant_node(weights), Region::whole({count}));
+    const Tensor terms = map(kMultiply, {reshape(cast(output, float64), {count}), used});
+    cost = map(kAdd, {cost, reduce(kAdd, terms, {0})});
+  }
+  return cost;
+}
+
+double central_difference(const Evaluator& cost, Arrays point, std::size_t input, std::int64_t at, double step) {
+  const Array moved = point[input] = point[input].copy();
+  const double centre = runtime::load(moved, at).real;
+  double rise = 0;
+  double run = 0;
+  for (const double sign : {1.0, -1.0}) {
+    runtime::store(moved, at, {.real = centre + sign * step * std::max(1.0, std::fabs(centre))});
+    run += sign * runtime::load(moved, at).real;
+    rise += sign * cost(point)[0].values<double>()[0];
+  }
+  return rise / run;
+}
+
+}  // namespace
+
+void verify_grad(const TensorFunction& fn, const std::vector<Array>& point, VerifyOptions options, Site site) {
+  const PublicCall call("verify_grad", site);
+  Tensors inputs;
+  for (const Array& array : point) {
+    inputs.push_back(placeholder({array.dtype(), {array.shape().begin(), array.shape().end()}}));
+  }
+  const Tensors outputs = call_user(fn, inputs);
+  const bool precise = std::ranges::all_of(joined(inputs, outputs), [](const Tensor& tensor) {
+    return !is_floating(tensor.dtype()) || tensor.dtype() == float64;
+  });
+  const double tolerance = options.tolerance.value_or(precise ? 1e-5 : 1e-2);
+  const Tensor projection = random_projection(outputs, options.seed);
+  const Evaluator cost(inputs, {projection});
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    if (!is_floating(inputs[input].dtype())) continue;
+    const Array gradient = Evaluator(inputs, {grad(projection, inputs[input], {Disconnected::zero})})(point)[0];
+    for (std::int64_t at = 0; at < gradient.size(); ++at) {
+      const double derived = runtime::load(gradient, at).real;
+      const double measured = central_difference(cost, point, input, at, precise ? 1e-6 : 4e-3);
+      if (std::fabs(derived - measured) <= tolerance * std::max(1.0, std::fabs(measured))) continue;
+      fail<Error>("the derivative for element {} of input {} is {}, but finite differences give {}", at, input, derived, measured);
+    }
+  }
+}
+
+}  // namespace croton
