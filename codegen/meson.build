@@ -2,7 +2,7 @@ codegen_sources = []
 subdir('support')
 
 codegen_includes = include_directories('.')
-codegen_needs = [runtime_dep]
+codegen_needs = [graph_dep]
 codegen_lib = static_library('codegen', codegen_sources,
   include_directories: codegen_includes, dependencies: codegen_needs)
 codegen_dep = declare_dependency(link_with: codegen_lib,

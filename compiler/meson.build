@@ -1,7 +1,8 @@
 compiler_sources = []
-compiler_needs = [runtime_dep]
+compiler_needs = [codegen_dep]
 subdir('toolchain')
 subdir('cache')
+subdir('function')
 
 compiler_includes = include_directories('.', 'include')
 compiler_lib = static_library('compiler', compiler_sources,

@@ -13,7 +13,8 @@ std::shared_ptr<const Binding> Binder::bind(std::span<const ArrayView> arguments
   const auto same_shape = [](const runtime::Extents& shape, const ArrayView& argument) {
     return std::ranges::equal(shape, argument.shape);
   };
-  if (lock && last_ && std::ranges::equal(last_->argument_shapes, arguments, same_shape)) return last_;
+  if (lock && last_ && std::ranges::equal(last_->argument_shapes, arguments, same_shape))
+    return last_;
   auto binding = std::make_shared<const Binding>(bind_afresh(arguments));
   if (lock) last_ = binding;
   return binding;
@@ -23,26 +24,30 @@ void Binder::check_types(std::span<const ArrayView> arguments) const {
   const Tensors& inputs = program_.declared;
   if (arguments.size() != inputs.size()) {
     std::string names;
-    for (const Tensor& input : inputs) names += (names.empty() ? " (" : ", ") + (input.name().empty() ? describe(input) : input.name());
+    for (const Tensor& input : inputs)
+      names +=
+          (names.empty() ? " (" : ", ") + (input.name().empty() ? describe(input) : input.name());
     fail_at<Error>(origin_, fmt::format("takes {} arguments{}{}, but got {}", inputs.size(), names,
                                         names.empty() ? "" : ")", arguments.size()));
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const DType wanted = type_of(inputs[i]).dtype;
     if (arguments[i].dtype == wanted || can_cast(arguments[i].dtype, wanted)) continue;
-    throw DTypeError(node_of(inputs[i]).origin.site,
-                     fmt::format("{0} is {1}, but got {2}, which does not convert safely: pass "
-                                 "array.astype(\"{1}\"), or declare the input as {2}",
-                                 input_title(inputs, i), name_of(wanted), name_of(arguments[i].dtype)));
+    throw DTypeError(
+        node_of(inputs[i]).origin.site,
+        fmt::format("{0} is {1}, but got {2}, which does not convert safely: pass "
+                    "array.astype(\"{1}\"), or declare the input as {2}",
+                    input_title(inputs, i), name_of(wanted), name_of(arguments[i].dtype)));
   }
 }
 
 Binding Binder::bind_afresh(std::span<const ArrayView> arguments) const {
   const Tensors& inputs = program_.declared;
   const auto refuse = [&](std::size_t i, const std::string& reason) {
-    throw ShapeError(node_of(inputs[i]).origin.site,
-                     fmt::format("{} has shape {}, but got {}{}", input_title(inputs, i),
-                                 describe(inputs[i].shape()), runtime::describe(arguments[i].shape), reason));
+    throw ShapeError(
+        node_of(inputs[i]).origin.site,
+        fmt::format("{} has shape {}, but got {}{}", input_title(inputs, i),
+                    describe(inputs[i].shape()), runtime::describe(arguments[i].shape), reason));
   };
   Binding binding;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -58,7 +63,9 @@ Binding Binder::bind_afresh(std::span<const ArrayView> arguments) const {
       const Size& size = inputs[i].shape()[axis];
       const std::int64_t wanted = value_of(size, binding.sizes);
       if (wanted == arguments[i].shape[axis]) continue;
-      refuse(i, size.is_static() ? "" : fmt::format(", while {} is {} in this call", size.text(), wanted));
+      refuse(i, size.is_static()
+                    ? ""
+                    : fmt::format(", while {} is {} in this call", size.text(), wanted));
     }
   }
   for (const NodePtr& requirement : program_.requirements) {

@@ -20,7 +20,8 @@ struct Binding {
 /// Checks arguments against a program's inputs, and remembers the last shapes that passed.
 class Binder {
  public:
-  Binder(const ir::Program& program, const ir::Origin& origin) : program_(program), origin_(origin) {}
+  Binder(const ir::Program& program, const ir::Origin& origin)
+      : program_(program), origin_(origin) {}
 
   /// Throws unless the count, the shapes and the types fit. Types may still need converting.
   std::shared_ptr<const Binding> bind(std::span<const ArrayView> arguments) const;

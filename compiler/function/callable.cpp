@@ -37,10 +37,12 @@ struct Callable::Plain : Interpreter {
 class Callable::SharedLocks {
  public:
   explicit SharedLocks(const std::vector<Slot>& slots) : slots_(slots) {
-    for (const auto& [state, updated] : slots_) updated ? state->mutex.lock() : state->mutex.lock_shared();
+    for (const auto& [state, updated] : slots_)
+      updated ? state->mutex.lock() : state->mutex.lock_shared();
   }
   ~SharedLocks() {
-    for (const auto& [state, updated] : slots_) updated ? state->mutex.unlock() : state->mutex.unlock_shared();
+    for (const auto& [state, updated] : slots_)
+      updated ? state->mutex.unlock() : state->mutex.unlock_shared();
   }
   SharedLocks(const SharedLocks&) = delete;
   SharedLocks& operator=(const SharedLocks&) = delete;
@@ -81,15 +83,19 @@ void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) c
     }
     ++next;
   }
-  for (const Tensor& shared : program.shared) *next++ = node_of(shared).attributes.state->value.data();
+  for (const Tensor& shared : program.shared)
+    *next++ = node_of(shared).attributes.state->value.data();
   for (const Array& constant : program.constants) *next++ = constant.data();
   const bool any_measured = program.result_count() > program.outputs;
-  const auto is_measured = [&](std::size_t i) { return any_measured && depends_on_data(outputs[i].shape()); };
+  const auto is_measured = [&](std::size_t i) {
+    return any_measured && depends_on_data(outputs[i].shape());
+  };
   for (std::size_t i = 0; i < program.result_count(); ++i) {
     const DType dtype = type_of(outputs[i]).dtype;
     const runtime::Extents& shape = binding->result_shapes[i];
-    next[i] = i >= program.outputs || is_measured(i) ? temporaries.emplace_back(Array::empty(dtype, shape)).data()
-                                                     : results.allocate(i, dtype, shape);
+    next[i] = i >= program.outputs || is_measured(i)
+                  ? temporaries.emplace_back(Array::empty(dtype, shape)).data()
+                  : results.allocate(i, dtype, shape);
   }
   {
     const BusyPeriod busy(results);
@@ -97,7 +103,8 @@ void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) c
   }
   for (std::size_t i = 0, shapes = program.outputs; any_measured && i < program.outputs; ++i) {
     if (!is_measured(i)) continue;
-    const std::span shape(static_cast<const std::int64_t*>(next[shapes++]), outputs[i].shape().size());
+    const std::span shape(static_cast<const std::int64_t*>(next[shapes++]),
+                          outputs[i].shape().size());
     copy_bytes(results.allocate(i, outputs[i].dtype(), shape), next[i],
                runtime::element_count(shape) * itemsize(outputs[i].dtype()));
   }
@@ -111,13 +118,16 @@ void Callable::run(void* const* buffers, const Binding& binding) const {
   Arrays values = interpret(buffers, binding);
   // A new value may be the old value of another update.
   for (std::size_t i = program.result_count(); i < values.size(); ++i) values[i] = values[i].copy();
-  for (std::size_t i = 0; i < values.size(); ++i) copy_bytes(destination(buffers, i), values[i].data(), values[i].nbytes());
+  for (std::size_t i = 0; i < values.size(); ++i)
+    copy_bytes(destination(buffers, i), values[i].data(), values[i].nbytes());
 }
 
-Arrays Callable::interpret(void* const* buffers, const Binding& binding, const Interpreter::Observer& observe) const {
+Arrays Callable::interpret(void* const* buffers, const Binding& binding,
+                           const Interpreter::Observer& observe) const {
   Arrays arguments;
   for (const Tensor& input : program.graph.inputs) {
-    arguments.push_back(Array::borrow(input.dtype(), value_of(input.shape(), binding.sizes), *buffers++));
+    arguments.push_back(
+        Array::borrow(input.dtype(), value_of(input.shape(), binding.sizes), *buffers++));
   }
   SizeMap sizes = binding.sizes;
   return plain_.get(program).run(arguments, sizes, observe);
@@ -139,7 +149,8 @@ void Callable::run_checked(void* const* buffers, const Binding& binding) const {
     Checker::compare(program.graph.outputs[i], expected[i], destination(trial.data(), i));
   }
   for (std::size_t i = 0; i < copies.size(); ++i) {
-    copy_bytes(destination(buffers, program.result_count() + i), copies[i].data(), copies[i].nbytes());
+    copy_bytes(destination(buffers, program.result_count() + i), copies[i].data(),
+               copies[i].nbytes());
   }
 }
 

@@ -10,8 +10,8 @@ namespace croton::compiler {
 
 class Executable;
 
-/// A value that is made on first use. Threads that race each make one, and the first to finish wins,
-/// so that no lock is held across a compilation or a fork.
+/// A value that is made on first use. Threads that race each make one, and the first to finish
+/// wins, so that no lock is held across a compilation or a fork.
 template <class Value>
 class Lazy {
  public:

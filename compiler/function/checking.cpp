@@ -16,13 +16,16 @@ bool holds_nan(const Array& array) {
 
 }  // namespace
 
-void Checker::operator()(const ir::Node& node, const ir::Arrays& inputs, const ir::Arrays& results) {
+void Checker::operator()(const ir::Node& node, const ir::Arrays& inputs,
+                         const ir::Arrays& results) {
   if (first_nan_ || node.op == ir::Op::constant) return;
-  if (std::ranges::any_of(results, holds_nan) && std::ranges::none_of(inputs, holds_nan)) first_nan_ = node.origin;
+  if (std::ranges::any_of(results, holds_nan) && std::ranges::none_of(inputs, holds_nan))
+    first_nan_ = node.origin;
 }
 
 void Checker::refuse_new_nan(const ir::Arrays& results) const {
-  if (first_nan_ && std::ranges::any_of(results, holds_nan)) ir::fail_at<Error>(*first_nan_, "made the first NaN");
+  if (first_nan_ && std::ranges::any_of(results, holds_nan))
+    ir::fail_at<Error>(*first_nan_, "made the first NaN");
 }
 
 void Checker::compare(const Tensor& output, const Array& expected, void* compiled) {
@@ -33,15 +36,18 @@ void Checker::compare(const Tensor& output, const Array& expected, void* compile
     const double value = runtime::load(expected, i).real;
     if (std::isfinite(value)) scale = std::max(scale, std::fabs(value));
   }
-  const double tolerance = (dtype == float64 ? 1e-8 : (dtype == float32 ? 1e-3 : 3e-2)) * std::max(scale, 1e-2);
+  const double tolerance =
+      (dtype == float64 ? 1e-8 : (dtype == float32 ? 1e-3 : 3e-2)) * std::max(scale, 1e-2);
   for (std::int64_t i = 0; i < expected.size(); ++i) {
     const runtime::Number a = runtime::load(expected, i);
     const runtime::Number b = runtime::load(found, i);
-    const bool close = a.real == b.real || std::fabs(a.real - b.real) <= tolerance || (std::isnan(a.real) && std::isnan(b.real));
+    const bool close = a.real == b.real || std::fabs(a.real - b.real) <= tolerance ||
+                       (std::isnan(a.real) && std::isnan(b.real));
     if (close && a.integer == b.integer) continue;
     ir::fail_at<Error>(ir::node_of(output).origin,
                        fmt::format("element {} is {} when compiled, but {} when interpreted", i,
-                                   runtime::convert(b, dtype, float64).real, runtime::convert(a, dtype, float64).real));
+                                   runtime::convert(b, dtype, float64).real,
+                                   runtime::convert(a, dtype, float64).real));
   }
 }
 

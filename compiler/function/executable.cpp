@@ -10,11 +10,13 @@
 namespace croton::compiler {
 
 Executable::Executable(const ir::Program& program) : program_(program) {
-  Loaded loaded = load_or_compile(ir::canonical_bytes(program), [&] { return loadable_source(program); });
+  Loaded loaded =
+      load_or_compile(ir::canonical_bytes(program), [&] { return loadable_source(program); });
   library_ = std::move(loaded.library);
   cache_hit_ = loaded.cache_hit;
   run_ = reinterpret_cast<decltype(run_)>(library_->symbol("croton_run"));
-  workspace_bytes_ = reinterpret_cast<decltype(workspace_bytes_)>(library_->symbol("croton_workspace_bytes"));
+  workspace_bytes_ =
+      reinterpret_cast<decltype(workspace_bytes_)>(library_->symbol("croton_workspace_bytes"));
 }
 
 void Executable::run(void* const* buffers, std::span<const std::int64_t> sizes) const {
@@ -33,6 +35,8 @@ std::int64_t Executable::workspace_bytes(std::span<const std::int64_t> sizes, in
   return bytes;
 }
 
-std::int64_t Executable::kernels() const { return *static_cast<const std::int64_t*>(library_->symbol("croton_kernels")); }
+std::int64_t Executable::kernels() const {
+  return *static_cast<const std::int64_t*>(library_->symbol("croton_kernels"));
+}
 
 }  // namespace croton::compiler

@@ -22,7 +22,9 @@ class NewArrays : public ResultSink {
 };
 
 bool overlap(const Array& a, const Array& b) {
-  const auto begin = [](const Array& array) { return reinterpret_cast<std::uintptr_t>(array.data()); };
+  const auto begin = [](const Array& array) {
+    return reinterpret_cast<std::uintptr_t>(array.data());
+  };
   return begin(a) < begin(b) + b.nbytes() && begin(b) < begin(a) + a.nbytes();
 }
 
@@ -35,7 +37,8 @@ class GivenArrays : public NewArrays {
   void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override {
     const Array& given = out_[index];
     if (given.dtype() != dtype) {
-      ir::fail<DTypeError>("output {} is {}, but its array in `out` is {}", index, name_of(dtype), name_of(given.dtype()));
+      ir::fail<DTypeError>("output {} is {}, but its array in `out` is {}", index, name_of(dtype),
+                           name_of(given.dtype()));
     }
     if (!std::ranges::equal(given.shape(), shape)) {
       ir::fail<ShapeError>("output {} has shape {}, but its array in `out` has {}", index,
@@ -43,7 +46,8 @@ class GivenArrays : public NewArrays {
     }
     const auto overlaps = [&](const Array& other) { return overlap(given, other); };
     if (std::any_of(out_.data(), &given, overlaps)) ir::fail<Error>("two arrays in `out` overlap");
-    return std::ranges::any_of(arguments_, overlaps) ? NewArrays::allocate(index, dtype, shape) : given.data();
+    return std::ranges::any_of(arguments_, overlaps) ? NewArrays::allocate(index, dtype, shape)
+                                                     : given.data();
   }
 
  private:
@@ -55,7 +59,8 @@ std::vector<ArrayView> views_of(const std::vector<Array>& arrays) {
   std::vector<ArrayView> views;
   views.reserve(arrays.size());
   for (const Array& array : arrays) {
-    if (array.data() == nullptr && array.shape().empty()) ir::fail<Error>("an argument is an Array that was never assigned");
+    if (array.data() == nullptr && array.shape().empty())
+      ir::fail<Error>("an argument is an Array that was never assigned");
     views.push_back(array.view());
   }
   return views;
@@ -63,13 +68,18 @@ std::vector<ArrayView> views_of(const std::vector<Array>& arrays) {
 
 }  // namespace
 
-Function function(const Tensors& inputs, const Tensors& outputs, const FunctionOptions& options, Site site) {
+Function function(const Tensors& inputs, const Tensors& outputs, const FunctionOptions& options,
+                  Site site) {
   const ir::PublicCall call("function", site);
-  if (options.device != "cpu") ir::fail<DeviceError>("there is no device '{}': use \"cpu\"", options.device);
-  return compiler::Access::make(ir::define(inputs, outputs, options.updates, options.givens), options.mode);
+  if (options.device != "cpu")
+    ir::fail<DeviceError>("there is no device '{}': use \"cpu\"", options.device);
+  return compiler::Access::make(ir::define(inputs, outputs, options.updates, options.givens),
+                                options.mode);
 }
 
-void Function::call(std::span<const ArrayView> arguments, ResultSink& results) const { callable_->call(arguments, results); }
+void Function::call(std::span<const ArrayView> arguments, ResultSink& results) const {
+  callable_->call(arguments, results);
+}
 
 std::vector<Array> Function::operator()(const std::vector<Array>& arguments) const {
   NewArrays results(outputs().size());
@@ -81,14 +91,17 @@ std::vector<Array> Function::operator()(std::initializer_list<Array> arguments) 
   return (*this)(std::vector<Array>(arguments));
 }
 
-void Function::operator()(const std::vector<Array>& arguments, const std::vector<Array>& out) const {
+void Function::operator()(const std::vector<Array>& arguments,
+                          const std::vector<Array>& out) const {
   if (out.size() != outputs().size()) {
-    ir::fail<Error>("the function has {} outputs, but `out` has {} arrays", outputs().size(), out.size());
+    ir::fail<Error>("the function has {} outputs, but `out` has {} arrays", outputs().size(),
+                    out.size());
   }
   GivenArrays results(arguments, out);
   call(views_of(arguments), results);
   for (std::size_t i = 0; i < out.size(); ++i) {
-    if (results.arrays[i].size() > 0) std::memcpy(out[i].data(), results.arrays[i].data(), out[i].nbytes());
+    if (results.arrays[i].size() > 0)
+      std::memcpy(out[i].data(), results.arrays[i].data(), out[i].nbytes());
   }
 }
 
@@ -124,7 +137,8 @@ std::int64_t Report::workspace_bytes(const std::map<std::string, std::int64_t>& 
   const ir::PublicCall call("workspace_bytes", {});
   const std::vector<std::string> names = ir::size_names(callable_->program);
   for (const auto& [name, value] : sizes) {
-    if (!ir::contains(names, name)) ir::fail<ShapeError>("the function has no size named '{}'", name);
+    if (!ir::contains(names, name))
+      ir::fail<ShapeError>("the function has no size named '{}'", name);
     if (value < 0) ir::fail<ShapeError>("the size '{}' cannot be {}", name, value);
   }
   runtime::Extents values;

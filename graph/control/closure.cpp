@@ -24,8 +24,10 @@ Closure close_bodies(const Tensors& parameters, const std::vector<Tensors>& outp
   const auto capture = [&](const Tensor& tensor) {
     if (!is_outside(node_of(tensor)) || images.has(tensor)) return;
     const auto is_own = [&](const NodePtr& node) { return own.contains({*node, 0}); };
-    if (op_of(tensor) == Op::update && std::ranges::any_of(nodes_since(first_serial, {tensor}), is_own)) {
-      fail<Error>("a shared value cannot be updated from inside a loop: carry the new value instead");
+    if (op_of(tensor) == Op::update &&
+        std::ranges::any_of(nodes_since(first_serial, {tensor}), is_own)) {
+      fail<Error>(
+          "a shared value cannot be updated from inside a loop: carry the new value instead");
     }
     closure.captured.push_back(with_weakness(tensor, false));
     inputs.push_back(placeholder(type_of(tensor)));
@@ -58,8 +60,9 @@ void require_fixed_shapes(const Tensors& outputs, std::uint64_t first_serial) {
     for (const Size& size : output.shape()) {
       for_each_symbol(size, [&](const Symbol& symbol) {
         if (!symbol.measure || symbol.measure->serial < first_serial) return;
-        fail<ShapeError>("the shape {} of a result depends on data inside the body: pad or reduce it",
-                         describe(output.shape()));
+        fail<ShapeError>(
+            "the shape {} of a result depends on data inside the body: pad or reduce it",
+            describe(output.shape()));
       });
     }
   }

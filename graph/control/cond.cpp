@@ -12,7 +12,8 @@ namespace croton::ir {
 namespace {
 
 Arrays evaluate_cond(const Evaluation& evaluation) {
-  const Graph& branch = evaluation.node.attributes.bodies[evaluation.inputs[0].values<bool>()[0] ? 0 : 1];
+  const Graph& branch =
+      evaluation.node.attributes.bodies[evaluation.inputs[0].values<bool>()[0] ? 0 : 1];
   return Interpreter(branch).run(part(evaluation.inputs, 1), evaluation.sizes);
 }
 
@@ -30,7 +31,9 @@ Tensors reverse_cond(Reverse& reverse) {
   std::erase_if(wanted, [&](int i) { return !reverse.wanted[i]; });
   const Tensors results = transform_branches(reverse.node, inputs[0], [&](const Graph& branch) {
     Tensors outputs;
-    const auto run = [&](const Tensors& in) { return outputs = instantiate(branch, part(in, 1)).outputs; };
+    const auto run = [&](const Tensors& in) {
+      return outputs = instantiate(branch, part(in, 1)).outputs;
+    };
     const Tensors found = reverse_of_call(run, inputs, reverse);
     Tensors cotangents;
     for (const int i : wanted) cotangents.push_back(or_zeros(found[i], type_of(inputs[i])));

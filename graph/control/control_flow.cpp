@@ -15,17 +15,20 @@ using namespace ir;
 Tensors typed_carries(Tensors init, const TensorFunction& step) {
   if (std::ranges::none_of(init, is_weak)) return init;
   Tensors trial = placeholders(types_of(init));
-  for (std::size_t i = 0; i < init.size(); ++i) trial[i] = with_weakness(trial[i], is_weak(init[i]));
+  for (std::size_t i = 0; i < init.size(); ++i)
+    trial[i] = with_weakness(trial[i], is_weak(init[i]));
   const Tensors next = step(trial);
   for (std::size_t i = 0; i < init.size() && i < next.size(); ++i) {
-    if (is_weak(init[i])) init[i] = stretch(convert(init[i], common_type({init[i], next[i]})), next[i].shape());
+    if (is_weak(init[i]))
+      init[i] = stretch(convert(init[i], common_type({init[i], next[i]})), next[i].shape());
   }
   return init;
 }
 
 Tensors fitted_carries(Tensors next, const Tensors& carries) {
   if (next.size() != carries.size()) {
-    fail<ShapeError>("the step must give {} carries, as it got, but gave {}", carries.size(), next.size());
+    fail<ShapeError>("the step must give {} carries, as it got, but gave {}", carries.size(),
+                     next.size());
   }
   for (std::size_t i = 0; i < next.size(); ++i) {
     next[i] = fitted(next[i], type_of(carries[i]), fmt::format("carry {} after a step", i));
@@ -35,7 +38,8 @@ Tensors fitted_carries(Tensors next, const Tensors& carries) {
 
 Tensor truth_of(const Tensor& test) {
   if (!std::ranges::all_of(test.shape(), [](const Size& size) { return size == 1; })) {
-    fail<ShapeError>("the test must be a scalar, but has shape {}: use any, all or where", describe(test.shape()));
+    fail<ShapeError>("the test must be a scalar, but has shape {}: use any, all or where",
+                     describe(test.shape()));
   }
   return cast(reshape(test, {}), bool_);
 }
@@ -48,22 +52,26 @@ std::pair<Tensors, Tensors> scan(const ScanStep& step, const Tensors& init, cons
   if (xs.empty() && !options.length) fail<ShapeError>("needs a sequence or a length");
   std::vector<Type> row_types = types_of(xs);
   for (Type& type : row_types) {
-    if (type.shape.empty()) fail<ShapeError>("a sequence needs an axis to run along, but one is a scalar");
+    if (type.shape.empty())
+      fail<ShapeError>("a sequence needs an axis to run along, but one is a scalar");
     type.shape = part(type.shape, 1);
   }
   const Size length = options.length ? *options.length : xs[0].shape()[0];
   Tensors sequences;
   for (const Tensor& x : xs) {
-    sequences.push_back(conform(x, joined({length}, part(x.shape(), 1)), "the sequences must be equally long"));
+    sequences.push_back(
+        conform(x, joined({length}, part(x.shape(), 1)), "the sequences must be equally long"));
   }
   const Tensors valid = require_valid({length});
   if (!valid.empty()) sequences.push_back(after(iota({length}), valid));
 
-  const Tensors first = typed_carries(
-      init, [&](const Tensors& trial) { return call_user(step, trial, placeholders(row_types)).first; });
+  const Tensors first = typed_carries(init, [&](const Tensors& trial) {
+    return call_user(step, trial, placeholders(row_types)).first;
+  });
   const auto run_step = [&](const Tensors& own) {
     const Tensors carries = part(own, 0, init.size());
-    const auto [next, ys] = call_user(step, carries, part(own, init.size(), init.size() + xs.size()));
+    const auto [next, ys] =
+        call_user(step, carries, part(own, init.size(), init.size() + xs.size()));
     return joined(fitted_carries(next, carries), ys);
   };
   const Tensors results = scan_nodes(run_step, first, sequences, length, options.reverse);
@@ -92,7 +100,8 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& test,
   const auto run_step = [&](const Tensors& own) {
     return fitted_carries(call_user(step, part(own, 1)), part(own, 1));
   };
-  const Tensors first = typed_carries(init, [&](const Tensors& trial) { return call_user(step, trial); });
+  const Tensors first =
+      typed_carries(init, [&](const Tensors& trial) { return call_user(step, trial); });
   return part(while_nodes(run_test, run_step, first), 1);
 }
 
@@ -100,7 +109,8 @@ Tensor while_loop(const std::function<Tensor(const Tensor&)>& test,
                   const std::function<Tensor(const Tensor&)>& step, const Operand& init,
                   const WhileOptions& options) {
   return while_loop([&](const Tensors& in) { return test(in[0]); },
-                    [&](const Tensors& in) { return Tensors{step(in[0])}; }, Tensors{init}, options, init.site())[0];
+                    [&](const Tensors& in) { return Tensors{step(in[0])}; }, Tensors{init}, options,
+                    init.site())[0];
 }
 
 Tensors cond(const Operand& test, const std::function<Tensors()>& if_true,
@@ -113,7 +123,8 @@ Tensors cond(const Operand& test, const std::function<Tensors()>& if_true,
       fail<ShapeError>("one branch gives {} results and the other {}", first.size(), second.size());
     }
     for (std::size_t i = 0; i < first.size(); ++i) {
-      const Type type{common_type({first[i], second[i]}), (is_weak(first[i]) ? second : first)[i].shape()};
+      const Type type{common_type({first[i], second[i]}),
+                      (is_weak(first[i]) ? second : first)[i].shape()};
       for (Tensor* result : {&first[i], &second[i]}) {
         *result = fitted(with_weakness(convert(*result, type.dtype), is_weak(*result)), type,
                          fmt::format("result {} of each branch", i));

@@ -14,7 +14,8 @@ namespace {
 
 Array row_of(const Array& stack, std::int64_t row) {
   const std::size_t bytes = stack.nbytes() / stack.shape()[0];
-  return Array::borrow(stack.dtype(), part(stack.shape(), 1), static_cast<char*>(stack.data()) + row * bytes);
+  return Array::borrow(stack.dtype(), part(stack.shape(), 1),
+                       static_cast<char*>(stack.data()) + row * bytes);
 }
 
 Arrays evaluate_scan(const Evaluation& evaluation) {
@@ -26,14 +27,16 @@ Arrays evaluate_scan(const Evaluation& evaluation) {
   for (const int i : axis_range(loop.carries, outputs)) results.push_back(evaluation.result(i));
   for (std::int64_t done = 0; done < length; ++done) {
     const std::int64_t step = loop.reverse ? length - 1 - done : done;
-    Arrays arguments = joined(part(results, 0, loop.carries), part(evaluation.inputs, loop.carries));
+    Arrays arguments =
+        joined(part(results, 0, loop.carries), part(evaluation.inputs, loop.carries));
     for (const int i : axis_range(loop.carries, loop.first_captured())) {
       arguments[i] = row_of(arguments[i], step).copy();
     }
     const Arrays next = body.run(arguments, evaluation.sizes);
     std::copy_n(next.begin(), loop.carries, results.begin());
     for (const int i : axis_range(loop.carries, outputs)) {
-      if (next[i].size() > 0) std::memcpy(row_of(results[i], step).data(), next[i].data(), next[i].nbytes());
+      if (next[i].size() > 0)
+        std::memcpy(row_of(results[i], step).data(), next[i].data(), next[i].nbytes());
     }
   }
   return results;
@@ -43,7 +46,8 @@ Tensors batch_scan(const Batch& batch) {
   const Loop loop = loop_of(batch.node);
   const Graph& body = batch.node.attributes.bodies[0];
   std::vector<bool> batched;
-  for (const int i : axis_range(static_cast<int>(batch.inputs.size()))) batched.push_back(batch.is_batched(i));
+  for (const int i : axis_range(static_cast<int>(batch.inputs.size())))
+    batched.push_back(batch.is_batched(i));
   batched = spread_to_carries(body, loop.carries, batched);
   Tensors inputs = batch.inputs;
   for (const int i : axis_range(loop.first_captured())) {
@@ -58,10 +62,12 @@ Tensors batch_scan(const Batch& batch) {
     }
     return next;
   };
-  Tensors results = scan_nodes(step, part(inputs, 0, loop.carries),
-                               part(inputs, loop.carries, loop.first_captured()), loop.length, loop.reverse);
+  Tensors results =
+      scan_nodes(step, part(inputs, 0, loop.carries),
+                 part(inputs, loop.carries, loop.first_captured()), loop.length, loop.reverse);
   for (std::size_t i = loop.carries; i < results.size(); ++i) {
-    if (results[i].shape().size() > batch.node.types[i].shape.size()) results[i] = move_axis(results[i], 1, 0);
+    if (results[i].shape().size() > batch.node.types[i].shape.size())
+      results[i] = move_axis(results[i], 1, 0);
   }
   return results;
 }
@@ -72,7 +78,8 @@ const Primitive kScan{"scan", Op::scan, evaluate_scan, reverse_scan, batch_scan}
 
 Loop loop_of(const Node& scan) {
   const std::vector<std::int64_t>& counts = scan.attributes.integers;
-  return {static_cast<int>(counts[0]), static_cast<int>(counts[1]), counts[2] != 0, scan.attributes.sizes[0]};
+  return {static_cast<int>(counts[0]), static_cast<int>(counts[1]), counts[2] != 0,
+          scan.attributes.sizes[0]};
 }
 
 Tensors scan_node(const Loop& loop, Graph body, Tensors inputs) {
@@ -80,11 +87,12 @@ Tensors scan_node(const Loop& loop, Graph body, Tensors inputs) {
   for (std::size_t i = loop.carries; i < types.size(); ++i) {
     types[i].shape.insert(types[i].shape.begin(), loop.length);
   }
-  return outputs_of(new_node(kScan, std::move(inputs),
-                             {.integers = {loop.carries, loop.sequences, static_cast<int>(loop.reverse)},
-                              .sizes = {loop.length},
-                              .bodies = {std::move(body)}},
-                             std::move(types)));
+  return outputs_of(
+      new_node(kScan, std::move(inputs),
+               {.integers = {loop.carries, loop.sequences, static_cast<int>(loop.reverse)},
+                .sizes = {loop.length},
+                .bodies = {std::move(body)}},
+               std::move(types)));
 }
 
 Tensors scan_nodes(const TensorFunction& step, const Tensors& init, const Tensors& xs,

@@ -23,7 +23,8 @@ ReversedStep reverse_step(const Reverse& reverse, const Graph& body, int carries
   std::erase_if(wanted, [&](int i) { return !varies[i] || !is_floating(body.inputs[i].dtype()); });
   ReversedStep step{Cotangents(body.outputs.size()), Cotangents(body.inputs.size())};
   for (std::size_t i = 0; i < body.outputs.size(); ++i) {
-    if (reverse.cotangents[i].defined()) step.seeds[i] = {placeholder(type_of(body.outputs[i])), reverse.zeros};
+    if (reverse.cotangents[i].defined())
+      step.seeds[i] = {placeholder(type_of(body.outputs[i])), reverse.zeros};
   }
   for (bool changed = true; changed;) {
     const Cotangents found = pull_back(body.outputs, step.seeds, picked(body.inputs, wanted));
@@ -50,10 +51,12 @@ bool is_worth_saving(const Node& node) {
 
 /// The values of the forward step that `needed` uses and that are better stored than recomputed.
 Tensors residuals_of(const Tensors& needed, const Graph& body, const Loop& loop) {
-  const NodeSet per_step = dependents(topological_order(body), part(body.inputs, 0, loop.first_captured()));
+  const NodeSet per_step =
+      dependents(topological_order(body), part(body.inputs, 0, loop.first_captured()));
   const auto is_saved = [&](const Node& node) {
     return per_step.contains(&node) && is_worth_saving(node) &&
-           std::ranges::none_of(node.types, [](const Type& type) { return depends_on_data(type.shape); });
+           std::ranges::none_of(node.types,
+                                [](const Type& type) { return depends_on_data(type.shape); });
   };
   Tensors residuals;
   for (const NodePtr& node : topological_order(needed, is_saved)) {
@@ -78,7 +81,8 @@ Tensors reverse_scan(Reverse& reverse) {
   const std::vector<int> carried = defined_among(step.seeds, 0, loop.carries);
   const std::vector<int> stacked = defined_among(step.seeds, loop.carries, body.outputs.size());
   const std::vector<int> sliced = defined_among(step.results, loop.carries, loop.first_captured());
-  const std::vector<int> summed = defined_among(step.results, loop.first_captured(), body.inputs.size());
+  const std::vector<int> summed =
+      defined_among(step.results, loop.first_captured(), body.inputs.size());
 
   // The backward loop carries the carries' cotangents and the captured values' running sums.
   Graph backward;
@@ -96,8 +100,10 @@ Tensors reverse_scan(Reverse& reverse) {
   for (const int i : sliced) backward.outputs.push_back(step.results[i].value);
   if (backward.outputs.empty()) return {};
 
-  const Tensors saved = joined(part(body.inputs, 0, loop.carries), residuals_of(backward.outputs, body, loop));
-  Tensors xs = part(scan_node(loop, {body.inputs, joined(body.outputs, saved)}, node.inputs), body.outputs.size());
+  const Tensors saved =
+      joined(part(body.inputs, 0, loop.carries), residuals_of(backward.outputs, body, loop));
+  Tensors xs = part(scan_node(loop, {body.inputs, joined(body.outputs, saved)}, node.inputs),
+                    body.outputs.size());
   backward.inputs = joined(backward.inputs, saved);
   for (const int i : stacked) {
     backward.inputs.push_back(step.seeds[i].value);

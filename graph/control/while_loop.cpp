@@ -27,11 +27,12 @@ std::int64_t steps_per_block(const Node& node) {
   constexpr std::int64_t kGuessedElements = 1 << 14;
   Size elements = 0;
   for (const Type& type : node.types) elements = elements + product(type.shape);
-  return std::clamp<std::int64_t>(kElementBudget / (elements.is_static() ? elements.value() : kGuessedElements), 16, 4096);
+  return std::clamp<std::int64_t>(
+      kElementBudget / (elements.is_static() ? elements.value() : kGuessedElements), 16, 4096);
 }
 
-/// The number of steps has no bound, but memory must. So the loop is reversed in blocks, last first:
-/// each reruns the loop up to its own start, and then differentiates its steps as a scan.
+/// The number of steps has no bound, but memory must. So the loop is reversed in blocks, last
+/// first: each reruns the loop up to its own start, and then differentiates its steps as a scan.
 Tensors reverse_while(Reverse& reverse) {
   const Node& node = reverse.node;
   const std::size_t carries = node.types.size();
@@ -41,29 +42,34 @@ Tensors reverse_while(Reverse& reverse) {
       return instantiate(node.attributes.bodies[1], joined(state, captured)).outputs;
     };
   };
-  std::vector<bool> wanted = spread_to_carries(node.attributes.bodies[1], static_cast<int>(carries), reverse.wanted);
+  std::vector<bool> wanted =
+      spread_to_carries(node.attributes.bodies[1], static_cast<int>(carries), reverse.wanted);
   std::vector<int> active;
   Tensors init{reverse.output(0)};
   for (const int i : axis_range(static_cast<int>(node.inputs.size()))) {
     wanted[i] = wanted[i] && is_floating(node.inputs[i].dtype());
     if (!wanted[i]) continue;
     active.push_back(i);
-    init.push_back(i < static_cast<int>(carries) ? reverse.cotangent(i) : zeros_of(type_of(node.inputs[i])));
+    init.push_back(i < static_cast<int>(carries) ? reverse.cotangent(i)
+                                                 : zeros_of(type_of(node.inputs[i])));
   }
 
   const auto reverse_block = [&](const Tensors& own) {
     const Tensor& end = own[1];
     const Tensor start = elementwise("maximum", {end - block, Operand(0)});
-    const Tensors state = while_nodes(
-        [&](const Tensors& in) { return Tensors{in[0] < start}; },
-        [&](const Tensors& in) { return step_with(node.inputs)(part(in, 1)); }, part(node.inputs, 0, carries));
+    const Tensors state =
+        while_nodes([&](const Tensors& in) { return Tensors{in[0] < start}; },
+                    [&](const Tensors& in) { return step_with(node.inputs)(part(in, 1)); },
+                    part(node.inputs, 0, carries));
     const Size length = measure(end - start, block);
     Reverse inner{node, {}, Tensors(carries), wanted, Zeros::masked};
     for (std::size_t k = 0; k < active.size() && active[k] < static_cast<int>(carries); ++k) {
       inner.cotangents[active[k]] = own[k + 2];
     }
     const Tensors found = reverse_of_call(
-        [&](const Tensors& in) { return scan_nodes(step_with(in), part(in, 0, carries), {}, length); },
+        [&](const Tensors& in) {
+          return scan_nodes(step_with(in), part(in, 0, carries), {}, length);
+        },
         joined(part(state, 1), part(node.inputs, carries)), inner);
     Tensors next{start};
     for (std::size_t k = 0; k < active.size(); ++k) {
@@ -72,7 +78,8 @@ Tensors reverse_while(Reverse& reverse) {
     }
     return next;
   };
-  const Tensors results = while_nodes([](const Tensors& in) { return Tensors{in[1] > 0}; }, reverse_block, init);
+  const Tensors results =
+      while_nodes([](const Tensors& in) { return Tensors{in[1] > 0}; }, reverse_block, init);
   Tensors cotangents(node.inputs.size());
   for (std::size_t k = 0; k < active.size(); ++k) cotangents[active[k]] = results[k + 2];
   reverse.raise_zeros(Zeros::masked);
@@ -91,7 +98,8 @@ Tensors while_nodes(const TensorFunction& test, const TensorFunction& step, cons
   const Tensors go_on = salted(test(parameters), first_serial, count);
   const Tensors next = salted(joined({count + 1}, step(parameters)), first_serial, count);
   Closure closure = close_bodies(parameters, {go_on, next}, first_serial, false);
-  return make_nodes(kWhileLoop, joined(inputs, closure.captured), {.bodies = std::move(closure.bodies)}, types_of(inputs));
+  return make_nodes(kWhileLoop, joined(inputs, closure.captured),
+                    {.bodies = std::move(closure.bodies)}, types_of(inputs));
 }
 
 }  // namespace croton::ir

@@ -4,7 +4,8 @@
 
 namespace croton::ir {
 
-Interpreter::Interpreter(Graph graph) : graph_(std::move(graph)), order_(topological_order(graph_)) {}
+Interpreter::Interpreter(Graph graph)
+    : graph_(std::move(graph)), order_(topological_order(graph_)) {}
 
 Arrays Interpreter::run(const Arrays& arguments, SizeMap& sizes, const Observer& observe) const {
   TensorMap<Array> values;
@@ -20,7 +21,8 @@ Arrays Interpreter::run(const Arrays& arguments, SizeMap& sizes, const Observer&
     const Arrays inputs = values_of(node->inputs);
     const Arrays results = node->primitive->evaluate({*node, inputs, sizes});
     if (observe) observe(*node, inputs, results);
-    for (std::size_t i = 0; i < results.size(); ++i) values[{*node, static_cast<int>(i)}] = results[i];
+    for (std::size_t i = 0; i < results.size(); ++i)
+      values[{*node, static_cast<int>(i)}] = results[i];
   }
   return values_of(graph_.outputs);
 }

@@ -49,8 +49,9 @@ Tensor convert(const Tensor& x, DType dtype) {
   if (is_weak(x) && is_integer(x.dtype()) && is_integer(dtype) && !can_hold(dtype, x)) {
     if (const auto value = uniform_value(x)) {
       fail<DTypeError>("the number {} does not fit in {}",
-                       x.dtype() == uint64 ? std::to_string(static_cast<std::uint64_t>(value->integer))
-                                           : std::to_string(value->integer),
+                       x.dtype() == uint64
+                           ? std::to_string(static_cast<std::uint64_t>(value->integer))
+                           : std::to_string(value->integer),
                        name_of(dtype));
     }
   }
@@ -60,7 +61,8 @@ Tensor convert(const Tensor& x, DType dtype) {
 Shape common_shape(const std::vector<Shape>& shapes) {
   Shape common;
   for (const Shape& shape : shapes) {
-    if (shape.size() > common.size()) common.insert(common.begin(), shape.size() - common.size(), 1);
+    if (shape.size() > common.size())
+      common.insert(common.begin(), shape.size() - common.size(), 1);
     auto target = common.end() - static_cast<std::ptrdiff_t>(shape.size());
     for (const Size& size : shape) {
       if (size != 1 && *target != 1 && size != *target && provably_differ(size, *target)) {
@@ -156,7 +158,8 @@ int normal_axis(int axis, int rank) {
 std::vector<int> normal_axes(std::vector<int> axes, int rank) {
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
     *axis = normal_axis(*axis, rank);
-    if (std::find(axes.begin(), axis, *axis) != axis) fail<ShapeError>("axis {} is repeated", *axis);
+    if (std::find(axes.begin(), axis, *axis) != axis)
+      fail<ShapeError>("axis {} is repeated", *axis);
   }
   return axes;
 }

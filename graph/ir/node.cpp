@@ -97,7 +97,8 @@ Tensor make_node(const Primitive& primitive, Tensors inputs, Attributes attribut
 
 Tensors outputs_of(const NodePtr& node) {
   Tensors outputs(node->types.size());
-  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output_of(node, static_cast<int>(i));
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = output_of(node, static_cast<int>(i));
   return outputs;
 }
 

@@ -72,7 +72,8 @@ Tensor where(const Operand& condition, const Operand& if_true, const Operand& if
   const Tensor result = ir::map(ir::kWhere, {ir::stretch(ir::cast(condition, bool_), shape),
                                              ir::stretch(ir::convert(if_true, dtype), shape),
                                              ir::stretch(ir::convert(if_false, dtype), shape)});
-  return ir::with_weakness(result, ir::is_weak(condition) && ir::is_weak(if_true) && ir::is_weak(if_false));
+  return ir::with_weakness(result,
+                           ir::is_weak(condition) && ir::is_weak(if_true) && ir::is_weak(if_false));
 }
 
 }  // namespace croton

@@ -80,7 +80,8 @@ Graph apply_deeply(const Graph& graph, const Pass& pass);
 /// A new copy of all between the graph's inputs, which need not be leaves, and its outputs, on
 /// `arguments` and with `sizes` substituted.
 Graph instantiate(const Graph& graph, const Tensors& arguments, SizeMap sizes = {});
-/// Rebuilds only what depends on the replaced tensors or sizes. Nodes older than `first_serial` cannot.
+/// Rebuilds only what depends on the replaced tensors or sizes. Nodes older than `first_serial`
+/// cannot.
 Tensors substitute(const Tensors& outputs, const TensorPairs& replacements,
                    std::uint64_t first_serial = 0, SizeMap sizes = {});
 /// The graph on new inputs of its own, with `sizes` substituted everywhere.

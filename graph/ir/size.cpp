@@ -38,7 +38,9 @@ std::int64_t checked(bool overflowed, const std::int64_t& result) {
   return result;
 }
 
-std::int64_t add(std::int64_t a, std::int64_t b) { return checked(__builtin_add_overflow(a, b, &a), a); }
+std::int64_t add(std::int64_t a, std::int64_t b) {
+  return checked(__builtin_add_overflow(a, b, &a), a);
+}
 
 std::int64_t multiply(std::int64_t a, std::int64_t b) {
   return checked(__builtin_mul_overflow(a, b, &a), a);
@@ -50,7 +52,7 @@ std::int64_t floor_divide(std::int64_t a, std::int64_t b) {
   return a / b - static_cast<std::int64_t>(a % b != 0 && (a < 0) != (b < 0));
 }
 
-Size size_of(Atom atom) { return Polynomial::make(0, {{1, {std::move(atom)}}}); }
+Size atom_size(Atom atom) { return Polynomial::make(0, {{1, {std::move(atom)}}}); }
 
 /// All terms, the constant among them as one with no factors.
 std::vector<Term> all_terms(const Size& size) {
@@ -108,10 +110,10 @@ Size divide_by_positive(const Size& dividend, std::int64_t divisor) {
   if (rest.is_static()) return whole;
   const Atom* inner = lone_atom(rest, Atom::Kind::quotient);
   if (inner != nullptr && inner->second.is_static()) {
-    return whole +
-           (inner->first + inner->second * Polynomial::constant_of(rest)) / (inner->second * divisor);
+    return whole + (inner->first + inner->second * Polynomial::constant_of(rest)) /
+                       (inner->second * divisor);
   }
-  return whole + size_of(Atom{.kind = Atom::Kind::quotient, .first = rest, .second = divisor});
+  return whole + atom_size(Atom{.kind = Atom::Kind::quotient, .first = rest, .second = divisor});
 }
 
 Size positive_part(const Size& size) {
@@ -122,7 +124,7 @@ Size positive_part(const Size& size) {
   if (const Atom* inner = lone_atom(size, Atom::Kind::positive_part)) {
     return positive_part(inner->first + Polynomial::constant_of(size));
   }
-  return size_of(Atom{.kind = Atom::Kind::positive_part, .first = size});
+  return atom_size(Atom{.kind = Atom::Kind::positive_part, .first = size});
 }
 
 }  // namespace
@@ -150,7 +152,7 @@ const std::vector<Term>& Polynomial::terms_of(const Size& size) {
   return size.is_static() ? kNone : size.terms_->terms;
 }
 
-Size size_of(Symbol symbol) { return size_of(Atom{.symbol = std::move(symbol)}); }
+Size size_of(Symbol symbol) { return atom_size(Atom{.symbol = std::move(symbol)}); }
 
 Symbol fresh_symbol() {
   static std::atomic<std::uint64_t> count;
@@ -219,7 +221,7 @@ Size operator*(const Size& a, const Size& b) {
 Size operator/(const Size& a, const Size& b) {
   if (!b.is_static()) {
     if (const std::optional<Size> exact = ir::exact_quotient(a, b)) return *exact;
-    return ir::size_of(ir::Atom{.kind = ir::Atom::Kind::quotient, .first = a, .second = b});
+    return ir::atom_size(ir::Atom{.kind = ir::Atom::Kind::quotient, .first = a, .second = b});
   }
   if (a.is_static() || b == 0) return ir::floor_divide(a.constant_, b.constant_);
   return b.constant_ < 0 ? -a / -b : ir::divide_by_positive(a, b.constant_);

@@ -63,7 +63,8 @@ Size bound(const Size& size, bool upper) {
   Size sum = Polynomial::constant_of(size);
   for (const Term& term : Polynomial::terms_of(size)) {
     Size value = term.coefficient;
-    for (const Atom& atom : term.factors) value = value * bound(atom, upper == (term.coefficient > 0));
+    for (const Atom& atom : term.factors)
+      value = value * bound(atom, upper == (term.coefficient > 0));
     sum = sum + value;
   }
   return sum;

@@ -131,9 +131,9 @@ std::string describe(const Shape& shape) {
 
 std::string Size::text() const {
   return ir::spell(*this, {[](const ir::Symbol& symbol) -> std::string {
-                     if (!symbol.name.empty()) return symbol.name;
-                     return symbol.bound ? "?" : "None";
-                   }});
+    if (!symbol.name.empty()) return symbol.name;
+    return symbol.bound ? "?" : "None";
+  }});
 }
 
 }  // namespace croton

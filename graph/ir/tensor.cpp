@@ -53,8 +53,8 @@ void Shared::set_value(const Array& value) const {
   const ir::PublicCall call("set_value", {});
   ir::SharedState& state = *ir::node_of(*this).attributes.state;
   if (value.shape() != state.value.shape()) {
-    ir::fail<ShapeError>("the shared value '{}' has shape {}, not {}", name(), ir::describe(shape()),
-                         runtime::describe(value.shape()));
+    ir::fail<ShapeError>("the shared value '{}' has shape {}, not {}", name(),
+                         ir::describe(shape()), runtime::describe(value.shape()));
   }
   if (!can_cast(value.dtype(), dtype())) {
     ir::fail<DTypeError>("the shared value '{0}' holds {1}, not {2}: pass value.astype(\"{1}\")",

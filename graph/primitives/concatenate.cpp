@@ -22,7 +22,8 @@ Tensors reverse_concatenate(Reverse& reverse) {
   Size start = 0;
   for (const Tensor& input : reverse.node.inputs) {
     const Size& count = input.shape()[axis];
-    cotangents.push_back(slice(reverse.cotangent(), Region::along(input.shape(), axis, start, count)));
+    cotangents.push_back(
+        slice(reverse.cotangent(), Region::along(input.shape(), axis, start, count)));
     start = start + count;
   }
   return cotangents;

@@ -73,9 +73,10 @@ Tensor contract(const Tensor& a, const Tensor& b, const Labels& labels, const Sc
   }
   const std::vector<int> operands = joined(labels.a, labels.b);
   Type type{a.dtype(), picked(joined(a.shape(), b.shape()), positions_in(operands, labels.result))};
-  return make_node(kContract, {a, b},
-                   {.scalar = &product, .axes = positions_in(distinct, joined(operands, labels.result))},
-                   std::move(type));
+  return make_node(
+      kContract, {a, b},
+      {.scalar = &product, .axes = positions_in(distinct, joined(operands, labels.result))},
+      std::move(type));
 }
 
 Labels labels_of(const Node& contraction) {

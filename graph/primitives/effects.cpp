@@ -83,9 +83,10 @@ Tensor require(const Size& a, Relation relation, const Size& b, const std::strin
   if (equality ? provably_differ(a, b) : provably_nonnegative(a - b - 1)) {
     fail<ShapeError>("{}", broken(message, relation, a, b));
   }
-  return make_node(kRequire, {},
-                   {.integers = {static_cast<std::int64_t>(relation)}, .sizes = {a, b}, .name = message},
-                   kDummy);
+  return make_node(
+      kRequire, {},
+      {.integers = {static_cast<std::int64_t>(relation)}, .sizes = {a, b}, .name = message},
+      kDummy);
 }
 
 Relation relation_of(const Node& requirement) {

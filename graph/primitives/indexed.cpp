@@ -37,8 +37,9 @@ void for_each_picked(const Array& table, const Arrays& indices,
 Arrays evaluate_gather(const Evaluation& evaluation) {
   const Array& table = evaluation.inputs[0];
   const Array result = evaluation.result();
-  for_each_picked(table, part(evaluation.inputs, 1),
-                  [&](std::int64_t picked, std::int64_t at) { put_element(result, picked, table, at); });
+  for_each_picked(table, part(evaluation.inputs, 1), [&](std::int64_t picked, std::int64_t at) {
+    put_element(result, picked, table, at);
+  });
   return {result};
 }
 
@@ -109,7 +110,8 @@ const Primitive kScatter{"scatter", Op::scatter, evaluate_scatter, reverse_scatt
 
 Tensor checked_index(const Tensor& index, const Size& length) {
   // Saturate, so that a huge uint64 does not pass as a negative index.
-  const Tensor wide = cast(index.dtype() == uint64 ? where(index > INT64_MAX, INT64_MAX, index) : index, int64);
+  const Tensor wide =
+      cast(index.dtype() == uint64 ? where(index > INT64_MAX, INT64_MAX, index) : index, int64);
   return make_node(kCheckedIndex, {wide}, {.sizes = {length}}, type_of(wide));
 }
 

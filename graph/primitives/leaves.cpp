@@ -24,9 +24,9 @@ const Primitive kSize{"size", Op::size, [](const Evaluation& e) -> Arrays {
 const Primitive kIota{"iota", Op::iota, evaluate_iota};
 // Loops have mixed their steps in by the time that a salt is decomposed.
 const Primitive kSalt{
-    .name = "salt",
-    .op = Op::salt,
-    .decompose = [](const Tensors&, const Attributes&) -> Tensors { return {literal({}, uint64)}; }};
+    .name = "salt", .op = Op::salt, .decompose = [](const Tensors&, const Attributes&) -> Tensors {
+      return {literal({}, uint64)};
+    }};
 
 Tensor placeholder(Type type, std::string name) {
   return output_of(new_node(kInput, {}, {.name = std::move(name)}, {std::move(type)}));

@@ -65,6 +65,8 @@ Tensor cast(const Tensor& x, DType dtype) {
   return make_node(kMap, {x}, {.scalar = &kCast}, {dtype, x.shape()});
 }
 
-const ScalarOp& chain_product(Zeros zeros) { return zeros == Zeros::masked ? kMaskedChain : kChain; }
+const ScalarOp& chain_product(Zeros zeros) {
+  return zeros == Zeros::masked ? kMaskedChain : kChain;
+}
 
 }  // namespace croton::ir

@@ -30,14 +30,13 @@ const Primitive kReshape{
     [](Reverse& r) -> Tensors { return {reshape(r.cotangent(), r.input().shape())}; },
     batch_by_shifting_axes};
 
-const Primitive kPermute{
-    "permute", Op::permute, evaluate_permute,
-    [](Reverse& r) -> Tensors {
-      return {permute(r.cotangent(), inverse_order(r.node.attributes.axes))};
-    },
-    [](const Batch& b) -> Tensors {
-      return {permute(b.batched(), with_batch_axis(b.node.attributes.axes))};
-    }};
+const Primitive kPermute{"permute", Op::permute, evaluate_permute,
+                         [](Reverse& r) -> Tensors {
+                           return {permute(r.cotangent(), inverse_order(r.node.attributes.axes))};
+                         },
+                         [](const Batch& b) -> Tensors {
+                           return {permute(b.batched(), with_batch_axis(b.node.attributes.axes))};
+                         }};
 
 const Primitive kBroadcast{
     "broadcast", Op::broadcast, evaluate_broadcast,

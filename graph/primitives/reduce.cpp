@@ -13,12 +13,14 @@ Arrays evaluate_reduce(const Evaluation& evaluation) {
   const Attributes& attributes = evaluation.node.attributes;
   const Array& input = evaluation.inputs[0];
   const DType wide = is_floating(input.dtype()) ? float64 : input.dtype();
-  const Array total = Array::empty(wide, value_of(evaluation.node.types[0].shape, evaluation.sizes));
+  const Array total =
+      Array::empty(wide, value_of(evaluation.node.types[0].shape, evaluation.sizes));
   for (std::int64_t i = 0; i < total.size(); ++i) {
     runtime::store(total, i, identity_of(*attributes.scalar, wide));
   }
   Placement placement{0, runtime::dense_strides(total.shape())};
-  for (const int axis : attributes.axes) placement.strides.insert(placement.strides.begin() + axis, 0);
+  for (const int axis : attributes.axes)
+    placement.strides.insert(placement.strides.begin() + axis, 0);
   write_placed(total, placement, input, attributes.scalar);
   return {total.astype(input.dtype())};
 }
@@ -50,7 +52,8 @@ Tensors reverse_reduce(Reverse& reverse) {
   const auto back = [&](const Tensor& t) { return spread(t, x.shape(), axes); };
   if (&op == &kAdd) return {back(reverse.cotangent())};
   if (&op == &kMultiply) {
-    return {map(chain_product(reverse.zeros), {back(reverse.cotangent()), product_of_others(x, axes)})};
+    return {
+        map(chain_product(reverse.zeros), {back(reverse.cotangent()), product_of_others(x, axes)})};
   }
   const Tensor wins = (x == back(reverse.output())) | (x != x);
   const Tensor share = reverse.cotangent() / reduce(kAdd, cast(wins, x.dtype()), axes);

@@ -38,16 +38,18 @@ bool is_whole(const Region& region, const Shape& shape) {
 
 }  // namespace
 
-const Primitive kSlice{
-    "slice", Op::slice, [](const Evaluation& e) { return read_placed(e, place_region(e)); },
-    reverse_slice,
-    [](const Batch& b) -> Tensors { return {slice(b.batched(), region_of(b.node).batched(b.size))}; }};
+const Primitive kSlice{"slice", Op::slice,
+                       [](const Evaluation& e) { return read_placed(e, place_region(e)); },
+                       reverse_slice,
+                       [](const Batch& b) -> Tensors {
+                         return {slice(b.batched(), region_of(b.node).batched(b.size))};
+                       }};
 
-const Primitive kInsert{"insert", Op::insert, evaluate_insert, reverse_insert,
-                        [](const Batch& b) -> Tensors {
-                          return {insert(b.batched(0), b.batched(1), region_of(b.node).batched(b.size),
-                                         b.node.attributes.scalar)};
-                        }};
+const Primitive kInsert{
+    "insert", Op::insert, evaluate_insert, reverse_insert, [](const Batch& b) -> Tensors {
+      return {insert(b.batched(0), b.batched(1), region_of(b.node).batched(b.size),
+                     b.node.attributes.scalar)};
+    }};
 
 Region Region::whole(const Shape& shape) {
   return {Shape(shape.size(), 0), std::vector<std::int64_t>(shape.size(), 1), shape};

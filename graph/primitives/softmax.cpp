@@ -75,8 +75,11 @@ const Primitive kSoftmax{"softmax",       Op::composite,          nullptr,
 const Primitive kLogSoftmax{"log_softmax",       Op::composite,          nullptr,
                             reverse_log_softmax, batch_by_shifting_axes, decompose_log_softmax};
 const Primitive kLogSumExp{
-    "logsumexp", Op::composite, nullptr,
+    "logsumexp",
+    Op::composite,
+    nullptr,
     [](Reverse& r) -> Tensors { return {weighted_softmax(r, r.cotangent())}; },
-    batch_by_shifting_axes, decompose_logsumexp};
+    batch_by_shifting_axes,
+    decompose_logsumexp};
 
 }  // namespace croton::ir

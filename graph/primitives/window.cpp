@@ -14,7 +14,8 @@ constexpr std::int64_t kLongestUnrolled = 8;
 Window window_of(const Node& node) {
   const int axis = node.attributes.axes[0];
   const Shape& shape = node.types[0].shape;
-  return {axis, shape[axis], shape.back(), node.attributes.integers[0], node.attributes.integers[1]};
+  return {axis, shape[axis], shape.back(), node.attributes.integers[0],
+          node.attributes.integers[1]};
 }
 
 Arrays evaluate_window(const Evaluation& evaluation) {
@@ -57,7 +58,8 @@ const Primitive kWindow{"window", Op::window, evaluate_window, reverse_window,
 Tensor window(const Tensor& x, const Window& window) {
   Shape shape = joined(x.shape(), {window.length});
   shape[window.axis] = window.count;
-  return make_node(kWindow, {x}, {.axes = {window.axis}, .integers = {window.stride, window.dilation}},
+  return make_node(kWindow, {x},
+                   {.axes = {window.axis}, .integers = {window.stride, window.dilation}},
                    {x.dtype(), std::move(shape)});
 }
 

@@ -22,7 +22,9 @@ class CanonicalWriter {
   std::string bytes;
 
  private:
-  std::size_t number_of(const Symbol& symbol) { return symbols_.emplace(symbol, symbols_.size()).first->second; }
+  std::size_t number_of(const Symbol& symbol) {
+    return symbols_.emplace(symbol, symbols_.size()).first->second;
+  }
 
   template <std::integral T>
   void put(T value) {
@@ -39,7 +41,8 @@ class CanonicalWriter {
   void put(const Size& size) {
     put(size.is_static());
     if (size.is_static()) return put(size.value());
-    put(spell(size, {[&](const Symbol& symbol) { return fmt::format("s{}", number_of(symbol)); }}));
+    put(std::string_view(spell(
+        size, {[&](const Symbol& symbol) { return fmt::format("s{}", number_of(symbol)); }})));
   }
 
   void put(const Type& type) {
@@ -68,7 +71,8 @@ class CanonicalWriter {
     put(attributes.integers);
     put(attributes.sizes);
     put(node.origin.failure);
-    put(std::string_view(static_cast<const char*>(attributes.value.data()), attributes.value.nbytes()));
+    put(std::string_view(static_cast<const char*>(attributes.value.data()),
+                         attributes.value.nbytes()));
     if (node.op == Op::measure) put(as_symbol(attributes.sizes[0])->bound.value_or(0));
     put(attributes.bodies);
   }

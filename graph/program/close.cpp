@@ -8,7 +8,9 @@
 namespace croton::ir {
 namespace {
 
-bool is_entry_requirement(const Node& node) { return node.op == Op::require && node.inputs.empty(); }
+bool is_entry_requirement(const Node& node) {
+  return node.op == Op::require && node.inputs.empty();
+}
 
 /// The user's updates, then the default ones of other shared values.
 TensorPairs all_updates(const Definition& definition) {
@@ -23,7 +25,8 @@ TensorPairs all_updates(const Definition& definition) {
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     if ((*node)->op != Op::update) continue;
     const Tensor& target = (*node)->inputs[0];
-    if (op_of(target) == Op::shared && updated.insert(target).second) updates.emplace_back(target, (*node)->inputs[1]);
+    if (op_of(target) == Op::shared && updated.insert(target).second)
+      updates.emplace_back(target, (*node)->inputs[1]);
   }
   return updates;
 }
@@ -40,7 +43,8 @@ std::vector<SizeParameter> size_parameters(const Tensors& inputs) {
   for (const int input : axis_range(static_cast<int>(inputs.size()))) {
     for (const int axis : axis_range(inputs[input].ndim())) {
       const Symbol* symbol = as_symbol(inputs[input].shape()[axis]);
-      if (symbol != nullptr && seen.insert(*symbol).second) parameters.push_back({*symbol, input, axis});
+      if (symbol != nullptr && seen.insert(*symbol).second)
+        parameters.push_back({*symbol, input, axis});
     }
   }
   return parameters;
@@ -51,9 +55,12 @@ void require_known_sizes(const Graph& graph, const std::vector<SizeParameter>& p
     if (is_static(sizes)) return;
     for (const Size& size : sizes) {
       for_each_symbol(size, [&](const Symbol& symbol) {
-        if (symbol.bound || std::ranges::count(parameters, symbol, &SizeParameter::symbol) > 0) return;
-        fail_at<ShapeError>(node.origin, fmt::format("the size {} is not the size of an axis of any input of the function",
-                                                     size_of(symbol).text()));
+        if (symbol.bound || std::ranges::count(parameters, symbol, &SizeParameter::symbol) > 0)
+          return;
+        fail_at<ShapeError>(
+            node.origin,
+            fmt::format("the size {} is not the size of an axis of any input of the function",
+                        size_of(symbol).text()));
       });
     }
   };
@@ -76,7 +83,8 @@ SizeMap unify(const std::vector<NodePtr>& requirements) {
       const Symbol* symbol = as_symbol(sides[side]);
       if (symbol == nullptr) continue;
       bool circular = false;
-      for_each_symbol(sides[1 - side], [&](const Symbol& other) { circular = circular || other == *symbol; });
+      for_each_symbol(sides[1 - side],
+                      [&](const Symbol& other) { circular = circular || other == *symbol; });
       if (circular) continue;
       const SizeMap step{{*symbol, sides[1 - side]}};
       for (auto& [known, value] : solved) value = substitute(value, step);
@@ -95,19 +103,22 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures, bool is_e
   Graph result = rewrite(graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
     if (node->op == Op::after) return {slice(node->inputs[0], Region::whole(node->types[0].shape))};
     const Shape& sizes = node->attributes.sizes;
-    const bool needless = node->op == Op::update || (is_entry && is_entry_requirement(*node)) ||
-                          (node->op == Op::require && sizes[0] == sizes[1]) ||
-                          (node->op == Op::measure && !measured.insert(*as_symbol(sizes[0])).second);
+    const bool needless =
+        node->op == Op::update || (is_entry && is_entry_requirement(*node)) ||
+        (node->op == Op::require && sizes[0] == sizes[1]) ||
+        (node->op == Op::measure && !measured.insert(*as_symbol(sizes[0])).second);
     if (needless) return {dummy};
     const bool is_leaf = node->op == Op::size || node->op == Op::iota || node->op == Op::require;
-    if (!is_leaf && !is_effect(node->op) && !can_fail(node->op) && !is_control_flow(node->op)) return {};
+    if (!is_leaf && !is_effect(node->op) && !can_fail(node->op) && !is_control_flow(node->op))
+      return {};
 
     Attributes attributes = node->attributes;
     for (Graph& body : attributes.bodies) body = list_effects(body, failures, false);
     Origin origin = node->origin;
     origin.failure = can_fail(node->op) ? static_cast<int>(failures.size()) + 1 : 0;
     const OriginScope scope(origin);
-    const Tensors inputs = is_leaf ? Tensors() : part(node->inputs, 0, is_effect(node->op) ? 1 : SIZE_MAX);
+    const Tensors inputs =
+        is_leaf ? Tensors() : part(node->inputs, 0, is_effect(node->op) ? 1 : SIZE_MAX);
     const NodePtr plain = new_node(*node->primitive, inputs, std::move(attributes), node->types);
     if (can_fail(node->op)) failures.push_back(plain);
     if (!is_effect(node->op)) return outputs_of(plain);
@@ -157,7 +168,8 @@ Program close_program(const Definition& definition) {
   const SizeMap sizes = unify(program.requirements);
   std::vector<Type> types = types_of(graph.inputs);
   for (Type& type : types) type.shape = substitute(type.shape, sizes);
-  program.graph = list_effects(instantiate(graph, placeholders(types), sizes), program.failures, true);
+  program.graph =
+      list_effects(instantiate(graph, placeholders(types), sizes), program.failures, true);
   return program;
 }
 

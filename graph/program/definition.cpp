@@ -14,8 +14,10 @@ std::vector<std::string> size_names(const Program& program) {
   std::vector<std::string> names;
   for (const auto& [symbol, input, axis] : program.sizes) {
     const std::string& owner = program.declared[input].name();
-    names.push_back(!symbol.name.empty() ? symbol.name
-                                         : fmt::format("{}_dim{}", owner.empty() ? fmt::format("in{}", input) : owner, axis));
+    names.push_back(
+        !symbol.name.empty()
+            ? symbol.name
+            : fmt::format("{}_dim{}", owner.empty() ? fmt::format("in{}", input) : owner, axis));
   }
   return names;
 }
@@ -26,13 +28,15 @@ Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPai
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (op_of(inputs[i]) != Op::input) {
       fail<Error>("{} is {}: inputs are made with tensor(), and others can be replaced with givens",
-                  input_title(inputs, i), op_of(inputs[i]) == Op::shared ? "a shared value" : "a computed value");
+                  input_title(inputs, i),
+                  op_of(inputs[i]) == Op::shared ? "a shared value" : "a computed value");
     }
     if (!seen.insert(inputs[i]).second) fail<Error>("{} is listed twice", input_title(inputs, i));
   }
   Tensors results = outputs;
   for (const auto& [target, value] : updates) {
-    if (op_of(target) != Op::shared) fail<Error>("only shared values can be updated, not {}", describe(target));
+    if (op_of(target) != Op::shared)
+      fail<Error>("only shared values can be updated, not {}", describe(target));
     const std::string title = target.name().empty() ? "a shared value" : "'" + target.name() + "'";
     if (!seen.insert(target).second) fail<Error>("{} is updated twice", title);
     results.push_back(fitted(value, type_of(target), "the update of " + title));
@@ -40,7 +44,8 @@ Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPai
   if (!givens.empty()) results = replace(results, givens);
   for (Tensor& result : results) result = with_weakness(result, false);
   Definition definition{inputs, part(results, 0, outputs.size()), updates};
-  for (std::size_t i = 0; i < updates.size(); ++i) definition.updates[i].second = results[outputs.size() + i];
+  for (std::size_t i = 0; i < updates.size(); ++i)
+    definition.updates[i].second = results[outputs.size() + i];
   return definition;
 }
 
@@ -50,13 +55,17 @@ Tensors apply_definition(const Definition& definition, const Tensors& arguments)
     fail<Error>("the function takes {} arguments, but got {}", inputs.size(), arguments.size());
   }
   SizeMap sizes;
-  for (std::size_t i = 0; i < inputs.size(); ++i) bind_sizes(inputs[i].shape(), arguments[i].shape(), sizes);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    bind_sizes(inputs[i].shape(), arguments[i].shape(), sizes);
   Tensors checked;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    checked.push_back(fitted(arguments[i], {inputs[i].dtype(), substitute(inputs[i].shape(), sizes)}, input_title(inputs, i)));
+    checked.push_back(fitted(arguments[i],
+                             {inputs[i].dtype(), substitute(inputs[i].shape(), sizes)},
+                             input_title(inputs, i)));
   }
   Tensors effects = inputs;
-  for (const auto& [target, value] : definition.updates) effects.push_back(default_update(target, value));
+  for (const auto& [target, value] : definition.updates)
+    effects.push_back(default_update(target, value));
   return instantiate({inputs, placed_after(effects, definition.outputs)}, checked, sizes).outputs;
 }
 

@@ -29,7 +29,8 @@ struct SizeParameter {
 
 struct Program {
   /// Takes the user's inputs, then `shared`, then `constants`. Gives the user's outputs, then the
-  /// shape of each that depends on data, then the new values of the first `updated` of `shared`. Sizes that must be equal are one size, and effects are listed per body.
+  /// shape of each that depends on data, then the new values of the first `updated` of `shared`.
+  /// Sizes that must be equal are one size, and effects are listed per body.
   Graph graph;
   /// The user's inputs, with the names and shapes that were declared.
   Tensors declared;

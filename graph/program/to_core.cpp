@@ -35,7 +35,8 @@ Tensors simpler(const Node& node) {
     return node.primitive->decompose(node.inputs, node.attributes);
   }
   if (Tensors wide = widened(node); !wide.empty()) return wide;
-  const bool expands = node.op == Op::map && node.attributes.scalar->expand != nullptr && is_floating(node.inputs[0].dtype());
+  const bool expands = node.op == Op::map && node.attributes.scalar->expand != nullptr &&
+                       is_floating(node.inputs[0].dtype());
   return expands ? Tensors{node.attributes.scalar->expand(node.inputs)} : Tensors();
 }
 

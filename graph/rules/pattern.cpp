@@ -17,7 +17,8 @@ bool equivalent(const Tensor& a, const Tensor& b, const TensorSet& opaque, int l
   if (a.is(b)) return true;
   const Node& first = node_of(a);
   const Node& second = node_of(b);
-  if (levels == 0 || index_of(a) != index_of(b) || opaque.contains(a) || opaque.contains(b)) return false;
+  if (levels == 0 || index_of(a) != index_of(b) || opaque.contains(a) || opaque.contains(b))
+    return false;
   return first.attributes.bodies.empty() && same_operation(first, second) &&
          std::ranges::equal(first.inputs, second.inputs, [&](const Tensor& x, const Tensor& y) {
            return equivalent(x, y, opaque, levels - 1);
@@ -40,7 +41,8 @@ bool match(const Pattern& pattern, const Tensor& tensor, const Peeled& above, Te
   if (pattern.op == nullptr) return is_number(tensor, pattern.number, opaque);
   Peeled peeled = peel(tensor, opaque);
   const Node& node = node_of(peeled.core);
-  if (node.op != Op::map || node.attributes.scalar != pattern.op || opaque.contains(peeled.core)) return false;
+  if (node.op != Op::map || node.attributes.scalar != pattern.op || opaque.contains(peeled.core))
+    return false;
   peeled.views = joined(above.views, peeled.views);
   for (std::size_t swap = 0; swap < (pattern.op->commutes ? 2 : 1); ++swap) {
     Tensors trial = bound;
@@ -79,7 +81,8 @@ Tensor Peeled::viewed(Tensor tensor) const {
   for (auto view = views.rbegin(); view != views.rend(); ++view) {
     Tensors inputs = (*view)->inputs;
     inputs[0] = tensor;
-    tensor = output_of(new_node(*(*view)->primitive, inputs, (*view)->attributes, {{tensor.dtype(), (*view)->types[0].shape}}));
+    tensor = output_of(new_node(*(*view)->primitive, inputs, (*view)->attributes,
+                                {{tensor.dtype(), (*view)->types[0].shape}}));
   }
   return tensor;
 }
@@ -99,10 +102,12 @@ bool same_operation(const Node& a, const Node& b) {
   if (&a == &b) return true;
   const Attributes& x = a.attributes;
   const Attributes& y = b.attributes;
-  if (a.primitive != b.primitive || a.op == Op::input || a.op == Op::shared || a.op == Op::salt) return false;
-  return x.scalar == y.scalar && a.types == b.types && x.axes == y.axes && x.integers == y.integers &&
-         x.sizes == y.sizes && x.name == y.name &&
-         (x.value.size() == 0 || std::memcmp(x.value.data(), y.value.data(), x.value.nbytes()) == 0);
+  if (a.primitive != b.primitive || a.op == Op::input || a.op == Op::shared || a.op == Op::salt)
+    return false;
+  return x.scalar == y.scalar && a.types == b.types && x.axes == y.axes &&
+         x.integers == y.integers && x.sizes == y.sizes && x.name == y.name &&
+         (x.value.size() == 0 ||
+          std::memcmp(x.value.data(), y.value.data(), x.value.nbytes()) == 0);
 }
 
 bool equivalent(const Tensor& a, const Tensor& b, const TensorSet& opaque) {
@@ -118,18 +123,22 @@ Tensor RuleSet::apply(const NodePtr& node, const TensorSet& opaque) const {
   if (node->op != Op::map || candidates == by_root_.end()) return {};
   const Type& type = node->types[0];
   for (const Rule* rule : candidates->second) {
-    if (!(is_floating(type.dtype) || rule->for_integers_too) || !may_match(rule->before, *node)) continue;
+    if (!(is_floating(type.dtype) || rule->for_integers_too) || !may_match(rule->before, *node))
+      continue;
     Tensors bound(kVariables);
-    if (match(rule->before, output_of(node), {}, bound, opaque)) return build(rule->after, bound, type, opaque);
+    if (match(rule->before, output_of(node), {}, bound, opaque))
+      return build(rule->after, bound, type, opaque);
   }
   return {};
 }
 
-Tensor RuleSet::build(const Pattern& pattern, const Tensors& bound, const Type& type, const TensorSet& opaque) const {
+Tensor RuleSet::build(const Pattern& pattern, const Tensors& bound, const Type& type,
+                      const TensorSet& opaque) const {
   if (pattern.slot >= 0) return bound[pattern.slot];
   if (pattern.op == nullptr) return filled(type, pattern.number);
   Tensors operands;
-  for (const Pattern& operand : pattern.operands) operands.push_back(build(operand, bound, type, opaque));
+  for (const Pattern& operand : pattern.operands)
+    operands.push_back(build(operand, bound, type, opaque));
   const Tensor built = map(*pattern.op, std::move(operands));
   const Tensor better = apply(pointer_of(built), opaque);
   return better.defined() ? better : built;

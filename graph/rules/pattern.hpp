@@ -75,7 +75,8 @@ class RuleSet {
   Tensor apply(const NodePtr& node, const TensorSet& opaque = {}) const;
 
  private:
-  Tensor build(const Pattern& pattern, const Tensors& bound, const Type& type, const TensorSet& opaque) const;
+  Tensor build(const Pattern& pattern, const Tensors& bound, const Type& type,
+               const TensorSet& opaque) const;
 
   std::unordered_map<const ScalarOp*, std::vector<const Rule*>> by_root_;
 };

@@ -32,13 +32,15 @@ class SumsOfExponentials {
   Tensor exponents_of(const Tensor& tensor) const {
     const Peeled peeled = peel(tensor, opaque_);
     const Node& node = node_of(peeled.core);
-    return is_map(node, "exp") && !opaque_.contains(peeled.core) ? peeled.viewed(node.inputs[0]) : Tensor();
+    return is_map(node, "exp") && !opaque_.contains(peeled.core) ? peeled.viewed(node.inputs[0])
+                                                                 : Tensor();
   }
 
   std::optional<Sum> as_sum(const Tensor& tensor) const {
     const Peeled total = peel(tensor, opaque_);
     const Node& node = node_of(total.core);
-    if (node.op != Op::reduce || node.attributes.scalar != &kAdd || opaque_.contains(total.core)) return {};
+    if (node.op != Op::reduce || node.attributes.scalar != &kAdd || opaque_.contains(total.core))
+      return {};
     const Tensor exponents = exponents_of(node.inputs[0]);
     if (!exponents.defined()) return {};
     return Sum{exponents, node.attributes.axes, total};
@@ -46,7 +48,8 @@ class SumsOfExponentials {
 
   Tensor stable_log(const Tensor& x) const {
     if (const std::optional<Sum> sum = as_sum(x)) {
-      return sum->total.viewed(make_composite(kLogSumExp, {sum->exponents}, {.axes = sum->axes})[0]);
+      return sum->total.viewed(
+          make_composite(kLogSumExp, {sum->exponents}, {.axes = sum->axes})[0]);
     }
     const Peeled peeled = peel(x, opaque_);
     const Node& node = node_of(peeled.core);
@@ -101,7 +104,8 @@ class SumsOfExponentials {
 
 Graph stabilize(const Graph& graph, Tensors* pinned) {
   static const RuleSet kRules(stabilizing_rules());
-  const TensorSet originals = pinned != nullptr ? TensorSet(pinned->begin(), pinned->end()) : TensorSet();
+  const TensorSet originals =
+      pinned != nullptr ? TensorSet(pinned->begin(), pinned->end()) : TensorSet();
   TensorSet opaque;
   Images stand_ins;
   const Graph result = rewrite(graph, [&](const NodePtr& node, const NodePtr& original) {

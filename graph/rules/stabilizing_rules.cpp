@@ -9,10 +9,11 @@ std::span<const Rule> stabilizing_rules() {
   static const std::vector<Rule> kRules = [] {
     const Pattern x = Pattern::variable(0);
     const Pattern y = Pattern::variable(1);
-    constexpr Operation exp{"exp"}, expm1{"expm1"}, log{"log"}, log1p{"log1p"}, log1mexp{"log1mexp"},
-        logaddexp{"logaddexp"}, softplus{"softplus"}, sigmoid{"sigmoid"}, tanh{"tanh"}, cosh{"cosh"},
-        erf{"erf"}, erfc{"erfc"}, ndtr{"ndtr"}, log_ndtr{"log_ndtr"}, sin{"sin"}, cos{"cos"},
-        sqrt{"sqrt"}, pow{"pow"}, where{"where"}, less{"less"}, tanh_slope{"tanh_slope"};
+    constexpr Operation exp{"exp"}, expm1{"expm1"}, log{"log"}, log1p{"log1p"},
+        log1mexp{"log1mexp"}, logaddexp{"logaddexp"}, softplus{"softplus"}, sigmoid{"sigmoid"},
+        tanh{"tanh"}, cosh{"cosh"}, erf{"erf"}, erfc{"erfc"}, ndtr{"ndtr"}, log_ndtr{"log_ndtr"},
+        sin{"sin"}, cos{"cos"}, sqrt{"sqrt"}, pow{"pow"}, where{"where"}, less{"less"},
+        tanh_slope{"tanh_slope"};
     const Pattern x_unless_negative = x + where(less(x, 0), NAN, 0);
     constexpr double kLog2 = std::numbers::ln2;
     constexpr Fp kStable = Fp::stabilizing;
@@ -30,7 +31,10 @@ std::span<const Rule> stabilizing_rules() {
         {"log-minus-expm1", log(-expm1(x)), log1mexp(x), kStable},
         {"log-expm1", log(expm1(x)), x + log1mexp(-x), kStable},
         {"logaddexp", log(exp(x) + exp(y)), logaddexp(x, y), kStable},
-        {"log-cosh", log(cosh(x)), where(less(x * x, 1), log1p(2 * pow(Operation{"sinh"}(0.5 * x), 2)), logaddexp(x, -x) - kLog2), kStable},
+        {"log-cosh", log(cosh(x)),
+         where(less(x * x, 1), log1p(2 * pow(Operation{"sinh"}(0.5 * x), 2)),
+               logaddexp(x, -x) - kLog2),
+         kStable},
         {"sigmoid", 1 / (1 + exp(x)), sigmoid(-x), kStable},
         {"sigmoid-as-power", pow(1 + exp(x), -1), sigmoid(-x), kStable},
         {"sigmoid-as-ratio", exp(x) / (1 + exp(x)), sigmoid(x), kStable},
@@ -48,7 +52,8 @@ std::span<const Rule> stabilizing_rules() {
         {"one-minus-ndtr", 1 - ndtr(x), ndtr(-x), kStable},
         {"log-ndtr", log(ndtr(x)), log_ndtr(x), kStable},
         {"log-half-erfc", log(0.5 * erfc(x)), log_ndtr(-std::numbers::sqrt2 * x), kStable},
-        {"log-erfc", log(erfc(x)), where(less(x, 0.5), log1p(-erf(x)), log_ndtr(-std::numbers::sqrt2 * x) + kLog2), kStable},
+        {"log-erfc", log(erfc(x)),
+         where(less(x, 0.5), log1p(-erf(x)), log_ndtr(-std::numbers::sqrt2 * x) + kLog2), kStable},
         {"square-of-root", pow(sqrt(x), 2), x_unless_negative, kStable},
         {"root-times-root", sqrt(x) * sqrt(x), x_unless_negative, kStable},
     };

@@ -4,7 +4,9 @@
 
 namespace croton::ir::integers {
 
-std::int64_t less(Integers in) { return in.dtype == uint64 ? bits(in.a) < bits(in.b) : in.a < in.b; }
+std::int64_t less(Integers in) {
+  return in.dtype == uint64 ? bits(in.a) < bits(in.b) : in.a < in.b;
+}
 
 std::int64_t floor_divide(Integers in) {
   if (in.b == 0) return 0;

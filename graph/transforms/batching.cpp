@@ -67,7 +67,8 @@ Tensors batch_call(const TensorFunction& fn, const Tensors& arguments,
     const Batch batch{*node, images(node->inputs), size};
     const bool any = std::ranges::any_of(axis_range(static_cast<int>(node->inputs.size())),
                                          [&](int input) { return batch.is_batched(input); });
-    images.set(outputs_of(node), any ? batch_node(batch) : outputs_of(with_inputs(node, batch.inputs)));
+    images.set(outputs_of(node),
+               any ? batch_node(batch) : outputs_of(with_inputs(node, batch.inputs)));
   }
   Tensors results = images(outputs);
   for (std::size_t i = 0; batches_all_results && i < results.size(); ++i) {

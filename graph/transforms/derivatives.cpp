@@ -22,7 +22,8 @@ class Differentiable {
   Differentiable(const Tensors& y, const Tensors& x, GradOptions options) : x_(x) {
     for (const Tensor& tensor : joined(y, x)) {
       if (is_floating(tensor.dtype())) continue;
-      fail<DTypeError>("derivatives need floats, but got {}: convert it with astype", title_of(tensor));
+      fail<DTypeError>("derivatives need floats, but got {}: convert it with astype",
+                       title_of(tensor));
     }
     if (options.disconnected == Disconnected::raise) require_connected(y, x);
     y_ = stabilize({.outputs = y}, &x_).outputs;
@@ -40,22 +41,26 @@ class Differentiable {
   }
 
  private:
-  static Tensors pulled(const Tensors& y, const Tensors& cotangents, Zeros zeros, const Tensors& x) {
+  static Tensors pulled(const Tensors& y, const Tensors& cotangents, Zeros zeros,
+                        const Tensors& x) {
     Cotangents seeds;
     for (const Tensor& cotangent : cotangents) seeds.push_back({cotangent, zeros});
     const Cotangents found = pull_back(y, seeds, x);
     Tensors results;
-    for (std::size_t i = 0; i < x.size(); ++i) results.push_back(or_zeros(found[i].value, type_of(x[i])));
+    for (std::size_t i = 0; i < x.size(); ++i)
+      results.push_back(or_zeros(found[i].value, type_of(x[i])));
     return results;
   }
 
   static void require_connected(const Tensors& y, const Tensors& x) {
     TensorSet used(y.begin(), y.end());
-    for (const NodePtr& node : topological_order(y)) used.insert(node->inputs.begin(), node->inputs.end());
+    for (const NodePtr& node : topological_order(y))
+      used.insert(node->inputs.begin(), node->inputs.end());
     for (const Tensor& variable : x) {
       if (used.contains(variable)) continue;
-      fail<Error>("the result does not depend on {}; pass disconnected=\"zero\" if that is intended",
-                  title_of(variable));
+      fail<Error>(
+          "the result does not depend on {}; pass disconnected=\"zero\" if that is intended",
+          title_of(variable));
     }
   }
 
@@ -70,10 +75,10 @@ Tensors matching(const Tensors& seeds, const Tensors& primals, const char* what)
   Tensors results;
   for (std::size_t i = 0; i < seeds.size(); ++i) {
     const Tensor seed = cast(seeds[i], primals[i].dtype());
-    results.push_back(is_weak(seeds[i])
-                          ? stretch(seed, primals[i].shape())
-                          : conform(seed, primals[i].shape(),
-                                    fmt::format("a {} must be shaped like {}", what, title_of(primals[i]))));
+    results.push_back(is_weak(seeds[i]) ? stretch(seed, primals[i].shape())
+                                        : conform(seed, primals[i].shape(),
+                                                  fmt::format("a {} must be shaped like {}", what,
+                                                              title_of(primals[i]))));
   }
   return results;
 }
@@ -88,7 +93,8 @@ void require_scalar(const Tensor& cost) {
 Tensor on_basis(const Type& type, const TensorFunction& linear) {
   const Size count = product(type.shape);
   const Tensor identity = cast(iota({count, count}, 0) == iota({count, count}, 1), type.dtype);
-  return batch_call(linear, {reshape(identity, joined({count}, type.shape))}, {type}, count, true)[0];
+  return batch_call(linear, {reshape(identity, joined({count}, type.shape))}, {type}, count,
+                    true)[0];
 }
 
 }  // namespace
@@ -136,8 +142,8 @@ Tensor jacobian(const Operand& y, const Tensor& x, GradOptions options) {
   // One pass per row or per column, whichever are fewer. A run-time size counts as large.
   const bool by_columns = x.size().is_static() && x.dtype() == y.dtype() &&
                           (!y.size().is_static() || x.size().value() < y.size().value());
-  const Tensor matrix = by_columns ? move_axis(on_basis(type_of(x), push), 0, y.ndim())
-                                   : on_basis(type_of(y), pull);
+  const Tensor matrix =
+      by_columns ? move_axis(on_basis(type_of(x), push), 0, y.ndim()) : on_basis(type_of(y), pull);
   return placed_after({y}, {reshape(matrix, joined(y.shape(), x.shape()))})[0];
 }
 

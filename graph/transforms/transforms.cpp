@@ -11,7 +11,8 @@ namespace {
 using namespace ir;
 
 template <class Entry>
-std::vector<Entry> one_for_each(const std::vector<Entry>& entries, std::size_t count, const char* what) {
+std::vector<Entry> one_for_each(const std::vector<Entry>& entries, std::size_t count,
+                                const char* what) {
   if (entries.size() == 1) return std::vector<Entry>(count, entries[0]);
   if (entries.size() != count) {
     fail<ShapeError>("{} has {} entries, but there are {} tensors", what, entries.size(), count);
@@ -29,7 +30,8 @@ Tensors map_over(const TensorFunction& fn, const VmapOptions& options, Tensors a
     const Tensor rows = move_axis(arguments[i], normal_axis(*axis, arguments[i].ndim()), 0);
     size = size.value_or(rows.shape()[0]);
     types[i].shape = part(rows.shape(), 1);
-    arguments[i] = conform(rows, joined({*size}, types[i].shape), "the mapped axes must be equally long");
+    arguments[i] =
+        conform(rows, joined({*size}, types[i].shape), "the mapped axes must be equally long");
   }
   if (!size) fail<ShapeError>("in_axes maps none of the arguments");
 
@@ -73,7 +75,8 @@ Tensors replace(const Tensors& outputs, const TensorPairs& replacements, Site si
   }
   TensorPairs checked;
   for (const auto& [old, image] : replacements) {
-    const std::string role = old.name().empty() ? "a replacement" : "the replacement of '" + old.name() + "'";
+    const std::string role =
+        old.name().empty() ? "a replacement" : "the replacement of '" + old.name() + "'";
     checked.emplace_back(old, fitted(image, {old.dtype(), substitute(old.shape(), sizes)}, role));
   }
   return substitute(outputs, checked, 0, sizes);

@@ -37,7 +37,8 @@ Tensor random_projection(const Tensors& outputs, std::uint64_t seed) {
     const Size count = output.size();
     const Array weights = Array::empty(float64, {upper_bound(count).value()});
     for (double& weight : weights.values<double>()) {
-      weight = 1 + 0x1p-64 * static_cast<double>(integers::philox({integers::wrapped(seed), 0, drawn++}));
+      weight = 1 + 0x1p-64 *
+                       static_cast<double>(integers::philox({integers::wrapped(seed), 0, drawn++}));
     }
     const Tensor used = slice(constant_node(weights), Region::whole({count}));
     const Tensor terms = map(kMultiply, {reshape(cast(output, float64), {count}), used});
@@ -46,7 +47,8 @@ Tensor random_projection(const Tensors& outputs, std::uint64_t seed) {
   return cost;
 }
 
-double central_difference(const Evaluator& cost, Arrays point, std::size_t input, std::int64_t at, double step) {
+double central_difference(const Evaluator& cost, Arrays point, std::size_t input, std::int64_t at,
+                          double step) {
   const Array moved = point[input] = point[input].copy();
   const double centre = runtime::load(moved, at).real;
   double rise = 0;
@@ -61,7 +63,8 @@ double central_difference(const Evaluator& cost, Arrays point, std::size_t input
 
 }  // namespace
 
-void verify_grad(const TensorFunction& fn, const std::vector<Array>& point, VerifyOptions options, Site site) {
+void verify_grad(const TensorFunction& fn, const std::vector<Array>& point, VerifyOptions options,
+                 Site site) {
   const PublicCall call("verify_grad", site);
   Tensors inputs;
   for (const Array& array : point) {
@@ -76,12 +79,14 @@ void verify_grad(const TensorFunction& fn, const std::vector<Array>& point, Veri
   const Evaluator cost(inputs, {projection});
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (!is_floating(inputs[input].dtype())) continue;
-    const Array gradient = Evaluator(inputs, {grad(projection, inputs[input], {Disconnected::zero})})(point)[0];
+    const Array gradient =
+        Evaluator(inputs, {grad(projection, inputs[input], {Disconnected::zero})})(point)[0];
     for (std::int64_t at = 0; at < gradient.size(); ++at) {
       const double derived = runtime::load(gradient, at).real;
       const double measured = central_difference(cost, point, input, at, precise ? 1e-6 : 4e-3);
       if (std::fabs(derived - measured) <= tolerance * std::max(1.0, std::fabs(measured))) continue;
-      fail<Error>("the derivative for element {} of input {} is {}, but finite differences give {}", at, input, derived, measured);
+      fail<Error>("the derivative for element {} of input {} is {}, but finite differences give {}",
+                  at, input, derived, measured);
     }
   }
 }
