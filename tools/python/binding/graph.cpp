@@ -38,7 +38,7 @@ static Subscript read(const Argument& argument, As<Subscript>) {
   const bool is_bool = PyBool_Check(value) || (is_int && is_numpy_scalar(value) &&
                                                borrow_array(argument).dtype() == bool_);
   if ((is_int && !is_bool) || kSizeClass.is_type_of(value)) return argument.as<Size>();
-  const auto indices = argument.as<Tensor>();
+  auto indices = argument.as<Tensor>();
   // An empty list has no type of its own.
   if (PyList_Check(value) && indices.size() == Size(0)) return indices.astype(int64);
   return indices;

@@ -59,4 +59,5 @@ void Binder::define(const char* name, Erased function,
 
 }  // namespace croton::python
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
 NB_MODULE(_core, module) { croton::python::bind_all(croton::python::Binder(module)); }

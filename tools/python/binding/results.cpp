@@ -25,7 +25,8 @@ bool overlap(const ArrayView& a, const ArrayView& b) {
 bool is_small(std::span<const std::int64_t> shape) {
   std::int64_t count = 1;
   for (const std::int64_t size : shape) {
-    if (size >= kPooledElements || (count *= size) >= kPooledElements) return false;
+    count *= std::min(size, kPooledElements);
+    if (count >= kPooledElements) return false;
   }
   return true;
 }

@@ -1,0 +1,61 @@
+"""The package's names, stubs and wrappers agree with the extension and the C++ headers."""
+
+import ast
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+import croton as ct
+from croton import _core
+
+PACKAGE = Path(ct.__file__).parent
+ROOT = Path(__file__).parents[2]
+NAMESPACES = [ct, ct.cache, ct.linalg, ct.random]
+
+
+def public(namespace):
+    return {name: getattr(namespace, name) for name in dir(namespace) if not name.startswith("_")}
+
+
+def test_the_stub_lists_just_what_the_extension_has():
+    body = ast.parse((PACKAGE / "_core.pyi").read_text()).body
+    declared = {node.target.id for node in body if isinstance(node, ast.AnnAssign)}
+    declared |= {node.name for node in body if isinstance(node, ast.ClassDef)}
+    assert declared == public(_core).keys()
+    assert (PACKAGE / "py.typed").exists()
+
+
+@pytest.mark.parametrize("namespace", NAMESPACES)
+def test_public_names_are_crotons_and_documented(namespace):
+    for name, value in public(namespace).items():
+        if inspect.ismodule(value):
+            assert value.__name__ == f"croton.{name}"
+        elif callable(value):
+            assert value.__module__.startswith("croton") and value.__doc__, name
+        else:
+            assert value is None or isinstance(value, float | ct.DType), name
+
+
+def test_every_tensor_function_in_cpp_is_in_python():
+    found = 0
+    for header in (ROOT / "graph/include/croton").glob("*.hpp"):
+        namespace = getattr(ct, header.stem) if header.stem in ("linalg", "random") else ct
+        pattern = r"^(?:inline )?(?:Tensors?|\w+Result) (\w+)\("
+        for name in re.findall(pattern, header.read_text(), re.MULTILINE):
+            assert hasattr(namespace, name), f"{name}, from {header.name}"
+            found += 1
+    assert found > 250
+
+
+def test_every_keyword_that_a_wrapper_passes_is_known():
+    known = set(re.findall(r"\((\w+)\)", (ROOT / "tools/python/binding/keywords.inc").read_text()))
+    passed = {
+        keyword.arg
+        for source in PACKAGE.glob("*.py")
+        for call in ast.walk(ast.parse(source.read_text()))
+        if isinstance(call, ast.Call) and ast.unparse(call.func).startswith("_core.")
+        for keyword in call.keywords
+    }
+    assert passed - {None} == known
