@@ -16,6 +16,7 @@ subdir('runtime')
 subdir('graph')
 subdir('codegen')
 subdir('compiler')
+subdir('tools')
 
 if get_option('tests')
   subdir('tests')
