@@ -39,9 +39,16 @@ std::uint64_t seed_for(const Retired& stream, std::uint64_t seed) {
 
 }  // namespace
 
-Stream global_stream() {
+std::shared_ptr<Stream::State> Stream::current() const {
+  if (state_ != nullptr) return state_;
   const std::lock_guard lock(global().mutex);
-  return global().stream;
+  return global().stream.state_;
+}
+
+Stream global_stream() {
+  Stream handle;
+  handle.state_ = nullptr;
+  return handle;
 }
 
 void seed(std::uint64_t seed) {

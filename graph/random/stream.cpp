@@ -52,8 +52,8 @@ struct Stream::State {
     std::vector<Shape> shapes;
     for (const Tensor& parameter : parameters) shapes.push_back(parameter.shape());
     const Shape shape = wanted ? *wanted : ir::common_shape(shapes);
-    const Tensor current = ir::after(value, ir::joined({advance}, ir::require_valid(shape)));
-    const Tensor key = ir::elementwise("philox", {current[0], current[1], Operand(draws++)});
+    const Tensor now = ir::after(value, ir::joined({advance}, ir::require_valid(shape)));
+    const Tensor key = ir::elementwise("philox", {now[0], now[1], Operand(draws++)});
     return Noise(key, shape).fork(ir::salt());
   }
 
@@ -65,15 +65,21 @@ struct Stream::State {
 
 Stream::Stream(std::uint64_t seed) : state_(std::make_shared<State>(seed)) {}
 
-void Stream::seed(std::uint64_t seed) const { state_->value.set_value(pair_of(seed, 0)); }
+void Stream::seed(std::uint64_t seed) const {
+  if (state_ == nullptr) {
+    random::seed(seed);
+  } else {
+    state_->value.set_value(pair_of(seed, 0));
+  }
+}
 
-Shared Stream::state() const { return state_->value; }
+Shared Stream::state() const { return current()->value; }
 
 Tensor Stream::uniform(const std::optional<Shape>& shape, const UniformOptions& options,
                        Site site) const {
   const ir::PublicCall call("uniform", site);
   const DType dtype = float_type(options.dtype, {options.low, options.high});
-  const Noise noise = state_->draw(shape, {options.low, options.high});
+  const Noise noise = current()->draw(shape, {options.low, options.high});
   const Tensor low = fitted(options.low, noise, dtype);
   const Tensor high = fitted(options.high, noise, dtype);
   if (is_number(options.low, 0) && is_number(options.high, 1)) return noise.uniform(dtype);
@@ -90,7 +96,7 @@ Tensor Stream::normal(const std::optional<Shape>& shape, const NormalOptions& op
   const ir::PublicCall call("normal", site);
   const DType dtype = float_type(options.dtype, {options.loc, options.scale});
   const DType working = working_type(dtype);
-  const Noise noise = state_->draw(shape, {options.loc, options.scale});
+  const Noise noise = current()->draw(shape, {options.loc, options.scale});
   const Tensor x = fitted(options.scale, noise, working) * noise.normal(working);
   return ir::cast(fitted(options.loc, noise, working) + x, dtype);
 }
@@ -98,7 +104,7 @@ Tensor Stream::normal(const std::optional<Shape>& shape, const NormalOptions& op
 Tensor Stream::truncated_normal(const Operand& low, const Operand& high,
                                 const DrawOptions& options) const {
   const ir::PublicCall call("truncated_normal", low.site());
-  const Noise noise = state_->draw(options.shape, {low, high});
+  const Noise noise = current()->draw(options.shape, {low, high});
   return ir::cast(sample_truncated_normal(noise, fitted(low, noise), fitted(high, noise)),
                   float_type(options.dtype, {low, high}));
 }
@@ -106,20 +112,20 @@ Tensor Stream::truncated_normal(const Operand& low, const Operand& high,
 Tensor Stream::exponential(const Operand& scale, const DrawOptions& options) const {
   const ir::PublicCall call("exponential", scale.site());
   const DType dtype = float_type(options.dtype, {scale});
-  const Noise noise = state_->draw(options.shape, {scale});
+  const Noise noise = current()->draw(options.shape, {scale});
   const Tensor x = noise.exponential(working_type(dtype));
   return ir::cast(fitted(scale, noise, x.dtype()) * x, dtype);
 }
 
 Tensor Stream::gamma(const Operand& a, const DrawOptions& options) const {
   const ir::PublicCall call("gamma", a.site());
-  const Noise noise = state_->draw(options.shape, {a});
+  const Noise noise = current()->draw(options.shape, {a});
   return ir::cast(sample_gamma(noise, fitted(a, noise)), float_type(options.dtype, {a}));
 }
 
 Tensor Stream::beta(const Operand& a, const Operand& b, const DrawOptions& options) const {
   const ir::PublicCall call("beta", a.site());
-  const Noise noise = state_->draw(options.shape, {a, b});
+  const Noise noise = current()->draw(options.shape, {a, b});
   return ir::cast(sample_beta(noise, fitted(a, noise), fitted(b, noise)),
                   float_type(options.dtype, {a, b}));
 }
@@ -128,20 +134,20 @@ Tensor Stream::integers(const Operand& low, const Operand& high, const DrawOptio
   const ir::PublicCall call("integers", low.site());
   functions::require_integers(low, "low");
   functions::require_integers(high, "high");
-  const Noise noise = state_->draw(options.shape, {low, high});
+  const Noise noise = current()->draw(options.shape, {low, high});
   return sample_integers(noise, fitted(low, noise, low.dtype()), fitted(high, noise, high.dtype()),
                          integer_type(options.dtype));
 }
 
 Tensor Stream::bernoulli(const Operand& p, const DrawOptions& options) const {
   const ir::PublicCall call("bernoulli", p.site());
-  const Noise noise = state_->draw(options.shape, {p});
+  const Noise noise = current()->draw(options.shape, {p});
   return ir::cast(sample_bernoulli(noise, fitted(p, noise)), options.dtype.value_or(bool_));
 }
 
 Tensor Stream::binomial(const Operand& n, const Operand& p, const DrawOptions& options) const {
   const ir::PublicCall call("binomial", n.site());
-  const Noise noise = state_->draw(options.shape, {n, p});
+  const Noise noise = current()->draw(options.shape, {n, p});
   const Tensor count = sample_binomial(noise, fitted(n, noise), fitted(p, noise));
   if (options.dtype && is_floating(*options.dtype)) return ir::cast(count, *options.dtype);
   return ir::cast(where(isnan(count), -1, count), integer_type(options.dtype));
@@ -152,7 +158,7 @@ Tensor Stream::categorical(const Operand& logits, const CategoricalOptions& opti
   const int last = logits.ndim() - 1;
   const Tensor rows = ir::move_axis(logits, ir::normal_axis(options.axis, logits.ndim()), last);
   const Tensor row = ir::zeros_of({bool_, ir::part(rows.shape(), 0, last)});
-  const Noise noise = state_->draw(options.shape, {row});
+  const Noise noise = current()->draw(options.shape, {row});
   const Tensor indices = ir::conform(sample_categorical(noise, ir::convert(rows, float64)),
                                      noise.shape(), "the logits must broadcast to the shape");
   return ir::cast(indices, integer_type(options.dtype));
@@ -162,7 +168,7 @@ Tensor Stream::permutation(const Operand& x, int axis) const {
   const ir::PublicCall call("permutation", x.site());
   const std::optional<Size> count = functions::as_size(x);
   const Size length = count ? *count : x.shape(ir::normal_axis(axis, x.ndim()));
-  const Tensor order = argsort(state_->draw(Shape{length}, {}).bits());
+  const Tensor order = argsort(current()->draw(Shape{length}, {}).bits());
   return count ? order : take(x, order, {.axis = axis});
 }
 

@@ -70,7 +70,11 @@ class Stream {
 
  private:
   struct State;
+  friend Stream global_stream();
 
+  std::shared_ptr<State> current() const;
+
+  /// Null for the global stream, whose state is replaced whenever it is seeded.
   std::shared_ptr<State> state_;
 };
 
