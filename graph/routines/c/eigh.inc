@@ -50,7 +50,7 @@ static int NAME(diagonalise_symmetric)(T* d, T* e, int64_t size, NAME(basis) bas
 
 /* The eigenvalues of the symmetric part. n: the shape, and whether to give the vectors too. */
 static void NAME(eigh)(const void* const* in, void* const* out, const int64_t* n, void* scratch) {
-  const int64_t size = n[0], wanted = n[2];
+  const int64_t size = n[0], wanted = n[2] != 0;
   T *d = (T*)out[0], *a = (T*)scratch, *e = a + size * size, *weights = e + size, unit;
   const NAME(basis) vectors = {weights + size, wanted * size}, none = {a, 0};
   NAME(symmetric_part)(a, (const T*)in[0], size);

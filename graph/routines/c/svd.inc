@@ -75,7 +75,7 @@ static int NAME(diagonalise_bidiagonal)(T* d, T* e, int64_t size, NAME(basis) le
 /* Gives s, then u and vh if they are wanted. n: rows, columns, whether they are wanted, and
    whether both are to be square. */
 static void NAME(svd)(const void* const* in, void* const* out, const int64_t* n, void* scratch) {
-  const int64_t tall = n[0] >= n[1], size = n[tall], length = n[!tall], wanted = n[2];
+  const int64_t tall = n[0] >= n[1], size = n[tall], length = n[!tall], wanted = n[2] != 0;
   const int64_t kept = n[3] ? length : size;
   T *d = (T*)out[0], *a = (T*)scratch, *down = a + size * length, *e = down + size * size;
   T *weights = e + size, *spare = weights + 2 * size, unit;
