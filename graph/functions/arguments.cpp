@@ -63,8 +63,11 @@ std::optional<Size> as_size(const Tensor& x) {
 }
 
 std::optional<std::int64_t> constant_total(const Tensor& x) {
-  if (ir::op_of(x) != ir::Op::constant || is_floating(x.dtype())) return std::nullopt;
-  const Array& value = ir::node_of(x).attributes.value;
+  const ir::Node* node = &ir::node_of(x);
+  while (node->op == ir::Op::after || node->op == ir::Op::reshape)
+    node = &ir::node_of(node->inputs[0]);
+  if (node->op != ir::Op::constant || is_floating(x.dtype())) return std::nullopt;
+  const Array& value = node->attributes.value;
   std::int64_t total = 0;
   for (std::int64_t i = 0; i < value.size(); ++i) {
     if (__builtin_add_overflow(total, runtime::load(value, i).integer, &total)) return std::nullopt;

@@ -19,12 +19,6 @@ Tensor binary(const char* name, const Operand& a, const Operand& b) {
   return ir::elementwise(name, {a, b}, a.site());
 }
 
-/// Integers are whole already, and a float might not hold them.
-Tensor to_whole(const char* name, const Operand& x) {
-  const ir::PublicCall call(name, x.site());
-  return is_floating(x.dtype()) ? ir::elementwise(name, {x}) : Tensor(x);
-}
-
 Tensor logical(const char* name, const char* bitwise, const Operand& a, const Operand& b) {
   const ir::PublicCall call(name, a.site());
   return ir::elementwise(bitwise, {ir::cast(a, bool_), ir::cast(b, bool_)});
@@ -127,14 +121,10 @@ Tensor sinc(const Operand& x) {
   return ir::cast(where(squared < 0.25, series, sin(angle) / angle), dtype);
 }
 
-Tensor floor(const Operand& x) { return to_whole("floor", x); }
-Tensor ceil(const Operand& x) { return to_whole("ceil", x); }
-Tensor trunc(const Operand& x) { return to_whole("trunc", x); }
-
-Tensor rint(const Operand& x) {
-  const ir::PublicCall call("rint", x.site());
-  return ir::elementwise("rint", {as_floating(x)});
-}
+Tensor floor(const Operand& x) { return ir::elementwise("floor", {x}, x.site()); }
+Tensor ceil(const Operand& x) { return ir::elementwise("ceil", {x}, x.site()); }
+Tensor trunc(const Operand& x) { return ir::elementwise("trunc", {x}, x.site()); }
+Tensor rint(const Operand& x) { return ir::elementwise("rint", {x}, x.site()); }
 
 Tensor round(const Operand& x, RoundOptions options) {
   const ir::PublicCall call("round", x.site());

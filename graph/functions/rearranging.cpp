@@ -32,9 +32,9 @@ Tensor repeat_evenly(const Tensor& x, int axis, const Size& count) {
 Tensor repeat_unevenly(const Tensor& x, int axis, const Tensor& repeats, const Size& size) {
   const Tensor counts = ir::stretch(ir::cast(repeats, int64), {x.shape(axis)});
   const Tensor valid = ir::check(all(counts >= 0), "the counts must not be negative");
+  const Tensor ends = cumsum(minimum(ir::after(counts, {valid}), size));  // Cannot overflow.
   const Tensor positions = guarded(ir::iota({size}), ir::require_valid({size}));
-  const Tensor sources =
-      searchsorted(cumsum(ir::after(counts, {valid})), positions, {.side = "right"});
+  const Tensor sources = searchsorted(ends, positions, {.side = "right"});
   return index_axis(x, axis, minimum(sources, x.shape(axis) - 1));
 }
 

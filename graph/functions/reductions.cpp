@@ -1,5 +1,6 @@
 #include "croton/reductions.hpp"
 
+#include "croton/activations.hpp"
 #include "croton/elementwise.hpp"
 #include "croton/manipulation.hpp"
 #include "functions/arguments.hpp"
@@ -170,7 +171,8 @@ Tensor var(const Operand& x, const VarianceOptions& options) {
 
 Tensor std(const Operand& x, const VarianceOptions& options) {
   const ir::PublicCall call("std", x.site());
-  return ir::cast(sqrt(variance(x, options)), quotient_type(x.dtype()));
+  // relu changes no value, but gives equal elements slope 0, as abs has at 0, in place of NaN.
+  return ir::cast(relu(sqrt(variance(x, options))), quotient_type(x.dtype()));
 }
 
 Tensor logsumexp(const Operand& x, const ReduceOptions& options) {

@@ -158,7 +158,10 @@ void Selection::keep_axes(int count) {
 Tensor Selection::view() const { return ir::reshape(ir::slice(x_, region_), view_shape_); }
 
 Tensor Selection::with_view(const Tensor& values, const ir::ScalarOp* combine) const {
-  return ir::insert(x_, ir::reshape(values, region_.shape), region_, combine);
+  const Tensor part = ir::reshape(values, region_.shape);
+  // A scatter into all of the tensor is the result already.
+  if (has_tensors() && ir::slice(x_, region_).is(x_)) return part;
+  return ir::insert(x_, part, region_, combine);
 }
 
 Coordinates Selection::coordinates() const {

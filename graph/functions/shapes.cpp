@@ -1,7 +1,5 @@
 // The functions of croton/manipulation.hpp that only change a tensor's axes.
 
-#include <numeric>
-
 #include "croton/manipulation.hpp"
 #include "functions/arguments.hpp"
 
@@ -11,45 +9,18 @@ using namespace functions;
 
 namespace {
 
-/// A product of sizes, taken apart as far as its form shows.
-struct Factors {
-  Size number = 1;
-  Shape others;
-
-  explicit Factors(const Shape& shape) {
-    for (const Size& size : shape) {
-      if (size.is_static()) {
-        number = number * size;
-        continue;
-      }
-      const std::vector<ir::Term>& terms = ir::Polynomial::terms_of(size);
-      if (terms.size() > 1 || ir::Polynomial::constant_of(size) != 0) {
-        others.push_back(size);
-        continue;
-      }
-      number = number * terms[0].coefficient;
-      for (const ir::Atom& atom : terms[0].factors) {
-        others.push_back(ir::Polynomial::make(0, {{.factors = {atom}}}));
-      }
-    }
-  }
-};
-
 /// Cancels before it divides, so that the result stays plain, and right when a factor is 0.
-Size quotient_of_products(const Shape& numerator, const Shape& denominator) {
-  Factors above(numerator);
-  const Factors below(denominator);
-  const std::int64_t common = std::gcd(above.number.value(), below.number.value());
-  Size divisor = below.number / common;
-  for (const Size& factor : below.others) {
-    const auto match = std::find(above.others.begin(), above.others.end(), factor);
-    if (match == above.others.end()) {
+Size quotient_of_products(Shape numerator, const Shape& denominator) {
+  Size divisor = 1;
+  for (const Size& factor : denominator) {
+    const auto match = std::find(numerator.begin(), numerator.end(), factor);
+    if (match == numerator.end()) {
       divisor = divisor * factor;
     } else {
-      above.others.erase(match);
+      numerator.erase(match);
     }
   }
-  return above.number / common * ir::product(above.others) / divisor;
+  return ir::product(numerator) / divisor;
 }
 
 }  // namespace
