@@ -99,12 +99,11 @@ Tensor fit_slides(const Tensor& x, Slides& slides, const Padding& padding, bool 
       slide.after = total - slide.before;
       continue;
     }
-    const Size room = slide.before + slide.size + slide.after + (ceil_mode ? slide.stride - 1 : 0);
+    // A partial window must start before the padding at the end.
+    const Size reach = maximum(slide.after, minimum(slide.after + slide.stride, slide.span()) - 1);
+    const Size room = slide.before + slide.size + (ceil_mode ? reach : slide.after);
     effects.push_back(functions::require_at_most(slide.span(), room, message));
     slide.count = (room - slide.span()) / slide.stride + 1;
-    if (ceil_mode) {
-      slide.count = minimum(slide.count, divide_up(slide.before + slide.size, slide.stride));
-    }
   }
   return functions::guarded(x, effects);
 }

@@ -26,8 +26,8 @@ class Geometry(NamedTuple):
         counts = []
         for size, window, stride, (before, after), dilation in zip(*self, strict=True):
             steps = (before + size + after - (window - 1) * dilation - 1) / stride
-            last = int(np.ceil(steps) if ceil_mode else steps)
-            counts.append(last + 1 - (ceil_mode and last * stride >= before + size))
+            partial = ceil_mode and steps % 1 > 0 and np.ceil(steps) * stride < before + size
+            counts.append(int(steps) + 1 + int(partial))
         return tuple(counts)
 
     def position(self, place, tap):
@@ -48,9 +48,7 @@ def random_geometry(rng, rank):
     window, stride, dilation = (rng.integers(1, top, rank) for top in (7 - rank, 6 - rank, 4))
     padding = rng.integers(0, 3, (rank, 2))
     sizes = np.maximum((window - 1) * dilation + 1 - padding.sum(1), 1) + rng.integers(1, 5, rank)
-    return Geometry(*(v.tolist() for v in (sizes, window, stride, padding, dilation)))._replace(
-        window=tuple(window.tolist()), padding=[tuple(pair) for pair in padding.tolist()]
-    )
+    return Geometry(*(tuple(v.tolist()) for v in (sizes, window, stride, padding, dilation)))
 
 
 def plain_conv(x, kernel, seed, geometry, groups):

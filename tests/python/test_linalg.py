@@ -162,7 +162,7 @@ def test_determinants_do_not_overflow_on_the_way():
 
 def test_no_answer_is_nan_for_that_item_alone(mode):
     good = np.array([[2.0, 1], [1, 2]])
-    a = np.stack([good, [[1, 2], [2, 4]], [[1, np.nan], [np.nan, 1]], [[1, np.inf], [np.inf, 1]]])
+    a = np.stack([good, [[1, 2], [2, 4]], [[1, np.nan], [np.nan, 1]], np.full((2, 2), np.inf)])
 
     def results(a):
         return [linalg.inv(a), linalg.cholesky(a), *linalg.eigh(a), *linalg.svd(a), linalg.pinv(a)]
