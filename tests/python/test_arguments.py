@@ -39,13 +39,13 @@ def misaligned(array):
 @pytest.fixture(scope="module")
 def doubled():
     x = ct.matrix("x")
-    return ct.function([x], 2 * x)
+    return ct.function([x], 2 * x, mode="interpret")
 
 
 @pytest.fixture(scope="module")
 def sum_and_difference():
     a, b = ct.vector("a"), ct.vector("b")
-    return ct.function([a, b], [a + b, a - b])
+    return ct.function([a, b], [a + b, a - b], mode="interpret")
 
 
 def test_every_type_passes_through_as_a_fresh_array(mode):
@@ -182,13 +182,13 @@ def test_results_take_the_form_of_the_outputs():
     assert listed == [2.0] and none == []
 
 
-def test_many_arguments():
+def test_many_arguments(mode):
     inputs = [ct.scalar() for _ in range(40)]
-    assert ct.function(inputs, sum(inputs))(*map(np.array, np.arange(40.0))) == 780
+    assert ct.function(inputs, sum(inputs), mode=mode)(*map(np.array, np.arange(40.0))) == 780
 
 
-def test_large_results_are_fresh_and_outlive_the_function():
-    f = identity(mode="compile")
+def test_large_results_are_fresh_and_outlive_the_function(mode):
+    f = identity(mode=mode)
     results = [f(np.full(100_000, float(i))) for i in range(3)]
     del f
     for i, result in enumerate(results):
@@ -203,10 +203,10 @@ def test_out_receives_the_results(sum_and_difference):
     assert_array_equal(out, [[5, 7, 9], [3, 3, 3]])
 
 
-def test_out_may_overlap_an_argument():
+def test_out_may_overlap_an_argument(mode):
     x = ct.vector("x")
     values = np.arange(100.0)
-    assert ct.function([x], x[::-1])(values, out=values) is values
+    assert ct.function([x], x[::-1], mode=mode)(values, out=values) is values
     assert_array_equal(values, np.arange(100.0)[::-1])
 
 
@@ -222,6 +222,14 @@ def test_unfit_arrays_for_out_are_refused(sum_and_difference):
     ]:
         with pytest.raises(error, match="out"):
             sum_and_difference([1, 2], [3, 4], out=out)
+
+
+def test_out_is_refused_where_its_shape_depends_on_the_data():
+    x, calls = ct.vector("x"), ct.shared(0)
+    f = ct.function([x], x[x > 0], updates={calls: calls + 1}, mode="interpret")
+    with pytest.raises(ct.DTypeError, match="depends on the data"):
+        f([1.0, -1.0], out=np.zeros(2))
+    assert calls.get_value() == 0
 
 
 def test_bfloat16_results_are_croton_arrays(mode):

@@ -38,7 +38,7 @@ def test_classes(error, builtin):
         (ct.ShapeError, lambda x: x.sum(axis=2)),
         (ct.ShapeError, lambda x: ct.linalg.inv(x)),
         (ct.ShapeError, lambda x: ct.grad(x, x)),
-        (ct.ShapeError, lambda x: ct.scan(lambda c, row: (row, None), 0.0, x)),
+        (ct.ShapeError, lambda x: ct.scan(lambda c, row: (row, None), x[0, 0], x)),
         (ct.IndexError, lambda x: x[2]),
         (ct.DTypeError, lambda x: x & x),
         (ct.DTypeError, lambda x: x.astype("text")),

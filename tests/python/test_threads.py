@@ -99,6 +99,7 @@ def test_nothing_leaks():
         for _ in range(rounds):
             exercise()
         gc.collect()
+        sys._clear_type_cache()  # It keeps the names of recent lookups alive.
         counts = [sys.getrefcount(each) for each in (small, large, out, x, f, small.dtype)]
         return tracemalloc.get_traced_memory()[0], counts
 

@@ -6,6 +6,7 @@
 
 #include "arrays.hpp"
 #include "ir/origin.hpp"
+#include "ir/sizes.hpp"
 #include "results.hpp"
 
 namespace croton::python {
@@ -112,6 +113,12 @@ nb::object call_on_views(const Callable& self, std::span<const ArrayView> argume
     views[i] = converted.back().view();
   }
   if (matched.out.is_none()) return call_on_views(self, views);
+  // Such an array could be checked only after the updates have taken effect.
+  for (const Tensor& output : self.function->outputs()) {
+    if (ir::depends_on_data(output.shape())) {
+      refuse_call("out= cannot hold an output whose shape depends on the data");
+    }
+  }
   GivenResults results(matched.out, self.outputs, views);
   self.function->call(views, results);
   return results.finish(self.single);

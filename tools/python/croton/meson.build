@@ -20,6 +20,7 @@ package += python.extension_module('_core',
   link_args: ['-Wl,--gc-sections', '-Wl,--version-script=' + exports],
   link_depends: exports,
   install: true,
+  install_tag: 'python-runtime',
   subdir: 'croton')
 
 alias_target('python_package', package, llvm_plugin)
