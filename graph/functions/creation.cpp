@@ -172,7 +172,7 @@ Tensor diag(const Operand& x, WhichDiagonal options) {
   if (x.ndim() != 1) ir::fail<ShapeError>("needs a vector or a matrix, not {}", ir::describe(x));
   const Size row = maximum(-Size(options.k), Size(0));
   const Size column = maximum(Size(options.k), Size(0));
-  const Size length = x.shape(0);
+  const Size& length = x.shape(0);
   const Size side = length + row + column;
   return ir::scatter(ir::zeros_of({x.dtype(), {side, side}}), x,
                      {arange(row, row + length), arange(column, column + length)});

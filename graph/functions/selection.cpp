@@ -158,7 +158,7 @@ void Selection::keep_axes(int count) {
 Tensor Selection::view() const { return ir::reshape(ir::slice(x_, region_), view_shape_); }
 
 Tensor Selection::with_view(const Tensor& values, const ir::ScalarOp* combine) const {
-  const Tensor part = ir::reshape(values, region_.shape);
+  Tensor part = ir::reshape(values, region_.shape);
   // A scatter into all of the tensor is the result already.
   if (has_tensors() && ir::slice(x_, region_).is(x_)) return part;
   return ir::insert(x_, part, region_, combine);
