@@ -1,0 +1,1 @@
+test_programs += [['functions', files('functions_test.cpp'), compiler_dep]]
