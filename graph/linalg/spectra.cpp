@@ -12,9 +12,31 @@ namespace {
 enum class Vectors : std::uint8_t {
   none,
   wanted,
-  /// For the gradient of values that another node gave.
-  beside_values,
+  /// For the gradient of values that another node gave, if the cost uses all of them or only some.
+  beside_all_values,
+  beside_some_values,
 };
+
+Vectors beside_values(const ir::Reverse& reverse) {
+  return reverse.zeros == ir::Zeros::none ? Vectors::beside_all_values
+                                          : Vectors::beside_some_values;
+}
+
+Vectors vectors_of(const ir::Reverse& reverse) {
+  return static_cast<Vectors>(reverse.node.attributes.integers[0]);
+}
+
+/// Whether a zero in a vector's cotangent means that the vector is unused, and not just a flat
+/// spot.
+bool zeros_mean_unused(const ir::Reverse& reverse) {
+  if (vectors_of(reverse) <= Vectors::wanted) return reverse.zeros != ir::Zeros::none;
+  return vectors_of(reverse) == Vectors::beside_some_values;
+}
+
+template <Tensors (*Rule)(ir::Reverse&)>
+Tensors keeping_unused(ir::Reverse& reverse) {
+  return zeros_mean_unused(reverse) ? keep_zeros(reverse, Rule(reverse)) : Rule(reverse);
+}
 
 Tensors eigh_of(const Tensor& a, Vectors vectors) {
   const Size& side = a.shape(-1);
@@ -66,10 +88,7 @@ Tensor divide_unless(const Tensor& harmless, const Tensor& numerator, const Tens
 Tensor turning(const ir::Reverse& reverse, const Tensor& overlaps, const Tensor& gaps) {
   const Tensor skew = (overlaps - transposed(overlaps)) / 2;
   Tensor harmless = distance_above(gaps.shape(-2), gaps.shape(-1)) == 0;
-  const bool uses_values =
-      reverse.cotangents[0].defined() ||
-      static_cast<Vectors>(reverse.node.attributes.integers[0]) == Vectors::beside_values;
-  if (!uses_values) {
+  if (!reverse.cotangents[0].defined() && vectors_of(reverse) == Vectors::wanted) {
     const double eps = finfo(gaps.dtype()).eps;
     const Tensor tied = abs(gaps) <= 64 * eps * per_matrix(largest_magnitude(reverse.output(), 1));
     Tensor size = Operand(0);
@@ -77,7 +96,7 @@ Tensor turning(const ir::Reverse& reverse, const Tensor& overlaps, const Tensor&
       if (cotangent.defined()) size = size + largest_magnitude(cotangent, 2);
     }
     harmless = harmless | (tied & (abs(skew) <= std::sqrt(eps) * per_matrix(size)));
-  } else if (reverse.zeros != ir::Zeros::none) {
+  } else if (zeros_mean_unused(reverse)) {
     harmless = harmless | ((gaps == 0) & (overlaps == 0) & (transposed(overlaps) == 0));
   }
   return divide_unless(harmless, skew, gaps);
@@ -89,7 +108,7 @@ bool uses_vectors(const ir::Reverse& reverse) {
 
 Tensors reverse_eigh(ir::Reverse& reverse) {
   const Tensor v = reverse.outputs.size() > 1 ? reverse.output(1)
-                                              : eigh_of(reverse.input(), Vectors::beside_values)[1];
+                                              : eigh_of(reverse.input(), beside_values(reverse))[1];
   Tensor left = v * per_column(reverse.cotangent(0));
   if (uses_vectors(reverse)) {
     const Tensor gaps = per_column(reverse.output()) - per_row(reverse.output());
@@ -105,13 +124,13 @@ Tensor beyond_span(const ir::Reverse& reverse, const Tensor& vectors, const Tens
   const Tensor outside = cotangent - matmul(vectors, matmul(transposed(vectors), cotangent));
   const Tensor values = per_column(reverse.output());
   Tensor harmless = Operand(vectors.shape(-2)) == vectors.shape(-1);
-  if (reverse.zeros != ir::Zeros::none) harmless = harmless | ((values == 0) & (outside == 0));
+  if (zeros_mean_unused(reverse)) harmless = harmless | ((values == 0) & (outside == 0));
   return divide_unless(harmless, outside, values);
 }
 
 Tensors reverse_svd(ir::Reverse& reverse) {
   const Tensors all = reverse.outputs.size() > 1 ? reverse.outputs
-                                                 : svd_of(reverse.input(), Vectors::beside_values);
+                                                 : svd_of(reverse.input(), beside_values(reverse));
   const Tensor& s = all[0];
   const Size& count = s.shape(-1);
   const Tensor u = columns_before(all[1], count);
@@ -136,9 +155,9 @@ Tensors reverse_svd(ir::Reverse& reverse) {
 }  // namespace
 
 constinit const ir::Primitive kEigh =
-    routines::primitive<"eigh", eigh_scratch>(keeping_zeros<reverse_eigh>);
+    routines::primitive<"eigh", eigh_scratch>(keeping_unused<reverse_eigh>);
 constinit const ir::Primitive kSvd =
-    routines::primitive<"svd", svd_scratch>(keeping_zeros<reverse_svd>);
+    routines::primitive<"svd", svd_scratch>(keeping_unused<reverse_svd>);
 
 EighResult eigh(const Operand& x) {
   const ir::PublicCall call("eigh", x.site());

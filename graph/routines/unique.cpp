@@ -10,7 +10,7 @@ namespace croton {
 UniqueAllResult unique_all(const Operand& x) {
   const ir::PublicCall call("unique_all", x.site());
   const Tensor flat = ravel(x);
-  const Size length = flat.shape(0);
+  const Size& length = flat.shape(0);
   const Tensor order = argsort(flat);
   const Tensor sorted = ir::gather(flat, {order});
   const Tensor position = ir::iota({length});

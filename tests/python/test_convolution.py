@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from helpers import check, check_grad, check_vmap, evaluate
 
 import croton as ct
+from helpers import check, check_grad, check_vmap, evaluate
 
 INTERPRET = ("interpret",)
 

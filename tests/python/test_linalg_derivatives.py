@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import check, check_grad, evaluate
 
 import croton as ct
 from croton import linalg
+from helpers import check, check_grad, evaluate
 
 INTERPRET = ("interpret",)
 
@@ -110,6 +110,15 @@ def test_an_unknown_limit_is_not_passed_off_as_zero():
 
     got = evaluate(gradient, np.eye(2))
     assert np.isnan(got).any() or np.allclose(got, 1)
+
+
+def test_second_order_at_repeated_values():
+    def extremes(a):
+        return [linalg.eigvalsh(a)[-1], linalg.matrix_norm(a, ord=2)]
+
+    check_grad(extremes, [np.diag([1.0, 3, 1])], order=2, modes=INTERPRET)
+    got = evaluate(lambda a: ct.hessian(ct.sum((linalg.eigvalsh(a) - 1) ** 2), a), np.eye(2))
+    assert np.isnan(got[0, 1, 0, 1]) or np.isclose(got[0, 1, 0, 1], 1)
 
 
 def test_the_complement_of_a_tall_matrix(rng):

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import check, check_grad, check_vmap, evaluate
 
 import croton as ct
+from helpers import check, check_grad, check_vmap, evaluate
 
 INTERPRET = ("interpret",)
 AWKWARD = np.array([3, np.nan, -0.0, np.inf, 0, -2, np.nan, -np.inf, 3, 0, 1])
@@ -133,11 +133,11 @@ def test_searchsorted():
 @pytest.mark.parametrize("values", [AWKWARD[1:].reshape(2, 5), np.zeros((0, 2)), np.array(4)])
 def test_unique(values):
     distinct, first, inverse, counts = np.unique(values, True, True, True, equal_nan=False)
+    inverse = inverse.reshape(values.shape)
     check(
         lambda x: [*ct.unique_all(x), *ct.unique_counts(x), *ct.unique_inverse(x)],
         [values],
-        [distinct, first, inverse.reshape(values.shape), counts]
-        + [distinct, counts, distinct, inverse.reshape(values.shape)],
+        [distinct, first, inverse, counts, distinct, counts, distinct, inverse],
         modes=("interpret", "compile") if values.size > 1 else INTERPRET,
     )
 
