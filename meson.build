@@ -14,6 +14,7 @@ embed_text = find_program('tools/build/embed_text.py')
 # Each folder is a library that sees only the headers of those before it.
 subdir('runtime')
 subdir('graph')
+subdir('opt-passes')
 subdir('codegen')
 subdir('compiler')
 subdir('tools')

@@ -1,8 +1,16 @@
-codegen_sources = []
+codegen_sources = files(
+  'c/text.cpp',
+  'c/values.cpp',
+  'cpu/contraction.cpp',
+  'cpu/kernel.cpp',
+  'cpu/routine.cpp',
+  'cpu/schedule.cpp',
+  'cpu/source.cpp',
+)
 subdir('support')
 
 codegen_includes = include_directories('.')
-codegen_needs = [graph_dep]
+codegen_needs = [passes_dep]
 codegen_lib = static_library('codegen', codegen_sources,
   include_directories: codegen_includes, dependencies: codegen_needs)
 codegen_dep = declare_dependency(link_with: codegen_lib,

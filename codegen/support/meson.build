@@ -10,6 +10,7 @@ support_templates = files(
   'templates/memory.c.in',
   'templates/prelude.c.in',
   'templates/series.c.in',
+  'templates/steps.c.in',
   'templates/transcendental.c.in',
 )
 codegen_sources += files('sections.cpp', 'support.cpp')

@@ -125,7 +125,7 @@ void Function::compile() const {
   if (callable_->mode != Mode::interpret) callable_->executable();
 }
 
-std::string Function::source() const { return compiler::loadable_source(callable_->program); }
+std::string Function::source() const { return compiler::loadable_source(callable_->program, true); }
 
 std::string Function::explain() const { return compiler::explain(callable_->program); }
 

@@ -3,6 +3,7 @@ compiler_sources += files(
   'callable.cpp',
   'checking.cpp',
   'executable.cpp',
+  'explain.cpp',
   'function.cpp',
   'pipeline.cpp',
 )

@@ -1,16 +1,68 @@
 #include "function/pipeline.hpp"
 
+#include <cstdlib>
+
 #include "croton/function.hpp"
+#include "passes.hpp"
 
 namespace croton::compiler {
+namespace {
 
-std::string loadable_source(const ir::Program& /*program*/) {
-  throw CompileError("there is no code generator yet: use mode=\"interpret\"");
+struct Pass {
+  const char* name;
+  ir::Graph (*run)(const ir::Graph&);
+};
+
+constexpr Pass kPipeline[] = {
+    {"to-core", ir::to_core},                      // Stabilises before folding can bake in an overflow.
+    {"merge-duplicates", passes::merge_duplicates},  // While a scan and its gradient's copy still match.
+    {"prune-bodies", passes::prune_bodies},
+    {"simplify", passes::simplify},
+    {"hoist-from-loops", passes::hoist_from_loops},  // While products are still contractions.
+    {"prune-bodies", passes::prune_bodies},
+    {"scalarize", passes::scalarize},  // While derivatives' zeros are still known as such.
+    {"lower-products", passes::lower_products},
+    {"simplify", passes::simplify},
+    {"merge-duplicates", passes::merge_duplicates},
+    {"prune-bodies", passes::prune_bodies},
+};
+
+}  // namespace
+
+passes::Plan plan_program(const ir::Program& program) {
+  const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
+  ir::Graph graph = program.graph;
+  for (const Pass& pass : kPipeline) {
+    graph = pass.run(graph);
+    try {
+      if (verifies) passes::verify(graph);
+    } catch (const Error& error) {
+      throw CompileError(fmt::format("after {}: {}", pass.name, error.what()));
+    }
+  }
+  return passes::make_plan(graph, program.declared.size(), program.updated);
 }
-std::string explain(const ir::Program& program) { return loadable_source(program); }
+
+codegen::Source core_source(const ir::Program& program, bool comments) {
+  std::vector<ir::Symbol> sizes;
+  for (const ir::SizeParameter& parameter : program.sizes) sizes.push_back(parameter.symbol);
+  return codegen::generate_c(plan_program(program), sizes, comments);
+}
+
+std::string loadable_source(const ir::Program& program, bool comments) {
+  const codegen::Source source = core_source(program, comments);
+  return source.text + fmt::format(R"(
+const int64_t croton_kernels = {};
+
+int64_t croton_workspace_bytes(const int64_t *sizes, int workers) {{
+  return ct_workspace_bytes(sizes, workers);
+}}
+
+int croton_run(void *const *buffers, const int64_t *sizes, void *workspace, const ct_host *host,
+               int64_t *failure) {{
+  return ct_run(buffers, sizes, (char *)workspace, host, failure);
+}}
+)", source.kernels);
+}
 
 }  // namespace croton::compiler
-
-void croton::Function::emit(const std::string& /*folder*/, const EmitOptions& /*options*/) const {
-  source();
-}

@@ -1,11 +1,17 @@
 #pragma once
 
+#include "cpu/source.hpp"
 #include "program/program.hpp"
 
 namespace croton::compiler {
 
+/// Runs the passes. With CROTON_VERIFY set, the graph is checked after each.
+passes::Plan plan_program(const ir::Program& program);
+/// The code that compiling and emitting share.
+codegen::Source core_source(const ir::Program& program, bool comments);
 /// The C that an Executable loads.
-std::string loadable_source(const ir::Program& program);
+std::string loadable_source(const ir::Program& program, bool comments = false);
+/// The steps of the plan, with the user's lines.
 std::string explain(const ir::Program& program);
 
 }  // namespace croton::compiler

@@ -1,0 +1,39 @@
+#pragma once
+
+// Spelling things in C.
+
+#include <string>
+#include <vector>
+
+#include "ir/sizes.hpp"
+#include "support/support.hpp"
+#include "values/number.hpp"
+
+namespace croton::codegen {
+
+/// Reads back as exactly this value, in the type that stores `dtype`.
+std::string c_literal(runtime::Number value, DType dtype);
+/// The elements, separated by commas, in lines.
+std::string c_elements(const Array& values);
+/// The user's text, with nothing left in it that could end a comment or continue a line.
+std::string comment_text(std::string_view text);
+std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+/// Indents lines by their braces.
+std::string indented(std::string_view code);
+
+/// Names the run-time sizes as elements of the array `n`.
+class SizeNames {
+ public:
+  SizeNames(Support& support, const std::vector<ir::Symbol>& parameters);
+
+  /// Safe to use as an operand.
+  std::string operator()(const Size& size);
+  /// The parameters, and the measured sizes met so far.
+  std::size_t count() const { return positions_.size(); }
+
+ private:
+  Support& support_;
+  std::map<ir::Symbol, std::size_t> positions_;
+};
+
+}  // namespace croton::codegen

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "c/text.hpp"
+#include "cpu/schedule.hpp"
+
+namespace croton::codegen {
+
+/// What all code of one translation unit shares.
+struct Unit {
+  Unit(passes::Plan plan, const std::vector<ir::Symbol>& parameters) : plan(std::move(plan)), size(support, parameters) {}
+
+  /// The C type of a buffer's elements.
+  std::string element_type(passes::BufferId buffer) { return support.type(plan.buffers[buffer].dtype, Lanes::one); }
+
+  passes::Plan plan;
+  Support support;
+  SizeNames size;
+};
+
+/// A variable of the generated code.
+struct Value {
+  std::string name;
+  /// For a mask, the signed integer type of its width.
+  DType dtype = float64;
+  /// It is declared inside this many loops.
+  int level = 0;
+  bool is_vector = false;
+  bool is_mask = false;
+};
+
+/// Where an access lands: a scalar position, and how the lanes spread from it.
+struct Address {
+  std::string position;
+  /// Zero if the lanes are not evenly spaced, or all in one place.
+  Size stride;
+  /// int64 offsets per lane, if they depend on data.
+  std::optional<Value> lanes;
+  int level = 0;
+
+  bool is_vector() const { return stride != 0 || lanes; }
+};
+
+/// Writes the expressions of one stage, each once, in the outermost loop that it can stand in.
+/// Loop k counts with `ik`, and `left` is the number of elements that the vectorised one has to go.
+class ValueWriter {
+ public:
+  struct Context {
+    Unit& unit;
+    const Nest& nest;
+    /// One more than there are loops: the code at the start of each.
+    std::vector<std::string*> code;
+    std::function<std::string(passes::BufferId)> pointer;
+    /// Loads of a buffer that the kernel writes stay inside this many loops.
+    std::function<int(passes::BufferId)> lowest_level;
+    /// Loops that a buffer private to one row does not span.
+    int shared_loops = 0;
+    std::string left;
+    int& names;
+  };
+
+  explicit ValueWriter(Context context) : context_(std::move(context)) {}
+
+  Value value(passes::ExprId id);
+  /// Makes loads of what the statement assigns use `value` instead.
+  void forward(const passes::Statement& statement, const Value& value);
+  Address address(const passes::Offset& offset, passes::BufferId buffer);
+
+  Value as_vector(const Value& value);
+  /// As it is stored: a mask becomes 0 or 1 in a byte.
+  Value as_stored(const Value& value);
+  /// Text for the access, which `is_vector` makes a vector even at one place.
+  std::string load(passes::BufferId buffer, const Address& at, bool is_vector);
+  std::string store(passes::BufferId buffer, const Address& at, const std::string& value);
+  /// Text for a scalar operation on numbers of `dtype`.
+  std::string spell(const ir::ScalarOp& op, const std::vector<std::string>& operands, DType dtype, bool is_vector);
+  std::string call(std::string_view function, DType dtype, bool is_vector, const std::vector<std::string>& arguments);
+  std::string type(DType dtype, bool is_vector) { return context_.unit.support.type(dtype, lanes(is_vector)); }
+  std::string new_name() { return "v" + std::to_string(context_.names++); }
+
+ private:
+  Lanes lanes(bool is_vector) const { return is_vector ? context_.nest.lanes : Lanes::one; }
+  Value define(Value value, const std::string& text);
+  Value write(const passes::Expr& expr);
+  Value write_load(const passes::Expr& expr);
+  Value write_index(const passes::Offset& offset);
+  Value write_apply(const passes::Expr& expr);
+  Value write_cast(const Value& operand, DType from, DType to);
+  /// The mask of a number's being non-zero.
+  Value truth_of(const Value& number);
+  /// A mask as wide as `dtype`.
+  Value resized(const Value& mask, DType dtype);
+  std::string expand(std::string_view spelling, const std::vector<std::string>& operands, DType dtype, bool is_vector);
+
+  Context context_;
+  std::unordered_map<passes::ExprId, Value> values_;
+  /// By the text that defines them.
+  std::unordered_map<std::string, Value> defined_;
+};
+
+}  // namespace croton::codegen

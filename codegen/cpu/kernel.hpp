@@ -1,0 +1,53 @@
+#pragma once
+
+#include "c/values.hpp"
+
+namespace croton::codegen {
+
+/// Code for one task. It sees `task`, `worker`, the sizes `n`, `scratch`, and pointers p0, p1, ...
+struct TaskCode {
+  struct Parameter {
+    passes::BufferId buffer;
+    bool is_written = false;
+  };
+  /// A reduction across tasks, whose partial results lie one after another in the scratch memory.
+  struct Partial {
+    passes::Statement statement;
+    Size offset;
+  };
+  /// A reduction that leaves its buffer unwritten if there are no terms.
+  struct Fill {
+    passes::Statement statement;
+    Size terms;
+  };
+
+  /// The name of the buffer's pointer, which becomes a parameter.
+  std::string pointer(passes::BufferId buffer, bool is_written);
+
+  std::vector<Parameter> parameters;
+  std::string body;
+  Size tasks = 1;
+  /// The scratch memory holds this much for all, and then the rest once per worker.
+  Size shared_bytes;
+  Size worker_bytes;
+  std::vector<Partial> partials;
+  std::vector<Fill> fills;
+
+ private:
+  std::unordered_map<passes::BufferId, std::size_t> positions_;
+};
+
+TaskCode write_kernel(Unit& unit, const passes::Kernel& kernel, bool may_split);
+/// Calls a routine for each item of its batch.
+TaskCode write_routine(Unit& unit, const passes::Step& step);
+
+/// Whether the kernel only copies memory onto itself.
+bool is_idle_copy(const passes::Plan& plan, const passes::Kernel& kernel);
+/// The elements from one task's partial result to the next, which keep them on separate cache lines.
+Size partial_stride(const passes::Buffer& buffer);
+/// Declares `begin` and `end` of the task's part of a range.
+std::string task_range(Unit& unit, const Split& split, const Size& extent);
+/// How a reduction combines stored values; bools are bytes by then.
+const ir::ScalarOp& stored_combiner(const passes::Statement& statement, DType dtype);
+
+}  // namespace croton::codegen

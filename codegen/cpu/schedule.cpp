@@ -1,0 +1,174 @@
+#include "cpu/schedule.hpp"
+
+#include <cmath>
+#include <set>
+
+namespace croton::codegen {
+
+using namespace passes;
+
+namespace {
+
+using Kind = Statement::Kind;
+
+/// Choices are made for this width, whatever the machine's, so that the source does not depend on it.
+constexpr double kTypicalLanes = 8;
+/// A few microseconds of work.
+constexpr std::int64_t kWorkPerTask = 120000;
+constexpr std::int64_t kMostTasks = 64;
+
+/// What the choices for a stage depend on.
+struct Profile {
+  Profile(const Plan& plan, const Stage& stage) : stage(stage) {
+    std::vector<ExprId> roots;
+    std::set<BufferId> assigned;
+    for (const Statement& statement : stage.statements) {
+      roots = ir::joined(std::move(roots), statement.roots());
+      if (statement.kind == Kind::assign) assigned.insert(statement.buffer);
+      offsets.push_back(&statement.offset);
+      if (plan.buffers[statement.buffer].home != Buffer::Home::none && statement.kind != Kind::reduce) accesses.push_back(&statement.offset);
+    }
+    for (const ExprId id : plan.exprs.closure(roots)) {
+      const Expr& expr = plan.exprs[id];
+      cost += cost_of(expr);
+      offsets.push_back(&expr.offset);
+      if (expr.kind == Expr::Kind::load && !assigned.contains(expr.buffer)) accesses.push_back(&expr.offset);
+      if (expr.kind != Expr::Kind::constant) dtypes.insert(expr.dtype);
+    }
+    cost += 2 * std::ssize(accesses);
+  }
+
+  bool any_reduces(const Loop& loop) const {
+    return std::ranges::any_of(stage.statements, [&](const Statement& statement) { return is_reduced(statement, loop); });
+  }
+  bool has_scatter() const { return std::ranges::count(stage.statements, Kind::scatter, &Statement::kind) > 0; }
+
+  const Stage& stage;
+  std::vector<const Offset*> offsets;
+  /// Those that touch memory at every index.
+  std::vector<const Offset*> accesses;
+  std::set<DType> dtypes;
+  std::int64_t cost = 1;
+};
+
+std::vector<Loop> collapsed_loops(std::span<const Profile> profiles, int begin, int end) {
+  const Shape& domain = profiles[0].stage.domain;
+  std::vector<Loop> loops;
+  for (const int axis : ir::axis_range(begin, end)) {
+    const bool is_ordered = std::ranges::any_of(profiles[0].stage.statements, [&](const Statement& statement) {
+      return statement.kind == Kind::scatter && !ir::contains(statement.distinct_axes, axis);
+    });
+    const auto continues = [&](const Offset* offset) { return offset->stride(axis - 1) == offset->stride(axis) * domain[axis]; };
+    const auto all_continue = [&](const Profile& profile) { return std::ranges::all_of(profile.offsets, continues); };
+    if (axis > begin && is_ordered == loops.back().is_ordered && std::ranges::all_of(profiles, all_continue)) {
+      loops.back() = {loops.back().extent * domain[axis], axis, is_ordered};
+    } else {
+      loops.push_back({domain[axis], axis, is_ordered});
+    }
+  }
+  return loops;
+}
+
+/// Roughly the time per element, if `loop` is the one vectorised.
+double vector_cost(const Profile& profile, const Loop& loop, bool is_innermost) {
+  const auto extent = static_cast<double>(estimate(loop.extent));
+  const double vectors = std::ceil(extent / kTypicalLanes);
+  auto per_vector = static_cast<double>(profile.cost);
+  for (const Offset* offset : profile.accesses) {
+    const Size stride = offset->stride(loop.axis);
+    const bool is_gathered = !offset->lookups.empty() && (stride == 0 || !is_innermost);
+    if (is_gathered || (stride != 0 && stride != 1)) per_vector += (std::abs(estimate(stride)) > 16 ? 4 : 2) * std::min(extent, kTypicalLanes);
+    if (extent < 4 * kTypicalLanes && vectors * kTypicalLanes != extent) per_vector += 6 / vectors;
+  }
+  return (vectors * per_vector + (profile.any_reduces(loop) ? 12 : 2)) / extent;
+}
+
+Lanes lanes_for(const std::set<DType>& dtypes) {
+  if (dtypes.contains(float64)) return Lanes::of64;
+  return !dtypes.contains(float32) && (dtypes.contains(int64) || dtypes.contains(uint64)) ? Lanes::of64 : Lanes::of32;
+}
+
+void vectorize(const Profile& profile, int shared_loops, Nest& nest) {
+  std::vector<Loop>& loops = nest.loops;
+  const int last = static_cast<int>(loops.size()) - 1;
+  auto best = static_cast<double>(profile.cost);
+  for (int position = last; position >= shared_loops && (position == last || !profile.has_scatter()); --position) {
+    const double cost = vector_cost(profile, loops[position], position == last);
+    if (cost >= best) continue;
+    best = cost;
+    nest.vectorized = position;
+  }
+  if (nest.vectorized < 0) return;
+  nest.lanes = lanes_for(profile.dtypes);
+  // Short loops stay inside the vectorised one, so that their accumulators stay in registers.
+  constexpr std::int64_t kLongestInside = 64;
+  Size inside = 1;
+  for (const Loop& loop : ir::part(loops, nest.vectorized + 1)) inside = inside * loop.extent;
+  if (estimate(inside) > kLongestInside || profile.any_reduces(loops[nest.vectorized])) {
+    std::rotate(loops.begin() + nest.vectorized, loops.begin() + nest.vectorized + 1, loops.end());
+    nest.vectorized = last;
+  }
+}
+
+/// The outermost loop that gives enough tasks, else the one that gives most.
+int choose_split_loop(const Nest& nest, int candidates) {
+  constexpr std::int64_t kEnough = 16;
+  int best = -1;
+  std::int64_t most = 1;
+  for (int position = 0; position < candidates && most < kEnough; ++position) {
+    const std::int64_t tasks = estimate(nest.loops[position].extent) / (position == nest.vectorized ? 64 : 1);
+    if (nest.loops[position].is_ordered || tasks <= most) continue;
+    best = position;
+    most = tasks;
+  }
+  return best;
+}
+
+}  // namespace
+
+Split split_range(const Size& extent, const Size& work, std::int64_t unit, std::int64_t most_tasks) {
+  const auto ceil_divide = [](const Size& a, const Size& b) { return (a + b - 1) / b; };
+  const Size wanted = minimum(maximum(extent * work / kWorkPerTask, 1), most_tasks);
+  if (wanted == 1 || (extent * work).is_static()) {
+    // Equal tasks, and an even number of them.
+    const Size tasks = wanted == 1 ? wanted : wanted / 2 * 2;
+    const Size chunk = ceil_divide(ceil_divide(extent, tasks), unit) * unit;
+    return {chunk, ceil_divide(extent, chunk), tasks.value()};
+  }
+  const Size chunk = ceil_divide(maximum(ceil_divide(extent, most_tasks), kWorkPerTask / (work + 1) + 1), unit) * unit;
+  return {chunk, ceil_divide(extent, chunk), most_tasks};
+}
+
+Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split) {
+  std::vector<Profile> profiles;
+  for (const Stage& stage : kernel.stages) profiles.emplace_back(plan, stage);
+  const std::vector<Loop> shared = collapsed_loops(profiles, 0, kernel.depth);
+  Schedule schedule{.shared_loops = static_cast<int>(shared.size())};
+  for (const Profile& profile : profiles) {
+    const int rank = static_cast<int>(profile.stage.domain.size());
+    Nest& nest = schedule.nests.emplace_back(Nest{ir::joined(shared, collapsed_loops({&profile, 1}, kernel.depth, rank))});
+    vectorize(profile, schedule.shared_loops, nest);
+  }
+
+  const Nest& first = schedule.nests[0];
+  const int position = choose_split_loop(first, kernel.depth > 0 ? schedule.shared_loops : static_cast<int>(first.loops.size()));
+  if (!may_split || position < 0) return schedule;
+  Size work = 0;
+  std::int64_t partial_elements = 0;
+  for (std::size_t stage = 0; stage < profiles.size(); ++stage) {
+    const Nest& nest = schedule.nests[stage];
+    Size cost = profiles[stage].cost * (nest.vectorized < 0 ? 6 : (nest.lanes == Lanes::of64 ? 2 : 1));
+    for (const int other : ir::other_axes({position}, static_cast<int>(nest.loops.size()))) cost = cost * nest.loops[other].extent;
+    work = work + cost;
+    for (const Statement& statement : kernel.stages[stage].statements) {
+      if (is_reduced(statement, nest.loops[position])) partial_elements += estimate(plan.buffers[statement.buffer].elements);
+    }
+  }
+  // Each task has its own partial results. Many small ones make a long sum accurate.
+  const std::int64_t most_tasks = partial_elements == 0 ? kMostTasks : std::clamp<std::int64_t>((1 << 14) / partial_elements, 8, 256);
+  schedule.split = split_range(first.loops[position].extent, work, position == first.vectorized ? 64 : 1, most_tasks);
+  schedule.split_loop = schedule.split.tasks == 1 ? -1 : position;
+  return schedule;
+}
+
+}  // namespace croton::codegen

@@ -1,0 +1,51 @@
+#pragma once
+
+// How a kernel's loops run on a CPU: their order, which is vectorised, and which is split into tasks.
+
+#include "plan/plan.hpp"
+#include "support/support.hpp"
+
+namespace croton::codegen {
+
+/// Adjacent axes that every access walks as one.
+struct Loop {
+  Size extent;
+  /// The innermost of the axes, whose strides are the loop's.
+  int axis = 0;
+  /// Places may repeat along it in a scatter.
+  bool is_ordered = false;
+};
+
+struct Nest {
+  /// Outermost first, beginning with the kernel's shared loops.
+  std::vector<Loop> loops;
+  /// The position of the vectorised loop, or -1.
+  int vectorized = -1;
+  Lanes lanes = Lanes::one;
+};
+
+/// How a range is cut into tasks. It depends on shapes alone, so results do not depend on threads.
+struct Split {
+  Size chunk;
+  Size tasks = 1;
+  std::int64_t most_tasks = 1;
+};
+
+struct Schedule {
+  int shared_loops = 0;
+  /// One per stage.
+  std::vector<Nest> nests;
+  /// The position of the loop that is split, or -1.
+  int split_loop = -1;
+  Split split;
+};
+
+Schedule schedule_kernel(const passes::Plan& plan, const passes::Kernel& kernel, bool may_split);
+/// `work` counts the simple operations per index of the range. Chunks are multiples of `unit`.
+Split split_range(const Size& extent, const Size& work, std::int64_t unit, std::int64_t most_tasks);
+
+inline bool is_reduced(const passes::Statement& statement, const Loop& loop) {
+  return statement.kind == passes::Statement::Kind::reduce && statement.offset.stride(loop.axis) == 0;
+}
+
+}  // namespace croton::codegen

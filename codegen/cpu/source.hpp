@@ -1,0 +1,28 @@
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace croton::codegen {
+
+/// A translation unit in which everything is static. It ends with these two, for a wrapper to call:
+///
+///   int64_t ct_workspace_bytes(const int64_t *sizes, int workers);
+///   int ct_run(void *const *buffers, const int64_t *sizes, char *workspace, const ct_host *host,
+///              int64_t *failure);
+///
+/// The workspace must be aligned to 64 bytes, and `host` may be null. ct_run gives 0 or an ErrorCode;
+/// with the latter, `failure` gets the failing node's number and its two values.
+struct Source {
+  std::string text;
+  std::int64_t kernels = 0;
+};
+
+enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3 };
+
+/// With `comments`, each kernel names the user's lines.
+Source generate_c(passes::Plan plan, const std::vector<ir::Symbol>& sizes, bool comments);
+
+/// "exp at model.py:3, sum at model.py:4": the operations of a step, by file name alone.
+std::string origins_of(const passes::Step& step);
+
+}  // namespace croton::codegen

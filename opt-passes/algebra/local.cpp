@@ -1,0 +1,136 @@
+#include "algebra/local.hpp"
+
+#include <cmath>
+
+#include "ir/build.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+
+namespace {
+
+Tensor slice_of(const Node& inner, Region region) {
+  if (inner.op == Op::slice) {
+    const Region below = region_of(inner);
+    for (std::size_t axis = 0; axis < region.starts.size(); ++axis) {
+      region.starts[axis] = below.starts[axis] + region.starts[axis] * below.steps[axis];
+      region.steps[axis] *= below.steps[axis];
+    }
+    return slice(inner.inputs[0], region);
+  }
+  if (inner.op != Op::concatenate) return {};
+  const int axis = inner.attributes.axes[0];
+  for (const Tensor& piece : inner.inputs) {
+    const Size room = piece.shape()[axis] - region.starts[axis];
+    if (region.steps[axis] == 1 && provably_nonnegative(region.starts[axis]) && provably_nonnegative(room - region.shape[axis])) {
+      return slice(piece, region);
+    }
+    region.starts[axis] = -room;
+  }
+  return {};
+}
+
+/// The operation on the broadcasts' sources, over only the axes along which one of them varies.
+Tensor map_before_broadcast(const Node& node) {
+  std::vector<int> axes;
+  for (const Tensor& input : node.inputs) {
+    if (op_of(input) != Op::broadcast) return {};
+    for (const int axis : node_of(input).attributes.axes) {
+      if (!contains(axes, axis)) axes.push_back(axis);
+    }
+  }
+  const Type& type = node.types[0];
+  if (axes.size() == type.shape.size()) return {};
+  std::ranges::sort(axes);
+  const Shape shape = picked(type.shape, axes);
+  Tensors inputs;
+  for (const Tensor& input : node.inputs) {
+    inputs.push_back(broadcast(node_of(input).inputs[0], shape, positions_in(axes, node_of(input).attributes.axes)));
+  }
+  return broadcast(output_of(new_node(*node.primitive, inputs, node.attributes, {{type.dtype, shape}})), type.shape, axes);
+}
+
+/// pow for an exponent of k + 1/2, as in distances, through a square root.
+Tensor half_integer_power(const Tensor& x, double exponent) {
+  const double whole = std::fabs(exponent) - 0.5;
+  if (whole != std::floor(whole) || whole > 2) return {};
+  const Type& type = type_of(x);
+  // Unlike sqrt, pow takes minus infinity for infinity, and -0 for 0.
+  const Tensor is_lowest = map(scalar_op("equal"), {x, filled(type, -HUGE_VAL)});
+  const Tensor base = map(kWhere, {is_lowest, filled(type, HUGE_VAL), map(kAdd, {x, zeros_of(type)})});
+  Tensor root = map(scalar_op("sqrt"), {base});
+  if (exponent < 0) root = map(scalar_op("divide"), {filled(type, 1), root});
+  const Tensor square = exponent < 0 ? map(kMultiply, {root, root}) : base;
+  for (int i = 0; i < static_cast<int>(whole); ++i) root = map(kMultiply, {root, square});
+  return root;
+}
+
+Tensor with_known_operand(const ScalarOp& op, const Tensor& x, double value, bool known_is_second) {
+  const Type& type = type_of(x);
+  if (!is_floating(type.dtype)) return &op == &kAdd && value == 0 ? x : Tensor();
+  if (&op == &kMaskedChain && std::isfinite(value) && value != 0) return map(kChain, {x, filled(type, value)});
+  if (!known_is_second) return {};
+  if (&op == &kSubtract && value == 0 && !std::signbit(value)) return x;
+  if (op.name == "pow") return half_integer_power(x, value);
+  int exponent = 0;
+  const bool exact_inverse = std::fabs(std::frexp(value, &exponent)) == 0.5 && std::abs(exponent) < 100;
+  return op.name == "divide" && exact_inverse ? map(kMultiply, {x, filled(type, 1 / value)}) : Tensor();
+}
+
+/// `sum + insert(zeros, ...)` as an insert into `sum`, and likewise for a scatter.
+Tensor added_in_place(const Tensor& sum, const Node& sparse) {
+  const bool adds = (sparse.op == Op::insert || sparse.op == Op::scatter) && sparse.attributes.scalar == &kAdd;
+  if (!adds || !is_filled_with(sparse.inputs[0], 0)) return {};
+  return output_of(new_node(*sparse.primitive, joined({sum}, part(sparse.inputs, 1)), sparse.attributes, sparse.types));
+}
+
+}  // namespace
+
+Tensor simplify_view(const Node& node) {
+  const Tensor& input = node.inputs[0];
+  const Node& inner = node_of(input);
+  const Shape& shape = node.types[0].shape;
+  if (input.shape() == shape && (node.op == Op::reshape || node.op == Op::broadcast)) return input;
+  if (inner.op == Op::broadcast && inner.attributes.axes.empty()) return broadcast(inner.inputs[0], shape);
+  if (node.op == Op::slice) {
+    const Region region = region_of(node);
+    return slice(input, region).is(input) ? input : slice_of(inner, region);
+  }
+  if (inner.op != node.op) return {};
+  if (node.op == Op::reshape) return reshape(inner.inputs[0], shape);
+  if (node.op == Op::permute) return permute(inner.inputs[0], picked(inner.attributes.axes, node.attributes.axes));
+  if (node.op == Op::broadcast) return broadcast(inner.inputs[0], shape, picked(node.attributes.axes, inner.attributes.axes));
+  return {};
+}
+
+Tensor simplify_map(const Node& node) {
+  const ScalarOp& op = *node.attributes.scalar;
+  if (Tensor smaller = map_before_broadcast(node); smaller.defined()) return smaller;
+  for (const int i : axis_range(op.arity)) {
+    const std::optional<runtime::Number> known = uniform_value(node.inputs[i]);
+    if (known && &op == &kWhere && i == 0) return node.inputs[known->integer != 0 ? 1 : 2];
+    if (!known || op.arity != 2) continue;
+    const double value = runtime::convert(*known, node.inputs[i].dtype(), float64).real;
+    if (Tensor result = with_known_operand(op, node.inputs[1 - i], value, i == 1); result.defined()) return result;
+  }
+  return {};
+}
+
+Tensor absorb_input(const Node& node, const std::function<bool(int input)>& is_last_use) {
+  if (node.op == Op::permute && op_of(node.inputs[0]) == Op::contract && is_last_use(0)) {
+    const Node& product = node_of(node.inputs[0]);
+    Labels labels = labels_of(product);
+    // A product writes whole vectors only along its last axis.
+    if (node.attributes.axes.back() != node.inputs[0].ndim() - 1) return {};
+    labels.result = picked(labels.result, node.attributes.axes);
+    return contract(product.inputs[0], product.inputs[1], labels, *product.attributes.scalar);
+  }
+  for (int i = 1; node.op == Op::map && node.attributes.scalar == &kAdd && i >= 0; --i) {
+    Tensor sum = is_last_use(i) ? added_in_place(node.inputs[1 - i], node_of(node.inputs[i])) : Tensor();
+    if (sum.defined()) return sum;
+  }
+  return {};
+}
+
+}  // namespace croton::passes

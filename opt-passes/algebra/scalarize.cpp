@@ -1,0 +1,269 @@
+// A tensor that is put together from scalars is usually taken apart again, and its derivatives are
+// mostly zero. As scalars, those zeros vanish and common subexpressions merge.
+
+#include <array>
+#include <deque>
+
+#include "algebra/node_table.hpp"
+#include "control/control.hpp"
+#include "ir/build.hpp"
+#include "passes.hpp"
+#include "values/extents.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+
+namespace {
+
+/// So few elements are scalars whatever their source.
+constexpr std::int64_t kTiny = 4;
+/// The most elements of an assembled tensor, or terms of a sum.
+constexpr std::int64_t kMostElements = 2048;
+/// More costly operations than this are better as a vector.
+constexpr std::int64_t kMostCostly = 8;
+/// The most scalar operations made, per graph, on top of a few per node.
+constexpr std::int64_t kBudget = 30000;
+
+std::int64_t count_of(const Shape& shape) { return is_static(shape) ? product(shape).value() : INT64_MAX; }
+
+class Scalarizer {
+ public:
+  Graph run(const Graph& graph) {
+    for (const NodePtr& node : topological_order(graph)) {
+      const OriginScope scope(node->origin);
+      if (is_worth_splitting(*node)) {
+        Tensors elements = split(node);
+        budget_ += kTiny;
+        elements_.insert_or_assign(output_of(node), std::move(elements));
+        split_.insert(output_of(node));
+      } else {
+        wholes_.set(outputs_of(node), outputs_of(with_inputs(node, whole(node->inputs))));
+      }
+    }
+    return {graph.inputs, whole(graph.outputs), whole(graph.effects)};
+  }
+
+ private:
+  /// Whether the tensor is made of scalars that differ, so that a vector would have to be packed.
+  bool is_assembled(const Tensor& tensor) const {
+    const Node& node = node_of(tensor);
+    if (node.op == Op::constant) return is_sparse(node.attributes.value);
+    return split_.contains(tensor) && count_of(tensor.shape()) > 1;
+  }
+
+  static bool is_sparse(const Array& values) {
+    std::int64_t zeros = 0;
+    for (std::int64_t i = 0; is_floating(values.dtype()) && i < values.size(); ++i) zeros += runtime::load(values, i).real == 0 ? 1 : 0;
+    return 2 * zeros >= values.size() && zeros > 0;
+  }
+
+  bool is_worth_splitting(const Node& node) const {
+    const bool computes = node.op == Op::map || node.op == Op::reduce || node.op == Op::contract;
+    const bool assembles = node.op == Op::concatenate || node.op == Op::insert;
+    const bool picks = node.op == Op::gather && std::ranges::all_of(part(node.inputs, 1), [](const Tensor& index) { return op_of(index) == Op::constant; });
+    if (!(computes || assembles || picks || is_view(node.op)) || !is_static(node.attributes.sizes) || budget_ < 0) return false;
+    std::int64_t work = count_of(node.types[0].shape);
+    for (const Tensor& input : node.inputs) work = std::max(work, count_of(input.shape()));
+    if (work > kMostElements || work == 0 || count_of(node.types[0].shape) == 0) return false;
+    if (node.op == Op::contract) work = count_of(node_of(contract_terms(node)).types[0].shape);
+    const auto assembled = [&](const Tensor& input) { return is_assembled(input); };
+    if (node.op == Op::broadcast && work > kTiny) {
+      // Repeating a few scalars along a long axis is the start of vector code.
+      return assembled(node.inputs[0]) && count_of(node.inputs[0].shape()) > kTiny && work <= 32 * count_of(node.inputs[0].shape());
+    }
+    if (is_view(node.op) || picks) return assembled(node.inputs[0]) || count_of(node.types[0].shape) <= kTiny;
+    if (assembles) {
+      return std::ranges::all_of(part(node.inputs, node.op == Op::insert ? 1 : 0), [&](const Tensor& piece) {
+        return assembled(piece) || count_of(piece.shape()) <= kTiny || is_seed_column(piece) || uniform_value(piece);
+      }) && (work <= 64 || std::ranges::any_of(node.inputs, assembled));
+    }
+    if (node.op == Op::map && node.attributes.scalar->costly && work > kMostCostly) return false;
+    return work <= kTiny || (work <= kMostElements && std::ranges::any_of(node.inputs, assembled));
+  }
+
+  static bool is_seed_column(const Tensor& piece) { return op_of(peel(piece, {}).core) == Op::constant; }
+
+  static Tensor contract_terms(const Node& node) {
+    const Tensor sum = contract_by_reduction(node);
+    return op_of(sum) == Op::reduce ? node_of(sum).inputs[0] : sum;
+  }
+
+  Tensors split(const NodePtr& node) {
+    const DType dtype = node->types[0].dtype;
+    switch (node->op) {
+      case Op::map: {
+        std::vector<const Tensors*> operands;
+        for (const Tensor& input : node->inputs) operands.push_back(&elements_of(input));
+        Tensors results;
+        for (std::size_t i = 0; i < operands[0]->size(); ++i) {
+          Tensors row;
+          for (const Tensors* operand : operands) row.push_back((*operand)[i]);
+          results.push_back(apply(*node->attributes.scalar, row, dtype));
+        }
+        return results;
+      }
+      case Op::reduce: {
+        const Tensor& input = node->inputs[0];
+        const std::vector<int>& axes = node->attributes.axes;
+        const Tensors terms = moved(pointer_of(keep(permute(input, joined(other_axes(axes, input.ndim()), axes)))), input);
+        const std::size_t length = count_of(picked(input.shape(), axes));
+        Tensors results;
+        for (std::size_t i = 0; i < terms.size(); i += length) results.push_back(combine(*node->attributes.scalar, part(terms, i, i + length)));
+        return results;
+      }
+      case Op::contract: {
+        const std::uint64_t mark = next_serial();
+        const Tensor sum = keep(contract_by_reduction(*node));
+        for (const NodePtr& step : nodes_since(mark, {sum})) elements_.insert_or_assign(output_of(step), split(step));
+        return elements_of(sum);
+      }
+      default: return moved(node, {});
+    }
+  }
+
+  /// The elements of a node that only moves them, found by running it on their numbers. `same` is
+  /// its input if the node turned out to be that input itself.
+  Tensors moved(const NodePtr& node, const Tensor& same) {
+    if (same.defined() && pointer_of(same) == node) return elements_of(same);
+    const bool adds = node->op == Op::insert && node->attributes.scalar != nullptr;
+    std::vector<std::pair<const Tensor*, std::int64_t>> sources;
+    Arrays numbers;
+    for (const Tensor& input : node->inputs) {
+      if (node->op == Op::gather && !numbers.empty()) {
+        numbers.push_back(node_of(input).attributes.value);
+        continue;
+      }
+      numbers.push_back(Array::empty(int64, value_of(input.shape(), {})));
+      for (std::int64_t i = 0; i < numbers.back().size(); ++i) {
+        numbers.back().values<std::int64_t>()[i] = std::ssize(sources);
+        sources.emplace_back(&input, i);
+      }
+    }
+    Attributes attributes = node->attributes;
+    attributes.scalar = nullptr;
+    SizeMap none;
+    const NodePtr on_numbers = new_node(*node->primitive, node->inputs, attributes, {{int64, node->types[0].shape}});
+    const Array origins = node->primitive->evaluate({*on_numbers, numbers, none})[0];
+    Tensors results;
+    for (const std::int64_t origin : origins.values<std::int64_t>()) {
+      const auto [input, position] = sources[origin];
+      Tensor value = element(*input, position);
+      if (adds && input != node->inputs.data()) {
+        const Tensor base = element(node->inputs[0], std::ssize(results));
+        value = is_filled_with(base, 0) ? value : apply(kAdd, {base, value}, value.dtype());
+      } else if (adds && is_filled_with(value, 0)) {
+        value = nothing(value.dtype());
+      }
+      results.push_back(value);
+    }
+    return results;
+  }
+
+  /// Pairwise, for short dependency chains and small rounding errors.
+  Tensor combine(const ScalarOp& op, Tensors terms) {
+    while (terms.size() > 1) {
+      Tensors sums;
+      for (std::size_t i = 0; i < terms.size(); i += 2) {
+        sums.push_back(i + 1 < terms.size() ? apply(op, {terms[i], terms[i + 1]}, terms[i].dtype()) : terms[i]);
+      }
+      terms = std::move(sums);
+    }
+    return terms[0];
+  }
+
+  Tensor apply(const ScalarOp& op, const Tensors& operands, DType dtype) {
+    const auto is_nothing = [&](int i) { return operands[i].is(nothing(operands[i].dtype())); };
+    if (&op == &kChain || &op == &kMaskedChain) {
+      if (is_filled_with(operands[0], 0) || is_filled_with(operands[1], 0)) return nothing(dtype);
+      if (is_filled_with(operands[0], 1) || is_filled_with(operands[1], 1)) return operands[is_filled_with(operands[0], 1) ? 1 : 0];
+    }
+    if ((&op == &kAdd || &op == &kSubtract) && is_nothing(1)) return operands[0];
+    if (&op == &kAdd && is_nothing(0)) return operands[1];
+    if (&op == &kSubtract && is_nothing(0)) return apply(kNegative, {operands[1]}, dtype);
+    if ((&op == &kNegative && is_nothing(0)) || (&op == &kWhere && is_nothing(1) && is_filled_with(operands[2], 0))) return nothing(dtype);
+    if (std::ranges::all_of(operands, [](const Tensor& operand) { return op_of(operand) == Op::constant; })) {
+      std::array<runtime::Number, 3> values;
+      std::ranges::transform(operands, values.begin(), [](const Tensor& operand) { return runtime::load(node_of(operand).attributes.value, 0); });
+      return unique(literal(evaluate(op, values, operands.back().dtype(), dtype), dtype));
+    }
+    --budget_;
+    return unique(&op == &kCast ? cast(operands[0], dtype) : map(op, operands));
+  }
+
+  Tensor unique(const Tensor& scalar) { return output_of(table_.unique(pointer_of(scalar))); }
+
+  /// A zero that stands for no term at all, so that adding it may be left out even to -0.
+  const Tensor& nothing(DType dtype) {
+    Tensor& zero = nothings_[static_cast<std::size_t>(dtype)];
+    if (!zero.defined()) zero = literal({}, dtype);
+    return zero;
+  }
+
+  Tensor element(const Tensor& tensor, std::int64_t position) {
+    if (const auto found = elements_.find(tensor); found != elements_.end()) return found->second[position];
+    const Node& node = node_of(tensor);
+    if (node.op == Op::constant) {
+      const Tensor value = unique(literal(runtime::load(node.attributes.value, position), tensor.dtype()));
+      return tensor.ndim() > 0 && is_filled_with(value, 0) ? nothing(tensor.dtype()) : value;
+    }
+    if (node.op == Op::broadcast && is_static(node.inputs[0].shape())) return elements_of(tensor)[position];
+    const Tensor source = wholes_(tensor);
+    Region region = Region::whole(Shape(tensor.ndim(), 1));
+    for (int axis = tensor.ndim(); axis-- > 0; position /= tensor.shape()[axis].value()) {
+      region.starts[axis] = position % tensor.shape()[axis].value();
+    }
+    const Tensor picked = slice(source, region);
+    const Tensor one = picked.is(source) ? source : unique(picked);
+    return one.ndim() == 0 ? one : unique(reshape(one, {}));
+  }
+
+  const Tensors& elements_of(const Tensor& tensor) {
+    if (const auto found = elements_.find(tensor); found != elements_.end()) return found->second;
+    Tensors elements;
+    if (op_of(tensor) == Op::broadcast) {
+      elements = moved(pointer_of(tensor), {});
+    } else {
+      for (std::int64_t i = 0; i < count_of(tensor.shape()); ++i) elements.push_back(element(tensor, i));
+    }
+    return elements_[tensor] = std::move(elements);
+  }
+
+  Tensors whole(const Tensors& tensors) {
+    for (const Tensor& tensor : tensors) {
+      if (wholes_.has(tensor) || !split_.contains(tensor)) continue;
+      const Node& node = node_of(tensor);
+      const OriginScope scope(node.origin);
+      wholes_.set(tensor, is_view(node.op) && !split_.contains(node.inputs[0])
+                              ? output_of(with_inputs(pointer_of(tensor), wholes_(node.inputs)))
+                              : pack(elements_.at(tensor), tensor.shape()));
+    }
+    return wholes_(tensors);
+  }
+
+  static Tensor pack(Tensors elements, const Shape& shape) {
+    if (std::ranges::all_of(elements, [&](const Tensor& element) { return element.is(elements[0]); })) return broadcast(elements[0], shape);
+    for (Tensor& element : elements) element = reshape(element, {1});
+    return reshape(concatenate(elements, 0), shape);
+  }
+
+  /// Keys of the maps must outlive them.
+  const Tensor& keep(const Tensor& tensor) { return kept_.emplace_back(tensor); }
+
+  /// By tensor of the old graph.
+  TensorMap<Tensors> elements_;
+  TensorSet split_;
+  Images wholes_;
+  NodeTable table_;
+  std::array<Tensor, static_cast<std::size_t>(float64) + 1> nothings_;
+  std::deque<Tensor> kept_;
+  std::int64_t budget_ = kBudget;
+};
+
+}  // namespace
+
+Graph scalarize(const Graph& graph) {
+  return apply_deeply(graph, [](const Graph& body) { return Scalarizer().run(body); });
+}
+
+}  // namespace croton::passes

@@ -1,0 +1,82 @@
+#include "algebra/local.hpp"
+#include "control/control.hpp"
+#include "ir/build.hpp"
+#include "passes.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+
+namespace {
+
+class Simplifier {
+ public:
+  explicit Simplifier(const Graph& graph) : uses_(count_uses(graph)) {}
+
+  Graph run(const Graph& graph, std::uint64_t first_serial) {
+    const auto visit = [&](const NodePtr& node, const NodePtr& original) -> Tensors {
+      if (is_control_flow(node->op)) return with_simple_bodies(node);
+      const std::uint64_t mark = next_serial();
+      const Tensor better = improve(node, *original);
+      return better.defined() ? run({.outputs = {better}}, mark).outputs : Tensors();
+    };
+    return rewrite(graph, visit, first_serial);
+  }
+
+ private:
+  Tensor improve(const NodePtr& node, const Node& original) {
+    static const RuleSet kRules(algebraic_rules());
+    Tensor better = folder_.fold(node);
+    if (!better.defined() && is_view(node->op)) better = simplify_view(*node);
+    if (!better.defined() && node->op == Op::map) better = kRules.apply(node);
+    if (!better.defined() && node->op == Op::map) better = simplify_map(*node);
+    if (better.defined()) return better;
+    return absorb_input(*node, [&](int input) {
+      const auto found = uses_.find(original.inputs[input]);
+      return found != uses_.end() && found->second == 1;
+    });
+  }
+
+  /// Constants and broadcasts that a body captures move inside it, where they cost nothing.
+  static Tensors with_simple_bodies(const NodePtr& node) {
+    const std::size_t skipped = node->op == Op::cond ? 1 : 0;
+    std::size_t first = skipped;
+    if (node->op != Op::cond) first = node->op == Op::scan ? loop_of(*node).first_captured() : node->types.size();
+    Tensors inputs = node->inputs;
+    Tensors parameters = node->attributes.bodies[0].inputs;
+    Tensors arguments = parameters;
+    const auto take_inside = [&](std::size_t i, const Tensor& source, const Shape& shape, const std::vector<int>& axes) {
+      Tensor inner = source;
+      if (op_of(source) != Op::constant) {
+        inputs.push_back(source);
+        inner = parameters.emplace_back(placeholder(type_of(source)));
+      }
+      arguments[i - skipped] = broadcast(inner, shape, axes);
+    };
+    for (std::size_t i = node->op == Op::scan ? loop_of(*node).carries : first; i < node->inputs.size(); ++i) {
+      const Node& input = node_of(node->inputs[i]);
+      std::vector<int> axes = input.attributes.axes;
+      const bool same_each_step = i >= first || axes.empty() || axes[0] != 0;
+      if (input.op == Op::constant && i >= first) arguments[i - skipped] = node->inputs[i];
+      if (input.op != Op::broadcast || !same_each_step) continue;
+      for (int& axis : axes) axis -= i < first ? 1 : 0;
+      take_inside(i, input.inputs[0], parameters[i - skipped].shape(), axes);
+    }
+    Attributes attributes = node->attributes;
+    for (Graph& body : attributes.bodies) {
+      body = instantiate(body, arguments);
+      body.inputs = parameters;
+      body = simplify(body);
+    }
+    return outputs_of(new_node(*node->primitive, inputs, std::move(attributes), node->types));
+  }
+
+  TensorMap<int> uses_;
+  ConstantFolder folder_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph) { return Simplifier(graph).run(graph, 0); }
+
+}  // namespace croton::passes

@@ -1,0 +1,174 @@
+#include <utility>
+
+#include "control/control.hpp"
+#include "ir/build.hpp"
+#include "passes.hpp"
+#include "transforms/batching.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Whether the node may run although the loop does not.
+bool is_movable(const Node& node) {
+  const auto is_measured = [](const Type& type) { return depends_on_data(type.shape); };
+  return node.op != Op::input && !is_effect(node.op) && !can_fail(node.op) && !is_control_flow(node.op) &&
+         !depends_on_data(node.attributes.sizes) && std::ranges::none_of(node.types, is_measured);
+}
+
+bool does_work(const Node& node) { return !is_view(node.op) && !node.inputs.empty(); }
+
+/// The nodes of a body that can be computed from `sources` alone.
+NodeSet computable_from(const Graph& body, const Tensors& sources) {
+  NodeSet found;
+  for (const Tensor& source : sources) found.insert(&node_of(source));
+  const auto is_found = [&](const Tensor& input) { return found.contains(&node_of(input)); };
+  for (const NodePtr& node : topological_order(body)) {
+    if (is_movable(*node) && std::ranges::all_of(node->inputs, is_found)) found.insert(node.get());
+  }
+  return found;
+}
+
+/// A scan, taken apart so that values can be passed in and out.
+class ScanEditor {
+ public:
+  explicit ScanEditor(const Node& scan) : loop_(loop_of(scan)), body_(scan.attributes.bodies[0]), inputs_(scan.inputs), count_(scan.types.size()) {}
+
+  /// Computes before the loop what is the same in every step.
+  void hoist_invariants() {
+    const Tensors captured = part(body_.inputs, loop_.first_captured());
+    const Tensors hoisted = frontier(computable_from(body_, captured), does_work);
+    pass_in(hoisted, instantiate({captured, hoisted}, part(inputs_, loop_.first_captured())).outputs, false);
+  }
+
+  /// A product of a sequence's row and a weight becomes one product for all rows.
+  void hoist_row_products() {
+    const Tensors sources = part(body_.inputs, loop_.carries);
+    const Tensors hoisted = frontier(computable_from(body_, sources), [](const Node& node) { return node.op == Op::contract; });
+    if (hoisted.empty()) return;
+    const auto for_one_row = [&](const Tensors& row) { return instantiate({sources, hoisted}, row).outputs; };
+    pass_in(hoisted, batch_call(for_one_row, part(inputs_, loop_.carries), types_of(sources), loop_.length, true), true);
+  }
+
+  /// Copies a weight once into the layout that its product reads fastest: its free axes last.
+  void lay_out_weights() {
+    const Tensors captured = part(body_.inputs, loop_.first_captured());
+    Graph edited = rewrite(body_, [&](const NodePtr& node, const NodePtr&) -> Tensors {
+      if (node->op != Op::contract) return {};
+      Labels labels = labels_of(*node);
+      Tensors operands = node->inputs;
+      for (const int side : {0, 1}) {
+        std::vector<int>& own = side == 0 ? labels.a : labels.b;
+        const auto weight = std::ranges::find_if(captured, [&](const Tensor& tensor) { return tensor.is(operands[side]); });
+        if (weight == captured.end() || labels.result.empty() || !contains(own, labels.result.back()) || own.back() == labels.result.back()) continue;
+        const int axis = positions_in(own, {labels.result.back()})[0];
+        const std::vector<int> order = joined(other_axes({axis}, weight->ndim()), {axis});
+        inputs_.push_back(permute(inputs_[loop_.first_captured() + (weight - captured.begin())], order));
+        operands[side] = added_.emplace_back(placeholder(type_of(inputs_.back())));
+        own = picked(own, order);
+      }
+      return {contract(operands[0], operands[1], labels, *node->attributes.scalar)};
+    });
+    edited.inputs = joined(edited.inputs, std::exchange(added_, {}));
+    body_ = std::move(edited);
+  }
+
+  /// The scan's results. A running sum of products becomes one product of the stacked factors.
+  Tensors finish() {
+    struct Sum {
+      int carry;
+      NodePtr product;
+      std::size_t first_stack;
+    };
+    std::vector<Sum> sums;
+    const TensorMap<int> uses = count_uses(body_);
+    for (const int carry : axis_range(loop_.carries)) {
+      const NodePtr product = summed_product(carry, uses);
+      if (!product) continue;
+      sums.push_back({carry, product, body_.outputs.size()});
+      body_.outputs = joined(body_.outputs, product->inputs);
+    }
+    const Tensors stacks = forwarded(scan_node(loop_, body_, inputs_));
+    Tensors results = part(stacks, 0, count_);
+    for (const auto& [carry, product, first] : sums) {
+      constexpr int kStepLabel = -1;
+      const auto [a, b, result] = labels_of(*product);
+      const OriginScope scope(product->origin);
+      const Tensor total = contract(stacks[first], stacks[first + 1], {joined({kStepLabel}, a), joined({kStepLabel}, b), result}, *product->attributes.scalar);
+      results[carry] = is_filled_with(inputs_[carry], 0) ? total : map(kAdd, {inputs_[carry], total});
+    }
+    return results;
+  }
+
+ private:
+  /// The product that is added to a carry which nothing else reads, if stacking its factors pays.
+  NodePtr summed_product(int carry, const TensorMap<int>& uses) const {
+    const Tensor& before = body_.inputs[carry];
+    const Node& sum = node_of(body_.outputs[carry]);
+    if (sum.op != Op::map || sum.attributes.scalar != &kAdd || !(sum.inputs[0].is(before) || sum.inputs[1].is(before))) return nullptr;
+    const NodePtr& term = pointer_of(sum.inputs[sum.inputs[0].is(before) ? 1 : 0]);
+    if (term->op != Op::contract || uses.at(before) != 1 || uses.at(body_.outputs[carry]) != 1) return nullptr;
+    constexpr std::int64_t kSmallestWorthwhile = 64;
+    const auto can_stack = [](const Tensor& factor) { return !depends_on_data(factor.shape()) && op_of(peel(factor, {}).core) != Op::constant && op_of(factor) != Op::window; };
+    const bool small = before.size().is_static() && before.size().value() < kSmallestWorthwhile;
+    return !small && std::ranges::all_of(term->inputs, can_stack) ? term : nullptr;
+  }
+
+  /// A stack of a sequence's rows is that sequence, and equal outputs share one stack.
+  Tensors forwarded(Tensors results) const {
+    Images stacks;
+    stacks.set(part(body_.inputs, loop_.carries, loop_.first_captured()), part(inputs_, loop_.carries, loop_.first_captured()));
+    for (std::size_t i = loop_.carries; i < results.size(); ++i) {
+      if (!stacks.has(body_.outputs[i])) stacks.set(body_.outputs[i], results[i]);
+      results[i] = stacks(body_.outputs[i]);
+    }
+    return results;
+  }
+
+  /// The last values of `available` that pass `test`, on the way to the rest of the body.
+  Tensors frontier(const NodeSet& available, const NodeTest& test) const {
+    const auto is_found = [&](const Node& node) { return available.contains(&node) && test(node); };
+    Tensors found;
+    for (const NodePtr& node : topological_order(joined(body_.effects, body_.outputs), is_found)) {
+      if (is_found(*node)) found = joined(found, outputs_of(node));
+    }
+    return found;
+  }
+
+  void pass_in(const Tensors& inner, const Tensors& outer, bool as_sequences) {
+    if (inner.empty()) return;
+    const Tensors parameters = placeholders(types_of(inner));
+    Tensors inputs = body_.inputs;
+    body_ = instantiate({joined(inputs, inner), body_.outputs, body_.effects}, joined(inputs, parameters));
+    const std::ptrdiff_t at = as_sequences ? loop_.first_captured() : std::ssize(inputs);
+    inputs.insert(inputs.begin() + at, parameters.begin(), parameters.end());
+    inputs_.insert(inputs_.begin() + at, outer.begin(), outer.end());
+    body_.inputs = std::move(inputs);
+    if (as_sequences) loop_.sequences += static_cast<int>(inner.size());
+  }
+
+  Loop loop_;
+  Graph body_;
+  Tensors inputs_;
+  std::size_t count_;
+  Tensors added_;
+};
+
+}  // namespace
+
+Graph hoist_from_loops(const Graph& graph) {
+  return apply_deeply(graph, [](const Graph& body) {
+    return rewrite(body, [](const NodePtr& node, const NodePtr&) -> Tensors {
+      if (node->op != Op::scan) return {};
+      ScanEditor scan(*node);
+      scan.hoist_invariants();
+      scan.hoist_row_products();
+      scan.lay_out_weights();
+      return scan.finish();
+    });
+  });
+}
+
+}  // namespace croton::passes

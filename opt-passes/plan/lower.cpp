@@ -1,0 +1,319 @@
+// From a graph to one statement or step per stored value.
+
+#include "control/control.hpp"
+#include "plan/stages.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+
+namespace {
+
+using Home = Buffer::Home;
+using Index = Reader::Index;
+using Kind = Statement::Kind;
+
+/// The most elements of a buffer that a loop keeps on the stack.
+constexpr std::int64_t kLargestLocal = 32;
+
+bool fits_on_stack(const Size& elements) { return elements.is_static() && elements.value() > 0 && elements.value() <= kLargestLocal; }
+
+bool can_fail(const Step& step) {
+  return (!step.is_kernel() && ir::can_fail(step.node->op)) ||
+         std::ranges::any_of(step.bodies, [](const Block& body) { return std::ranges::any_of(body, can_fail); });
+}
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+/// Where a graph's output goes.
+struct Destination {
+  BufferId buffer;
+  /// The buffer is also an input, so it is written only once nothing needs its old value.
+  bool is_update = false;
+};
+
+class Lowering {
+ public:
+  Lowering(Plan& plan, bool is_entry) : plan_(plan), reader_(plan.exprs), is_entry_(is_entry) {}
+
+  Block lower(const Graph& graph, const std::vector<BufferId>& inputs, std::vector<Destination> outputs) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) reader_.stored.emplace(graph.inputs[i], inputs[i]);
+    std::vector<std::pair<BufferId, BufferId>> updates;
+    std::vector<BufferId> staged;
+    const auto first_own = static_cast<BufferId>(plan_.buffers.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const auto unchanged = reader_.stored.find(graph.outputs[i]);
+      if (outputs[i].is_update && (unchanged == reader_.stored.end() || unchanged->second != outputs[i].buffer)) {
+        updates.emplace_back(outputs[i].buffer, staged.emplace_back(new_buffer(type_of(graph.outputs[i]))));
+        outputs[i].buffer = staged.back();
+      }
+      Tensor source = graph.outputs[i];
+      while (op_of(source) == Op::reshape) source = node_of(source).inputs[0];
+      destinations_.emplace(source, outputs[i].buffer);
+    }
+    const TensorSet chosen = choose_stored(graph);
+    for (const NodePtr& node : topological_order(graph)) {
+      const OriginScope scope(node->origin);
+      lower_node(node, chosen.contains({*node, 0}) || destinations_.contains({*node, 0}));
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const OriginScope scope(node_of(graph.outputs[i]).origin);
+      if (dense_if_stored(graph.outputs[i]) != outputs[i].buffer) assign(outputs[i].buffer, graph.outputs[i]);
+    }
+    Block block = fuse(plan_, std::move(steps_), first_own, staged);
+    commit(block, updates);
+    return block;
+  }
+
+  BufferId new_buffer(const Type& type, Home home = Home::workspace, int index = -1) {
+    plan_.buffers.push_back({type.dtype, product(type.shape), home, index});
+    return static_cast<BufferId>(plan_.buffers.size()) - 1;
+  }
+
+ private:
+  void lower_node(const NodePtr& node, bool is_stored) {
+    const Tensor result = output_of(node);
+    const Tensors& inputs = node->inputs;
+    switch (node->op) {
+      case Op::input:
+      case Op::size:
+      case Op::iota:
+      case Op::permute:
+      case Op::broadcast:
+      case Op::slice:
+      case Op::window: return;
+      case Op::constant:
+        if (node->attributes.value.size() == 1) return;
+        plan_.buffers[reader_.stored[result] = new_buffer(type_of(result), Home::constant)].values = node->attributes.value;
+        return;
+      case Op::reshape:
+        if (merges_axes(*node)) reader_.stored.emplace(result, dense(inputs[0]));
+        return;
+      case Op::map:
+      case Op::gather:
+        if (is_stored) reader_.stored.emplace(result, assign(buffer_for(result), result));
+        return;
+      case Op::reduce: return lower_reduce(*node, reader_.stored[result] = buffer_for(result));
+      case Op::concatenate: return lower_concatenate(*node, reader_.stored[result] = buffer_for(result));
+      case Op::insert:
+        return write_region(reader_.stored[result] = assign(buffer_for(result), inputs[0]), result.shape(), inputs[1],
+                            region_of(*node), Kind::update, node->attributes.scalar);
+      case Op::scatter: return lower_scatter(*node, reader_.stored[result] = assign(buffer_for(result), inputs[0]));
+      default: return lower_step(node);
+    }
+  }
+
+  BufferId buffer_for(const Tensor& tensor) {
+    const auto found = destinations_.find(tensor);
+    return found != destinations_.end() ? found->second : new_buffer(type_of(tensor));
+  }
+
+  /// The buffer that holds exactly the tensor's elements, in order, or -1.
+  BufferId dense_if_stored(const Tensor& tensor) {
+    const Index index = Reader::loop_index(tensor.shape());
+    const Expr expr = plan_.exprs[reader_.read(tensor, index)];
+    const bool is_dense = expr.kind == Expr::Kind::load && expr.offset == Reader::dense_offset(tensor.shape(), index);
+    return is_dense && plan_.buffers[expr.buffer].elements == tensor.size() ? expr.buffer : -1;
+  }
+
+  BufferId dense(const Tensor& tensor) {
+    if (const auto found = reader_.stored.find(tensor); found != reader_.stored.end()) return found->second;
+    BufferId buffer = dense_if_stored(tensor);
+    if (buffer < 0) buffer = assign(buffer_for(tensor), tensor);
+    return reader_.stored[tensor] = buffer;
+  }
+
+  void add(const Shape& shape, Statement statement) {
+    if (contains(shape, 0)) return;
+    statement.domain = without_ones(shape);
+    statement.origin = current_origin();
+    steps_.push_back({.kernel = {0, {{statement.domain, {statement}}}}});
+  }
+
+  BufferId assign(BufferId buffer, const Tensor& value) {
+    write_region(buffer, value.shape(), value, Region::whole(value.shape()), Kind::assign, nullptr);
+    return buffer;
+  }
+
+  void write_region(BufferId buffer, const Shape& shape, const Tensor& value, const Region& region, Kind kind, const ScalarOp* combine) {
+    if (contains(value.shape(), 0)) return;
+    const Index index = Reader::loop_index(value.shape());
+    Index places(index.size());
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+      places[axis].base = region.starts[axis];
+      places[axis].add(index[axis], region.steps[axis]);
+    }
+    add(value.shape(), {.kind = kind, .buffer = buffer, .offset = Reader::dense_offset(shape, places), .value = reader_.read(value, index), .combine = combine});
+  }
+
+  void lower_concatenate(const Node& node, BufferId buffer) {
+    const int axis = node.attributes.axes[0];
+    Size start = 0;
+    for (const Tensor& piece : node.inputs) {
+      write_region(buffer, node.types[0].shape, piece, Region::along(piece.shape(), axis, start, piece.shape()[axis]), Kind::assign, nullptr);
+      start = start + piece.shape()[axis];
+    }
+  }
+
+  void lower_reduce(const Node& node, BufferId buffer) {
+    const Tensor& input = node.inputs[0];
+    const Type& type = node.types[0];
+    const ScalarOp* op = node.attributes.scalar;
+    const Size terms = product(picked(input.shape(), node.attributes.axes));
+    if (terms == 0) {
+      assign(buffer, broadcast(literal(identity_of(*op, type.dtype), type.dtype), type.shape));
+      return;
+    }
+    const Index index = Reader::loop_index(input.shape());
+    const Offset offset = Reader::dense_offset(type.shape, picked(index, other_axes(node.attributes.axes, input.ndim())));
+    add(input.shape(), {.kind = terms == 1 ? Kind::assign : Kind::reduce, .buffer = buffer, .offset = offset,
+                        .value = reader_.read(input, index), .combine = terms == 1 ? nullptr : op});
+  }
+
+  void lower_scatter(const Node& node, BufferId buffer) {
+    const Tensor& values = node.inputs[1];
+    const Index index = Reader::loop_index(values.shape());
+    const std::size_t rank = node.inputs[2].shape().size();
+    Index places;
+    for (const Tensor& picks : part(node.inputs, 2)) places.push_back(reader_.read_index(picks, part(index, 0, rank)));
+    places = joined(places, part(index, rank));
+    std::vector<int> distinct = axis_range(static_cast<int>(without_ones(values.shape()).size()));
+    std::erase_if(distinct, [&](int axis) { return !contains(places, Offset::of_axis(axis)); });
+    add(values.shape(), {.kind = Kind::scatter, .buffer = buffer, .offset = Reader::dense_offset(node.types[0].shape, places),
+                         .value = reader_.read(values, index), .combine = node.attributes.scalar, .distinct_axes = distinct});
+  }
+
+  /// A contraction reads views in place, with one stride per axis.
+  void add_operand(Step& step, const Tensor& operand) {
+    Index index;
+    for (const int axis : axis_range(operand.ndim())) index.push_back(Offset::of_axis(axis));
+    Expr expr = plan_.exprs[reader_.read(operand, index)];
+    if (expr.kind != Expr::Kind::load || !expr.offset.lookups.empty()) {
+      expr = {.offset = Reader::dense_offset(operand.shape(), index), .buffer = dense(operand)};
+    }
+    step.reads.push_back(expr.buffer);
+    step.layouts.push_back(expr.offset);
+  }
+
+  void lower_step(const NodePtr& node) {
+    Step step{.node = node};
+    std::size_t carries = node->op == Op::while_loop ? node->types.size() : 0;
+    if (node->op == Op::scan) carries = loop_of(*node).carries;
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      const Tensor& input = node->inputs[i];
+      if (node->op == Op::contract) {
+        add_operand(step, input);
+      } else {
+        step.reads.push_back(i < carries ? assign(new_buffer(type_of(input)), input) : dense(input));
+      }
+    }
+    for (const Tensor& result : is_effect(node->op) ? Tensors() : outputs_of(node)) {
+      const std::size_t i = step.writes.size();
+      step.writes.push_back(reader_.stored[result] = i < carries ? step.reads[i] : buffer_for(result));
+    }
+    if (is_control_flow(node->op)) lower_bodies(step, carries);
+    steps_.push_back(std::move(step));
+  }
+
+  void lower_bodies(Step& step, std::size_t carries) {
+    const Node& node = *step.node;
+    const Graph& last = node.attributes.bodies.back();
+    const auto first_scoped = static_cast<BufferId>(plan_.buffers.size());
+    std::vector<BufferId> inputs = part(step.reads, node.op == Op::cond ? 1 : 0);
+    std::vector<Destination> outputs;
+    for (std::size_t i = 0; i < step.writes.size(); ++i) {
+      const Type& type = type_of(last.outputs[i]);
+      if (i < carries) {
+        inputs[i] = new_buffer(type, fits_on_stack(product(type.shape)) ? Home::local : Home::alias, inputs[i]);
+        step.carries.push_back(inputs[i]);
+      }
+      const bool stacked = node.op == Op::scan && i >= carries;
+      outputs.push_back({i < carries ? inputs[i] : (stacked ? new_buffer(type, Home::row, step.writes[i]) : step.writes[i]), i < carries});
+    }
+    for (int i = static_cast<int>(carries); node.op == Op::scan && i < loop_of(node).first_captured(); ++i) {
+      inputs[i] = new_buffer(type_of(last.inputs[i]), Home::row, inputs[i]);
+    }
+    if (node.op == Op::while_loop) step.test = new_buffer({bool_, {}}, Home::local);
+    for (const Graph& body : node.attributes.bodies) {
+      const bool is_test = node.op == Op::while_loop && step.bodies.empty();
+      step.bodies.push_back(Lowering(plan_, false).lower(body, inputs, is_test ? std::vector<Destination>{{step.test}} : outputs));
+    }
+    std::vector<bool> nested(plan_.buffers.size() - first_scoped);
+    const auto mark_nested = [&](const auto& self, const Step& outer) -> void {
+      for (const Block& body : outer.bodies) {
+        for (const Step& inner : body) {
+          for (const BufferId id : inner.scoped) nested[id - first_scoped] = true;
+          self(self, inner);
+        }
+      }
+    };
+    mark_nested(mark_nested, step);
+    // A long body keeps its values in the workspace, so that the stack stays small.
+    constexpr std::size_t kMostLocals = 256;
+    for (BufferId id = first_scoped; id < std::ssize(plan_.buffers); ++id) {
+      Buffer& buffer = plan_.buffers[id];
+      if (nested[id - first_scoped]) continue;
+      if (buffer.home == Home::workspace && fits_on_stack(buffer.elements) && step.scoped.size() < kMostLocals) buffer.home = Home::local;
+      if (buffer.home == Home::local || buffer.home == Home::row) step.scoped.push_back(id);
+    }
+  }
+
+  /// Each staged value is computed straight into its target where nothing later needs the old value
+  /// or, for shared values, can fail. The others are copied at the end.
+  void commit(Block& block, const std::vector<std::pair<BufferId, BufferId>>& updates) {
+    std::unordered_map<BufferId, int> first_write;
+    std::unordered_map<BufferId, int> last_read;
+    int last_failure = -1;
+    for (const int position : axis_range(static_cast<int>(block.size()))) {
+      for (const BufferId buffer : block[position].writes) first_write.emplace(buffer, position);
+      for (const BufferId buffer : block[position].reads) last_read[buffer] = position;
+      if (is_entry_ && can_fail(block[position])) last_failure = position;
+    }
+    steps_.clear();
+    for (const auto& [target, staged] : updates) {
+      if (!first_write.contains(staged)) continue;  // It is empty.
+      const int write = first_write.at(staged);
+      const int read = last_read.contains(target) ? last_read.at(target) : -1;
+      if (write > last_failure && (read < write || (read == write && can_overwrite(plan_, block[write], staged, target)))) {
+        plan_.buffers[staged].home = Home::alias;
+        plan_.buffers[staged].index = target;
+        continue;
+      }
+      const Tensor flat = placeholder({plan_.buffers[staged].dtype, {plan_.buffers[staged].elements}});
+      reader_.stored[flat] = staged;
+      assign(target, flat);
+      reader_.stored.erase(flat);
+    }
+    std::ranges::move(fuse(plan_, std::move(steps_), INT32_MAX, {}), std::back_inserter(block));
+  }
+
+  Plan& plan_;
+  Reader reader_;
+  bool is_entry_;
+  Block steps_;
+  TensorMap<BufferId> destinations_;
+};
+
+}  // namespace
+
+Plan make_plan(const Graph& graph, std::size_t first_updated, std::size_t updated) {
+  Plan plan;
+  Lowering lowering(plan, true);
+  std::vector<BufferId> inputs;
+  std::vector<Destination> outputs;
+  const auto new_argument = [&](const Tensor& tensor) {
+    return lowering.new_buffer(type_of(tensor), Home::argument, static_cast<int>(plan.buffers.size()));
+  };
+  for (const Tensor& input : graph.inputs) inputs.push_back(new_argument(input));
+  for (const Tensor& output : part(graph.outputs, 0, graph.outputs.size() - updated)) outputs.push_back({new_argument(output)});
+  for (std::size_t i = 0; i < updated; ++i) outputs.push_back({inputs[first_updated + i], true});
+  Block steps = lowering.lower(graph, inputs, outputs);
+  plan.steps = std::move(steps);
+  assign_workspace(plan);
+  return plan;
+}
+
+}  // namespace croton::passes

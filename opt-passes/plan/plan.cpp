@@ -1,0 +1,93 @@
+#include "plan/plan.hpp"
+
+#include <bit>
+#include <unordered_set>
+
+namespace croton::passes {
+namespace {
+
+std::size_t hash_of(const Expr& expr) {
+  std::size_t hash = static_cast<std::size_t>(expr.dtype) + 16 * static_cast<std::size_t>(expr.buffer);
+  ir::mix_hash(hash, std::bit_cast<std::uint64_t>(expr.value.real) ^ expr.value.integer);
+  ir::mix_hash(hash, std::hash<const void*>()(expr.op));
+  ir::mix_hash(hash, ir::hash_of(expr.offset.base));
+  for (const Size& stride : expr.offset.strides) ir::mix_hash(hash, ir::hash_of(stride));
+  for (const auto& [lookup, stride] : expr.offset.lookups) ir::mix_hash(hash, lookup);
+  for (const ExprId operand : expr.operands) ir::mix_hash(hash, operand);
+  return hash;
+}
+
+bool same(const Expr& a, const Expr& b) {
+  return a.kind == b.kind && a.dtype == b.dtype && a.buffer == b.buffer && a.op == b.op && a.operands == b.operands &&
+         a.offset == b.offset && a.value.integer == b.value.integer &&
+         std::bit_cast<std::uint64_t>(a.value.real) == std::bit_cast<std::uint64_t>(b.value.real);
+}
+
+}  // namespace
+
+void Offset::add(const Offset& other, const Size& factor) {
+  base = base + other.base * factor;
+  strides.resize(std::max(strides.size(), other.strides.size()));
+  for (std::size_t axis = 0; axis < other.strides.size(); ++axis) strides[axis] = strides[axis] + other.strides[axis] * factor;
+  while (!strides.empty() && strides.back() == 0) strides.pop_back();
+  for (const auto& [lookup, stride] : other.lookups) lookups.emplace_back(lookup, stride * factor);
+}
+
+Offset Offset::of_axis(int axis) {
+  Offset offset{.strides = Shape(axis + 1)};
+  offset.strides.back() = 1;
+  return offset;
+}
+
+ExprId ExprPool::intern(Expr expr) {
+  const std::size_t hash = hash_of(expr);
+  for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
+    if (same(exprs_[entry->second], expr)) return entry->second;
+  }
+  exprs_.push_back(std::move(expr));
+  return by_hash_.emplace(hash, exprs_.size() - 1)->second;
+}
+
+std::vector<ExprId> ExprPool::closure(const std::vector<ExprId>& roots) const {
+  std::vector<ExprId> found;
+  std::unordered_set<ExprId> seen;
+  const auto note = [&](ExprId id) {
+    if (seen.insert(id).second) found.push_back(id);
+  };
+  std::ranges::for_each(roots, note);
+  for (std::size_t next = 0; next < found.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
+    const Expr& expr = exprs_[found[next]];
+    std::ranges::for_each(expr.operands, note);
+    for (const auto& [lookup, stride] : expr.offset.lookups) note(lookup);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+std::vector<ExprId> Statement::roots() const {
+  std::vector<ExprId> roots{value};
+  for (const auto& [lookup, stride] : offset.lookups) roots.push_back(lookup);
+  return roots;
+}
+
+BufferId Plan::resolve(BufferId buffer) const {
+  while (buffers[buffer].home == Buffer::Home::alias) buffer = buffers[buffer].index;
+  return buffer;
+}
+
+std::int64_t cost_of(const Expr& expr) {
+  if (expr.kind == Expr::Kind::constant) return 0;
+  return expr.op != nullptr && expr.op->costly ? 10 : 1;
+}
+
+std::int64_t estimate(const Size& size) {
+  constexpr std::int64_t kTypical = 256;
+  if (size.is_static()) return size.value();
+  ir::SizeMap typical;
+  ir::for_each_symbol(size, [&](const ir::Symbol& symbol) { typical.emplace(symbol, kTypical); });
+  return std::max<std::int64_t>(ir::value_of(size, typical), 1);
+}
+
+Size padded_bytes(const Size& bytes) { return (ir::upper_bound(bytes) + 63) / 64 * 64; }
+
+}  // namespace croton::passes

@@ -1,0 +1,165 @@
+#pragma once
+
+// A program as steps on buffers: what fusion decides, and what a back end turns into code.
+
+#include <unordered_map>
+
+#include "ir/build.hpp"
+
+namespace croton::passes {
+
+using BufferId = int;
+using ExprId = int;
+
+/// A position that is linear in the indices of a loop nest, and in values computed there.
+struct Offset {
+  Size base;
+  /// Per axis of the nest. Trailing zeros are left out, so equal offsets compare equal.
+  std::vector<Size> strides;
+  /// int64 expressions, each with its stride.
+  std::vector<std::pair<ExprId, Size>> lookups;
+
+  bool operator==(const Offset&) const = default;
+  Size stride(std::size_t axis) const { return axis < strides.size() ? strides[axis] : 0; }
+  /// Adds `other * factor`.
+  void add(const Offset& other, const Size& factor);
+  static Offset of_axis(int axis);
+};
+
+/// A value at one point of a loop nest.
+struct Expr {
+  enum class Kind : std::uint8_t { constant, index, load, apply };
+  Kind kind = Kind::constant;
+  DType dtype = float64;
+  runtime::Number value;
+  /// The position loaded, or the value of an index.
+  Offset offset;
+  BufferId buffer = -1;
+  const ir::ScalarOp* op = nullptr;
+  std::vector<ExprId> operands;
+};
+
+/// Expressions, each made once, and numbered after their operands.
+class ExprPool {
+ public:
+  ExprId intern(Expr expr);
+  const Expr& operator[](ExprId id) const { return exprs_[id]; }
+  /// `roots` and all that they use, in order.
+  std::vector<ExprId> closure(const std::vector<ExprId>& roots) const;
+
+ private:
+  std::vector<Expr> exprs_;
+  std::unordered_multimap<std::size_t, ExprId> by_hash_;
+};
+
+struct Buffer {
+  enum class Home : std::uint8_t {
+    /// Number `index` of the entry point's buffers.
+    argument,
+    constant,
+    /// At `offset` bytes into the workspace.
+    workspace,
+    /// An array on the stack, small enough for the compiler to keep in registers.
+    local,
+    /// Where buffer `index` is.
+    alias,
+    /// The current step's row of buffer `index`, in a scan.
+    row,
+    /// One row's worth, private to the kernel and the worker.
+    kernel,
+    /// Never stored: its readers take the value from a register.
+    none,
+  };
+  DType dtype = float64;
+  /// May depend on data; room is made for its upper bound.
+  Size elements;
+  Home home = Home::workspace;
+  int index = -1;
+  Size offset;
+  Array values;
+};
+
+/// `buffer[offset] = value` or `buffer[offset] combine= value`, for every index of the domain.
+struct Statement {
+  enum class Kind : std::uint8_t {
+    assign,
+    /// The buffer starts from the identity, and the order of terms is free.
+    reduce,
+    /// The buffer starts from what earlier statements wrote, and no place is hit twice.
+    update,
+    /// The same, but places may repeat, so the order is fixed.
+    scatter,
+  };
+  Kind kind = Kind::assign;
+  /// With no axis of static length 1.
+  Shape domain;
+  BufferId buffer = -1;
+  Offset offset;
+  ExprId value = -1;
+  const ir::ScalarOp* combine = nullptr;
+  /// For a scatter, the axes along which places always differ.
+  std::vector<int> distinct_axes;
+  ir::Origin origin;
+
+  /// Its value and its lookups.
+  std::vector<ExprId> roots() const;
+};
+
+/// Statements that share one loop nest. A load of what one of them assigns is taken from a register.
+struct Stage {
+  Shape domain;
+  std::vector<Statement> statements;
+};
+
+/// Stages that share their first `depth` loops, and so one trip through memory.
+struct Kernel {
+  int depth = 0;
+  std::vector<Stage> stages;
+};
+
+struct Step;
+using Block = std::vector<Step>;
+
+/// A kernel, or one node that is not fused: a contraction, a routine, a check or control flow.
+struct Step {
+  Kernel kernel;
+  ir::NodePtr node;
+  /// For a node, one per input and result. A loop's carries are written before it, and by it.
+  std::vector<BufferId> reads;
+  std::vector<BufferId> writes;
+  /// For a contraction, where its operands lie, with one stride per axis.
+  std::vector<Offset> layouts;
+  /// A while loop's first body computes `test`.
+  std::vector<Block> bodies;
+  BufferId test = -1;
+  /// Per carry, the buffer that the bodies use: a local copy or an alias.
+  std::vector<BufferId> carries;
+  /// The rows and locals of the bodies.
+  std::vector<BufferId> scoped;
+
+  bool is_kernel() const { return node == nullptr; }
+};
+
+struct Plan {
+  ExprPool exprs;
+  std::vector<Buffer> buffers;
+  Block steps;
+  /// Does not depend on data.
+  Size workspace_bytes;
+
+  /// The buffer that an alias stands for.
+  BufferId resolve(BufferId buffer) const;
+};
+
+/// Fuses a core graph and assigns its buffers. The arguments are the graph's inputs, then its outputs
+/// but for the last `updated`, which replace the inputs from `first_updated` on.
+Plan make_plan(const ir::Graph& graph, std::size_t first_updated, std::size_t updated);
+
+/// A rough count of simple operations.
+std::int64_t cost_of(const Expr& expr);
+/// The value of a static size, and a typical one for any other.
+std::int64_t estimate(const Size& size);
+/// Rounded up to a cache line.
+Size padded_bytes(const Size& bytes);
+
+}  // namespace croton::passes

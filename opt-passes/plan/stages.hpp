@@ -1,0 +1,51 @@
+#pragma once
+
+// The parts of make_plan, in order.
+
+#include "ir/rewrite.hpp"
+#include "plan/plan.hpp"
+
+namespace croton::passes {
+
+/// The elementwise nodes and gathers that get a buffer. The others are computed where they are read.
+ir::TensorSet choose_stored(const ir::Graph& graph);
+/// Whether a reshape joins axes, so that only a dense buffer can be indexed through it.
+bool merges_axes(const ir::Node& reshape);
+
+/// Reads tensors at an index, through their views and the nodes that are not stored.
+class Reader {
+ public:
+  using Index = std::vector<Offset>;
+
+  explicit Reader(ExprPool& exprs) : exprs_(exprs) {}
+
+  /// The dense buffer of each stored tensor.
+  ir::TensorMap<BufferId> stored;
+
+  ExprId read(const Tensor& tensor, const Index& index);
+  /// An int64 tensor's value, for use as an index.
+  Offset read_index(const Tensor& tensor, const Index& index);
+
+  /// The index of a nest over `shape`, whose axes of length 1 get no loop.
+  static Index loop_index(const Shape& shape);
+  static Offset dense_offset(const Shape& shape, const Index& index);
+
+ private:
+  using Memo = ir::TensorMap<ExprId>;
+  ExprId read(const Tensor& tensor, const Index& index, Memo& memo);
+  ExprId apply(const ir::ScalarOp& op, std::vector<ExprId> operands, DType dtype);
+  std::optional<Offset> as_index(ExprId id) const;
+
+  ExprPool& exprs_;
+};
+
+/// Joins the single statements of `steps` into kernels. Those that write one of `last` come late.
+/// Buffers numbered below `first_own` are also read elsewhere.
+Block fuse(Plan& plan, Block steps, BufferId first_own, const std::vector<BufferId>& last);
+
+/// Whether a step that reads `source` may write `target` into the same memory.
+bool can_overwrite(const Plan& plan, const Step& step, BufferId target, BufferId source);
+/// Gives every workspace buffer its offset, sharing memory between those that never live together.
+void assign_workspace(Plan& plan);
+
+}  // namespace croton::passes

@@ -1,0 +1,98 @@
+#include "plan/stages.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Keeps an expression's depth, and a kernel's size, bounded.
+constexpr int kLargestInlined = 100;
+
+struct Use {
+  int count = 0;
+  /// Some reader needs it in memory, or reads its elements more than once.
+  bool repeated = false;
+  bool compared = false;
+};
+
+struct Cost {
+  int operations = 0;
+  int loads = 0;
+  bool costly = false;
+};
+
+bool is_transparent(const Node& node) { return is_view(node.op) && !merges_axes(node); }
+
+/// Whether the node computes its input's elements as it goes, each once.
+bool streams(const Node& node, std::size_t input) {
+  if (node.op == Op::gather) return input > 0;
+  if (node.op == Op::scan || node.op == Op::while_loop) return false;
+  return node.op == Op::map || node.op == Op::reduce || node.op == Op::insert || node.op == Op::concatenate || node.op == Op::scatter;
+}
+
+}  // namespace
+
+bool merges_axes(const Node& reshape) {
+  if (reshape.op != Op::reshape) return false;
+  auto next = reshape.types[0].shape.begin();
+  for (const Size& size : reshape.inputs[0].shape()) {
+    for (Size covered = 1; covered != size; covered = covered * *next++) {
+      if (next == reshape.types[0].shape.end()) return true;
+    }
+  }
+  return std::any_of(next, reshape.types[0].shape.end(), [](const Size& size) { return size != 1; });
+}
+
+TensorSet choose_stored(const Graph& graph) {
+  const std::vector<NodePtr> order = topological_order(graph);
+  TensorMap<Use> uses;
+  for (const Tensor& output : graph.outputs) ++uses[output].count;
+  for (auto position = order.rbegin(); position != order.rend(); ++position) {
+    const Node& node = **position;
+    const Use own = uses[{node, 0}];
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      Use& use = uses[node.inputs[i]];
+      const bool transparent = is_transparent(node);
+      const bool expands = (node.op == Op::broadcast || node.op == Op::window) && product(node.types[0].shape) != node.inputs[0].size();
+      use.count += transparent ? std::min(own.count, 2) : 1;
+      use.repeated = use.repeated || (transparent ? own.repeated || expands : !streams(node, i));
+      use.compared = use.compared || (transparent && own.compared) ||
+                     (node.attributes.scalar == &kMaximum || node.attributes.scalar == &kMinimum);
+    }
+  }
+
+  TensorSet stored;
+  TensorMap<Cost> costs;
+  for (const NodePtr& node : order) {
+    Cost& cost = costs[{*node, 0}];
+    if (is_transparent(*node)) {
+      cost = costs[node->inputs[0]];
+      // What is broadcast stays in the cache.
+      if (node->op == Op::broadcast) cost.loads = 0;
+      continue;
+    }
+    if (node->op != Op::map && node->op != Op::gather) {
+      cost.loads = node->op == Op::iota || node->op == Op::size || node->op == Op::constant ? 0 : 1;
+      continue;
+    }
+    cost = {1, 0, node->op == Op::gather || node->attributes.scalar->costly};
+    for (const Tensor& input : node->inputs) {
+      const Cost& more = index_of(input) == 0 ? costs[input] : Cost{0, 1};
+      cost = {cost.operations + more.operations, cost.loads + more.loads, cost.costly || more.costly};
+    }
+    const Use& use = uses[{*node, 0}];
+    // A value that is compared with its own maximum must be one value, and fused multiply-adds may
+    // round differently wherever it is computed again.
+    const bool cheap = !cost.costly && !use.compared && cost.operations <= (cost.loads == 0 ? 8 : 2) && cost.loads <= 1 &&
+                       !node->types[0].shape.empty();
+    const bool is_index = cheap && cost.loads == 0 && !is_floating(node->types[0].dtype);
+    if ((use.repeated && !is_index) || (use.count > 1 && !cheap) || cost.operations > kLargestInlined) {
+      stored.insert({*node, 0});
+      cost = {0, 1};
+    }
+  }
+  return stored;
+}
+
+}  // namespace croton::passes
