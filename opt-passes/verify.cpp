@@ -10,24 +10,33 @@ namespace {
 
 /// Sizes that are equal at run time need not be the same expression.
 bool compatible(const Shape& a, const Shape& b) {
-  return std::ranges::equal(a, b, [](const Size& x, const Size& y) { return !provably_differ(x, y); });
+  return std::ranges::equal(a, b,
+                            [](const Size& x, const Size& y) { return !provably_differ(x, y); });
 }
 
 bool fits(const Node& node) {
   const Attributes& attributes = node.attributes;
   const Shape& shape = node.types[0].shape;
   const auto has_shape = [&](const Tensor& input) { return compatible(input.shape(), shape); };
-  const auto takes_inputs = [&](const Graph& body) { return body.inputs.size() + (node.op == Op::cond ? 1 : 0) == node.inputs.size(); };
+  const auto takes_inputs = [&](const Graph& body) {
+    return body.inputs.size() + (node.op == Op::cond ? 1 : 0) == node.inputs.size();
+  };
   switch (node.op) {
     case Op::map:
-      return std::ssize(node.inputs) == attributes.scalar->arity && std::ranges::all_of(node.inputs, has_shape) &&
-             node.inputs.back().dtype() == node.inputs[attributes.scalar == &kWhere ? 1 : 0].dtype();
-    case Op::reduce: return compatible(picked(node.inputs[0].shape(), other_axes(attributes.axes, node.inputs[0].ndim())), shape);
+      return std::ssize(node.inputs) == attributes.scalar->arity &&
+             std::ranges::all_of(node.inputs, has_shape) &&
+             node.inputs.back().dtype() ==
+                 node.inputs[attributes.scalar == &kWhere ? 1 : 0].dtype();
+    case Op::reduce:
+      return compatible(
+          picked(node.inputs[0].shape(), other_axes(attributes.axes, node.inputs[0].ndim())),
+          shape);
     case Op::reshape: return !provably_differ(node.inputs[0].size(), product(shape));
     case Op::permute: return compatible(picked(node.inputs[0].shape(), attributes.axes), shape);
     case Op::broadcast: return compatible(node.inputs[0].shape(), picked(shape, attributes.axes));
     case Op::insert:
-    case Op::scatter: return has_shape(node.inputs[0]) && node.inputs[1].dtype() == node.types[0].dtype;
+    case Op::scatter:
+      return has_shape(node.inputs[0]) && node.inputs[1].dtype() == node.types[0].dtype;
     case Op::after:
     case Op::composite:
     case Op::custom: return false;
@@ -41,7 +50,8 @@ void verify(const Graph& graph) {
   const TensorSet inputs(graph.inputs.begin(), graph.inputs.end());
   for (const NodePtr& node : topological_order(graph)) {
     if (node->op == Op::input ? !inputs.contains({*node, 0}) : !fits(*node)) {
-      fail_at<Error>(node->origin, fmt::format("a pass left an ill-formed {} of type {}", node->primitive->name, describe(node->types[0])));
+      fail_at<Error>(node->origin, fmt::format("a pass left an ill-formed {} of type {}",
+                                               node->primitive->name, describe(node->types[0])));
     }
     std::ranges::for_each(node->attributes.bodies, verify);
   }

@@ -7,13 +7,19 @@
 namespace croton::codegen {
 
 std::string c_literal(runtime::Number value, DType dtype) {
-  if (runtime::is_half(dtype)) return std::to_string(runtime::half_bits(static_cast<float>(value.real), dtype));
+  if (runtime::is_half(dtype))
+    return std::to_string(runtime::half_bits(static_cast<float>(value.real), dtype));
   if (is_unsigned(dtype)) return fmt::format("{}u", static_cast<std::uint64_t>(value.integer));
-  if (!is_floating(dtype)) return value.integer == INT64_MIN ? "(-9223372036854775807 - 1)" : std::to_string(value.integer);
+  if (!is_floating(dtype))
+    return value.integer == INT64_MIN ? "(-9223372036854775807 - 1)"
+                                      : std::to_string(value.integer);
   if (!std::isfinite(value.real)) {
-    return fmt::format("{}{}{}", std::signbit(value.real) ? "-" : "", dtype == float64 ? "(double)" : "", std::isnan(value.real) ? "CT_NAN" : "CT_INF");
+    return fmt::format("{}{}{}", std::signbit(value.real) ? "-" : "",
+                       dtype == float64 ? "(double)" : "",
+                       std::isnan(value.real) ? "CT_NAN" : "CT_INF");
   }
-  std::string digits = dtype == float32 ? fmt::format("{}", static_cast<float>(value.real)) : fmt::format("{}", value.real);
+  std::string digits = dtype == float32 ? fmt::format("{}", static_cast<float>(value.real))
+                                        : fmt::format("{}", value.real);
   if (digits.find_first_of(".e") == std::string::npos) digits += ".0";
   return dtype == float32 ? digits + "f" : digits;
 }
@@ -32,7 +38,8 @@ std::string comment_text(std::string_view text) {
   std::string safe;
   for (const char c : text) {
     // Stars could end the comment, question marks form trigraphs, and braces mislead `indented`.
-    const bool plain = c >= ' ' && c <= '~' && std::string_view("*?\\{}").find(c) == std::string_view::npos;
+    const bool plain =
+        c >= ' ' && c <= '~' && std::string_view("*?\\{}").find(c) == std::string_view::npos;
     safe += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
   return safe;
@@ -40,7 +47,8 @@ std::string comment_text(std::string_view text) {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string text;
-  for (const std::string& part : parts) text.append(&part == parts.data() ? "" : separator).append(part);
+  for (const std::string& part : parts)
+    text.append(&part == parts.data() ? "" : separator).append(part);
   return text;
 }
 
@@ -56,13 +64,17 @@ std::string indented(std::string_view code) {
   return text;
 }
 
-SizeNames::SizeNames(Support& support, const std::vector<ir::Symbol>& parameters) : support_(support) {
+SizeNames::SizeNames(Support& support, const std::vector<ir::Symbol>& parameters)
+    : support_(support) {
   for (const ir::Symbol& symbol : parameters) positions_.emplace(symbol, positions_.size());
 }
 
 std::string SizeNames::operator()(const Size& size) {
-  if (size.is_static()) return size.value() < 0 ? fmt::format("({})", size.value()) : std::to_string(size.value());
-  const auto name = [&](const ir::Symbol& symbol) { return fmt::format("n[{}]", positions_.emplace(symbol, positions_.size()).first->second); };
+  if (size.is_static())
+    return size.value() < 0 ? fmt::format("({})", size.value()) : std::to_string(size.value());
+  const auto name = [&](const ir::Symbol& symbol) {
+    return fmt::format("n[{}]", positions_.emplace(symbol, positions_.size()).first->second);
+  };
   const std::string quotient = support_.function("size_quotient", int64, Lanes::one);
   const std::string maximum = support_.function("size_max", int64, Lanes::one);
   const std::string text = ir::spell(size, {name, quotient.c_str(), maximum.c_str()});

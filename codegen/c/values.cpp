@@ -14,7 +14,9 @@ DType mask_width(DType dtype) {
 }
 
 /// The type whose support functions move values of `dtype`.
-DType carrier(DType dtype) { return dtype == bool_ ? uint8 : (runtime::is_half(dtype) ? uint16 : dtype); }
+DType carrier(DType dtype) {
+  return dtype == bool_ ? uint8 : (runtime::is_half(dtype) ? uint16 : dtype);
+}
 
 }  // namespace
 
@@ -26,15 +28,21 @@ Value ValueWriter::value(ExprId id) {
 
 void ValueWriter::forward(const Statement& statement, const Value& value) {
   Plan& plan = context_.unit.plan;
-  values_[plan.exprs.intern({.kind = Expr::Kind::load, .dtype = plan.buffers[statement.buffer].dtype, .offset = statement.offset, .buffer = statement.buffer})] = value;
+  values_[plan.exprs.intern({.kind = Expr::Kind::load,
+                             .dtype = plan.buffers[statement.buffer].dtype,
+                             .offset = statement.offset,
+                             .buffer = statement.buffer})] = value;
 }
 
 Value ValueWriter::define(Value value, const std::string& text) {
-  const std::string declared = value.is_mask ? context_.unit.support.mask_type(value.dtype, lanes(value.is_vector)) : type(value.dtype, value.is_vector);
+  const std::string declared =
+      value.is_mask ? context_.unit.support.mask_type(value.dtype, lanes(value.is_vector))
+                    : type(value.dtype, value.is_vector);
   const auto [entry, is_new] = defined_.try_emplace(declared + text, std::move(value));
   if (is_new) {
     entry->second.name = new_name();
-    *context_.code[entry->second.level] += fmt::format("const {} {} = {};\n", declared, entry->second.name, text);
+    *context_.code[entry->second.level] +=
+        fmt::format("const {} {} = {};\n", declared, entry->second.name, text);
   }
   return entry->second;
 }
@@ -42,7 +50,9 @@ Value ValueWriter::define(Value value, const std::string& text) {
 Value ValueWriter::write(const Expr& expr) {
   switch (expr.kind) {
     case Expr::Kind::constant:
-      return define({.dtype = expr.dtype == bool_ ? int8 : expr.dtype, .is_mask = expr.dtype == bool_}, c_literal(expr.value, expr.dtype));
+      return define(
+          {.dtype = expr.dtype == bool_ ? int8 : expr.dtype, .is_mask = expr.dtype == bool_},
+          c_literal(expr.value, expr.dtype));
     case Expr::Kind::index: return write_index(expr.offset);
     case Expr::Kind::load: return write_load(expr);
     case Expr::Kind::apply: break;
@@ -55,9 +65,12 @@ Address ValueWriter::address(const Offset& offset, BufferId buffer) {
   const Nest& nest = context_.nest;
   Address at;
   std::vector<std::string> terms;
-  const auto scaled = [&](const std::string& name, const Size& stride) { return stride == 1 ? name : name + " * " + unit.size(stride); };
+  const auto scaled = [&](const std::string& name, const Size& stride) {
+    return stride == 1 ? name : name + " * " + unit.size(stride);
+  };
   const bool is_private = buffer >= 0 && unit.plan.buffers[buffer].home == Buffer::Home::kernel;
-  for (const int position : ir::axis_range(is_private ? context_.shared_loops : 0, static_cast<int>(nest.loops.size()))) {
+  for (const int position : ir::axis_range(is_private ? context_.shared_loops : 0,
+                                           static_cast<int>(nest.loops.size()))) {
     const Size stride = offset.stride(nest.loops[position].axis);
     if (stride == 0) continue;
     terms.push_back(scaled(fmt::format("i{}", position), stride));
@@ -73,7 +86,8 @@ Address ValueWriter::address(const Offset& offset, BufferId buffer) {
   }
   at.position = terms.empty() ? "0" : join(terms, " + ");
   if (spread.empty()) return at;
-  if (at.stride != 0) spread.push_back(scaled(call("iota", int64, true, {}), std::exchange(at.stride, 0)));
+  if (at.stride != 0)
+    spread.push_back(scaled(call("iota", int64, true, {}), std::exchange(at.stride, 0)));
   at.lanes = define({.dtype = int64, .level = at.level, .is_vector = true}, join(spread, " + "));
   return at;
 }
@@ -93,15 +107,20 @@ std::string ValueWriter::load(BufferId buffer, const Address& at, bool is_vector
 
 std::string ValueWriter::store(BufferId buffer, const Address& at, const std::string& value) {
   const DType dtype = context_.unit.plan.buffers[buffer].dtype;
-  if (!at.is_vector()) return fmt::format("{}[{}] = {};\n", context_.pointer(buffer), at.position, value);
+  if (!at.is_vector())
+    return fmt::format("{}[{}] = {};\n", context_.pointer(buffer), at.position, value);
   const std::string start = fmt::format("{} + ({})", context_.pointer(buffer), at.position);
   if (at.stride == 1) return call("store", dtype, true, {start, value, context_.left}) + ";\n";
-  return call("store_strided", dtype, true, {start, context_.unit.size(at.stride), value, context_.left}) + ";\n";
+  return call("store_strided", dtype, true,
+              {start, context_.unit.size(at.stride), value, context_.left}) +
+         ";\n";
 }
 
 Value ValueWriter::write_load(const Expr& expr) {
   const Address at = address(expr.offset, expr.buffer);
-  const Value loaded = define({.dtype = carrier(expr.dtype), .level = std::max(at.level, context_.lowest_level(expr.buffer)), .is_vector = at.is_vector()},
+  const Value loaded = define({.dtype = carrier(expr.dtype),
+                               .level = std::max(at.level, context_.lowest_level(expr.buffer)),
+                               .is_vector = at.is_vector()},
                               load(expr.buffer, at, false));
   return expr.dtype == bool_ ? truth_of(loaded) : loaded;
 }
@@ -110,8 +129,10 @@ Value ValueWriter::write_index(const Offset& offset) {
   const Address at = address(offset, -1);
   const Value first = define({.dtype = int64, .level = at.level}, at.position);
   if (at.stride == 0) return first;
-  const Value steps = define({.dtype = int64, .is_vector = true}, call("iota", int64, true, {}) + " * " + context_.unit.size(at.stride));
-  return define({.dtype = int64, .level = at.level, .is_vector = true}, as_vector(first).name + " + " + steps.name);
+  const Value steps = define({.dtype = int64, .is_vector = true},
+                             call("iota", int64, true, {}) + " * " + context_.unit.size(at.stride));
+  return define({.dtype = int64, .level = at.level, .is_vector = true},
+                as_vector(first).name + " + " + steps.name);
 }
 
 Value ValueWriter::write_apply(const Expr& expr) {
@@ -129,27 +150,41 @@ Value ValueWriter::write_apply(const Expr& expr) {
   // Masks keep the width of what was compared, until they meet another.
   const DType dtype = given == bool_ ? operands.back().dtype : given;
   std::vector<std::string> names;
-  for (const Value& operand : operands) names.push_back((operand.is_mask ? resized(operand, dtype) : operand).name);
+  for (const Value& operand : operands)
+    names.push_back((operand.is_mask ? resized(operand, dtype) : operand).name);
   if (expr.dtype == bool_) {
     result.is_mask = true;
     result.dtype = mask_width(dtype);
   }
   // Compilers warn of an integer that is compared with itself.
-  if (names.size() == 2 && names[0] == names[1] && !is_floating(given)) names[1] = define(operands[1], names[1]).name;
-  if (&op == &ir::kWhere) return define(result, call("select", given == bool_ && !result.is_vector ? int32 : dtype, result.is_vector, names));
-  return define(result, given == bool_ ? expand(op.boolean, names, dtype, result.is_vector) : spell(op, names, dtype, result.is_vector));
+  if (names.size() == 2 && names[0] == names[1] && !is_floating(given))
+    names[1] = define(operands[1], names[1]).name;
+  if (&op == &ir::kWhere)
+    return define(result, call("select", given == bool_ && !result.is_vector ? int32 : dtype,
+                               result.is_vector, names));
+  return define(result, given == bool_ ? expand(op.boolean, names, dtype, result.is_vector)
+                                       : spell(op, names, dtype, result.is_vector));
 }
 
 Value ValueWriter::write_cast(const Value& operand, DType from, DType to) {
   if (to == bool_) return truth_of(operand);
   const Value result{.dtype = to, .level = operand.level, .is_vector = operand.is_vector};
-  if (from != bool_) return define(result, fmt::format("{}({})", context_.unit.support.convert(from, to, lanes(operand.is_vector)), operand.name));
-  if (!operand.is_vector) return define(result, fmt::format("({}){}", type(to, false), operand.name));
-  return define(result, expand("@select($0, @splat(1), @splat(0))", {resized(operand, to).name}, to, true));
+  if (from != bool_)
+    return define(
+        result,
+        fmt::format("{}({})", context_.unit.support.convert(from, to, lanes(operand.is_vector)),
+                    operand.name));
+  if (!operand.is_vector)
+    return define(result, fmt::format("({}){}", type(to, false), operand.name));
+  return define(result,
+                expand("@select($0, @splat(1), @splat(0))", {resized(operand, to).name}, to, true));
 }
 
 Value ValueWriter::truth_of(const Value& number) {
-  return define({.dtype = mask_width(number.dtype), .level = number.level, .is_vector = number.is_vector, .is_mask = true},
+  return define({.dtype = mask_width(number.dtype),
+                 .level = number.level,
+                 .is_vector = number.is_vector,
+                 .is_mask = true},
                 expand("($M)($0 != 0)", {number.name}, number.dtype, number.is_vector));
 }
 
@@ -157,37 +192,51 @@ Value ValueWriter::resized(const Value& mask, DType dtype) {
   Value result = mask;
   result.dtype = mask_width(dtype);
   if (!mask.is_vector || result.dtype == mask.dtype) return result;
-  return define(result, fmt::format("{}({})", context_.unit.support.convert(mask.dtype, result.dtype, lanes(true)), mask.name));
+  return define(
+      result,
+      fmt::format("{}({})", context_.unit.support.convert(mask.dtype, result.dtype, lanes(true)),
+                  mask.name));
 }
 
 Value ValueWriter::as_vector(const Value& value) {
   if (value.is_vector) return value;
-  const DType dtype = value.is_mask ? (context_.nest.lanes == Lanes::of64 ? int64 : int32) : value.dtype;
-  const Value spread = define({.dtype = dtype, .level = value.level, .is_vector = true}, call("splat", dtype, true, {value.name}));
+  const DType dtype =
+      value.is_mask ? (context_.nest.lanes == Lanes::of64 ? int64 : int32) : value.dtype;
+  const Value spread = define({.dtype = dtype, .level = value.level, .is_vector = true},
+                              call("splat", dtype, true, {value.name}));
   return value.is_mask ? truth_of(spread) : spread;
 }
 
-Value ValueWriter::as_stored(const Value& value) { return value.is_mask ? write_cast(value, bool_, uint8) : value; }
+Value ValueWriter::as_stored(const Value& value) {
+  return value.is_mask ? write_cast(value, bool_, uint8) : value;
+}
 
-std::string ValueWriter::spell(const ir::ScalarOp& op, const std::vector<std::string>& operands, DType dtype, bool is_vector) {
+std::string ValueWriter::spell(const ir::ScalarOp& op, const std::vector<std::string>& operands,
+                               DType dtype, bool is_vector) {
   return expand(is_floating(dtype) ? op.real.c : op.integer.c, operands, dtype, is_vector);
 }
 
-std::string ValueWriter::call(std::string_view function, DType dtype, bool is_vector, const std::vector<std::string>& arguments) {
-  return fmt::format("{}({})", context_.unit.support.function(function, carrier(dtype), lanes(is_vector)), join(arguments));
+std::string ValueWriter::call(std::string_view function, DType dtype, bool is_vector,
+                              const std::vector<std::string>& arguments) {
+  return fmt::format("{}({})",
+                     context_.unit.support.function(function, carrier(dtype), lanes(is_vector)),
+                     join(arguments));
 }
 
-std::string ValueWriter::expand(std::string_view spelling, const std::vector<std::string>& operands, DType dtype, bool is_vector) {
+std::string ValueWriter::expand(std::string_view spelling, const std::vector<std::string>& operands,
+                                DType dtype, bool is_vector) {
   Support& support = context_.unit.support;
   std::string text;
   for (std::size_t i = 0; i < spelling.size(); ++i) {
     if (spelling[i] == '@') {
       const std::size_t end = spelling.find('(', i);
-      text += support.function(spelling.substr(i + 1, end - i - 1), carrier(dtype), lanes(is_vector));
+      text +=
+          support.function(spelling.substr(i + 1, end - i - 1), carrier(dtype), lanes(is_vector));
       i = end - 1;
     } else if (spelling[i] == '$') {
       ++i;
-      text += spelling[i] == 'M' ? support.mask_type(dtype, lanes(is_vector)) : operands[spelling[i] - '0'];
+      text += spelling[i] == 'M' ? support.mask_type(dtype, lanes(is_vector))
+                                 : operands[spelling[i] - '0'];
     } else {
       text += spelling[i];
     }

@@ -7,10 +7,13 @@ namespace croton::codegen {
 
 /// What all code of one translation unit shares.
 struct Unit {
-  Unit(passes::Plan plan, const std::vector<ir::Symbol>& parameters) : plan(std::move(plan)), size(support, parameters) {}
+  Unit(passes::Plan plan, const std::vector<ir::Symbol>& parameters)
+      : plan(std::move(plan)), size(support, parameters) {}
 
   /// The C type of a buffer's elements.
-  std::string element_type(passes::BufferId buffer) { return support.type(plan.buffers[buffer].dtype, Lanes::one); }
+  std::string element_type(passes::BufferId buffer) {
+    return support.type(plan.buffers[buffer].dtype, Lanes::one);
+  }
 
   passes::Plan plan;
   Support support;
@@ -72,9 +75,13 @@ class ValueWriter {
   std::string load(passes::BufferId buffer, const Address& at, bool is_vector);
   std::string store(passes::BufferId buffer, const Address& at, const std::string& value);
   /// Text for a scalar operation on numbers of `dtype`.
-  std::string spell(const ir::ScalarOp& op, const std::vector<std::string>& operands, DType dtype, bool is_vector);
-  std::string call(std::string_view function, DType dtype, bool is_vector, const std::vector<std::string>& arguments);
-  std::string type(DType dtype, bool is_vector) { return context_.unit.support.type(dtype, lanes(is_vector)); }
+  std::string spell(const ir::ScalarOp& op, const std::vector<std::string>& operands, DType dtype,
+                    bool is_vector);
+  std::string call(std::string_view function, DType dtype, bool is_vector,
+                   const std::vector<std::string>& arguments);
+  std::string type(DType dtype, bool is_vector) {
+    return context_.unit.support.type(dtype, lanes(is_vector));
+  }
   std::string new_name() { return "v" + std::to_string(context_.names++); }
 
  private:
@@ -89,7 +96,8 @@ class ValueWriter {
   Value truth_of(const Value& number);
   /// A mask as wide as `dtype`.
   Value resized(const Value& mask, DType dtype);
-  std::string expand(std::string_view spelling, const std::vector<std::string>& operands, DType dtype, bool is_vector);
+  std::string expand(std::string_view spelling, const std::vector<std::string>& operands,
+                     DType dtype, bool is_vector);
 
   Context context_;
   std::unordered_map<passes::ExprId, Value> values_;

@@ -24,22 +24,29 @@ struct Level {
 bool share_memory(const Plan& plan, BufferId a, BufferId b) {
   const Buffer& first = plan.buffers[plan.resolve(a)];
   const Buffer& second = plan.buffers[plan.resolve(b)];
-  return &first == &second || (first.home == Home::workspace && second.home == Home::workspace && first.offset == second.offset);
+  return &first == &second || (first.home == Home::workspace && second.home == Home::workspace &&
+                               first.offset == second.offset);
 }
 
 class KernelWriter {
  public:
   KernelWriter(Unit& unit, const Kernel& kernel, bool may_split)
-      : unit_(unit), plan_(unit.plan), kernel_(kernel), schedule_(schedule_kernel(unit.plan, kernel, may_split)), shared_(schedule_.shared_loops + 1) {}
+      : unit_(unit),
+        plan_(unit.plan),
+        kernel_(kernel),
+        schedule_(schedule_kernel(unit.plan, kernel, may_split)),
+        shared_(schedule_.shared_loops + 1) {}
 
   TaskCode write() {
     if (schedule_.split_loop >= 0) {
       code_.tasks = schedule_.split.tasks;
-      shared_[0].start = task_range(unit_, schedule_.split, schedule_.nests[0].loops[schedule_.split_loop].extent);
+      shared_[0].start =
+          task_range(unit_, schedule_.split, schedule_.nests[0].loops[schedule_.split_loop].extent);
     }
     place_buffers();
     std::string stages;
-    for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage) stages += write_stage(kernel_.stages[stage], schedule_.nests[stage]);
+    for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage)
+      stages += write_stage(kernel_.stages[stage], schedule_.nests[stage]);
     code_.body = nested(schedule_.nests[0], shared_, 0, stages);
     return std::move(code_);
   }
@@ -53,48 +60,67 @@ class KernelWriter {
         const Buffer& buffer = plan_.buffers[statement.buffer];
         written_.insert(statement.buffer);
         if (buffer.home == Home::kernel) rows.push_back(statement.buffer);
-        if (schedule_.split_loop < 0 || !is_reduced(statement, schedule_.nests[stage].loops[schedule_.split_loop])) continue;
-        declare(statement.buffer, fmt::format("(scratch + {}) + task * {}", unit_.size(code_.shared_bytes), unit_.size(partial_stride(buffer))));
+        if (schedule_.split_loop < 0 ||
+            !is_reduced(statement, schedule_.nests[stage].loops[schedule_.split_loop]))
+          continue;
+        declare(statement.buffer,
+                fmt::format("(scratch + {}) + task * {}", unit_.size(code_.shared_bytes),
+                            unit_.size(partial_stride(buffer))));
         code_.partials.push_back({statement, code_.shared_bytes});
-        code_.shared_bytes = code_.shared_bytes + padded_bytes(buffer.elements * itemsize(buffer.dtype)) * schedule_.split.most_tasks;
+        code_.shared_bytes =
+            code_.shared_bytes +
+            padded_bytes(buffer.elements * itemsize(buffer.dtype)) * schedule_.split.most_tasks;
       }
     }
     std::vector<std::pair<BufferId, Size>> offsets;
     for (const BufferId row : rows) {
       const Buffer& buffer = plan_.buffers[row];
       if (buffer.elements == 1) {
-        shared_[0].start += fmt::format("{} {}[1] = {{0}};\n", unit_.element_type(row), private_[row] = fmt::format("r{}", private_.size()));
+        shared_[0].start += fmt::format("{} {}[1] = {{0}};\n", unit_.element_type(row),
+                                        private_[row] = fmt::format("r{}", private_.size()));
         continue;
       }
       offsets.emplace_back(row, code_.worker_bytes);
-      code_.worker_bytes = code_.worker_bytes + padded_bytes(buffer.elements * itemsize(buffer.dtype));
+      code_.worker_bytes =
+          code_.worker_bytes + padded_bytes(buffer.elements * itemsize(buffer.dtype));
     }
     for (const auto& [row, offset] : offsets) {
-      declare(row, fmt::format("(scratch + {} + worker * {})", unit_.size(code_.shared_bytes + offset), unit_.size(code_.worker_bytes)));
+      declare(row,
+              fmt::format("(scratch + {} + worker * {})", unit_.size(code_.shared_bytes + offset),
+                          unit_.size(code_.worker_bytes)));
     }
   }
 
   void declare(BufferId buffer, const std::string& place) {
     const std::string name = fmt::format("r{}", private_.size());
-    shared_[0].start += fmt::format("{0} *{1} = ({0} *)(void *){2};\n", unit_.element_type(buffer), name, place);
+    shared_[0].start +=
+        fmt::format("{0} *{1} = ({0} *)(void *){2};\n", unit_.element_type(buffer), name, place);
     private_[buffer] = name;
   }
 
   bool is_split(int position) const { return position == schedule_.split_loop; }
   std::string loop_start(int position) const { return is_split(position) ? "begin" : "0"; }
-  std::string loop_end(const Nest& nest, int position) { return is_split(position) ? "end" : unit_.size(nest.loops[position].extent); }
-  static bool has_tail(const Nest& nest) { return nest.vectorized >= 0 && nest.loops[nest.vectorized].extent % kWidestVector != 0; }
+  std::string loop_end(const Nest& nest, int position) {
+    return is_split(position) ? "end" : unit_.size(nest.loops[position].extent);
+  }
+  static bool has_tail(const Nest& nest) {
+    return nest.vectorized >= 0 && nest.loops[nest.vectorized].extent % kWidestVector != 0;
+  }
 
   /// `inside`, within the loops from `first` to the last that `levels` covers.
-  std::string nested(const Nest& nest, const std::vector<Level>& levels, int first, std::string inside) {
+  std::string nested(const Nest& nest, const std::vector<Level>& levels, int first,
+                     std::string inside) {
     for (int level = static_cast<int>(levels.size()) - 1; level >= first; --level) {
       inside = levels[level].start + inside + levels[level].end;
       if (level == first) break;
       const int position = level - 1;
       const bool is_vector = position == nest.vectorized;
-      const std::string left = fmt::format("const int64_t left = {} - i{};\n(void)left;\n", loop_end(nest, position), position);
-      inside = fmt::format("for (int64_t i{0} = {1}; i{0} < {2}; i{0} += {3}) {{\n{4}{5}}}\n", position, loop_start(position), loop_end(nest, position),
-                           is_vector ? Support::lane_count(nest.lanes) : "1", is_vector && has_tail(nest) ? left : "", inside);
+      const std::string left = fmt::format("const int64_t left = {} - i{};\n(void)left;\n",
+                                           loop_end(nest, position), position);
+      inside = fmt::format("for (int64_t i{0} = {1}; i{0} < {2}; i{0} += {3}) {{\n{4}{5}}}\n",
+                           position, loop_start(position), loop_end(nest, position),
+                           is_vector ? Support::lane_count(nest.lanes) : "1",
+                           is_vector && has_tail(nest) ? left : "", inside);
     }
     return inside;
   }
@@ -103,16 +129,24 @@ class KernelWriter {
     const int first = schedule_.shared_loops;
     std::vector<Level> levels(nest.loops.size() + 1);
     std::vector<std::string*> code;
-    for (const int level : ir::axis_range(static_cast<int>(levels.size()))) code.push_back(&(level < first ? shared_ : levels)[level].start);
-    const auto pointer = [&](BufferId buffer) { return private_.contains(buffer) ? private_[buffer] : code_.pointer(buffer, written_.contains(buffer)); };
-    const auto lowest_level = [&](BufferId buffer) { return written_.contains(buffer) ? first : 0; };
+    for (const int level : ir::axis_range(static_cast<int>(levels.size())))
+      code.push_back(&(level < first ? shared_ : levels)[level].start);
+    const auto pointer = [&](BufferId buffer) {
+      return private_.contains(buffer) ? private_[buffer]
+                                       : code_.pointer(buffer, written_.contains(buffer));
+    };
+    const auto lowest_level = [&](BufferId buffer) {
+      return written_.contains(buffer) ? first : 0;
+    };
     left_ = has_tail(nest) ? "left" : Support::lane_count(nest.lanes);
     ValueWriter values({unit_, nest, code, pointer, lowest_level, first, left_, names_});
     std::vector<BufferId> loaded;
-    for (const Statement& statement : nest.loops.empty() ? stage.statements : std::vector<Statement>()) {
+    for (const Statement& statement :
+         nest.loops.empty() ? stage.statements : std::vector<Statement>()) {
       for (const ExprId id : plan_.exprs.closure(statement.roots())) {
         const BufferId buffer = plan_.exprs[id].buffer;
-        if (buffer >= 0 && !written_.contains(buffer) && !ir::contains(loaded, buffer)) loaded.push_back(buffer);
+        if (buffer >= 0 && !written_.contains(buffer) && !ir::contains(loaded, buffer))
+          loaded.push_back(buffer);
       }
     }
     for (const Statement& statement : stage.statements) {
@@ -126,14 +160,17 @@ class KernelWriter {
       // Stores wait for all loads, which may be of the same memory. A long block of scalars would
       // hold too many values that way, so it waits only where it must.
       const bool waits = !nest.loops.empty() || statement.kind != Kind::assign ||
-                         std::ranges::any_of(loaded, [&](BufferId source) { return share_memory(plan_, source, statement.buffer); });
+                         std::ranges::any_of(loaded, [&](BufferId source) {
+                           return share_memory(plan_, source, statement.buffer);
+                         });
       const std::string text = write_store(statement, values.as_stored(value), nest, values);
       (waits ? levels.back().end : levels.back().start) += text;
     }
     return nested(nest, levels, first, "");
   }
 
-  std::string write_store(const Statement& statement, Value value, const Nest& nest, ValueWriter& values) {
+  std::string write_store(const Statement& statement, Value value, const Nest& nest,
+                          ValueWriter& values) {
     const DType dtype = value.dtype;
     const bool is_vector = nest.vectorized >= 0;
     const Address at = values.address(statement.offset, statement.buffer);
@@ -141,61 +178,81 @@ class KernelWriter {
     const auto stored = [&](const Address& place, const std::string& text) {
       if (statement.combine == nullptr) return values.store(statement.buffer, place, text);
       const ir::ScalarOp& op = stored_combiner(statement, plan_.buffers[statement.buffer].dtype);
-      return values.store(statement.buffer, place, values.spell(op, {values.load(statement.buffer, place, false), text}, dtype, place.is_vector()));
+      return values.store(statement.buffer, place,
+                          values.spell(op, {values.load(statement.buffer, place, false), text},
+                                       dtype, place.is_vector()));
     };
     if (!is_vector || at.stride != 0) return stored(at, value.name);
     // Lanes may hit one place, so they take turns.
-    const std::string spread = at.lanes ? " + " + values.call("lane", int64, true, {at.lanes->name, "lane"}) : "";
-    return fmt::format("for (int lane = 0; lane < {} && lane < {}; ++lane) {{\n{}}}\n", Support::lane_count(nest.lanes), left_,
-                       stored({at.position + spread}, values.call("lane", dtype, true, {value.name, "lane"})));
+    const std::string spread =
+        at.lanes ? " + " + values.call("lane", int64, true, {at.lanes->name, "lane"}) : "";
+    return fmt::format(
+        "for (int lane = 0; lane < {} && lane < {}; ++lane) {{\n{}}}\n",
+        Support::lane_count(nest.lanes), left_,
+        stored({at.position + spread}, values.call("lane", dtype, true, {value.name, "lane"})));
   }
 
   /// The innermost reduced loops accumulate in a register, and any others in memory.
-  void write_reduction(const Statement& statement, Value term, const Nest& nest, std::vector<Level>& levels, ValueWriter& values) {
+  void write_reduction(const Statement& statement, Value term, const Nest& nest,
+                       std::vector<Level>& levels, ValueWriter& values) {
     const DType dtype = term.dtype;
     const DType declared = plan_.buffers[statement.buffer].dtype;
     const ir::ScalarOp& op = stored_combiner(statement, declared);
     const int count = static_cast<int>(nest.loops.size());
     int level = count;
     Size inner_terms = 1;
-    while (level > schedule_.shared_loops && is_reduced(statement, nest.loops[level - 1])) inner_terms = inner_terms * nest.loops[--level].extent;
+    while (level > schedule_.shared_loops && is_reduced(statement, nest.loops[level - 1]))
+      inner_terms = inner_terms * nest.loops[--level].extent;
     bool is_vector = nest.vectorized >= 0;
     const std::string identity = c_literal(ir::identity_of(op, declared), dtype);
-    const auto neutral = [&] { return is_vector ? values.call("splat", dtype, true, {identity}) : identity; };
+    const auto neutral = [&] {
+      return is_vector ? values.call("splat", dtype, true, {identity}) : identity;
+    };
     std::string total = is_vector ? values.as_vector(term).name : term.name;
     if (level < count) {
-      if (nest.vectorized >= level && has_tail(nest)) total = values.call("first", dtype, true, {total, neutral(), left_});
+      if (nest.vectorized >= level && has_tail(nest))
+        total = values.call("first", dtype, true, {total, neutral(), left_});
       const std::string sum = values.new_name();
-      levels[level].start += fmt::format("{} {} = {};\n", values.type(dtype, is_vector), sum, neutral());
-      levels[count].end += fmt::format("{} = {};\n", sum, values.spell(op, {sum, total}, dtype, is_vector));
+      levels[level].start +=
+          fmt::format("{} {} = {};\n", values.type(dtype, is_vector), sum, neutral());
+      levels[count].end +=
+          fmt::format("{} = {};\n", sum, values.spell(op, {sum, total}, dtype, is_vector));
       total = sum;
-      const bool is_long = !inner_terms.is_static() || inner_terms.value() > 2 * kWidestVector * kTermsPerBlock;
-      if (dtype == float32 && &op == &ir::kAdd && is_long) compensate(sum, levels[level], levels[count], values, is_vector);
-      if (nest.vectorized >= level) total = values.call("reduce_" + std::string(op.name), dtype, true, {sum});
+      const bool is_long =
+          !inner_terms.is_static() || inner_terms.value() > 2 * kWidestVector * kTermsPerBlock;
+      if (dtype == float32 && &op == &ir::kAdd && is_long)
+        compensate(sum, levels[level], levels[count], values, is_vector);
+      if (nest.vectorized >= level)
+        total = values.call("reduce_" + std::string(op.name), dtype, true, {sum});
       is_vector = is_vector && nest.vectorized < level;
     }
     std::vector<std::string> at_start;
     Size outer_terms = 1;
     for (const int position : ir::axis_range(count)) {
       if (!is_reduced(statement, nest.loops[position])) continue;
-      if (position < level) at_start.push_back(fmt::format("i{} == {}", position, loop_start(position)));
-      if (position < level || is_split(position)) outer_terms = outer_terms * nest.loops[position].extent;
+      if (position < level)
+        at_start.push_back(fmt::format("i{} == {}", position, loop_start(position)));
+      if (position < level || is_split(position))
+        outer_terms = outer_terms * nest.loops[position].extent;
     }
     if (!outer_terms.is_static()) code_.fills.push_back({statement, outer_terms});
     const Address at = values.address(statement.offset, statement.buffer);
     if (!at_start.empty()) {
-      const std::string before = fmt::format("({} ? {} : {})", join(at_start, " && "), neutral(), values.load(statement.buffer, at, false));
+      const std::string before = fmt::format("({} ? {} : {})", join(at_start, " && "), neutral(),
+                                             values.load(statement.buffer, at, false));
       total = values.spell(op, {before, total}, dtype, is_vector);
     }
     levels[level].end += values.store(statement.buffer, at, total);
   }
 
   /// Keeps a long float32 sum accurate: blocks of terms go into a total by Kahan's method.
-  static void compensate(const std::string& sum, Level& outside, Level& inside, ValueWriter& values, bool is_vector) {
+  static void compensate(const std::string& sum, Level& outside, Level& inside, ValueWriter& values,
+                         bool is_vector) {
     const std::string type = values.type(float32, is_vector);
     outside.start += fmt::format("{0} {1}_total = {1};\nint {1}_terms = 0;\n", type, sum);
-    inside.end += fmt::format("if (++{0}_terms == {1}) {{\n{0}_terms = 0;\n{0} = {2};\n}}\n", sum, kTermsPerBlock,
-                              values.call("add_to_total", float32, is_vector, {"&" + sum + "_total", sum}));
+    inside.end += fmt::format(
+        "if (++{0}_terms == {1}) {{\n{0}_terms = 0;\n{0} = {2};\n}}\n", sum, kTermsPerBlock,
+        values.call("add_to_total", float32, is_vector, {"&" + sum + "_total", sum}));
     outside.end += fmt::format("{0} = {0} + {0}_total;\n", sum);
   }
 
@@ -222,13 +279,16 @@ std::string TaskCode::pointer(BufferId buffer, bool is_written) {
 }
 
 std::string task_range(Unit& unit, const Split& split, const Size& extent) {
-  return fmt::format("const int64_t chunk = {0}, begin = task * chunk;\nconst int64_t end = begin + chunk < {1} ? begin + chunk : {1};\n",
-                     unit.size(split.chunk), unit.size(extent));
+  return fmt::format(
+      "const int64_t chunk = {0}, begin = task * chunk;\nconst int64_t end = begin + chunk < {1} ? "
+      "begin + chunk : {1};\n",
+      unit.size(split.chunk), unit.size(extent));
 }
 
 const ir::ScalarOp& stored_combiner(const Statement& statement, DType dtype) {
   if (dtype != bool_) return *statement.combine;
-  return statement.combine == &ir::kAdd || statement.combine == &ir::kMaximum ? ir::kMaximum : ir::kMinimum;
+  return statement.combine == &ir::kAdd || statement.combine == &ir::kMaximum ? ir::kMaximum
+                                                                              : ir::kMinimum;
 }
 
 Size partial_stride(const Buffer& buffer) {
@@ -236,14 +296,16 @@ Size partial_stride(const Buffer& buffer) {
   return padded_bytes(buffer.elements * bytes) / bytes;
 }
 
-TaskCode write_kernel(Unit& unit, const Kernel& kernel, bool may_split) { return KernelWriter(unit, kernel, may_split).write(); }
+TaskCode write_kernel(Unit& unit, const Kernel& kernel, bool may_split) {
+  return KernelWriter(unit, kernel, may_split).write();
+}
 
 bool is_idle_copy(const Plan& plan, const Kernel& kernel) {
   return std::ranges::all_of(kernel.stages, [&](const Stage& stage) {
     return std::ranges::all_of(stage.statements, [&](const Statement& statement) {
       const Expr& value = plan.exprs[statement.value];
-      return statement.kind == Kind::assign && value.kind == Expr::Kind::load && value.offset == statement.offset &&
-             share_memory(plan, value.buffer, statement.buffer);
+      return statement.kind == Kind::assign && value.kind == Expr::Kind::load &&
+             value.offset == statement.offset && share_memory(plan, value.buffer, statement.buffer);
     });
   });
 }

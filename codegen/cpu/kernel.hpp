@@ -43,7 +43,8 @@ TaskCode write_routine(Unit& unit, const passes::Step& step);
 
 /// Whether the kernel only copies memory onto itself.
 bool is_idle_copy(const passes::Plan& plan, const passes::Kernel& kernel);
-/// The elements from one task's partial result to the next, which keep them on separate cache lines.
+/// The elements from one task's partial result to the next, which keep them on separate cache
+/// lines.
 Size partial_stride(const passes::Buffer& buffer);
 /// Declares `begin` and `end` of the task's part of a range.
 std::string task_range(Unit& unit, const Split& split, const Size& extent);

@@ -11,7 +11,8 @@ namespace {
 
 using Kind = Statement::Kind;
 
-/// Choices are made for this width, whatever the machine's, so that the source does not depend on it.
+/// Choices are made for this width, whatever the machine's, so that the source does not depend on
+/// it.
 constexpr double kTypicalLanes = 8;
 /// A few microseconds of work.
 constexpr std::int64_t kWorkPerTask = 120000;
@@ -26,22 +27,28 @@ struct Profile {
       roots = ir::joined(std::move(roots), statement.roots());
       if (statement.kind == Kind::assign) assigned.insert(statement.buffer);
       offsets.push_back(&statement.offset);
-      if (plan.buffers[statement.buffer].home != Buffer::Home::none && statement.kind != Kind::reduce) accesses.push_back(&statement.offset);
+      if (plan.buffers[statement.buffer].home != Buffer::Home::none &&
+          statement.kind != Kind::reduce)
+        accesses.push_back(&statement.offset);
     }
     for (const ExprId id : plan.exprs.closure(roots)) {
       const Expr& expr = plan.exprs[id];
       cost += cost_of(expr);
       offsets.push_back(&expr.offset);
-      if (expr.kind == Expr::Kind::load && !assigned.contains(expr.buffer)) accesses.push_back(&expr.offset);
+      if (expr.kind == Expr::Kind::load && !assigned.contains(expr.buffer))
+        accesses.push_back(&expr.offset);
       if (expr.kind != Expr::Kind::constant) dtypes.insert(expr.dtype);
     }
     cost += 2 * std::ssize(accesses);
   }
 
   bool any_reduces(const Loop& loop) const {
-    return std::ranges::any_of(stage.statements, [&](const Statement& statement) { return is_reduced(statement, loop); });
+    return std::ranges::any_of(
+        stage.statements, [&](const Statement& statement) { return is_reduced(statement, loop); });
   }
-  bool has_scatter() const { return std::ranges::count(stage.statements, Kind::scatter, &Statement::kind) > 0; }
+  bool has_scatter() const {
+    return std::ranges::count(stage.statements, Kind::scatter, &Statement::kind) > 0;
+  }
 
   const Stage& stage;
   std::vector<const Offset*> offsets;
@@ -55,12 +62,18 @@ std::vector<Loop> collapsed_loops(std::span<const Profile> profiles, int begin, 
   const Shape& domain = profiles[0].stage.domain;
   std::vector<Loop> loops;
   for (const int axis : ir::axis_range(begin, end)) {
-    const bool is_ordered = std::ranges::any_of(profiles[0].stage.statements, [&](const Statement& statement) {
-      return statement.kind == Kind::scatter && !ir::contains(statement.distinct_axes, axis);
-    });
-    const auto continues = [&](const Offset* offset) { return offset->stride(axis - 1) == offset->stride(axis) * domain[axis]; };
-    const auto all_continue = [&](const Profile& profile) { return std::ranges::all_of(profile.offsets, continues); };
-    if (axis > begin && is_ordered == loops.back().is_ordered && std::ranges::all_of(profiles, all_continue)) {
+    const bool is_ordered =
+        std::ranges::any_of(profiles[0].stage.statements, [&](const Statement& statement) {
+          return statement.kind == Kind::scatter && !ir::contains(statement.distinct_axes, axis);
+        });
+    const auto continues = [&](const Offset* offset) {
+      return offset->stride(axis - 1) == offset->stride(axis) * domain[axis];
+    };
+    const auto all_continue = [&](const Profile& profile) {
+      return std::ranges::all_of(profile.offsets, continues);
+    };
+    if (axis > begin && is_ordered == loops.back().is_ordered &&
+        std::ranges::all_of(profiles, all_continue)) {
       loops.back() = {loops.back().extent * domain[axis], axis, is_ordered};
     } else {
       loops.push_back({domain[axis], axis, is_ordered});
@@ -77,7 +90,8 @@ double vector_cost(const Profile& profile, const Loop& loop, bool is_innermost) 
   for (const Offset* offset : profile.accesses) {
     const Size stride = offset->stride(loop.axis);
     const bool is_gathered = !offset->lookups.empty() && (stride == 0 || !is_innermost);
-    if (is_gathered || (stride != 0 && stride != 1)) per_vector += (std::abs(estimate(stride)) > 16 ? 4 : 2) * std::min(extent, kTypicalLanes);
+    if (is_gathered || (stride != 0 && stride != 1))
+      per_vector += (std::abs(estimate(stride)) > 16 ? 4 : 2) * std::min(extent, kTypicalLanes);
     if (extent < 4 * kTypicalLanes && vectors * kTypicalLanes != extent) per_vector += 6 / vectors;
   }
   return (vectors * per_vector + (profile.any_reduces(loop) ? 12 : 2)) / extent;
@@ -85,14 +99,17 @@ double vector_cost(const Profile& profile, const Loop& loop, bool is_innermost) 
 
 Lanes lanes_for(const std::set<DType>& dtypes) {
   if (dtypes.contains(float64)) return Lanes::of64;
-  return !dtypes.contains(float32) && (dtypes.contains(int64) || dtypes.contains(uint64)) ? Lanes::of64 : Lanes::of32;
+  return !dtypes.contains(float32) && (dtypes.contains(int64) || dtypes.contains(uint64))
+             ? Lanes::of64
+             : Lanes::of32;
 }
 
 void vectorize(const Profile& profile, int shared_loops, Nest& nest) {
   std::vector<Loop>& loops = nest.loops;
   const int last = static_cast<int>(loops.size()) - 1;
   auto best = static_cast<double>(profile.cost);
-  for (int position = last; position >= shared_loops && (position == last || !profile.has_scatter()); --position) {
+  for (int position = last;
+       position >= shared_loops && (position == last || !profile.has_scatter()); --position) {
     const double cost = vector_cost(profile, loops[position], position == last);
     if (cost >= best) continue;
     best = cost;
@@ -116,7 +133,8 @@ int choose_split_loop(const Nest& nest, int candidates) {
   int best = -1;
   std::int64_t most = 1;
   for (int position = 0; position < candidates && most < kEnough; ++position) {
-    const std::int64_t tasks = estimate(nest.loops[position].extent) / (position == nest.vectorized ? 64 : 1);
+    const std::int64_t tasks =
+        estimate(nest.loops[position].extent) / (position == nest.vectorized ? 64 : 1);
     if (nest.loops[position].is_ordered || tasks <= most) continue;
     best = position;
     most = tasks;
@@ -126,7 +144,8 @@ int choose_split_loop(const Nest& nest, int candidates) {
 
 }  // namespace
 
-Split split_range(const Size& extent, const Size& work, std::int64_t unit, std::int64_t most_tasks) {
+Split split_range(const Size& extent, const Size& work, std::int64_t unit,
+                  std::int64_t most_tasks) {
   const auto ceil_divide = [](const Size& a, const Size& b) { return (a + b - 1) / b; };
   const Size wanted = minimum(maximum(extent * work / kWorkPerTask, 1), most_tasks);
   if (wanted == 1 || (extent * work).is_static()) {
@@ -135,7 +154,9 @@ Split split_range(const Size& extent, const Size& work, std::int64_t unit, std::
     const Size chunk = ceil_divide(ceil_divide(extent, tasks), unit) * unit;
     return {chunk, ceil_divide(extent, chunk), tasks.value()};
   }
-  const Size chunk = ceil_divide(maximum(ceil_divide(extent, most_tasks), kWorkPerTask / (work + 1) + 1), unit) * unit;
+  const Size chunk =
+      ceil_divide(maximum(ceil_divide(extent, most_tasks), kWorkPerTask / (work + 1) + 1), unit) *
+      unit;
   return {chunk, ceil_divide(extent, chunk), most_tasks};
 }
 
@@ -146,27 +167,35 @@ Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split)
   Schedule schedule{.shared_loops = static_cast<int>(shared.size())};
   for (const Profile& profile : profiles) {
     const int rank = static_cast<int>(profile.stage.domain.size());
-    Nest& nest = schedule.nests.emplace_back(Nest{ir::joined(shared, collapsed_loops({&profile, 1}, kernel.depth, rank))});
+    Nest& nest = schedule.nests.emplace_back(
+        Nest{ir::joined(shared, collapsed_loops({&profile, 1}, kernel.depth, rank))});
     vectorize(profile, schedule.shared_loops, nest);
   }
 
   const Nest& first = schedule.nests[0];
-  const int position = choose_split_loop(first, kernel.depth > 0 ? schedule.shared_loops : static_cast<int>(first.loops.size()));
+  const int position = choose_split_loop(
+      first, kernel.depth > 0 ? schedule.shared_loops : static_cast<int>(first.loops.size()));
   if (!may_split || position < 0) return schedule;
   Size work = 0;
   std::int64_t partial_elements = 0;
   for (std::size_t stage = 0; stage < profiles.size(); ++stage) {
     const Nest& nest = schedule.nests[stage];
-    Size cost = profiles[stage].cost * (nest.vectorized < 0 ? 6 : (nest.lanes == Lanes::of64 ? 2 : 1));
-    for (const int other : ir::other_axes({position}, static_cast<int>(nest.loops.size()))) cost = cost * nest.loops[other].extent;
+    Size cost =
+        profiles[stage].cost * (nest.vectorized < 0 ? 6 : (nest.lanes == Lanes::of64 ? 2 : 1));
+    for (const int other : ir::other_axes({position}, static_cast<int>(nest.loops.size())))
+      cost = cost * nest.loops[other].extent;
     work = work + cost;
     for (const Statement& statement : kernel.stages[stage].statements) {
-      if (is_reduced(statement, nest.loops[position])) partial_elements += estimate(plan.buffers[statement.buffer].elements);
+      if (is_reduced(statement, nest.loops[position]))
+        partial_elements += estimate(plan.buffers[statement.buffer].elements);
     }
   }
   // Each task has its own partial results. Many small ones make a long sum accurate.
-  const std::int64_t most_tasks = partial_elements == 0 ? kMostTasks : std::clamp<std::int64_t>((1 << 14) / partial_elements, 8, 256);
-  schedule.split = split_range(first.loops[position].extent, work, position == first.vectorized ? 64 : 1, most_tasks);
+  const std::int64_t most_tasks =
+      partial_elements == 0 ? kMostTasks
+                            : std::clamp<std::int64_t>((1 << 14) / partial_elements, 8, 256);
+  schedule.split = split_range(first.loops[position].extent, work,
+                               position == first.vectorized ? 64 : 1, most_tasks);
   schedule.split_loop = schedule.split.tasks == 1 ? -1 : position;
   return schedule;
 }

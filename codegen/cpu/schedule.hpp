@@ -1,6 +1,7 @@
 #pragma once
 
-// How a kernel's loops run on a CPU: their order, which is vectorised, and which is split into tasks.
+// How a kernel's loops run on a CPU: their order, which is vectorised, and which is split into
+// tasks.
 
 #include "plan/plan.hpp"
 #include "support/support.hpp"
@@ -45,7 +46,8 @@ Schedule schedule_kernel(const passes::Plan& plan, const passes::Kernel& kernel,
 Split split_range(const Size& extent, const Size& work, std::int64_t unit, std::int64_t most_tasks);
 
 inline bool is_reduced(const passes::Statement& statement, const Loop& loop) {
-  return statement.kind == passes::Statement::Kind::reduce && statement.offset.stride(loop.axis) == 0;
+  return statement.kind == passes::Statement::Kind::reduce &&
+         statement.offset.stride(loop.axis) == 0;
 }
 
 }  // namespace croton::codegen

@@ -1,5 +1,5 @@
-#include "function/pipeline.hpp"
 #include "croton/function.hpp"
+#include "function/pipeline.hpp"
 
 namespace croton::compiler {
 namespace {
@@ -8,10 +8,12 @@ std::string title_of(const passes::Step& step) {
   if (!step.is_kernel()) {
     const ir::Node& node = *step.node;
     const bool has_value = !ir::is_effect(node.op) && !ir::is_control_flow(node.op);
-    return std::string(node.primitive->name) + (has_value ? " to " + ir::describe(node.types[0]) : "");
+    return std::string(node.primitive->name) +
+           (has_value ? " to " + ir::describe(node.types[0]) : "");
   }
   std::string loops;
-  for (const passes::Stage& stage : step.kernel.stages) loops += (loops.empty() ? "" : " ") + ir::describe(stage.domain);
+  for (const passes::Stage& stage : step.kernel.stages)
+    loops += (loops.empty() ? "" : " ") + ir::describe(stage.domain);
   return loops == "[]" ? "scalars" : "kernel over " + loops;
 }
 
@@ -28,9 +30,12 @@ std::string describe(const passes::Block& block, const std::string& indent) {
 
 std::string explain(const ir::Program& program) {
   const passes::Plan plan = plan_program(program);
-  return describe(plan.steps, "") + fmt::format("intermediate values: {} bytes\n", plan.workspace_bytes.text());
+  return describe(plan.steps, "") +
+         fmt::format("intermediate values: {} bytes\n", plan.workspace_bytes.text());
 }
 
 }  // namespace croton::compiler
 
-void croton::Function::emit(const std::string& /*folder*/, const EmitOptions& /*options*/) const { throw Error("emit is not written yet"); }
+void croton::Function::emit(const std::string& /*folder*/, const EmitOptions& /*options*/) const {
+  throw Error("emit is not written yet");
+}

@@ -14,8 +14,9 @@ struct Pass {
 };
 
 constexpr Pass kPipeline[] = {
-    {"to-core", ir::to_core},                      // Stabilises before folding can bake in an overflow.
-    {"merge-duplicates", passes::merge_duplicates},  // While a scan and its gradient's copy still match.
+    {"to-core", ir::to_core},  // Stabilises before folding can bake in an overflow.
+    {"merge-duplicates",
+     passes::merge_duplicates},  // While a scan and its gradient's copy still match.
     {"prune-bodies", passes::prune_bodies},
     {"simplify", passes::simplify},
     {"hoist-from-loops", passes::hoist_from_loops},  // While products are still contractions.
@@ -62,7 +63,8 @@ int croton_run(void *const *buffers, const int64_t *sizes, void *workspace, cons
                int64_t *failure) {{
   return ct_run(buffers, sizes, (char *)workspace, host, failure);
 }}
-)", source.kernels);
+)",
+                                   source.kernels);
 }
 
 }  // namespace croton::compiler

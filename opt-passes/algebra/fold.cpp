@@ -40,9 +40,10 @@ std::optional<Array> ConstantFolder::value_of(const Tensor& tensor) const {
 }
 
 Tensor ConstantFolder::fold(const NodePtr& node) {
-  const bool foldable = node->primitive->evaluate != nullptr && node->types.size() == 1 && is_small(node->types[0]) &&
-                        is_static(node->attributes.sizes) && !is_effect(node->op) && !is_control_flow(node->op) &&
-                        !is_view(node->op) && node->op != Op::constant && node->op != Op::iota;
+  const bool foldable = node->primitive->evaluate != nullptr && node->types.size() == 1 &&
+                        is_small(node->types[0]) && is_static(node->attributes.sizes) &&
+                        !is_effect(node->op) && !is_control_flow(node->op) && !is_view(node->op) &&
+                        node->op != Op::constant && node->op != Op::iota;
   const auto may_be_known = [&](const Tensor& input) {
     const Tensor* core = &input;
     for (int views = 0; views < 8 && is_view(op_of(*core)); ++views) {
@@ -65,9 +66,11 @@ Tensor ConstantFolder::fold(const NodePtr& node) {
   } catch (const IndexError&) {
     return {};  // It is raised if the node is ever reached.
   }
-  if (is_uniform(result)) return broadcast(literal(runtime::load(result, 0), result.dtype()), node->types[0].shape);
+  if (is_uniform(result))
+    return broadcast(literal(runtime::load(result, 0), result.dtype()), node->types[0].shape);
   // Arithmetic on iotas stays as it is: as an index it costs nothing, while a table must be read.
-  if (node->op != Op::map || result.dtype() != int64 || std::ranges::none_of(node->inputs, [&](const Tensor& input) {
+  if (node->op != Op::map || result.dtype() != int64 ||
+      std::ranges::none_of(node->inputs, [&](const Tensor& input) {
         const Tensor core = peel(input, {}).core;
         return op_of(core) == Op::iota || known_.contains(core);
       })) {

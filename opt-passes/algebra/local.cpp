@@ -23,7 +23,8 @@ Tensor slice_of(const Node& inner, Region region) {
   const int axis = inner.attributes.axes[0];
   for (const Tensor& piece : inner.inputs) {
     const Size room = piece.shape()[axis] - region.starts[axis];
-    if (region.steps[axis] == 1 && provably_nonnegative(region.starts[axis]) && provably_nonnegative(room - region.shape[axis])) {
+    if (region.steps[axis] == 1 && provably_nonnegative(region.starts[axis]) &&
+        provably_nonnegative(room - region.shape[axis])) {
       return slice(piece, region);
     }
     region.starts[axis] = -room;
@@ -46,9 +47,12 @@ Tensor map_before_broadcast(const Node& node) {
   const Shape shape = picked(type.shape, axes);
   Tensors inputs;
   for (const Tensor& input : node.inputs) {
-    inputs.push_back(broadcast(node_of(input).inputs[0], shape, positions_in(axes, node_of(input).attributes.axes)));
+    inputs.push_back(broadcast(node_of(input).inputs[0], shape,
+                               positions_in(axes, node_of(input).attributes.axes)));
   }
-  return broadcast(output_of(new_node(*node.primitive, inputs, node.attributes, {{type.dtype, shape}})), type.shape, axes);
+  return broadcast(
+      output_of(new_node(*node.primitive, inputs, node.attributes, {{type.dtype, shape}})),
+      type.shape, axes);
 }
 
 /// pow for an exponent of k + 1/2, as in distances, through a square root.
@@ -58,7 +62,8 @@ Tensor half_integer_power(const Tensor& x, double exponent) {
   const Type& type = type_of(x);
   // Unlike sqrt, pow takes minus infinity for infinity, and -0 for 0.
   const Tensor is_lowest = map(scalar_op("equal"), {x, filled(type, -HUGE_VAL)});
-  const Tensor base = map(kWhere, {is_lowest, filled(type, HUGE_VAL), map(kAdd, {x, zeros_of(type)})});
+  const Tensor base =
+      map(kWhere, {is_lowest, filled(type, HUGE_VAL), map(kAdd, {x, zeros_of(type)})});
   Tensor root = map(scalar_op("sqrt"), {base});
   if (exponent < 0) root = map(scalar_op("divide"), {filled(type, 1), root});
   const Tensor square = exponent < 0 ? map(kMultiply, {root, root}) : base;
@@ -69,20 +74,25 @@ Tensor half_integer_power(const Tensor& x, double exponent) {
 Tensor with_known_operand(const ScalarOp& op, const Tensor& x, double value, bool known_is_second) {
   const Type& type = type_of(x);
   if (!is_floating(type.dtype)) return &op == &kAdd && value == 0 ? x : Tensor();
-  if (&op == &kMaskedChain && std::isfinite(value) && value != 0) return map(kChain, {x, filled(type, value)});
+  if (&op == &kMaskedChain && std::isfinite(value) && value != 0)
+    return map(kChain, {x, filled(type, value)});
   if (!known_is_second) return {};
   if (&op == &kSubtract && value == 0 && !std::signbit(value)) return x;
   if (op.name == "pow") return half_integer_power(x, value);
   int exponent = 0;
-  const bool exact_inverse = std::fabs(std::frexp(value, &exponent)) == 0.5 && std::abs(exponent) < 100;
-  return op.name == "divide" && exact_inverse ? map(kMultiply, {x, filled(type, 1 / value)}) : Tensor();
+  const bool exact_inverse =
+      std::fabs(std::frexp(value, &exponent)) == 0.5 && std::abs(exponent) < 100;
+  return op.name == "divide" && exact_inverse ? map(kMultiply, {x, filled(type, 1 / value)})
+                                              : Tensor();
 }
 
 /// `sum + insert(zeros, ...)` as an insert into `sum`, and likewise for a scatter.
 Tensor added_in_place(const Tensor& sum, const Node& sparse) {
-  const bool adds = (sparse.op == Op::insert || sparse.op == Op::scatter) && sparse.attributes.scalar == &kAdd;
+  const bool adds =
+      (sparse.op == Op::insert || sparse.op == Op::scatter) && sparse.attributes.scalar == &kAdd;
   if (!adds || !is_filled_with(sparse.inputs[0], 0)) return {};
-  return output_of(new_node(*sparse.primitive, joined({sum}, part(sparse.inputs, 1)), sparse.attributes, sparse.types));
+  return output_of(new_node(*sparse.primitive, joined({sum}, part(sparse.inputs, 1)),
+                            sparse.attributes, sparse.types));
 }
 
 }  // namespace
@@ -92,15 +102,18 @@ Tensor simplify_view(const Node& node) {
   const Node& inner = node_of(input);
   const Shape& shape = node.types[0].shape;
   if (input.shape() == shape && (node.op == Op::reshape || node.op == Op::broadcast)) return input;
-  if (inner.op == Op::broadcast && inner.attributes.axes.empty()) return broadcast(inner.inputs[0], shape);
+  if (inner.op == Op::broadcast && inner.attributes.axes.empty())
+    return broadcast(inner.inputs[0], shape);
   if (node.op == Op::slice) {
     const Region region = region_of(node);
     return slice(input, region).is(input) ? input : slice_of(inner, region);
   }
   if (inner.op != node.op) return {};
   if (node.op == Op::reshape) return reshape(inner.inputs[0], shape);
-  if (node.op == Op::permute) return permute(inner.inputs[0], picked(inner.attributes.axes, node.attributes.axes));
-  if (node.op == Op::broadcast) return broadcast(inner.inputs[0], shape, picked(node.attributes.axes, inner.attributes.axes));
+  if (node.op == Op::permute)
+    return permute(inner.inputs[0], picked(inner.attributes.axes, node.attributes.axes));
+  if (node.op == Op::broadcast)
+    return broadcast(inner.inputs[0], shape, picked(node.attributes.axes, inner.attributes.axes));
   return {};
 }
 
@@ -112,7 +125,8 @@ Tensor simplify_map(const Node& node) {
     if (known && &op == &kWhere && i == 0) return node.inputs[known->integer != 0 ? 1 : 2];
     if (!known || op.arity != 2) continue;
     const double value = runtime::convert(*known, node.inputs[i].dtype(), float64).real;
-    if (Tensor result = with_known_operand(op, node.inputs[1 - i], value, i == 1); result.defined()) return result;
+    if (Tensor result = with_known_operand(op, node.inputs[1 - i], value, i == 1); result.defined())
+      return result;
   }
   return {};
 }
@@ -127,7 +141,8 @@ Tensor absorb_input(const Node& node, const std::function<bool(int input)>& is_l
     return contract(product.inputs[0], product.inputs[1], labels, *product.attributes.scalar);
   }
   for (int i = 1; node.op == Op::map && node.attributes.scalar == &kAdd && i >= 0; --i) {
-    Tensor sum = is_last_use(i) ? added_in_place(node.inputs[1 - i], node_of(node.inputs[i])) : Tensor();
+    Tensor sum =
+        is_last_use(i) ? added_in_place(node.inputs[1 - i], node_of(node.inputs[i])) : Tensor();
     if (sum.defined()) return sum;
   }
   return {};

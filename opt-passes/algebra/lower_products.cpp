@@ -22,10 +22,13 @@ bool suits_matrix_kernel(const Node& node) {
   for (std::size_t axis = 0; axis < b.size(); ++axis) {
     if (!contains(a, b[axis])) columns = columns * node.inputs[1].shape()[axis];
   }
-  const auto below = [](const Size& size, std::int64_t limit) { return size.is_static() && size.value() < limit; };
+  const auto below = [](const Size& size, std::int64_t limit) {
+    return size.is_static() && size.value() < limit;
+  };
   const Size item = rows * columns * depth;
-  return is_floating(node.types[0].dtype) && std::max(a.size(), b.size()) <= kMostAxesPerGroup && rows != 1 &&
-         columns != 1 && depth != 1 && !below(item, kSmallestPackedItem) && !below(item * batch, kSmallestPackedProduct);
+  return is_floating(node.types[0].dtype) && std::max(a.size(), b.size()) <= kMostAxesPerGroup &&
+         rows != 1 && columns != 1 && depth != 1 && !below(item, kSmallestPackedItem) &&
+         !below(item * batch, kSmallestPackedProduct);
 }
 
 }  // namespace
@@ -33,8 +36,10 @@ bool suits_matrix_kernel(const Node& node) {
 Graph lower_products(const Graph& graph) {
   return apply_deeply(graph, [](const Graph& body) {
     return rewrite(body, [](const NodePtr& node, const NodePtr&) -> Tensors {
-      if (node->op == Op::contract && !suits_matrix_kernel(*node)) return {contract_by_reduction(*node)};
-      if (node->op == Op::map && node->attributes.scalar == &kChain) return {map(kMultiply, node->inputs)};
+      if (node->op == Op::contract && !suits_matrix_kernel(*node))
+        return {contract_by_reduction(*node)};
+      if (node->op == Op::map && node->attributes.scalar == &kChain)
+        return {map(kMultiply, node->inputs)};
       return {};
     });
   });

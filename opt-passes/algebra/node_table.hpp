@@ -10,7 +10,9 @@ class NodeTable {
   /// The nodes so far that have this one's operation and inputs, for the caller to add to.
   std::vector<ir::NodePtr>& twins_of(const ir::NodePtr& node) { return twins_[node]; }
   /// The first node seen that is equal to this one, which must have no bodies.
-  const ir::NodePtr& unique(const ir::NodePtr& node) { return twins_.try_emplace(node).first->first; }
+  const ir::NodePtr& unique(const ir::NodePtr& node) {
+    return twins_.try_emplace(node).first->first;
+  }
 
  private:
   struct Hash {

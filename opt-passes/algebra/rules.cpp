@@ -9,8 +9,8 @@ std::span<const Rule> algebraic_rules() {
   static const std::vector<Rule> kRules = [] {
     const Pattern x = Pattern::variable(0);
     const Pattern y = Pattern::variable(1);
-    constexpr Operation pow{"pow"}, sqrt{"sqrt"}, chain{"chain"}, masked_chain{"masked_chain"},
-        abs{"abs"}, stop_gradient{"stop_gradient"}, where{"where"};
+    constexpr Operation pow{"pow"}, chain{"chain"}, masked_chain{"masked_chain"}, abs{"abs"},
+        stop_gradient{"stop_gradient"}, where{"where"};
     return std::vector<Rule>{
         {"stop-gradient", stop_gradient(x), x, Fp::exact, true},
         {"times-one", x * 1, x, Fp::exact, true},

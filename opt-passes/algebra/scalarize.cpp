@@ -25,7 +25,9 @@ constexpr std::int64_t kMostCostly = 8;
 /// The most scalar operations made, per graph, on top of a few per node.
 constexpr std::int64_t kBudget = 30000;
 
-std::int64_t count_of(const Shape& shape) { return is_static(shape) ? product(shape).value() : INT64_MAX; }
+std::int64_t count_of(const Shape& shape) {
+  return is_static(shape) ? product(shape).value() : INT64_MAX;
+}
 
 class Scalarizer {
  public:
@@ -54,35 +56,51 @@ class Scalarizer {
 
   static bool is_sparse(const Array& values) {
     std::int64_t zeros = 0;
-    for (std::int64_t i = 0; is_floating(values.dtype()) && i < values.size(); ++i) zeros += runtime::load(values, i).real == 0 ? 1 : 0;
+    for (std::int64_t i = 0; is_floating(values.dtype()) && i < values.size(); ++i)
+      zeros += runtime::load(values, i).real == 0 ? 1 : 0;
     return 2 * zeros >= values.size() && zeros > 0;
   }
 
   bool is_worth_splitting(const Node& node) const {
     const bool computes = node.op == Op::map || node.op == Op::reduce || node.op == Op::contract;
     const bool assembles = node.op == Op::concatenate || node.op == Op::insert;
-    const bool picks = node.op == Op::gather && std::ranges::all_of(part(node.inputs, 1), [](const Tensor& index) { return op_of(index) == Op::constant; });
-    if (!(computes || assembles || picks || is_view(node.op)) || !is_static(node.attributes.sizes) || budget_ < 0) return false;
+    const bool picks =
+        node.op == Op::gather && std::ranges::all_of(part(node.inputs, 1), [](const Tensor& index) {
+          return op_of(index) == Op::constant;
+        });
+    if (!(computes || assembles || picks || is_view(node.op)) ||
+        !is_static(node.attributes.sizes) || budget_ < 0)
+      return false;
     std::int64_t work = count_of(node.types[0].shape);
     for (const Tensor& input : node.inputs) work = std::max(work, count_of(input.shape()));
-    if (work > kMostElements || work == 0 || count_of(node.types[0].shape) == 0) return false;
+    const auto is_empty = [](const Tensor& tensor) { return tensor.size() == 0; };
+    if (work > kMostElements || product(node.types[0].shape) == 0 ||
+        std::ranges::any_of(node.inputs, is_empty))
+      return false;
     if (node.op == Op::contract) work = count_of(node_of(contract_terms(node)).types[0].shape);
     const auto assembled = [&](const Tensor& input) { return is_assembled(input); };
     if (node.op == Op::broadcast && work > kTiny) {
       // Repeating a few scalars along a long axis is the start of vector code.
-      return assembled(node.inputs[0]) && count_of(node.inputs[0].shape()) > kTiny && work <= 32 * count_of(node.inputs[0].shape());
+      return assembled(node.inputs[0]) && count_of(node.inputs[0].shape()) > kTiny &&
+             work <= 32 * count_of(node.inputs[0].shape());
     }
-    if (is_view(node.op) || picks) return assembled(node.inputs[0]) || count_of(node.types[0].shape) <= kTiny;
+    if (is_view(node.op) || picks)
+      return assembled(node.inputs[0]) || count_of(node.types[0].shape) <= kTiny;
     if (assembles) {
-      return std::ranges::all_of(part(node.inputs, node.op == Op::insert ? 1 : 0), [&](const Tensor& piece) {
-        return assembled(piece) || count_of(piece.shape()) <= kTiny || is_seed_column(piece) || uniform_value(piece);
-      }) && (work <= 64 || std::ranges::any_of(node.inputs, assembled));
+      return std::ranges::all_of(part(node.inputs, node.op == Op::insert ? 1 : 0),
+                                 [&](const Tensor& piece) {
+                                   return assembled(piece) || count_of(piece.shape()) <= kTiny ||
+                                          is_seed_column(piece) || uniform_value(piece);
+                                 }) &&
+             (work <= 64 || std::ranges::any_of(node.inputs, assembled));
     }
     if (node.op == Op::map && node.attributes.scalar->costly && work > kMostCostly) return false;
     return work <= kTiny || (work <= kMostElements && std::ranges::any_of(node.inputs, assembled));
   }
 
-  static bool is_seed_column(const Tensor& piece) { return op_of(peel(piece, {}).core) == Op::constant; }
+  static bool is_seed_column(const Tensor& piece) {
+    return op_of(peel(piece, {}).core) == Op::constant;
+  }
 
   static Tensor contract_terms(const Node& node) {
     const Tensor sum = contract_by_reduction(node);
@@ -106,16 +124,19 @@ class Scalarizer {
       case Op::reduce: {
         const Tensor& input = node->inputs[0];
         const std::vector<int>& axes = node->attributes.axes;
-        const Tensors terms = moved(pointer_of(keep(permute(input, joined(other_axes(axes, input.ndim()), axes)))), input);
+        const Tensors terms = moved(
+            pointer_of(keep(permute(input, joined(other_axes(axes, input.ndim()), axes)))), input);
         const std::size_t length = count_of(picked(input.shape(), axes));
         Tensors results;
-        for (std::size_t i = 0; i < terms.size(); i += length) results.push_back(combine(*node->attributes.scalar, part(terms, i, i + length)));
+        for (std::size_t i = 0; i < terms.size(); i += length)
+          results.push_back(combine(*node->attributes.scalar, part(terms, i, i + length)));
         return results;
       }
       case Op::contract: {
         const std::uint64_t mark = next_serial();
         const Tensor sum = keep(contract_by_reduction(*node));
-        for (const NodePtr& step : nodes_since(mark, {sum})) elements_.insert_or_assign(output_of(step), split(step));
+        for (const NodePtr& step : nodes_since(mark, {sum}))
+          elements_.insert_or_assign(output_of(step), split(step));
         return elements_of(sum);
       }
       default: return moved(node, {});
@@ -143,7 +164,8 @@ class Scalarizer {
     Attributes attributes = node->attributes;
     attributes.scalar = nullptr;
     SizeMap none;
-    const NodePtr on_numbers = new_node(*node->primitive, node->inputs, attributes, {{int64, node->types[0].shape}});
+    const NodePtr on_numbers =
+        new_node(*node->primitive, node->inputs, attributes, {{int64, node->types[0].shape}});
     const Array origins = node->primitive->evaluate({*on_numbers, numbers, none})[0];
     Tensors results;
     for (const std::int64_t origin : origins.values<std::int64_t>()) {
@@ -165,7 +187,8 @@ class Scalarizer {
     while (terms.size() > 1) {
       Tensors sums;
       for (std::size_t i = 0; i < terms.size(); i += 2) {
-        sums.push_back(i + 1 < terms.size() ? apply(op, {terms[i], terms[i + 1]}, terms[i].dtype()) : terms[i]);
+        sums.push_back(i + 1 < terms.size() ? apply(op, {terms[i], terms[i + 1]}, terms[i].dtype())
+                                            : terms[i]);
       }
       terms = std::move(sums);
     }
@@ -176,15 +199,21 @@ class Scalarizer {
     const auto is_nothing = [&](int i) { return operands[i].is(nothing(operands[i].dtype())); };
     if (&op == &kChain || &op == &kMaskedChain) {
       if (is_filled_with(operands[0], 0) || is_filled_with(operands[1], 0)) return nothing(dtype);
-      if (is_filled_with(operands[0], 1) || is_filled_with(operands[1], 1)) return operands[is_filled_with(operands[0], 1) ? 1 : 0];
+      if (is_filled_with(operands[0], 1) || is_filled_with(operands[1], 1))
+        return operands[is_filled_with(operands[0], 1) ? 1 : 0];
     }
     if ((&op == &kAdd || &op == &kSubtract) && is_nothing(1)) return operands[0];
     if (&op == &kAdd && is_nothing(0)) return operands[1];
     if (&op == &kSubtract && is_nothing(0)) return apply(kNegative, {operands[1]}, dtype);
-    if ((&op == &kNegative && is_nothing(0)) || (&op == &kWhere && is_nothing(1) && is_filled_with(operands[2], 0))) return nothing(dtype);
-    if (std::ranges::all_of(operands, [](const Tensor& operand) { return op_of(operand) == Op::constant; })) {
+    if ((&op == &kNegative && is_nothing(0)) ||
+        (&op == &kWhere && is_nothing(1) && is_filled_with(operands[2], 0)))
+      return nothing(dtype);
+    if (std::ranges::all_of(operands,
+                            [](const Tensor& operand) { return op_of(operand) == Op::constant; })) {
       std::array<runtime::Number, 3> values;
-      std::ranges::transform(operands, values.begin(), [](const Tensor& operand) { return runtime::load(node_of(operand).attributes.value, 0); });
+      std::ranges::transform(operands, values.begin(), [](const Tensor& operand) {
+        return runtime::load(node_of(operand).attributes.value, 0);
+      });
       return unique(literal(evaluate(op, values, operands.back().dtype(), dtype), dtype));
     }
     --budget_;
@@ -201,13 +230,16 @@ class Scalarizer {
   }
 
   Tensor element(const Tensor& tensor, std::int64_t position) {
-    if (const auto found = elements_.find(tensor); found != elements_.end()) return found->second[position];
+    if (const auto found = elements_.find(tensor); found != elements_.end())
+      return found->second[position];
     const Node& node = node_of(tensor);
     if (node.op == Op::constant) {
-      const Tensor value = unique(literal(runtime::load(node.attributes.value, position), tensor.dtype()));
+      const Tensor value =
+          unique(literal(runtime::load(node.attributes.value, position), tensor.dtype()));
       return tensor.ndim() > 0 && is_filled_with(value, 0) ? nothing(tensor.dtype()) : value;
     }
-    if (node.op == Op::broadcast && is_static(node.inputs[0].shape())) return elements_of(tensor)[position];
+    if (node.op == Op::broadcast && is_static(node.inputs[0].shape()))
+      return elements_of(tensor)[position];
     const Tensor source = wholes_(tensor);
     Region region = Region::whole(Shape(tensor.ndim(), 1));
     for (int axis = tensor.ndim(); axis-- > 0; position /= tensor.shape()[axis].value()) {
@@ -224,7 +256,8 @@ class Scalarizer {
     if (op_of(tensor) == Op::broadcast) {
       elements = moved(pointer_of(tensor), {});
     } else {
-      for (std::int64_t i = 0; i < count_of(tensor.shape()); ++i) elements.push_back(element(tensor, i));
+      for (std::int64_t i = 0; i < count_of(tensor.shape()); ++i)
+        elements.push_back(element(tensor, i));
     }
     return elements_[tensor] = std::move(elements);
   }
@@ -242,7 +275,9 @@ class Scalarizer {
   }
 
   static Tensor pack(Tensors elements, const Shape& shape) {
-    if (std::ranges::all_of(elements, [&](const Tensor& element) { return element.is(elements[0]); })) return broadcast(elements[0], shape);
+    if (std::ranges::all_of(elements,
+                            [&](const Tensor& element) { return element.is(elements[0]); }))
+      return broadcast(elements[0], shape);
     for (Tensor& element : elements) element = reshape(element, {1});
     return reshape(concatenate(elements, 0), shape);
   }

@@ -41,11 +41,13 @@ class Simplifier {
   static Tensors with_simple_bodies(const NodePtr& node) {
     const std::size_t skipped = node->op == Op::cond ? 1 : 0;
     std::size_t first = skipped;
-    if (node->op != Op::cond) first = node->op == Op::scan ? loop_of(*node).first_captured() : node->types.size();
+    if (node->op != Op::cond)
+      first = node->op == Op::scan ? loop_of(*node).first_captured() : node->types.size();
     Tensors inputs = node->inputs;
     Tensors parameters = node->attributes.bodies[0].inputs;
     Tensors arguments = parameters;
-    const auto take_inside = [&](std::size_t i, const Tensor& source, const Shape& shape, const std::vector<int>& axes) {
+    const auto take_inside = [&](std::size_t i, const Tensor& source, const Shape& shape,
+                                 const std::vector<int>& axes) {
       Tensor inner = source;
       if (op_of(source) != Op::constant) {
         inputs.push_back(source);
@@ -53,7 +55,8 @@ class Simplifier {
       }
       arguments[i - skipped] = broadcast(inner, shape, axes);
     };
-    for (std::size_t i = node->op == Op::scan ? loop_of(*node).carries : first; i < node->inputs.size(); ++i) {
+    for (std::size_t i = node->op == Op::scan ? loop_of(*node).carries : first;
+         i < node->inputs.size(); ++i) {
       const Node& input = node_of(node->inputs[i]);
       std::vector<int> axes = input.attributes.axes;
       const bool same_each_step = i >= first || axes.empty() || axes[0] != 0;

@@ -14,8 +14,9 @@ namespace {
 /// Whether the node may run although the loop does not.
 bool is_movable(const Node& node) {
   const auto is_measured = [](const Type& type) { return depends_on_data(type.shape); };
-  return node.op != Op::input && !is_effect(node.op) && !can_fail(node.op) && !is_control_flow(node.op) &&
-         !depends_on_data(node.attributes.sizes) && std::ranges::none_of(node.types, is_measured);
+  return node.op != Op::input && !is_effect(node.op) && !can_fail(node.op) &&
+         !is_control_flow(node.op) && !depends_on_data(node.attributes.sizes) &&
+         std::ranges::none_of(node.types, is_measured);
 }
 
 bool does_work(const Node& node) { return !is_view(node.op) && !node.inputs.empty(); }
@@ -34,22 +35,33 @@ NodeSet computable_from(const Graph& body, const Tensors& sources) {
 /// A scan, taken apart so that values can be passed in and out.
 class ScanEditor {
  public:
-  explicit ScanEditor(const Node& scan) : loop_(loop_of(scan)), body_(scan.attributes.bodies[0]), inputs_(scan.inputs), count_(scan.types.size()) {}
+  explicit ScanEditor(const Node& scan)
+      : loop_(loop_of(scan)),
+        body_(scan.attributes.bodies[0]),
+        inputs_(scan.inputs),
+        count_(scan.types.size()) {}
 
   /// Computes before the loop what is the same in every step.
   void hoist_invariants() {
     const Tensors captured = part(body_.inputs, loop_.first_captured());
     const Tensors hoisted = frontier(computable_from(body_, captured), does_work);
-    pass_in(hoisted, instantiate({captured, hoisted}, part(inputs_, loop_.first_captured())).outputs, false);
+    pass_in(hoisted,
+            instantiate({captured, hoisted}, part(inputs_, loop_.first_captured())).outputs, false);
   }
 
   /// A product of a sequence's row and a weight becomes one product for all rows.
   void hoist_row_products() {
     const Tensors sources = part(body_.inputs, loop_.carries);
-    const Tensors hoisted = frontier(computable_from(body_, sources), [](const Node& node) { return node.op == Op::contract; });
+    const Tensors hoisted = frontier(computable_from(body_, sources),
+                                     [](const Node& node) { return node.op == Op::contract; });
     if (hoisted.empty()) return;
-    const auto for_one_row = [&](const Tensors& row) { return instantiate({sources, hoisted}, row).outputs; };
-    pass_in(hoisted, batch_call(for_one_row, part(inputs_, loop_.carries), types_of(sources), loop_.length, true), true);
+    const auto for_one_row = [&](const Tensors& row) {
+      return instantiate({sources, hoisted}, row).outputs;
+    };
+    pass_in(hoisted,
+            batch_call(for_one_row, part(inputs_, loop_.carries), types_of(sources), loop_.length,
+                       true),
+            true);
   }
 
   /// Copies a weight once into the layout that its product reads fastest: its free axes last.
@@ -61,11 +73,15 @@ class ScanEditor {
       Tensors operands = node->inputs;
       for (const int side : {0, 1}) {
         std::vector<int>& own = side == 0 ? labels.a : labels.b;
-        const auto weight = std::ranges::find_if(captured, [&](const Tensor& tensor) { return tensor.is(operands[side]); });
-        if (weight == captured.end() || labels.result.empty() || !contains(own, labels.result.back()) || own.back() == labels.result.back()) continue;
+        const auto weight = std::ranges::find_if(
+            captured, [&](const Tensor& tensor) { return tensor.is(operands[side]); });
+        if (weight == captured.end() || labels.result.empty() ||
+            !contains(own, labels.result.back()) || own.back() == labels.result.back())
+          continue;
         const int axis = positions_in(own, {labels.result.back()})[0];
         const std::vector<int> order = joined(other_axes({axis}, weight->ndim()), {axis});
-        inputs_.push_back(permute(inputs_[loop_.first_captured() + (weight - captured.begin())], order));
+        inputs_.push_back(
+            permute(inputs_[loop_.first_captured() + (weight - captured.begin())], order));
         operands[side] = added_.emplace_back(placeholder(type_of(inputs_.back())));
         own = picked(own, order);
       }
@@ -96,8 +112,11 @@ class ScanEditor {
       constexpr int kStepLabel = -1;
       const auto [a, b, result] = labels_of(*product);
       const OriginScope scope(product->origin);
-      const Tensor total = contract(stacks[first], stacks[first + 1], {joined({kStepLabel}, a), joined({kStepLabel}, b), result}, *product->attributes.scalar);
-      results[carry] = is_filled_with(inputs_[carry], 0) ? total : map(kAdd, {inputs_[carry], total});
+      const Tensor total = contract(stacks[first], stacks[first + 1],
+                                    {joined({kStepLabel}, a), joined({kStepLabel}, b), result},
+                                    *product->attributes.scalar);
+      results[carry] =
+          is_filled_with(inputs_[carry], 0) ? total : map(kAdd, {inputs_[carry], total});
     }
     return results;
   }
@@ -107,11 +126,17 @@ class ScanEditor {
   NodePtr summed_product(int carry, const TensorMap<int>& uses) const {
     const Tensor& before = body_.inputs[carry];
     const Node& sum = node_of(body_.outputs[carry]);
-    if (sum.op != Op::map || sum.attributes.scalar != &kAdd || !(sum.inputs[0].is(before) || sum.inputs[1].is(before))) return nullptr;
+    if (sum.op != Op::map || sum.attributes.scalar != &kAdd ||
+        !(sum.inputs[0].is(before) || sum.inputs[1].is(before)))
+      return nullptr;
     const NodePtr& term = pointer_of(sum.inputs[sum.inputs[0].is(before) ? 1 : 0]);
-    if (term->op != Op::contract || uses.at(before) != 1 || uses.at(body_.outputs[carry]) != 1) return nullptr;
+    if (term->op != Op::contract || uses.at(before) != 1 || uses.at(body_.outputs[carry]) != 1)
+      return nullptr;
     constexpr std::int64_t kSmallestWorthwhile = 64;
-    const auto can_stack = [](const Tensor& factor) { return !depends_on_data(factor.shape()) && op_of(peel(factor, {}).core) != Op::constant && op_of(factor) != Op::window; };
+    const auto can_stack = [](const Tensor& factor) {
+      return !depends_on_data(factor.shape()) && op_of(peel(factor, {}).core) != Op::constant &&
+             op_of(factor) != Op::window;
+    };
     const bool small = before.size().is_static() && before.size().value() < kSmallestWorthwhile;
     return !small && std::ranges::all_of(term->inputs, can_stack) ? term : nullptr;
   }
@@ -119,7 +144,8 @@ class ScanEditor {
   /// A stack of a sequence's rows is that sequence, and equal outputs share one stack.
   Tensors forwarded(Tensors results) const {
     Images stacks;
-    stacks.set(part(body_.inputs, loop_.carries, loop_.first_captured()), part(inputs_, loop_.carries, loop_.first_captured()));
+    stacks.set(part(body_.inputs, loop_.carries, loop_.first_captured()),
+               part(inputs_, loop_.carries, loop_.first_captured()));
     for (std::size_t i = loop_.carries; i < results.size(); ++i) {
       if (!stacks.has(body_.outputs[i])) stacks.set(body_.outputs[i], results[i]);
       results[i] = stacks(body_.outputs[i]);
@@ -141,7 +167,8 @@ class ScanEditor {
     if (inner.empty()) return;
     const Tensors parameters = placeholders(types_of(inner));
     Tensors inputs = body_.inputs;
-    body_ = instantiate({joined(inputs, inner), body_.outputs, body_.effects}, joined(inputs, parameters));
+    body_ = instantiate({joined(inputs, inner), body_.outputs, body_.effects},
+                        joined(inputs, parameters));
     const std::ptrdiff_t at = as_sequences ? loop_.first_captured() : std::ssize(inputs);
     inputs.insert(inputs.begin() + at, parameters.begin(), parameters.end());
     inputs_.insert(inputs_.begin() + at, outer.begin(), outer.end());

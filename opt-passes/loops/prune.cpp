@@ -23,7 +23,8 @@ std::vector<int> true_positions(const std::vector<bool>& flags) {
 
 Pruned prune(const Node& node, std::vector<bool> wanted) {
   const bool is_while = node.op == Op::while_loop;
-  const int carries = node.op == Op::scan ? loop_of(node).carries : (is_while ? static_cast<int>(wanted.size()) : 0);
+  const int carries = node.op == Op::scan ? loop_of(node).carries
+                                          : (is_while ? static_cast<int>(wanted.size()) : 0);
   Pruned pruned;
   std::vector<bool> needed(node.attributes.bodies[0].inputs.size());
   for (bool changed = true; changed;) {
@@ -34,7 +35,8 @@ Pruned prune(const Node& node, std::vector<bool> wanted) {
       pruned.bodies.push_back(prune_bodies(body));
       NodeSet used;
       for (const NodePtr& inner : topological_order(pruned.bodies.back())) used.insert(inner.get());
-      for (std::size_t i = 0; i < needed.size(); ++i) needed[i] = needed[i] || used.contains(&node_of(body.inputs[i]));
+      for (std::size_t i = 0; i < needed.size(); ++i)
+        needed[i] = needed[i] || used.contains(&node_of(body.inputs[i]));
     }
     changed = false;
     for (const int i : axis_range(carries)) {
@@ -53,12 +55,14 @@ Tensors rebuild(const Node& node, const Pruned& pruned, const Images& images) {
   attributes.bodies = pruned.bodies;
   if (node.op == Op::scan) {
     const Loop loop = loop_of(node);
-    const auto count_below = [&](int end) { return std::ranges::lower_bound(pruned.inputs, end) - pruned.inputs.begin(); };
+    const auto count_below = [&](int end) {
+      return std::ranges::lower_bound(pruned.inputs, end) - pruned.inputs.begin();
+    };
     attributes.integers[0] = count_below(loop.carries);
     attributes.integers[1] = count_below(loop.first_captured()) - attributes.integers[0];
   }
-  return outputs_of(new_node(*node.primitive, images(picked(node.inputs, pruned.inputs)), std::move(attributes),
-                             picked(node.types, pruned.outputs)));
+  return outputs_of(new_node(*node.primitive, images(picked(node.inputs, pruned.inputs)),
+                             std::move(attributes), picked(node.types, pruned.outputs)));
 }
 
 }  // namespace
@@ -73,10 +77,13 @@ Graph prune_bodies(const Graph& graph) {
   for (auto position = order.rbegin(); position != order.rend(); ++position) {
     const Node& node = **position;
     std::vector<bool> wanted;
-    for (const int i : axis_range(static_cast<int>(node.types.size()))) wanted.push_back(live.contains({node, i}));
+    for (const int i : axis_range(static_cast<int>(node.types.size())))
+      wanted.push_back(live.contains({node, i}));
     if (!contains(wanted, true)) continue;
     kept.insert(&node);
-    const Tensors inputs = is_control_flow(node.op) ? picked(node.inputs, (loops[&node] = prune(node, wanted)).inputs) : node.inputs;
+    const Tensors inputs = is_control_flow(node.op)
+                               ? picked(node.inputs, (loops[&node] = prune(node, wanted)).inputs)
+                               : node.inputs;
     live.insert(inputs.begin(), inputs.end());
   }
   Images images;
@@ -84,7 +91,8 @@ Graph prune_bodies(const Graph& graph) {
     if (!kept.contains(node.get())) continue;
     const OriginScope scope(node->origin);
     if (const auto loop = loops.find(node.get()); loop != loops.end()) {
-      images.set(picked(outputs_of(node), loop->second.outputs), rebuild(*node, loop->second, images));
+      images.set(picked(outputs_of(node), loop->second.outputs),
+                 rebuild(*node, loop->second, images));
     } else {
       images.set(outputs_of(node), outputs_of(with_inputs(node, images(node->inputs))));
     }

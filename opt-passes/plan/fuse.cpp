@@ -62,11 +62,14 @@ struct Group {
   std::map<std::size_t, std::int64_t> costs;
 };
 
-int common_prefix(const Shape& a, const Shape& b) { return static_cast<int>(std::ranges::mismatch(a, b).in1 - a.begin()); }
+int common_prefix(const Shape& a, const Shape& b) {
+  return static_cast<int>(std::ranges::mismatch(a, b).in1 - a.begin());
+}
 
 class Fuser {
  public:
-  Fuser(Plan& plan, Block steps, BufferId first_own, const std::vector<BufferId>& last) : plan_(plan), first_own_(first_own), last_(last.begin(), last.end()) {
+  Fuser(Plan& plan, Block steps, BufferId first_own, const std::vector<BufferId>& last)
+      : plan_(plan), first_own_(first_own), last_(last.begin(), last.end()) {
     for (Step& step : steps) add_item(std::move(step));
   }
 
@@ -74,7 +77,9 @@ class Fuser {
     Block block;
     // Nothing moves across an effect, which may define or guard the sizes that follow.
     for (int begin = 0, end = 0; begin < std::ssize(items_); begin = end) {
-      while (end < std::ssize(items_) && (end == begin || !(is_barrier(end) || is_barrier(end - 1)))) ++end;
+      while (end < std::ssize(items_) &&
+             (end == begin || !(is_barrier(end) || is_barrier(end - 1))))
+        ++end;
       first_ = begin;
       for (current_ = begin; current_ < end; ++current_) join_neighbours();
       current_ = end - 1;
@@ -84,7 +89,9 @@ class Fuser {
   }
 
  private:
-  bool is_barrier(int item) const { return !items_[item].step.is_kernel() && ir::is_effect(items_[item].step.node->op); }
+  bool is_barrier(int item) const {
+    return !items_[item].step.is_kernel() && ir::is_effect(items_[item].step.node->op);
+  }
 
   void add_item(Step step) {
     const int id = static_cast<int>(items_.size());
@@ -94,7 +101,8 @@ class Fuser {
         item.cost += cost_of(plan_.exprs[expr]);
         if (plan_.exprs[expr].kind != Expr::Kind::load) continue;
         item.loads.push_back(expr);
-        if (!contains(item.step.reads, plan_.exprs[expr].buffer)) item.step.reads.push_back(plan_.exprs[expr].buffer);
+        if (!contains(item.step.reads, plan_.exprs[expr].buffer))
+          item.step.reads.push_back(plan_.exprs[expr].buffer);
       }
       item.step.writes = {item.statement().buffer};
     }
@@ -117,7 +125,8 @@ class Fuser {
     };
     for (const BufferId buffer : step.reads) {
       const std::vector<int>& writers = writers_[buffer];
-      for (const int writer : writers) add_link(writers.size() == 1 ? link_between(writer, id) : Link{writer, id});
+      for (const int writer : writers)
+        add_link(writers.size() == 1 ? link_between(writer, id) : Link{writer, id});
       readers_[buffer].push_back(id);
     }
     const bool amends = !step.is_kernel() || items_[id].statement().kind >= Kind::update;
@@ -126,7 +135,8 @@ class Fuser {
       for (const int writer : amends ? writers : std::vector<int>()) {
         add_link({writer, id});
         Item& first = items_[writer];
-        first.is_alone = first.is_loop() && plan_.exprs[first.statement().value].kind == Expr::Kind::load;
+        first.is_alone =
+            first.is_loop() && plan_.exprs[first.statement().value].kind == Expr::Kind::load;
       }
       writers.push_back(id);
     }
@@ -139,14 +149,19 @@ class Fuser {
     const Shape& domain = items_[to].statement().domain;
     link.same_index = writer.kind == Kind::assign && writer.domain == domain;
     link.depth = common_prefix(writer.domain, domain);
-    // Only the sole writer of a whole buffer gets here, but it may be the one piece that is not empty.
-    if (writer.kind == Kind::assign && ir::product(writer.domain) != plan_.buffers[writer.buffer].elements) return {from, to};
+    // Only the sole writer of a whole buffer gets here, but it may be the one piece that is not
+    // empty.
+    if (writer.kind == Kind::assign &&
+        ir::product(writer.domain) != plan_.buffers[writer.buffer].elements)
+      return {from, to};
     for (const ExprId load : items_[to].loads) {
       const Expr& expr = plan_.exprs[load];
       if (expr.buffer != writer.buffer) continue;
       link.same_index = link.same_index && expr.offset == writer.offset;
       for (int axis = 0; axis < link.depth; ++axis) {
-        if (writer.offset.stride(axis) == 0 || expr.offset.stride(axis) != writer.offset.stride(axis)) link.depth = axis;
+        if (writer.offset.stride(axis) == 0 ||
+            expr.offset.stride(axis) != writer.offset.stride(axis))
+          link.depth = axis;
       }
     }
     // A row of sums over nothing would never be written.
@@ -166,13 +181,18 @@ class Fuser {
     }
     std::ranges::sort(candidates, std::greater<>());
     for (const BufferId buffer : item.step.reads) {
-      if (estimate(plan_.buffers[buffer].elements) * 2 < estimate(ir::product(item.statement().domain))) continue;
+      if (estimate(plan_.buffers[buffer].elements) * 2 <
+          estimate(ir::product(item.statement().domain)))
+        continue;
       const std::vector<int>& readers = readers_[buffer];
       const auto end = std::ranges::lower_bound(readers, current_);
-      candidates.insert(candidates.end(), std::make_reverse_iterator(end), std::make_reverse_iterator(end - std::min<std::ptrdiff_t>(end - readers.begin(), 3)));
+      candidates.insert(
+          candidates.end(), std::make_reverse_iterator(end),
+          std::make_reverse_iterator(end - std::min<std::ptrdiff_t>(end - readers.begin(), 3)));
     }
     for (const int other : candidates) {
-      if (other >= first_ && items_[other].is_loop() && !items_[other].is_alone) try_join(items_[other].group, item.group);
+      if (other >= first_ && items_[other].is_loop() && !items_[other].is_alone)
+        try_join(items_[other].group, item.group);
     }
   }
 
@@ -181,11 +201,14 @@ class Fuser {
     if (groups_[a].members.size() < groups_[b].members.size()) std::swap(a, b);
     const Group& large = groups_[a];
     const Group& small = groups_[b];
-    Group both{.domain = estimate(ir::product(large.domain)) >= estimate(ir::product(small.domain)) ? large.domain : small.domain,
-               .depth = std::min({large.depth, small.depth, common_prefix(large.domain, small.domain)}),
-               .is_one_loop = large.is_one_loop && small.is_one_loop && large.domain == small.domain,
-               .has_scatter = large.has_scatter || small.has_scatter,
-               .costs = large.costs};
+    Group both{
+        .domain = estimate(ir::product(large.domain)) >= estimate(ir::product(small.domain))
+                      ? large.domain
+                      : small.domain,
+        .depth = std::min({large.depth, small.depth, common_prefix(large.domain, small.domain)}),
+        .is_one_loop = large.is_one_loop && small.is_one_loop && large.domain == small.domain,
+        .has_scatter = large.has_scatter || small.has_scatter,
+        .costs = large.costs};
     for (const auto& [rank, cost] : small.costs) both.costs[rank] += cost;
     for (const int member : small.members) {
       for (const Link& link : ir::joined(items_[member].inputs, items_[member].users)) {
@@ -206,12 +229,15 @@ class Fuser {
     for (const auto& [rank, part] : group.costs) cost += part;
     const Size elements = ir::product(group.domain);
     if (cost > kLargestLoopCost) return false;
-    if (group.has_scatter) return group.is_one_loop && elements.is_static() && elements.value() <= kLargestFusedScatter;
+    if (group.has_scatter)
+      return group.is_one_loop && elements.is_static() && elements.value() <= kLargestFusedScatter;
     if (group.is_one_loop) return true;
     const Size row = ir::product(ir::part(group.domain, group.depth));
     // What is done once per row is not vectorised.
-    const std::int64_t per_row = group.costs.contains(group.depth) ? group.costs.at(group.depth) : 0;
-    return group.depth > 0 && estimate(row) >= kShortestRow && per_row <= 6 * estimate(row) && (!row.is_static() || row.value() <= kLongestRow);
+    const std::int64_t per_row =
+        group.costs.contains(group.depth) ? group.costs.at(group.depth) : 0;
+    return group.depth > 0 && estimate(row) >= kShortestRow && per_row <= 6 * estimate(row) &&
+           (!row.is_static() || row.value() <= kLongestRow);
   }
 
   /// Whether `to` depends on `from` through a third group.
@@ -238,17 +264,21 @@ class Fuser {
     std::unordered_map<int, int> waiting;
     for (int id = first_; id <= current_; ++id) {
       int& count = waiting[items_[id].group];
-      for (const Link& link : items_[id].inputs) count += link.from >= first_ && items_[link.from].group != items_[id].group ? 1 : 0;
+      for (const Link& link : items_[id].inputs)
+        count += link.from >= first_ && items_[link.from].group != items_[id].group ? 1 : 0;
     }
-    using Ready = std::priority_queue<std::pair<std::int64_t, int>, std::vector<std::pair<std::int64_t, int>>, std::greater<>>;
+    using Ready = std::priority_queue<std::pair<std::int64_t, int>,
+                                      std::vector<std::pair<std::int64_t, int>>, std::greater<>>;
     Ready ready;
     Ready scalars;
     const auto make_ready = [&](int group) {
       std::vector<int>& members = groups_[group].members;
       std::ranges::sort(members);
-      const bool is_late = std::ranges::any_of(members, [&](int id) { return contains_last(items_[id].step.writes); });
+      const bool is_late = std::ranges::any_of(
+          members, [&](int id) { return contains_last(items_[id].step.writes); });
       const bool is_scalar = items_[members[0]].is_scalar();
-      (is_scalar && !is_late ? scalars : ready).emplace(members.back() + (is_late ? std::ssize(items_) : 0), group);
+      (is_scalar && !is_late ? scalars : ready)
+          .emplace(members.back() + (is_late ? std::ssize(items_) : 0), group);
     };
     for (const auto& [group, count] : waiting) {
       if (count == 0) make_ready(group);
@@ -266,17 +296,25 @@ class Fuser {
       source.pop();
       const Group& group = groups_[id];
       Item& item = items_[group.members[0]];
-      const auto is_open = [&](const Link& link) { return !link.same_index && !open.empty() && opened_[link.from] == block.size() + 1; };
-      if (!item.is_scalar() || open_cost > kLargestScalarCost || std::ranges::any_of(item.inputs, is_open)) close_scalars();
+      const auto is_open = [&](const Link& link) {
+        return !link.same_index && !open.empty() && opened_[link.from] == block.size() + 1;
+      };
+      if (!item.is_scalar() || open_cost > kLargestScalarCost ||
+          std::ranges::any_of(item.inputs, is_open))
+        close_scalars();
       if (item.is_scalar()) {
         opened_[open.emplace_back(group.members[0])] = block.size() + 1;
         open_cost += item.cost;
       } else {
-        block.push_back(item.step.is_kernel() ? make_kernel(group.members, group.is_one_loop ? 0 : group.depth) : item.step);
+        block.push_back(item.step.is_kernel()
+                            ? make_kernel(group.members, group.is_one_loop ? 0 : group.depth)
+                            : item.step);
       }
       for (const int member : group.members) {
         for (const Link& link : items_[member].users) {
-          if (link.to <= current_ && items_[link.to].group != id && --waiting[items_[link.to].group] == 0) make_ready(items_[link.to].group);
+          if (link.to <= current_ && items_[link.to].group != id &&
+              --waiting[items_[link.to].group] == 0)
+            make_ready(items_[link.to].group);
         }
       }
     }
@@ -295,7 +333,8 @@ class Fuser {
       const Statement& statement = items_[member].statement();
       std::size_t stage = 0;
       for (const Link& link : items_[member].inputs) {
-        if (stage_of.contains(link.from)) stage = std::max(stage, stage_of[link.from] + (link.same_index ? 0 : 1));
+        if (stage_of.contains(link.from))
+          stage = std::max(stage, stage_of[link.from] + (link.same_index ? 0 : 1));
       }
       while (stage < stages.size() && stages[stage].domain != statement.domain) ++stage;
       if (stage == stages.size()) stages.push_back({statement.domain, {}});
@@ -315,12 +354,19 @@ class Fuser {
   }
 
   /// A buffer that is read only inside its kernel needs room for one row, or for nothing.
-  void shrink_buffer(const Item& item, const std::unordered_map<int, std::size_t>& stage_of, std::size_t stage, int depth) {
+  void shrink_buffer(const Item& item, const std::unordered_map<int, std::size_t>& stage_of,
+                     std::size_t stage, int depth) {
     const Statement& statement = item.statement();
     Buffer& buffer = plan_.buffers[statement.buffer];
-    if (buffer.home != Buffer::Home::workspace || statement.buffer < first_own_ || writers_[statement.buffer].size() != 1 || last_.contains(statement.buffer) || item.users.empty()) return;
-    if (!std::ranges::all_of(item.users, [&](const Link& link) { return stage_of.contains(link.to); })) return;
-    if (std::ranges::all_of(item.users, [&](const Link& link) { return stage_of.at(link.to) == stage; })) {
+    if (buffer.home != Buffer::Home::workspace || statement.buffer < first_own_ ||
+        writers_[statement.buffer].size() != 1 || last_.contains(statement.buffer) ||
+        item.users.empty())
+      return;
+    if (!std::ranges::all_of(item.users,
+                             [&](const Link& link) { return stage_of.contains(link.to); }))
+      return;
+    if (std::ranges::all_of(item.users,
+                            [&](const Link& link) { return stage_of.at(link.to) == stage; })) {
       buffer.home = Buffer::Home::none;
     } else {
       buffer.home = Buffer::Home::kernel;
@@ -344,6 +390,8 @@ class Fuser {
 
 }  // namespace
 
-Block fuse(Plan& plan, Block steps, BufferId first_own, const std::vector<BufferId>& last) { return Fuser(plan, std::move(steps), first_own, last).run(); }
+Block fuse(Plan& plan, Block steps, BufferId first_own, const std::vector<BufferId>& last) {
+  return Fuser(plan, std::move(steps), first_own, last).run();
+}
 
 }  // namespace croton::passes

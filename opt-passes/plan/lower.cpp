@@ -16,11 +16,14 @@ using Kind = Statement::Kind;
 /// The most elements of a buffer that a loop keeps on the stack.
 constexpr std::int64_t kLargestLocal = 32;
 
-bool fits_on_stack(const Size& elements) { return elements.is_static() && elements.value() > 0 && elements.value() <= kLargestLocal; }
+bool fits_on_stack(const Size& elements) {
+  return elements.is_static() && elements.value() > 0 && elements.value() <= kLargestLocal;
+}
 
 bool can_fail(const Step& step) {
   return (!step.is_kernel() && ir::can_fail(step.node->op)) ||
-         std::ranges::any_of(step.bodies, [](const Block& body) { return std::ranges::any_of(body, can_fail); });
+         std::ranges::any_of(step.bodies,
+                             [](const Block& body) { return std::ranges::any_of(body, can_fail); });
 }
 
 Shape without_ones(Shape shape) {
@@ -39,15 +42,19 @@ class Lowering {
  public:
   Lowering(Plan& plan, bool is_entry) : plan_(plan), reader_(plan.exprs), is_entry_(is_entry) {}
 
-  Block lower(const Graph& graph, const std::vector<BufferId>& inputs, std::vector<Destination> outputs) {
-    for (std::size_t i = 0; i < inputs.size(); ++i) reader_.stored.emplace(graph.inputs[i], inputs[i]);
+  Block lower(const Graph& graph, const std::vector<BufferId>& inputs,
+              std::vector<Destination> outputs) {
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      reader_.stored.emplace(graph.inputs[i], inputs[i]);
     std::vector<std::pair<BufferId, BufferId>> updates;
     std::vector<BufferId> staged;
     const auto first_own = static_cast<BufferId>(plan_.buffers.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const auto unchanged = reader_.stored.find(graph.outputs[i]);
-      if (outputs[i].is_update && (unchanged == reader_.stored.end() || unchanged->second != outputs[i].buffer)) {
-        updates.emplace_back(outputs[i].buffer, staged.emplace_back(new_buffer(type_of(graph.outputs[i]))));
+      if (outputs[i].is_update &&
+          (unchanged == reader_.stored.end() || unchanged->second != outputs[i].buffer)) {
+        updates.emplace_back(outputs[i].buffer,
+                             staged.emplace_back(new_buffer(type_of(graph.outputs[i]))));
         outputs[i].buffer = staged.back();
       }
       Tensor source = graph.outputs[i];
@@ -61,7 +68,8 @@ class Lowering {
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const OriginScope scope(node_of(graph.outputs[i]).origin);
-      if (dense_if_stored(graph.outputs[i]) != outputs[i].buffer) assign(outputs[i].buffer, graph.outputs[i]);
+      if (dense_if_stored(graph.outputs[i]) != outputs[i].buffer)
+        assign(outputs[i].buffer, graph.outputs[i]);
     }
     Block block = fuse(plan_, std::move(steps_), first_own, staged);
     commit(block, updates);
@@ -87,7 +95,8 @@ class Lowering {
       case Op::window: return;
       case Op::constant:
         if (node->attributes.value.size() == 1) return;
-        plan_.buffers[reader_.stored[result] = new_buffer(type_of(result), Home::constant)].values = node->attributes.value;
+        plan_.buffers[reader_.stored[result] = new_buffer(type_of(result), Home::constant)].values =
+            node->attributes.value;
         return;
       case Op::reshape:
         if (merges_axes(*node)) reader_.stored.emplace(result, dense(inputs[0]));
@@ -97,11 +106,14 @@ class Lowering {
         if (is_stored) reader_.stored.emplace(result, assign(buffer_for(result), result));
         return;
       case Op::reduce: return lower_reduce(*node, reader_.stored[result] = buffer_for(result));
-      case Op::concatenate: return lower_concatenate(*node, reader_.stored[result] = buffer_for(result));
+      case Op::concatenate:
+        return lower_concatenate(*node, reader_.stored[result] = buffer_for(result));
       case Op::insert:
-        return write_region(reader_.stored[result] = assign(buffer_for(result), inputs[0]), result.shape(), inputs[1],
-                            region_of(*node), Kind::update, node->attributes.scalar);
-      case Op::scatter: return lower_scatter(*node, reader_.stored[result] = assign(buffer_for(result), inputs[0]));
+        return write_region(reader_.stored[result] = assign(buffer_for(result), inputs[0]),
+                            result.shape(), inputs[1], region_of(*node), Kind::update,
+                            node->attributes.scalar);
+      case Op::scatter:
+        return lower_scatter(*node, reader_.stored[result] = assign(buffer_for(result), inputs[0]));
       default: return lower_step(node);
     }
   }
@@ -115,12 +127,14 @@ class Lowering {
   BufferId dense_if_stored(const Tensor& tensor) {
     const Index index = Reader::loop_index(tensor.shape());
     const Expr expr = plan_.exprs[reader_.read(tensor, index)];
-    const bool is_dense = expr.kind == Expr::Kind::load && expr.offset == Reader::dense_offset(tensor.shape(), index);
+    const bool is_dense =
+        expr.kind == Expr::Kind::load && expr.offset == Reader::dense_offset(tensor.shape(), index);
     return is_dense && plan_.buffers[expr.buffer].elements == tensor.size() ? expr.buffer : -1;
   }
 
   BufferId dense(const Tensor& tensor) {
-    if (const auto found = reader_.stored.find(tensor); found != reader_.stored.end()) return found->second;
+    if (const auto found = reader_.stored.find(tensor); found != reader_.stored.end())
+      return found->second;
     BufferId buffer = dense_if_stored(tensor);
     if (buffer < 0) buffer = assign(buffer_for(tensor), tensor);
     return reader_.stored[tensor] = buffer;
@@ -138,7 +152,8 @@ class Lowering {
     return buffer;
   }
 
-  void write_region(BufferId buffer, const Shape& shape, const Tensor& value, const Region& region, Kind kind, const ScalarOp* combine) {
+  void write_region(BufferId buffer, const Shape& shape, const Tensor& value, const Region& region,
+                    Kind kind, const ScalarOp* combine) {
     if (contains(value.shape(), 0)) return;
     const Index index = Reader::loop_index(value.shape());
     Index places(index.size());
@@ -146,14 +161,20 @@ class Lowering {
       places[axis].base = region.starts[axis];
       places[axis].add(index[axis], region.steps[axis]);
     }
-    add(value.shape(), {.kind = kind, .buffer = buffer, .offset = Reader::dense_offset(shape, places), .value = reader_.read(value, index), .combine = combine});
+    add(value.shape(), {.kind = kind,
+                        .buffer = buffer,
+                        .offset = Reader::dense_offset(shape, places),
+                        .value = reader_.read(value, index),
+                        .combine = combine});
   }
 
   void lower_concatenate(const Node& node, BufferId buffer) {
     const int axis = node.attributes.axes[0];
     Size start = 0;
     for (const Tensor& piece : node.inputs) {
-      write_region(buffer, node.types[0].shape, piece, Region::along(piece.shape(), axis, start, piece.shape()[axis]), Kind::assign, nullptr);
+      write_region(buffer, node.types[0].shape, piece,
+                   Region::along(piece.shape(), axis, start, piece.shape()[axis]), Kind::assign,
+                   nullptr);
       start = start + piece.shape()[axis];
     }
   }
@@ -168,9 +189,13 @@ class Lowering {
       return;
     }
     const Index index = Reader::loop_index(input.shape());
-    const Offset offset = Reader::dense_offset(type.shape, picked(index, other_axes(node.attributes.axes, input.ndim())));
-    add(input.shape(), {.kind = terms == 1 ? Kind::assign : Kind::reduce, .buffer = buffer, .offset = offset,
-                        .value = reader_.read(input, index), .combine = terms == 1 ? nullptr : op});
+    const Offset offset = Reader::dense_offset(
+        type.shape, picked(index, other_axes(node.attributes.axes, input.ndim())));
+    add(input.shape(), {.kind = terms == 1 ? Kind::assign : Kind::reduce,
+                        .buffer = buffer,
+                        .offset = offset,
+                        .value = reader_.read(input, index),
+                        .combine = terms == 1 ? nullptr : op});
   }
 
   void lower_scatter(const Node& node, BufferId buffer) {
@@ -178,12 +203,17 @@ class Lowering {
     const Index index = Reader::loop_index(values.shape());
     const std::size_t rank = node.inputs[2].shape().size();
     Index places;
-    for (const Tensor& picks : part(node.inputs, 2)) places.push_back(reader_.read_index(picks, part(index, 0, rank)));
+    for (const Tensor& picks : part(node.inputs, 2))
+      places.push_back(reader_.read_index(picks, part(index, 0, rank)));
     places = joined(places, part(index, rank));
     std::vector<int> distinct = axis_range(static_cast<int>(without_ones(values.shape()).size()));
     std::erase_if(distinct, [&](int axis) { return !contains(places, Offset::of_axis(axis)); });
-    add(values.shape(), {.kind = Kind::scatter, .buffer = buffer, .offset = Reader::dense_offset(node.types[0].shape, places),
-                         .value = reader_.read(values, index), .combine = node.attributes.scalar, .distinct_axes = distinct});
+    add(values.shape(), {.kind = Kind::scatter,
+                         .buffer = buffer,
+                         .offset = Reader::dense_offset(node.types[0].shape, places),
+                         .value = reader_.read(values, index),
+                         .combine = node.attributes.scalar,
+                         .distinct_axes = distinct});
   }
 
   /// A contraction reads views in place, with one stride per axis.
@@ -207,12 +237,14 @@ class Lowering {
       if (node->op == Op::contract) {
         add_operand(step, input);
       } else {
-        step.reads.push_back(i < carries ? assign(new_buffer(type_of(input)), input) : dense(input));
+        step.reads.push_back(i < carries ? assign(new_buffer(type_of(input)), input)
+                                         : dense(input));
       }
     }
     for (const Tensor& result : is_effect(node->op) ? Tensors() : outputs_of(node)) {
       const std::size_t i = step.writes.size();
-      step.writes.push_back(reader_.stored[result] = i < carries ? step.reads[i] : buffer_for(result));
+      step.writes.push_back(reader_.stored[result] =
+                                i < carries ? step.reads[i] : buffer_for(result));
     }
     if (is_control_flow(node->op)) lower_bodies(step, carries);
     steps_.push_back(std::move(step));
@@ -227,19 +259,26 @@ class Lowering {
     for (std::size_t i = 0; i < step.writes.size(); ++i) {
       const Type& type = type_of(last.outputs[i]);
       if (i < carries) {
-        inputs[i] = new_buffer(type, fits_on_stack(product(type.shape)) ? Home::local : Home::alias, inputs[i]);
+        inputs[i] = new_buffer(type, fits_on_stack(product(type.shape)) ? Home::local : Home::alias,
+                               inputs[i]);
         step.carries.push_back(inputs[i]);
       }
       const bool stacked = node.op == Op::scan && i >= carries;
-      outputs.push_back({i < carries ? inputs[i] : (stacked ? new_buffer(type, Home::row, step.writes[i]) : step.writes[i]), i < carries});
+      outputs.push_back(
+          {i < carries ? inputs[i]
+                       : (stacked ? new_buffer(type, Home::row, step.writes[i]) : step.writes[i]),
+           i < carries});
     }
-    for (int i = static_cast<int>(carries); node.op == Op::scan && i < loop_of(node).first_captured(); ++i) {
+    for (int i = static_cast<int>(carries);
+         node.op == Op::scan && i < loop_of(node).first_captured(); ++i) {
       inputs[i] = new_buffer(type_of(last.inputs[i]), Home::row, inputs[i]);
     }
     if (node.op == Op::while_loop) step.test = new_buffer({bool_, {}}, Home::local);
     for (const Graph& body : node.attributes.bodies) {
       const bool is_test = node.op == Op::while_loop && step.bodies.empty();
-      step.bodies.push_back(Lowering(plan_, false).lower(body, inputs, is_test ? std::vector<Destination>{{step.test}} : outputs));
+      step.bodies.push_back(
+          Lowering(plan_, false)
+              .lower(body, inputs, is_test ? std::vector<Destination>{{step.test}} : outputs));
     }
     std::vector<bool> nested(plan_.buffers.size() - first_scoped);
     const auto mark_nested = [&](const auto& self, const Step& outer) -> void {
@@ -256,7 +295,9 @@ class Lowering {
     for (BufferId id = first_scoped; id < std::ssize(plan_.buffers); ++id) {
       Buffer& buffer = plan_.buffers[id];
       if (nested[id - first_scoped]) continue;
-      if (buffer.home == Home::workspace && fits_on_stack(buffer.elements) && step.scoped.size() < kMostLocals) buffer.home = Home::local;
+      if (buffer.home == Home::workspace && fits_on_stack(buffer.elements) &&
+          step.scoped.size() < kMostLocals)
+        buffer.home = Home::local;
       if (buffer.home == Home::local || buffer.home == Home::row) step.scoped.push_back(id);
     }
   }
@@ -277,12 +318,14 @@ class Lowering {
       if (!first_write.contains(staged)) continue;  // It is empty.
       const int write = first_write.at(staged);
       const int read = last_read.contains(target) ? last_read.at(target) : -1;
-      if (write > last_failure && (read < write || (read == write && can_overwrite(plan_, block[write], staged, target)))) {
+      if (write > last_failure &&
+          (read < write || (read == write && can_overwrite(plan_, block[write], staged, target)))) {
         plan_.buffers[staged].home = Home::alias;
         plan_.buffers[staged].index = target;
         continue;
       }
-      const Tensor flat = placeholder({plan_.buffers[staged].dtype, {plan_.buffers[staged].elements}});
+      const Tensor flat =
+          placeholder({plan_.buffers[staged].dtype, {plan_.buffers[staged].elements}});
       reader_.stored[flat] = staged;
       assign(target, flat);
       reader_.stored.erase(flat);
@@ -305,10 +348,12 @@ Plan make_plan(const Graph& graph, std::size_t first_updated, std::size_t update
   std::vector<BufferId> inputs;
   std::vector<Destination> outputs;
   const auto new_argument = [&](const Tensor& tensor) {
-    return lowering.new_buffer(type_of(tensor), Home::argument, static_cast<int>(plan.buffers.size()));
+    return lowering.new_buffer(type_of(tensor), Home::argument,
+                               static_cast<int>(plan.buffers.size()));
   };
   for (const Tensor& input : graph.inputs) inputs.push_back(new_argument(input));
-  for (const Tensor& output : part(graph.outputs, 0, graph.outputs.size() - updated)) outputs.push_back({new_argument(output)});
+  for (const Tensor& output : part(graph.outputs, 0, graph.outputs.size() - updated))
+    outputs.push_back({new_argument(output)});
   for (std::size_t i = 0; i < updated; ++i) outputs.push_back({inputs[first_updated + i], true});
   Block steps = lowering.lower(graph, inputs, outputs);
   plan.steps = std::move(steps);

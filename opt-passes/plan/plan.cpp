@@ -7,7 +7,8 @@ namespace croton::passes {
 namespace {
 
 std::size_t hash_of(const Expr& expr) {
-  std::size_t hash = static_cast<std::size_t>(expr.dtype) + 16 * static_cast<std::size_t>(expr.buffer);
+  std::size_t hash =
+      static_cast<std::size_t>(expr.dtype) + 16 * static_cast<std::size_t>(expr.buffer);
   ir::mix_hash(hash, std::bit_cast<std::uint64_t>(expr.value.real) ^ expr.value.integer);
   ir::mix_hash(hash, std::hash<const void*>()(expr.op));
   ir::mix_hash(hash, ir::hash_of(expr.offset.base));
@@ -18,8 +19,8 @@ std::size_t hash_of(const Expr& expr) {
 }
 
 bool same(const Expr& a, const Expr& b) {
-  return a.kind == b.kind && a.dtype == b.dtype && a.buffer == b.buffer && a.op == b.op && a.operands == b.operands &&
-         a.offset == b.offset && a.value.integer == b.value.integer &&
+  return a.kind == b.kind && a.dtype == b.dtype && a.buffer == b.buffer && a.op == b.op &&
+         a.operands == b.operands && a.offset == b.offset && a.value.integer == b.value.integer &&
          std::bit_cast<std::uint64_t>(a.value.real) == std::bit_cast<std::uint64_t>(b.value.real);
 }
 
@@ -28,7 +29,8 @@ bool same(const Expr& a, const Expr& b) {
 void Offset::add(const Offset& other, const Size& factor) {
   base = base + other.base * factor;
   strides.resize(std::max(strides.size(), other.strides.size()));
-  for (std::size_t axis = 0; axis < other.strides.size(); ++axis) strides[axis] = strides[axis] + other.strides[axis] * factor;
+  for (std::size_t axis = 0; axis < other.strides.size(); ++axis)
+    strides[axis] = strides[axis] + other.strides[axis] * factor;
   while (!strides.empty() && strides.back() == 0) strides.pop_back();
   for (const auto& [lookup, stride] : other.lookups) lookups.emplace_back(lookup, stride * factor);
 }
@@ -55,7 +57,8 @@ std::vector<ExprId> ExprPool::closure(const std::vector<ExprId>& roots) const {
     if (seen.insert(id).second) found.push_back(id);
   };
   std::ranges::for_each(roots, note);
-  for (std::size_t next = 0; next < found.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
+  for (std::size_t next = 0; next < found.size();
+       ++next) {  // NOLINT(modernize-loop-convert): it grows
     const Expr& expr = exprs_[found[next]];
     std::ranges::for_each(expr.operands, note);
     for (const auto& [lookup, stride] : expr.offset.lookups) note(lookup);

@@ -105,7 +105,8 @@ struct Statement {
   std::vector<ExprId> roots() const;
 };
 
-/// Statements that share one loop nest. A load of what one of them assigns is taken from a register.
+/// Statements that share one loop nest. A load of what one of them assigns is taken from a
+/// register.
 struct Stage {
   Shape domain;
   std::vector<Statement> statements;
@@ -151,8 +152,8 @@ struct Plan {
   BufferId resolve(BufferId buffer) const;
 };
 
-/// Fuses a core graph and assigns its buffers. The arguments are the graph's inputs, then its outputs
-/// but for the last `updated`, which replace the inputs from `first_updated` on.
+/// Fuses a core graph and assigns its buffers. The arguments are the graph's inputs, then its
+/// outputs but for the last `updated`, which replace the inputs from `first_updated` on.
 Plan make_plan(const ir::Graph& graph, std::size_t first_updated, std::size_t updated);
 
 /// A rough count of simple operations.

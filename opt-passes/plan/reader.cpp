@@ -33,7 +33,8 @@ Index index_below(const Node& view, const Index& index) {
     // A reshape that only splits axes.
     const std::size_t first = next;
     for (Size covered = 1; covered != shape[axis];) covered = covered * view.types[0].shape[next++];
-    below[axis] = Reader::dense_offset(part(view.types[0].shape, first, next), part(index, first, next));
+    below[axis] =
+        Reader::dense_offset(part(view.types[0].shape, first, next), part(index, first, next));
   }
   return below;
 }
@@ -50,7 +51,8 @@ Index Reader::loop_index(const Shape& shape) {
 Offset Reader::dense_offset(const Shape& shape, const Index& index) {
   Offset offset;
   Size stride = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0; stride = stride * shape[axis]) offset.add(index[axis], stride);
+  for (std::size_t axis = shape.size(); axis-- > 0; stride = stride * shape[axis])
+    offset.add(index[axis], stride);
   return offset;
 }
 
@@ -65,11 +67,17 @@ ExprId Reader::read(const Tensor& tensor, const Index& index, Memo& memo) {
   const DType dtype = tensor.dtype();
   ExprId result = -1;
   if (const auto buffer = stored.find(tensor); buffer != stored.end()) {
-    result = exprs_.intern({.kind = Expr::Kind::load, .dtype = dtype, .offset = dense_offset(tensor.shape(), index), .buffer = buffer->second});
+    result = exprs_.intern({.kind = Expr::Kind::load,
+                            .dtype = dtype,
+                            .offset = dense_offset(tensor.shape(), index),
+                            .buffer = buffer->second});
   } else if (node.op == Op::constant) {
     result = exprs_.intern({.dtype = dtype, .value = runtime::load(node.attributes.value, 0)});
   } else if (node.op == Op::size || node.op == Op::iota) {
-    result = exprs_.intern({.kind = Expr::Kind::index, .dtype = int64, .offset = node.op == Op::iota ? index[0] : Offset{node.attributes.sizes[0]}});
+    result = exprs_.intern(
+        {.kind = Expr::Kind::index,
+         .dtype = int64,
+         .offset = node.op == Op::iota ? index[0] : Offset{node.attributes.sizes[0]}});
   } else if (node.op == Op::map) {
     std::vector<ExprId> operands;
     for (const Tensor& input : node.inputs) operands.push_back(read(input, index, memo));
@@ -77,12 +85,14 @@ ExprId Reader::read(const Tensor& tensor, const Index& index, Memo& memo) {
   } else if (node.op == Op::gather) {
     const std::size_t rank = node.inputs[1].shape().size();
     Index places;
-    for (const Tensor& picks : part(node.inputs, 1)) places.push_back(read_index(picks, part(index, 0, rank)));
+    for (const Tensor& picks : part(node.inputs, 1))
+      places.push_back(read_index(picks, part(index, 0, rank)));
     result = read(node.inputs[0], joined(places, part(index, rank)));
   } else {
     const Tensor* source = &tensor;
     Index below = index;
-    for (; is_view(op_of(*source)) && !stored.contains(*source); source = node_of(*source).inputs.data()) {
+    for (; is_view(op_of(*source)) && !stored.contains(*source);
+         source = node_of(*source).inputs.data()) {
       below = index_below(node_of(*source), below);
     }
     result = read(*source, below);
@@ -101,7 +111,8 @@ std::optional<Offset> Reader::as_index(ExprId id) const {
   constexpr std::int64_t kLargestFactor = 1 << 20;
   if (expr.kind == Expr::Kind::index) return expr.offset;
   const bool small = expr.value.integer > -kLargestFactor && expr.value.integer < kLargestFactor;
-  if (expr.kind == Expr::Kind::constant && expr.dtype == int64 && small) return Offset{expr.value.integer};
+  if (expr.kind == Expr::Kind::constant && expr.dtype == int64 && small)
+    return Offset{expr.value.integer};
   return std::nullopt;
 }
 
@@ -111,9 +122,12 @@ ExprId Reader::apply(const ScalarOp& op, std::vector<ExprId> operands, DType dty
     const std::optional<Offset> b = as_index(operands[1]);
     const auto is_number = [](const Offset& offset) { return offset == Offset{offset.base}; };
     const auto is_small = [](const Offset& offset) {
-      return std::ranges::all_of(joined(offset.strides, {offset.base}), [](const Size& size) { return std::abs(estimate(size)) < (1 << 20); });
+      return std::ranges::all_of(joined(offset.strides, {offset.base}), [](const Size& size) {
+        return std::abs(estimate(size)) < (1 << 20);
+      });
     };
-    if (a && b && is_small(*a) && is_small(*b) && (&op != &kMultiply || is_number(*a) || is_number(*b))) {
+    if (a && b && is_small(*a) && is_small(*b) &&
+        (&op != &kMultiply || is_number(*a) || is_number(*b))) {
       Offset sum;
       if (&op == &kMultiply) {
         sum.add(is_number(*b) ? *a : *b, is_number(*b) ? b->base : a->base);
@@ -124,7 +138,8 @@ ExprId Reader::apply(const ScalarOp& op, std::vector<ExprId> operands, DType dty
       return exprs_.intern({.kind = Expr::Kind::index, .dtype = int64, .offset = sum});
     }
   }
-  return exprs_.intern({.kind = Expr::Kind::apply, .dtype = dtype, .op = &op, .operands = std::move(operands)});
+  return exprs_.intern(
+      {.kind = Expr::Kind::apply, .dtype = dtype, .op = &op, .operands = std::move(operands)});
 }
 
 }  // namespace croton::passes

@@ -7,7 +7,8 @@
 
 namespace croton::passes {
 
-/// The elementwise nodes and gathers that get a buffer. The others are computed where they are read.
+/// The elementwise nodes and gathers that get a buffer. The others are computed where they are
+/// read.
 ir::TensorSet choose_stored(const ir::Graph& graph);
 /// Whether a reshape joins axes, so that only a dense buffer can be indexed through it.
 bool merges_axes(const ir::Node& reshape);

@@ -28,7 +28,8 @@ bool is_transparent(const Node& node) { return is_view(node.op) && !merges_axes(
 bool streams(const Node& node, std::size_t input) {
   if (node.op == Op::gather) return input > 0;
   if (node.op == Op::scan || node.op == Op::while_loop) return false;
-  return node.op == Op::map || node.op == Op::reduce || node.op == Op::insert || node.op == Op::concatenate || node.op == Op::scatter;
+  return node.op == Op::map || node.op == Op::reduce || node.op == Op::insert ||
+         node.op == Op::concatenate || node.op == Op::scatter;
 }
 
 }  // namespace
@@ -41,7 +42,8 @@ bool merges_axes(const Node& reshape) {
       if (next == reshape.types[0].shape.end()) return true;
     }
   }
-  return std::any_of(next, reshape.types[0].shape.end(), [](const Size& size) { return size != 1; });
+  return std::any_of(next, reshape.types[0].shape.end(),
+                     [](const Size& size) { return size != 1; });
 }
 
 TensorSet choose_stored(const Graph& graph) {
@@ -54,7 +56,8 @@ TensorSet choose_stored(const Graph& graph) {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       Use& use = uses[node.inputs[i]];
       const bool transparent = is_transparent(node);
-      const bool expands = (node.op == Op::broadcast || node.op == Op::window) && product(node.types[0].shape) != node.inputs[0].size();
+      const bool expands = (node.op == Op::broadcast || node.op == Op::window) &&
+                           product(node.types[0].shape) != node.inputs[0].size();
       use.count += transparent ? std::min(own.count, 2) : 1;
       use.repeated = use.repeated || (transparent ? own.repeated || expands : !streams(node, i));
       use.compared = use.compared || (transparent && own.compared) ||
@@ -79,15 +82,18 @@ TensorSet choose_stored(const Graph& graph) {
     cost = {1, 0, node->op == Op::gather || node->attributes.scalar->costly};
     for (const Tensor& input : node->inputs) {
       const Cost& more = index_of(input) == 0 ? costs[input] : Cost{0, 1};
-      cost = {cost.operations + more.operations, cost.loads + more.loads, cost.costly || more.costly};
+      cost = {cost.operations + more.operations, cost.loads + more.loads,
+              cost.costly || more.costly};
     }
     const Use& use = uses[{*node, 0}];
     // A value that is compared with its own maximum must be one value, and fused multiply-adds may
     // round differently wherever it is computed again.
-    const bool cheap = !cost.costly && !use.compared && cost.operations <= (cost.loads == 0 ? 8 : 2) && cost.loads <= 1 &&
+    const bool cheap = !cost.costly && !use.compared &&
+                       cost.operations <= (cost.loads == 0 ? 8 : 2) && cost.loads <= 1 &&
                        !node->types[0].shape.empty();
     const bool is_index = cheap && cost.loads == 0 && !is_floating(node->types[0].dtype);
-    if ((use.repeated && !is_index) || (use.count > 1 && !cheap) || cost.operations > kLargestInlined) {
+    if ((use.repeated && !is_index) || (use.count > 1 && !cheap) ||
+        cost.operations > kLargestInlined) {
       stored.insert({*node, 0});
       cost = {0, 1};
     }

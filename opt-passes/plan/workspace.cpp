@@ -27,25 +27,32 @@ class WorkspacePlanner {
     bool operator()(const Size& a, const Size& b) const { return ir::compare(a, b) < 0; }
   };
 
-  Size bytes_of(BufferId id) const { return padded_bytes(plan_.buffers[id].elements * itemsize(plan_.buffers[id].dtype)); }
+  Size bytes_of(BufferId id) const {
+    return padded_bytes(plan_.buffers[id].elements * itemsize(plan_.buffers[id].dtype));
+  }
 
   void place_block(const Block& block) {
     std::unordered_map<BufferId, std::size_t> last_use;
     for (std::size_t position = 0; position < block.size(); ++position) {
-      for (const BufferId buffer : ir::joined(block[position].reads, block[position].writes)) last_use[buffer] = position;
+      for (const BufferId buffer : ir::joined(block[position].reads, block[position].writes))
+        last_use[buffer] = position;
     }
     // The buffers that this block made, and that still hold their slots.
     std::set<BufferId> owned;
     for (std::size_t position = 0; position < block.size(); ++position) {
       const Step& step = block[position];
-      const auto dies = [&](BufferId buffer) { return owned.contains(buffer) && last_use[buffer] == position; };
+      const auto dies = [&](BufferId buffer) {
+        return owned.contains(buffer) && last_use[buffer] == position;
+      };
       for (const BufferId target : step.writes) {
         if (plan_.buffers[target].home != Home::workspace || slot_of_.contains(target)) continue;
         const auto source = std::ranges::find_if(step.reads, [&](BufferId buffer) {
-          return dies(buffer) && !ir::contains(step.writes, buffer) && bytes_of(buffer) == bytes_of(target) && can_overwrite(plan_, step, target, buffer);
+          return dies(buffer) && !ir::contains(step.writes, buffer) &&
+                 bytes_of(buffer) == bytes_of(target) && can_overwrite(plan_, step, target, buffer);
         });
         if (source != step.reads.end()) owned.erase(*source);
-        const int slot = source != step.reads.end() ? slot_of_.at(*source) : take_slot(bytes_of(target));
+        const int slot =
+            source != step.reads.end() ? slot_of_.at(*source) : take_slot(bytes_of(target));
         slot_of_.emplace(target, slot);
         owned.insert(target);
       }
@@ -60,7 +67,10 @@ class WorkspacePlanner {
 
   /// The smallest free slot that is large enough, else the largest static one, grown.
   int take_slot(const Size& bytes) {
-    const auto fits = [&](auto slot) { return slot != free_.end() && (bytes.is_static() ? slot->first.is_static() : slot->first == bytes); };
+    const auto fits = [&](auto slot) {
+      return slot != free_.end() &&
+             (bytes.is_static() ? slot->first.is_static() : slot->first == bytes);
+    };
     auto found = free_.lower_bound(bytes);
     if (!fits(found) && bytes.is_static() && found != free_.begin()) --found;
     if (!fits(found)) {
@@ -82,7 +92,9 @@ class WorkspacePlanner {
 }  // namespace
 
 bool can_overwrite(const Plan& plan, const Step& step, BufferId target, BufferId source) {
-  if (!step.is_kernel() || itemsize(plan.buffers[target].dtype) != itemsize(plan.buffers[source].dtype)) return false;
+  if (!step.is_kernel() ||
+      itemsize(plan.buffers[target].dtype) != itemsize(plan.buffers[source].dtype))
+    return false;
   const std::vector<Stage>& stages = step.kernel.stages;
   // In a block of scalars, such stores come after all loads.
   if (stages[0].domain.empty()) return true;
@@ -98,10 +110,13 @@ bool can_overwrite(const Plan& plan, const Step& step, BufferId target, BufferId
   }
   for (std::size_t stage = 0; writer != nullptr && stage < stages.size(); ++stage) {
     std::vector<ExprId> roots;
-    for (const Statement& statement : stages[stage].statements) roots = ir::joined(std::move(roots), statement.roots());
+    for (const Statement& statement : stages[stage].statements)
+      roots = ir::joined(std::move(roots), statement.roots());
     for (const ExprId id : plan.exprs.closure(roots)) {
       const Expr& expr = plan.exprs[id];
-      if (expr.buffer == source && (stage > written_in || stages[stage].domain != writer->domain || expr.offset != writer->offset)) return false;
+      if (expr.buffer == source && (stage > written_in || stages[stage].domain != writer->domain ||
+                                    expr.offset != writer->offset))
+        return false;
     }
   }
   return writer != nullptr;
