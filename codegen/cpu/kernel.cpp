@@ -235,7 +235,8 @@ class KernelWriter {
       if (position < level || is_split(position))
         outer_terms = outer_terms * nest.loops[position].extent;
     }
-    if (!outer_terms.is_static()) code_.fills.push_back({statement, outer_terms});
+    if (!outer_terms.is_static() && plan_.buffers[statement.buffer].home != Home::kernel)
+      code_.fills.push_back({statement, outer_terms});
     const Address at = values.address(statement.offset, statement.buffer);
     if (!at_start.empty()) {
       const std::string before = fmt::format("({} ? {} : {})", join(at_start, " && "), neutral(),

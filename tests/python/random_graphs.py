@@ -31,7 +31,8 @@ class Builder:
             self.values[name if value != 1 and self.chance(0.4) else value] = value
         self.sizes = list(self.values)
         self.depth = 0
-        self.pool = [self.new_input() for _ in range(3)]
+        self.pool = [self.new_input([size]) for size in self.sizes if isinstance(size, str)]
+        self.pool += [self.new_input(self.new_shape()) for _ in range(3)]
 
     def pick(self, options):
         return options[self.rng.integers(len(options))]
@@ -39,10 +40,13 @@ class Builder:
     def chance(self, probability):
         return self.rng.random() < probability
 
-    def new_input(self):
+    def new_shape(self):
         shape = [self.pick(self.sizes) for _ in range(self.pick((0, 1, 2, 2, 2, 3)))]
         while np.prod([self.values[size] for size in shape]) > self.limit:
             shape.pop()
+        return shape
+
+    def new_input(self, shape):
         x = ct.tensor(f"x{len(self.program.inputs)}", shape=shape, dtype=self.dtype)
         self.program.inputs.append(x)
         array = self.rng.uniform(-1, 1, [self.values[size] for size in shape])
