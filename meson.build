@@ -21,4 +21,5 @@ subdir('tools')
 
 if get_option('tests')
   subdir('tests')
+  subdir('examples')
 endif
