@@ -85,10 +85,15 @@ std::int64_t cost_of(const Expr& expr) {
 
 std::int64_t estimate(const Size& size) {
   constexpr std::int64_t kTypical = 256;
+  constexpr std::int64_t kHuge = std::int64_t{1} << 48;
   if (size.is_static()) return size.value();
   ir::SizeMap typical;
   ir::for_each_symbol(size, [&](const ir::Symbol& symbol) { typical.emplace(symbol, kTypical); });
-  return std::max<std::int64_t>(ir::value_of(size, typical), 1);
+  try {
+    return std::clamp<std::int64_t>(ir::value_of(size, typical), 1, kHuge);
+  } catch (const ShapeError&) {
+    return kHuge;  // Eight typical sizes already overflow.
+  }
 }
 
 Size padded_bytes(const Size& bytes) { return (ir::upper_bound(bytes) + 63) / 64 * 64; }

@@ -93,7 +93,9 @@ def check_conv(rng, geometry, groups, channels, outputs, dtype="float64", **how)
 def test_conv_with_any_geometry(case):
     rng = np.random.default_rng(case)
     geometry = random_geometry(rng, (1, 1, 1, 2, 2, 3)[case % 6])
-    check_conv(rng, geometry, *rng.integers(1, 3, 3).tolist(), modes=INTERPRET)
+    # This case has so many run-time sizes that typical values of them overflow.
+    modes = ("interpret", "compile") if case == 53 else INTERPRET
+    check_conv(rng, geometry, *rng.integers(1, 3, 3).tolist(), modes=modes)
 
 
 @pytest.mark.parametrize(
