@@ -54,11 +54,12 @@ subdir('functions')
 subdir('linalg')
 subdir('random')
 subdir('routines')
+subdir('saved')
 subdir('spatial')
 subdir('special')
 
 graph_includes = include_directories('.', 'include')
 graph_lib = static_library('graph', graph_sources,
-  include_directories: graph_includes, dependencies: runtime_dep)
+  include_directories: graph_includes, dependencies: [runtime_dep, xxhash_dep])
 graph_dep = declare_dependency(link_with: graph_lib,
   include_directories: graph_includes, dependencies: runtime_dep)

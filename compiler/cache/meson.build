@@ -7,8 +7,7 @@ compiler_sources += files(
   'settings.cpp',
   'store.cpp',
 )
-# xxHash is compiled in from its header, so there is no library to load.
-compiler_needs += dependency('libxxhash').partial_dependency(compile_args: true, includes: true)
+compiler_needs += xxhash_dep
 
 # Depending on the plug-in here has it built along with anything that may compile.
 compiler_sources += custom_target('source_hash',

@@ -6,4 +6,5 @@ compiler_sources += files(
   'explain.cpp',
   'function.cpp',
   'pipeline.cpp',
+  'saving.cpp',
 )

@@ -1,6 +1,7 @@
 runtime_sources += files(
   'descriptor.cpp',
   'environment.cpp',
+  'files.cpp',
   'host.cpp',
   'library.cpp',
   'memory.cpp',

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <iosfwd>
 #include <map>
 #include <string>
 
@@ -22,6 +23,10 @@ struct FunctionOptions {
   /// Replacements made in the outputs and updates.
   TensorPairs givens;
   std::string device = "cpu";
+  Mode mode = Mode::compile;
+};
+
+struct LoadOptions {
   Mode mode = Mode::compile;
 };
 
@@ -98,6 +103,10 @@ class Function {
   /// Writes <name>.c and <name>.h, which need only the C maths library.
   void emit(const std::string& folder, const EmitOptions& options = {}) const;
 
+  /// Writes the graph and the present shared values. A failure leaves an existing file as it was.
+  void save(const std::string& path, Site site = Site::here()) const;
+  void save(std::ostream& stream, Site site = Site::here()) const;
+
  private:
   friend struct compiler::Access;
   explicit Function(std::shared_ptr<compiler::Callable> callable)
@@ -108,5 +117,11 @@ class Function {
 
 Function function(const Tensors& inputs, const Tensors& outputs,
                   const FunctionOptions& options = {}, Site site = Site::here());
+
+/// A saved function, with shared values of its own. Throws FormatError for a file that is damaged,
+/// truncated, newer or not Croton's.
+Function load(const std::string& path, const LoadOptions& options = {}, Site site = Site::here());
+/// Leaves the stream just after the function.
+Function load(std::istream& stream, const LoadOptions& options = {}, Site site = Site::here());
 
 }  // namespace croton

@@ -103,5 +103,6 @@ void bind_arrays(const Binder& bind);
 void bind_graph(const Binder& bind);
 void bind_library(const Binder& bind);
 void bind_function(const Binder& bind);
+void bind_saving(const Binder& bind);
 
 }  // namespace croton::python

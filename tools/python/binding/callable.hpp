@@ -11,5 +11,6 @@ nb::object callable_type();
 /// A croton.Function. With `single` it returns its one output, else a list.
 nb::object write(const Function& function, bool single);
 Function read(const Argument& argument, As<Function>);
+Mode read(const Argument& argument, As<Mode>);
 
 }  // namespace croton::python

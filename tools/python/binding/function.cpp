@@ -7,9 +7,7 @@
 
 namespace croton::python {
 
-// Argument-dependent lookup finds the readers, so they cannot be in an unnamed namespace.
-
-static Mode read(const Argument& argument, As<Mode>) {
+Mode read(const Argument& argument, As<Mode>) {
   const auto name = argument.as<std::string>();
   if (name == "interpret") return Mode::interpret;
   if (name == "check") return Mode::check;

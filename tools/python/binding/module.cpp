@@ -31,6 +31,7 @@ void bind_all(const Binder& bind) {
   bind_graph(bind);
   bind_library(bind);
   bind_function(bind);
+  bind_saving(bind);
 }
 
 }  // namespace

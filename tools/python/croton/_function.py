@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 from croton import _core
+from croton._errors import DTypeError, Error, located
 from croton._tensor import Tensor
 from croton._trees import pairs_of
 
 if TYPE_CHECKING:
     from croton._typing import ArrayLike, Pairs, Shared, TensorLike
 
-__all__ = ["Function", "Report", "function"]
+__all__ = ["Function", "Report", "function", "load"]
 
 
 class Report:
@@ -112,6 +114,31 @@ class Function(_core.Compiled):
             casadi=casadi,
         )
 
+    def save(self, file: str | bytes | os.PathLike[Any] | BinaryIO) -> None:
+        """Writes the graph and the present shared values to a path or a binary file, for `load`.
+
+        If saving to a path fails, a file that was there stays as it was.
+        """
+        if isinstance(file, str | bytes | os.PathLike):
+            _core.Function_save(self, self._single, os.fsdecode(file))
+            return
+        write = _binary_method(file, "write", "save")
+        rest = _core.Function_to_bytes(self, self._single)
+        while rest:
+            written = write(rest)
+            # Only an unbuffered file may take less than it is given.
+            if not isinstance(file, io.RawIOBase):
+                break
+            if not written:
+                raise located(Error, "save: the file takes no more bytes")
+            rest = rest[written:]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (_core.Function_to_bytes(self, self._single), _core.Function_mode(self))
+
+    def __copy__(self) -> Function:
+        return self
+
     def __repr__(self) -> str:
         return f"Function({self.inputs} -> {self.outputs[0] if self._single else self.outputs})"
 
@@ -141,3 +168,30 @@ def function(
         device=device,
         mode=mode,
     )
+
+
+def load(
+    file: str | bytes | os.PathLike[Any] | BinaryIO,
+    *,
+    mode: Literal["compile", "interpret", "check"] = "compile",
+) -> Function:
+    """A function that `save` wrote, with shared values of its own.
+
+    An open file is left just after the function. FormatError says whether a file is damaged,
+    truncated, newer or not Croton's.
+    """
+    if isinstance(file, str | bytes | os.PathLike):
+        return _core.load(os.fsdecode(file), mode=mode)
+    return _core.load_stream(_binary_method(file, "read", "load"), mode=mode)
+
+
+def _binary_method(file: object, name: str, operation: str) -> Any:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, name):
+        message = f"{operation}: expected a path or a binary file, not {type(file).__name__}"
+        raise located(DTypeError, message)
+    return getattr(file, name)
+
+
+# Pickles hold this function's module, name and parameters, so none of them may change.
+def _unpickle(saved: bytes, mode: Literal["compile", "interpret", "check"]) -> Function:
+    return load(io.BytesIO(saved), mode=mode)

@@ -1,0 +1,42 @@
+#pragma once
+
+// What the writer and the reader agree on. Files exist that rely on every number here.
+
+#include <bit>
+
+#include "saved/saved.hpp"
+
+namespace croton::saved {
+
+static_assert(std::endian::native == std::endian::little,
+              "words and arrays are copied as they lie");
+
+constexpr std::uint64_t kVersion = 1;
+constexpr std::size_t kHeaderBytes = 40;
+
+enum class Tag : std::uint8_t {
+  text = 1,
+  node = 2,
+  body = 3,
+  function = 4,
+  // Sizes, which are numbered together.
+  sum = 5,
+  named = 6,
+  unnamed = 7,
+  measured = 8,
+  quotient = 9,
+  positive_part = 10,
+};
+
+/// The limit on bodies within bodies and on sizes within sizes, over which the core recurses.
+constexpr int kDeepest = 256;
+
+/// Fills in the header, for which `file` begins with room.
+void seal(std::string& file);
+/// The bytes after the header, once both have been checked.
+std::string unseal(const Source& source, const std::string& title);
+
+/// Whether a node has the operands and attributes that its kind needs.
+bool is_well_formed(const ir::Node& node);
+
+}  // namespace croton::saved

@@ -1,0 +1,221 @@
+// What the rest of Croton takes for granted about a node, as far as counts, ranks and types show
+// it.
+
+#include <utility>
+
+#include "ir/build.hpp"
+#include "ir/shared_state.hpp"
+#include "saved/format.hpp"
+
+namespace croton::saved {
+namespace {
+
+using namespace ir;
+
+/// Sizes that are equal at run time need not be the same expression.
+bool compatible(const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b, std::not_fn(provably_differ));
+}
+
+bool compatible_type(const Type& a, const Type& b) {
+  return a.dtype == b.dtype && compatible(a.shape, b.shape);
+}
+
+bool alike(const std::vector<Type>& a, const std::vector<Type>& b) {
+  return std::ranges::equal(a, b, compatible_type);
+}
+
+bool are_axes(std::vector<int> axes, std::size_t rank) {
+  std::ranges::sort(axes);
+  return axes.empty() || (axes.front() >= 0 && std::cmp_less(axes.back(), rank) &&
+                          std::ranges::adjacent_find(axes) == axes.end());
+}
+
+bool has_type(const Array& array, const Type& type) {
+  return (array.size() > 0 || array.ndim() > 0) &&
+         type == Type{array.dtype(), {array.shape().begin(), array.shape().end()}};
+}
+
+bool is_possible(const Type& type) {
+  return std::ranges::none_of(
+      type.shape, [](const Size& size) { return size.is_static() && size.value() < 0; });
+}
+
+/// For nodes that need no operand. Any inputs are the measures of their sizes.
+bool leaf_fits(const Node& node) {
+  const Attributes& attributes = node.attributes;
+  const Type& type = node.types[0];
+  switch (node.op) {
+    case Op::input: return node.inputs.empty();
+    case Op::constant: return node.inputs.empty() && has_type(attributes.value, type);
+    case Op::shared: return node.inputs.empty() && has_type(attributes.state->value, type);
+    case Op::size: return attributes.sizes.size() == 1 && type == Type{int64, {}};
+    case Op::iota: return type.dtype == int64 && type.shape.size() == 1;
+    case Op::salt: return type == Type{uint64, {}};
+    default:
+      // The file's 0 and 1 are these.
+      static_assert(Relation{0} == Relation::equal && Relation{1} == Relation::at_most);
+      return attributes.sizes.size() == 2 && attributes.integers.size() == 1 &&
+             (attributes.integers[0] == 0 || attributes.integers[0] == 1);
+  }
+}
+
+bool map_fits(const Node& node) {
+  const ScalarOp* op = node.attributes.scalar;
+  if (op == nullptr || std::ssize(node.inputs) != op->arity) return false;
+  const DType dtype = node.inputs.back().dtype();
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const Type wanted{op == &kWhere && i == 0 ? bool_ : dtype, node.types[0].shape};
+    if (!compatible_type(type_of(node.inputs[i]), wanted)) return false;
+  }
+  if (op == &kCast) return true;
+  const bool defined = is_floating(dtype) ? op->real.evaluate != nullptr || op->expand != nullptr
+                                          : op->integer.evaluate != nullptr;
+  return (defined || op == &kWhere) && node.types[0].dtype == (op->gives_bool ? bool_ : dtype);
+}
+
+bool contraction_fits(const Node& node) {
+  if (node.inputs.size() != 2 || node.attributes.scalar == nullptr) return false;
+  const Shape sizes =
+      joined(joined(node.inputs[0].shape(), node.inputs[1].shape()), node.types[0].shape);
+  const std::vector<int>& all = node.attributes.axes;
+  if (all.size() != sizes.size()) return false;
+  const Labels labels = labels_of(node);
+  return node.attributes.scalar->arity == 2 && are_axes(labels.a, all.size()) &&
+         are_axes(labels.b, all.size()) && are_axes(labels.result, all.size()) &&
+         compatible(sizes, picked(sizes, positions_in(all, all))) &&
+         std::ranges::all_of(all, [&](int label) { return std::ranges::count(all, label) > 1; });
+}
+
+/// Whether `picked_shape` is what the node's inputs from `first` on pick out of its first.
+bool indices_fit(const Node& node, std::size_t first, const Shape& picked_shape) {
+  const Tensors indices = part(node.inputs, first);
+  const Shape& whole = node.inputs[0].shape();
+  if (indices.empty() || indices.size() > whole.size()) return false;
+  const Type type{int64, indices[0].shape()};
+  return alike(types_of(indices), std::vector(indices.size(), type)) &&
+         compatible(picked_shape, joined(type.shape, part(whole, indices.size())));
+}
+
+bool concatenation_fits(const Node& node) {
+  const Type& type = node.types[0];
+  const std::vector<int>& axes = node.attributes.axes;
+  if (axes.size() != 1 || !are_axes(axes, type.shape.size())) return false;
+  Size total = 0;
+  for (Type piece : types_of(node.inputs)) {
+    if (piece.shape.size() != type.shape.size()) return false;
+    total = total + std::exchange(piece.shape[axes[0]], type.shape[axes[0]]);
+    if (!compatible_type(piece, type)) return false;
+  }
+  return !provably_differ(total, type.shape[axes[0]]);
+}
+
+/// For nodes whose one result has the type of their first input's elements.
+bool array_operation_fits(const Node& node) {
+  const auto& [scalar, axes, integers, sizes, bodies, name, value, state] = node.attributes;
+  const Shape& in = node.inputs[0].shape();
+  const Shape& out = node.types[0].shape;
+  const bool unary = node.inputs.size() == 1;
+  const bool combines = scalar == &kAdd || scalar == &kMaximum || scalar == &kMinimum;
+  const bool has_region = integers.size() == in.size() && sizes.size() == in.size();
+  const bool fills_base = node.inputs.size() >= 2 && compatible(in, out) &&
+                          node.inputs[1].dtype() == node.types[0].dtype &&
+                          (combines || scalar == nullptr);
+  switch (node.op) {
+    case Op::reduce:
+      return unary && (combines || scalar == &kMultiply) && are_axes(axes, in.size()) &&
+             compatible(picked(in, other_axes(axes, node.inputs[0].ndim())), out);
+    case Op::contract: return contraction_fits(node);
+    case Op::reshape: return unary && !provably_differ(product(in), product(out));
+    case Op::permute:
+      return unary && axes.size() == in.size() && are_axes(axes, in.size()) &&
+             compatible(picked(in, axes), out);
+    case Op::broadcast:
+      return unary && are_axes(axes, out.size()) && compatible(in, picked(out, axes));
+    case Op::slice: return unary && has_region && out.size() == in.size();
+    case Op::window:
+      return unary && axes.size() == 1 && are_axes(axes, in.size()) && integers.size() == 2 &&
+             out.size() == in.size() + 1;
+    case Op::insert:
+      return fills_base && node.inputs.size() == 2 && has_region &&
+             node.inputs[1].shape().size() == in.size();
+    case Op::concatenate: return concatenation_fits(node);
+    case Op::checked_index:
+      return unary && sizes.size() == 1 && compatible(in, out) && node.types[0].dtype == int64;
+    case Op::gather: return indices_fit(node, 1, out);
+    case Op::scatter: return fills_base && indices_fit(node, 2, node.inputs[1].shape());
+    case Op::after: return in.size() == out.size();
+    default: return true;
+  }
+}
+
+bool scan_fits(const Node& node) {
+  const Attributes& attributes = node.attributes;
+  if (attributes.integers.size() != 3 || attributes.sizes.size() != 1) return false;
+  const std::size_t carries = attributes.integers[0];
+  const std::size_t sequences = attributes.integers[1];
+  std::vector<Type> inputs = types_of(attributes.bodies[0].inputs);
+  std::vector<Type> outputs = types_of(attributes.bodies[0].outputs);
+  if (carries > std::min(inputs.size(), outputs.size()) || sequences > inputs.size() - carries)
+    return false;
+  const auto stack = [&](Type& row) { row.shape.insert(row.shape.begin(), attributes.sizes[0]); };
+  std::ranges::for_each(std::span(inputs).subspan(carries, sequences), stack);
+  std::ranges::for_each(std::span(outputs).subspan(carries), stack);
+  return alike(inputs, types_of(node.inputs)) && alike(outputs, node.types) &&
+         alike(part(inputs, 0, carries), part(outputs, 0, carries));
+}
+
+bool bodies_fit(const Node& node) {
+  const std::vector<Graph>& bodies = node.attributes.bodies;
+  const std::vector<Type> inputs = types_of(node.inputs);
+  const std::vector<Type> test{{bool_, {}}};
+  const auto maps = [](const Graph& body, const auto& from, const auto& to) {
+    return alike(types_of(body.inputs), from) && alike(types_of(body.outputs), to);
+  };
+  if (bodies.size() != (node.op == Op::scan || node.op == Op::custom ? 1 : 2)) return false;
+  if (node.op == Op::scan) return scan_fits(node);
+  if (node.op == Op::cond) {
+    return part(inputs, 0, 1) == test && maps(bodies[0], part(inputs, 1), node.types) &&
+           maps(bodies[1], part(inputs, 1), node.types);
+  }
+  const std::size_t count = node.types.size();
+  if (!alike(part(inputs, 0, count), node.types)) return false;
+  if (node.op == Op::while_loop)
+    return maps(bodies[0], inputs, test) && maps(bodies[1], inputs, node.types);
+  return node.attributes.integers == std::vector{static_cast<std::int64_t>(count)} &&
+         maps(bodies[0], joined(node.types, inputs),
+              part(inputs, count, count + bodies[0].outputs.size()));
+}
+
+bool effect_fits(const Node& node) {
+  const Type& operand = type_of(node.inputs[0]);
+  if (node.op == Op::check) return operand == Type{bool_, {}};
+  if (node.op == Op::update) return node.inputs.size() >= 2 && operand == type_of(node.inputs[1]);
+  const Shape& sizes = node.attributes.sizes;
+  return operand == Type{int64, {}} && sizes.size() == 1 && as_symbol(sizes[0]) != nullptr &&
+         as_symbol(sizes[0])->bound;
+}
+
+}  // namespace
+
+bool is_well_formed(const Node& node) {
+  const Op op = node.op;
+  const std::vector<int>& axes = node.attributes.axes;
+  if (node.types.empty() || !std::ranges::all_of(node.types, is_possible)) return false;
+  if (is_control_flow(op) || op == Op::custom) return bodies_fit(node);
+  if (!node.attributes.bodies.empty()) return false;
+  if (op == Op::composite) return !node.inputs.empty();
+  if (op == Op::routine) {
+    const auto has_batch = [&](const Type& type) { return std::ssize(type.shape) >= axes[0]; };
+    return !node.inputs.empty() && axes.size() == 1 && axes[0] >= 0 &&
+           std::ranges::all_of(joined(types_of(node.inputs), node.types), has_batch);
+  }
+  if (node.types.size() != 1 || (is_effect(op) && node.types[0] != Type{bool_, {}})) return false;
+  if (op <= Op::salt || op == Op::require) return leaf_fits(node);
+  if (node.inputs.empty()) return false;
+  if (is_effect(op)) return effect_fits(node);
+  if (op == Op::map) return map_fits(node);
+  return node.types[0].dtype == node.inputs[0].dtype() && array_operation_fits(node);
+}
+
+}  // namespace croton::saved

@@ -1,0 +1,247 @@
+#include <mutex>
+#include <set>
+
+#include "ir/rewrite.hpp"
+#include "ir/shared_state.hpp"
+#include "saved/format.hpp"
+#include "scalar/scalar_op.hpp"
+
+namespace croton::saved {
+namespace {
+
+using namespace ir;
+
+/// A record that has been written: its number among its kind, and how many levels it nests.
+struct Written {
+  std::size_t number = 0;
+  int depth = 0;
+};
+
+/// A record in the making. What it refers to is written first.
+struct Record {
+  explicit Record(Tag tag) { put(static_cast<std::size_t>(tag)); }
+  Record() = default;
+
+  void put(std::uint64_t value) {
+    for (; value >= 128; value >>= 7U) bytes.push_back(static_cast<char>(value | 128U));
+    bytes.push_back(static_cast<char>(value));
+  }
+  void put_signed(std::int64_t value) {
+    const std::uint64_t doubled = static_cast<std::uint64_t>(value) << 1U;
+    put(value < 0 ? ~doubled : doubled);
+  }
+  void refer(Written other) {
+    put(other.number);
+    depth = std::max(depth, other.depth);
+  }
+
+  std::string bytes;
+  int depth = 0;
+};
+
+/// Records that are written once, however often they occur.
+using Table = std::unordered_map<std::string, Written>;
+
+class Writer {
+ public:
+  std::string write(const Contents& contents) {
+    const Definition& definition = contents.definition;
+    Tensors updates;
+    for (const auto& [target, value] : definition.updates)
+      updates.insert(updates.end(), {target, value});
+    const Tensors roots = joined(joined(definition.inputs, definition.outputs), updates);
+    const std::vector<NodePtr> order = topological_order(roots);
+    rank_symbols(roots);
+    const auto locks = lock_shared_values(order);
+    for (const NodePtr& node : order) write(*node);
+
+    Record record(Tag::function);
+    put(record, definition.inputs);
+    put(record, definition.outputs);
+    put(record, updates);
+    record.put(contents.single ? 1 : 0);
+    file_ += record.bytes;
+    return std::move(file_);
+  }
+
+ private:
+  /// Also reserves their room, since growing would copy the largest part of the file.
+  std::vector<std::shared_lock<std::shared_mutex>> lock_shared_values(
+      const std::vector<NodePtr>& order) {
+    constexpr std::size_t kUsualNodeBytes = 64;
+    std::set<SharedState*> states;
+    std::size_t room = file_.size();
+    for (const NodePtr& node : order) {
+      if (node->op == Op::shared) states.insert(node->attributes.state.get());
+      room += kUsualNodeBytes + array_of(*node).nbytes();
+    }
+    file_.reserve(room);
+    std::vector<std::shared_lock<std::shared_mutex>> locks;
+    locks.reserve(states.size());
+    for (SharedState* state : states) locks.emplace_back(state->mutex);
+    return locks;
+  }
+
+  /// Symbols keep their order, which is that of the terms of sizes and so reaches the cache's key.
+  void rank_symbols(const Tensors& roots) {
+    const std::function<void(const Size&)> note = [&](const Size& size) {
+      for_each_symbol(size, [&](const Symbol& symbol) {
+        if (symbol.name.empty()) ranks_.emplace(symbol.id, 0);
+        if (symbol.bound) note(*symbol.bound);
+      });
+    };
+    NodeSet seen;
+    for (std::vector<Tensors> pending{roots}; !pending.empty();) {
+      const auto order =
+          topological_order(pending.back(), [&](const Node& node) { return seen.contains(&node); });
+      pending.pop_back();
+      for (const NodePtr& node : order) {
+        if (!seen.insert(node.get()).second) continue;
+        std::ranges::for_each(node->attributes.sizes, note);
+        for (const Type& type : node->types) std::ranges::for_each(type.shape, note);
+        for (const Graph& body : node->attributes.bodies)
+          pending.push_back(joined(body.inputs, body.outputs));
+      }
+    }
+    std::size_t count = 0;
+    for (auto& [id, rank] : ranks_) rank = count++;
+    Record preamble;
+    preamble.put(count);
+    file_ += preamble.bytes;
+  }
+
+  Written add(Table& table, const Record& record) {
+    if (record.depth > kDeepest) {
+      fail<Error>("loops, branches or sizes are nested more than {} deep", kDeepest);
+    }
+    const auto [entry, is_new] = table.emplace(record.bytes, Written{table.size(), record.depth});
+    if (is_new) file_ += record.bytes;
+    return entry->second;
+  }
+
+  void put_text(Record& record, std::string_view text) {
+    Record entry(Tag::text);
+    entry.put(text.size());
+    entry.bytes += text;
+    record.refer(add(texts_, entry));
+  }
+
+  Record record_of(const Symbol& symbol) {
+    if (!symbol.name.empty()) {
+      Record record(Tag::named);
+      put_text(record, symbol.name);
+      return record;
+    }
+    Record record(symbol.bound ? Tag::measured : Tag::unnamed);
+    record.put(ranks_.at(symbol.id));
+    if (symbol.bound) {
+      record.refer(write(*symbol.bound));
+      // Rewrites leave `symbol.measure` pointing at a node that a copy has replaced.
+      const auto measure = measures_.find(symbol.id);
+      record.put(symbol.measure && measure != measures_.end() ? measure->second + 1 : 0);
+    }
+    return record;
+  }
+
+  Written write(const Atom& atom) {
+    if (atom.kind == Atom::Kind::symbol) return add(sizes_, record_of(atom.symbol));
+    Record record(atom.kind == Atom::Kind::quotient ? Tag::quotient : Tag::positive_part);
+    record.refer(write(atom.first));
+    if (atom.kind == Atom::Kind::quotient) record.refer(write(atom.second));
+    ++record.depth;
+    return add(sizes_, record);
+  }
+
+  Written write(const Size& size) {
+    if (const Symbol* symbol = as_symbol(size)) return add(sizes_, record_of(*symbol));
+    Record record(Tag::sum);
+    record.put_signed(Polynomial::constant_of(size));
+    record.put(Polynomial::terms_of(size).size());
+    for (const Term& term : Polynomial::terms_of(size)) {
+      record.put_signed(term.coefficient);
+      record.put(term.factors.size());
+      for (const Atom& atom : term.factors) record.refer(write(atom));
+    }
+    return add(sizes_, record);
+  }
+
+  Written write(const Graph& body) {
+    const auto is_written = [&](const Node& node) { return nodes_.contains(&node); };
+    for (const NodePtr& node : topological_order(joined(body.inputs, body.outputs), is_written))
+      write(*node);
+    Record record(Tag::body);
+    put(record, body.inputs);
+    put(record, body.outputs);
+    ++record.depth;
+    return add(bodies_, record);
+  }
+
+  void put(Record& record, std::int64_t integer) { record.put_signed(integer); }
+  void put(Record& record, const Size& size) { record.put(write(size).number); }
+  void put(Record& record, const Graph& body) { record.refer(write(body)); }
+  void put(Record& record, const Type& type) {
+    put_text(record, name_of(type.dtype));
+    put(record, type.shape);
+  }
+  void put(Record& record, const Tensor& tensor) {
+    record.refer(nodes_.at(&node_of(tensor)));
+    record.put(index_of(tensor));
+  }
+  template <class Item>
+  void put(Record& record, const std::vector<Item>& items) {
+    record.put(items.size());
+    for (const Item& item : items) put(record, item);
+  }
+
+  static const Array& array_of(const Node& node) {
+    return node.op == Op::shared ? node.attributes.state->value : node.attributes.value;
+  }
+
+  void write(const Node& node) {
+    if (nodes_.contains(&node)) return;
+    const Attributes& attributes = node.attributes;
+    const auto or_empty = [](const char* text) { return text != nullptr ? text : ""; };
+    Record record(Tag::node);
+    put_text(record, node.primitive->name);
+    put_text(record, attributes.scalar != nullptr ? attributes.scalar->name : "");
+    put_text(record, attributes.name);
+    put_text(record, or_empty(node.origin.operation));
+    put_text(record, or_empty(node.origin.site.file));
+    put(record, node.origin.site.line);
+    put(record, node.inputs);
+    put(record, node.types);
+    put(record, attributes.axes);
+    put(record, attributes.integers);
+    put(record, attributes.sizes);
+    put(record, attributes.bodies);
+    const Array& array = array_of(node);
+    const bool has_array = array.size() > 0 || array.ndim() > 0;
+    put_text(record, has_array ? name_of(array.dtype()) : "");
+    if (has_array) put(record, array.shape());
+    file_ += record.bytes;
+    if (array.size() > 0) file_.append(static_cast<const char*>(array.data()), array.nbytes());
+
+    if (node.op == Op::measure)
+      measures_.emplace(as_symbol(attributes.sizes[0])->id, nodes_.size());
+    nodes_.emplace(&node, Written{nodes_.size(), record.depth});
+  }
+
+  std::string file_ = std::string(kHeaderBytes, '\0');
+  Table texts_;
+  Table sizes_;
+  Table bodies_;
+  std::unordered_map<const Node*, Written> nodes_;
+  /// By the ids of symbols.
+  std::map<std::uint64_t, std::size_t> ranks_;
+  std::unordered_map<std::uint64_t, std::size_t> measures_;
+};
+
+}  // namespace
+
+std::string encode(const Contents& contents) {
+  std::string file = Writer().write(contents);
+  seal(file);
+  return file;
+}
+
+}  // namespace croton::saved

@@ -1,0 +1,91 @@
+#include "host/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+
+#include "croton/error.hpp"
+
+namespace croton::runtime {
+namespace {
+
+[[noreturn]] void fail(const char* action, const std::string& path) {
+  const std::string cause = last_system_error();
+  throw Error(fmt::format("cannot {} '{}': {}", action, path, cause));
+}
+
+void require_valid(const std::string& path) {
+  if (path.find('\0') != std::string::npos) throw Error("a path cannot hold a NUL character");
+}
+
+/// With its final slash; empty for a bare name.
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+/// Where a chain of symbolic links ends, which need not exist.
+std::string link_target(std::string path) {
+  constexpr int kMostLinks = 40;
+  std::array<char, PATH_MAX> text;
+  for (int links = 0; links < kMostLinks; ++links) {
+    const ssize_t length = readlink(path.c_str(), text.data(), text.size());
+    if (length <= 0) break;
+    path = (text[0] == '/' ? "" : folder_of(path)) + std::string(text.data(), length);
+  }
+  return path;
+}
+
+Descriptor create_draft(const std::string& folder, mode_t mode, std::string& name) {
+  for (int attempt = 0;; ++attempt) {
+    name = fmt::format("{}.croton-{}-{}.tmp", folder, gettid(), attempt);
+    Descriptor file(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (file || errno != EEXIST) return file;
+  }
+}
+
+}  // namespace
+
+InputFile::InputFile(std::string path) : path_(std::move(path)) {
+  require_valid(path_);
+  file_ = Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file_) fail("read", path_);
+}
+
+std::size_t InputFile::read(char* to, std::size_t most) const {
+  const ssize_t count = TEMP_FAILURE_RETRY(::read(file_.number(), to, most));
+  if (count < 0) fail("read", path_);
+  return count;
+}
+
+void write_atomically(const std::string& path, std::string_view bytes) {
+  require_valid(path);
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  // A rename would get round a file's being read-only.
+  if (exists ? access(path.c_str(), W_OK) != 0 : errno != ENOENT) fail("write", path);
+  if (exists && !S_ISREG(old.st_mode)) {
+    const Descriptor device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!device || !device.write_all(bytes)) fail("write", path);
+    return;
+  }
+  const std::string target = link_target(path);
+  std::string draft;
+  const Descriptor file = create_draft(folder_of(target), exists ? 0600 : 0666, draft);
+  if (!file) fail("write", path);
+  if (exists) fchmod(file.number(), old.st_mode & ACCESSPERMS);
+  if (!file.write_all(bytes) || fsync(file.number()) != 0 ||
+      rename(draft.c_str(), target.c_str()) != 0) {
+    const int cause = errno;
+    unlink(draft.c_str());
+    errno = cause;
+    fail("write", path);
+  }
+  // This makes the rename itself last. Not every file system can do it.
+  const Descriptor folder(open((folder_of(target) + ".").c_str(), O_RDONLY | O_CLOEXEC));
+  if (folder) fsync(folder.number());
+}
+
+}  // namespace croton::runtime

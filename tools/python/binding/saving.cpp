@@ -1,0 +1,71 @@
+// Saving and loading functions.
+
+#include "function/saving.hpp"
+
+#include <cstring>
+
+#include "bind.hpp"
+#include "callable.hpp"
+#include "function/callable.hpp"
+#include "host/files.hpp"
+
+namespace croton::python {
+namespace {
+
+/// Without the GIL, because it waits for calls that update the shared values.
+std::string bytes_of(const Function& self, bool single) {
+  const ir::PublicCall call("save", {});
+  const WithoutGil unlocked;
+  return compiler::saved_bytes(self, single);
+}
+
+nb::object to_bytes(const Function& self, bool single) {
+  const std::string bytes = bytes_of(self, single);
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+void save(const Function& self, bool single, const std::string& path) {
+  const std::string bytes = bytes_of(self, single);
+  const WithoutGil unlocked;
+  runtime::write_atomically(path, bytes);
+}
+
+nb::object load_path(const std::string& path, const LoadOptions& options) {
+  const ir::PublicCall call("load", {});
+  const compiler::Loaded loaded = [&] {
+    const WithoutGil unlocked;
+    return compiler::load_from(path, options);
+  }();
+  return write(loaded.function, loaded.single);
+}
+
+nb::object load_stream(Argument read_method, const LoadOptions& options) {
+  const ir::PublicCall call("load", {});
+  const auto source = [&](char* to, std::size_t most) {
+    const nb::object chunk = call_back(read_method.value, write_tuple(most));
+    if (!nb::isinstance<nb::bytes>(chunk) || nb::len(chunk) > most)
+      ir::fail<DTypeError>("the file must give the bytes asked for: open it with the mode 'rb'");
+    std::memcpy(to, nb::borrow<nb::bytes>(chunk).c_str(), nb::len(chunk));
+    return nb::len(chunk);
+  };
+  const compiler::Loaded loaded = compiler::load_from(source, "the stream", options);
+  return write(loaded.function, loaded.single);
+}
+
+std::string mode_of(const Function& self) {
+  const Mode mode = compiler::Access::callable(self).mode;
+  if (mode == Mode::interpret) return "interpret";
+  return mode == Mode::check ? "check" : "compile";
+}
+
+}  // namespace
+
+void bind_saving(const Binder& bind) {
+  bind("Function::to_bytes", to_bytes);
+  bind("Function::save", save);
+  bind("Function::mode", mode_of);
+  bind("load", load_path);
+  bind("load_stream", load_stream);
+}
+
+}  // namespace croton::python
