@@ -159,11 +159,43 @@ Value ValueWriter::write_apply(const Expr& expr) {
   // Compilers warn of an integer that is compared with itself.
   if (names.size() == 2 && names[0] == names[1] && !is_floating(given))
     names[1] = define(operands[1], names[1]).name;
+  if (context_.outlines && op.costly && is_floating(given) && op.real.c[0] == '@' &&
+      op.name != "sqrt") {
+    return write_outlined(op, names, result);
+  }
   if (&op == &ir::kWhere)
     return define(result, call("select", given == bool_ && !result.is_vector ? int32 : dtype,
                                result.is_vector, names));
   return define(result, given == bool_ ? expand(op.boolean, names, dtype, result.is_vector)
                                        : spell(op, names, dtype, result.is_vector));
+}
+
+Value ValueWriter::write_outlined(const ir::ScalarOp& op, const std::vector<std::string>& operands,
+                                  Value result) {
+  // Vectors go by pointer, since their calling convention depends on the compiler's flags.
+  const bool is_vector = result.is_vector;
+  const std::string declared = type(result.dtype, is_vector);
+  const std::string name = fmt::format("ct_call_{}_{}", op.name, declared);
+  std::vector<std::string> parameters;
+  std::vector<std::string> uses;
+  std::vector<std::string> arguments;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    uses.push_back(fmt::format(fmt::runtime(is_vector ? "x{}[0]" : "x{}"), i));
+    parameters.push_back(fmt::format("const {} {}x{}", declared, is_vector ? "*" : "", i));
+    arguments.push_back((is_vector ? "&" : "") + operands[i]);
+  }
+  const std::string value = spell(op, uses, result.dtype, is_vector);
+  if (!is_vector) {
+    context_.unit.outlined[name] = fmt::format("CT_NOINLINE {} {}({}) {{ return {}; }}\n", declared,
+                                               name, join(parameters), value);
+    return define(result, fmt::format("{}({})", name, join(arguments)));
+  }
+  context_.unit.outlined[name] = fmt::format("CT_NOINLINE void {}({} *y, {}) {{ *y = {}; }}\n",
+                                             name, declared, join(parameters), value);
+  result.name = new_name();
+  *context_.code[result.level] +=
+      fmt::format("{0} {1};\n{2}(&{1}, {3});\n", declared, result.name, name, join(arguments));
+  return result;
 }
 
 Value ValueWriter::write_cast(const Value& operand, DType from, DType to) {

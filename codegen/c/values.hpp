@@ -18,6 +18,8 @@ struct Unit {
   passes::Plan plan;
   Support support;
   SizeNames size;
+  /// The functions that ValueWriter keeps out of line, by name.
+  std::map<std::string, std::string> outlined;
 };
 
 /// A variable of the generated code.
@@ -59,6 +61,8 @@ class ValueWriter {
     int shared_loops = 0;
     std::string left;
     int& names;
+    /// Calls costly operations instead of inlining them, which compiles far faster.
+    bool outlines = false;
   };
 
   explicit ValueWriter(Context context) : context_(std::move(context)) {}
@@ -91,6 +95,8 @@ class ValueWriter {
   Value write_load(const passes::Expr& expr);
   Value write_index(const passes::Offset& offset);
   Value write_apply(const passes::Expr& expr);
+  Value write_outlined(const ir::ScalarOp& op, const std::vector<std::string>& operands,
+                       Value result);
   Value write_cast(const Value& operand, DType from, DType to);
   /// The mask of a number's being non-zero.
   Value truth_of(const Value& number);

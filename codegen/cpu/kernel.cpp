@@ -14,6 +14,8 @@ using Kind = Statement::Kind;
 /// A float32 sum is folded into a compensated total after this many terms per lane.
 constexpr std::int64_t kTermsPerBlock = 128;
 constexpr std::int64_t kWidestVector = 16;
+/// The costly operations of one stage.
+constexpr std::int64_t kMostInlined = 12;
 
 /// The code of one level of a loop nest, in order. The next loop in goes between `start` and `end`.
 struct Level {
@@ -125,6 +127,13 @@ class KernelWriter {
     return inside;
   }
 
+  bool is_crowded(const Stage& stage) const {
+    const auto is_costly = [&](ExprId id) {
+      return plan_.exprs[id].op != nullptr && plan_.exprs[id].op->costly;
+    };
+    return std::ranges::count_if(plan_.exprs.closure(stage.roots()), is_costly) > kMostInlined;
+  }
+
   std::string write_stage(const Stage& stage, const Nest& nest) {
     const int first = schedule_.shared_loops;
     std::vector<Level> levels(nest.loops.size() + 1);
@@ -139,15 +148,12 @@ class KernelWriter {
       return written_.contains(buffer) ? first : 0;
     };
     left_ = has_tail(nest) ? "left" : Support::lane_count(nest.lanes);
-    ValueWriter values({unit_, nest, code, pointer, lowest_level, first, left_, names_});
-    std::vector<BufferId> loaded;
-    for (const Statement& statement :
-         nest.loops.empty() ? stage.statements : std::vector<Statement>()) {
-      for (const ExprId id : plan_.exprs.closure(statement.roots())) {
-        const BufferId buffer = plan_.exprs[id].buffer;
-        if (buffer >= 0 && !written_.contains(buffer) && !ir::contains(loaded, buffer))
-          loaded.push_back(buffer);
-      }
+    ValueWriter values(
+        {unit_, nest, code, pointer, lowest_level, first, left_, names_, is_crowded(stage)});
+    std::set<BufferId> loaded;
+    for (const ExprId id : plan_.exprs.closure(stage.roots())) {
+      const BufferId buffer = plan_.exprs[id].buffer;
+      if (buffer >= 0 && !written_.contains(buffer)) loaded.insert(buffer);
     }
     for (const Statement& statement : stage.statements) {
       const Value value = values.value(statement.value);

@@ -21,17 +21,15 @@ constexpr std::int64_t kMostTasks = 64;
 /// What the choices for a stage depend on.
 struct Profile {
   Profile(const Plan& plan, const Stage& stage) : stage(stage) {
-    std::vector<ExprId> roots;
     std::set<BufferId> assigned;
     for (const Statement& statement : stage.statements) {
-      roots = ir::joined(std::move(roots), statement.roots());
       if (statement.kind == Kind::assign) assigned.insert(statement.buffer);
       offsets.push_back(&statement.offset);
       if (plan.buffers[statement.buffer].home != Buffer::Home::none &&
           statement.kind != Kind::reduce)
         accesses.push_back(&statement.offset);
     }
-    for (const ExprId id : plan.exprs.closure(roots)) {
+    for (const ExprId id : plan.exprs.closure(stage.roots())) {
       const Expr& expr = plan.exprs[id];
       cost += cost_of(expr);
       offsets.push_back(&expr.offset);

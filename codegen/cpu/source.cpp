@@ -51,6 +51,7 @@ class SourceWriter {
         "int64_t n[{}] = {{0}};\nfor (int i = 0; i < {}; ++i) n[i] = sizes[i];\nchar *scratch = w "
         "? w + {} : w;\n{}{}return 0;\n}}\n",
         unit_.size.count() + 1, parameters_, fixed, kUnusedParameters, steps);
+    for (const auto& [name, definition] : unit_.outlined) routines_ += definition;
     return {unit_.support.text() + routines_ + indented(definitions_), kernels_};
   }
 

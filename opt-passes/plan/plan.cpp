@@ -73,6 +73,13 @@ std::vector<ExprId> Statement::roots() const {
   return roots;
 }
 
+std::vector<ExprId> Stage::roots() const {
+  std::vector<ExprId> roots;
+  for (const Statement& statement : statements)
+    roots = ir::joined(std::move(roots), statement.roots());
+  return roots;
+}
+
 BufferId Plan::resolve(BufferId buffer) const {
   while (buffers[buffer].home == Buffer::Home::alias) buffer = buffers[buffer].index;
   return buffer;

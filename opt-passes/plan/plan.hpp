@@ -110,6 +110,8 @@ struct Statement {
 struct Stage {
   Shape domain;
   std::vector<Statement> statements;
+
+  std::vector<ExprId> roots() const;
 };
 
 /// Stages that share their first `depth` loops, and so one trip through memory.

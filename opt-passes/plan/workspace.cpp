@@ -109,10 +109,7 @@ bool can_overwrite(const Plan& plan, const Step& step, BufferId target, BufferId
     }
   }
   for (std::size_t stage = 0; writer != nullptr && stage < stages.size(); ++stage) {
-    std::vector<ExprId> roots;
-    for (const Statement& statement : stages[stage].statements)
-      roots = ir::joined(std::move(roots), statement.roots());
-    for (const ExprId id : plan.exprs.closure(roots)) {
+    for (const ExprId id : plan.exprs.closure(stages[stage].roots())) {
       const Expr& expr = plan.exprs[id];
       if (expr.buffer == source && (stage > written_in || stages[stage].domain != writer->domain ||
                                     expr.offset != writer->offset))

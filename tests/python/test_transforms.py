@@ -1,0 +1,103 @@
+"""Derivatives, vmap, replace and functions called on tensors, against closed forms."""
+
+import croton as ct
+import numpy as np
+import pytest
+from helpers import check, check_vmap
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(2, 5), (5, 2), (40, 30), (0, 3)])
+def test_jacobians_and_hessians_match_closed_forms(rows, columns):
+    a, x, v, u = (RNG.normal(size=s) for s in [(rows, columns), columns, columns, rows])
+    jacobian = np.cos(a @ x)[:, None] * a
+
+    def derivatives(a, x, v, u):
+        y = ct.sin(a @ x)
+        return [ct.jacobian(y, x), ct.hessian(ct.sum(y), x), ct.jvp(y, x, v), ct.vjp(y, x, u), ct.jacobian(y, a)]
+
+    by_a = np.eye(rows)[:, :, None] * np.cos(a @ x)[:, None, None] * x
+    wanted = [jacobian, -a.T @ (np.sin(a @ x)[:, None] * a), jacobian @ v, u @ jacobian, by_a]
+    check(derivatives, [a, x, v, u], wanted, atol=1e-11)
+
+
+def test_the_jacobian_of_stacked_scalars_matches_a_closed_form():
+    def derivatives(s):
+        y = ct.stack([s[0] * s[1], ct.sin(s[2]), s[0] + 2 * s[5], s[3] / s[4], s[1], 0 * s[1] + 1])
+        return ct.jacobian(s + 0.5 * y, s)
+
+    s = RNG.normal(size=6)
+    slopes = np.zeros((6, 6))
+    slopes[[0, 0, 1, 2, 2, 3, 3, 4], [0, 1, 2, 0, 5, 3, 4, 1]] = s[1], s[0], np.cos(s[2]), 1, 2, 1 / s[4], -s[3] / s[4] ** 2, 1
+    check(derivatives, [s], np.eye(6) + 0.5 * slopes)
+
+
+def test_the_variable_may_be_an_intermediate_value():
+    def gradients(x):
+        p = ct.sigmoid(x)
+        return ct.grad(ct.sum(ct.log(p)), [p, x])
+
+    check(gradients, [np.zeros(2)], [[2, 2], [0.5, 0.5]])
+
+
+def test_a_disconnected_variable_is_an_error_unless_allowed():
+    x, y = ct.vector("x"), ct.vector("y")
+    with pytest.raises(ct.Error, match=r"test_transforms.py:\d+: grad: .* does not depend on 'y'"):
+        ct.grad(ct.sum(x), y)
+    with pytest.raises(ct.ShapeError, match="must be a scalar"):
+        ct.grad(x, x)
+    with pytest.raises(ct.DTypeError, match="need floats"):
+        ct.grad(ct.sum(x), ct.vector("i", dtype="int64"))
+    check(lambda a, b: ct.grad(ct.sum(a), b, disconnected="zero"), [np.ones(2), np.ones(3)], [0, 0, 0])
+    check(lambda a: ct.grad(ct.sum(a * ct.stop_gradient(a) + ct.floor(a)), a), [np.array([1.5, 2.5])], [1.5, 2.5])
+
+
+def test_a_custom_gradient_holds_at_every_order_and_under_vmap():
+    def derivatives(x, scale):
+        # The rule is deliberately not the true derivative: y' = 2 y.
+        y = ct.custom_gradient(lambda t: scale * ct.exp(t), lambda _, out, g: 2 * out * g)(x)
+        first = ct.grad(ct.sum(y), x)
+        return [first, ct.grad(ct.sum(first), x), ct.jvp(y, x, 1.0), ct.grad(ct.sum(y), scale)]
+
+    x = np.array([0.0, 1.0])
+    check(derivatives, [x, np.array(3.0)], [6 * np.exp(x), 12 * np.exp(x), 6 * np.exp(x), np.exp(x).sum()])
+    check_vmap(derivatives, [RNG.normal(size=(4, 2)), RNG.normal(size=4)])
+    doubled = ct.custom_gradient(lambda t: t, lambda _, __, g: 2 * g)
+    check(lambda t: ct.grad(ct.sum(ct.vmap(doubled)(t)), t), [x], [2, 2])
+
+
+def test_verify_grad_catches_a_wrong_rule():
+    ct.verify_grad(lambda a, b: ct.tanh(a @ b), [RNG.normal(size=(2, 3)), RNG.normal(size=3)])
+    wrong = ct.custom_gradient(ct.sin, lambda x, _, g: g * ct.sin(x))
+    with pytest.raises(ct.Error, match="finite differences give"):
+        ct.verify_grad(wrong, [np.array([0.3, 1.0])])
+
+
+def test_vmap_nests_and_moves_axes():
+    a, b = RNG.normal(size=(3, 4)), RNG.normal(size=(4, 5))
+    dot = ct.vmap(ct.vmap(lambda p, q: ct.sum(p * q), in_axes=(None, 1)), in_axes=(0, None))
+    check(dot, [a, b], a @ b)
+    check(ct.vmap(lambda p, _: p, in_axes=(None, 0), out_axes=1), [a[0], b], np.tile(a[0][:, None], 4))
+
+
+def test_replace_and_givens_rebuild_the_graph():
+    x, z = ct.tensor("x", shape=("n",)), ct.tensor("z", shape=("m",))
+    hidden = ct.exp(x)
+    y = ct.mean(hidden * x)
+    assert ct.function([x], ct.replace(y, {hidden: x}))([1.0, 3.0]) == 5
+    assert ct.function([z], y, givens={x: 0 * z[1:]})([1.0, 2.0, 3.0]) == 0
+    with pytest.raises(ct.ShapeError, match="replacement of 'x'"):
+        ct.replace(y, {x: ct.matrix("m")})
+
+
+def test_a_function_called_on_tensors_binds_its_sizes_afresh():
+    x = ct.tensor("x", shape=("n",))
+    count = ct.shared(np.array(0))
+    positive_mean = ct.function([x], ct.mean(x[x > 0]) * x.shape[0], updates={count: count + 1})
+    a, b = ct.tensor("a", shape=("m",)), ct.tensor("b", shape=("n",))
+    total = positive_mean(a) + positive_mean(b)
+    value, slope = ct.function([a, b], [total, ct.grad(total, a)])([1.0, -1.0, 3.0], [-5.0, 4.0])
+    assert value == 2 * 3 + 4 * 2
+    np.testing.assert_array_equal(slope, [1.5, 0, 1.5])
+    assert count.get_value() == 1
