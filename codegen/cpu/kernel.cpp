@@ -36,6 +36,7 @@ class KernelWriter {
       : unit_(unit),
         plan_(unit.plan),
         kernel_(kernel),
+        may_split_(may_split),
         schedule_(schedule_kernel(unit.plan, kernel, may_split)),
         shared_(schedule_.shared_loops + 1) {}
 
@@ -62,16 +63,14 @@ class KernelWriter {
         const Buffer& buffer = plan_.buffers[statement.buffer];
         written_.insert(statement.buffer);
         if (buffer.home == Home::kernel) rows.push_back(statement.buffer);
-        if (schedule_.split_loop < 0 ||
-            !is_reduced(statement, schedule_.nests[stage].loops[schedule_.split_loop]))
-          continue;
-        declare(statement.buffer,
-                fmt::format("(scratch + {}) + task * {}", unit_.size(code_.shared_bytes),
-                            unit_.size(partial_stride(buffer))));
-        code_.partials.push_back({statement, code_.shared_bytes});
-        code_.shared_bytes =
-            code_.shared_bytes +
-            padded_bytes(buffer.elements * itemsize(buffer.dtype)) * schedule_.split.most_tasks;
+        const Nest& nest = schedule_.nests[stage];
+        const bool is_partial =
+            schedule_.split_loop >= 0 && is_reduced(statement, nest.loops[schedule_.split_loop]);
+        if (is_partial) code_.partials.push_back({statement, share(statement.buffer, true)});
+        if (!is_long_in_memory(statement, nest)) continue;
+        plan_.buffers.push_back({float32, buffer.elements, Home::local});
+        share(losses_[statement.buffer] = static_cast<BufferId>(plan_.buffers.size()) - 1,
+              is_partial);
       }
     }
     std::vector<std::pair<BufferId, Size>> offsets;
@@ -91,6 +90,38 @@ class KernelWriter {
               fmt::format("(scratch + {} + worker * {})", unit_.size(code_.shared_bytes + offset),
                           unit_.size(code_.worker_bytes)));
     }
+  }
+
+  /// Puts a buffer into the scratch memory that all tasks see, and gives its offset.
+  Size share(BufferId id, bool per_task) {
+    const Buffer& buffer = plan_.buffers[id];
+    const Size offset = code_.shared_bytes;
+    declare(id, fmt::format("(scratch + {}) + task * {}", unit_.size(offset),
+                            unit_.size(per_task ? partial_stride(buffer) : 0)));
+    code_.shared_bytes = offset + padded_bytes(buffer.elements * itemsize(buffer.dtype)) *
+                                      (per_task ? schedule_.split.most_tasks : 1);
+    return offset;
+  }
+
+  /// The level at which a reduction's register starts: outside its innermost reduced loops.
+  int register_level(const Statement& statement, const Nest& nest) const {
+    int level = static_cast<int>(nest.loops.size());
+    while (level > schedule_.shared_loops && is_reduced(statement, nest.loops[level - 1])) --level;
+    return level;
+  }
+
+  /// Whether a float32 sum may add so many terms in memory that it needs compensating.
+  bool is_long_in_memory(const Statement& statement, const Nest& nest) const {
+    const Buffer& buffer = plan_.buffers[statement.buffer];
+    if (!may_split_ || buffer.dtype != float32 || statement.combine != &ir::kAdd ||
+        buffer.home == Home::kernel)
+      return false;
+    Size terms = 1;
+    for (const int position : ir::axis_range(register_level(statement, nest))) {
+      if (is_reduced(statement, nest.loops[position]))
+        terms = terms * (is_split(position) ? schedule_.split.chunk : nest.loops[position].extent);
+    }
+    return !terms.is_static() || terms.value() > 2 * kTermsPerBlock;
   }
 
   void declare(BufferId buffer, const std::string& place) {
@@ -205,10 +236,9 @@ class KernelWriter {
     const DType declared = plan_.buffers[statement.buffer].dtype;
     const ir::ScalarOp& op = stored_combiner(statement, declared);
     const int count = static_cast<int>(nest.loops.size());
-    int level = count;
+    const int level = register_level(statement, nest);
     Size inner_terms = 1;
-    while (level > schedule_.shared_loops && is_reduced(statement, nest.loops[level - 1]))
-      inner_terms = inner_terms * nest.loops[--level].extent;
+    for (const Loop& loop : ir::part(nest.loops, level)) inner_terms = inner_terms * loop.extent;
     bool is_vector = nest.vectorized >= 0;
     const std::string identity = c_literal(ir::identity_of(op, declared), dtype);
     const auto neutral = [&] {
@@ -247,9 +277,30 @@ class KernelWriter {
     if (!at_start.empty()) {
       const std::string before = fmt::format("({} ? {} : {})", join(at_start, " && "), neutral(),
                                              values.load(statement.buffer, at, false));
-      total = values.spell(op, {before, total}, dtype, is_vector);
+      total = losses_.contains(statement.buffer)
+                  ? add_with_loss(statement, at, before, total, join(at_start, " && "),
+                                  levels[level], values)
+                  : values.spell(op, {before, total}, dtype, is_vector);
     }
     levels[level].end += values.store(statement.buffer, at, total);
+  }
+
+  /// Kahan's method for a sum that accumulates in memory. Gives the new total.
+  std::string add_with_loss(const Statement& statement, const Address& at,
+                            const std::string& before, const std::string& term,
+                            const std::string& is_first, Level& level, ValueWriter& values) {
+    const BufferId losses = losses_.at(statement.buffer);
+    const bool is_vector = at.is_vector();
+    std::string total = values.new_name();
+    const std::string block =
+        fmt::format("({} ? {} : {}) + {}", is_first,
+                    is_vector ? values.call("splat", float32, true, {"0"}) : "0.0f",
+                    values.load(losses, at, false), term);
+    level.end +=
+        fmt::format("{} {} = {};\n", values.type(float32, is_vector), total, before) +
+        values.store(losses, at,
+                     values.call("add_to_total", float32, is_vector, {"&" + total, block}));
+    return total;
   }
 
   /// Keeps a long float32 sum accurate: blocks of terms go into a total by Kahan's method.
@@ -264,8 +315,9 @@ class KernelWriter {
   }
 
   Unit& unit_;
-  const Plan& plan_;
+  Plan& plan_;
   const Kernel& kernel_;
+  bool may_split_;
   Schedule schedule_;
   TaskCode code_;
   /// The levels outside the stages' own loops.
@@ -273,6 +325,8 @@ class KernelWriter {
   std::set<BufferId> written_;
   /// The pointers that are not parameters.
   std::unordered_map<BufferId, std::string> private_;
+  /// For a long sum, the buffer of what its additions lost.
+  std::unordered_map<BufferId, BufferId> losses_;
   std::string left_;
   int names_ = 0;
 };

@@ -34,14 +34,20 @@ Closure close_bodies(const Tensors& parameters, const std::vector<Tensors>& outp
     images.set(tensor, inputs.back());
   };
   Tensors all;
+  bool measures = false;
   for (const Tensors& list : outputs) all = joined(all, list);
   for (const NodePtr& node : topological_order(all, is_outside)) {
     if (is_outside(*node)) continue;
+    measures = measures || node->op == Op::measure;
     std::ranges::for_each(node->inputs, capture);
     images.set(outputs_of(node), outputs_of(with_inputs(node, images(node->inputs))));
   }
   std::ranges::for_each(all, capture);
-  for (const Tensors& list : outputs) closure.bodies.push_back({inputs, images(list)});
+  for (const Tensors& list : outputs) {
+    const Graph body{inputs, images(list)};
+    // The sizes measured inside still lead to nodes from before the capture; a copy mends that.
+    closure.bodies.push_back(measures ? instantiate(body, inputs) : body);
+  }
   return closure;
 }
 

@@ -5,6 +5,18 @@ namespace {
 
 int kind_of(DType dtype) { return is_floating(dtype) ? 2 : static_cast<int>(is_integer(dtype)); }
 
+/// Like that of x[:1] on a run-time axis: 1, unless the axis is empty.
+bool is_at_most_one(const Size& size) {
+  return !size.is_static() && provably_nonnegative(1 - size);
+}
+
+/// Repeats the one element that `axis` has if it has any.
+Tensor repeat_first(const Tensor& x, int axis, const Size& count, const std::string& message) {
+  const Tensor enough = require(minimum(count, 1), Relation::at_most, x.shape()[axis], message);
+  const Tensor rows = after(move_axis(x, axis, 0), {enough});
+  return move_axis(gather(rows, {zeros_of({int64, {count}})}), 0, axis);
+}
+
 DType operand_type(const ScalarOp& op, DType common) {
   const bool takes_floats = op.real.c != nullptr || op.expand != nullptr;
   if (is_floating(common) && !takes_floats) {
@@ -65,13 +77,15 @@ Shape common_shape(const std::vector<Shape>& shapes) {
       common.insert(common.begin(), shape.size() - common.size(), 1);
     auto target = common.end() - static_cast<std::ptrdiff_t>(shape.size());
     for (const Size& size : shape) {
-      if (size != 1 && *target != 1 && size != *target && provably_differ(size, *target)) {
+      const bool yields = *target == 1 || (is_at_most_one(*target) && size != 1);
+      if (!yields && size != 1 && !is_at_most_one(size) && size != *target &&
+          provably_differ(size, *target)) {
         std::string all;
         for (const Shape& each : shapes) all += (all.empty() ? "" : " with ") + describe(each);
         fail<ShapeError>("cannot broadcast {}: sizes {} and {} differ", all, target->text(),
                          size.text());
       }
-      if (*target == 1 || (size.is_static() && size != 1)) *target = size;
+      if (yields || (size.is_static() && size != 1)) *target = size;
       ++target;
     }
   }
@@ -93,7 +107,12 @@ Tensor stretch(const Tensor& x, const Shape& shape) {
     axes.push_back(added + axis);
   }
   Tensor source = reshape(x, kept);
-  if (const Shape wanted = picked(shape, axes); wanted != kept) {
+  const Shape wanted = picked(shape, axes);
+  for (const int axis : axis_range(source.ndim())) {
+    if (kept[axis] == wanted[axis] || !is_at_most_one(kept[axis])) continue;
+    source = repeat_first(source, axis, wanted[axis], message());
+  }
+  if (wanted != source.shape()) {
     source = conform(source, wanted, message() + " (only a static 1 broadcasts)");
   }
   return broadcast(source, shape, axes);

@@ -77,14 +77,16 @@ using Pass = std::function<Graph(const Graph&)>;
 /// Runs `pass` on every body, innermost first, and then on the graph.
 Graph apply_deeply(const Graph& graph, const Pass& pass);
 
+/// Whether a measured size leads to its node, as it must until effects are listed in their graphs.
+enum class Measures : std::uint8_t { linked, listed };
+
 /// A new copy of all between the graph's inputs, which need not be leaves, and its outputs, on
 /// `arguments` and with `sizes` substituted.
-Graph instantiate(const Graph& graph, const Tensors& arguments, SizeMap sizes = {});
+Graph instantiate(const Graph& graph, const Tensors& arguments, SizeMap sizes = {},
+                  Measures measures = Measures::linked);
 /// Rebuilds only what depends on the replaced tensors or sizes. Nodes older than `first_serial`
 /// cannot.
 Tensors substitute(const Tensors& outputs, const TensorPairs& replacements,
                    std::uint64_t first_serial = 0, SizeMap sizes = {});
-/// The graph on new inputs of its own, with `sizes` substituted everywhere.
-Graph substitute(const Graph& graph, const SizeMap& sizes);
 
 }  // namespace croton::ir

@@ -1,32 +1,21 @@
 // Copying graphs onto other inputs and sizes.
 
-#include <set>
-
 #include "ir/primitive.hpp"
 #include "ir/rewrite.hpp"
 
 namespace croton::ir {
 namespace {
 
-bool substitute_in(Shape& shape, const SizeMap& sizes) {
-  bool changed = false;
-  for (Size& size : shape) {
-    Size image = substitute(size, sizes);
-    changed = changed || image != size;
-    size = std::move(image);
-  }
-  return changed;
-}
-
 class Copier {
  public:
-  Copier(SizeMap sizes, bool copies_all) : sizes_(std::move(sizes)), copies_all_(copies_all) {}
+  Copier(SizeMap sizes, bool copies_all, Measures measures)
+      : sizes_(std::move(sizes)), copies_all_(copies_all), measures_(measures) {}
 
   Images images;
 
-  void copy(const Tensors& roots, std::uint64_t first_serial) {
+  void copy(const Tensors& roots, const NodeTest& is_kept) {
     const auto is_boundary = [&](const Node& node) {
-      return node.serial < first_serial || (node.types.size() == 1 && images.has({node, 0}));
+      return is_kept(node) || (node.types.size() == 1 && images.has({node, 0}));
     };
     for (const NodePtr& node : topological_order(roots, is_boundary)) {
       if (is_boundary(*node) || node->op == Op::input || node->op == Op::shared) continue;
@@ -45,66 +34,75 @@ class Copier {
     Tensors inputs = images(node->inputs);
     bool changed = copies_all_ || !same_tensors(inputs, node->inputs);
     if (!changed && sizes_.empty()) return node;
+    if (node->op == Op::measure) return changed ? copy_measure(*node, inputs) : node;
     Attributes attributes = node->attributes;
     std::vector<Type> types = node->types;
-    if (node->op == Op::measure) return changed ? copy_measure(*node, inputs) : node;
-    changed = substitute_in(attributes.sizes, sizes_) || changed;
-    for (Type& type : types) changed = substitute_in(type.shape, sizes_) || changed;
-    if (!sizes_.empty()) {
-      for (Graph& body : attributes.bodies) body = substitute(body, sizes_);
-      changed = changed || !attributes.bodies.empty();
+    attributes.sizes = substitute(std::move(attributes.sizes), sizes_);
+    for (Type& type : types) type.shape = substitute(std::move(type.shape), sizes_);
+    changed = changed || attributes.sizes != node->attributes.sizes || types != node->types;
+    for (Graph& body : attributes.bodies) {
+      if (sizes_.empty() && measures_ == Measures::linked) break;
+      body = instantiate(body, resized_inputs(body), sizes_, measures_);
+      changed = true;
     }
     if (!changed) return node;
     return new_node(*node->primitive, std::move(inputs), std::move(attributes), std::move(types));
+  }
+
+  Tensors resized_inputs(const Graph& body) const {
+    Tensors inputs;
+    for (const Tensor& input : body.inputs) {
+      const Type type{input.dtype(), substitute(input.shape(), sizes_)};
+      inputs.push_back(output_of(new_node(*node_of(input).primitive, {}, {}, {type})));
+    }
+    return inputs;
   }
 
   /// On other data it is another size, which may meet the first in one graph.
   NodePtr copy_measure(const Node& node, const Tensors& inputs) {
     const Symbol& old = *as_symbol(node.attributes.sizes[0]);
     // Value-preserving rewrites may have left two nodes that measure one symbol.
-    if (const auto done = sizes_.find(old); done != sizes_.end() && measured_.contains(old)) {
-      return as_symbol(done->second)->measure;
-    }
+    NodePtr& copy = measured_[old];
+    if (copy) return copy;
     Symbol symbol = fresh_symbol();
     symbol.bound = substitute(old.bound.value_or(0), sizes_);
-    symbol.measure = new_node(*node.primitive, inputs, {.sizes = {size_of(symbol)}}, node.types);
+    copy = new_node(*node.primitive, inputs, {.sizes = {size_of(symbol)}}, node.types);
+    if (measures_ == Measures::linked) symbol.measure = copy;
     sizes_.insert_or_assign(old, size_of(symbol));
-    measured_.insert(old);
-    return symbol.measure;
+    return copy;
   }
 
   SizeMap sizes_;
-  std::set<Symbol> measured_;
+  std::map<Symbol, NodePtr> measured_;
   bool copies_all_;
+  Measures measures_;
 };
 
 }  // namespace
 
-Graph instantiate(const Graph& graph, const Tensors& arguments, SizeMap sizes) {
-  Copier copier(std::move(sizes), true);
+Graph instantiate(const Graph& graph, const Tensors& arguments, SizeMap sizes, Measures measures) {
+  if (!graph.effects.empty()) measures = Measures::listed;
+  // A measure that owes nothing to the inputs belongs to an enclosing graph, and must stay that
+  // one.
+  const bool keeps_outer = sizes.empty() && measures == Measures::linked;
+  std::optional<NodeSet> inner;
+  const auto is_outer = [&](const Node& node) {
+    if (node.op != Op::measure || !keeps_outer) return false;
+    if (!inner) inner = dependents(topological_order(graph), graph.inputs);
+    return !inner->contains(&node);
+  };
+  Copier copier(std::move(sizes), true, measures);
   copier.images.set(graph.inputs, arguments);
-  copier.copy(joined(graph.effects, graph.outputs), 0);
+  copier.copy(joined(graph.effects, graph.outputs), is_outer);
   return copier.images(graph);
 }
 
 Tensors substitute(const Tensors& outputs, const TensorPairs& replacements,
                    std::uint64_t first_serial, SizeMap sizes) {
-  Copier copier(std::move(sizes), false);
+  Copier copier(std::move(sizes), false, Measures::linked);
   for (const auto& [tensor, image] : replacements) copier.images.set(tensor, image);
-  copier.copy(outputs, first_serial);
+  copier.copy(outputs, [&](const Node& node) { return node.serial < first_serial; });
   return copier.images(outputs);
-}
-
-Graph substitute(const Graph& graph, const SizeMap& sizes) {
-  Tensors inputs;
-  for (const Tensor& input : graph.inputs) {
-    const Node& node = node_of(input);
-    const OriginScope scope(node.origin);
-    Type type = type_of(input);
-    substitute_in(type.shape, sizes);
-    inputs.push_back(output_of(new_node(*node.primitive, {}, node.attributes, {type})));
-  }
-  return instantiate(graph, inputs, sizes);
 }
 
 }  // namespace croton::ir

@@ -168,8 +168,8 @@ Program close_program(const Definition& definition) {
   const SizeMap sizes = unify(program.requirements);
   std::vector<Type> types = types_of(graph.inputs);
   for (Type& type : types) type.shape = substitute(type.shape, sizes);
-  program.graph =
-      list_effects(instantiate(graph, placeholders(types), sizes), program.failures, true);
+  program.graph = list_effects(instantiate(graph, placeholders(types), sizes, Measures::listed),
+                               program.failures, true);
   return program;
 }
 

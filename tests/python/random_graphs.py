@@ -56,7 +56,9 @@ class Builder:
     def count(self, x):
         """An upper bound on the number of elements."""
         most = 2 * max(self.values.values())
-        return np.prod([s if isinstance(s, int) else self.values.get(str(s), most) for s in x.shape])
+        return np.prod(
+            [s if isinstance(s, int) else self.values.get(str(s), most) for s in x.shape]
+        )
 
     def take(self, rank=0):
         options = [x for x in self.pool if x.ndim >= rank]
@@ -70,14 +72,18 @@ class Builder:
         x = self.take()
         places, kept = [None] * len(shape), []
         for axis, size in enumerate(x.shape):
-            free = [i for i, other in enumerate(shape) if places[i] is None and str(other) == str(size)]
+            free = [
+                i for i, other in enumerate(shape) if places[i] is None and str(other) == str(size)
+            ]
             if free:
                 places[self.pick(free)] = len(kept)
                 kept.append(axis)
         if len(kept) < x.ndim:
             x = ct.tanh(0.1 * ct.sum(x, axis=tuple(a for a in range(x.ndim) if a not in kept)))
         x = ct.permute_dims(x, [place for place in places if place is not None])
-        return ct.broadcast_to(x[tuple(None if place is None else slice(None) for place in places)], shape)
+        return ct.broadcast_to(
+            x[tuple(None if place is None else slice(None) for place in places)], shape
+        )
 
     def unary(self, x):
         smooth = (ct.tanh, ct.sin, ct.sigmoid, ct.softplus, ct.negative, lambda t: ct.exp(-t * t),
@@ -86,7 +92,9 @@ class Builder:
 
     def binary(self, x):
         smooth = (ct.add, ct.subtract, lambda a, b: a * ct.tanh(b), lambda a, b: a / (2 + b * b))
-        return self.pick(smooth if self.smooth else (*smooth, ct.maximum, ct.minimum))(x, self.like(x.shape))
+        return self.pick(smooth if self.smooth else (*smooth, ct.maximum, ct.minimum))(
+            x, self.like(x.shape)
+        )
 
     def choose(self, x):
         # Conditions on positions are the same however the values round.
@@ -111,7 +119,13 @@ class Builder:
         return x / ct.sqrt(1 + ct.sum(x * x, axis=axis, keepdims=True))
 
     def some_slices(self, x):
-        options = (slice(None),) * 3 + (slice(1, None), slice(-1), slice(None, None, 2), slice(None, None, -1), slice(2, 5))
+        options = (slice(None),) * 3 + (
+            slice(1, None),
+            slice(-1),
+            slice(None, None, 2),
+            slice(None, None, -1),
+            slice(2, 5),
+        )
         return tuple(self.pick(options) for _ in x.shape)
 
     def view(self, x):
@@ -139,14 +153,18 @@ class Builder:
     def index(self, x):
         axis = self.axis(x)
         length = x.shape[axis]
-        where = (slice(None),) * axis + ((ct.arange(length + length // 2) * 5 + 2) % length - length // 2,)
+        where = (slice(None),) * axis + (
+            (ct.arange(length + length // 2) * 5 + 2) % length - length // 2,
+        )
         if self.chance(0.5):
             return x[where]
         operation = self.pick(("set", "add") if self.smooth else ("set", "add", "max"))
         return getattr(x.at[where], operation)(self.like(x[where].shape))
 
     def product(self, x):
-        other = self.like((*x.shape[: -2 if self.chance(0.3) else 0], x.shape[-1], self.pick(self.sizes)))
+        other = self.like(
+            (*x.shape[: -2 if self.chance(0.3) else 0], x.shape[-1], self.pick(self.sizes))
+        )
         return ct.tanh(0.2 * (x @ (other + self.like(other.shape))))
 
     def running(self, x):
@@ -170,7 +188,9 @@ class Builder:
             test = self.program.inputs[0].size % 2 == 0 if self.chance(0.5) else self.chance(0.5)
             return ct.cond(ct.constant(test), lambda: self.inside(x)[0], lambda: self.inside(-x)[0])
         if kind == 1:
-            return ct.while_loop(lambda c: c[0] < 3, lambda c: (c[0] + 1, self.inside(c[1])[0]), (0, x))[1]
+            return ct.while_loop(
+                lambda c: c[0] < 3, lambda c: (c[0] + 1, self.inside(c[1])[0]), (0, x)
+            )[1]
         carry, ys = ct.scan(self.inside, self.like(x.shape[1:]), x[:6], reverse=self.chance(0.3))
         self.pool.append(carry)
         return ys
@@ -194,7 +214,9 @@ class Builder:
 
 def random_program(seed, steps=14, large=False):
     """A program with updates, and with gradients among its outputs for some seeds."""
-    builder = Builder(seed, dtype="float32" if seed % 2 else "float64", smooth=seed % 3 == 0, large=large)
+    builder = Builder(
+        seed, dtype="float32" if seed % 2 else "float64", smooth=seed % 3 == 0, large=large
+    )
     shared = [builder.add_shared() for _ in range(builder.pick((0, 1, 2)))]
     builder.grow(steps)
     program = builder.program

@@ -25,9 +25,16 @@ def check_table(table):
     arrays, calls, expected = [], {}, {}
     for name, (fn, arguments, result) in table.items():
         calls[name] = fn, slice(len(arrays), len(arrays) + len(arguments))
-        arrays += [np.asarray(a, None if isinstance(a, np.ndarray) else "float64") for a in arguments]
+        arrays += [
+            np.asarray(a, None if isinstance(a, np.ndarray) else "float64") for a in arguments
+        ]
         expected[name] = result
-    check(lambda *xs: {name: fn(*xs[at]) for name, (fn, at) in calls.items()}, arrays, expected, rtol=1e-6)
+    check(
+        lambda *xs: {name: fn(*xs[at]) for name, (fn, at) in calls.items()},
+        arrays,
+        expected,
+        rtol=1e-6,
+    )
 
 
 def test_no_rewrite_hides_a_nan_or_a_sign():
@@ -149,14 +156,28 @@ def test_updates_take_effect_together(size, mode):
 
 def test_float32_sums_stay_accurate_along_every_axis():
     tenth = np.float32(0.1)
-    shapes = {(3_000_000,): 0, (1_000_000, 2): 0, (300_000, 16): 0, (2, 1_000_000): 1, (2, 500_000, 3): 1}
+    shapes = {
+        (3_000_000,): 0,
+        (1_000_000, 2): 0,
+        (300_000, 16): 0,
+        (2, 1_000_000): 1,
+        (2, 500_000, 3): 1,
+    }
     for shape, axis in shapes.items():
         wanted = np.full(np.delete(shape, axis), tenth, "float32")
-        check(lambda x, axis=axis: ct.mean(x, axis=axis), [np.full(shape, tenth)], wanted, rtol=1e-5, modes=["compile"])
+        check(
+            lambda x, axis=axis: ct.mean(x, axis=axis),
+            [np.full(shape, tenth)],
+            wanted,
+            rtol=1e-5,
+            modes=["compile"],
+        )
     steps = np.tile(np.float32([10_000, 10_001]), 50_000)
     check(ct.var, [steps], np.float32(0.25), rtol=1e-4, modes=["compile"])
     ones = np.ones(2_000_000, "float32")
-    check(lambda a, b: a @ b, [ones, ones * tenth], np.float32(200_000), rtol=1e-5, modes=["compile"])
+    check(
+        lambda a, b: a @ b, [ones, ones * tenth], np.float32(200_000), rtol=1e-5, modes=["compile"]
+    )
 
 
 def test_a_value_equals_its_own_maximum():
@@ -173,6 +194,9 @@ def test_a_value_equals_its_own_maximum():
 @pytest.mark.parametrize("mode", ["compile", "interpret"])
 def test_requirements_outlive_the_operation_that_made_them(mode):
     x, y = ct.vector("x"), ct.vector("y")
-    for result in ct.grad(ct.sum(x + y), x), ct.vmap(lambda v: ct.grad(ct.sum(v + y), v))(x[None])[0]:
+    for result in (
+        ct.grad(ct.sum(x + y), x),
+        ct.vmap(lambda v: ct.grad(ct.sum(v + y), v))(x[None])[0],
+    ):
         with pytest.raises(ct.ShapeError, match=r"test_awkward.py:\d+: add: .*(2.*3|3.*2)"):
             ct.function([x, y], result, mode=mode)(np.ones(2), np.ones(3))

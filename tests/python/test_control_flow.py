@@ -11,19 +11,30 @@ MODES = ["compile", "interpret"]
 
 def cell(h, xs, w, reverse=False):
     (last, count), ys = ct.scan(
-        lambda c, x: ((ct.tanh(c[0] @ w + x @ w.T), c[1] + 1), c[0] * c[1]), (h, 0.0), xs, reverse=reverse
+        lambda c, x: ((ct.tanh(c[0] @ w + x @ w.T), c[1] + 1), c[0] * c[1]),
+        (h, 0.0),
+        xs,
+        reverse=reverse,
     )
     return [last, ys, count]
 
 
-@pytest.mark.parametrize(("steps", "width", "reverse"), [(0, 3, False), (4, 3, True), (3, 24, False)])
+@pytest.mark.parametrize(
+    ("steps", "width", "reverse"), [(0, 3, False), (4, 3, True), (3, 24, False)]
+)
 def test_scan_matches_a_loop(steps, width, reverse):
-    h, xs, w = RNG.normal(size=(17, width)), RNG.normal(size=(steps, 17, width)), RNG.normal(size=(width, width)) / 4
+    h, xs, w = (
+        RNG.normal(size=(17, width)),
+        RNG.normal(size=(steps, 17, width)),
+        RNG.normal(size=(width, width)) / 4,
+    )
     last, ys = h, np.zeros_like(xs)
     for count, t in enumerate(reversed(range(steps)) if reverse else range(steps)):
         last, ys[t] = np.tanh(last @ w + xs[t] @ w.T), last * count
     check(lambda *a: cell(*a, reverse), [h, xs, w], [last, ys, float(steps)], atol=1e-12)
-    check_grad(lambda *a: cell(*a, reverse)[:2], [h, xs, w], order=2, static=False, rtol=1e-5, atol=1e-5)
+    check_grad(
+        lambda *a: cell(*a, reverse)[:2], [h, xs, w], order=2, static=False, rtol=1e-5, atol=1e-5
+    )
 
 
 def test_nested_scans_capture_outer_values():
@@ -55,7 +66,9 @@ def test_a_carry_is_updated_in_place_by_index():
 
 
 def newton_root(x, max_steps=None):
-    return ct.while_loop(lambda r: ct.abs(r * r - x) > 1e-13, lambda r: (r + x / r) / 2, x, max_steps=max_steps)
+    return ct.while_loop(
+        lambda r: ct.abs(r * r - x) > 1e-13, lambda r: (r + x / r) / 2, x, max_steps=max_steps
+    )
 
 
 def test_while_loop_has_derivatives_of_any_order():
@@ -70,7 +83,10 @@ def test_while_loop_has_derivatives_of_any_order():
 
 def test_the_gradient_of_a_long_while_loop_spans_blocks():
     def growth(rate):
-        return ct.grad(ct.while_loop(lambda c: c[0] < 10_000, lambda c: (c[0] + 1, c[1] * rate), (0, 1.0))[1], rate)
+        return ct.grad(
+            ct.while_loop(lambda c: c[0] < 10_000, lambda c: (c[0] + 1, c[1] * rate), (0, 1.0))[1],
+            rate,
+        )
 
     check(growth, [np.array(1.0001)], 10_000 * 1.0001**9999, rtol=1e-9, modes=["compile"])
 
@@ -110,7 +126,9 @@ def test_a_failure_in_a_loop_changes_no_shared_value(mode):
 
 def test_sizes_may_depend_on_data_inside_a_body():
     def positive_sums(x):
-        return ct.scan(lambda c, row: (c + ct.sum(row[row > 0] ** 2), ct.sum(row[row > c])), 0.0, x)[0]
+        return ct.scan(
+            lambda c, row: (c + ct.sum(row[row > 0] ** 2), ct.sum(row[row > c])), 0.0, x
+        )[0]
 
     x = RNG.normal(size=(4, 9))
     check(positive_sums, [x], np.sum(x[x > 0] ** 2))

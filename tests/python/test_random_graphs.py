@@ -55,4 +55,6 @@ def test_derivatives_equal_finite_differences(seed):
 
     differences = (at(1e-6) - at(-1e-6)) / 2e-6
     _, first, second, tangent = at(0)
-    np.testing.assert_allclose([first, second, tangent], differences[[0, 1, 0]], rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(
+        [first, second, tangent], differences[[0, 1, 0]], rtol=1e-5, atol=1e-5
+    )

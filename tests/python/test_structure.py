@@ -53,7 +53,9 @@ def test_buffers_are_reused_along_a_chain():
 def test_a_recurrence_keeps_one_product_per_step_and_direction():
     w, u = matrices(2, (64, 64))
     xs = ct.tensor("xs", shape=("steps", 16, 64), dtype="float32")
-    states = ct.scan(lambda h, x: (ct.tanh(x @ u + h @ w),) * 2, ct.zeros((16, 64), dtype="float32"), xs)[1]
+    states = ct.scan(
+        lambda h, x: (ct.tanh(x @ u + h @ w),) * 2, ct.zeros((16, 64), dtype="float32"), xs
+    )[1]
     cost = ct.sum(states * states)
     steps = ct.function([w, u, xs], [cost, *ct.grad(cost, [w, u])]).explain()
     assert (steps.count("\n  contract"), ("\n" + steps).count("\nscan")) == (2, 2)
@@ -88,7 +90,9 @@ print(hashlib.sha256(b"".join(r.tobytes() for r in results)).hexdigest())
 
 def test_results_do_not_depend_on_the_number_of_threads():
     digests = {
-        subprocess.check_output([sys.executable, "-c", THREADED], env=os.environ | {"CROTON_THREADS": count})
+        subprocess.check_output(
+            [sys.executable, "-c", THREADED], env=os.environ | {"CROTON_THREADS": count}
+        )
         for count in ("1", "2", "5")
     }
     assert len(digests) == 1

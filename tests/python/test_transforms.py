@@ -15,7 +15,13 @@ def test_jacobians_and_hessians_match_closed_forms(rows, columns):
 
     def derivatives(a, x, v, u):
         y = ct.sin(a @ x)
-        return [ct.jacobian(y, x), ct.hessian(ct.sum(y), x), ct.jvp(y, x, v), ct.vjp(y, x, u), ct.jacobian(y, a)]
+        return [
+            ct.jacobian(y, x),
+            ct.hessian(ct.sum(y), x),
+            ct.jvp(y, x, v),
+            ct.vjp(y, x, u),
+            ct.jacobian(y, a),
+        ]
 
     by_a = np.eye(rows)[:, :, None] * np.cos(a @ x)[:, None, None] * x
     wanted = [jacobian, -a.T @ (np.sin(a @ x)[:, None] * a), jacobian @ v, u @ jacobian, by_a]
@@ -29,7 +35,16 @@ def test_the_jacobian_of_stacked_scalars_matches_a_closed_form():
 
     s = RNG.normal(size=6)
     slopes = np.zeros((6, 6))
-    slopes[[0, 0, 1, 2, 2, 3, 3, 4], [0, 1, 2, 0, 5, 3, 4, 1]] = s[1], s[0], np.cos(s[2]), 1, 2, 1 / s[4], -s[3] / s[4] ** 2, 1
+    slopes[[0, 0, 1, 2, 2, 3, 3, 4], [0, 1, 2, 0, 5, 3, 4, 1]] = (
+        s[1],
+        s[0],
+        np.cos(s[2]),
+        1,
+        2,
+        1 / s[4],
+        -s[3] / s[4] ** 2,
+        1,
+    )
     check(derivatives, [s], np.eye(6) + 0.5 * slopes)
 
 
@@ -49,8 +64,14 @@ def test_a_disconnected_variable_is_an_error_unless_allowed():
         ct.grad(x, x)
     with pytest.raises(ct.DTypeError, match="need floats"):
         ct.grad(ct.sum(x), ct.vector("i", dtype="int64"))
-    check(lambda a, b: ct.grad(ct.sum(a), b, disconnected="zero"), [np.ones(2), np.ones(3)], [0, 0, 0])
-    check(lambda a: ct.grad(ct.sum(a * ct.stop_gradient(a) + ct.floor(a)), a), [np.array([1.5, 2.5])], [1.5, 2.5])
+    check(
+        lambda a, b: ct.grad(ct.sum(a), b, disconnected="zero"), [np.ones(2), np.ones(3)], [0, 0, 0]
+    )
+    check(
+        lambda a: ct.grad(ct.sum(a * ct.stop_gradient(a) + ct.floor(a)), a),
+        [np.array([1.5, 2.5])],
+        [1.5, 2.5],
+    )
 
 
 def test_a_custom_gradient_holds_at_every_order_and_under_vmap():
@@ -61,7 +82,11 @@ def test_a_custom_gradient_holds_at_every_order_and_under_vmap():
         return [first, ct.grad(ct.sum(first), x), ct.jvp(y, x, 1.0), ct.grad(ct.sum(y), scale)]
 
     x = np.array([0.0, 1.0])
-    check(derivatives, [x, np.array(3.0)], [6 * np.exp(x), 12 * np.exp(x), 6 * np.exp(x), np.exp(x).sum()])
+    check(
+        derivatives,
+        [x, np.array(3.0)],
+        [6 * np.exp(x), 12 * np.exp(x), 6 * np.exp(x), np.exp(x).sum()],
+    )
     check_vmap(derivatives, [RNG.normal(size=(4, 2)), RNG.normal(size=4)])
     doubled = ct.custom_gradient(lambda t: t, lambda _, __, g: 2 * g)
     check(lambda t: ct.grad(ct.sum(ct.vmap(doubled)(t)), t), [x], [2, 2])
@@ -78,7 +103,9 @@ def test_vmap_nests_and_moves_axes():
     a, b = RNG.normal(size=(3, 4)), RNG.normal(size=(4, 5))
     dot = ct.vmap(ct.vmap(lambda p, q: ct.sum(p * q), in_axes=(None, 1)), in_axes=(0, None))
     check(dot, [a, b], a @ b)
-    check(ct.vmap(lambda p, _: p, in_axes=(None, 0), out_axes=1), [a[0], b], np.tile(a[0][:, None], 4))
+    check(
+        ct.vmap(lambda p, _: p, in_axes=(None, 0), out_axes=1), [a[0], b], np.tile(a[0][:, None], 4)
+    )
 
 
 def test_replace_and_givens_rebuild_the_graph():
