@@ -67,6 +67,8 @@ std::string indented(std::string_view code) {
 SizeNames::SizeNames(Support& support, const std::vector<ir::Symbol>& parameters)
     : support_(support) {
   for (const ir::Symbol& symbol : parameters) positions_.emplace(symbol, positions_.size());
+  // A wrapper may spell sizes even if no kernel does, and this pulls in the functions they call.
+  if (!parameters.empty()) (*this)(ir::size_of(parameters[0]));
 }
 
 std::string SizeNames::operator()(const Size& size) {

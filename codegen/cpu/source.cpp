@@ -52,7 +52,7 @@ class SourceWriter {
         "? w + {} : w;\n{}{}return 0;\n}}\n",
         unit_.size.count() + 1, parameters_, fixed, kUnusedParameters, steps);
     for (const auto& [name, definition] : unit_.outlined) routines_ += definition;
-    return {unit_.support.text() + routines_ + indented(definitions_), kernels_};
+    return {unit_.support.text() + routines_ + indented(definitions_), kernels_, workspace_needs_};
   }
 
  private:
@@ -183,6 +183,7 @@ class SourceWriter {
 
   void need_scratch(const Size& shared, const Size& per_worker, bool is_parallel) {
     if (shared == 0 && per_worker == 0) return;
+    workspace_needs_.push_back(plan_.workspace_bytes + shared + per_worker);
     scratch_needs_.insert(fmt::format("{} + {} * {}", unit_.size(shared),
                                       is_parallel ? "(int64_t)workers" : "1",
                                       unit_.size(per_worker)));
@@ -325,6 +326,7 @@ class SourceWriter {
   std::set<std::string> routine_names_;
   std::set<BufferId> constants_;
   std::set<std::string> scratch_needs_;
+  std::vector<Size> workspace_needs_{plan_.workspace_bytes};
   std::int64_t kernels_ = 0;
   int loops_ = 0;
 };

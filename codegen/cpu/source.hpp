@@ -15,6 +15,8 @@ namespace croton::codegen {
 struct Source {
   std::string text;
   std::int64_t kernels = 0;
+  /// The largest of these is what ct_workspace_bytes gives for one worker.
+  std::vector<Size> workspace_needs;
 };
 
 enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3 };

@@ -1,4 +1,3 @@
-#include "croton/function.hpp"
 #include "function/pipeline.hpp"
 
 namespace croton::compiler {
@@ -35,7 +34,3 @@ std::string explain(const ir::Program& program) {
 }
 
 }  // namespace croton::compiler
-
-void croton::Function::emit(const std::string& /*folder*/, const EmitOptions& /*options*/) const {
-  throw Error("emit is not written yet");
-}

@@ -1,0 +1,10 @@
+compiler_sources += files(
+  'casadi.cpp',
+  'data.cpp',
+  'emit.cpp',
+  'entry_points.cpp',
+  'files.cpp',
+  'interface.cpp',
+  'names.cpp',
+  'self_test.cpp',
+)
