@@ -11,6 +11,7 @@ test_main = static_library('test_main', 'main.cpp',
 test_programs = []
 subdir('runtime')
 subdir('graph')
+subdir('opt-passes')
 subdir('codegen')
 subdir('compiler')
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-import croton as ct
 import numpy as np
+
+import croton as ct
 
 SMALL = (0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 9, 16, 17, 33)
 LARGE = (3, 10, 37, 64, 130, 257)
@@ -86,8 +87,17 @@ class Builder:
         )
 
     def unary(self, x):
-        smooth = (ct.tanh, ct.sin, ct.sigmoid, ct.softplus, ct.negative, lambda t: ct.exp(-t * t),
-                  lambda t: ct.log(1 + t * t), lambda t: ct.sqrt(t * t + 1), lambda t: 0.5 * t + 1)  # fmt: skip
+        smooth = (
+            ct.tanh,
+            ct.sin,
+            ct.sigmoid,
+            ct.softplus,
+            ct.negative,
+            lambda t: ct.exp(-t * t),
+            lambda t: ct.log(1 + t * t),
+            lambda t: ct.sqrt(t * t + 1),
+            lambda t: 0.5 * t + 1,
+        )
         return self.pick(smooth if self.smooth else (*smooth, ct.relu, ct.abs))(x)
 
     def binary(self, x):
@@ -197,8 +207,19 @@ class Builder:
 
     def grow(self, steps):
         anywhere = (self.unary, self.binary, self.binary)
-        ranked = (self.choose, self.reduce, self.reduce, self.normalise, self.view, self.view,
-                  self.assemble, self.index, self.product, self.running, self.control)  # fmt: skip
+        ranked = (
+            self.choose,
+            self.reduce,
+            self.reduce,
+            self.normalise,
+            self.view,
+            self.view,
+            self.assemble,
+            self.index,
+            self.product,
+            self.running,
+            self.control,
+        )
         for _ in range(steps):
             operation = self.pick(anywhere + ranked)
             x = self.take(0 if operation in anywhere else 1)
@@ -221,8 +242,12 @@ def random_program(seed, steps=14, large=False):
     builder.grow(steps)
     program = builder.program
     program.outputs = [builder.pool[-1], builder.take(), builder.take()]
-    program.updates = {value: 0.5 * builder.pick((value, value.T)) + builder.like(value.shape)
-                       if value.shape == value.T.shape else builder.like(value.shape) for value in shared}  # fmt: skip
+    program.updates = {
+        value: 0.5 * builder.pick((value, value.T)) + builder.like(value.shape)
+        if value.shape == value.T.shape
+        else builder.like(value.shape)
+        for value in shared
+    }
     if builder.smooth:
         cost = sum(ct.sum(ct.sin(output)) for output in program.outputs)
         program.outputs += ct.grad(cost, program.inputs, disconnected="zero")

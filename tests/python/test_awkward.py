@@ -2,9 +2,10 @@
 
 import math
 
-import croton as ct
 import numpy as np
 import pytest
+
+import croton as ct
 from helpers import check
 
 inf, nan = math.inf, math.nan
@@ -39,21 +40,23 @@ def check_table(table):
 
 def test_no_rewrite_hides_a_nan_or_a_sign():
     odd = [nan, inf, 0.0, -2.0, 3.0]
-    check_table({
-        "x / x": (lambda x: x / x, [odd], [nan, nan, nan, 1, 1]),
-        "x - x": (lambda x: x - x, [odd], [nan, nan, 0, 0, 0]),
-        "x * 0": (lambda x: x * 0, [odd], [nan, nan, 0, 0, 0]),
-        "x == x": (lambda x: x == x, [odd], [False, True, True, True, True]),  # noqa: PLR0124
-        "exp(log x)": (lambda x: ct.exp(ct.log(x)), [odd], [nan, inf, 0, nan, 3]),
-        "sqrt(x)^2": (lambda x: ct.sqrt(x) ** 2, [odd], [nan, inf, 0, nan, 3]),
-        "(x^2)^0.5": (lambda x: (x**2) ** 0.5, [odd], [nan, inf, 0, 2, 3]),
-        "x^0": (lambda x: x**0, [odd], [1, 1, 1, 1, 1]),
-        "x^-1.5": (lambda x: x**-1.5, [[-inf, -0.0, 4.0, -1.0]], [0, inf, 0.125, nan]),
-        "-0 + 0": (lambda x: 1 / (x + 0.0), [[-0.0, 2.0]], [inf, 0.5]),
-        "0 - 0": (lambda x: 1 / (0.0 - x), [[0.0, 2.0]], [inf, -0.5]),
-        "not less": (lambda x: ~(x < 1), [odd], [True, True, False, False, True]),
-        "floor(x / 49)": (lambda x: ct.floor(x / 49), [[49.0, 98.0]], [1, 2]),
-    })  # fmt: skip
+    check_table(
+        {
+            "x / x": (lambda x: x / x, [odd], [nan, nan, nan, 1, 1]),
+            "x - x": (lambda x: x - x, [odd], [nan, nan, 0, 0, 0]),
+            "x * 0": (lambda x: x * 0, [odd], [nan, nan, 0, 0, 0]),
+            "x == x": (lambda x: x == x, [odd], [False, True, True, True, True]),
+            "exp(log x)": (lambda x: ct.exp(ct.log(x)), [odd], [nan, inf, 0, nan, 3]),
+            "sqrt(x)^2": (lambda x: ct.sqrt(x) ** 2, [odd], [nan, inf, 0, nan, 3]),
+            "(x^2)^0.5": (lambda x: (x**2) ** 0.5, [odd], [nan, inf, 0, 2, 3]),
+            "x^0": (lambda x: x**0, [odd], [1, 1, 1, 1, 1]),
+            "x^-1.5": (lambda x: x**-1.5, [[-inf, -0.0, 4.0, -1.0]], [0, inf, 0.125, nan]),
+            "-0 + 0": (lambda x: 1 / (x + 0.0), [[-0.0, 2.0]], [inf, 0.5]),
+            "0 - 0": (lambda x: 1 / (0.0 - x), [[0.0, 2.0]], [inf, -0.5]),
+            "not less": (lambda x: ~(x < 1), [odd], [True, True, False, False, True]),
+            "floor(x / 49)": (lambda x: ct.floor(x / 49), [[49.0, 98.0]], [1, 2]),
+        }
+    )
 
 
 def test_textbook_forms_are_stable():
@@ -66,30 +69,68 @@ def test_textbook_forms_are_stable():
     far = [-800.0, 0.0, 800.0]
     rows = [[1000.0, 0.0], [-1000.0, -1000.0]]
     half = math.log(0.5)
-    check_table({
-        "log(1 + x)": (lambda x: ct.log(x + 1), [[1e-20, 1.0]], [1e-20, -half]),
-        "exp(x) - 1": (lambda x: ct.exp(x) - 1, [[1e-20, -inf]], [1e-20, -1]),
-        "1 - cos": (lambda x: 1 - ct.cos(x), [[1e-10, math.pi]], [5e-21, 2]),
-        "softplus": (lambda x: ct.log(ct.exp(x) + 1), [far], [0, -half, 800]),
-        "softplus'": (derivative(lambda x: ct.log(1 + ct.exp(x))), [far], [0, 0.5, 1]),
-        "logistic'": (derivative(logistic), [[-800.0, 40.0]], [0, math.exp(-40)]),
-        "ratio": (lambda x: ct.exp(x) / (ct.exp(x) + 1), [far], [0, 0.5, 1]),
-        "log logistic": (lambda x: ct.log(logistic(x)), [far], [-800, half, 0]),
-        "log(1 - logistic)": (lambda x: ct.log(1 - logistic(x)), [far], [0, half, -800]),
-        "log(1 - logistic)'": (derivative(lambda x: ct.log(1 - logistic(x))), [far], [0, -0.5, -1]),
-        "log(1 - exp)": (lambda x: ct.log(1 - ct.exp(x)), [[-1e-30, -60.0]], [math.log(1e-30), -math.exp(-60)]),
-        "log(exp + exp)": (lambda x: ct.log(ct.exp(x) + ct.exp(-x)), [far], [800, -half, 800]),
-        "softmax": (textbook_softmax, [rows], [[1, 0], [0.5, 0.5]]),
-        "log softmax.T": (lambda x: ct.log(textbook_softmax(x).T), [rows], [[0, half], [-1000, half]]),
-        "log softmax[i]": (lambda x, i: ct.log(ct.softmax(x)[ct.arange(2), i]), [rows, np.array([1, 0])], [-1000, half]),
-        "log mean exp": (lambda x: ct.log(ct.mean(ct.exp(x), axis=1)), [rows], [1000 + half, -1000]),
-        "log sum exp'": (derivative(lambda x: ct.log(ct.sum(ct.exp(x), axis=1))), [rows], [[1, 0], [0.5, 0.5]]),
-        "logsumexp(inf)": (lambda x: ct.logsumexp(x, axis=1), [[[inf, 1.0], [-inf, -inf]]], [inf, -inf]),
-        "masked softmax": (lambda x: ct.log_softmax(x), [[0.0, -inf, 0.0]], [half, -inf, half]),
-        "tanh'": (derivative(ct.tanh), [[30.0, -400.0]], [4 * math.exp(-60), 0]),
-        "log cdf": (lambda x: ct.log(0.5 * (1 + ct.erf(x / math.sqrt(2)))), [[-40.0, 0.0]], [-804.6084420137538, half]),
-        "in a loop": (lambda x: ct.scan(lambda c, v: (c, ct.log(1 + ct.exp(v))), 0.0, x)[1], [far], [0, -half, 800]),
-    })  # fmt: skip
+    check_table(
+        {
+            "log(1 + x)": (lambda x: ct.log(x + 1), [[1e-20, 1.0]], [1e-20, -half]),
+            "exp(x) - 1": (lambda x: ct.exp(x) - 1, [[1e-20, -inf]], [1e-20, -1]),
+            "1 - cos": (lambda x: 1 - ct.cos(x), [[1e-10, math.pi]], [5e-21, 2]),
+            "softplus": (lambda x: ct.log(ct.exp(x) + 1), [far], [0, -half, 800]),
+            "softplus'": (derivative(lambda x: ct.log(1 + ct.exp(x))), [far], [0, 0.5, 1]),
+            "logistic'": (derivative(logistic), [[-800.0, 40.0]], [0, math.exp(-40)]),
+            "ratio": (lambda x: ct.exp(x) / (ct.exp(x) + 1), [far], [0, 0.5, 1]),
+            "log logistic": (lambda x: ct.log(logistic(x)), [far], [-800, half, 0]),
+            "log(1 - logistic)": (lambda x: ct.log(1 - logistic(x)), [far], [0, half, -800]),
+            "log(1 - logistic)'": (
+                derivative(lambda x: ct.log(1 - logistic(x))),
+                [far],
+                [0, -0.5, -1],
+            ),
+            "log(1 - exp)": (
+                lambda x: ct.log(1 - ct.exp(x)),
+                [[-1e-30, -60.0]],
+                [math.log(1e-30), -math.exp(-60)],
+            ),
+            "log(exp + exp)": (lambda x: ct.log(ct.exp(x) + ct.exp(-x)), [far], [800, -half, 800]),
+            "softmax": (textbook_softmax, [rows], [[1, 0], [0.5, 0.5]]),
+            "log softmax.T": (
+                lambda x: ct.log(textbook_softmax(x).T),
+                [rows],
+                [[0, half], [-1000, half]],
+            ),
+            "log softmax[i]": (
+                lambda x, i: ct.log(ct.softmax(x)[ct.arange(2), i]),
+                [rows, np.array([1, 0])],
+                [-1000, half],
+            ),
+            "log mean exp": (
+                lambda x: ct.log(ct.mean(ct.exp(x), axis=1)),
+                [rows],
+                [1000 + half, -1000],
+            ),
+            "log sum exp'": (
+                derivative(lambda x: ct.log(ct.sum(ct.exp(x), axis=1))),
+                [rows],
+                [[1, 0], [0.5, 0.5]],
+            ),
+            "logsumexp(inf)": (
+                lambda x: ct.logsumexp(x, axis=1),
+                [[[inf, 1.0], [-inf, -inf]]],
+                [inf, -inf],
+            ),
+            "masked softmax": (lambda x: ct.log_softmax(x), [[0.0, -inf, 0.0]], [half, -inf, half]),
+            "tanh'": (derivative(ct.tanh), [[30.0, -400.0]], [4 * math.exp(-60), 0]),
+            "log cdf": (
+                lambda x: ct.log(0.5 * (1 + ct.erf(x / math.sqrt(2)))),
+                [[-40.0, 0.0]],
+                [-804.6084420137538, half],
+            ),
+            "in a loop": (
+                lambda x: ct.scan(lambda c, v: (c, ct.log(1 + ct.exp(v))), 0.0, x)[1],
+                [far],
+                [0, -half, 800],
+            ),
+        }
+    )
 
 
 def test_a_softmax_over_the_wrong_axis_is_left_alone():
@@ -106,29 +147,77 @@ def test_gradients_exist_at_awkward_points():
 
     data = np.ones((40, 24))
     data[3] = nan
-    check_table({
-        "where log": (derivative(lambda x: ct.where(x > 0, ct.log(x), 0)), [[0.0, -1.0, 2.0]], [0, 0, 0.5]),
-        "where x log x''": (derivative(lambda x: ct.where(x > 0, x * ct.log(x), 0), 2), [[0.0, -1.0, 2.0]], [0, 0, 0.5]),
-        "where exp": (derivative(lambda x: ct.where(x < 9, ct.exp(x) * x, x)), [[0.0, 1e4]], [1, 1]),
-        "where sinc": (derivative(lambda x: ct.where(x == 0, 1, ct.sin(x) / x)), [[0.0, math.pi]], [0, -1 / math.pi]),
-        "missing rows": (derivative(missing_rows), [np.ones(24), data], [39.0] * 24),
-        "missing rows, matrix": (derivative(masked_product), [np.ones((24, 20)), data], np.full((24, 20), 39.0)),
-        "unused element": (derivative(lambda x: ct.sqrt(x)[1:]), [[0.0, 4.0]], [0, 0.25]),
-        "not chosen": (derivative(lambda x: ct.maximum(ct.sqrt(x), 1)), [[0.0, 4.0]], [0, 0.25]),
-        "untaken branch": (derivative(lambda x: (lambda r: ct.cond(x[0] > 0, lambda: r, lambda: x))(ct.sqrt(x))), [[0.0, 4.0]], [1, 1]),
-        "jacobian": (lambda x: ct.jacobian(ct.sqrt(x), x), [[0.0, 4.0]], [[inf, 0], [0, 0.25]]),
-        "tied maxima": (derivative(ct.max), [[2.0, 1.0, 2.0]], [0.5, 0, 0.5]),
-        "kinks": (derivative(lambda x: ct.relu(x) + ct.abs(x)), [[-1.0, 0.0, 1.0]], [-1, 0, 2]),
-        "0^p": (derivative(lambda p, x: x**p), [[2.0, 1.0], [0.0, math.e]], [0, math.e]),
-        "x^p''": (derivative(lambda x, p: x**p, 2), [[0.0] * 4, [0.0, 1.0, 2.0, 3.0]], [0, 0, 2, 0]),
-        "negative base": (derivative(lambda x: x**3), [[-2.0, 0.0]], [12, 0]),
-        "huge divisor": (derivative(lambda y, x: x / y), [[1e200, 1e-160], [1e200, 1e-160]], [-1e-200, -1e160]),
-        "prod'''": (derivative(ct.prod, 3), [[0.0, 0.0, 0.0]], [2, 2, 2]),
-        "norm": (derivative(ct.linalg.vector_norm), [[0.0, 0.0]], [0, 0]),
-        "linear''": (derivative(lambda x: 3 * x, 2), [[1.0, 2.0]], [0, 0]),
-        "last set wins": (derivative(lambda v, i: ct.zeros(2).at[i].set(v) * 3), [[1.0, 2.0, 3.0], np.array([0, 1, 0])], [0, 3, 3]),
-        "set over nan": (derivative(lambda x: ct.sqrt(x).at[0].set(1.0)), [[-1.0, 4.0]], [0, 0.25]),
-    })  # fmt: skip
+    check_table(
+        {
+            "where log": (
+                derivative(lambda x: ct.where(x > 0, ct.log(x), 0)),
+                [[0.0, -1.0, 2.0]],
+                [0, 0, 0.5],
+            ),
+            "where x log x''": (
+                derivative(lambda x: ct.where(x > 0, x * ct.log(x), 0), 2),
+                [[0.0, -1.0, 2.0]],
+                [0, 0, 0.5],
+            ),
+            "where exp": (
+                derivative(lambda x: ct.where(x < 9, ct.exp(x) * x, x)),
+                [[0.0, 1e4]],
+                [1, 1],
+            ),
+            "where sinc": (
+                derivative(lambda x: ct.where(x == 0, 1, ct.sin(x) / x)),
+                [[0.0, math.pi]],
+                [0, -1 / math.pi],
+            ),
+            "missing rows": (derivative(missing_rows), [np.ones(24), data], [39.0] * 24),
+            "missing rows, matrix": (
+                derivative(masked_product),
+                [np.ones((24, 20)), data],
+                np.full((24, 20), 39.0),
+            ),
+            "unused element": (derivative(lambda x: ct.sqrt(x)[1:]), [[0.0, 4.0]], [0, 0.25]),
+            "not chosen": (
+                derivative(lambda x: ct.maximum(ct.sqrt(x), 1)),
+                [[0.0, 4.0]],
+                [0, 0.25],
+            ),
+            "untaken branch": (
+                derivative(
+                    lambda x: (lambda r: ct.cond(x[0] > 0, lambda: r, lambda: x))(ct.sqrt(x))
+                ),
+                [[0.0, 4.0]],
+                [1, 1],
+            ),
+            "jacobian": (lambda x: ct.jacobian(ct.sqrt(x), x), [[0.0, 4.0]], [[inf, 0], [0, 0.25]]),
+            "tied maxima": (derivative(ct.max), [[2.0, 1.0, 2.0]], [0.5, 0, 0.5]),
+            "kinks": (derivative(lambda x: ct.relu(x) + ct.abs(x)), [[-1.0, 0.0, 1.0]], [-1, 0, 2]),
+            "0^p": (derivative(lambda p, x: x**p), [[2.0, 1.0], [0.0, math.e]], [0, math.e]),
+            "x^p''": (
+                derivative(lambda x, p: x**p, 2),
+                [[0.0] * 4, [0.0, 1.0, 2.0, 3.0]],
+                [0, 0, 2, 0],
+            ),
+            "negative base": (derivative(lambda x: x**3), [[-2.0, 0.0]], [12, 0]),
+            "huge divisor": (
+                derivative(lambda y, x: x / y),
+                [[1e200, 1e-160], [1e200, 1e-160]],
+                [-1e-200, -1e160],
+            ),
+            "prod'''": (derivative(ct.prod, 3), [[0.0, 0.0, 0.0]], [2, 2, 2]),
+            "norm": (derivative(ct.linalg.vector_norm), [[0.0, 0.0]], [0, 0]),
+            "linear''": (derivative(lambda x: 3 * x, 2), [[1.0, 2.0]], [0, 0]),
+            "last set wins": (
+                derivative(lambda v, i: ct.zeros(2).at[i].set(v) * 3),
+                [[1.0, 2.0, 3.0], np.array([0, 1, 0])],
+                [0, 3, 3],
+            ),
+            "set over nan": (
+                derivative(lambda x: ct.sqrt(x).at[0].set(1.0)),
+                [[-1.0, 4.0]],
+                [0, 0.25],
+            ),
+        }
+    )
 
 
 def test_no_buffer_is_overwritten_while_it_is_read():
@@ -149,8 +238,11 @@ def test_updates_take_effect_together(size, mode):
     first = np.arange(size * size, dtype="float64").reshape(size, size)
     a, b, c = ct.shared(first), ct.shared(-first), ct.shared(first)
     old = ct.function([], [a, c], updates={a: b, b: a, c: c.T + c[::-1]}, mode=mode)()
-    for found, wanted in zip([*old, a.get_value(), b.get_value(), c.get_value()],
-                             [first, first, -first, first, first.T + first[::-1]], strict=True):  # fmt: skip
+    for found, wanted in zip(
+        [*old, a.get_value(), b.get_value(), c.get_value()],
+        [first, first, -first, first, first.T + first[::-1]],
+        strict=True,
+    ):
         np.testing.assert_array_equal(found, wanted)
 
 

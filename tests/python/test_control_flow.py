@@ -1,8 +1,9 @@
 """scan, while_loop and cond, against plain Python loops and finite differences."""
 
-import croton as ct
 import numpy as np
 import pytest
+
+import croton as ct
 from helpers import check, check_grad, check_vmap
 
 RNG = np.random.default_rng(0)

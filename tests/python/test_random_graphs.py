@@ -2,10 +2,11 @@
 
 import os
 
-import croton as ct
 import numpy as np
 import pytest
 from random_graphs import assert_close, random_cost, random_program
+
+import croton as ct
 
 # CROTON_TEST_SEEDS=first:last runs others.
 FIRST, LAST = map(int, os.environ.get("CROTON_TEST_SEEDS", "0:120").split(":"))

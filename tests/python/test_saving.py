@@ -10,10 +10,11 @@ import subprocess
 import sys
 import threading
 
-import croton as ct
 import numpy as np
 import pytest
 from random_graphs import random_program
+
+import croton as ct
 
 
 def saved(f):

@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 
-import croton as ct
 import numpy as np
+
+import croton as ct
 
 
 def matrices(count, shape=(512, 300)):

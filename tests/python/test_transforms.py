@@ -1,8 +1,9 @@
 """Derivatives, vmap, replace and functions called on tensors, against closed forms."""
 
-import croton as ct
 import numpy as np
 import pytest
+
+import croton as ct
 from helpers import check, check_vmap
 
 RNG = np.random.default_rng(0)

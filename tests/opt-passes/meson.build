@@ -1,0 +1,1 @@
+test_programs += [['passes', files('rules_test.cpp'), passes_dep]]
