@@ -1,4 +1,5 @@
 codegen_sources = files(
+  'c/size_names.cpp',
   'c/text.cpp',
   'c/values.cpp',
   'cpu/contraction.cpp',

@@ -64,23 +64,4 @@ std::string indented(std::string_view code) {
   return text;
 }
 
-SizeNames::SizeNames(Support& support, const std::vector<ir::Symbol>& parameters)
-    : support_(support) {
-  for (const ir::Symbol& symbol : parameters) positions_.emplace(symbol, positions_.size());
-  // A wrapper may spell sizes even if no kernel does, and this pulls in the functions they call.
-  if (!parameters.empty()) (*this)(ir::size_of(parameters[0]));
-}
-
-std::string SizeNames::operator()(const Size& size) {
-  if (size.is_static())
-    return size.value() < 0 ? fmt::format("({})", size.value()) : std::to_string(size.value());
-  const auto name = [&](const ir::Symbol& symbol) {
-    return fmt::format("n[{}]", positions_.emplace(symbol, positions_.size()).first->second);
-  };
-  const std::string quotient = support_.function("size_quotient", int64, Lanes::one);
-  const std::string maximum = support_.function("size_max", int64, Lanes::one);
-  const std::string text = ir::spell(size, {name, quotient.c_str(), maximum.c_str()});
-  return ir::as_symbol(size) != nullptr ? text : "(" + text + ")";
-}
-
 }  // namespace croton::codegen

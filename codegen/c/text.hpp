@@ -21,19 +21,4 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 /// Indents lines by their braces.
 std::string indented(std::string_view code);
 
-/// Names the run-time sizes as elements of the array `n`.
-class SizeNames {
- public:
-  SizeNames(Support& support, const std::vector<ir::Symbol>& parameters);
-
-  /// Safe to use as an operand.
-  std::string operator()(const Size& size);
-  /// The parameters, and the measured sizes met so far.
-  std::size_t count() const { return positions_.size(); }
-
- private:
-  Support& support_;
-  std::map<ir::Symbol, std::size_t> positions_;
-};
-
 }  // namespace croton::codegen

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "c/size_names.hpp"
 #include "c/text.hpp"
 #include "cpu/schedule.hpp"
 

@@ -23,13 +23,6 @@ struct Level {
   std::string end;
 };
 
-bool share_memory(const Plan& plan, BufferId a, BufferId b) {
-  const Buffer& first = plan.buffers[plan.resolve(a)];
-  const Buffer& second = plan.buffers[plan.resolve(b)];
-  return &first == &second || (first.home == Home::workspace && second.home == Home::workspace &&
-                               first.offset == second.offset);
-}
-
 class KernelWriter {
  public:
   KernelWriter(Unit& unit, const Kernel& kernel, bool may_split)
@@ -198,7 +191,7 @@ class KernelWriter {
       // hold too many values that way, so it waits only where it must.
       const bool waits = !nest.loops.empty() || statement.kind != Kind::assign ||
                          std::ranges::any_of(loaded, [&](BufferId source) {
-                           return share_memory(plan_, source, statement.buffer);
+                           return plan_.share_memory(source, statement.buffer);
                          });
       const std::string text = write_store(statement, values.as_stored(value), nest, values);
       (waits ? levels.back().end : levels.back().start) += text;
@@ -359,16 +352,6 @@ Size partial_stride(const Buffer& buffer) {
 
 TaskCode write_kernel(Unit& unit, const Kernel& kernel, bool may_split) {
   return KernelWriter(unit, kernel, may_split).write();
-}
-
-bool is_idle_copy(const Plan& plan, const Kernel& kernel) {
-  return std::ranges::all_of(kernel.stages, [&](const Stage& stage) {
-    return std::ranges::all_of(stage.statements, [&](const Statement& statement) {
-      const Expr& value = plan.exprs[statement.value];
-      return statement.kind == Kind::assign && value.kind == Expr::Kind::load &&
-             value.offset == statement.offset && share_memory(plan, value.buffer, statement.buffer);
-    });
-  });
 }
 
 }  // namespace croton::codegen

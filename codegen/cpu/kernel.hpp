@@ -41,8 +41,6 @@ TaskCode write_kernel(Unit& unit, const passes::Kernel& kernel, bool may_split);
 /// Calls a routine for each item of its batch.
 TaskCode write_routine(Unit& unit, const passes::Step& step);
 
-/// Whether the kernel only copies memory onto itself.
-bool is_idle_copy(const passes::Plan& plan, const passes::Kernel& kernel);
 /// The elements from one task's partial result to the next, which keep them on separate cache
 /// lines.
 Size partial_stride(const passes::Buffer& buffer);

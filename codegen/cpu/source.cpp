@@ -27,6 +27,26 @@ constexpr const char* kStepParameters =
 constexpr const char* kUnusedParameters =
     "(void)buffers, (void)n, (void)w, (void)scratch, (void)host, (void)failure;\n";
 
+constexpr const char* kEntryPoints = R"(
+static void ct_sizes(const int64_t *sizes, int64_t *n) {{
+for (int i = 0; i < {parameters}; ++i) n[i] = sizes[i];
+{derived}}}
+
+static int64_t ct_workspace_bytes(const int64_t *sizes, int workers) {{
+int64_t n[{count}] = {{0}}, scratch = 0;
+ct_sizes(sizes, n);
+(void)workers;
+{scratch}return {fixed} + scratch;
+}}
+
+static int ct_run(void *const *buffers, const int64_t *sizes, char *w, const ct_host *host, int64_t *failure) {{
+int64_t n[{count}] = {{0}};
+ct_sizes(sizes, n);
+char *scratch = w ? w + {fixed} : w;
+{steps}return 0;
+}}
+)";
+
 class SourceWriter {
  public:
   SourceWriter(Plan plan, const std::vector<ir::Symbol>& sizes, bool comments)
@@ -38,19 +58,14 @@ class SourceWriter {
   Source write() {
     const std::string steps = write_entry_steps();
     const std::string fixed = unit_.size(plan_.workspace_bytes);
-    std::string sizing = "(void)n, (void)workers;\nint64_t scratch = 0;\n";
+    std::string scratch;
     for (const std::string& need : scratch_needs_)
-      sizing += fmt::format("if (scratch < {0}) scratch = {0};\n", need);
-    definitions_ += fmt::format(
-        "\nstatic int64_t ct_workspace_bytes(const int64_t *n, int workers) {{\n{}return {} + "
-        "scratch;\n}}\n",
-        sizing, fixed);
-    definitions_ += fmt::format(
-        "\nstatic int ct_run(void *const *buffers, const int64_t *sizes, char *w, const ct_host "
-        "*host, int64_t *failure) {{\n"
-        "int64_t n[{}] = {{0}};\nfor (int i = 0; i < {}; ++i) n[i] = sizes[i];\nchar *scratch = w "
-        "? w + {} : w;\n{}{}return 0;\n}}\n",
-        unit_.size.count() + 1, parameters_, fixed, kUnusedParameters, steps);
+      scratch += fmt::format("if (scratch < {0}) scratch = {0};\n", need);
+    definitions_ +=
+        fmt::format(kEntryPoints, fmt::arg("count", unit_.size.count() + 1),
+                    fmt::arg("parameters", parameters_),
+                    fmt::arg("derived", unit_.size.definitions()), fmt::arg("fixed", fixed),
+                    fmt::arg("scratch", scratch), fmt::arg("steps", kUnusedParameters + steps));
     for (const auto& [name, definition] : unit_.outlined) routines_ += definition;
     return {unit_.support.text() + routines_ + indented(definitions_), kernels_, workspace_needs_};
   }
@@ -100,7 +115,6 @@ class SourceWriter {
   std::string write_step(const Step& step, bool in_loop) {
     comment_ = comments_ ? fmt::format("/* {} */\n", comment_text(origins_of(step))) : "";
     if (step.is_kernel()) {
-      if (is_idle_copy(plan_, step.kernel)) return "";
       ++kernels_;
       return write_fused(step.kernel, in_loop);
     }
@@ -168,7 +182,7 @@ class SourceWriter {
         "void *const *job = (void *const *)arguments;\nconst int64_t *n = (const int64_t "
         "*)job[0];\n"
         "char *scratch = (char *)job[1];\n(void)n, (void)scratch, (void)task, (void)worker;\n" +
-            unpack + code.body);
+            unpack + with_sizes_in_locals(code.body));
     std::vector<std::string> job{"n", "scratch"};
     for (const auto& [buffer, is_written] : code.parameters)
       job.push_back(other_address ? other_address(buffer) : address(buffer));

@@ -1,5 +1,6 @@
 #include "emit/interface.hpp"
 
+#include "c/size_names.hpp"
 #include "c/text.hpp"
 #include "emit/names.hpp"
 #include "ir/build.hpp"
@@ -82,9 +83,7 @@ std::string Interface::macro(const std::string& suffix) const {
 std::string Interface::expression(const Size& size) const {
   std::vector<ir::Symbol> symbols;
   for (const ir::SizeParameter& parameter : program.sizes) symbols.push_back(parameter.symbol);
-  // The kernels' source already holds the functions that sizes call.
-  codegen::Support unused;
-  return codegen::SizeNames(unused, symbols)(size);
+  return codegen::size_expression(size, symbols);
 }
 
 std::string Interface::describe(const Size& size) const {

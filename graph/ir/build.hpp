@@ -45,6 +45,8 @@ struct Labels {
 Tensor contract(const Tensor& a, const Tensor& b, const Labels& labels,
                 const ScalarOp& product = kMultiply);
 Labels labels_of(const Node& contraction);
+/// The number of products that it sums, over all of its result.
+Size terms_of(const Node& contraction);
 /// The same sum as a product of broadcasts, and a reduction.
 Tensor contract_by_reduction(const Node& contraction);
 /// The product that keeps a cotangent's hard zeros: kChain or kMaskedChain.

@@ -90,15 +90,28 @@ Tensor contract_by_reduction(const Node& contraction) {
   const Labels labels = labels_of(contraction);
   const Tensor& a = contraction.inputs[0];
   const Tensor& b = contraction.inputs[1];
-  const Shape shape = label_sizes(a, b, labels);
+  // The axes keep the order of the input that has more, so that the sum fuses with its other uses.
+  const bool b_leads = labels.b.size() > labels.a.size();
+  std::vector<int> order = b_leads ? labels.b : labels.a;
+  for (const int label : b_leads ? labels.a : labels.b) {
+    if (!contains(order, label)) order.push_back(label);
+  }
+  const Shape shape = picked(label_sizes(a, b, labels), order);
   const auto aligned = [&](const Tensor& x, const std::vector<int>& own) {
-    std::vector<int> sorted = own;
+    const std::vector<int> places = positions_in(order, own);
+    std::vector<int> sorted = places;
     std::ranges::sort(sorted);
-    return broadcast(permute(x, positions_in(own, sorted)), shape, sorted);
+    return broadcast(permute(x, positions_in(places, sorted)), shape, sorted);
   };
   const Tensor products =
       map(*contraction.attributes.scalar, {aligned(a, labels.a), aligned(b, labels.b)});
-  return reduce(kAdd, products, other_axes(labels.result, products.ndim()));
+  const std::vector<int> summed = other_axes(positions_in(order, labels.result), products.ndim());
+  const std::vector<int> kept = picked(order, other_axes(summed, products.ndim()));
+  return permute(reduce(kAdd, products, summed), positions_in(kept, labels.result));
+}
+
+Size terms_of(const Node& contraction) {
+  return product(label_sizes(contraction.inputs[0], contraction.inputs[1], labels_of(contraction)));
 }
 
 }  // namespace croton::ir

@@ -77,7 +77,7 @@ class Scalarizer {
     if (work > kMostElements || product(node.types[0].shape) == 0 ||
         std::ranges::any_of(node.inputs, is_empty))
       return false;
-    if (node.op == Op::contract) work = count_of(node_of(contract_terms(node)).types[0].shape);
+    if (node.op == Op::contract) work = terms_of(node).value();
     const auto assembled = [&](const Tensor& input) { return is_assembled(input); };
     if (node.op == Op::broadcast && work > kTiny) {
       // Repeating a few scalars along a long axis is the start of vector code.
@@ -100,11 +100,6 @@ class Scalarizer {
 
   static bool is_seed_column(const Tensor& piece) {
     return op_of(peel(piece, {}).core) == Op::constant;
-  }
-
-  static Tensor contract_terms(const Node& node) {
-    const Tensor sum = contract_by_reduction(node);
-    return op_of(sum) == Op::reduce ? node_of(sum).inputs[0] : sum;
   }
 
   Tensors split(const NodePtr& node) {

@@ -20,6 +20,9 @@ constexpr std::int64_t kLargestScalarCost = 2500;
 /// Rows must fit in the cache, and fill a vector.
 constexpr std::int64_t kLongestRow = 1 << 15;
 constexpr std::int64_t kShortestRow = 8;
+/// What is done once per row is not vectorised, so it must be little beside the row's own work.
+constexpr std::int64_t kScalarPenalty = 24;
+constexpr std::int64_t kTripThroughMemory = 8;
 /// A scatter makes its kernel serial, so only a small one takes in other work.
 constexpr std::int64_t kLargestFusedScatter = 1 << 15;
 /// Bounds the search for cycles, which then counts as finding one.
@@ -233,10 +236,10 @@ class Fuser {
       return group.is_one_loop && elements.is_static() && elements.value() <= kLargestFusedScatter;
     if (group.is_one_loop) return true;
     const Size row = ir::product(ir::part(group.domain, group.depth));
-    // What is done once per row is not vectorised.
     const std::int64_t per_row =
         group.costs.contains(group.depth) ? group.costs.at(group.depth) : 0;
-    return group.depth > 0 && estimate(row) >= kShortestRow && per_row <= 6 * estimate(row) &&
+    return group.depth > 0 && estimate(row) >= kShortestRow &&
+           kScalarPenalty * per_row <= estimate(row) * (cost - per_row + kTripThroughMemory) &&
            (!row.is_static() || row.value() <= kLongestRow);
   }
 

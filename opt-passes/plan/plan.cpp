@@ -85,6 +85,13 @@ BufferId Plan::resolve(BufferId buffer) const {
   return buffer;
 }
 
+bool Plan::share_memory(BufferId a, BufferId b) const {
+  const Buffer& first = buffers[resolve(a)];
+  const Buffer& second = buffers[resolve(b)];
+  return &first == &second || (first.home == Buffer::Home::workspace && second.home == first.home &&
+                               first.offset == second.offset);
+}
+
 std::int64_t cost_of(const Expr& expr) {
   if (expr.kind == Expr::Kind::constant) return 0;
   return expr.op != nullptr && expr.op->costly ? 10 : 1;

@@ -152,6 +152,7 @@ struct Plan {
 
   /// The buffer that an alias stands for.
   BufferId resolve(BufferId buffer) const;
+  bool share_memory(BufferId a, BufferId b) const;
 };
 
 /// Fuses a core graph and assigns its buffers. The arguments are the graph's inputs, then its

@@ -89,6 +89,23 @@ class WorkspacePlanner {
   std::unordered_map<BufferId, int> slot_of_;
 };
 
+/// Drops the kernels that only copy memory onto itself.
+void drop_idle_copies(const Plan& plan, Block& block) {
+  const auto is_idle = [&](const Statement& statement) {
+    const Expr& value = plan.exprs[statement.value];
+    return statement.kind == Statement::Kind::assign && value.kind == Expr::Kind::load &&
+           value.offset == statement.offset && plan.share_memory(value.buffer, statement.buffer);
+  };
+  std::erase_if(block, [&](const Step& step) {
+    return step.is_kernel() && std::ranges::all_of(step.kernel.stages, [&](const Stage& stage) {
+             return std::ranges::all_of(stage.statements, is_idle);
+           });
+  });
+  for (Step& step : block) {
+    for (Block& body : step.bodies) drop_idle_copies(plan, body);
+  }
+}
+
 }  // namespace
 
 bool can_overwrite(const Plan& plan, const Step& step, BufferId target, BufferId source) {
@@ -119,6 +136,9 @@ bool can_overwrite(const Plan& plan, const Step& step, BufferId target, BufferId
   return writer != nullptr;
 }
 
-void assign_workspace(Plan& plan) { WorkspacePlanner(plan).run(); }
+void assign_workspace(Plan& plan) {
+  WorkspacePlanner(plan).run();
+  drop_idle_copies(plan, plan.steps);
+}
 
 }  // namespace croton::passes

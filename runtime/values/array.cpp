@@ -56,9 +56,7 @@ Array Array::copy_of(ArrayView view, std::span<const std::int64_t> strides) {
 
 Array Array::astype(DType dtype) const {
   Array result = empty(dtype, shape_);
-  for (std::int64_t i = 0; i < size_; ++i) {
-    runtime::store(result, i, runtime::convert(runtime::load(*this, i), dtype_, dtype));
-  }
+  runtime::convert_all(*this, result);
   return result;
 }
 

@@ -56,8 +56,10 @@ std::int64_t saturate(double value, DType dtype) {
   return with_storage(dtype, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
     if (std::isnan(value)) return std::int64_t{0};
-    if (value <= static_cast<double>(Limits::min())) return static_cast<std::int64_t>(Limits::min());
-    if (value >= static_cast<double>(Limits::max())) return static_cast<std::int64_t>(Limits::max());
+    if (value <= static_cast<double>(Limits::min()))
+      return static_cast<std::int64_t>(Limits::min());
+    if (value >= static_cast<double>(Limits::max()))
+      return static_cast<std::int64_t>(Limits::max());
     return static_cast<std::int64_t>(static_cast<T>(value));
   });
 }
@@ -109,6 +111,25 @@ Number convert(Number value, DType from, DType to) {
                                 : integer_as_real(value.integer, to);
   }
   return narrow(value, to);
+}
+
+void convert_all(const Array& from, const Array& to) {
+  const DType source = from.dtype();
+  const DType target = to.dtype();
+  // C++ casts the same way, and far faster.
+  const bool is_plain = !is_half(source) && !is_half(target) && source != bool_ &&
+                        target != bool_ && (is_floating(target) || !is_floating(source));
+  if (!is_plain) {
+    for (std::int64_t i = 0; i < to.size(); ++i)
+      store(to, i, convert(load(from, i), source, target));
+    return;
+  }
+  with_storage(source, [&]<class Source>(Source) {
+    with_storage(target, [&]<class Target>(Target) {
+      std::copy_n(static_cast<const Source*>(from.data()), to.size(),
+                  static_cast<Target*>(to.data()));
+    });
+  });
 }
 
 }  // namespace croton::runtime

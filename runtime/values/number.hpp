@@ -6,7 +6,8 @@
 
 namespace croton::runtime {
 
-/// One element of any type: floats use `real`; integers and bools use `integer`, uint64 as its bits.
+/// One element of any type: floats use `real`; integers and bools use `integer`, uint64 as its
+/// bits.
 struct Number {
   double real = 0;
   std::int64_t integer = 0;
@@ -19,6 +20,9 @@ void store(const Array& array, std::int64_t position, Number value);
 Number narrow(Number value, DType dtype);
 /// A cast, with the rules of Array::astype.
 Number convert(Number value, DType from, DType to);
+
+/// Casts every element into an array of the same size.
+void convert_all(const Array& from, const Array& to);
 
 constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
 /// The bits of the float16 or bfloat16 nearest to `value`.
