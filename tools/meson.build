@@ -1,3 +1,5 @@
+subdir('library')
+subdir('cli')
 if get_option('python')
   subdir('python')
 endif

@@ -13,8 +13,8 @@ std::string saved_bytes(const Function& function, bool single) {
   return saved::encode({Access::callable(function).definition, single});
 }
 
-Loaded load_from(const saved::Source& source, const std::string& title,
-                 const LoadOptions& options) {
+Restored load_from(const runtime::Source& source, const std::string& title,
+                   const LoadOptions& options) {
   saved::Contents contents = saved::decode(source, title);
   try {
     return {Access::make(std::move(contents.definition), options.mode), contents.single};
@@ -24,11 +24,10 @@ Loaded load_from(const saved::Source& source, const std::string& title,
   }
 }
 
-Loaded load_from(const std::string& path, const LoadOptions& options) {
-  const runtime::InputFile file(path);
-  Loaded loaded = load_from([&](char* to, std::size_t most) { return file.read(to, most); },
-                            "'" + path + "'", options);
-  if (char extra = 0; file.read(&extra, 1) > 0)
+Restored load_from(const std::string& path, const LoadOptions& options) {
+  const runtime::Source file = runtime::open_source(path);
+  Restored loaded = load_from(file, "'" + path + "'", options);
+  if (!runtime::read_up_to(file, 1).empty())
     ir::fail<FormatError>("'{}' is damaged: more bytes follow its end", path);
   return loaded;
 }

@@ -7,13 +7,14 @@
 
 namespace croton::compiler {
 
-struct Loaded {
+struct Restored {
   Function function;
   bool single;
 };
 
 std::string saved_bytes(const Function& function, bool single);
-Loaded load_from(const saved::Source& source, const std::string& title, const LoadOptions& options);
-Loaded load_from(const std::string& path, const LoadOptions& options);
+Restored load_from(const runtime::Source& source, const std::string& title,
+                   const LoadOptions& options);
+Restored load_from(const std::string& path, const LoadOptions& options);
 
 }  // namespace croton::compiler

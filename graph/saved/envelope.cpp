@@ -27,21 +27,8 @@ struct Header {
 };
 static_assert(sizeof(Header) == kHeaderBytes);
 
-/// The room grows with what arrives, so a false length allocates nothing.
-std::string read_up_to(const Source& source, std::size_t length) {
-  constexpr std::size_t kChunk = 1 << 20;
-  std::string bytes;
-  for (std::size_t filled = 0; filled < length;) {
-    if (filled == bytes.size()) bytes.resize(filled + std::min(length - filled, kChunk));
-    const std::size_t count = source(bytes.data() + filled, bytes.size() - filled);
-    if (count == 0) return bytes.substr(0, filled);
-    filled += count;
-  }
-  return bytes;
-}
-
-Header read_header(const Source& source, const std::string& title) {
-  const std::string bytes = read_up_to(source, kHeaderBytes);
+Header read_header(const runtime::Source& source, const std::string& title) {
+  const std::string bytes = runtime::read_up_to(source, kHeaderBytes);
   Header header{.fields = {}};
   std::memcpy(static_cast<void*>(&header), bytes.data(), bytes.size());
   const bool intact = header.fields_checksum == header.expected_checksum();
@@ -65,14 +52,14 @@ void seal(std::string& file) {
   std::memcpy(file.data(), &header, kHeaderBytes);
 }
 
-std::string unseal(const Source& source, const std::string& title) {
+std::string unseal(const runtime::Source& source, const std::string& title) {
   const auto [version, length, checksum] = read_header(source, title).fields;
   if (version > kVersion) {
     ir::fail<FormatError>(
         "{} is from a newer Croton: it has format version {}, and this one reads up to {}", title,
         version, kVersion);
   }
-  std::string bytes = read_up_to(source, length);
+  std::string bytes = runtime::read_up_to(source, length);
   if (bytes.size() < length) {
     ir::fail<FormatError>("{} is truncated: it lacks its last {} bytes", title,
                           length - bytes.size());

@@ -34,7 +34,7 @@ constexpr int kDeepest = 256;
 /// Fills in the header, for which `file` begins with room.
 void seal(std::string& file);
 /// The bytes after the header, once both have been checked.
-std::string unseal(const Source& source, const std::string& title);
+std::string unseal(const runtime::Source& source, const std::string& title);
 
 /// Whether a node has the operands and attributes that its kind needs.
 bool is_well_formed(const ir::Node& node);

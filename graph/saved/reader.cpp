@@ -281,7 +281,7 @@ class Reader : public Cursor {
 
 }  // namespace
 
-Contents decode(const Source& source, const std::string& title) {
+Contents decode(const runtime::Source& source, const std::string& title) {
   const std::string bytes = unseal(source, title);
   try {
     const OriginScope no_line_in_the_cause;

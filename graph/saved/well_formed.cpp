@@ -187,6 +187,46 @@ bool bodies_fit(const Node& node) {
               part(inputs, count, count + bodies[0].outputs.size()));
 }
 
+/// The lengths of the lists of a routine or a composite.
+struct Signature {
+  std::string_view name;
+  std::size_t inputs;
+  std::size_t integers;
+  /// Has five sizes and two more integers per spatial axis.
+  bool slides = false;
+};
+
+// clang-format off
+constexpr Signature kSignatures[] = {
+    {"softmax", 1, 0}, {"log_softmax", 1, 0}, {"logsumexp", 1, 0}, {"norm", 1, 0},
+    {"cumsum", 1, 1}, {"accumulate", 1, 1}, {"recurrence", 2, 2},
+    {"argsort", 1, 1}, {"top_k", 1, 2}, {"searchsorted", 2, 1},
+    {"solve", 2, 1}, {"solve_triangular", 2, 3}, {"cholesky", 1, 0}, {"pinv", 2, 0},
+    {"det", 1, 0}, {"slogdet", 1, 0}, {"cofactors", 1, 0}, {"cofactor_change", 2, 0},
+    {"qr", 1, 1}, {"eigh", 1, 1}, {"svd", 1, 2},
+    {"conv", 2, 1, true}, {"conv_input_gradient", 2, 1, true}, {"conv_kernel_gradient", 2, 1, true},
+    {"max_pool", 1, 0, true}, {"avg_pool", 1, 1, true}};
+// clang-format on
+
+bool signature_fits(const Node& node) {
+  const auto* const found = std::ranges::find(kSignatures, node.primitive->name, &Signature::name);
+  if (found == std::end(kSignatures)) return true;
+  const std::size_t sizes = node.attributes.sizes.size();
+  const std::size_t slides = found->slides ? sizes / 5 : 0;
+  return node.inputs.size() == found->inputs && sizes == 5 * slides &&
+         slides <= node.inputs[0].shape().size() &&
+         node.attributes.integers.size() == found->integers + 2 * slides;
+}
+
+bool library_call_fits(const Node& node) {
+  const std::vector<int>& axes = node.attributes.axes;
+  if (node.inputs.empty() || !signature_fits(node)) return false;
+  if (node.op == Op::composite) return are_axes(axes, node.inputs[0].shape().size());
+  const auto has_batch = [&](const Type& type) { return std::ssize(type.shape) >= axes[0]; };
+  return axes.size() == 1 && axes[0] >= 0 &&
+         std::ranges::all_of(joined(types_of(node.inputs), node.types), has_batch);
+}
+
 bool effect_fits(const Node& node) {
   const Type& operand = type_of(node.inputs[0]);
   if (node.op == Op::check) return operand == Type{bool_, {}};
@@ -200,16 +240,10 @@ bool effect_fits(const Node& node) {
 
 bool is_well_formed(const Node& node) {
   const Op op = node.op;
-  const std::vector<int>& axes = node.attributes.axes;
   if (node.types.empty() || !std::ranges::all_of(node.types, is_possible)) return false;
   if (is_control_flow(op) || op == Op::custom) return bodies_fit(node);
   if (!node.attributes.bodies.empty()) return false;
-  if (op == Op::composite) return !node.inputs.empty();
-  if (op == Op::routine) {
-    const auto has_batch = [&](const Type& type) { return std::ssize(type.shape) >= axes[0]; };
-    return !node.inputs.empty() && axes.size() == 1 && axes[0] >= 0 &&
-           std::ranges::all_of(joined(types_of(node.inputs), node.types), has_batch);
-  }
+  if (op == Op::routine || op == Op::composite) return library_call_fits(node);
   if (node.types.size() != 1 || (is_effect(op) && node.types[0] != Type{bool_, {}})) return false;
   if (op <= Op::salt || op == Op::require) return leaf_fits(node);
   if (node.inputs.empty()) return false;

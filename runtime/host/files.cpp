@@ -8,8 +8,10 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <memory>
 
 #include "croton/error.hpp"
+#include "host/descriptor.hpp"
 
 namespace croton::runtime {
 namespace {
@@ -48,16 +50,27 @@ Descriptor create_draft(const std::string& folder, mode_t mode, std::string& nam
 
 }  // namespace
 
-InputFile::InputFile(std::string path) : path_(std::move(path)) {
-  require_valid(path_);
-  file_ = Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file_) fail("read", path_);
+Source open_source(const std::string& path) {
+  require_valid(path);
+  const auto file = std::make_shared<Descriptor>(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!*file) fail("read", path);
+  return [file, path](char* to, std::size_t most) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(file->number(), to, most));
+    if (count < 0) fail("read", path);
+    return count;
+  };
 }
 
-std::size_t InputFile::read(char* to, std::size_t most) const {
-  const ssize_t count = TEMP_FAILURE_RETRY(::read(file_.number(), to, most));
-  if (count < 0) fail("read", path_);
-  return count;
+std::string read_up_to(const Source& source, std::size_t length) {
+  constexpr std::size_t kChunk = 1 << 20;
+  std::string bytes;
+  std::size_t filled = 0;
+  for (std::size_t count = 1; count > 0 && filled < length; filled += count) {
+    if (filled == bytes.size()) bytes.resize(filled + std::min(length - filled, kChunk));
+    count = source(bytes.data() + filled, bytes.size() - filled);
+  }
+  bytes.resize(filled);
+  return bytes;
 }
 
 void write_atomically(const std::string& path, std::string_view bytes) {

@@ -2,20 +2,19 @@
 
 // Files that users name. Failures throw Error, with the path and the cause.
 
-#include "host/descriptor.hpp"
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
 
 namespace croton::runtime {
 
-class InputFile {
- public:
-  explicit InputFile(std::string path);
-  /// Gives the number of bytes read, which is 0 only at the end of the file.
-  std::size_t read(char* to, std::size_t most) const;
+/// Reads some bytes and gives their number, which is 0 only at the end.
+using Source = std::function<std::size_t(char* to, std::size_t most)>;
 
- private:
-  std::string path_;
-  Descriptor file_;
-};
+Source open_source(const std::string& path);
+/// The room grows with what arrives, so a false `length` allocates nothing.
+std::string read_up_to(const Source& source, std::size_t length = SIZE_MAX);
 
 /// Whatever happens, even a power cut, the file is afterwards as it was or holds all of `bytes`.
 /// It keeps its permissions, and links are followed. A pipe or a device is simply written to.

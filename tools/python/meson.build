@@ -24,7 +24,7 @@ foreach part : [
     'binding/library.cpp', 'binding/module.cpp', 'binding/saving.cpp']],
 ]
   binding_parts += static_library('python_' + part[0], part[2],
-    dependencies: [python_dep, compiler_dep],
+    dependencies: [python_dep, compiler_dep, command_dep],
     cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
     override_options: part[1], gnu_symbol_visibility: 'hidden', pic: true)
 endforeach

@@ -1,4 +1,5 @@
 #include "bind.hpp"
+#include "cli/command.hpp"
 #include "ir/origin.hpp"
 
 namespace croton::python {
@@ -17,6 +18,15 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+/// The wheel's `croton` command is this, so that the wheel holds the libraries once.
+int run_command(const std::vector<std::string>& words) {
+  // No line of Python is the user's.
+  ir::set_site_finder(nullptr);
+  const int status = cli::run_command(words);
+  ir::set_site_finder(python_site);
+  return status;
+}
+
 void bind_all(const Binder& bind) {
   // Tensors in a module's globals outlive the extension, which is no leak.
   nb::set_leak_warnings(false);
@@ -27,6 +37,7 @@ void bind_all(const Binder& bind) {
       "located", +[](const std::string& message) -> std::string {
         return Error(python_site(), message).what();
       });
+  bind("run_command", run_command);
   bind_arrays(bind);
   bind_graph(bind);
   bind_library(bind);

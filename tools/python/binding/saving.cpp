@@ -32,7 +32,7 @@ void save(const Function& self, bool single, const std::string& path) {
 
 nb::object load_path(const std::string& path, const LoadOptions& options) {
   const ir::PublicCall call("load", {});
-  const compiler::Loaded loaded = [&] {
+  const compiler::Restored loaded = [&] {
     const WithoutGil unlocked;
     return compiler::load_from(path, options);
   }();
@@ -48,7 +48,7 @@ nb::object load_stream(Argument read_method, const LoadOptions& options) {
     std::memcpy(to, nb::borrow<nb::bytes>(chunk).c_str(), nb::len(chunk));
     return nb::len(chunk);
   };
-  const compiler::Loaded loaded = compiler::load_from(source, "the stream", options);
+  const compiler::Restored loaded = compiler::load_from(source, "the stream", options);
   return write(loaded.function, loaded.single);
 }
 

@@ -1,0 +1,172 @@
+"""The bytes of saved files: old ones load, the manual is true, and bad ones are refused."""
+
+import contextlib
+import ctypes
+import io
+import pickle
+import re
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fixtures.every_kind import every_kind
+
+import croton as ct
+
+HERE = Path(__file__).parent
+MANUAL = (HERE.parents[1] / "docs/saved-format.md").read_text()
+# Users have such files, so this one is never written again. A new version gets its own.
+VERSION_1 = (HERE / "fixtures/version1.croton").read_bytes()
+CONTENTS = VERSION_1[40:]
+XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+XXH3.restype, XXH3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
+
+
+def sealed(contents, version=1, length=None):
+    fields = struct.pack("<3Q", version, length or len(contents), XXH3(contents, len(contents)))
+    return b"\x89CROTON\n" + fields + struct.pack("<Q", XXH3(fields, 24)) + contents
+
+
+def load(data, mode="interpret"):
+    return ct.load(io.BytesIO(data), mode=mode)
+
+
+def refusal(data):
+    with pytest.raises(ct.FormatError) as caught:
+        load(data)
+    return str(caught.value)
+
+
+def test_version_1_still_loads(mode, rng):
+    old, new = load(VERSION_1, mode), every_kind("interpret")
+    arguments = [rng.normal(size=shape) for shape in [(3, 3), 7, (2, 1, 4, 4)]] + [[3, -1]]
+    for _ in range(2):
+        for found, expected in zip(old(*arguments), new(*arguments), strict=True):
+            np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12, strict=True)
+    with pytest.raises(ct.IndexError, match=r"^every_kind.py:\d+: "):
+        old(*arguments[:3], [0, 7])
+
+
+def test_an_old_pickle_still_loads():
+    data = b"\x80\x03ccroton._function\n_unpickle\nB" + struct.pack("<I", len(VERSION_1))
+    f = pickle.loads(data + VERSION_1 + b"Vcheck\n\x86R.")
+    assert [x.name for x in f.inputs] == ["x", "v", "image", "at"]
+
+
+def walk(contents):
+    """The tags and the kinds of node, found by the manual's rules alone."""
+    file = io.BytesIO(contents)
+
+    def number():
+        byte = file.read(1)[0]
+        return byte if byte < 128 else byte - 128 + (number() << 7)
+
+    def numbers(count):
+        return [number() for _ in range(count)]
+
+    def listed(item=number):
+        return [item() for _ in range(number())]
+
+    def tensors():
+        return listed(lambda: numbers(2))
+
+    texts, tags, kinds = [], set(), set()
+    number()
+    while 4 not in tags:
+        tags.add(tag := number())
+        if tag == 1:
+            texts.append(file.read(number()).decode())
+        elif tag == 2:
+            kinds.add(texts[numbers(6)[0]])
+            _ = tensors(), listed(lambda: (number(), listed())), [listed() for _ in range(4)]
+            if dtype := texts[number()]:
+                file.read(np.dtype(dtype).itemsize * np.prod([n // 2 for n in listed()], dtype=int))
+        elif tag in (3, 4):
+            _ = [tensors() for _ in range(tag - 1)], numbers(tag - 3)
+        elif tag == 5:
+            _ = number(), listed(lambda: (number(), listed()))
+        else:
+            numbers({6: 1, 7: 1, 8: 3, 9: 2, 10: 1}[tag])
+    assert not file.read()
+    return tags, kinds
+
+
+def test_the_fixture_holds_all_that_the_manual_lists():
+    assert sealed(CONTENTS) == VERSION_1
+    manual = MANUAL.split("## Kinds of node")[1]
+    first_cells = " ".join(re.findall(r"^\| ([^|]*) \|", manual, re.MULTILINE))
+    assert walk(CONTENTS) == (set(range(1, 11)), set(re.findall(r"`(\w+)`", first_cells)))
+
+
+def test_every_scalar_operation_in_the_manual_is_still_known():
+    names = re.findall(r"`(\w+)`", MANUAL.split("## Scalar operations")[1].split("\n\n")[2])
+    assert len(names) > 50
+    for name in names:
+        texts = b"\0\1\3map\1\0\1" + bytes([len(name)]) + name.encode()
+        assert "ill-formed" in refusal(sealed(texts + b"\2\0\2\1\1\1" + bytes(7) + b"\1"))
+
+
+def test_every_truncation_is_called_one():
+    for length in range(len(VERSION_1)):
+        assert "the stream is truncated" in refusal(VERSION_1[:length])
+    assert "is truncated" in refusal(sealed(CONTENTS, length=2**63))
+
+
+def test_a_flip_in_any_byte_is_called_damage():
+    for position in range(len(VERSION_1)):
+        data = bytearray(VERSION_1)
+        data[position] ^= 1 << position % 8
+        assert "the stream is damaged" in refusal(data)
+
+
+def test_newer_foreign_and_overlong_files(tmp_path):
+    assert "newer Croton: it has format version 2" in refusal(sealed(b"anything", version=2))
+    for name, kind in [(b"cumsum", "operation"), (b"divide", "operation"), (b"int32", "type")]:
+        other = name.upper()
+        message = refusal(sealed(CONTENTS.replace(name, other)))
+        assert f"newer Croton: it uses the {kind} '{other.decode()}'" in message
+    for foreign in (b"x", b"PK\3\4" + bytes(99), bytes(99), pickle.dumps(np.eye(9))):
+        assert "is not a Croton file" in refusal(foreign)
+    (tmp_path / "long").write_bytes(VERSION_1 + b"\0")
+    with pytest.raises(ct.FormatError, match="long' is damaged: more bytes follow"):
+        ct.load(tmp_path / "long")
+
+
+NAMED_SIZE = b"\0" + b"\1\1n" + b"\6\0"
+QUOTIENT_CHAIN = NAMED_SIZE + b"\1\1m\6\1"
+for size in range(1, 300):
+    QUOTIENT_CHAIN += b"\x09" + bytes([size % 128 + 128, size // 128]) + b"\0"
+
+
+@pytest.mark.parametrize(
+    ("contents", "fault"),
+    [
+        (b"\xff" * 8 + b"\x7f", "count exceeds"),
+        (b"\xff" * 20, "more than 64 bits"),
+        (b"\0\1\xff\xff\xff\xff\x7f", "past the end"),
+        (b"\0\x0b", "no known kind"),
+        (b"\0\6\0", "does not come before"),
+        (b"\0\4\1\0\0\0\0\0", "does not come before"),
+        (b"\0\4\0\0\0\1", "last record"),
+        (b"\0\1\3map\1\0\2\0\1\1\1\1" + bytes(7) + b"\1", "'map' node is ill-formed"),
+        (QUOTIENT_CHAIN, "nested too deeply"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_sound_checksum_does_not_excuse_bad_records(contents, fault):
+    assert re.search(f"is damaged: .*{fault}", refusal(sealed(contents)))
+
+
+def test_changed_records_with_a_sound_checksum_never_crash_the_reader(rng):
+    refused = 0
+    for position in rng.integers(len(CONTENTS), size=900):
+        contents = bytearray(CONTENTS)
+        contents[position] ^= 1 << rng.integers(8)
+        refused += 1
+        # A change to a name, a line or a constant makes another valid function.
+        with contextlib.suppress(ct.FormatError):
+            load(sealed(bytes(contents)))
+            refused -= 1
+        assert "is damaged" in refusal(sealed(CONTENTS[:position]))
+    assert refused > 300

@@ -1,0 +1,32 @@
+#pragma once
+
+// What the subcommands do, apart from parsing their options.
+
+#include <stdexcept>
+
+#include "croton/function.hpp"
+
+namespace croton::cli {
+
+/// A mistake in the command line itself, for exit status 2.
+struct WrongCall : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The values of a repeated --input or --output: each is FILE or NAME=FILE.
+using FileOptions = std::vector<std::string>;
+
+/// One distinct name per input: its own, or one like "in0".
+std::vector<std::string> input_names(const Function& function);
+std::vector<std::string> output_names(const Function& function);
+
+std::vector<Array> read_arguments(const Function& function, const FileOptions& inputs);
+void run(const Function& function, const FileOptions& inputs, const FileOptions& outputs);
+
+/// The type, shape and first few elements.
+std::string summary(const Array& array);
+void inspect(const Function& function);
+/// Whether it found no problem.
+bool doctor();
+
+}  // namespace croton::cli

@@ -1,0 +1,160 @@
+// The options of the command. CLI11 is slow to compile, so it is used here alone.
+
+#include "command.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdio>
+
+#include "actions.hpp"
+#include "cache/settings.hpp"
+#include "croton/cache.hpp"
+
+namespace croton::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongCall = 2;
+
+const std::map<std::string, Mode> kModes = {
+    {"compile", Mode::compile}, {"interpret", Mode::interpret}, {"check", Mode::check}};
+
+class Command {
+ public:
+  Command() {
+    app_.set_version_flag("--version", "croton " CROTON_VERSION);
+    app_.require_subcommand(0, 1);
+    add_run();
+    add_emit();
+    with_model("inspect", "Show a function's inputs, outputs, shared values, sizes and kernels")
+        ->callback([this] { inspect(model()); });
+    add_cache();
+    app_.add_subcommand("doctor", "Show what Croton finds here, and how to get what is missing")
+        ->callback([this] { status_ = doctor() ? 0 : kFailure; });
+  }
+
+  int execute(std::vector<std::string> words) {
+    try {
+      std::ranges::reverse(words);  // CLI11 takes them from the back.
+      app_.parse(words);
+    } catch (const CLI::ParseError& outcome) {
+      return app_.exit(outcome) == 0 ? 0 : kWrongCall;
+    }
+    if (!app_.get_subcommands().empty()) return status_;
+    fmt::print(stderr, "{}", app_.help());
+    return kWrongCall;
+  }
+
+ private:
+  /// With no site, errors name no line of this file.
+  Function model() const { return load(model_, {.mode = kModes.at(mode_)}, Site{}); }
+
+  CLI::App* with_model(const char* name, const char* description) {
+    CLI::App* command = app_.add_subcommand(name, description);
+    command->add_option("model", model_, "A saved function")->required()->type_name("FILE");
+    return command;
+  }
+
+  static CLI::Option* add_files(CLI::App* command, const char* name, FileOptions& files,
+                                const char* description) {
+    return command->add_option(name, files, description)
+        ->type_name("[NAME=]FILE")
+        ->allow_extra_args(false);
+  }
+
+  CLI::Option* add_inputs(CLI::App* command) {
+    return add_files(command, "-i,--input", inputs_,
+                     "A .npy file for one input, or a .npz file of inputs by name");
+  }
+
+  void add_run() {
+    CLI::App* command = with_model("run", "Call a function on arrays in NumPy's files");
+    add_inputs(command);
+    add_files(command, "-o,--output", outputs_,
+              "A .npy file for one of out0, out1, ..., or a .npz file for all; else a summary");
+    command->add_option("--mode", mode_, "How to run it")
+        ->check(CLI::IsMember(kModes))
+        ->capture_default_str();
+    command->callback([this] { run(model(), inputs_, outputs_); });
+  }
+
+  void add_emit() {
+    CLI::App* command = with_model("emit", "Write a function as plain C");
+    command->add_option("-n,--name", emit_.name, "Names the files and the entry point")
+        ->capture_default_str();
+    command->add_option("-o,--output", folder_, "The folder to write to")->capture_default_str();
+    command->add_option("--target", emit_.target, "The language")->capture_default_str();
+    command->add_flag("--separate-weights", emit_.separate_weights,
+                      "Put large constants in NAME.weights");
+    command->add_flag("--parallel", emit_.parallel,
+                      "Add an entry point that takes a parallel-for callback");
+    command->add_flag("--casadi", emit_.casadi, "Add CasADi's calling convention");
+    CLI::Option* self_test = command->add_flag("--self-test", self_test_,
+                                               "Add a main that checks the results for --input");
+    add_inputs(command)->needs(self_test);
+    command->callback([this] {
+      const Function function = model();
+      if (self_test_) emit_.self_test = read_arguments(function, inputs_);
+      function.emit(folder_, emit_);
+    });
+  }
+
+  void add_cache() {
+    CLI::App* command = app_.add_subcommand("cache", "Look after the cache of compiled functions");
+    command->require_subcommand(1);
+    command->add_subcommand("info", "Show its folder, size and limit")->callback([] {
+      const cache::Info info = cache::info();
+      fmt::print("directory: {}\nentries: {}\nbytes: {}\nlimit: {}\n", info.directory, info.entries,
+                 info.bytes, info.limit);
+    });
+    CLI::App* prune = command->add_subcommand("prune", "Remove the least recently used entries");
+    const CLI::Option* limit = prune->add_option(
+        "--limit", limit_, "The size to keep, as in 500M; else the cache's limit");
+    prune->callback([this, limit] {
+      const std::optional<std::int64_t> bytes = compiler::parse_size(limit_);
+      if (limit->count() > 0 && !bytes)
+        throw WrongCall("--limit must be a whole number of bytes, or end in K, M or G");
+      fmt::print("entries removed: {}\n", cache::prune(bytes));
+    });
+    command->add_subcommand("clear", "Remove every entry")->callback([] {
+      fmt::print("entries removed: {}\n", cache::clear());
+    });
+  }
+
+  CLI::App app_{"Runs, inspects and emits saved Croton functions.", "croton"};
+  std::string model_;
+  std::string mode_ = "compile";
+  FileOptions inputs_;
+  FileOptions outputs_;
+  EmitOptions emit_;
+  bool self_test_ = false;
+  std::string folder_ = ".";
+  std::string limit_;
+  int status_ = 0;
+};
+
+int complain(const char* message, int status) {
+  std::fprintf(stderr, "croton: %s\n", message);
+  return status;
+}
+
+}  // namespace
+
+int run_command(std::vector<std::string> words) {
+  try {
+    const int status = Command().execute(std::move(words));
+    const bool written = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
+    return written ? status : complain("cannot write to standard output", kFailure);
+  } catch (const WrongCall& error) {
+    return complain(error.what(), kWrongCall);
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory", kFailure);
+  } catch (const std::exception& error) {
+    return complain(error.what(), kFailure);
+  }
+}
+
+}  // namespace croton::cli

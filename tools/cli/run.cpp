@@ -1,0 +1,145 @@
+// Matching files to a function's inputs and outputs.
+
+#include <fmt/format.h>
+
+#include "actions.hpp"
+#include "croton/error.hpp"
+#include "host/files.hpp"
+#include "ir/node.hpp"
+#include "npy.hpp"
+#include "npz.hpp"
+
+namespace croton::cli {
+namespace {
+
+using Names = std::vector<std::string>;
+
+struct NamedFile {
+  /// Empty if none was given.
+  std::string name;
+  std::string path;
+};
+
+std::string listed(const char* kind, const Names& names) {
+  if (names.empty()) return fmt::format("the function has no {}s", kind);
+  return fmt::format("the function's {}s are '{}'", kind, fmt::join(names, "', '"));
+}
+
+/// Both names and paths may hold '=', so the longest name that fits is taken. Text before the first
+/// '=' that has a slash is a path.
+NamedFile split(const std::string& option, const Names& names, const char* kind) {
+  NamedFile file{.path = option};
+  for (const std::string& name : names) {
+    if (name.size() > file.name.size() && option.starts_with(name + "="))
+      file = {name, option.substr(name.size() + 1)};
+  }
+  if (const std::size_t equals = option.find('='); file.name.empty() && equals < option.find('/')) {
+    throw WrongCall(fmt::format("no {} is named '{}': {}", kind, option.substr(0, equals),
+                                listed(kind, names)));
+  }
+  if (file.path.empty()) throw WrongCall(fmt::format("--{} '{}' names no file", kind, option));
+  return file;
+}
+
+const std::string& only(const Names& names, const std::string& path, const char* kind) {
+  if (names.size() == 1) return names[0];
+  throw WrongCall(fmt::format("write --{} NAME={}: {}", kind, path, listed(kind, names)));
+}
+
+NamedArrays read_file(const NamedFile& file, const Names& names) {
+  const std::string bytes = runtime::read_up_to(runtime::open_source(file.path));
+  const std::string title = "'" + file.path + "'";
+  if (!is_npz(bytes)) {
+    const Array array = decode_npy(bytes, title);
+    return {{file.name.empty() ? only(names, file.path, "input") : file.name, array}};
+  }
+  NamedArrays arrays = decode_npz(bytes, file.name.empty() ? names : Names{file.name}, title);
+  if (arrays.empty() && !file.name.empty())
+    throw WrongCall(fmt::format("{} holds no array named '{}'", title, file.name));
+  return arrays;
+}
+
+/// The names of the outputs that go to each path.
+std::map<std::string, Names> destinations(const FileOptions& options, const Names& names) {
+  std::map<std::string, Names> files;
+  for (const std::string& option : options) {
+    const auto [name, path] = split(option, names, "output");
+    if (names.empty()) throw WrongCall(listed("output", names));
+    Names& held = files[path];
+    if (path.ends_with(".npz")) {
+      held = ir::joined(held, name.empty() ? names : Names{name});
+    } else if (held.empty()) {
+      held = {name.empty() ? only(names, path, "output") : name};
+    } else {
+      throw WrongCall(fmt::format("'{}' can hold only one output: use a .npz file", path));
+    }
+  }
+  return files;
+}
+
+}  // namespace
+
+Names input_names(const Function& function) {
+  const Tensors& inputs = function.inputs();
+  Names names;
+  for (const Tensor& input : inputs) {
+    std::string name = input.name();
+    if (name.empty() || std::ranges::count(inputs, name, &Tensor::name) > 1) {
+      name = fmt::format("in{}", names.size());
+      while (std::ranges::count(inputs, name, &Tensor::name) > 0) name += '_';
+    }
+    names.push_back(name);
+  }
+  return names;
+}
+
+Names output_names(const Function& function) {
+  Names names;
+  while (names.size() < function.outputs().size())
+    names.push_back(fmt::format("out{}", names.size()));
+  return names;
+}
+
+std::vector<Array> read_arguments(const Function& function, const FileOptions& inputs) {
+  const Names names = input_names(function);
+  NamedArrays given;
+  for (const std::string& option : inputs) {
+    NamedArrays arrays = read_file(split(option, names, "input"), names);
+    given.merge(arrays);
+    if (!arrays.empty())
+      throw WrongCall(fmt::format("input '{}' is given twice", arrays.begin()->first));
+  }
+  std::vector<Array> arguments;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const auto found = given.find(names[i]);
+    if (found == given.end()) {
+      throw WrongCall(fmt::format(
+          "input '{0}' is missing: give --input {0}=FILE.npy, or a .npz with an array of that name",
+          names[i]));
+    }
+    // A .npy file cannot hold bfloat16.
+    const bool stands_in =
+        function.inputs()[i].dtype() == bfloat16 && found->second.dtype() == float32;
+    arguments.push_back(stands_in ? found->second.astype(bfloat16) : found->second);
+  }
+  return arguments;
+}
+
+void run(const Function& function, const FileOptions& inputs, const FileOptions& outputs) {
+  const Names names = output_names(function);
+  const std::map<std::string, Names> files = destinations(outputs, names);
+  const std::vector<Array> results = function(read_arguments(function, inputs));
+  NamedArrays all;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    all[names[i]] = results[i];
+    if (files.empty()) fmt::print("{}: {}\n", names[i], summary(results[i]));
+  }
+  for (const auto& [path, held] : files) {
+    NamedArrays arrays;
+    for (const std::string& name : held) arrays[name] = all.at(name);
+    runtime::write_atomically(
+        path, path.ends_with(".npz") ? encode_npz(arrays) : encode_npy(all.at(held[0])));
+  }
+}
+
+}  // namespace croton::cli
