@@ -209,13 +209,14 @@ void add_entry_points(const Interface& interface, const Data& data, const codege
   code.header += fmt::format(kThreadTypes, name);
   add_workspace_bytes(interface, true, code);
   parameters.push_back(variable("const " + name + "_threads *", "threads"));
-  code.add_function(
-      fmt::format("The same results, bit for bit, with {}_parallel_workspace_bytes() of workspace.",
-                  name),
-      "int ", interface.entry("_parallel"), parameters,
-      fmt::format("const ct_host host = {{threads->parallel_for, threads->context, "
-                  "threads->workers}};\nreturn ct_call({}, &host);\n",
-                  arguments));
+  code.add_function(fmt::format("The same results, bit for bit, with {}_parallel_workspace_bytes() "
+                                "of workspace.\n * Null `threads` mean the calling thread alone.",
+                                name),
+                    "int ", interface.entry("_parallel"), parameters,
+                    fmt::format("if (!threads) return ct_call({0}, NULL);\nconst ct_host host = "
+                                "{{threads->parallel_for, threads->context, "
+                                "threads->workers}};\nreturn ct_call({0}, &host);\n",
+                                arguments));
 }
 
 }  // namespace croton::emit

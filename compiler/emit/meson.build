@@ -3,7 +3,6 @@ compiler_sources += files(
   'data.cpp',
   'emit.cpp',
   'entry_points.cpp',
-  'files.cpp',
   'interface.cpp',
   'names.cpp',
   'self_test.cpp',

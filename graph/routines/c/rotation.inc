@@ -26,13 +26,13 @@ HELPER T NAME(make_rotation)(T x, T y, T* c, T* s) {
 
 HELPER void NAME(rotate)(NAME(basis) basis, int64_t first, int64_t second, T c, T s) {
   T *x = basis.rows + first * basis.length, *y = basis.rows + second * basis.length;
-  int64_t i = 0;
-  for (; i + WIDTH <= basis.length; i += WIDTH) {
+  const int64_t whole = basis.length - basis.length % WIDTH;
+  for (int64_t i = 0; i < whole; i += WIDTH) {
     const VECTOR a = LOAD(x + i), b = LOAD(y + i);
     AT(x + i) = c * a + s * b;
     AT(y + i) = c * b - s * a;
   }
-  for (; i < basis.length; ++i) {
+  for (int64_t i = whole; i < basis.length; ++i) {
     const T a = x[i], b = y[i];
     x[i] = c * a + s * b;
     y[i] = c * b - s * a;

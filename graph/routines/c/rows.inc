@@ -1,31 +1,32 @@
 #pragma once
 #include "vector.inc"
 
-/* Operations on runs of `n` adjacent elements. */
+/* Operations on runs of `n` adjacent elements. Their tails start from a counter of their own, or
+ * GCC warns of overflow in those that a constant `n` leaves empty. */
 
 HELPER void NAME(fill)(T* x, T value, int64_t n) {
   const VECTOR zero = {0}, values = value - zero;
-  int64_t i = 0;
-  for (; i + WIDTH <= n; i += WIDTH) AT(x + i) = values;
-  for (; i < n; ++i) x[i] = value;
+  const int64_t whole = n - n % WIDTH;
+  for (int64_t i = 0; i < whole; i += WIDTH) AT(x + i) = values;
+  for (int64_t i = whole; i < n; ++i) x[i] = value;
 }
 
 HELPER void NAME(copy)(T* y, const T* x, int64_t n) {
-  int64_t i = 0;
-  for (; i + WIDTH <= n; i += WIDTH) AT(y + i) = LOAD(x + i);
-  for (; i < n; ++i) y[i] = x[i];
+  const int64_t whole = n - n % WIDTH;
+  for (int64_t i = 0; i < whole; i += WIDTH) AT(y + i) = LOAD(x + i);
+  for (int64_t i = whole; i < n; ++i) y[i] = x[i];
 }
 
 HELPER void NAME(scale)(T* x, T factor, int64_t n) {
-  int64_t i = 0;
-  for (; i + WIDTH <= n; i += WIDTH) AT(x + i) *= factor;
-  for (; i < n; ++i) x[i] *= factor;
+  const int64_t whole = n - n % WIDTH;
+  for (int64_t i = 0; i < whole; i += WIDTH) AT(x + i) *= factor;
+  for (int64_t i = whole; i < n; ++i) x[i] *= factor;
 }
 
 HELPER void NAME(divide)(T* x, T divisor, int64_t n) {
-  int64_t i = 0;
-  for (; i + WIDTH <= n; i += WIDTH) AT(x + i) /= divisor;
-  for (; i < n; ++i) x[i] /= divisor;
+  const int64_t whole = n - n % WIDTH;
+  for (int64_t i = 0; i < whole; i += WIDTH) AT(x + i) /= divisor;
+  for (int64_t i = whole; i < n; ++i) x[i] /= divisor;
 }
 
 HELPER void NAME(swap)(T* x, T* y, int64_t n) {
@@ -38,25 +39,25 @@ HELPER void NAME(swap)(T* x, T* y, int64_t n) {
 
 /* y += a x */
 HELPER void NAME(axpy)(T* y, T a, const T* x, int64_t n) {
-  int64_t i = 0;
-  for (; i + WIDTH <= n; i += WIDTH) AT(y + i) += a * LOAD(x + i);
-  for (; i < n; ++i) y[i] += a * x[i];
+  const int64_t whole = n - n % WIDTH;
+  for (int64_t i = 0; i < whole; i += WIDTH) AT(y + i) += a * LOAD(x + i);
+  for (int64_t i = whole; i < n; ++i) y[i] += a * x[i];
 }
 
 HELPER T NAME(dot)(const T* x, const T* y, int64_t n) {
   T sum = 0;
-  int64_t i = 0;
-  if (n >= 2 * WIDTH) {
+  const int64_t whole = n - n % (2 * WIDTH);
+  if (whole > 0) {
     VECTOR even = {0}, odd = {0};
     T lanes[WIDTH];
-    for (; i + 2 * WIDTH <= n; i += 2 * WIDTH) {
+    for (int64_t i = 0; i < whole; i += 2 * WIDTH) {
       even += LOAD(x + i) * LOAD(y + i);
       odd += LOAD(x + i + WIDTH) * LOAD(y + i + WIDTH);
     }
     AT(lanes) = even + odd;
     for (int64_t lane = 0; lane < WIDTH; ++lane) sum += lanes[lane];
   }
-  for (; i < n; ++i) sum += x[i] * y[i];
+  for (int64_t i = whole; i < n; ++i) sum += x[i] * y[i];
   return sum;
 }
 
