@@ -38,15 +38,18 @@ enum class Op : std::uint8_t {
   routine,    // axes: the number of batch axes; integers: the routine's own
   composite,  // its own
   custom,     // bodies: forward, backward
+  all_reduce,
 
   scan,        // bodies: step; sizes: length; integers: carries, sequences, reverse
   while_loop,  // bodies: test, step
   cond,        // bodies: if true, if false
+  library,     // bodies: the same from generated code; sizes: the call; name: why it was chosen
 
   after,
   // Effects: nodes that matter even if no value needs them. Each gives a dummy bool.
   require,  // sizes: two; integers: the Relation; name: the message
   check,    // name: the message
+  print,    // name: the label
   measure,  // sizes: the symbol that it defines
   update,
 };
@@ -130,7 +133,7 @@ inline Tensor with_weakness(const Tensor& tensor, bool weak) {
 
 constexpr bool is_view(Op op) { return op >= Op::reshape && op <= Op::window; }
 constexpr bool is_effect(Op op) { return op >= Op::require; }
-constexpr bool is_control_flow(Op op) { return op >= Op::scan && op <= Op::cond; }
+constexpr bool is_control_flow(Op op) { return op >= Op::scan && op <= Op::library; }
 
 /// A node with the current origin, and nothing checked or added.
 NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attributes,

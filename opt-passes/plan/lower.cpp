@@ -342,8 +342,8 @@ class Lowering {
 
 }  // namespace
 
-Plan make_plan(const Graph& graph, std::size_t first_updated, std::size_t updated) {
-  Plan plan;
+Plan make_plan(const Graph& graph, std::size_t first_updated, std::size_t updated, Target target) {
+  Plan plan{target};
   Lowering lowering(plan, true);
   std::vector<BufferId> inputs;
   std::vector<Destination> outputs;

@@ -143,7 +143,10 @@ struct Step {
   bool is_kernel() const { return node == nullptr; }
 };
 
+enum class Target : std::uint8_t { cpu, gpu };
+
 struct Plan {
+  Target target = Target::cpu;
   ExprPool exprs;
   std::vector<Buffer> buffers;
   Block steps;
@@ -157,7 +160,8 @@ struct Plan {
 
 /// Fuses a core graph and assigns its buffers. The arguments are the graph's inputs, then its
 /// outputs but for the last `updated`, which replace the inputs from `first_updated` on.
-Plan make_plan(const ir::Graph& graph, std::size_t first_updated, std::size_t updated);
+Plan make_plan(const ir::Graph& graph, std::size_t first_updated, std::size_t updated,
+               Target target = Target::cpu);
 
 /// A rough count of simple operations.
 std::int64_t cost_of(const Expr& expr);

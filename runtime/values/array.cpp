@@ -12,12 +12,13 @@
 namespace croton {
 
 Array Array::borrow(DType dtype, std::vector<std::int64_t> shape, void* data,
-                    std::shared_ptr<void> owner) {
+                    std::shared_ptr<void> owner, int device) {
   Array array;
   array.dtype_ = dtype;
   array.size_ = runtime::element_count(shape);
   array.shape_ = std::move(shape);
   array.data_ = data;
+  array.device_ = device;
   array.owner_ = std::move(owner);
   return array;
 }

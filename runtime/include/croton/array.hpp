@@ -4,20 +4,25 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "croton/dtype.hpp"
 
 namespace croton {
 
+/// The number of a CUDA device, or this.
+inline constexpr int kHostMemory = -1;
+
 /// Dense, row-major, naturally aligned elements that someone else keeps alive.
 struct ArrayView {
   DType dtype = float64;
   std::span<const std::int64_t> shape;
   const void* data = nullptr;
+  int device = kHostMemory;
 };
 
-/// Dense row-major elements in host memory. Copies of an Array share the elements.
+/// Dense row-major elements, on the host or on a GPU. Copies of an Array share the elements.
 class Array {
  public:
   Array() = default;
@@ -26,7 +31,7 @@ class Array {
   static Array zeros(DType dtype, std::vector<std::int64_t> shape);
   /// Wraps memory without copying. `owner` keeps it alive; without one, the caller must.
   static Array borrow(DType dtype, std::vector<std::int64_t> shape, void* data,
-                      std::shared_ptr<void> owner = nullptr);
+                      std::shared_ptr<void> owner = nullptr, int device = kHostMemory);
   static Array copy_of(ArrayView view);
   /// Copies memory of any alignment whose `strides` are in bytes.
   static Array copy_of(ArrayView view, std::span<const std::int64_t> strides);
@@ -53,9 +58,13 @@ class Array {
   std::int64_t size() const { return size_; }
   std::size_t nbytes() const { return static_cast<std::size_t>(size_) * itemsize(dtype_); }
   void* data() const { return data_; }
-  ArrayView view() const { return {dtype_, shape_, data_}; }
+  ArrayView view() const { return {dtype_, shape_, data_, device_}; }
+  /// "cpu" or "cuda:N".
+  std::string device() const;
+  /// The array on "cpu", "cuda" or "cuda:N": itself if it is there already, else a copy.
+  Array to(std::string_view device) const;
 
-  /// The elements. Throws DTypeError unless T is their type.
+  /// The elements. Throws DTypeError unless T is their type, and DeviceError if they are on a GPU.
   template <class T>
   std::span<T> values() const {
     require_dtype(dtype_of<std::remove_const_t<T>>());
@@ -75,6 +84,7 @@ class Array {
   std::vector<std::int64_t> shape_;
   std::int64_t size_ = 0;
   void* data_ = nullptr;
+  int device_ = kHostMemory;
   std::shared_ptr<void> owner_;
 };
 
