@@ -6,6 +6,7 @@ runtime_sources = files(
   'values/number.cpp',
 )
 subdir('host')
+subdir('gpu')
 
 runtime_includes = include_directories('.', 'include')
 runtime_needs = [fmt_dep, dependency('threads'), cpp.find_library('dl', required: false)]

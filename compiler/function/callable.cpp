@@ -28,6 +28,12 @@ void copy_bytes(void* to, const void* from, std::size_t bytes) {
   if (bytes > 0) std::memmove(to, from, bytes);
 }
 
+FunctionOptions without_graph_parts(FunctionOptions options) {
+  options.updates.clear();
+  options.givens.clear();
+  return options;
+}
+
 }  // namespace
 
 struct Callable::Plain : Interpreter {
@@ -51,10 +57,10 @@ class Callable::SharedLocks {
   const std::vector<Slot>& slots_;
 };
 
-Callable::Callable(Definition definition, Mode mode)
+Callable::Callable(Definition definition, FunctionOptions options)
     : definition(std::move(definition)),
       program(close_program(this->definition)),
-      mode(mode),
+      options(without_graph_parts(std::move(options))),
       binder_(program, current_origin()) {
   for (const Tensor& shared : program.shared) {
     slots_.push_back({node_of(shared).attributes.state.get(), slots_.size() < program.updated});
@@ -111,6 +117,7 @@ void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) c
 }
 
 void Callable::run(void* const* buffers, const Binding& binding) const {
+  const Mode mode = options.mode;
   const Executable* code = mode == Mode::interpret ? nullptr : &executable();
   const SharedLocks locks(slots_);
   if (mode == Mode::compile) return code->run(buffers, binding.size_values);

@@ -35,7 +35,7 @@ class Lazy {
 /// What the copies of a Function share: the program, and the ways to run it.
 class Callable {
  public:
-  Callable(ir::Definition definition, Mode mode);
+  Callable(ir::Definition definition, FunctionOptions options);
   ~Callable();
 
   void call(std::span<const ArrayView> arguments, ResultSink& results) const;
@@ -43,7 +43,8 @@ class Callable {
 
   const ir::Definition definition;
   const ir::Program program;
-  const Mode mode;
+  /// Without `updates` and `givens`, which are part of the definition.
+  const FunctionOptions options;
 
  private:
   struct Plain;
@@ -70,8 +71,8 @@ class Callable {
 
 struct Access {
   static const Callable& callable(const Function& function) { return *function.callable_; }
-  static Function make(ir::Definition definition, Mode mode) {
-    return Function(std::make_shared<Callable>(std::move(definition), mode));
+  static Function make(ir::Definition definition, const FunctionOptions& options) {
+    return Function(std::make_shared<Callable>(std::move(definition), options));
   }
 };
 

@@ -74,7 +74,7 @@ Function function(const Tensors& inputs, const Tensors& outputs, const FunctionO
   if (options.device != "cpu")
     ir::fail<DeviceError>("there is no device '{}': use \"cpu\"", options.device);
   return compiler::Access::make(ir::define(inputs, outputs, options.updates, options.givens),
-                                options.mode);
+                                options);
 }
 
 void Function::call(std::span<const ArrayView> arguments, ResultSink& results) const {
@@ -122,7 +122,7 @@ std::vector<Shared> Function::shared() const {
 }
 
 void Function::compile() const {
-  if (callable_->mode != Mode::interpret) callable_->executable();
+  if (callable_->options.mode != Mode::interpret) callable_->executable();
 }
 
 std::string Function::source() const { return compiler::loadable_source(callable_->program, true); }

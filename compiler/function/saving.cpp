@@ -8,6 +8,19 @@
 
 namespace croton {
 namespace compiler {
+namespace {
+
+FunctionOptions function_options(const LoadOptions& options) {
+  return {.device = options.device,
+          .mode = options.mode,
+          .conv_algorithm = options.conv_algorithm,
+          .deterministic = options.deterministic,
+          .tf32 = options.tf32,
+          .workspace_limit = options.workspace_limit,
+          .memory_limit = options.memory_limit};
+}
+
+}  // namespace
 
 std::string saved_bytes(const Function& function, bool single) {
   return saved::encode({Access::callable(function).definition, single});
@@ -17,7 +30,8 @@ Restored load_from(const runtime::Source& source, const std::string& title,
                    const LoadOptions& options) {
   saved::Contents contents = saved::decode(source, title);
   try {
-    return {Access::make(std::move(contents.definition), options.mode), contents.single};
+    return {Access::make(std::move(contents.definition), function_options(options)),
+            contents.single};
   } catch (const Error& cause) {
     // The function that was saved had passed the same checks.
     ir::fail<FormatError>("{} is damaged: {}", title, cause.what());

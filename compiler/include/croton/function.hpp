@@ -22,12 +22,30 @@ struct FunctionOptions {
   TensorPairs updates;
   /// Replacements made in the outputs and updates.
   TensorPairs givens;
+  /// "cpu", "cuda" or "cuda:N".
   std::string device = "cpu";
   Mode mode = Mode::compile;
+  /// How cuDNN's algorithms are chosen: "heuristic", "timed", or the alias of one.
+  std::string conv_algorithm = "heuristic";
+  /// On a GPU, gives the same bits on every call, at some cost in speed.
+  bool deterministic = false;
+  /// Lets cuBLAS and cuDNN round the factors of float32 products to 10 bits.
+  bool tf32 = false;
+  /// The most scratch memory, in bytes, that a cuDNN algorithm may use.
+  std::optional<std::int64_t> workspace_limit;
+  /// The most temporary memory, in bytes, that a call may use.
+  std::optional<std::int64_t> memory_limit;
 };
 
+/// How a loaded function runs. Each field means what it does in FunctionOptions.
 struct LoadOptions {
+  std::string device = "cpu";
   Mode mode = Mode::compile;
+  std::string conv_algorithm = "heuristic";
+  bool deterministic = false;
+  bool tf32 = false;
+  std::optional<std::int64_t> workspace_limit;
+  std::optional<std::int64_t> memory_limit;
 };
 
 struct EmitOptions {
@@ -94,7 +112,9 @@ class Function {
 
   /// Compiles now, rather than in the first call.
   void compile() const;
-  /// The C that is compiled.
+  /// Fills the cache for a GPU of an architecture such as "sm_90", which need not be here.
+  void compile(const std::string& arch) const;
+  /// The C that is compiled, after the CUDA kernels if the device is a GPU.
   std::string source() const;
   /// The kernels, with the user's lines, and the workspace.
   std::string explain() const;

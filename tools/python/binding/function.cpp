@@ -30,6 +30,11 @@ auto reported(const Function& self) {
   return (self.report().*kMethod)();
 }
 
+void compile(const Function& self) {
+  const WithoutGil unlocked;
+  self.compile();
+}
+
 std::int64_t workspace_bytes(const Function& self,
                              const std::vector<std::pair<std::string, std::int64_t>>& sizes) {
   const WithoutGil unlocked;
@@ -64,7 +69,7 @@ void bind_function(const Binder& bind) {
   bind("Function::outputs", +[](const Function& self) { return self.outputs(); });
   bind("Function::updates", +[](const Function& self) { return self.updates(); });
   bind("Function::shared", +[](const Function& self) { return self.shared(); });
-  bind("Function::compile", without_gil<&Function::compile>);
+  bind("Function::compile", compile);
   bind("Function::source", without_gil<&Function::source>);
   bind("Function::explain", without_gil<&Function::explain>);
   bind("Function::emit", emit);

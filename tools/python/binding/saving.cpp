@@ -53,7 +53,7 @@ nb::object load_stream(Argument read_method, const LoadOptions& options) {
 }
 
 std::string mode_of(const Function& self) {
-  const Mode mode = compiler::Access::callable(self).mode;
+  const Mode mode = compiler::Access::callable(self).options.mode;
   if (mode == Mode::interpret) return "interpret";
   return mode == Mode::check ? "check" : "compile";
 }

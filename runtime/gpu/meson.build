@@ -1,0 +1,3 @@
+runtime_sources += files(
+  'dynamic_library.cpp',
+)
