@@ -1,4 +1,7 @@
 codegen_sources = files(
+  'c/matrix_product.cpp',
+  'c/nest.cpp',
+  'c/program.cpp',
   'c/size_names.cpp',
   'c/text.cpp',
   'c/values.cpp',
@@ -7,7 +10,14 @@ codegen_sources = files(
   'cpu/routine.cpp',
   'cpu/schedule.cpp',
   'cpu/source.cpp',
+  'gpu/kernel.cpp',
+  'gpu/product.cpp',
+  'gpu/routine.cpp',
+  'gpu/schedule.cpp',
+  'gpu/source.cpp',
 )
+codegen_sources += custom_target('gpu_services', input: '../runtime/gpu/c/services.inc',
+  output: 'gpu_services.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])
 subdir('support')
 
 codegen_includes = include_directories('.')

@@ -3,6 +3,7 @@ passes_sources = files(
   'algebra/local.cpp',
   'algebra/lower_products.cpp',
   'algebra/merge.cpp',
+  'algebra/narrow_products.cpp',
   'algebra/rules.cpp',
   'algebra/scalarize.cpp',
   'algebra/simplify.cpp',

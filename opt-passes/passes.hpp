@@ -21,6 +21,9 @@ Graph scalarize(const Graph& graph);
 /// Makes derivatives' products ordinary ones, and small contractions loops that can fuse.
 Graph lower_products(const Graph& graph);
 
+/// Lets contractions read halves as they are, and sum them in float32, as a GPU can. Comes last.
+Graph narrow_products(const Graph& graph);
+
 std::span<const ir::Rule> algebraic_rules();
 
 /// Throws Error if a node's inputs do not fit it, or a body is not closed.

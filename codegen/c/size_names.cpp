@@ -67,8 +67,9 @@ std::string size_expression(const Size& size, const std::vector<ir::Symbol>& par
   return text.find_first_of(" -") == std::string::npos ? text : "(" + text + ")";
 }
 
-std::string with_sizes_in_locals(std::string_view code) {
-  std::string locals;
+std::vector<std::string> name_sizes(std::string& given) {
+  std::string_view code = given;
+  std::vector<std::string> positions;
   std::string text;
   std::set<std::string_view> seen;
   for (std::size_t at = code.find("n["); at != std::string_view::npos; at = code.find("n[")) {
@@ -76,12 +77,19 @@ std::string with_sizes_in_locals(std::string_view code) {
     const std::string_view position = code.substr(at + 2, end - at - 2);
     // Otherwise it is the end of another name.
     const bool is_size = at == 0 || std::isalnum(static_cast<unsigned char>(code[at - 1])) == 0;
-    if (is_size && seen.insert(position).second)
-      locals += fmt::format("const int64_t n{0} = n[{0}];\n", position);
+    if (is_size && seen.insert(position).second) positions.emplace_back(position);
     text.append(code.substr(0, is_size ? at + 1 : end + 1)).append(is_size ? position : "");
     code.remove_prefix(end + 1);
   }
-  return locals + text.append(code);
+  given = text.append(code);
+  return positions;
+}
+
+std::string with_sizes_in_locals(std::string code) {
+  std::string locals;
+  for (const std::string& position : name_sizes(code))
+    locals += fmt::format("const int64_t n{0} = n[{0}];\n", position);
+  return locals + code;
 }
 
 }  // namespace croton::codegen

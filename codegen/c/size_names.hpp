@@ -33,8 +33,10 @@ class SizeNames {
 /// A size as one expression on the parameters in `n`, for code that follows a SizeNames' own.
 std::string size_expression(const Size& size, const std::vector<ir::Symbol>& parameters);
 
+/// Turns each `n[k]` of `code` into `nk`, and gives each such k once.
+std::vector<std::string> name_sizes(std::string& code);
 /// `code`, reading each element of `n` once, at its start. A compiler could not tell that no store
 /// changes them, and would load them again in every iteration.
-std::string with_sizes_in_locals(std::string_view code);
+std::string with_sizes_in_locals(std::string code);
 
 }  // namespace croton::codegen

@@ -20,6 +20,13 @@ DType carrier(DType dtype) {
 
 }  // namespace
 
+std::string Pointers::pointer(BufferId buffer, bool is_written) {
+  const auto [entry, is_new] = positions_.emplace(buffer, parameters.size());
+  if (is_new) parameters.push_back({buffer});
+  parameters[entry->second].is_written |= is_written;
+  return fmt::format("p{}", entry->second);
+}
+
 Value ValueWriter::value(ExprId id) {
   if (const auto found = values_.find(id); found != values_.end()) return found->second;
   Value written = write(Expr(context_.unit.plan.exprs[id]));
@@ -118,10 +125,11 @@ std::string ValueWriter::store(BufferId buffer, const Address& at, const std::st
 
 Value ValueWriter::write_load(const Expr& expr) {
   const Address at = address(expr.offset, expr.buffer);
+  const std::string ready = context_.preloaded ? context_.preloaded(expr) : "";
   const Value loaded = define({.dtype = carrier(expr.dtype),
                                .level = std::max(at.level, context_.lowest_level(expr.buffer)),
                                .is_vector = at.is_vector()},
-                              load(expr.buffer, at, false));
+                              ready.empty() ? load(expr.buffer, at, false) : ready);
   return expr.dtype == bool_ ? truth_of(loaded) : loaded;
 }
 
@@ -186,11 +194,11 @@ Value ValueWriter::write_outlined(const ir::ScalarOp& op, const std::vector<std:
   }
   const std::string value = spell(op, uses, result.dtype, is_vector);
   if (!is_vector) {
-    context_.unit.outlined[name] = fmt::format("CT_NOINLINE {} {}({}) {{ return {}; }}\n", declared,
+    context_.unit.outlined[name] = fmt::format("CT_OUTLINED {} {}({}) {{ return {}; }}\n", declared,
                                                name, join(parameters), value);
     return define(result, fmt::format("{}({})", name, join(arguments)));
   }
-  context_.unit.outlined[name] = fmt::format("CT_NOINLINE void {}({} *y, {}) {{ *y = {}; }}\n",
+  context_.unit.outlined[name] = fmt::format("CT_OUTLINED void {}({} *y, {}) {{ *y = {}; }}\n",
                                              name, declared, join(parameters), value);
   result.name = new_name();
   *context_.code[result.level] +=

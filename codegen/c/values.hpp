@@ -1,15 +1,17 @@
 #pragma once
 
+#include "c/nest.hpp"
 #include "c/size_names.hpp"
 #include "c/text.hpp"
-#include "cpu/schedule.hpp"
 
 namespace croton::codegen {
 
 /// What all code of one translation unit shares.
 struct Unit {
   Unit(passes::Plan plan, const std::vector<ir::Symbol>& parameters)
-      : plan(std::move(plan)), size(support, parameters) {}
+      : plan(std::move(plan)),
+        support(this->plan.target == passes::Target::gpu ? Dialect::cuda : Dialect::c),
+        size(support, parameters) {}
 
   /// The C type of a buffer's elements.
   std::string element_type(passes::BufferId buffer) {
@@ -21,6 +23,21 @@ struct Unit {
   SizeNames size;
   /// The functions that ValueWriter keeps out of line, by name.
   std::map<std::string, std::string> outlined;
+};
+
+/// The buffers that a kernel reaches through parameters, which are named p0, p1, ...
+struct Pointers {
+  struct Parameter {
+    passes::BufferId buffer;
+    bool is_written = false;
+  };
+
+  std::string pointer(passes::BufferId buffer, bool is_written);
+
+  std::vector<Parameter> parameters;
+
+ private:
+  std::unordered_map<passes::BufferId, std::size_t> positions_;
 };
 
 /// A variable of the generated code.
@@ -64,6 +81,8 @@ class ValueWriter {
     int& names;
     /// Calls costly operations instead of inlining them, which compiles far faster.
     bool outlines = false;
+    /// If set, and it gives any, the text to use in place of a load.
+    std::function<std::string(const passes::Expr&)> preloaded;
   };
 
   explicit ValueWriter(Context context) : context_(std::move(context)) {}

@@ -14,9 +14,6 @@ using Kind = Statement::Kind;
 /// A float32 sum is folded into a compensated total after this many terms per lane.
 constexpr std::int64_t kTermsPerBlock = 128;
 constexpr std::int64_t kWidestVector = 16;
-/// The costly operations of one stage.
-constexpr std::int64_t kMostInlined = 12;
-
 /// The code of one level of a loop nest, in order. The next loop in goes between `start` and `end`.
 struct Level {
   std::string start;
@@ -151,13 +148,6 @@ class KernelWriter {
     return inside;
   }
 
-  bool is_crowded(const Stage& stage) const {
-    const auto is_costly = [&](ExprId id) {
-      return plan_.exprs[id].op != nullptr && plan_.exprs[id].op->costly;
-    };
-    return std::ranges::count_if(plan_.exprs.closure(stage.roots()), is_costly) > kMostInlined;
-  }
-
   std::string write_stage(const Stage& stage, const Nest& nest) {
     const int first = schedule_.shared_loops;
     std::vector<Level> levels(nest.loops.size() + 1);
@@ -172,8 +162,8 @@ class KernelWriter {
       return written_.contains(buffer) ? first : 0;
     };
     left_ = has_tail(nest) ? "left" : Support::lane_count(nest.lanes);
-    ValueWriter values(
-        {unit_, nest, code, pointer, lowest_level, first, left_, names_, is_crowded(stage)});
+    ValueWriter values({unit_, nest, code, pointer, lowest_level, first, left_, names_,
+                        Profile(plan_, stage).is_crowded});
     std::set<BufferId> loaded;
     for (const ExprId id : plan_.exprs.closure(stage.roots())) {
       const BufferId buffer = plan_.exprs[id].buffer;
@@ -230,8 +220,7 @@ class KernelWriter {
     const ir::ScalarOp& op = stored_combiner(statement, declared);
     const int count = static_cast<int>(nest.loops.size());
     const int level = register_level(statement, nest);
-    Size inner_terms = 1;
-    for (const Loop& loop : ir::part(nest.loops, level)) inner_terms = inner_terms * loop.extent;
+    const Size inner_terms = iterations(ir::part(nest.loops, level));
     bool is_vector = nest.vectorized >= 0;
     const std::string identity = c_literal(ir::identity_of(op, declared), dtype);
     const auto neutral = [&] {
@@ -326,23 +315,11 @@ class KernelWriter {
 
 }  // namespace
 
-std::string TaskCode::pointer(BufferId buffer, bool is_written) {
-  const auto [entry, is_new] = positions_.emplace(buffer, parameters.size());
-  if (is_new) parameters.push_back({buffer, is_written});
-  return fmt::format("p{}", entry->second);
-}
-
 std::string task_range(Unit& unit, const Split& split, const Size& extent) {
   return fmt::format(
       "const int64_t chunk = {0}, begin = task * chunk;\nconst int64_t end = begin + chunk < {1} ? "
       "begin + chunk : {1};\n",
       unit.size(split.chunk), unit.size(extent));
-}
-
-const ir::ScalarOp& stored_combiner(const Statement& statement, DType dtype) {
-  if (dtype != bool_) return *statement.combine;
-  return statement.combine == &ir::kAdd || statement.combine == &ir::kMaximum ? ir::kMaximum
-                                                                              : ir::kMinimum;
 }
 
 Size partial_stride(const Buffer& buffer) {

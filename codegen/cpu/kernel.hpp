@@ -1,15 +1,12 @@
 #pragma once
 
 #include "c/values.hpp"
+#include "cpu/schedule.hpp"
 
 namespace croton::codegen {
 
 /// Code for one task. It sees `task`, `worker`, the sizes `n`, `scratch`, and pointers p0, p1, ...
-struct TaskCode {
-  struct Parameter {
-    passes::BufferId buffer;
-    bool is_written = false;
-  };
+struct TaskCode : Pointers {
   /// A reduction across tasks, whose partial results lie one after another in the scratch memory.
   struct Partial {
     passes::Statement statement;
@@ -21,10 +18,6 @@ struct TaskCode {
     Size terms;
   };
 
-  /// The name of the buffer's pointer, which becomes a parameter.
-  std::string pointer(passes::BufferId buffer, bool is_written);
-
-  std::vector<Parameter> parameters;
   std::string body;
   Size tasks = 1;
   /// The scratch memory holds this much for all, and then the rest once per worker.
@@ -32,9 +25,6 @@ struct TaskCode {
   Size worker_bytes;
   std::vector<Partial> partials;
   std::vector<Fill> fills;
-
- private:
-  std::unordered_map<passes::BufferId, std::size_t> positions_;
 };
 
 TaskCode write_kernel(Unit& unit, const passes::Kernel& kernel, bool may_split);
@@ -46,7 +36,4 @@ TaskCode write_routine(Unit& unit, const passes::Step& step);
 Size partial_stride(const passes::Buffer& buffer);
 /// Declares `begin` and `end` of the task's part of a range.
 std::string task_range(Unit& unit, const Split& split, const Size& extent);
-/// How a reduction combines stored values; bools are bytes by then.
-const ir::ScalarOp& stored_combiner(const passes::Statement& statement, DType dtype);
-
 }  // namespace croton::codegen

@@ -9,76 +9,12 @@ using namespace passes;
 
 namespace {
 
-using Kind = Statement::Kind;
-
 /// Choices are made for this width, whatever the machine's, so that the source does not depend on
 /// it.
 constexpr double kTypicalLanes = 8;
 /// A few microseconds of work.
 constexpr std::int64_t kWorkPerTask = 120000;
 constexpr std::int64_t kMostTasks = 64;
-
-/// What the choices for a stage depend on.
-struct Profile {
-  Profile(const Plan& plan, const Stage& stage) : stage(stage) {
-    std::set<BufferId> assigned;
-    for (const Statement& statement : stage.statements) {
-      if (statement.kind == Kind::assign) assigned.insert(statement.buffer);
-      offsets.push_back(&statement.offset);
-      if (plan.buffers[statement.buffer].home != Buffer::Home::none &&
-          statement.kind != Kind::reduce)
-        accesses.push_back(&statement.offset);
-    }
-    for (const ExprId id : plan.exprs.closure(stage.roots())) {
-      const Expr& expr = plan.exprs[id];
-      cost += cost_of(expr);
-      offsets.push_back(&expr.offset);
-      if (expr.kind == Expr::Kind::load && !assigned.contains(expr.buffer))
-        accesses.push_back(&expr.offset);
-      if (expr.kind != Expr::Kind::constant) dtypes.insert(expr.dtype);
-    }
-    cost += 2 * std::ssize(accesses);
-  }
-
-  bool any_reduces(const Loop& loop) const {
-    return std::ranges::any_of(
-        stage.statements, [&](const Statement& statement) { return is_reduced(statement, loop); });
-  }
-  bool has_scatter() const {
-    return std::ranges::count(stage.statements, Kind::scatter, &Statement::kind) > 0;
-  }
-
-  const Stage& stage;
-  std::vector<const Offset*> offsets;
-  /// Those that touch memory at every index.
-  std::vector<const Offset*> accesses;
-  std::set<DType> dtypes;
-  std::int64_t cost = 1;
-};
-
-std::vector<Loop> collapsed_loops(std::span<const Profile> profiles, int begin, int end) {
-  const Shape& domain = profiles[0].stage.domain;
-  std::vector<Loop> loops;
-  for (const int axis : ir::axis_range(begin, end)) {
-    const bool is_ordered =
-        std::ranges::any_of(profiles[0].stage.statements, [&](const Statement& statement) {
-          return statement.kind == Kind::scatter && !ir::contains(statement.distinct_axes, axis);
-        });
-    const auto continues = [&](const Offset* offset) {
-      return offset->stride(axis - 1) == offset->stride(axis) * domain[axis];
-    };
-    const auto all_continue = [&](const Profile& profile) {
-      return std::ranges::all_of(profile.offsets, continues);
-    };
-    if (axis > begin && is_ordered == loops.back().is_ordered &&
-        std::ranges::all_of(profiles, all_continue)) {
-      loops.back() = {loops.back().extent * domain[axis], axis, is_ordered};
-    } else {
-      loops.push_back({domain[axis], axis, is_ordered});
-    }
-  }
-  return loops;
-}
 
 /// Roughly the time per element, if `loop` is the one vectorised.
 double vector_cost(const Profile& profile, const Loop& loop, bool is_innermost) {
@@ -117,8 +53,7 @@ void vectorize(const Profile& profile, int shared_loops, Nest& nest) {
   nest.lanes = lanes_for(profile.dtypes);
   // Short loops stay inside the vectorised one, so that their accumulators stay in registers.
   constexpr std::int64_t kLongestInside = 64;
-  Size inside = 1;
-  for (const Loop& loop : ir::part(loops, nest.vectorized + 1)) inside = inside * loop.extent;
+  const Size inside = iterations(ir::part(loops, nest.vectorized + 1));
   if (estimate(inside) > kLongestInside || profile.any_reduces(loops[nest.vectorized])) {
     std::rotate(loops.begin() + nest.vectorized, loops.begin() + nest.vectorized + 1, loops.end());
     nest.vectorized = last;
@@ -144,7 +79,6 @@ int choose_split_loop(const Nest& nest, int candidates) {
 
 Split split_range(const Size& extent, const Size& work, std::int64_t unit,
                   std::int64_t most_tasks) {
-  const auto ceil_divide = [](const Size& a, const Size& b) { return (a + b - 1) / b; };
   const Size wanted = minimum(maximum(extent * work / kWorkPerTask, 1), most_tasks);
   if (wanted == 1 || (extent * work).is_static()) {
     // Equal tasks, and an even number of them.
@@ -167,7 +101,8 @@ Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split)
     const int rank = static_cast<int>(profile.stage.domain.size());
     Nest& nest = schedule.nests.emplace_back(
         Nest{ir::joined(shared, collapsed_loops({&profile, 1}, kernel.depth, rank))});
-    vectorize(profile, schedule.shared_loops, nest);
+    // On a GPU, this is the code of a single thread.
+    if (plan.target == Target::cpu) vectorize(profile, schedule.shared_loops, nest);
   }
 
   const Nest& first = schedule.nests[0];

@@ -3,27 +3,9 @@
 // How a kernel's loops run on a CPU: their order, which is vectorised, and which is split into
 // tasks.
 
-#include "plan/plan.hpp"
-#include "support/support.hpp"
+#include "c/nest.hpp"
 
 namespace croton::codegen {
-
-/// Adjacent axes that every access walks as one.
-struct Loop {
-  Size extent;
-  /// The innermost of the axes, whose strides are the loop's.
-  int axis = 0;
-  /// Places may repeat along it in a scatter.
-  bool is_ordered = false;
-};
-
-struct Nest {
-  /// Outermost first, beginning with the kernel's shared loops.
-  std::vector<Loop> loops;
-  /// The position of the vectorised loop, or -1.
-  int vectorized = -1;
-  Lanes lanes = Lanes::one;
-};
 
 /// How a range is cut into tasks. It depends on shapes alone, so results do not depend on threads.
 struct Split {
@@ -44,10 +26,5 @@ struct Schedule {
 Schedule schedule_kernel(const passes::Plan& plan, const passes::Kernel& kernel, bool may_split);
 /// `work` counts the simple operations per index of the range. Chunks are multiples of `unit`.
 Split split_range(const Size& extent, const Size& work, std::int64_t unit, std::int64_t most_tasks);
-
-inline bool is_reduced(const passes::Statement& statement, const Loop& loop) {
-  return statement.kind == passes::Statement::Kind::reduce &&
-         statement.offset.stride(loop.axis) == 0;
-}
 
 }  // namespace croton::codegen

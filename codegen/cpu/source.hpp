@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/plan.hpp"
+#include "c/program.hpp"
 
 namespace croton::codegen {
 
@@ -19,12 +19,7 @@ struct Source {
   std::vector<Size> workspace_needs;
 };
 
-enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3 };
-
 /// With `comments`, each kernel names the user's lines.
 Source generate_c(passes::Plan plan, const std::vector<ir::Symbol>& sizes, bool comments);
-
-/// "exp at model.py:3, sum at model.py:4": the operations of a step, by file name alone.
-std::string origins_of(const passes::Step& step);
 
 }  // namespace croton::codegen

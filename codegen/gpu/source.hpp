@@ -29,7 +29,14 @@ struct GpuSource {
   std::vector<Size> workspace_needs;
 };
 
-/// With `comments`, each kernel names the user's lines.
-GpuSource generate_cuda(passes::Plan plan, const std::vector<ir::Symbol>& sizes, bool comments);
+struct GpuOptions {
+  /// Each kernel names the user's lines.
+  bool comments = false;
+  bool deterministic = false;
+  bool tf32 = false;
+};
+
+GpuSource generate_cuda(passes::Plan plan, const std::vector<ir::Symbol>& sizes,
+                        const GpuOptions& options);
 
 }  // namespace croton::codegen

@@ -3,6 +3,7 @@ support_templates = files(
   'templates/contract_pack.c.in',
   'templates/contract_tile.c.in',
   'templates/convert.c.in',
+  'templates/cuda.c.in',
   'templates/float.c.in',
   'templates/integer.c.in',
   'templates/lanes.c.in',

@@ -33,7 +33,8 @@ std::multimap<std::string_view, Section> read_sections() {
     for (std::size_t i = 1; i < parts.size(); ++i) {
       const std::size_t header_end = parts[i].find('\n');
       const auto header = split(parts[i].substr(0, header_end), " ");
-      const Section section{header[1], header.size() > 2, parts[i].substr(header_end + 1)};
+      const Section section{header[1], header.size() > 2 ? header[2] : "",
+                            parts[i].substr(header_end + 1)};
       for (const std::string_view name : split(header[0], ",")) sections.emplace(name, section);
     }
   }
@@ -51,15 +52,25 @@ bool covers(std::string_view types, DType dtype) {
   });
 }
 
-}  // namespace
-
-const Section* find_section(std::string_view name, DType dtype, bool scalar) {
+const Section* first_section(std::string_view name, DType dtype,
+                             std::initializer_list<std::string_view> limits) {
   static const auto kSections = read_sections();
   for (auto [at, end] = kSections.equal_range(name); at != end; ++at) {
     const Section& section = at->second;
-    if (covers(section.types, dtype) && (scalar || !section.scalars_only)) return &section;
+    if (covers(section.types, dtype) && std::ranges::count(limits, section.limit) > 0)
+      return &section;
   }
   return nullptr;
+}
+
+}  // namespace
+
+const Section* find_section(std::string_view name, DType dtype, bool scalar) {
+  return first_section(name, dtype, {"", scalar ? "one" : ""});
+}
+
+const Section* find_cuda_section(std::string_view name, DType dtype) {
+  return first_section(name, dtype, {"cuda"});
 }
 
 std::vector<std::string_view> lines_of(const Section& section, bool scalar) {

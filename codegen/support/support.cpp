@@ -121,17 +121,16 @@ std::string Support::convert(DType from, DType to, Lanes lanes) {
 }
 
 std::string Support::text() const {
-  static const std::string kPrelude = [] {
-    Support support;
-    support.function("prelude", float32, Lanes::one);
-    return support.definitions_;
-  }();
-  return kPrelude + definitions_;
+  Support prelude(dialect_);
+  prelude.function("prelude", float32, Lanes::one);
+  return prelude.definitions_ + definitions_;
 }
 
 std::string Support::define(const Instance& instance) {
   const bool scalar = instance.lanes == Lanes::one;
-  const Section* section = find_section(instance.name, instance.dtype, scalar);
+  const Section* section =
+      dialect_ == Dialect::cuda ? find_cuda_section(instance.name, instance.dtype) : nullptr;
+  if (section == nullptr) section = find_section(instance.name, instance.dtype, scalar);
   if (section == nullptr) section = find_section("*", instance.dtype, scalar);
   if (section == nullptr) {
     throw Error(
@@ -188,6 +187,7 @@ std::string Support::placeholder(std::string_view word, const Instance& instance
   if (word == "SIZE") return std::to_string(itemsize(dtype));
   if (word == "BITS") return std::to_string(bits_of(dtype));
   if (word == "NAME") return std::string(name);
+  if (word == "WIDTH") return std::string(name.substr(name.size() - 1));
   if (word == "EACH") return lanes == Lanes::of32 ? "CT_EACH" : "CT_EACH64";
   if (word == "CONVERT") return lanes == Lanes::one ? "CT_CAST" : "CT_CONVERT";
   if (word == "LOW" || word == "HIGH") return expand(integer_bound(to, word == "HIGH"), instance);

@@ -16,10 +16,13 @@ enum class Lanes : std::uint8_t {
   of64,  // As many as it holds 64-bit values, and at least one.
 };
 
+enum class Dialect : std::uint8_t { c, cuda };
+
 /// The C that goes in front of a program's kernels: a prelude, then only what was asked for.
 /// templates/README.md lists the functions.
 class Support {
  public:
+  explicit Support(Dialect dialect = Dialect::c) : dialect_(dialect) {}
   /// Bool is stored as uint8_t; float16 and bfloat16 as uint16_t.
   std::string type(DType dtype, Lanes lanes);
   /// What comparing two such values gives: signed integers as wide as `dtype`, or `int` for
@@ -42,6 +45,7 @@ class Support {
   std::string expand(std::string_view text, const Instance& instance);
   std::string placeholder(std::string_view word, const Instance& instance);
 
+  Dialect dialect_;
   std::set<std::string, std::less<>> defined_;
   std::string definitions_;
 };

@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 
-#include "croton/function.hpp"
 #include "passes.hpp"
 
 namespace croton::compiler {
@@ -28,9 +27,16 @@ constexpr Pass kPipeline[] = {
     {"prune-bodies", passes::prune_bodies},
 };
 
+std::vector<ir::Symbol> size_symbols(const ir::Program& program) {
+  std::vector<ir::Symbol> sizes;
+  for (const ir::SizeParameter& parameter : program.sizes) sizes.push_back(parameter.symbol);
+  return sizes;
+}
+
 }  // namespace
 
-passes::Plan plan_program(const ir::Program& program) {
+passes::Plan plan_program(const ir::Program& program, const FunctionOptions& options) {
+  const bool on_gpu = options.device != "cpu";
   const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
   ir::Graph graph = program.graph;
   for (const Pass& pass : kPipeline) {
@@ -41,13 +47,19 @@ passes::Plan plan_program(const ir::Program& program) {
       throw CompileError(fmt::format("after {}: {}", pass.name, error.what()));
     }
   }
-  return passes::make_plan(graph, program.declared.size(), program.updated);
+  if (on_gpu) graph = passes::narrow_products(graph);
+  return passes::make_plan(graph, program.declared.size(), program.updated,
+                           on_gpu ? passes::Target::gpu : passes::Target::cpu);
 }
 
 codegen::Source core_source(const ir::Program& program, bool comments) {
-  std::vector<ir::Symbol> sizes;
-  for (const ir::SizeParameter& parameter : program.sizes) sizes.push_back(parameter.symbol);
-  return codegen::generate_c(plan_program(program), sizes, comments);
+  return codegen::generate_c(plan_program(program), size_symbols(program), comments);
+}
+
+codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions options, bool comments) {
+  options.device = "cuda";
+  return codegen::generate_cuda(plan_program(program, options), size_symbols(program),
+                                {comments, options.deterministic, options.tf32});
 }
 
 std::string loadable_source(const ir::Program& program, bool comments) {

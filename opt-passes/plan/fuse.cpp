@@ -63,7 +63,30 @@ struct Group {
   bool has_scatter = false;
   /// The members' cost per element, by the rank of their domain.
   std::map<std::size_t, std::int64_t> costs;
+  /// Each set of axes that some member reduces.
+  std::set<std::vector<bool>> reductions;
 };
+
+/// On a GPU a team of threads takes a row, so a reduction must take all or none of the axes within
+/// a row, and of the others. In a single loop nest, the first that keeps some axes defines the row.
+bool suits_teams(const Group& group) {
+  std::vector<bool> within;
+  for (const std::vector<bool>& reduced : group.reductions) {
+    if (!group.is_one_loop) {
+      within.assign(reduced.size(), true);
+      std::fill_n(within.begin(), group.depth, false);
+    } else if (within.empty()) {
+      within = reduced;  // The set that holds every axis sorts last.
+    }
+    std::set<std::pair<bool, bool>> kinds;
+    for (std::size_t axis = 0; axis < reduced.size(); ++axis)
+      kinds.emplace(within[axis], reduced[axis]);
+    for (const bool inner : {false, true}) {
+      if (kinds.contains({inner, false}) && kinds.contains({inner, true})) return false;
+    }
+  }
+  return !group.has_scatter;
+}
 
 int common_prefix(const Shape& a, const Shape& b) {
   return static_cast<int>(std::ranges::mismatch(a, b).in1 - a.begin());
@@ -115,6 +138,10 @@ class Fuser {
       group.depth = static_cast<int>(group.domain.size());
       group.has_scatter = item.statement().kind == Kind::scatter;
       group.costs[group.domain.size()] = item.cost;
+      std::vector<bool> reduced;
+      for (std::size_t axis = 0; axis < group.domain.size(); ++axis)
+        reduced.push_back(item.statement().offset.stride(axis) == 0);
+      if (item.statement().kind == Kind::reduce) group.reductions = {reduced};
     }
     items_.push_back(std::move(item));
     link_inputs(id);
@@ -211,7 +238,9 @@ class Fuser {
         .depth = std::min({large.depth, small.depth, common_prefix(large.domain, small.domain)}),
         .is_one_loop = large.is_one_loop && small.is_one_loop && large.domain == small.domain,
         .has_scatter = large.has_scatter || small.has_scatter,
-        .costs = large.costs};
+        .costs = large.costs,
+        .reductions = large.reductions};
+    both.reductions.insert(small.reductions.begin(), small.reductions.end());
     for (const auto& [rank, cost] : small.costs) both.costs[rank] += cost;
     for (const int member : small.members) {
       for (const Link& link : ir::joined(items_[member].inputs, items_[member].users)) {
@@ -220,7 +249,9 @@ class Fuser {
         both.depth = std::min(both.depth, link.depth);
       }
     }
-    if (!is_good_kernel(both) || has_detour(a, b) || has_detour(b, a)) return;
+    if (!is_good_kernel(both) || (plan_.target == Target::gpu && !suits_teams(both)) ||
+        has_detour(a, b) || has_detour(b, a))
+      return;
     for (const int member : small.members) items_[member].group = a;
     both.members = ir::joined(std::move(groups_[a].members), small.members);
     groups_[a] = std::move(both);

@@ -280,6 +280,11 @@ class Lowering {
           Lowering(plan_, false)
               .lower(body, inputs, is_test ? std::vector<Destination>{{step.test}} : outputs));
     }
+    const bool has_stack = plan_.target == Target::cpu || runs_in_one_thread(step);
+    for (const BufferId carry : has_stack ? std::vector<BufferId>() : step.carries)
+      plan_.buffers[carry].home = Home::alias;
+    if (!has_stack && step.test >= 0)
+      plan_.buffers[step.writes.emplace_back(step.test)].home = Home::workspace;
     std::vector<bool> nested(plan_.buffers.size() - first_scoped);
     const auto mark_nested = [&](const auto& self, const Step& outer) -> void {
       for (const Block& body : outer.bodies) {
@@ -295,7 +300,7 @@ class Lowering {
     for (BufferId id = first_scoped; id < std::ssize(plan_.buffers); ++id) {
       Buffer& buffer = plan_.buffers[id];
       if (nested[id - first_scoped]) continue;
-      if (buffer.home == Home::workspace && fits_on_stack(buffer.elements) &&
+      if (has_stack && buffer.home == Home::workspace && fits_on_stack(buffer.elements) &&
           step.scoped.size() < kMostLocals)
         buffer.home = Home::local;
       if (buffer.home == Home::local || buffer.home == Home::row) step.scoped.push_back(id);
@@ -318,7 +323,10 @@ class Lowering {
       if (!first_write.contains(staged)) continue;  // It is empty.
       const int write = first_write.at(staged);
       const int read = last_read.contains(target) ? last_read.at(target) : -1;
-      if (write > last_failure &&
+      // On a GPU, an error stops the kernels that follow it, but not the calls of libraries.
+      const bool can_stop =
+          plan_.target == Target::cpu || last_failure < 0 || block[write].is_kernel();
+      if (write > last_failure && can_stop &&
           (read < write || (read == write && can_overwrite(plan_, block[write], staged, target)))) {
         plan_.buffers[staged].home = Home::alias;
         plan_.buffers[staged].index = target;

@@ -92,6 +92,18 @@ bool Plan::share_memory(BufferId a, BufferId b) const {
                                first.offset == second.offset);
 }
 
+bool runs_in_one_thread(const Step& step) {
+  constexpr std::int64_t kLargestDomain = 64;
+  if (step.is_kernel()) {
+    const Size elements = ir::product(step.kernel.stages[0].domain);
+    return step.kernel.depth == 0 && elements.is_static() && elements.value() <= kLargestDomain;
+  }
+  return ir::is_control_flow(step.node->op) && step.node->op != ir::Op::library &&
+         std::ranges::all_of(step.bodies, [](const Block& body) {
+           return std::ranges::all_of(body, runs_in_one_thread);
+         });
+}
+
 std::int64_t cost_of(const Expr& expr) {
   if (expr.kind == Expr::Kind::constant) return 0;
   return expr.op != nullptr && expr.op->costly ? 10 : 1;

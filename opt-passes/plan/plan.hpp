@@ -163,6 +163,8 @@ struct Plan {
 Plan make_plan(const ir::Graph& graph, std::size_t first_updated, std::size_t updated,
                Target target = Target::cpu);
 
+/// Whether a loop or a branch does so little at a time that a GPU runs it all in one thread.
+bool runs_in_one_thread(const Step& step);
 /// A rough count of simple operations.
 std::int64_t cost_of(const Expr& expr);
 /// The value of a static size, and a typical one for any other.

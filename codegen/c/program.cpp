@@ -1,0 +1,230 @@
+#include "c/program.hpp"
+
+#include <utility>
+
+#include "control/control.hpp"
+
+namespace croton::codegen {
+
+using namespace passes;
+
+namespace {
+
+using Home = Buffer::Home;
+using ir::Op;
+
+/// The C compiler's time grows faster than a function's size.
+constexpr std::size_t kLongestFunction = 20000;
+
+constexpr const char* kEntryPoints = R"(
+static void ct_sizes(const int64_t *sizes, int64_t *n) {{
+for (int i = 0; i < {parameters}; ++i) n[i] = sizes[i];
+{derived}}}
+
+static int64_t ct_workspace_bytes(const int64_t *sizes, int workers) {{
+int64_t n[{count}] = {{0}}, scratch = 0;
+ct_sizes(sizes, n);
+(void)workers;
+{scratch}return {reserved}{fixed} + scratch;
+}}
+
+static int ct_run(void *const *buffers, const int64_t *sizes, char *w, const {type} *{services}, int64_t *failure) {{
+int64_t n[{count}] = {{0}};
+ct_sizes(sizes, n);
+{skip}char *scratch = w ? w + {fixed} : w;
+{steps}return 0;
+}}
+)";
+
+}  // namespace
+
+ProgramWriter::ProgramWriter(Plan plan, const std::vector<ir::Symbol>& sizes, bool comments,
+                             std::string services_type, std::string services)
+    : unit_(std::move(plan), sizes),
+      plan_(unit_.plan),
+      parameters_(sizes.size()),
+      comments_(comments),
+      services_type_(std::move(services_type)),
+      services_(std::move(services)) {}
+
+void ProgramWriter::write_entry_points(const std::string& steps, int reserved) {
+  const std::string fixed = unit_.size(plan_.workspace_bytes);
+  std::string scratch;
+  for (const std::string& need : scratch_needs_)
+    scratch += fmt::format("if (scratch < {0}) scratch = {0};\n", need);
+  for (Size& need : workspace_needs_) need = need + reserved;
+  definitions_ += fmt::format(
+      kEntryPoints, fmt::arg("count", unit_.size.count() + 1), fmt::arg("parameters", parameters_),
+      fmt::arg("derived", unit_.size.definitions()), fmt::arg("fixed", fixed),
+      fmt::arg("reserved", reserved > 0 ? fmt::format("{} + ", reserved) : ""),
+      fmt::arg("skip", reserved > 0 ? fmt::format("w += {};\n", reserved) : ""),
+      fmt::arg("scratch", scratch), fmt::arg("type", services_type_),
+      fmt::arg("services", services_), fmt::arg("steps", steps));
+}
+
+std::string ProgramWriter::write_steps(const std::string& first) {
+  const std::string start = fmt::format(
+      "int code = 0;\n(void)code, (void)buffers, (void)n, (void)w, (void)scratch, (void){}, "
+      "(void)failure;\n",
+      services_);
+  const std::string parameters = fmt::format(
+      "void *const *buffers, int64_t *n, char *w, char *scratch, const {} *{}, int64_t *failure",
+      services_type_, services_);
+  std::string calls;
+  std::string pending = first;
+  for (const Step& step : plan_.steps) {
+    pending += write_step(step, false);
+    if (pending.size() < kLongestFunction) continue;
+    calls += fmt::format(
+        "if ((code = {}(buffers, n, w, scratch, {}, failure)) != 0) return code;\n",
+        define("steps", "int", parameters, start + std::exchange(pending, "") + "return 0;\n"),
+        services_);
+  }
+  return start + calls + pending;
+}
+
+std::string ProgramWriter::define(const char* kind, const char* result,
+                                  const std::string& parameters, const std::string& body) {
+  const auto [entry, is_new] =
+      functions_.try_emplace(body, fmt::format("ct_{}{}", kind, functions_.size()));
+  if (is_new)
+    definitions_ += fmt::format("\n{}CT_NOINLINE {} {}({}) {{\n{}}}\n", comment_, result,
+                                entry->second, parameters, body);
+  return entry->second;
+}
+
+std::string ProgramWriter::address(BufferId id) {
+  id = plan_.resolve(id);
+  const Buffer& buffer = plan_.buffers[id];
+  const std::string type = unit_.element_type(id);
+  if (buffer.home == Home::argument) return fmt::format("({} *)buffers[{}]", type, buffer.index);
+  if (buffer.home == Home::workspace)
+    return fmt::format("({} *)(void *)(w + {})", type, unit_.size(buffer.offset));
+  return buffer.home == Home::constant ? constant_address(id) : fmt::format("b{}", id);
+}
+
+std::string ProgramWriter::declare_pointers(const Pointers& pointers,
+                                            std::optional<int> first_in_job) {
+  std::string text;
+  for (std::size_t i = 0; i < pointers.parameters.size(); ++i) {
+    const auto [buffer, is_written] = pointers.parameters[i];
+    const std::string type = unit_.element_type(buffer);
+    text += fmt::format(
+        "{}{} *p{} = {};\n", is_written ? "" : "const ", type, i,
+        first_in_job ? fmt::format("({} *)job[{}]", type, *first_in_job + i) : address(buffer));
+  }
+  return text;
+}
+
+void ProgramWriter::need_scratch(const Size& shared, const Size& per_worker, bool is_parallel) {
+  if (shared == 0 && per_worker == 0) return;
+  workspace_needs_.push_back(plan_.workspace_bytes + shared + per_worker);
+  scratch_needs_.insert(fmt::format("{} + {} * {}", unit_.size(shared),
+                                    is_parallel ? "(int64_t)workers" : "1",
+                                    unit_.size(per_worker)));
+}
+
+std::string ProgramWriter::failure(const ir::Node& node, ErrorCode code, const std::string& first,
+                                   const std::string& second) {
+  return fmt::format("{{\nfailure[0] = {}, failure[1] = {}, failure[2] = {};\nreturn {};\n}}\n",
+                     node.origin.failure, first, second, static_cast<int>(code));
+}
+
+std::string ProgramWriter::write_block(const Block& block, bool in_loop) {
+  std::string text;
+  for (const Step& step : block) text += write_step(step, in_loop);
+  return text;
+}
+
+std::string ProgramWriter::write_step(const Step& step, bool in_loop) {
+  comment_ = comments_ ? fmt::format("/* {} */\n", comment_text(origins_of(step))) : "";
+  if (step.is_kernel()) {
+    ++kernels_;
+    return write_work(step, in_loop);
+  }
+  std::string text = comment_;
+  const ir::Node& node = *step.node;
+  const Shape& sizes = node.attributes.sizes;
+  if (node.op == Op::require) {
+    return text +
+           fmt::format("if ({} {} 0) {}", unit_.size(sizes[0] - sizes[1]),
+                       ir::relation_of(node) == ir::Relation::equal ? "!=" : ">",
+                       failure(node, ErrorCode::size, unit_.size(sizes[0]), unit_.size(sizes[1])));
+  }
+  if (node.op == Op::measure) {
+    const std::string value = fetch(step.reads[0], text);
+    return text + fmt::format("{} = {};\n", unit_.size(sizes[0]), value);
+  }
+  if (node.op == Op::contract || node.op == Op::routine || node.op == Op::library) ++kernels_;
+  const bool has_own_order = ir::is_control_flow(node.op) && node.op != Op::library;
+  return text + (has_own_order ? write_control_flow(step, in_loop) : write_work(step, in_loop));
+}
+
+std::string ProgramWriter::write_control_flow(const Step& step, bool in_loop) {
+  const std::string counter = fmt::format("step{}", loops_++);
+  std::string before;
+  std::string rows;
+  std::string after;
+  for (const BufferId id : step.scoped) {
+    const Buffer buffer = plan_.buffers[id];
+    if (buffer.home == Home::local)
+      before += fmt::format("{0} b{1}[{2}] = {{0}};\n(void)b{1};\n", unit_.element_type(id), id,
+                            buffer.elements.value());
+    if (buffer.home != Home::row) continue;
+    rows += fmt::format("{0} *b{1} = {2} + {3} * {4};\n(void)b{1};\n", unit_.element_type(id), id,
+                        address(buffer.index), counter, unit_.size(buffer.elements));
+  }
+  for (std::size_t i = 0; i < step.carries.size(); ++i) {
+    const Buffer carry = plan_.buffers[step.carries[i]];
+    for (std::int64_t k = 0; carry.home == Home::local && k < carry.elements.value(); ++k) {
+      const std::string kept = address(step.writes[i]);
+      before += fmt::format("b{0}[{2}] = ({1})[{2}];\n", step.carries[i], kept, k);
+      after += fmt::format("({1})[{2}] = b{0}[{2}];\n", step.carries[i], kept, k);
+    }
+  }
+  return "{\n" + before + write_loop_or_branch(step, in_loop, counter, rows) + after + "}\n";
+}
+
+std::string ProgramWriter::write_loop_or_branch(const Step& step, bool in_loop,
+                                                const std::string& counter,
+                                                const std::string& rows) {
+  const ir::Node& node = *step.node;
+  std::string first = write_block(step.bodies[0], in_loop || node.op != Op::cond);
+  if (node.op == Op::cond) {
+    std::string before;
+    const std::string test = fetch(step.reads[0], before);
+    return fmt::format("{}if ({}) {{\n{}}} else {{\n{}}}\n", before, test, first,
+                       write_block(step.bodies[1], in_loop));
+  }
+  if (node.op == Op::while_loop) {
+    const std::string test = fetch(step.test, first);
+    return fmt::format("for (;;) {{\n{}if (!{}) break;\n{}}}\n", first, test,
+                       write_block(step.bodies[1], true));
+  }
+  const ir::Loop loop = ir::loop_of(node);
+  const std::string length = unit_.size(loop.length);
+  const std::string range = loop.reverse
+                                ? fmt::format("{0} = {1} - 1; {0} >= 0; --{0}", counter, length)
+                                : fmt::format("{0} = 0; {0} < {1}; ++{0}", counter, length);
+  return fmt::format("for (int64_t {}) {{\n{}{}}}\n", range, rows, first);
+}
+
+std::string origins_of(const Step& step) {
+  constexpr std::size_t kMostListed = 8;
+  std::vector<std::string> listed;
+  const auto note = [&](const ir::Origin& origin) {
+    std::string text = origin.operation != nullptr ? origin.operation : "copy";
+    if (origin.site.file != nullptr) {
+      const std::string_view path = origin.site.file;
+      text += fmt::format(" at {}:{}", path.substr(path.rfind('/') + 1), origin.site.line);
+    }
+    if (listed.size() < kMostListed && !ir::contains(listed, text)) listed.push_back(text);
+  };
+  if (!step.is_kernel()) note(step.node->origin);
+  for (const Stage& stage : step.kernel.stages) {
+    for (const Statement& statement : stage.statements) note(statement.origin);
+  }
+  return join(listed);
+}
+
+}  // namespace croton::codegen

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "c/values.hpp"
+
+namespace croton::codegen {
+
+constexpr int kBlockThreads = 256;
+constexpr int kWarpThreads = 32;
+/// About as many threads as keep a large GPU busy.
+constexpr std::int64_t kBusyThreads = 1 << 17;
+/// Beyond this, each block takes several turns.
+constexpr std::int64_t kMostBlocks = 1 << 20;
+
+/// One kernel and its grid. The body sees its pointers, and sizes as Unit::size spells them.
+struct Launch : Pointers {
+  std::string body;
+  /// With none, nothing runs.
+  Size blocks = 1;
+  int threads = kBlockThreads;
+  /// If given, the header of a `for` on the host, whose int64_t `pass` the body sees.
+  std::string passes;
+};
+
+/// The launches that do one step, in order, and the scratch memory that they share.
+struct Launches {
+  /// A buffer that lives for this step.
+  passes::BufferId scratch(DType dtype, const Size& elements);
+
+  Unit& unit;
+  /// Whether the same inputs must give the same bits, which rules out atomic sums of floats.
+  bool deterministic = false;
+  std::vector<Launch> list;
+  Size scratch_bytes;
+};
+
+void add_kernel(Launches& launches, const passes::Kernel& kernel);
+/// A contraction, by tiles in shared memory.
+void add_product(Launches& launches, const passes::Step& step);
+/// Device functions go into Unit::outlined.
+void add_routine(Launches& launches, const passes::Step& step);
+
+}  // namespace croton::codegen

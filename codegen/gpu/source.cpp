@@ -1,0 +1,367 @@
+// How the steps that compute are run on a GPU: launches and library calls, made by C on the host.
+
+#include "gpu/source.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "c/matrix_product.hpp"
+#include "c/program.hpp"
+#include "cpu/kernel.hpp"
+#include "gpu/launch.hpp"
+
+namespace croton::codegen {
+
+using namespace passes;
+
+namespace {
+
+using Home = Buffer::Home;
+using ir::Op;
+
+constexpr struct {
+  const char* name;
+  const char* text;
+} kServices[] = {
+#include "gpu_services.inc"
+};
+
+/// The workspace begins with the first error that a kernel found, as its code, its node and two
+/// values, and then with the gate of the kernels that follow a library call.
+constexpr int kReservedBytes = 256;
+constexpr int kGateOffset = 64;
+
+constexpr const char* kHostHelpers = R"(
+CT_NOINLINE int ct_launch(const ct_device *device, int kernel, int64_t blocks, int threads, const int64_t *arguments, int count) {{
+return blocks > 0 ? device->launch(device->context, kernel, blocks, threads, arguments, count) : 0;
+}}
+
+static int ct_finish(char *w, const ct_device *device, int64_t *failure) {{
+int64_t found[4] = {{0}};
+if ({} && device->read(device->context, found, w, sizeof found) != 0) return CT_DEVICE_FAILED;
+for (int i = 0; i < 3; ++i) failure[i] = found[i + 1];
+return (int)found[0];
+}}
+)";
+
+bool fails_on_device(const Block& block) {
+  return std::ranges::any_of(block, [](const Step& step) {
+    return (!step.is_kernel() &&
+            (step.node->op == Op::checked_index || step.node->op == Op::check)) ||
+           std::ranges::any_of(step.bodies, fails_on_device);
+  });
+}
+
+void list_scoped(const Step& step, std::set<BufferId>& scoped) {
+  scoped.insert(step.scoped.begin(), step.scoped.end());
+  for (const Block& body : step.bodies) {
+    for (const Step& inner : body) list_scoped(inner, scoped);
+  }
+}
+
+class GpuWriter : ProgramWriter {
+ public:
+  GpuWriter(Plan plan, const std::vector<ir::Symbol>& sizes, const GpuOptions& options)
+      : ProgramWriter(std::move(plan), sizes, options.comments, "ct_device", "device"),
+        options_(options),
+        can_fail_(fails_on_device(plan_.steps)),
+        error_(reserved(0)),
+        gate_(reserved(kGateOffset)) {}
+
+  GpuSource write() {
+    Support host;
+    for (const char* name : {"size_quotient", "size_max"}) {
+      host.function(name, int64, Lanes::one);
+      unit_.support.function(name, int64, Lanes::one);
+    }
+    std::string start;
+    if (can_fail_) {
+      Launch clear{.threads = 1};
+      clear.body = clear.pointer(error_, true) + "[0] = 0;\n";
+      start = launch(clear);
+      stop_ = error_;
+    }
+    write_entry_points(write_steps(start), kReservedBytes);
+    std::string device = unit_.support.text();
+    for (const auto& [name, definition] : unit_.outlined) device += definition;
+    device += fmt::format(
+        "\nextern \"C\" {{\n__device__ __align__(16) uint64_t ct_constants[] = {{\n{}\n}};\n}}\n",
+        c_elements(Array::from(constants_)));
+    return {device + indented(kernel_definitions_),
+            "#ifndef CT_KERNELS\n" + host.text() + "#endif\n" + kServices[0].text +
+                indented(fmt::format(kHostHelpers, can_fail_ ? 1 : 0) + definitions_),
+            static_cast<int>(kernel_numbers_.size()),
+            kernels_,
+            reads_back_,
+            workspace_needs_};
+  }
+
+ private:
+  /// A loop or a branch that is being written as one thread's code.
+  struct Inlined {
+    std::set<BufferId> scoped;
+    Launch launch;
+  };
+
+  BufferId reserved(int offset) {
+    plan_.buffers.push_back({.dtype = int64, .offset = offset - kReservedBytes});
+    return static_cast<BufferId>(plan_.buffers.size()) - 1;
+  }
+
+  std::string address(BufferId id) override {
+    if (!inlined_) return ProgramWriter::address(id);
+    id = plan_.resolve(id);
+    if (!inlined_->scoped.contains(id)) inlined_->launch.pointer(id, true);
+    return fmt::format("b{}", id);
+  }
+
+  std::string constant_address(BufferId id) override {
+    const auto [entry, is_new] = constant_offsets_.emplace(id, constants_.size() * 8);
+    const Array& values = plan_.buffers[id].values;
+    if (is_new && values.size() > 0) {
+      constants_.resize(constants_.size() + (values.nbytes() + 15) / 16 * 2);
+      std::memcpy(&constants_[entry->second / 8], values.data(), values.nbytes());
+    }
+    return fmt::format("({} *)(void *)(device->constants + {})", unit_.element_type(id),
+                       entry->second);
+  }
+
+  std::string fetch(BufferId id, std::string& code) override {
+    if (inlined_) return "*" + address(id);
+    reads_back_ = true;
+    std::string name = fmt::format("fetched{}", fetched_++);
+    // After an error, kernels write nothing.
+    code += fmt::format(
+        "{0} {1} = 0;\nif ((code = ct_finish(w - {2}, device, failure)) != 0) return code;\n"
+        "if ((code = device->read(device->context, &{1}, {3}, sizeof {1})) != 0) return code;\n",
+        unit_.element_type(id), name, kReservedBytes, address(id));
+    return name;
+  }
+
+  std::string write_control_flow(const Step& step, bool in_loop) override {
+    if (inlined_ || !runs_in_one_thread(step))
+      return ProgramWriter::write_control_flow(step, in_loop);
+    const std::string comment = comment_;
+    const std::int64_t kernels = kernels_;
+    list_scoped(step, inlined_.emplace().scoped);
+    const std::string body = ProgramWriter::write_control_flow(step, true);
+    Launch whole = std::exchange(inlined_, std::nullopt)->launch;
+    for (std::size_t i = 0; i < whole.parameters.size(); ++i) {
+      const BufferId id = whole.parameters[i].buffer;
+      whole.body += fmt::format("{} *b{} = p{};\n", unit_.element_type(id), id, i);
+    }
+    whole.body += body;
+    whole.threads = 1;
+    comment_ = comment;
+    kernels_ = kernels + 1;
+    return launch(whole);
+  }
+
+  std::string write_work(const Step& step, bool in_loop) override {
+    if (inlined_) return in_place(write_kernel(unit_, step.kernel, false));
+    if (step.is_kernel()) return run([&](Launches& all) { add_kernel(all, step.kernel); });
+    switch (step.node->op) {
+      case Op::contract: return write_contraction(step);
+      case Op::library:
+        return call_library(step,
+                            library_call(step.node->attributes.sizes, address(step.reads[0]),
+                                         address(step.reads.back()), address(step.writes[0])),
+                            [&] { return write_block(step.bodies[0], in_loop); });
+      case Op::checked_index:
+      case Op::check: return write_check(step);
+      case Op::routine: return run([&](Launches& all) { add_routine(all, step); });
+      default: throw DeviceError(fmt::format("{} cannot run on a GPU", origins_of(step)));
+    }
+  }
+
+  std::string in_place(const TaskCode& code) {
+    return fmt::format("{}{{\n{}{}}}\n", comment_, declare_pointers(code), code.body);
+  }
+
+  std::string run(const std::function<void(Launches&)>& add) {
+    Launches launches{unit_, options_.deterministic};
+    add(launches);
+    need_scratch(launches.scratch_bytes);
+    std::string text;
+    for (const Launch& one : launches.list) text += launch(one);
+    return text;
+  }
+
+  /// Defines the kernel, and gives the code that launches it.
+  std::string launch(Launch code) {
+    if (stop_ >= 0)
+      code.body = fmt::format("if ({}[0] != 0) return;\n{}", code.pointer(stop_, false), code.body);
+    std::vector<std::string> parameters;
+    std::vector<std::string> arguments;
+    for (const auto& [buffer, is_written] : code.parameters) {
+      parameters.push_back(fmt::format("{}{} *p{}", is_written ? "" : "const ",
+                                       unit_.element_type(buffer), parameters.size()));
+      arguments.push_back(fmt::format("(int64_t)({})", address(buffer)));
+    }
+    for (const std::string& position : name_sizes(code.body)) {
+      parameters.push_back("int64_t n" + position);
+      arguments.push_back("n[" + position + "]");
+    }
+    if (!code.passes.empty()) {
+      parameters.emplace_back("int64_t pass");
+      arguments.emplace_back("pass");
+    }
+    const std::string definition = fmt::format("({}) {{\n{}}}\n", join(parameters), code.body);
+    const auto [entry, is_new] =
+        kernel_numbers_.emplace(std::to_string(code.threads) + definition, kernel_numbers_.size());
+    if (is_new) {
+      // Asking for one block per multiprocessor stops ptxas from spilling to fit more.
+      kernel_definitions_ += fmt::format("\n{}extern \"C\" __global__ void __launch_bounds__({}, 1) ct_kernel{}{}",
+                      comment_, code.threads, entry->second, definition);
+    }
+    return fmt::format(
+        "{}{{\nconst int64_t arguments[] = {{{}}};\nif ((code = ct_launch(device, {}, {}, {}, "
+        "arguments, {})) != 0) return code;\n}}\n",
+        code.passes.empty() ? "" : "for (" + code.passes + ") ", join(arguments), entry->second,
+        unit_.size(code.blocks), code.threads, arguments.size());
+  }
+
+  /// A launch in which the threads share `count` values of `i`.
+  std::string launch_over(Launch code, const Size& count) {
+    code.blocks = minimum(ceil_divide(count, kBlockThreads), kBusyThreads / kBlockThreads);
+    code.body = fmt::format(
+        "for (int64_t i = (int64_t)blockIdx.x * {0} + threadIdx.x; i < {1}; i += "
+        "(int64_t)gridDim.x * {0}) {{\n{2}}}\n",
+        kBlockThreads, unit_.size(count), code.body);
+    return launch(std::move(code));
+  }
+
+  std::string write_check(const Step& step) {
+    const ir::Node& node = *step.node;
+    const bool is_index = node.op == Op::checked_index;
+    const std::string length = is_index ? unit_.size(node.attributes.sizes[0]) : "0";
+    Launch code;
+    code.body = fmt::format("const int64_t given = {}[i];\n", code.pointer(step.reads[0], false));
+    if (is_index) {
+      code.body +=
+          fmt::format("const int64_t index = given < 0 ? given + {} : given;\n{}[i] = index;\n",
+                      length, code.pointer(step.writes[0], true));
+    }
+    code.body += fmt::format(
+        "if (({0}) && atomicCAS((unsigned long long *){1}, 0ull, {2}ull) == 0) {1}[1] = {3}, "
+        "{1}[2] = given, {1}[3] = {4};\n",
+        is_index ? "index < 0 || index >= " + length : "given == 0", code.pointer(error_, true),
+        static_cast<int>(is_index ? ErrorCode::index : ErrorCode::assertion), node.origin.failure,
+        length);
+    return launch_over(std::move(code), node.inputs[0].size());
+  }
+
+  std::string library_call(const Shape& call, const std::string& first, const std::string& second,
+                           const std::string& result) {
+    std::vector<std::string> values;
+    for (const Size& size : call) values.push_back(unit_.size(size));
+    return fmt::format(
+        "const int64_t call[] = {{{}}};\ncode = device->library(device->context, call, {}, {}, {}, "
+        "{});\n",
+        join(values), values.size(), first, second, result);
+  }
+
+  /// `call` sets `code`. If the library declines, `generated` does the work. A library lets NaN
+  /// beat a masked zero, so for such a product `generated` also runs if the result holds a NaN.
+  std::string call_library(const Step& step, const std::string& call,
+                           const std::function<std::string()>& generated) {
+    if (in_fallback_) return generated();
+    std::string text = "{\n" + call + "if (code > 0) return code;\n";
+    const bool is_masked = step.node->attributes.scalar == &ir::kMaskedChain;
+    if (is_masked) text += open_gate_if_nan(step);
+    const BufferId stop = std::exchange(stop_, is_masked ? gate_ : stop_);
+    const std::int64_t kernels = kernels_;
+    in_fallback_ = true;
+    text +=
+        fmt::format("{}{{\n{}}}\n}}\n", is_masked ? "" : "if (code == CT_DECLINED) ", generated());
+    in_fallback_ = false;
+    kernels_ = kernels;
+    stop_ = stop;
+    return text;
+  }
+
+  std::string open_gate_if_nan(const Step& step) {
+    const BufferId stop = std::exchange(stop_, -1);
+    const auto set_gate = [&](bool is_closed) {
+      Launch code{.threads = 1};
+      const std::string gate = code.pointer(gate_, true);
+      code.body =
+          fmt::format("{}[0] = {};\n", gate,
+                      is_closed ? "1" : (stop >= 0 ? code.pointer(stop, false) + "[0]" : "0"));
+      return launch(code);
+    };
+    const std::string opened = set_gate(false);
+    const std::string closed = set_gate(true);
+    stop_ = stop;
+    const DType dtype = plan_.buffers[step.writes[0]].dtype;
+    const DType wide = runtime::is_half(dtype) ? float32 : dtype;
+    Launch search;
+    search.body = fmt::format("const {} value = {}({}[i]);\n", unit_.support.type(wide, Lanes::one),
+                              unit_.support.convert(dtype, wide, Lanes::one),
+                              search.pointer(step.writes[0], false));
+    search.body += fmt::format("if (value != value) {}[0] = 0;\n", search.pointer(gate_, true));
+    return fmt::format("if (code == CT_DECLINED) {{\n{}}} else {{\n{}{}}}\n", opened, closed,
+                       launch_over(search, ir::product(step.node->types[0].shape)));
+  }
+
+  /// cuBLAS takes one axis of each kind. The host loops over a second axis of the batch.
+  std::string write_contraction(const Step& step) {
+    using Group = MatrixProduct::Group;
+    const auto generated = [&] { return run([&](Launches& all) { add_product(all, step); }); };
+    MatrixProduct product(step);
+    auto& batch = product.groups[Group::batch];
+    if (batch.size() == 2 && estimate(batch[0].extent) > estimate(batch[1].extent))
+      std::swap(batch[0], batch[1]);
+    MatrixProduct::Axis outer{1, {}};
+    if (batch.size() == 2) {
+      outer = batch[0];
+      batch.erase(batch.begin());
+    }
+    for (auto& axes : product.groups) {
+      if (axes.size() > 1) return generated();
+      if (axes.empty()) axes.push_back({1, {}});
+    }
+    Shape call{0, static_cast<int>(step.node->inputs[0].dtype()),
+               static_cast<int>(step.node->types[0].dtype), options_.tf32 ? 1 : 0};
+    for (const auto& axes : product.groups) call.push_back(axes[0].extent);
+    constexpr Group kSides[3][2] = {
+        {Group::rows, Group::depth}, {Group::depth, Group::columns}, {Group::rows, Group::columns}};
+    std::vector<std::string> starts;
+    for (const int k : {0, 1, 2}) {
+      for (const Group group : {Group::batch, kSides[k][0], kSides[k][1]})
+        call.push_back(product.groups[group][0].strides[k]);
+      starts.push_back(
+          fmt::format("{} + {} + item * {}", address(k < 2 ? step.reads[k] : step.writes[0]),
+                      unit_.size(k < 2 ? step.layouts[k].base : 0), unit_.size(outer.strides[k])));
+    }
+    return call_library(
+        step,
+        fmt::format("code = 0;\nfor (int64_t item = 0; item < {} && code == 0; ++item) {{\n{}}}\n",
+                    unit_.size(outer.extent), library_call(call, starts[0], starts[1], starts[2])),
+        generated);
+  }
+
+  GpuOptions options_;
+  bool can_fail_;
+  BufferId error_;
+  BufferId gate_;
+  /// Kernels return at once unless this holds 0.
+  BufferId stop_ = -1;
+  bool in_fallback_ = false;
+  bool reads_back_ = false;
+  int fetched_ = 0;
+  std::optional<Inlined> inlined_;
+  std::string kernel_definitions_;
+  std::unordered_map<std::string, std::size_t> kernel_numbers_;
+  std::vector<std::uint64_t> constants_;
+  std::unordered_map<BufferId, std::size_t> constant_offsets_;
+};
+
+}  // namespace
+
+GpuSource generate_cuda(Plan plan, const std::vector<ir::Symbol>& sizes,
+                        const GpuOptions& options) {
+  return GpuWriter(std::move(plan), sizes, options).write();
+}
+
+}  // namespace croton::codegen
