@@ -211,7 +211,8 @@ class GpuWriter : ProgramWriter {
         kernel_numbers_.emplace(std::to_string(code.threads) + definition, kernel_numbers_.size());
     if (is_new) {
       // Asking for one block per multiprocessor stops ptxas from spilling to fit more.
-      kernel_definitions_ += fmt::format("\n{}extern \"C\" __global__ void __launch_bounds__({}, 1) ct_kernel{}{}",
+      kernel_definitions_ +=
+          fmt::format("\n{}extern \"C\" __global__ void __launch_bounds__({}, 1) ct_kernel{}{}",
                       comment_, code.threads, entry->second, definition);
     }
     return fmt::format(
