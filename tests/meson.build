@@ -15,6 +15,9 @@ subdir('opt-passes')
 subdir('codegen')
 subdir('compiler')
 
+# The Python tests build this against an installation. It is listed here for the linter.
+executable('outside', 'installed/main.cpp', dependencies: compiler_dep, build_by_default: false)
+
 foreach program : test_programs
   test(program[0],
     executable(program[0] + '_test', program[1], link_with: test_main,

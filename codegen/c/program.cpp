@@ -25,7 +25,7 @@ static int64_t ct_workspace_bytes(const int64_t *sizes, int workers) {{
 int64_t n[{count}] = {{0}}, scratch = 0;
 ct_sizes(sizes, n);
 (void)workers;
-{scratch}return {reserved}{fixed} + scratch;
+{scratch}return {overflow} ? -1 : {reserved}{fixed} + scratch;
 }}
 
 static int ct_run(void *const *buffers, const int64_t *sizes, char *w, const {type} *{services}, int64_t *failure) {{
@@ -56,6 +56,7 @@ void ProgramWriter::write_entry_points(const std::string& steps, int reserved) {
   definitions_ += fmt::format(
       kEntryPoints, fmt::arg("count", unit_.size.count() + 1), fmt::arg("parameters", parameters_),
       fmt::arg("derived", unit_.size.definitions()), fmt::arg("fixed", fixed),
+      fmt::arg("overflow", unit_.size.overflow()),
       fmt::arg("reserved", reserved > 0 ? fmt::format("{} + ", reserved) : ""),
       fmt::arg("skip", reserved > 0 ? fmt::format("w += {};\n", reserved) : ""),
       fmt::arg("scratch", scratch), fmt::arg("type", services_type_),

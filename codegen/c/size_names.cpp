@@ -13,6 +13,7 @@ SizeNames::SizeNames(Support& support, const std::vector<ir::Symbol>& parameters
     : support_(support) {
   for (const ir::Symbol& symbol : parameters) symbols_.emplace(symbol, count_++);
   if (parameters.empty()) return;
+  overflow_ = fmt::format("n[{}]", count_++);
   // For size_expression.
   support_.function("size_quotient", int64, Lanes::one);
   support_.function("size_max", int64, Lanes::one);
@@ -21,19 +22,31 @@ SizeNames::SizeNames(Support& support, const std::vector<ir::Symbol>& parameters
 std::string SizeNames::operator()(const Size& size) {
   if (size.is_static())
     return size.value() < 0 ? fmt::format("({})", size.value()) : std::to_string(size.value());
+  const bool is_measured = ir::depends_on_data(size);
   std::vector<std::string> terms;
-  for (const ir::Term& term : ir::Polynomial::terms_of(size)) {
-    std::vector<std::string> factors;
-    if (term.coefficient != 1) factors.push_back((*this)(term.coefficient));
-    for (const ir::Atom& atom : term.factors) factors.push_back(spell(atom));
-    terms.push_back(join(factors, " * "));
-  }
+  for (const ir::Term& term : ir::Polynomial::terms_of(size))
+    terms.push_back(spell(term, is_measured));
   if (const std::int64_t constant = ir::Polynomial::constant_of(size))
     terms.push_back((*this)(constant));
   std::string sum = join(terms, " + ");
   if (sum.find(' ') == std::string::npos) return sum;
   // A measured size changes while the program runs.
-  return ir::depends_on_data(size) ? "(" + sum + ")" : element_for(sum);
+  return is_measured ? "(" + sum + ")" : element_for(sum);
+}
+
+std::string SizeNames::spell(const ir::Term& term, bool is_measured) {
+  constexpr std::int64_t kHarmless = 1 << 14;  // No parameter exceeds 2^48.
+  std::vector<std::string> factors;
+  if (term.coefficient != 1) factors.push_back((*this)(term.coefficient));
+  for (const ir::Atom& atom : term.factors) factors.push_back(spell(atom));
+  // A measured size stays within a bound, which has been checked in its place.
+  if (is_measured || (term.factors.size() == 1 && std::abs(term.coefficient) < kHarmless))
+    return join(factors, " * ");
+  const std::string times = support_.function("size_product", int64, Lanes::one);
+  std::string product = factors[0];
+  for (std::size_t i = 1; i < factors.size(); ++i)
+    product = element_for(fmt::format("{}({}, {}, &{})", times, product, factors[i], overflow_));
+  return product;
 }
 
 std::string SizeNames::spell(const ir::Atom& atom) {

@@ -18,8 +18,11 @@ class SizeNames {
   std::size_t count() const { return count_; }
   /// Statements that fill in every element that follows from the parameters alone.
   const std::string& definitions() const { return definitions_; }
+  /// After those statements, nonzero if a product was too large for the sizes to be of use.
+  const std::string& overflow() const { return overflow_; }
 
  private:
+  std::string spell(const ir::Term& term, bool is_measured);
   std::string spell(const ir::Atom& atom);
   std::string element_for(const std::string& expression);
 
@@ -27,6 +30,7 @@ class SizeNames {
   std::map<ir::Symbol, std::size_t> symbols_;
   std::unordered_map<std::string, std::size_t> derived_;
   std::string definitions_;
+  std::string overflow_ = "0";
   std::size_t count_ = 0;
 };
 

@@ -89,7 +89,8 @@ class SourceWriter : ProgramWriter {
     if (kernel.stages[0].domain.empty() && code.body.size() < limit) {
       return fmt::format("{}{{\n{}{}}}\n", comment_, declare_pointers(code), code.body);
     }
-    std::string text = run(code);
+    // Equal kernels share one function, whose own comment names only the first one's lines.
+    std::string text = comment_ + run(code);
     if (!code.partials.empty()) text += combine_partials(code);
     for (const auto& [statement, terms] : code.fills) {
       const Buffer& buffer = plan_.buffers[statement.buffer];

@@ -10,6 +10,7 @@ namespace croton::codegen {
 ///   int ct_run(void *const *buffers, const int64_t *sizes, char *workspace, const ct_host *host,
 ///              int64_t *failure);
 ///
+/// ct_workspace_bytes gives -1 for sizes whose products overflow, and ct_run must not get those.
 /// The workspace must be aligned to 64 bytes, and `host` may be null. ct_run gives 0 or an
 /// ErrorCode; with the latter, `failure` gets the failing node's number and its two values.
 struct Source {

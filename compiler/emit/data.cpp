@@ -132,7 +132,8 @@ std::string define_array(const std::string& name, const Array& values, std::stri
   const DType dtype = values.dtype();
   if (dtype != float32 && dtype != float64) {
     source += fmt::format("\nstatic const {} {}[] CT_ALIGNED = {{\n{}\n}};\n", c_type(dtype), name,
-                          codegen::c_elements(values));
+                          runtime::is_half(dtype) ? hexadecimal_elements<std::uint16_t>(values)
+                                                  : codegen::c_elements(values));
     return name;
   }
   // Compilers read integers much faster than decimal fractions, and cannot round them.

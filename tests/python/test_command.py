@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -160,6 +161,17 @@ def test_inspect_needs_no_compiler():
     )
 
 
+def test_emit_writes_what_the_method_writes():
+    options = "--self-test", "-i", "both.npz", "--parallel", "--separate-weights"
+    croton("emit", "m.croton", "--name", "digits", "--output", "out", *options)
+    ct.load("m.croton").emit(
+        "same", name="digits", self_test=[X, B], parallel=True, separate_weights=True
+    )
+    for name in "digits.c", "digits.h", "digits.weights":
+        assert Path("out", name).read_bytes() == Path("same", name).read_bytes()
+    assert "has no state" in croton("emit", "m.croton", "--casadi", status=1)
+
+
 def test_cache(tmp_path):
     private = {"CROTON_CACHE_DIR": str(tmp_path / "cache")}
     for removal in (["prune", "--limit", "1"], ["clear"]):
@@ -167,6 +179,14 @@ def test_cache(tmp_path):
         assert croton("cache", "prune", **private) == "entries removed: 0\n"
         assert f"directory: {tmp_path}/cache\nentries: 1\n" in croton("cache", "info", **private)
         assert croton("cache", *removal, **private) == "entries removed: 1\n"
+
+
+def test_a_copied_cache_serves_a_machine_with_no_compiler():
+    words = "run", "m.croton", "-i", "both.npz"
+    expected = croton(*words, CROTON_CACHE_DIR="filled")
+    shutil.copytree("filled", "copied")
+    assert croton(*words, CROTON_CACHE_DIR="copied", CROTON_CC="none") == expected
+    assert "no such program" in croton(*words, status=1, CROTON_CACHE_DIR="new", CROTON_CC="none")
 
 
 def test_doctor(tmp_path):

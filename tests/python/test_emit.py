@@ -76,6 +76,32 @@ def test_errors_have_codes_and_change_no_state(tmp_path):
     )
 
 
+def test_sizes_whose_product_wraps_round_are_refused(tmp_path):
+    x = ct.tensor("x", shape=("n",), dtype="float32")
+    pairs = ct.reshape(x[:, None] + x, (-1,))
+    f = ct.function([x], ct.median(ct.reshape(pairs[:, None] + pairs, (-1,))))
+    assert f(np.arange(3, dtype="float32")) == 4
+    with pytest.raises(ct.ShapeError, match="more temporary memory than can be addressed"):
+        f(np.zeros(2**16, "float32"))
+    f.emit(tmp_path)
+    statements = """
+        static float x[1 << 16], out;
+        assert(model_workspace_bytes(1 << 10) >> 42 > 0 && model_workspace_bytes(1 << 16) == 0);
+        assert(model(x, &out, 1 << 16, x) == 1);
+    """
+    run_statements(tmp_path, statements)
+
+
+def test_equal_kernels_keep_their_own_lines(tmp_path):
+    x = ct.tensor("x", shape=(90, 90))
+    scope = {"x": x, "ct": ct}
+    exec(compile("y = ct.sin(x @ x)\ny = ct.sin(y @ x)", "layers.py", "exec"), scope)
+    ct.function([x], scope["y"] @ x).emit(tmp_path)
+    source = (tmp_path / "model.c").read_text()
+    assert "sin at layers.py:1" in source
+    assert "sin at layers.py:2" in source
+
+
 def test_functions_link_together_and_need_no_workspace_when_they_say_so(tmp_path):
     doubling().emit(tmp_path, name="twice")
     ct.function([], ct.constant(np.arange(600.0))[5]).emit(tmp_path, name="T")
@@ -93,6 +119,14 @@ def test_functions_link_together_and_need_no_workspace_when_they_say_so(tmp_path
     run(["gcc", "-c", "twice.c", "T.c", "job.c"], tmp_path)
     run([*COMPILERS["g++"], "main.c", "-x", "none", "twice.o", "T.o", "job.o"], tmp_path)
     run(["./a.out"], tmp_path)
+
+
+def test_fast_math_is_refused(tmp_path):
+    doubling().emit(tmp_path)
+    for compiler in "gcc", "clang":
+        command = [*COMPILERS[compiler], "-fsyntax-only", "model.c", "-ffast-math"]
+        assert "compile it with -fno-fast-math" in run(command, tmp_path, status=1)
+        run([*command, "-fno-fast-math"], tmp_path)
 
 
 def test_no_writable_data_and_no_library_but_libm(tmp_path, rng):

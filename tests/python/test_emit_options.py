@@ -129,6 +129,21 @@ def test_casadi_calls_emitted_code(tmp_path, rng):
     np.testing.assert_array_equal(outer(v), jacobian)
 
 
+def test_casadi_differentiates_with_an_emitted_jacobian(tmp_path):
+    casadi = pytest.importorskip("casadi")
+    x = ct.tensor("x", shape=(3,))
+    y = ct.stack([x[0] * x[1], ct.sin(x[2])])
+    ct.function([x], y).emit(tmp_path, name="step", casadi=True)
+    unused = ct.tensor("y", shape=y.shape)
+    ct.function([x, unused], ct.jacobian(y, x)).emit(tmp_path, name="jac_step", casadi=True)
+    sources = ["step.c", "jac_step.c", "-lm"]
+    run([*COMPILERS["gcc"], "-shared", "-fPIC", *sources, "-o", "step.so"], tmp_path)
+    step = casadi.external("step_casadi", str(tmp_path / "step.so"))
+    symbol = casadi.MX.sym("x", 3)
+    slopes = casadi.Function("slopes", [symbol], [casadi.jacobian(step(2 * symbol), symbol)])
+    np.testing.assert_allclose(slopes([1, 2, 3]), [[8, 4, 0], [0, 0, 2 * np.cos(6)]], rtol=1e-12)
+
+
 def test_casadi_convention_with_null_pointers_and_the_integers_of_acados(tmp_path):
     mixed_function().emit(tmp_path, casadi=True)
     header = tmp_path / "model.h"

@@ -1,10 +1,13 @@
 # What a C++ program needs once Croton is installed. The wheel takes none of it.
+
+# Before 1.0, any release may change the layout of the public types.
+version_parts = meson.project_version().split('.')
+soversion = version_parts[0] + '.' + version_parts[1]
 libcroton = shared_library('croton',
   link_whole: [runtime_lib, graph_lib, passes_lib, codegen_lib, compiler_lib],
   dependencies: runtime_needs,
   version: meson.project_version(),
-  # Before 1.0, any release may change the layout of the public types.
-  soversion: '.'.join([meson.project_version().split('.')[0], meson.project_version().split('.')[1]]),
+  soversion: soversion,
   install: true)
 
 foreach folder : ['runtime', 'graph', 'compiler']
@@ -16,3 +19,18 @@ import('pkgconfig').generate(
   name: 'croton',
   description: 'A static-graph tensor compiler with derivatives',
   libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lcroton'])
+
+cmake_folder = get_option('libdir') / 'cmake/croton'
+headers_from_cmake = get_option('prefix') / get_option('includedir')
+if not (cmake_folder.startswith('/') or get_option('includedir').startswith('/'))
+  headers_from_cmake = get_option('includedir')
+  foreach level : cmake_folder.split('/')
+    headers_from_cmake = '..' / headers_from_cmake
+  endforeach
+endif
+foreach name : ['croton-config.cmake', 'croton-config-version.cmake']
+  configure_file(input: name + '.in', output: name, format: 'cmake@',
+    configuration: {
+      'VERSION': meson.project_version(), 'SOVERSION': soversion, 'HEADERS': headers_from_cmake},
+    install_dir: cmake_folder, install_tag: 'devel')
+endforeach
