@@ -14,6 +14,7 @@ passes_sources = files(
   'plan/plan.cpp',
   'plan/reader.cpp',
   'plan/storing.cpp',
+  'plan/summary.cpp',
   'plan/workspace.cpp',
   'verify.cpp',
 )

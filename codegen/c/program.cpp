@@ -210,22 +210,4 @@ std::string ProgramWriter::write_loop_or_branch(const Step& step, bool in_loop,
   return fmt::format("for (int64_t {}) {{\n{}{}}}\n", range, rows, first);
 }
 
-std::string origins_of(const Step& step) {
-  constexpr std::size_t kMostListed = 8;
-  std::vector<std::string> listed;
-  const auto note = [&](const ir::Origin& origin) {
-    std::string text = origin.operation != nullptr ? origin.operation : "copy";
-    if (origin.site.file != nullptr) {
-      const std::string_view path = origin.site.file;
-      text += fmt::format(" at {}:{}", path.substr(path.rfind('/') + 1), origin.site.line);
-    }
-    if (listed.size() < kMostListed && !ir::contains(listed, text)) listed.push_back(text);
-  };
-  if (!step.is_kernel()) note(step.node->origin);
-  for (const Stage& stage : step.kernel.stages) {
-    for (const Statement& statement : stage.statements) note(statement.origin);
-  }
-  return join(listed);
-}
-
 }  // namespace croton::codegen

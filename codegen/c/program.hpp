@@ -3,13 +3,11 @@
 // The code around the kernels: buffers' addresses, checks of sizes, loops and branches.
 
 #include "c/values.hpp"
+#include "plan/summary.hpp"
 
 namespace croton::codegen {
 
 enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3 };
-
-/// "exp at model.py:3, sum at model.py:4": the operations of a step, by file name alone.
-std::string origins_of(const passes::Step& step);
 
 /// Writes ct_workspace_bytes and ct_run. A back end says how the steps that compute are run.
 class ProgramWriter {
@@ -30,6 +28,7 @@ class ProgramWriter {
   virtual std::string fetch(passes::BufferId id, std::string& code) = 0;
   virtual std::string write_control_flow(const passes::Step& step, bool in_loop);
 
+  virtual std::string write_step(const passes::Step& step, bool in_loop);
   std::string write_block(const passes::Block& block, bool in_loop);
   /// The calls of all steps, after `first`, with long stretches in functions of their own.
   std::string write_steps(const std::string& first = "");
@@ -55,7 +54,6 @@ class ProgramWriter {
   std::int64_t kernels_ = 0;
 
  private:
-  std::string write_step(const passes::Step& step, bool in_loop);
   std::string write_loop_or_branch(const passes::Step& step, bool in_loop,
                                    const std::string& counter, const std::string& rows);
 

@@ -17,16 +17,33 @@ constexpr std::size_t kLongestInlineBlock = 30000;
 
 class SourceWriter : ProgramWriter {
  public:
-  SourceWriter(Plan plan, const std::vector<ir::Symbol>& sizes, bool comments)
-      : ProgramWriter(std::move(plan), sizes, comments, "ct_host", "host") {}
+  SourceWriter(Plan plan, const std::vector<ir::Symbol>& sizes, const SourceOptions& options)
+      : ProgramWriter(std::move(plan), sizes, options.comments, "ct_host", "host"),
+        marks_(options.marks) {
+    if (marks_)
+      definitions_ +=
+          "typedef struct {\nct_host host;\nvoid (*mark)(const void *, int);\n} ct_timed_host;\n";
+  }
 
   Source write() {
     write_entry_points(write_steps());
     for (const auto& [name, definition] : unit_.outlined) routines_ += definition;
-    return {unit_.support.text() + routines_ + indented(definitions_), kernels_, workspace_needs_};
+    return {unit_.support.text() + routines_ + indented(definitions_), kernels_, workspace_needs_,
+            marked_};
   }
 
  private:
+  /// A loop of tiny steps is marked as a whole, since the marks would take longer than they do.
+  std::string write_step(const Step& step, bool in_loop) override {
+    if (!marks_ || (!step.bodies.empty() && !runs_in_one_thread(step)))
+      return ProgramWriter::write_step(step, in_loop);
+    marked_.push_back(summary_of(plan_, step));
+    marks_ = false;
+    const std::string text = ProgramWriter::write_step(step, in_loop);
+    marks_ = true;
+    return fmt::format("((const ct_timed_host *)host)->mark(host, {});\n{}", marked_.size() - 1,
+                       text);
+  }
   std::string constant_address(BufferId id) override {
     const std::string type = unit_.element_type(id);
     if (constants_.insert(id).second)
@@ -142,6 +159,8 @@ class SourceWriter : ProgramWriter {
         operand(product.is_swapped ? 0 : 1), address(step.writes[0]), unit_.size(scratch));
   }
 
+  bool marks_;
+  std::vector<StepSummary> marked_;
   std::string routines_;
   std::set<std::string> routine_names_;
   std::set<BufferId> constants_;
@@ -149,8 +168,8 @@ class SourceWriter : ProgramWriter {
 
 }  // namespace
 
-Source generate_c(Plan plan, const std::vector<ir::Symbol>& sizes, bool comments) {
-  return SourceWriter(std::move(plan), sizes, comments).write();
+Source generate_c(Plan plan, const std::vector<ir::Symbol>& sizes, const SourceOptions& options) {
+  return SourceWriter(std::move(plan), sizes, options).write();
 }
 
 }  // namespace croton::codegen

@@ -18,9 +18,18 @@ struct Source {
   std::int64_t kernels = 0;
   /// The largest of these is what ct_workspace_bytes gives for one worker.
   std::vector<Size> workspace_needs;
+  /// What each mark stands for.
+  std::vector<passes::StepSummary> marked;
 };
 
-/// With `comments`, each kernel names the user's lines.
-Source generate_c(passes::Plan plan, const std::vector<ir::Symbol>& sizes, bool comments);
+struct SourceOptions {
+  /// Each kernel names the user's lines.
+  bool comments = false;
+  /// `host` must then be a `ct_timed_host`, whose `mark` is called as each kernel starts.
+  bool marks = false;
+};
+
+Source generate_c(passes::Plan plan, const std::vector<ir::Symbol>& sizes,
+                  const SourceOptions& options);
 
 }  // namespace croton::codegen

@@ -56,7 +56,7 @@ void Function::emit(const std::string& folder, const EmitOptions& options) const
   emit::require_entry_name(options.name);
 
   const emit::Interface interface(callable_->program, options);
-  const codegen::Source core = compiler::core_source(interface.program, true);
+  const codegen::Source core = compiler::core_source(interface.program, {.comments = true});
   const std::string& name = options.name;
   emit::Code code;
   code.source = fmt::format(kSource, name, core.text);

@@ -6,5 +6,6 @@ compiler_sources += files(
   'explain.cpp',
   'function.cpp',
   'pipeline.cpp',
+  'profile.cpp',
   'saving.cpp',
 )

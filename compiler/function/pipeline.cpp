@@ -52,8 +52,8 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
                            on_gpu ? passes::Target::gpu : passes::Target::cpu);
 }
 
-codegen::Source core_source(const ir::Program& program, bool comments) {
-  return codegen::generate_c(plan_program(program), size_symbols(program), comments);
+codegen::Source core_source(const ir::Program& program, const codegen::SourceOptions& options) {
+  return codegen::generate_c(plan_program(program), size_symbols(program), options);
 }
 
 codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions options, bool comments) {
@@ -63,7 +63,10 @@ codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions option
 }
 
 std::string loadable_source(const ir::Program& program, bool comments) {
-  const codegen::Source source = core_source(program, comments);
+  return loadable(core_source(program, {comments}));
+}
+
+std::string loadable(const codegen::Source& source) {
   return source.text + fmt::format(R"(
 const int64_t croton_kernels = {};
 

@@ -10,10 +10,11 @@ namespace croton::compiler {
 /// Runs the passes. With CROTON_VERIFY set, the graph is checked after each.
 passes::Plan plan_program(const ir::Program& program, const FunctionOptions& options = {});
 /// The code that compiling and emitting share.
-codegen::Source core_source(const ir::Program& program, bool comments);
+codegen::Source core_source(const ir::Program& program, const codegen::SourceOptions& options);
 /// The same for a GPU, whatever `options.device` says.
 codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions options, bool comments);
 /// The C that an Executable loads.
+std::string loadable(const codegen::Source& source);
 std::string loadable_source(const ir::Program& program, bool comments = false);
 /// The steps of the plan, with the user's lines.
 std::string explain(const ir::Program& program);

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "croton/profile.hpp"
 #include "croton/tensor.hpp"
 
 namespace croton {
@@ -119,6 +120,8 @@ class Function {
   /// The kernels, with the user's lines, and the workspace.
   std::string explain() const;
   Report report() const { return Report(callable_); }
+  /// Times each kernel, in the fastest of a few calls. Shared values stay as they are.
+  Profile profile(const std::vector<Array>& arguments, Site site = Site::here()) const;
 
   /// Writes <name>.c and <name>.h, which need only the C maths library.
   void emit(const std::string& folder, const EmitOptions& options = {}) const;

@@ -56,6 +56,23 @@ void emit(const Function& self, const std::string& folder, Argument self_test,
   self.emit(folder, options);
 }
 
+nb::object profile(const Function& self, Argument given) {
+  std::vector<Array> arguments;
+  for (const nb::handle item : given.items()) {
+    const bool is_extra = arguments.size() >= self.inputs().size();
+    arguments.push_back(borrow_array(given.part(item),
+                                     is_extra ? float64 : self.inputs()[arguments.size()].dtype()));
+  }
+  const Profile profile = [&] {
+    const WithoutGil unlocked;
+    return self.profile(arguments);
+  }();
+  nb::list kernels;
+  for (const auto& [name, lines, runs, seconds, bytes, flops] : profile.kernels)
+    kernels.append(write_tuple(name, lines, runs, seconds, bytes, flops));
+  return write_tuple(nb::object(kernels), profile.seconds, profile.text(), profile.trace());
+}
+
 }  // namespace
 
 void bind_function(const Binder& bind) {
@@ -73,6 +90,7 @@ void bind_function(const Binder& bind) {
   bind("Function::source", without_gil<&Function::source>);
   bind("Function::explain", without_gil<&Function::explain>);
   bind("Function::emit", emit);
+  bind("Function::profile", profile);
   bind("Report::cache_hit", reported<&Report::cache_hit>);
   bind("Report::kernels", reported<&Report::kernels>);
   bind("Report::workspace_bytes", workspace_bytes);

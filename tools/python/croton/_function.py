@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 from croton import _core
 from croton._errors import DTypeError, Error, located
+from croton._profile import Profile
 from croton._tensor import Tensor
 from croton._trees import pairs_of
 
 if TYPE_CHECKING:
     from croton._typing import ArrayLike, Pairs, Shared, TensorLike
 
-__all__ = ["Function", "Report", "function", "load"]
+__all__ = ["Function", "Profile", "Report", "function", "load"]
 
 
 class Report:
@@ -85,6 +86,10 @@ class Function(_core.Compiled):
     def explain(self) -> str:
         """The kernels, with the lines that they came from, and the workspace."""
         return _core.Function_explain(self)
+
+    def profile(self, *arrays: ArrayLike) -> Profile:
+        """Times each kernel, in the fastest of a few calls. Shared values stay as they are."""
+        return Profile(*_core.Function_profile(self, arrays))
 
     def emit(
         self,
