@@ -12,6 +12,7 @@ fmt_dep = dependency('fmt')
 embed_text = find_program('tools/build/embed_text.py')
 
 # Each folder is a library that sees only the headers of those before it.
+subdir('cudnn-defs')
 subdir('runtime')
 subdir('graph')
 subdir('opt-passes')

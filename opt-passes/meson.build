@@ -7,6 +7,8 @@ passes_sources = files(
   'algebra/rules.cpp',
   'algebra/scalarize.cpp',
   'algebra/simplify.cpp',
+  'gpu/rank_algorithms.cpp',
+  'gpu/select_library_calls.cpp',
   'loops/hoist.cpp',
   'loops/prune.cpp',
   'plan/fuse.cpp',

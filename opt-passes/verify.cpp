@@ -37,6 +37,11 @@ bool fits(const Node& node) {
     case Op::insert:
     case Op::scatter:
       return has_shape(node.inputs[0]) && node.inputs[1].dtype() == node.types[0].dtype;
+    case Op::library:
+      return takes_inputs(attributes.bodies[0]) && node.inputs.size() <= 2 &&
+             std::ranges::all_of(node.inputs, [&](const Tensor& input) {
+               return input.dtype() == node.types[0].dtype;
+             });
     case Op::after:
     case Op::composite:
     case Op::custom: return false;

@@ -11,6 +11,6 @@ subdir('gpu')
 runtime_includes = include_directories('.', 'include')
 runtime_needs = [fmt_dep, dependency('threads'), cpp.find_library('dl', required: false)]
 runtime_lib = static_library('runtime', runtime_sources,
-  include_directories: runtime_includes, dependencies: runtime_needs)
+  include_directories: runtime_includes, dependencies: [runtime_needs, cudnn_defs_dep])
 runtime_dep = declare_dependency(link_with: runtime_lib,
-  include_directories: runtime_includes, dependencies: runtime_needs)
+  include_directories: runtime_includes, dependencies: [runtime_needs, cudnn_defs_dep])

@@ -8,6 +8,7 @@
 #include "c/matrix_product.hpp"
 #include "c/program.hpp"
 #include "cpu/kernel.hpp"
+#include "croton/type_info.hpp"
 #include "gpu/launch.hpp"
 
 namespace croton::codegen {
@@ -264,11 +265,13 @@ class GpuWriter : ProgramWriter {
 
   /// `call` sets `code`. If the library declines, `generated` does the work. A library lets NaN
   /// beat a masked zero, so for such a product `generated` also runs if the result holds a NaN.
+  /// So it does for a maximum that came out as the lowest finite number.
   std::string call_library(const Step& step, const std::string& call,
                            const std::function<std::string()>& generated) {
     if (in_fallback_) return generated();
     std::string text = "{\n" + call + "if (code > 0) return code;\n";
-    const bool is_masked = step.node->attributes.scalar == &ir::kMaskedChain;
+    const ir::ScalarOp* scalar = step.node->attributes.scalar;
+    const bool is_masked = scalar == &ir::kMaskedChain || scalar == &ir::kMaximum;
     if (is_masked) text += open_gate_if_nan(step);
     const BufferId stop = std::exchange(stop_, is_masked ? gate_ : stop_);
     const std::int64_t kernels = kernels_;
@@ -300,7 +303,11 @@ class GpuWriter : ProgramWriter {
     search.body = fmt::format("const {} value = {}({}[i]);\n", unit_.support.type(wide, Lanes::one),
                               unit_.support.convert(dtype, wide, Lanes::one),
                               search.pointer(step.writes[0], false));
-    search.body += fmt::format("if (value != value) {}[0] = 0;\n", search.pointer(gate_, true));
+    search.body += fmt::format("if ({}) {}[0] = 0;\n",
+                               step.node->attributes.scalar == &ir::kMaximum
+                                   ? fmt::format("!(value > {})", finfo(dtype).min)
+                                   : "value != value",
+                               search.pointer(gate_, true));
     return fmt::format("if (code == CT_DECLINED) {{\n{}}} else {{\n{}{}}}\n", opened, closed,
                        launch_over(search, ir::product(step.node->types[0].shape)));
   }

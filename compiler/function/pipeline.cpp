@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "gpu/select_library_calls.hpp"
 #include "passes.hpp"
 
 namespace croton::compiler {
@@ -35,10 +36,16 @@ std::vector<ir::Symbol> size_symbols(const ir::Program& program) {
 
 }  // namespace
 
-passes::Plan plan_program(const ir::Program& program, const FunctionOptions& options) {
+passes::Plan plan_program(const ir::Program& program, const FunctionOptions& options,
+                          bool for_another_machine) {
   const bool on_gpu = options.device != "cpu";
   const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
   ir::Graph graph = program.graph;
+  if (on_gpu) {  // While convolutions still have their names, and halves their types.
+    graph = passes::select_library_calls(
+        graph, {options.conv_algorithm, options.deterministic, options.tf32,
+                options.workspace_limit, for_another_machine});
+  }
   for (const Pass& pass : kPipeline) {
     graph = pass.run(graph);
     try {
@@ -56,9 +63,11 @@ codegen::Source core_source(const ir::Program& program, const codegen::SourceOpt
   return codegen::generate_c(plan_program(program), size_symbols(program), options);
 }
 
-codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions options, bool comments) {
+codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions options, bool comments,
+                              bool for_another_machine) {
   options.device = "cuda";
-  return codegen::generate_cuda(plan_program(program, options), size_symbols(program),
+  return codegen::generate_cuda(plan_program(program, options, for_another_machine),
+                                size_symbols(program),
                                 {comments, options.deterministic, options.tf32});
 }
 

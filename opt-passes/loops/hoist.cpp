@@ -12,22 +12,24 @@ using namespace ir;
 namespace {
 
 /// Whether the node may run although the loop does not.
-bool is_movable(const Node& node) {
+bool is_movable(const Node& node, bool with_libraries) {
   const auto is_measured = [](const Type& type) { return depends_on_data(type.shape); };
   return node.op != Op::input && !is_effect(node.op) && !can_fail(node.op) &&
-         !is_control_flow(node.op) && !depends_on_data(node.attributes.sizes) &&
-         std::ranges::none_of(node.types, is_measured);
+         (!is_control_flow(node.op) || (with_libraries && node.op == Op::library)) &&
+         !depends_on_data(node.attributes.sizes) && std::ranges::none_of(node.types, is_measured);
 }
 
 bool does_work(const Node& node) { return !is_view(node.op) && !node.inputs.empty(); }
 
-/// The nodes of a body that can be computed from `sources` alone.
-NodeSet computable_from(const Graph& body, const Tensors& sources) {
+/// The nodes of a body that can be computed from `sources` alone. A library's call can be moved,
+/// but not batched.
+NodeSet computable_from(const Graph& body, const Tensors& sources, bool with_libraries) {
   NodeSet found;
   for (const Tensor& source : sources) found.insert(&node_of(source));
   const auto is_found = [&](const Tensor& input) { return found.contains(&node_of(input)); };
   for (const NodePtr& node : topological_order(body)) {
-    if (is_movable(*node) && std::ranges::all_of(node->inputs, is_found)) found.insert(node.get());
+    if (is_movable(*node, with_libraries) && std::ranges::all_of(node->inputs, is_found))
+      found.insert(node.get());
   }
   return found;
 }
@@ -44,7 +46,7 @@ class ScanEditor {
   /// Computes before the loop what is the same in every step.
   void hoist_invariants() {
     const Tensors captured = part(body_.inputs, loop_.first_captured());
-    const Tensors hoisted = frontier(computable_from(body_, captured), does_work);
+    const Tensors hoisted = frontier(computable_from(body_, captured, true), does_work);
     pass_in(hoisted,
             instantiate({captured, hoisted}, part(inputs_, loop_.first_captured())).outputs, false);
   }
@@ -52,7 +54,7 @@ class ScanEditor {
   /// A product of a sequence's row and a weight becomes one product for all rows.
   void hoist_row_products() {
     const Tensors sources = part(body_.inputs, loop_.carries);
-    const Tensors hoisted = frontier(computable_from(body_, sources),
+    const Tensors hoisted = frontier(computable_from(body_, sources, false),
                                      [](const Node& node) { return node.op == Op::contract; });
     if (hoisted.empty()) return;
     const auto for_one_row = [&](const Tensors& row) {

@@ -26,7 +26,8 @@ Pruned prune(const Node& node, std::vector<bool> wanted) {
   const int carries = node.op == Op::scan ? loop_of(node).carries
                                           : (is_while ? static_cast<int>(wanted.size()) : 0);
   Pruned pruned;
-  std::vector<bool> needed(node.attributes.bodies[0].inputs.size());
+  // A library reads its operands, whatever its body does.
+  std::vector<bool> needed(node.attributes.bodies[0].inputs.size(), node.op == Op::library);
   for (bool changed = true; changed;) {
     pruned.outputs = true_positions(wanted);
     pruned.bodies.clear();

@@ -1,6 +1,7 @@
 // From a graph to one statement or step per stored value.
 
 #include "control/control.hpp"
+#include "gpu/select_library_calls.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -21,7 +22,7 @@ bool fits_on_stack(const Size& elements) {
 }
 
 bool can_fail(const Step& step) {
-  return (!step.is_kernel() && ir::can_fail(step.node->op)) ||
+  return (!step.is_kernel() && (ir::can_fail(step.node->op) || insists_on_algorithm(*step.node))) ||
          std::ranges::any_of(step.bodies,
                              [](const Block& body) { return std::ranges::any_of(body, can_fail); });
 }

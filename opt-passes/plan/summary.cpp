@@ -33,6 +33,7 @@ Size flops_of(const Plan& plan, const Step& step) {
 std::string title_of(const Step& step) {
   if (!step.is_kernel()) {
     const ir::Node& node = *step.node;
+    if (node.op == ir::Op::library) return "library [" + node.attributes.name + "]";
     const bool has_value = !ir::is_effect(node.op) && !ir::is_control_flow(node.op);
     return std::string(node.primitive->name) +
            (has_value ? " to " + ir::describe(node.types[0]) : "");

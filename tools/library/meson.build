@@ -4,13 +4,13 @@
 version_parts = meson.project_version().split('.')
 soversion = version_parts[0] + '.' + version_parts[1]
 libcroton = shared_library('croton',
-  link_whole: [runtime_lib, graph_lib, passes_lib, codegen_lib, compiler_lib],
+  link_whole: [cudnn_defs_lib, runtime_lib, graph_lib, passes_lib, codegen_lib, compiler_lib],
   dependencies: runtime_needs,
   version: meson.project_version(),
   soversion: soversion,
   install: true)
 
-foreach folder : ['runtime', 'graph', 'compiler']
+foreach folder : ['cudnn-defs', 'runtime', 'graph', 'compiler']
   install_subdir(meson.project_source_root() / folder / 'include/croton',
     install_dir: get_option('includedir'), install_tag: 'devel')
 endforeach

@@ -21,7 +21,7 @@ foreach part : [
   ['convert', ['optimization=1'], ['binding/convert.cpp', 'binding/objects.cpp',
     'binding/arrays.cpp']],
   ['tables', ['optimization=0'], ['binding/function.cpp', 'binding/graph.cpp',
-    'binding/library.cpp', 'binding/module.cpp', 'binding/saving.cpp']],
+    'binding/library.cpp', 'binding/module.cpp', 'binding/saving.cpp', 'binding/cudnn.cpp']],
 ]
   binding_parts += static_library('python_' + part[0], part[2],
     dependencies: [python_dep, compiler_dep, command_dep],

@@ -9,6 +9,7 @@
 #include "croton/control_flow.hpp"
 #include "croton/convolution.hpp"
 #include "croton/creation.hpp"
+#include "croton/cudnn.hpp"
 #include "croton/derivatives.hpp"
 #include "croton/dtype.hpp"
 #include "croton/elementwise.hpp"

@@ -100,6 +100,7 @@ class Binder {
 #define CROTON_BIND(function) bind(#function, croton::function)
 
 void bind_arrays(const Binder& bind);
+void bind_cudnn(const Binder& bind);
 void bind_graph(const Binder& bind);
 void bind_library(const Binder& bind);
 void bind_function(const Binder& bind);

@@ -39,6 +39,7 @@ void bind_all(const Binder& bind) {
       });
   bind("run_command", run_command);
   bind_arrays(bind);
+  bind_cudnn(bind);
   bind_graph(bind);
   bind_library(bind);
   bind_function(bind);

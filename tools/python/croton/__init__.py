@@ -4,6 +4,7 @@ import math as _math
 
 from croton import _core, _dtypes
 from croton import cache as cache
+from croton import cudnn as cudnn
 from croton import linalg as linalg
 from croton import random as random
 from croton._arrays import *

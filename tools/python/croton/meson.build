@@ -4,7 +4,8 @@ package_files = [
   '_dtypes.py', '_elementwise.py', '_errors.py', '_function.py', '_indexing.py', '_linalg.py',
   '_manipulation.py', '_nesting.py', '_ordering.py', '_products.py', '_profile.py', '_random.py', '_reductions.py',
   '_signals.py', '_size.py', '_special.py', '_tables.py', '_tensor.py', '_transforms.py',
-  '_trees.py', '_typing.py', 'cache.py', 'linalg.py', 'py.typed', 'random.py',
+  '_trees.py', '_typing.py', 'cache.py', 'linalg.py', 'py.typed',
+  '_cudnn.py', 'cudnn.py', 'random.py',
 ]
 python.install_sources(package_files, subdir: 'croton')
 

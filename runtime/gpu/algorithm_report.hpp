@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+
+namespace croton::runtime::gpu {
+
+/// What cuDNN says about one algorithm: cudnnConvolutionFwdAlgoPerf_t, and its two siblings.
+struct AlgorithmReport {
+  int algo;
+  int status;
+  float time;
+  std::size_t memory;
+  int determinism;
+  int math_type;
+  int reserved[3];
+};
+
+}  // namespace croton::runtime::gpu

@@ -1,0 +1,162 @@
+/* Choosing among cuDNN's algorithms, once for each shape. */
+#ifndef CT_NO_CUDNN
+
+static int ct_lib_position(const ct_lib_ranking *ranking, int algorithm) {
+  int i;
+  for (i = 0; i < ranking->count; ++i) {
+    if (ranking->algorithms[i] == algorithm) return i;
+  }
+  return -1;
+}
+
+/* Keeps the order of the others. */
+static void ct_lib_move(ct_lib_ranking *ranking, int from, int to) {
+  const int algorithm = ranking->algorithms[from], step = from < to ? 1 : -1;
+  const size_t bytes = ranking->bytes[from];
+  for (; from != to; from += step) {
+    ranking->algorithms[from] = ranking->algorithms[from + step];
+    ranking->bytes[from] = ranking->bytes[from + step];
+  }
+  ranking->algorithms[to] = algorithm;
+  ranking->bytes[to] = bytes;
+}
+
+/* Takes over the order of cuDNN's reports. Gives the number of algorithms that they vouch for. */
+static int ct_lib_follow(ct_lib_ranking *ranking, const ct_lib_reports *reports, int count) {
+  int placed = 0, i;
+  for (i = 0; i < count; ++i) {
+    const cudnnConvolutionFwdAlgoPerf_t *report = &reports->forward[i];
+    const int position = ct_lib_position(ranking, report->algo);
+    if (report->status != CUDNN_STATUS_SUCCESS || position < placed) continue;
+    if (ranking->call.deterministic && report->determinism != CUDNN_DETERMINISTIC) {
+      ct_lib_move(ranking, position, --ranking->count);
+    } else {
+      ct_lib_move(ranking, position, placed++);
+    }
+  }
+  return placed;
+}
+
+/* The most workspace that an algorithm needs, of those that need less than `bound`. */
+static size_t ct_lib_most_bytes(const ct_lib_ranking *ranking, size_t bound) {
+  size_t most = 0;
+  int i;
+  for (i = 0; i < ranking->count; ++i) {
+    if (ranking->bytes[i] < bound && ranking->bytes[i] > most) most = ranking->bytes[i];
+  }
+  return most;
+}
+
+/* Gives 0 if no algorithm could be timed. */
+static int ct_lib_time(ct_libraries *libraries, const ct_lib_job *job, ct_lib_ranking *ranking) {
+  const int known = ct_lib_position(ranking, CT_LIB_RECALL(libraries, job->call));
+  size_t bytes = ct_lib_most_bytes(ranking, SIZE_MAX);
+  void *workspace = 0;
+  ct_lib_reports reports;
+  int count = 0, timed;
+  if (known >= 0) {
+    ct_lib_move(ranking, known, 0);
+    return 1;
+  }
+  while (bytes > 0 && !(workspace = CT_LIB_ALLOCATE(libraries, bytes)))
+    bytes = ct_lib_most_bytes(ranking, bytes);
+  timed = !ct_lib_race(job, workspace, bytes, &reports, &count) &&
+          ct_lib_follow(ranking, &reports, count) > 0;
+  if (workspace) CT_LIB_FREE(libraries, workspace);
+  if (timed) CT_LIB_REMEMBER(libraries, job->call, ranking->algorithms[0]);
+  return timed;
+}
+
+static void ct_lib_rank(ct_libraries *libraries, const ct_lib_job *job, ct_lib_ranking *ranking) {
+  const ct_lib_windows *call = job->call;
+  ct_lib_reports reports;
+  int count = 0, i;
+  for (i = 0; i < call->algorithm_count; ++i) {
+    size_t bytes = 0;
+    if (ct_lib_workspace_bytes(job, (int)call->algorithms[i], &bytes)) continue;
+    if (call->workspace_limit >= 0 && bytes > (size_t)call->workspace_limit) continue;
+    ranking->algorithms[ranking->count] = (int)call->algorithms[i];
+    ranking->bytes[ranking->count++] = bytes;
+  }
+  if (ranking->count == 0 || call->choice == CT_LIB_NAMED) return;
+  if (call->choice == CT_LIB_TIMED && ct_lib_time(libraries, job, ranking)) return;
+  if (!ct_lib_estimate(job, &reports, &count)) ct_lib_follow(ranking, &reports, count);
+}
+
+/* Null if the host has no memory left. */
+static ct_lib_ranking *ct_lib_ranking_of(ct_libraries *libraries, const ct_lib_job *job) {
+  const ct_lib_windows *call = job->call;
+  const uint64_t hash = (uint64_t)(call->kind + 3 * call->batch + 5 * call->channels +
+                                   7 * call->filters + 11 * call->axes[0].size + call->axes[1].size);
+  ct_lib_ranking **bucket = &libraries->rankings[hash % CT_LIB_BUCKETS];
+  ct_lib_ranking *ranking = *bucket;
+  while (ranking && memcmp(&ranking->call, call, sizeof *call) != 0) ranking = ranking->next;
+  if (ranking || !(ranking = (ct_lib_ranking *)calloc(1, sizeof *ranking))) return ranking;
+  ranking->call = *call;
+  ranking->next = *bucket;
+  *bucket = ranking;
+  ct_lib_rank(libraries, job, ranking);
+  return ranking;
+}
+
+/* Makes the workspace large enough. It doubles where it may, so that few blocks are outgrown. */
+static int ct_lib_reserve(ct_libraries *libraries, size_t bytes, int64_t limit) {
+  size_t ample = 2 * libraries->block_bytes;
+  void *block = 0;
+  if (bytes <= libraries->block_bytes) return 1;
+  if (libraries->block_count == CT_LIB_MOST_BLOCKS) return 0;
+  if (limit >= 0 && ample > (size_t)limit) ample = (size_t)limit;
+  if (ample > bytes) block = CT_LIB_ALLOCATE(libraries, ample);
+  if (block) {
+    bytes = ample;
+  } else if (!(block = CT_LIB_ALLOCATE(libraries, bytes))) {
+    return 0;
+  }
+  libraries->blocks[libraries->block_count++] = block;
+  libraries->block_bytes = bytes;
+  return 1;
+}
+
+static int ct_lib_try(ct_libraries *libraries, const ct_lib_job *job, const ct_lib_ranking *ranking,
+                      int position) {
+  const size_t bytes = ranking->bytes[position];
+  if (!ct_lib_reserve(libraries, bytes, job->call->workspace_limit)) return CT_DECLINED;
+  return ct_lib_run(libraries, job, ranking->algorithms[position],
+                    bytes > 0 ? libraries->blocks[libraries->block_count - 1] : 0, bytes);
+}
+
+static int ct_lib_convolve(ct_libraries *libraries, const ct_lib_job *job) {
+  ct_lib_ranking *ranking = ct_lib_ranking_of(libraries, job);
+  int outcome = CT_DECLINED;
+  if (!ranking) return CT_DECLINED;
+  if (job->call->choice == CT_LIB_NAMED) {
+    if (ct_lib_position(ranking, (int)job->call->algorithms[0]) == 0)
+      outcome = ct_lib_try(libraries, job, ranking, 0);
+    if (outcome != CT_DECLINED) return outcome;
+    libraries->failed_ranking = ranking;
+    return CT_DEVICE_FAILED;
+  }
+  for (; ranking->refused < ranking->count; ++ranking->refused) {
+    outcome = ct_lib_try(libraries, job, ranking, ranking->refused);
+    if (outcome != CT_DECLINED) break;
+  }
+  return outcome;
+}
+
+static int ct_lib_slide(ct_libraries *libraries, const ct_lib_windows *call, const void *first,
+                        const void *second, void *result) {
+  ct_lib_job job;
+  int opened;
+  if (!ct_lib_cudnn_takes(call)) return CT_DECLINED;
+  job.call = call;
+  job.first = first;
+  job.second = second;
+  job.result = result;
+  opened = ct_lib_open_cudnn(libraries, &job);
+  if (opened != CT_DONE) return opened;
+  if (!ct_lib_describe(&job)) return CT_DECLINED;
+  return call->kind == CT_LIB_POOLING ? ct_lib_run(libraries, &job, 0, 0, 0)
+                                      : ct_lib_convolve(libraries, &job);
+}
+
+#endif
