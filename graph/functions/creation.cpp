@@ -131,9 +131,11 @@ Tensor arange(const SizeOrReal& stop, std::optional<DType> dtype, Site site) {
 Tensor linspace(const Operand& start, const Operand& stop, const Size& num,
                 LinspaceOptions options) {
   const ir::PublicCall call("linspace", start.site());
-  const DType dtype = options.dtype.value_or(quotient_type(ir::common_type({start, stop})));
-  const Tensor first = ir::convert(start, float64);
-  const Tensor last = ir::convert(stop, float64);
+  const DType natural = quotient_type(ir::common_type({start, stop}));
+  const DType dtype = options.dtype.value_or(natural);
+  const DType working = natural == float32 && dtype == float32 ? float32 : float64;
+  const Tensor first = ir::convert(start, working);
+  const Tensor last = ir::convert(stop, working);
   const Size intervals = maximum(options.endpoint ? num - 1 : num, Size(1));
   const Tensor step = (last - first) / intervals;
   const Tensor position = expand_dims(counting(num), ir::axis_range(1, step.ndim() + 1));

@@ -79,8 +79,8 @@ Tensor variance(const Tensor& x, const VarianceOptions& options) {
   const Tensor centred = values - mean(values, {.axis = reduction.axes, .keepdims = true});
   const Tensor squares = reduction(ir::kAdd, centred * centred);
   if (options.correction == 0) return squares / reduction.count(x);
-  const Tensor freedom = maximum(ir::size_value(reduction.count(x)) - options.correction, 0);
-  return squares / ir::convert(freedom, values.dtype());
+  const Tensor count = ir::convert(ir::size_value(reduction.count(x)), values.dtype());
+  return squares / maximum(count - options.correction, 0);
 }
 
 /// The weights under x's shape.

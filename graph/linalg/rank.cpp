@@ -10,9 +10,8 @@ constexpr SvdOptions kReduced{.full_matrices = false};
 
 /// One per matrix.
 Tensor tolerance_for(const Tensor& a, const RankOptions& options) {
-  const Tensor rtol = options.rtol
-                          ? Tensor(*options.rtol)
-                          : finfo(a.dtype()).eps * Operand(maximum(a.shape(-2), a.shape(-1)));
+  const Tensor longest = ir::convert(ir::size_value(maximum(a.shape(-2), a.shape(-1))), a.dtype());
+  const Tensor rtol = options.rtol ? Tensor(*options.rtol) : finfo(a.dtype()).eps * longest;
   return ir::stretch(ir::convert(rtol, a.dtype()), batch_of(a));
 }
 

@@ -47,12 +47,18 @@ def linear_algebra(x):
         ct.linalg.eigvalsh(square),
         ct.linalg.svdvals(x),
         ct.linalg.qr(square)[1],
+        ct.linalg.pinv(x),
         ct.grad(ct.linalg.det(square), x),
     ]
 
 
 def ordering(x):
     return [ct.sort(x, axis=0), ct.argsort(x, axis=1), ct.argmax(x), ct.cumsum(x, axis=0)]
+
+
+def statistics(x):
+    spread = ct.std(x, axis=0, correction=1)
+    return [spread, ct.grad(ct.var(x), x), x / x.shape[0], ct.linspace(x[0], x[1], x.shape[0])]
 
 
 def draws(x):
@@ -92,7 +98,23 @@ def images(x):
     return [pooled, ct.grad(ct.sum(pooled * pooled), x)]
 
 
-TOPICS = [linear_algebra, ordering, draws, masks, loops, maths, integers, images]
+TOPICS = [linear_algebra, ordering, statistics, draws, masks, loops, maths, integers, images]
+
+
+def empties_and_scalars(x, scale):
+    total = ct.shared(np.zeros((0, 2)))
+    carried = ct.scan(lambda c, row: (c + ct.sum(row), row * scale), scale, x)
+    outputs = [x.T @ x, x @ x.T, ct.sum(x, axis=0), ct.sort(x, axis=0), x[x > 0], *carried, scale]
+    return ct.function([x, scale], outputs, updates={total: total + 1}, mode="interpret")
+
+
+@pytest.mark.parametrize("declared", [(0, 3), (3, 0), ("rows", 3), (3, "columns")], ids=str)
+def test_empty_arrays_and_scalars(declared, tmp_path):
+    def make():
+        return empties_and_scalars(ct.tensor("x", shape=declared), ct.scalar("scale"))
+
+    x = np.ones([size if isinstance(size, int) else 0 for size in declared])
+    check(tmp_path, make, [x, np.array(2.5)], ["tcc", "sanitized"])
 
 
 def topic_function(topic, dtype):
