@@ -1,15 +1,14 @@
 // Trains a multilayer perceptron on Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017).
 // The loss, its gradient and the Adam update are one compiled function.
+// Its argument is the folder of the data, by default that of Debian's dataset-fashion-mnist.
 
 #include <fmt/core.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <chrono>
 #include <cmath>
 #include <croton/croton.hpp>
 #include <cstdio>
-#include <numeric>
 #include <random>
 
 namespace ct = croton;
@@ -21,37 +20,12 @@ constexpr std::int64_t kBatch = 128;
 constexpr int kEpochs = 8;
 constexpr double kTargetAccuracy = 0.87;
 
-/// The bytes of a gzipped IDX file, after its header of `rank` sizes.
-ct::Array read_idx(const std::string& path, int rank) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) throw ct::Error("cannot open " + path + ": install Debian's dataset-fashion-mnist");
-  const auto read = [&](void* to, std::size_t bytes) {
-    if (gzfread(to, 1, bytes, file.get()) != bytes) throw ct::FormatError(path + " is truncated");
-  };
-  const auto read_number = [&] {
-    unsigned char bytes[4];
-    read(bytes, sizeof bytes);
-    return std::accumulate(bytes, bytes + 4, std::int64_t{0},
-                           [](auto sum, auto byte) { return sum * 256 + byte; });
-  };
-  if (read_number() != 0x800 + rank) throw ct::FormatError(path + " is not an IDX file of bytes");
-  std::vector<std::int64_t> shape(rank);
-  for (std::int64_t& size : shape) size = read_number();
-  ct::Array array = ct::Array::empty(ct::uint8, shape);
-  read(array.data(), array.nbytes());
-  return array;
+/// Images and their labels.
+std::vector<ct::Array> read_part(const std::string& prefix) {
+  const ct::Array labels = ct::data::read_idx(prefix + "-labels-idx1-ubyte.gz");
+  const ct::Array images = ct::data::read_idx(prefix + "-images-idx3-ubyte.gz");
+  return {images.reshape({labels.size(), kPixels}), labels};
 }
-
-struct Dataset {
-  Dataset(const std::string& folder, const std::string& part)
-      : images(read_idx(folder + "/" + part + "-images-idx3-ubyte.gz", 3)),
-        labels(read_idx(folder + "/" + part + "-labels-idx1-ubyte.gz", 1)) {
-    images = images.reshape({labels.size(), kPixels});
-  }
-
-  ct::Array images;
-  ct::Array labels;
-};
 
 class Perceptron {
  public:
@@ -108,43 +82,36 @@ void show_progress(int epoch, double fraction, double loss) {
 }
 
 bool train_and_test(const std::string& folder) {
-  const Dataset train(folder, "train");
-  const Dataset test(folder, "t10k");
+  ct::data::Loader train(read_part(folder + "/train"), kBatch);
+  const std::vector<ct::Array> test = read_part(folder + "/t10k");
   std::mt19937 random(0);
   const Perceptron model({kPixels, 256, 128, 10}, random);
 
-  const ct::Tensor images = ct::tensor("images", {"count", kPixels}, ct::uint8);
-  const ct::Tensor labels = ct::tensor("labels", {"count"}, ct::uint8);
-  const ct::Tensor batch = ct::tensor("batch", {"batch"}, ct::int64);
+  const ct::Tensor images = ct::tensor("images", {"batch", kPixels}, ct::uint8);
+  const ct::Tensor labels = ct::tensor("labels", {"batch"}, ct::uint8);
   const ct::Tensor rate = ct::scalar("rate", ct::float32);
-  const ct::Tensor loss = ct::mean(ct::cross_entropy(model(images[batch]), labels[batch]));
-  const ct::Function step = ct::function({images, labels, batch, rate}, {loss},
-                                         {.updates = adam(loss, model.parameters, rate)});
+  const ct::Tensor loss = ct::mean(ct::cross_entropy(model(images), labels));
+  const ct::Function step =
+      ct::function({images, labels, rate}, {loss}, {.updates = adam(loss, model.parameters, rate)});
   const ct::Function score =
       ct::function({images, labels}, {ct::mean(ct::argmax(model(images), {.axis = 1}) == labels)});
   const int cached =
       static_cast<int>(step.report().cache_hit()) + static_cast<int>(score.report().cache_hit());
   fmt::print("compiled {} functions, and found {} in the cache\n", 2 - cached, cached);
 
-  std::vector<std::int64_t> order(train.labels.size());
-  std::iota(order.begin(), order.end(), 0);
   const auto start = std::chrono::steady_clock::now();
   double accuracy = 0;
   for (int epoch = 0; epoch < kEpochs; ++epoch) {
-    std::ranges::shuffle(order, random);
     const ct::Array epoch_rate =
         ct::Array::scalar(2e-3F * static_cast<float>(kEpochs - epoch) / kEpochs);
     double total = 0;
-    for (std::int64_t done = 0; done < std::ssize(order);) {
-      const std::int64_t size = std::min(kBatch, std::ssize(order) - done);
-      const ct::Array picked = ct::Array::borrow(ct::int64, {size}, &order[done]);
-      total += static_cast<double>(size) *
-               step({train.images, train.labels, picked, epoch_rate})[0].values<float>()[0];
-      done += size;
-      show_progress(epoch, static_cast<double>(done) / static_cast<double>(order.size()),
-                    total / static_cast<double>(done));
+    double done = 0;
+    for (const std::vector<ct::Array>& batch : train) {
+      total += step({batch[0], batch[1], epoch_rate})[0].values<float>()[0];
+      ++done;
+      show_progress(epoch, done / static_cast<double>(train.size()), total / done);
     }
-    accuracy = score({test.images, test.labels})[0].values<double>()[0];
+    accuracy = score(test)[0].values<double>()[0];
     fmt::print("  test accuracy {:.2f}%\n", 100 * accuracy);
   }
   fmt::print("trained in {:.1f} s\n",

@@ -1,1 +1,1 @@
-executable('fashion_mnist', 'fashion_mnist.cpp', dependencies: [compiler_dep, dependency('zlib')])
+executable('fashion_mnist', 'fashion_mnist.cpp', dependencies: [compiler_dep, data_dep])

@@ -1,3 +1,4 @@
+subdir('data')
 subdir('library')
 subdir('cli')
 if get_option('python')

@@ -6,8 +6,8 @@
 #include <list>
 
 #include "croton/error.hpp"
+#include "data/npy.hpp"
 #include "host/files.hpp"
-#include "npy.hpp"
 
 namespace croton::cli {
 namespace {
@@ -88,14 +88,15 @@ NamedArrays decode_npz(std::string_view bytes, const std::vector<std::string>& w
   NamedArrays arrays;
   for (const std::string& name : wanted) {
     if (!archive.has(name + ".npy")) continue;
-    arrays[name] = decode_npy(archive.read(name + ".npy"), fmt::format("'{}' in {}", name, title));
+    arrays[name] =
+        data::decode_npy(archive.read(name + ".npy"), fmt::format("'{}' in {}", name, title));
   }
   return arrays;
 }
 
 std::string encode_npz(const NamedArrays& arrays) {
   Archive archive({}, ZIP_TRUNCATE, "cannot make a .npz file");
-  for (const auto& [name, array] : arrays) archive.add(name + ".npy", encode_npy(array));
+  for (const auto& [name, array] : arrays) archive.add(name + ".npy", data::encode_npy(array));
   return archive.finish();
 }
 

@@ -4,9 +4,9 @@
 
 #include "actions.hpp"
 #include "croton/error.hpp"
+#include "data/npy.hpp"
 #include "host/files.hpp"
 #include "ir/node.hpp"
-#include "npy.hpp"
 #include "npz.hpp"
 
 namespace croton::cli {
@@ -50,7 +50,7 @@ NamedArrays read_file(const NamedFile& file, const Names& names) {
   const std::string bytes = runtime::read_up_to(runtime::open_source(file.path));
   const std::string title = "'" + file.path + "'";
   if (!is_npz(bytes)) {
-    const Array array = decode_npy(bytes, title);
+    const Array array = data::decode_npy(bytes, title);
     return {{file.name.empty() ? only(names, file.path, "input") : file.name, array}};
   }
   NamedArrays arrays = decode_npz(bytes, file.name.empty() ? names : Names{file.name}, title);
@@ -138,7 +138,7 @@ void run(const Function& function, const FileOptions& inputs, const FileOptions&
     NamedArrays arrays;
     for (const std::string& name : held) arrays[name] = all.at(name);
     runtime::write_atomically(
-        path, path.ends_with(".npz") ? encode_npz(arrays) : encode_npy(all.at(held[0])));
+        path, path.ends_with(".npz") ? encode_npz(arrays) : data::encode_npy(all.at(held[0])));
   }
 }
 

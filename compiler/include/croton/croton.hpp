@@ -31,3 +31,8 @@
 #include "croton/tensor.hpp"
 #include "croton/transforms.hpp"
 #include "croton/type_info.hpp"
+
+// These belong to tools/, which the folders before it cannot see.
+#if __has_include("croton/data.hpp")
+#include "croton/data.hpp"
+#endif

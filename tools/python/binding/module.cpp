@@ -3,6 +3,9 @@
 #include "ir/origin.hpp"
 
 namespace croton::python {
+
+void bind_data(const Binder& bind);
+
 namespace {
 
 std::string with_separator(std::string name, const char* separator) {
@@ -40,6 +43,7 @@ void bind_all(const Binder& bind) {
   bind("run_command", run_command);
   bind_arrays(bind);
   bind_cudnn(bind);
+  bind_data(bind);
   bind_graph(bind);
   bind_library(bind);
   bind_function(bind);

@@ -5,6 +5,7 @@ import math as _math
 from croton import _core, _dtypes
 from croton import cache as cache
 from croton import cudnn as cudnn
+from croton import data as data
 from croton import linalg as linalg
 from croton import random as random
 from croton._arrays import *
@@ -38,3 +39,4 @@ for _public in list(globals().values()):
     if isinstance(_public, type):
         _public.__module__ = __name__
 random.Stream.__module__ = random.__name__
+data.Loader.__module__ = data.Table.__module__ = data.__name__

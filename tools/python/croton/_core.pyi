@@ -4,6 +4,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from croton._arrays import Array
+from croton._data import Table
 from croton._function import Function
 from croton._random import Stream
 from croton._typing import DType, Shared, Size, Tensor
@@ -32,6 +33,13 @@ Function_shared: Callable[..., list[Shared]]
 Function_source: Callable[..., str]
 Function_to_bytes: Callable[..., bytes]
 Function_updates: Callable[..., list[tuple[Shared, Tensor]]]
+Loader_epoch: Callable[..., int]
+Loader_load_state: Callable[..., None]
+Loader_new: Callable[..., Any]
+Loader_next: Callable[..., list[Any]]
+Loader_remaining: Callable[..., int]
+Loader_size: Callable[..., int]
+Loader_state: Callable[..., list[tuple[str, NDArray[Any]]]]
 Report_cache_hit: Callable[..., bool]
 Report_kernels: Callable[..., int]
 Report_workspace_bytes: Callable[..., int]
@@ -59,6 +67,11 @@ Stream_seed: Callable[..., None]
 Stream_state: Callable[..., Shared]
 Stream_truncated_normal: Callable[..., Tensor]
 Stream_uniform: Callable[..., Tensor]
+Table_column: Callable[..., NDArray[Any]]
+Table_names: Callable[..., list[str]]
+Table_new: Callable[..., Table]
+Table_select: Callable[..., NDArray[Any]]
+Table_values: Callable[..., NDArray[Any]]
 Tensor_dtype: Callable[..., DType]
 Tensor_name: Callable[..., str]
 Tensor_shape: Callable[..., list[int | Size]]
@@ -132,6 +145,9 @@ cudnn_supports: Callable[..., bool]
 cumulative_prod: Callable[..., Tensor]
 cumulative_sum: Callable[..., Tensor]
 custom_gradient: Callable[..., list[Tensor]]
+data_read_csv: Callable[..., Table]
+data_read_idx: Callable[..., NDArray[Any]]
+data_read_npy: Callable[..., NDArray[Any]]
 deform_conv: Callable[..., Tensor]
 deg2rad: Callable[..., Tensor]
 diag: Callable[..., Tensor]

@@ -7,6 +7,7 @@ package_files = [
   '_trees.py', '_typing.py', 'cache.py', 'linalg.py', 'py.typed',
   '_cudnn.py', 'cudnn.py', 'random.py',
 ]
+package_files += ['_data.py', 'data.py']
 python.install_sources(package_files, subdir: 'croton')
 
 # With these copies, the build folder holds a package that can be imported.
@@ -18,7 +19,7 @@ endforeach
 exports = meson.current_source_dir() / '../binding/exports.map'
 package += python.extension_module('_core',
   link_whole: binding_parts,
-  dependencies: [compiler_dep, command_dep],
+  dependencies: [compiler_dep, command_dep, data_dep],
   link_args: ['-Wl,--gc-sections', '-Wl,--version-script=' + exports],
   link_depends: exports,
   install: true,

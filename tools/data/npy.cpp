@@ -1,4 +1,4 @@
-#include "npy.hpp"
+#include "data/npy.hpp"
 
 #include <fmt/core.h>
 
@@ -11,7 +11,7 @@
 #include "croton/error.hpp"
 #include "values/extents.hpp"
 
-namespace croton::cli {
+namespace croton::data {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
@@ -124,18 +124,32 @@ runtime::Extents byte_strides(runtime::Extents shape, DType dtype, bool fortran_
   return strides;
 }
 
+}  // namespace
+
 void make_native(const Array& array, bool big_endian) {
   const std::span bytes(static_cast<std::uint8_t*>(array.data()), array.nbytes());
   const std::size_t width = itemsize(array.dtype());
-  for (std::size_t at = 0; big_endian && at < bytes.size(); at += width)
+  for (std::size_t at = 0; big_endian && width > 1 && at < bytes.size(); at += width)
     std::ranges::reverse(bytes.subspan(at, width));
   if (array.dtype() != bool_) return;
   for (std::uint8_t& byte : bytes) byte = byte != 0 ? 1 : 0;
 }
 
-}  // namespace
+bool NpyContents::is_native() const {
+  const std::size_t width = itemsize(dtype);
+  if ((big_endian && width > 1) || (fortran_order && shape.size() > 1)) return false;
+  if (dtype == bool_) return std::ranges::all_of(elements, [](unsigned char c) { return c <= 1; });
+  return reinterpret_cast<std::uintptr_t>(elements.data()) % width == 0;
+}
 
-Array decode_npy(std::string_view bytes, const std::string& title) {
+Array NpyContents::copy() const {
+  Array array =
+      Array::copy_of({dtype, shape, elements.data()}, byte_strides(shape, dtype, fortran_order));
+  make_native(array, big_endian);
+  return array;
+}
+
+NpyContents parse_npy(std::string_view bytes, const std::string& title) {
   const auto take = [&](std::size_t length) {
     if (length > bytes.size()) refuse(title, "is truncated");
     return std::exchange(bytes, bytes.substr(length)).substr(0, length);
@@ -157,10 +171,7 @@ Array decode_npy(std::string_view bytes, const std::string& title) {
   } catch (const ShapeError& error) {
     refuse(title, fmt::format("is damaged: {}", error.what()));
   }
-  const Array array = Array::copy_of({dtype, *shape, take(count * itemsize(dtype)).data()},
-                                     byte_strides(*shape, dtype, *fortran_order));
-  make_native(array, descr->starts_with('>'));
-  return array;
+  return {dtype, *shape, take(count * itemsize(dtype)), *fortran_order, descr->starts_with('>')};
 }
 
 std::string encode_npy(const Array& array) {
@@ -180,4 +191,4 @@ std::string encode_npy(const Array& array) {
   return bytes;
 }
 
-}  // namespace croton::cli
+}  // namespace croton::data

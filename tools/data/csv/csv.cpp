@@ -1,0 +1,239 @@
+// Reading the rows of a CSV file, once to check their form and once for their values.
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "croton/error.hpp"
+#include "data/csv/layout.hpp"
+#include "data/csv/numbers.hpp"
+#include "data/table.hpp"
+#include "data/unzipped.hpp"
+#include "host/environment.hpp"
+#include "values/number.hpp"
+
+namespace croton::data {
+namespace {
+
+using runtime::Number;
+
+std::string separator_name(char separator) {
+  if (separator == '\t') return "tabs";
+  return separator == ' ' ? "spaces" : fmt::format("'{}'", separator);
+}
+
+template <class T>
+std::optional<T> parsed(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+/// Empty unless the type holds the value, which a float may round.
+std::optional<Number> fitted(double value, DType dtype) {
+  if (is_floating(dtype)) {
+    const Number number = runtime::narrow({.real = value}, dtype);
+    if (std::isinf(number.real) != std::isinf(value)) return std::nullopt;
+    return number;
+  }
+  const Number number = runtime::convert({.real = value}, float64, dtype);
+  constexpr double kLastExact = 0x1p53;
+  if (std::abs(value) > kLastExact || runtime::convert(number, dtype, float64).real != value)
+    return std::nullopt;
+  return number;
+}
+
+std::optional<Number> fitted(std::string_view plain, DType dtype) {
+  // Through a double, these would lose digits.
+  if (const auto value = dtype == int64 ? parsed<std::int64_t>(plain) : std::nullopt)
+    return Number{.integer = *value};
+  if (const auto value = dtype == uint64 ? parsed<std::uint64_t>(plain) : std::nullopt)
+    return Number{.integer = static_cast<std::int64_t>(*value)};
+  if (const auto value = parsed<double>(plain)) return fitted(*value, dtype);
+  if (const auto tiny = parsed<long double>(plain); tiny && std::abs(*tiny) < 1)
+    return fitted(static_cast<double>(*tiny), dtype);
+  return std::nullopt;
+}
+
+class Reading {
+ public:
+  Reading(std::string_view text, const std::string& path, const CsvOptions& options)
+      : path_(path), options_(options), layout_(find_layout(text, path, options)) {
+    choose_columns();
+  }
+
+  Table run() {
+    const std::int64_t rows = count_rows();
+    Marks marks(path_);
+    for_each_row(rows, [&](const Row& row, std::int64_t index) {
+      check_form(row);
+      if (index == 0) warn_of_hidden_column(row);
+      if (index == rows - 1 && !options_.skip_footer) refuse_totals(row);
+      if (options_.decimal) return;
+      for (const std::size_t column : columns_) marks.observe(row.cells[column], row.line);
+    });
+    decimal_ = options_.decimal ? options_.decimal->front() : marks.decimal(layout_.separator);
+    grouping_ = options_.decimal || marks.grouping();
+
+    const std::int64_t width = std::ssize(columns_);
+    require_room("'" + path_ + "'",
+                 rows * width * static_cast<std::int64_t>(itemsize(options_.dtype)),
+                 options_.max_bytes);
+    const Array values = Array::empty(options_.dtype, {rows, width});
+    for_each_row(rows, [&](const Row& row, std::int64_t index) {
+      for (std::int64_t i = 0; i < width; ++i)
+        runtime::store(values, index * width + i, value_of(row, columns_[i], index == 0));
+    });
+    std::vector<std::string> names;
+    names.reserve(columns_.size());
+    for (const std::size_t column : columns_) names.push_back(layout_.names[column]);
+    return {std::move(names), values};
+  }
+
+ private:
+  void choose_columns() {
+    const std::vector<std::string>& names = layout_.names;
+    const std::string title =
+        fmt::format("{}:{}", path_, std::max<std::int64_t>(layout_.header_line, 1));
+    for (const std::string& name : options_.columns)
+      std::ranges::copy(find_columns(names, name, title).positions, std::back_inserter(columns_));
+    for (std::size_t i = 0; options_.columns.empty() && i < names.size(); ++i) {
+      if (!names[i].empty() && !names[i].starts_with('#')) columns_.push_back(i);
+    }
+    if (columns_.empty())
+      throw FormatError(title + ": every column is skipped, as its name starts with '#'");
+    reads_first_ = std::ranges::count(columns_, 0) > 0;
+    last_column_ = std::ranges::max(columns_);
+  }
+
+  bool read(RowReader& reader, Row& row) const {
+    while (reader.read(layout_.separator, row)) {
+      // A first column that is skipped may hold anything.
+      if (!is_comment(row) || (!reads_first_ && row.cells.size() > last_column_)) return true;
+      if (row.fault != nullptr) refuse_line(path_, row.line, row.fault);
+    }
+    return false;
+  }
+
+  std::int64_t count_rows() const {
+    RowReader reader = layout_.data;
+    std::int64_t rows = -options_.skip_footer.value_or(0);
+    for (Row row; read(reader, row);) ++rows;
+    if (rows <= 0) throw FormatError(fmt::format("'{}' has no rows of numbers", path_));
+    return rows;
+  }
+
+  template <class Visit>
+  void for_each_row(std::int64_t rows, const Visit& visit) const {
+    RowReader reader = layout_.data;
+    Row row;
+    for (std::int64_t index = 0; index < rows && read(reader, row); ++index) visit(row, index);
+  }
+
+  void check_form(const Row& row) const {
+    if (row.fault != nullptr) refuse_line(path_, row.line, row.fault);
+    const std::vector<std::string>& names = layout_.names;
+    // Remarks at the end may be left out, but other cells would shift.
+    const bool lacks_remarks_only =
+        row.cells.size() > last_column_ &&
+        std::all_of(
+            names.begin() + static_cast<std::ptrdiff_t>(std::min(row.cells.size(), names.size())),
+            names.end(), [](const std::string& name) { return name.starts_with('#'); });
+    if (row.extent() > names.size() || !lacks_remarks_only) {
+      const std::size_t count = row.extent() > names.size() ? row.extent() : row.cells.size();
+      refuse_line(
+          path_, row.line,
+          fmt::format("the row has {} cell{} separated by {}, but the table has {} columns", count,
+                      count == 1 ? "" : "s", separator_name(layout_.separator), names.size()));
+    }
+    // A first column without a name labels the rows, as pandas and R write them.
+    for (std::size_t i = 1; options_.columns.empty() && i < row.extent(); ++i) {
+      if (!names[i].empty() || row.cells[i].empty()) continue;
+      refuse_line(path_, row.line,
+                  fmt::format("column {} holds {}, but has no name: name it, or choose columns=",
+                              i + 1, shown(row.cells[i])));
+    }
+  }
+
+  void warn_of_hidden_column(const Row& row) const {
+    const std::string& name = layout_.names[0];
+    if (!options_.columns.empty() || !name.starts_with("# ") || !is_number(row.cells[0])) return;
+    runtime::warn_once(fmt::format(
+        "{}:{}: the column {} is skipped, as its name starts with '#'. If numpy.savetxt put that "
+        "there, give names=",
+        path_, layout_.header_line, shown(name)));
+  }
+
+  void refuse_totals(const Row& row) const {
+    for (const std::string_view cell : row.cells) {
+      for (const std::string_view word : {"total", "totals", "grand total", "sum"}) {
+        if (!same_but_for_case(cell.substr(0, cell.find(':')), word)) continue;
+        refuse_line(path_, row.line,
+                    fmt::format("the last row says {}, so it may not be data: give skip_footer=1 "
+                                "to leave it out, or skip_footer=0 to read it",
+                                shown(cell)));
+      }
+    }
+  }
+
+  Number value_of(const Row& row, std::size_t column, bool is_first_row) {
+    const std::string_view cell = row.cells[column];
+    const std::optional<std::string_view> plain = plain_number(cell, decimal_, grouping_, room_);
+    const bool missing = !plain && is_missing(cell);
+    std::optional<Number> value;
+    if (plain) value = fitted(*plain, options_.dtype);
+    if (missing && options_.missing) value = fitted(*options_.missing, options_.dtype);
+    if (value) return *value;
+
+    std::string fault = fmt::format("column {} ", shown(layout_.names[column]));
+    if (missing) {
+      fault += "has no value: fill it in, or give missing=";
+    } else if (plain) {
+      fault += fmt::format("holds {}, which {} cannot hold", shown(cell), name_of(options_.dtype));
+    } else if (is_number(cell)) {
+      fault += fmt::format("holds {}, but the decimal mark is '{}'", shown(cell), decimal_);
+    } else {
+      fault += fmt::format("holds {}, which is not a number", shown(cell));
+      if (is_first_row && layout_.header_line > 0 &&
+          cell.find_first_of("0123456789") == std::string_view::npos)
+        fault += ": to skip a column, start its name with '#' or leave it out of columns=";
+    }
+    if (is_first_row && layout_.header_line == 0 && !options_.header)
+      fault += ". If this line names the columns, give header=True; if it is a title, skip_rows=";
+    refuse_line(path_, row.line, fault);
+  }
+
+  const std::string& path_;
+  const CsvOptions& options_;
+  Layout layout_;
+  std::vector<std::size_t> columns_;
+  bool reads_first_ = false;
+  std::size_t last_column_ = 0;
+  char decimal_ = '.';
+  bool grouping_ = false;
+  std::string room_;
+};
+
+void check_options(const CsvOptions& options) {
+  if (options.decimal && *options.decimal != "." && *options.decimal != ",")
+    throw Error(
+        fmt::format("read_csv: decimal must be '.' or ',', not {}", shown(*options.decimal)));
+  if (options.skip_rows < 0 || options.skip_footer.value_or(0) < 0)
+    throw Error("read_csv: skip_rows and skip_footer cannot be negative");
+  if (options.missing && !fitted(*options.missing, options.dtype)) {
+    throw DTypeError(fmt::format("read_csv: missing is {}, which {} cannot hold", *options.missing,
+                                 name_of(options.dtype)));
+  }
+}
+
+}  // namespace
+
+Table read_csv(const std::string& path, const CsvOptions& options) {
+  check_options(options);
+  const std::string text = decoded(read_unzipped(path, options.max_bytes), path);
+  return Reading(text, path, options).run();
+}
+
+}  // namespace croton::data

@@ -1,0 +1,25 @@
+#pragma once
+
+// Finding the table within a CSV file.
+
+#include "croton/data.hpp"
+#include "data/csv/rows.hpp"
+
+namespace croton::data {
+
+struct Layout {
+  char separator = ',';
+  /// One per column; empty where the header has none. Without a header, "0", "1" and so on.
+  std::vector<std::string> names;
+  /// 0 if there is no header.
+  std::int64_t header_line = 0;
+  /// Just before the first row of data.
+  RowReader data;
+};
+
+Layout find_layout(std::string_view text, const std::string& path, const CsvOptions& options);
+
+/// A line that begins with a '#' of its own, which "#id" and "#N/A" do not.
+bool is_comment(const Row& row);
+
+}  // namespace croton::data

@@ -1,0 +1,3 @@
+"""Readers of data files, and shuffled, prefetched batches."""
+
+from croton._data import *
