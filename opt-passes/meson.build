@@ -1,5 +1,6 @@
 passes_sources = files(
   'algebra/fold.cpp',
+  'algebra/inserts.cpp',
   'algebra/local.cpp',
   'algebra/lower_products.cpp',
   'algebra/merge.cpp',
@@ -7,6 +8,7 @@ passes_sources = files(
   'algebra/rules.cpp',
   'algebra/scalarize.cpp',
   'algebra/simplify.cpp',
+  'algebra/unroll.cpp',
   'gpu/rank_algorithms.cpp',
   'gpu/select_library_calls.cpp',
   'loops/hoist.cpp',

@@ -21,6 +21,10 @@ Graph scalarize(const Graph& graph);
 /// Makes derivatives' products ordinary ones, and small contractions loops that can fuse.
 Graph lower_products(const Graph& graph);
 
+/// Gives each index of a short last axis tensors of its own.
+Graph unroll_short_axes(const Graph& graph);
+/// Turns sums of overlapping inserts of one tensor into sums of slices.
+Graph gather_inserts(const Graph& graph);
 /// Lets contractions read halves as they are, and sum them in float32, as a GPU can. Comes last.
 Graph narrow_products(const Graph& graph);
 

@@ -123,6 +123,14 @@ std::string ValueWriter::store(BufferId buffer, const Address& at, const std::st
          ";\n";
 }
 
+std::string ValueWriter::store_pair(BufferId buffer, const Address& at, const Value& even,
+                                    const Value& odd) {
+  return call("store_pair", context_.unit.plan.buffers[buffer].dtype, true,
+              {fmt::format("{} + ({})", context_.pointer(buffer), at.position),
+               as_vector(even).name, as_vector(odd).name, context_.left}) +
+         ";\n";
+}
+
 Value ValueWriter::write_load(const Expr& expr) {
   const Address at = address(expr.offset, expr.buffer);
   const std::string ready = context_.preloaded ? context_.preloaded(expr) : "";

@@ -98,6 +98,8 @@ class ValueWriter {
   /// Text for the access, which `is_vector` makes a vector even at one place.
   std::string load(passes::BufferId buffer, const Address& at, bool is_vector);
   std::string store(passes::BufferId buffer, const Address& at, const std::string& value);
+  std::string store_pair(passes::BufferId buffer, const Address& at, const Value& even,
+                         const Value& odd);
   /// Text for a scalar operation on numbers of `dtype`.
   std::string spell(const ir::ScalarOp& op, const std::vector<std::string>& operands, DType dtype,
                     bool is_vector);

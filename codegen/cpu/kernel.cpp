@@ -138,8 +138,14 @@ class KernelWriter {
       if (level == first) break;
       const int position = level - 1;
       const bool is_vector = position == nest.vectorized;
-      const std::string left = fmt::format("const int64_t left = {} - i{};\n(void)left;\n",
-                                           loop_end(nest, position), position);
+      std::string left = fmt::format("const int64_t left = {} - i{};\n(void)left;\n",
+                                     loop_end(nest, position), position);
+      if (steps_back_) {
+        left = fmt::format(
+            "const int64_t left = {0} < {1} ? {0} : {1};\nif (i{2} > {0} - left) i{2} = {0} - "
+            "left;\n",
+            loop_end(nest, position), Support::lane_count(nest.lanes), position);
+      }
       inside = fmt::format("for (int64_t i{0} = {1}; i{0} < {2}; i{0} += {3}) {{\n{4}{5}}}\n",
                            position, loop_start(position), loop_end(nest, position),
                            is_vector ? Support::lane_count(nest.lanes) : "1",
@@ -169,6 +175,14 @@ class KernelWriter {
       const BufferId buffer = plan_.exprs[id].buffer;
       if (buffer >= 0 && !written_.contains(buffer)) loaded.insert(buffer);
     }
+    const auto is_repeatable = [&](const Statement& statement) {
+      return statement.kind != Kind::reduce && statement.kind != Kind::scatter &&
+             statement.combine == nullptr && !overwrites_any(statement, loaded);
+    };
+    steps_back_ = has_tail(nest) && !is_split(nest.vectorized) &&
+                  nest.loops[nest.vectorized].extent.is_static() &&
+                  std::ranges::all_of(stage.statements, is_repeatable);
+    std::vector<std::pair<const Statement*, Value>> stores;
     for (const Statement& statement : stage.statements) {
       const Value value = values.value(statement.value);
       if (statement.kind == Kind::assign) values.forward(statement, value);
@@ -179,14 +193,49 @@ class KernelWriter {
       }
       // Stores wait for all loads, which may be of the same memory. A long block of scalars would
       // hold too many values that way, so it waits only where it must.
-      const bool waits = !nest.loops.empty() || statement.kind != Kind::assign ||
-                         std::ranges::any_of(loaded, [&](BufferId source) {
-                           return plan_.share_memory(source, statement.buffer);
-                         });
-      const std::string text = write_store(statement, values.as_stored(value), nest, values);
-      (waits ? levels.back().end : levels.back().start) += text;
+      if (!nest.loops.empty() || statement.kind != Kind::assign ||
+          overwrites_any(statement, loaded)) {
+        stores.emplace_back(&statement, values.as_stored(value));
+      } else {
+        const std::string text = write_store(statement, values.as_stored(value), nest, values);
+        levels.back().start += text;
+      }
     }
+    const std::string last = write_stores(std::move(stores), nest, values);
+    levels.back().end += last;
     return nested(nest, levels, first, "");
+  }
+
+  bool overwrites_any(const Statement& statement, const std::set<BufferId>& loaded) const {
+    return std::ranges::any_of(
+        loaded, [&](BufferId source) { return plan_.share_memory(source, statement.buffer); });
+  }
+
+  /// Two that write the even and the odd elements of one stretch do so together.
+  std::string write_stores(std::vector<std::pair<const Statement*, Value>> stores, const Nest& nest,
+                           ValueWriter& values) {
+    const auto alternates = [&](const Statement* statement) {
+      return nest.vectorized >= 0 && statement != nullptr && statement->combine == nullptr &&
+             statement->offset.lookups.empty() &&
+             statement->offset.stride(nest.loops[nest.vectorized].axis) == 2;
+    };
+    std::string text;
+    for (auto& [even, value] : stores) {
+      if (!alternates(even)) continue;
+      Offset next = even->offset;
+      next.base = next.base + 1;
+      for (auto& [odd, other] : stores) {
+        if (!alternates(odd) || odd->buffer != even->buffer || odd->offset != next) continue;
+        text += values.store_pair(even->buffer, values.address(even->offset, even->buffer), value,
+                                  other);
+        even = odd = nullptr;
+        break;
+      }
+    }
+    for (const auto& [statement, value] : stores) {
+      if (statement != nullptr) text += write_store(*statement, value, nest, values);
+    }
+    return text;
   }
 
   std::string write_store(const Statement& statement, Value value, const Nest& nest,
@@ -310,6 +359,8 @@ class KernelWriter {
   /// For a long sum, the buffer of what its additions lost.
   std::unordered_map<BufferId, BufferId> losses_;
   std::string left_;
+  /// Whether the stage's last vector overlaps the one before, rather than being cut short.
+  bool steps_back_ = false;
   int names_ = 0;
 };
 

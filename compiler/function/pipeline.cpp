@@ -25,6 +25,8 @@ constexpr Pass kPipeline[] = {
     {"lower-products", passes::lower_products},
     {"simplify", passes::simplify},
     {"merge-duplicates", passes::merge_duplicates},
+    {"unroll-short-axes", passes::unroll_short_axes},
+    {"gather-inserts", passes::gather_inserts},
     {"prune-bodies", passes::prune_bodies},
 };
 

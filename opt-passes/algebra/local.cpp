@@ -10,7 +10,42 @@ using namespace ir;
 
 namespace {
 
+/// For each axis of a view's input, the view's axis that it becomes, or -1 for one of length 1.
+/// Nothing unless the view only adds, drops or reorders axes.
+std::optional<std::vector<int>> axes_through(const Node& view) {
+  if (view.op == Op::broadcast) return view.attributes.axes;
+  if (view.op == Op::permute) return inverse_order(view.attributes.axes);
+  if (view.op != Op::reshape) return std::nullopt;
+  const Shape& shape = view.types[0].shape;
+  std::vector<int> axes;
+  auto next = shape.begin();
+  for (const Size& size : view.inputs[0].shape()) {
+    if (size != 1)
+      next = std::find_if(next, shape.end(), [](const Size& other) { return other != 1; });
+    if (size != 1 && (next == shape.end() || *next != size)) return std::nullopt;
+    axes.push_back(size == 1 ? -1 : static_cast<int>(next++ - shape.begin()));
+  }
+  return axes;
+}
+
+/// The view of a slice, in place of the slice of a view, so that it can reach what lies below.
+Tensor slice_before(const Node& view, const std::vector<int>& axes, const Region& region) {
+  if (contains(region.shape, 0) || !is_static(region.starts)) return {};
+  Region below = Region::whole(view.inputs[0].shape());
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    if (axes[axis] < 0) continue;
+    below.starts[axis] = region.starts[axes[axis]];
+    below.steps[axis] = region.steps[axes[axis]];
+    below.shape[axis] = region.shape[axes[axis]];
+  }
+  const Tensor source = slice(view.inputs[0], below);
+  if (view.op == Op::permute) return permute(source, view.attributes.axes);
+  if (view.op == Op::broadcast) return broadcast(source, region.shape, axes);
+  return source.size() == product(region.shape) ? reshape(source, region.shape) : Tensor();
+}
+
 Tensor slice_of(const Node& inner, Region region) {
+  if (const auto axes = axes_through(inner)) return slice_before(inner, *axes, region);
   if (inner.op == Op::slice) {
     const Region below = region_of(inner);
     for (std::size_t axis = 0; axis < region.starts.size(); ++axis) {

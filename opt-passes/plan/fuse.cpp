@@ -162,11 +162,18 @@ class Fuser {
     const bool amends = !step.is_kernel() || items_[id].statement().kind >= Kind::update;
     for (const BufferId buffer : step.writes) {
       std::vector<int>& writers = writers_[buffer];
-      for (const int writer : amends ? writers : std::vector<int>()) {
-        add_link({writer, id});
-        Item& first = items_[writer];
-        first.is_alone =
-            first.is_loop() && plan_.exprs[first.statement().value].kind == Expr::Kind::load;
+      // Updates that are apart follow only the first writer. The others follow each other.
+      if (amends && !writers.empty()) {
+        const bool is_apart = step.is_kernel() && items_[id].statement().is_apart;
+
+        for (const int writer : !step.is_kernel()
+                                    ? writers
+                                    : std::vector{is_apart ? writers.front() : writers.back()}) {
+          add_link({writer, id});
+          Item& first = items_[writer];
+          first.is_alone = first.is_loop() && first.statement().kind == Kind::assign &&
+                           plan_.exprs[first.statement().value].kind == Expr::Kind::load;
+        }
       }
       writers.push_back(id);
     }
@@ -210,6 +217,11 @@ class Fuser {
       if (link.same_index || link.depth > 0) candidates.push_back(link.from);
     }
     std::ranges::sort(candidates, std::greater<>());
+    // Pieces of one buffer may lie between each other.
+    if (const std::vector<int>& pieces = writers_[item.statement().buffer]; pieces.size() > 1) {
+      const auto own = std::ranges::lower_bound(pieces, current_);
+      if (own != pieces.begin()) candidates.push_back(own[-1]);
+    }
     for (const BufferId buffer : item.step.reads) {
       if (estimate(plan_.buffers[buffer].elements) * 2 <
           estimate(ir::product(item.statement().domain)))

@@ -1,5 +1,6 @@
 // From a graph to one statement or step per stored value.
 
+#include "algebra/inserts.hpp"
 #include "control/control.hpp"
 #include "gpu/select_library_calls.hpp"
 #include "plan/stages.hpp"
@@ -63,9 +64,13 @@ class Lowering {
       destinations_.emplace(source, outputs[i].buffer);
     }
     const TensorSet chosen = choose_stored(graph);
-    for (const NodePtr& node : topological_order(graph)) {
+    const std::vector<NodePtr> order = topological_order(graph);
+    uses_ = count_uses(graph);
+    const NodeSet inner = inner_inserts(order, uses_);
+    for (const NodePtr& node : order) {
       const OriginScope scope(node->origin);
-      lower_node(node, chosen.contains({*node, 0}) || destinations_.contains({*node, 0}));
+      const bool is_output = destinations_.contains({*node, 0}) && !is_view(node->op);
+      if (!inner.contains(node.get())) lower_node(node, chosen.contains({*node, 0}) || is_output);
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const OriginScope scope(node_of(graph.outputs[i]).origin);
@@ -92,7 +97,6 @@ class Lowering {
       case Op::iota:
       case Op::permute:
       case Op::broadcast:
-      case Op::slice:
       case Op::window: return;
       case Op::constant:
         if (node->attributes.value.size() == 1) return;
@@ -102,6 +106,7 @@ class Lowering {
       case Op::reshape:
         if (merges_axes(*node)) reader_.stored.emplace(result, dense(inputs[0]));
         return;
+      case Op::slice:
       case Op::map:
       case Op::gather:
         if (is_stored) reader_.stored.emplace(result, assign(buffer_for(result), result));
@@ -110,9 +115,7 @@ class Lowering {
       case Op::concatenate:
         return lower_concatenate(*node, reader_.stored[result] = buffer_for(result));
       case Op::insert:
-        return write_region(reader_.stored[result] = assign(buffer_for(result), inputs[0]),
-                            result.shape(), inputs[1], region_of(*node), Kind::update,
-                            node->attributes.scalar);
+        return lower_inserts({*node, uses_}, reader_.stored[result] = buffer_for(result));
       case Op::scatter:
         return lower_scatter(*node, reader_.stored[result] = assign(buffer_for(result), inputs[0]));
       default: return lower_step(node);
@@ -154,7 +157,7 @@ class Lowering {
   }
 
   void write_region(BufferId buffer, const Shape& shape, const Tensor& value, const Region& region,
-                    Kind kind, const ScalarOp* combine) {
+                    Kind kind, const ScalarOp* combine, bool is_apart = false) {
     if (contains(value.shape(), 0)) return;
     const Index index = Reader::loop_index(value.shape());
     Index places(index.size());
@@ -166,7 +169,21 @@ class Lowering {
                         .buffer = buffer,
                         .offset = Reader::dense_offset(shape, places),
                         .value = reader_.read(value, index),
-                        .combine = combine});
+                        .combine = combine,
+                        .is_apart = is_apart});
+  }
+
+  void lower_inserts(const InsertChain& chain, BufferId buffer) {
+    const bool is_disjoint = chain.is_disjoint();
+    const bool overwrites = is_disjoint && chain.overwrites();
+    const bool tiles = overwrites && chain.is_as_large_as_base();
+    if (!tiles) assign(buffer, chain.base);
+    for (const Node* insert : chain.inserts) {
+      const OriginScope scope(insert->origin);
+      write_region(buffer, chain.base.shape(), insert->inputs[1], region_of(*insert),
+                   tiles ? Kind::assign : Kind::update,
+                   overwrites ? nullptr : insert->attributes.scalar, is_disjoint);
+    }
   }
 
   void lower_concatenate(const Node& node, BufferId buffer) {
@@ -347,6 +364,7 @@ class Lowering {
   bool is_entry_;
   Block steps_;
   TensorMap<BufferId> destinations_;
+  TensorMap<int> uses_;
 };
 
 }  // namespace

@@ -99,6 +99,8 @@ struct Statement {
   const ir::ScalarOp* combine = nullptr;
   /// For a scatter, the axes along which places always differ.
   std::vector<int> distinct_axes;
+  /// For an update, whether it touches no place that the other such updates of its buffer do.
+  bool is_apart = false;
   ir::Origin origin;
 
   /// Its value and its lookups.

@@ -10,19 +10,36 @@ namespace {
 constexpr int kLargestInlined = 100;
 
 struct Use {
-  int count = 0;
+  /// How often each element is read, on average. Slices that are each read once add up their
+  /// shares.
+  double count = 0;
   /// Some reader needs it in memory, or reads its elements more than once.
   bool repeated = false;
   bool compared = false;
+  bool broadcast = false;
 };
 
 struct Cost {
   int operations = 0;
   int loads = 0;
   bool costly = false;
+  bool multiplies = false;
 };
 
 bool is_transparent(const Node& node) { return is_view(node.op) && !merges_axes(node); }
+
+double share_of(const Node& view) {
+  if (view.op != Op::slice) return 1;
+  // Rounded down, so that shares of a whole never add up to more.
+  return (1 - 1e-9) * static_cast<double>(estimate(product(view.types[0].shape))) /
+         static_cast<double>(std::max<std::int64_t>(estimate(view.inputs[0].size()), 1));
+}
+
+/// Whether a slice takes one index of a last axis, so that its own elements lie apart.
+bool is_column(const Node& node) {
+  return node.op == Op::slice && node.types[0].shape.back() == 1 &&
+         node.inputs[0].shape().back() != 1 && estimate(product(node.types[0].shape)) >= 32;
+}
 
 /// Whether the node computes its input's elements as it goes, each once.
 bool streams(const Node& node, std::size_t input) {
@@ -58,7 +75,8 @@ TensorSet choose_stored(const Graph& graph) {
       const bool transparent = is_transparent(node);
       const bool expands = (node.op == Op::broadcast || node.op == Op::window) &&
                            product(node.types[0].shape) != node.inputs[0].size();
-      use.count += transparent ? std::min(own.count, 2) : 1;
+      use.count += transparent ? (own.count > 1 ? 2 : own.count * share_of(node)) : 1;
+      use.broadcast = use.broadcast || (transparent && (own.broadcast || expands));
       use.repeated = use.repeated || (transparent ? own.repeated || expands : !streams(node, i));
       use.compared = use.compared || (transparent && own.compared) ||
                      (node.attributes.scalar == &kMaximum || node.attributes.scalar == &kMinimum);
@@ -69,6 +87,11 @@ TensorSet choose_stored(const Graph& graph) {
   TensorMap<Cost> costs;
   for (const NodePtr& node : order) {
     Cost& cost = costs[{*node, 0}];
+    if (is_column(*node) && uses[{*node, 0}].broadcast) {
+      stored.insert({*node, 0});
+      cost.loads = 1;
+      continue;
+    }
     if (is_transparent(*node)) {
       cost = costs[node->inputs[0]];
       // What is broadcast stays in the cache.
@@ -79,16 +102,17 @@ TensorSet choose_stored(const Graph& graph) {
       cost.loads = node->op == Op::iota || node->op == Op::size || node->op == Op::constant ? 0 : 1;
       continue;
     }
-    cost = {1, 0, node->op == Op::gather || node->attributes.scalar->costly};
+    cost = {1, 0, node->op == Op::gather || node->attributes.scalar->costly,
+            node->attributes.scalar == &kMultiply};
     for (const Tensor& input : node->inputs) {
       const Cost& more = index_of(input) == 0 ? costs[input] : Cost{0, 1};
       cost = {cost.operations + more.operations, cost.loads + more.loads,
-              cost.costly || more.costly};
+              cost.costly || more.costly, cost.multiplies || more.multiplies};
     }
     const Use& use = uses[{*node, 0}];
     // A value that is compared with its own maximum must be one value, and fused multiply-adds may
     // round differently wherever it is computed again.
-    const bool cheap = !cost.costly && !use.compared &&
+    const bool cheap = !cost.costly && !(use.compared && cost.multiplies) &&
                        cost.operations <= (cost.loads == 0 ? 8 : 2) && cost.loads <= 1 &&
                        !node->types[0].shape.empty();
     const bool is_index = cheap && cost.loads == 0 && !is_floating(node->types[0].dtype);

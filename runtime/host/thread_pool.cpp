@@ -14,7 +14,7 @@
 namespace croton::runtime {
 namespace {
 
-constexpr auto kSpinTime = std::chrono::microseconds(200);
+constexpr auto kSpinTime = std::chrono::microseconds(1000);
 // Loops with more tasks than this for each worker hand them out in batches.
 constexpr std::int64_t kMaxBatchesPerWorker = 256;
 
