@@ -14,6 +14,7 @@ graph_sources = files(
   'ir/origin.cpp',
   'ir/primitive.cpp',
   'ir/rewrite.cpp',
+  'ir/shared_state.cpp',
   'ir/size.cpp',
   'ir/size_bounds.cpp',
   'ir/size_queries.cpp',

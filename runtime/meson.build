@@ -4,6 +4,7 @@ runtime_sources = files(
   'values/error.cpp',
   'values/extents.cpp',
   'values/number.cpp',
+  'values/placement.cpp',
 )
 subdir('host')
 subdir('gpu')

@@ -14,7 +14,7 @@ subdir('graph')
 subdir('opt-passes')
 subdir('codegen')
 subdir('compiler')
-subdir('gpu/libraries')
+subdir('gpu')
 
 # The Python tests build this against an installation. It is listed here for the linter.
 executable('outside', 'installed/main.cpp', dependencies: compiler_dep, build_by_default: false)

@@ -71,7 +71,7 @@ class GpuWriter : ProgramWriter {
 
   GpuSource write() {
     Support host;
-    for (const char* name : {"size_quotient", "size_max"}) {
+    for (const char* name : {"size_quotient", "size_max", "size_product"}) {
       host.function(name, int64, Lanes::one);
       unit_.support.function(name, int64, Lanes::one);
     }

@@ -64,22 +64,25 @@ std::shared_ptr<Library> load_fresh(std::string_view image) {
 }  // namespace
 
 Loaded load_or_compile(std::string_view canonical_graph,
-                       const std::function<std::string()>& make_source) {
-  const Target target = Target::current();
+                       const std::function<std::string()>& make_source, const Target& target,
+                       const Usable& is_usable) {
+  const auto if_usable = [&](const std::shared_ptr<Library>& library) {
+    return library && (!is_usable || is_usable(*library)) ? library : nullptr;
+  };
   const std::string signature = hash_of({kSourceHash, target.identity(), canonical_graph});
   const std::string directory = cache_directory();
   const std::int64_t limit = cache_limit();
   const std::optional<Toolchain> found = find_toolchain();
 
   const std::string key = hash_of({signature, directory, found ? found->identity : ""});
-  if (auto library = resident::find(key)) return {std::move(library), true};
+  if (auto library = if_usable(resident::find(key))) return {std::move(library), true};
 
-  Loaded loaded{load(directory, signature, found), true};
+  Loaded loaded{if_usable(load(directory, signature, found)), true};
   if (!loaded.library) {
     const Toolchain toolchain = open_toolchain();
     // A broken plug-in gives way to another toolchain, whose entry may be there after all.
     if (found && toolchain.identity != found->identity) {
-      loaded.library = load(directory, signature, toolchain);
+      loaded.library = if_usable(load(directory, signature, toolchain));
     }
     if (!loaded.library) {
       const std::string image = compile(toolchain, target, make_source());

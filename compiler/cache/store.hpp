@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "host/library.hpp"
+#include "toolchain/target.hpp"
 
 namespace croton::compiler {
 
@@ -14,10 +15,14 @@ struct Loaded {
   bool cache_hit = false;
 };
 
+/// Whether code that was found may be used.
+using Usable = std::function<bool(const runtime::Library&)>;
+
 /// The compiled code for a graph: from memory, from disk, or by compiling what `make_source`
 /// returns. `canonical_graph` must determine that source, options included. Trouble with the disk
 /// cache is a warning; a failure to compile throws CompileError.
 Loaded load_or_compile(std::string_view canonical_graph,
-                       const std::function<std::string()>& make_source);
+                       const std::function<std::string()>& make_source,
+                       const Target& target = Target::current(), const Usable& is_usable = nullptr);
 
 }  // namespace croton::compiler

@@ -36,7 +36,7 @@ ir::Arrays snapshot(const ir::Program& program) {
   locks.reserve(states.size());
   for (ir::SharedState* state : by_address) locks.emplace_back(state->mutex);
   ir::Arrays values;
-  for (const ir::SharedState* state : states) values.push_back(state->value.copy());
+  for (ir::SharedState* state : states) values.push_back(state->read().copy());
   values.insert(values.end(), program.constants.begin(), program.constants.end());
   return values;
 }

@@ -1,11 +1,12 @@
 #include "function/callable.hpp"
 
 #include <array>
-#include <cstring>
 
 #include "function/checking.hpp"
-#include "function/executable.hpp"
+#include "function/delivery.hpp"
+#include "function/gpu_executable.hpp"
 #include "ir/shared_state.hpp"
+#include "values/placement.hpp"
 
 namespace croton::compiler {
 
@@ -24,8 +25,16 @@ class BusyPeriod {
   ResultSink& sink_;
 };
 
-void copy_bytes(void* to, const void* from, std::size_t bytes) {
-  if (bytes > 0) std::memmove(to, from, bytes);
+void store(void* to, const Array& values) {
+  runtime::copy_into({values.dtype(), values.shape(), to}, values.data(), kHostMemory);
+}
+
+Arrays borrowed_inputs(const Program& program, void* const* buffers, const Binding& binding) {
+  Arrays arrays;
+  for (const Tensor& input : program.graph.inputs)
+    arrays.push_back(
+        Array::borrow(input.dtype(), value_of(input.shape(), binding.sizes), *buffers++));
+  return arrays;
 }
 
 FunctionOptions without_graph_parts(FunctionOptions options) {
@@ -35,6 +44,17 @@ FunctionOptions without_graph_parts(FunctionOptions options) {
 }
 
 }  // namespace
+
+void require_valid(const FunctionOptions& options) {
+  try {
+    runtime::parse_device(options.device);
+  } catch (const DeviceError& error) {
+    fail<DeviceError>("{}", error.what());
+  }
+  if (options.workspace_limit.value_or(0) < 0)
+    fail<Error>("workspace_limit is a number of bytes, so it cannot be {}",
+                *options.workspace_limit);
+}
 
 struct Callable::Plain : Interpreter {
   explicit Plain(const Program& program) : Interpreter(to_core(program.graph)) {}
@@ -57,10 +77,29 @@ class Callable::SharedLocks {
   const std::vector<Slot>& slots_;
 };
 
+/// Holds the locks, and remembers the values that a call will update.
+class Callable::Undo {
+ public:
+  Undo(const std::vector<Slot>& slots, int place) : locks_(slots) {
+    for (const auto& [state, updated] : slots) {
+      if (updated) saved_.emplace_back(state, state->read(place).copy());
+    }
+  }
+
+  void restore() const {
+    for (const auto& [state, value] : saved_) state->assign(value);
+  }
+
+ private:
+  SharedLocks locks_;
+  std::vector<std::pair<SharedState*, Array>> saved_;
+};
+
 Callable::Callable(Definition definition, FunctionOptions options)
     : definition(std::move(definition)),
       program(close_program(this->definition)),
       options(without_graph_parts(std::move(options))),
+      device(runtime::parse_device(this->options.device)),
       binder_(program, current_origin()) {
   for (const Tensor& shared : program.shared) {
     slots_.push_back({node_of(shared).attributes.state.get(), slots_.size() < program.updated});
@@ -72,98 +111,121 @@ Callable::~Callable() = default;
 
 const Executable& Callable::executable() const { return executable_.get(program); }
 
+const GpuExecutable& Callable::gpu_executable() const {
+  return gpu_executable_.get(program, options, device);
+}
+
+const Compiled& Callable::compile() const {
+  if (device == kHostMemory) return executable();
+  return gpu_executable();
+}
+
+std::shared_ptr<const GpuCode> Callable::compile(const std::string& arch) const {
+  auto code = std::make_shared<const GpuCode>(program, options, arch);
+  const std::scoped_lock lock(ahead_mutex_);
+  return ahead_of_time_ = code;
+}
+
+std::shared_ptr<const Compiled> Callable::reported() const {
+  if (!executable_.is_made() && !gpu_executable_.is_made()) {
+    const std::scoped_lock lock(ahead_mutex_);
+    if (ahead_of_time_) return ahead_of_time_;
+  }
+  return {std::shared_ptr<void>(), &compile()};
+}
+
 void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) const {
   const std::shared_ptr<const Binding> binding = binder_.bind(arguments);
-  const Tensors& outputs = program.graph.outputs;
   const std::size_t count = program.graph.inputs.size() + program.result_count();
   std::array<void*, 32> few;
   std::vector<void*> many(count > few.size() ? count : 0);
   void** const buffers = many.empty() ? few.data() : many.data();
-  void** next = buffers;
+  Delivery delivery(program, results, device, place());
+  delivery.make_room(*binding, buffers + program.graph.inputs.size());
 
-  Arrays temporaries;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    *next = const_cast<void*>(arguments[i].data);
-    if (const DType wanted = type_of(program.declared[i]).dtype; wanted != arguments[i].dtype) {
-      *next = temporaries.emplace_back(Array::copy_of(arguments[i]).astype(wanted)).data();
-    }
-    ++next;
-  }
-  for (const Tensor& shared : program.shared)
-    *next++ = node_of(shared).attributes.state->value.data();
-  for (const Array& constant : program.constants) *next++ = constant.data();
-  const bool any_measured = program.result_count() > program.outputs;
-  const auto is_measured = [&](std::size_t i) {
-    return any_measured && depends_on_data(outputs[i].shape());
-  };
-  for (std::size_t i = 0; i < program.result_count(); ++i) {
-    const DType dtype = type_of(outputs[i]).dtype;
-    const runtime::Extents& shape = binding->result_shapes[i];
-    next[i] = i >= program.outputs || is_measured(i)
-                  ? temporaries.emplace_back(Array::empty(dtype, shape)).data()
-                  : results.allocate(i, dtype, shape);
-  }
+  Arrays converted;
+  std::optional<Undo> undo;
   {
     const BusyPeriod busy(results);
-    run(buffers, *binding);
+    if (options.mode != Mode::interpret) compile();
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const DType wanted = type_of(program.declared[i]).dtype;
+      buffers[i] =
+          wanted == arguments[i].dtype && arguments[i].device == place()
+              ? const_cast<void*>(arguments[i].data)
+              : converted.emplace_back(runtime::copy_to(place(), wanted, arguments[i])).data();
+    }
+    if (program.updated > 0 && delivery.may_be_refused()) {
+      undo.emplace(slots_, place());
+      run(buffers, *binding);
+    } else {
+      const SharedLocks locks(slots_);
+      run(buffers, *binding);
+    }
+    delivery.copy_staged();
   }
-  for (std::size_t i = 0, shapes = program.outputs; any_measured && i < program.outputs; ++i) {
-    if (!is_measured(i)) continue;
-    const std::span shape(static_cast<const std::int64_t*>(next[shapes++]),
-                          outputs[i].shape().size());
-    copy_bytes(results.allocate(i, outputs[i].dtype(), shape), next[i],
-               runtime::element_count(shape) * itemsize(outputs[i].dtype()));
+  try {
+    delivery.copy_measured();
+  } catch (...) {
+    if (undo) undo->restore();
+    throw;
   }
 }
 
-void Callable::run(void* const* buffers, const Binding& binding) const {
-  const Mode mode = options.mode;
-  const Executable* code = mode == Mode::interpret ? nullptr : &executable();
-  const SharedLocks locks(slots_);
-  if (mode == Mode::compile) return code->run(buffers, binding.size_values);
-  if (mode == Mode::check) return run_checked(buffers, binding);
+void Callable::run(void** buffers, const Binding& binding) const {
+  void** next = buffers + program.declared.size();
+  for (std::size_t i = 0; i < program.shared.size(); ++i) {
+    SharedState& state = *node_of(program.shared[i]).attributes.state;
+    *next++ = (i < program.updated ? state.modify(place()) : state.read(place())).data();
+  }
+  for (const Array& constant :
+       place() == kHostMemory ? program.constants : gpu_executable().constants())
+    *next++ = constant.data();
+
+  if (options.mode == Mode::compile) return run_compiled(buffers, binding);
+  if (options.mode == Mode::check) return run_checked(buffers, binding);
   Arrays values = interpret(buffers, binding);
   // A new value may be the old value of another update.
   for (std::size_t i = program.result_count(); i < values.size(); ++i) values[i] = values[i].copy();
-  for (std::size_t i = 0; i < values.size(); ++i)
-    copy_bytes(destination(buffers, i), values[i].data(), values[i].nbytes());
+  for (std::size_t i = 0; i < values.size(); ++i) store(buffers[destination(i)], values[i]);
+}
+
+void Callable::run_compiled(void* const* buffers, const Binding& binding) const {
+  if (device == kHostMemory) return executable().run(buffers, binding.size_values);
+  gpu_executable().run(buffers, binding.size_values);
 }
 
 Arrays Callable::interpret(void* const* buffers, const Binding& binding,
                            const Interpreter::Observer& observe) const {
-  Arrays arguments;
-  for (const Tensor& input : program.graph.inputs) {
-    arguments.push_back(
-        Array::borrow(input.dtype(), value_of(input.shape(), binding.sizes), *buffers++));
-  }
   SizeMap sizes = binding.sizes;
-  return plain_.get(program).run(arguments, sizes, observe);
+  return plain_.get(program).run(borrowed_inputs(program, buffers, binding), sizes, observe);
 }
 
 void Callable::run_checked(void* const* buffers, const Binding& binding) const {
   Checker checker;
   const Arrays expected = interpret(buffers, binding, std::ref(checker));
   checker.refuse_new_nan(expected);
-  // The compiled code updates copies, so that a mismatch changes nothing.
-  std::vector<void*> trial(buffers, buffers + program.graph.inputs.size() + program.result_count());
-  Arrays copies;
-  for (std::size_t i = 0; i < program.updated; ++i) {
-    copies.push_back(node_of(program.shared[i]).attributes.state->value.copy());
-    trial[program.declared.size() + i] = copies.back().data();
+  // The compiled code works on copies, so that a mismatch changes nothing.
+  Arrays trial = borrowed_inputs(program, buffers, binding);
+  for (Array& input : trial) input = runtime::copy_to(device, input.dtype(), input.view());
+  for (std::size_t i = 0; i < program.result_count(); ++i) {
+    trial.push_back(
+        runtime::empty_on(device, program.graph.outputs[i].dtype(), binding.result_shapes[i]));
   }
-  executable().run(trial.data(), binding.size_values);
+  std::vector<void*> addresses;
+  for (const Array& array : trial) addresses.push_back(array.data());
+  run_compiled(addresses.data(), binding);
+  Arrays found;
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    Checker::compare(program.graph.outputs[i], expected[i], destination(trial.data(), i));
+    found.push_back(trial[destination(i)].to("cpu"));
+    Checker::compare(program.graph.outputs[i], expected[i], found[i].data());
   }
-  for (std::size_t i = 0; i < copies.size(); ++i) {
-    copy_bytes(destination(buffers, program.result_count() + i), copies[i].data(),
-               copies[i].nbytes());
-  }
+  for (std::size_t i = 0; i < found.size(); ++i) store(buffers[destination(i)], found[i]);
 }
 
-void* Callable::destination(void* const* buffers, std::size_t index) const {
-  if (index < program.result_count()) return buffers[program.graph.inputs.size() + index];
-  return buffers[program.declared.size() + index - program.result_count()];
+std::size_t Callable::destination(std::size_t index) const {
+  if (index < program.result_count()) return program.graph.inputs.size() + index;
+  return program.declared.size() + index - program.result_count();
 }
 
 }  // namespace croton::compiler

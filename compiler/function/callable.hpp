@@ -8,7 +8,10 @@
 
 namespace croton::compiler {
 
+class Compiled;
 class Executable;
+class GpuCode;
+class GpuExecutable;
 
 /// A value that is made on first use. Threads that race each make one, and the first to finish
 /// wins, so that no lock is held across a compilation or a fork.
@@ -28,6 +31,8 @@ class Lazy {
     return value_.compare_exchange_strong(winner, made.get()) ? *made.release() : *winner;
   }
 
+  bool is_made() const { return value_.load() != nullptr; }
+
  private:
   mutable std::atomic<const Value*> value_ = nullptr;
 };
@@ -40,11 +45,19 @@ class Callable {
 
   void call(std::span<const ArrayView> arguments, ResultSink& results) const;
   const Executable& executable() const;
+  const GpuExecutable& gpu_executable() const;
+  /// The code for the function's own device.
+  const Compiled& compile() const;
+  std::shared_ptr<const GpuCode> compile(const std::string& arch) const;
+  /// That code, unless only code for some architecture has been asked for so far.
+  std::shared_ptr<const Compiled> reported() const;
 
   const ir::Definition definition;
   const ir::Program program;
   /// Without `updates` and `givens`, which are part of the definition.
   const FunctionOptions options;
+  /// Where the results go, and where compiled code runs.
+  const int device;
 
  private:
   struct Plain;
@@ -53,21 +66,32 @@ class Callable {
     bool updated;
   };
   class SharedLocks;
+  class Undo;
 
-  /// `buffers` holds one address per input and result of the program's graph.
-  void run(void* const* buffers, const Binding& binding) const;
+  /// The device of a call's buffers, which is the host if the interpreter reads them.
+  int place() const { return options.mode == Mode::compile ? device : kHostMemory; }
+  /// `buffers` holds one address per input and result of the program's graph. This fills in those
+  /// of the shared values, which must be locked, and of the constants.
+  void run(void** buffers, const Binding& binding) const;
+  void run_compiled(void* const* buffers, const Binding& binding) const;
   ir::Arrays interpret(void* const* buffers, const Binding& binding,
                        const ir::Interpreter::Observer& observe = nullptr) const;
   void run_checked(void* const* buffers, const Binding& binding) const;
-  /// Where result `index` of the program's graph goes.
-  void* destination(void* const* buffers, std::size_t index) const;
+  /// The buffer that result `index` of the program's graph goes to.
+  std::size_t destination(std::size_t index) const;
 
   Binder binder_;
   /// In order of address, which is the order of locking.
   std::vector<Slot> slots_;
   Lazy<Executable> executable_;
+  Lazy<GpuExecutable> gpu_executable_;
   Lazy<Plain> plain_;
+  mutable std::mutex ahead_mutex_;
+  mutable std::shared_ptr<const GpuCode> ahead_of_time_;
 };
+
+/// Throws for a device or a limit that makes no sense. Does not ask whether the device exists.
+void require_valid(const FunctionOptions& options);
 
 struct Access {
   static const Callable& callable(const Function& function) { return *function.callable_; }

@@ -1,30 +1,50 @@
 #pragma once
 
+#include <array>
+
+#include "cache/store.hpp"
 #include "host/host.hpp"
-#include "host/library.hpp"
 #include "program/program.hpp"
 
 namespace croton::compiler {
 
-/// A program's machine code, from the cache or newly compiled.
-class Executable {
+/// What a program's code offers on every device.
+class Compiled {
+ public:
+  std::int64_t workspace_bytes(std::span<const std::int64_t> sizes, int workers) const;
+  std::int64_t kernels() const;
+  bool cache_hit() const { return loaded_.cache_hit; }
+
+ protected:
+  /// The number of the node that failed, and its two values.
+  using Failure = std::array<std::int64_t, 3>;
+
+  Compiled(const ir::Program& program, Loaded loaded);
+
+  const ir::Program& program() const { return program_; }
+  template <class Pointer>
+  Pointer symbol(const char* name) const {
+    return reinterpret_cast<Pointer>(loaded_.library->symbol(name));
+  }
+  [[noreturn]] void raise(const Failure& failure) const;
+
+ private:
+  const ir::Program& program_;
+  Loaded loaded_;
+  std::int64_t (*workspace_bytes_)(const std::int64_t* sizes, int workers);
+};
+
+/// A program's machine code for this CPU, from the cache or newly compiled.
+class Executable : public Compiled {
  public:
   explicit Executable(const ir::Program& program);
 
   /// `buffers` holds one address per input and result of the program's graph.
   void run(void* const* buffers, std::span<const std::int64_t> sizes) const;
 
-  std::int64_t workspace_bytes(std::span<const std::int64_t> sizes, int workers) const;
-  std::int64_t kernels() const;
-  bool cache_hit() const { return cache_hit_; }
-
  private:
-  const ir::Program& program_;
-  std::shared_ptr<runtime::Library> library_;
-  bool cache_hit_ = false;
   int (*run_)(void* const* buffers, const std::int64_t* sizes, void* workspace,
-              const runtime::Host* host, std::int64_t* failure) = nullptr;
-  std::int64_t (*workspace_bytes_)(const std::int64_t* sizes, int workers) = nullptr;
+              const runtime::Host* host, std::int64_t* failure);
 };
 
 }  // namespace croton::compiler

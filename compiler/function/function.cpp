@@ -1,10 +1,9 @@
 #include "croton/function.hpp"
 
-#include <cstring>
-
 #include "function/callable.hpp"
-#include "function/executable.hpp"
+#include "function/gpu_executable.hpp"
 #include "function/pipeline.hpp"
+#include "values/placement.hpp"
 
 namespace croton {
 namespace {
@@ -17,6 +16,11 @@ class NewArrays : public ResultSink {
     arrays[index] = Array::empty(dtype, {shape.begin(), shape.end()});
     return arrays[index].data();
   }
+  Array allocate_for(int device, std::size_t index, DType dtype,
+                     std::span<const std::int64_t> shape) override {
+    return arrays[index] = runtime::empty_on(device, dtype, shape);
+  }
+  bool takes_any_shape() const override { return true; }
 
   std::vector<Array> arrays;
 };
@@ -25,16 +29,22 @@ bool overlap(const Array& a, const Array& b) {
   const auto begin = [](const Array& array) {
     return reinterpret_cast<std::uintptr_t>(array.data());
   };
-  return begin(a) < begin(b) + b.nbytes() && begin(b) < begin(a) + a.nbytes();
+  return a.view().device == b.view().device && begin(a) < begin(b) + b.nbytes() &&
+         begin(b) < begin(a) + a.nbytes();
 }
 
-/// The caller's arrays, or new ones in place of those that overlap an argument.
+/// The caller's arrays, or new ones in place of those that are elsewhere or overlap an argument.
 class GivenArrays : public NewArrays {
  public:
   GivenArrays(const std::vector<Array>& arguments, const std::vector<Array>& out)
       : NewArrays(out.size()), arguments_(arguments), out_(out) {}
 
+  bool takes_any_shape() const override { return false; }
   void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override {
+    return allocate_for(kHostMemory, index, dtype, shape).data();
+  }
+  Array allocate_for(int device, std::size_t index, DType dtype,
+                     std::span<const std::int64_t> shape) override {
     const Array& given = out_[index];
     if (given.dtype() != dtype) {
       ir::fail<DTypeError>("output {} is {}, but its array in `out` is {}", index, name_of(dtype),
@@ -46,8 +56,9 @@ class GivenArrays : public NewArrays {
     }
     const auto overlaps = [&](const Array& other) { return overlap(given, other); };
     if (std::any_of(out_.data(), &given, overlaps)) ir::fail<Error>("two arrays in `out` overlap");
-    return std::ranges::any_of(arguments_, overlaps) ? NewArrays::allocate(index, dtype, shape)
-                                                     : given.data();
+    const bool in_place =
+        given.view().device == device && std::ranges::none_of(arguments_, overlaps);
+    return in_place ? arrays[index] = given : NewArrays::allocate_for(device, index, dtype, shape);
   }
 
  private:
@@ -71,8 +82,7 @@ std::vector<ArrayView> views_of(const std::vector<Array>& arrays) {
 Function function(const Tensors& inputs, const Tensors& outputs, const FunctionOptions& options,
                   Site site) {
   const ir::PublicCall call("function", site);
-  if (options.device != "cpu")
-    ir::fail<DeviceError>("there is no device '{}': use \"cpu\"", options.device);
+  compiler::require_valid(options);
   return compiler::Access::make(ir::define(inputs, outputs, options.updates, options.givens),
                                 options);
 }
@@ -100,8 +110,8 @@ void Function::operator()(const std::vector<Array>& arguments,
   GivenArrays results(arguments, out);
   call(views_of(arguments), results);
   for (std::size_t i = 0; i < out.size(); ++i) {
-    if (results.arrays[i].size() > 0)
-      std::memcpy(out[i].data(), results.arrays[i].data(), out[i].nbytes());
+    const ArrayView result = results.arrays[i].view();
+    runtime::copy_into(out[i].view(), result.data, result.device);
   }
 }
 
@@ -122,16 +132,23 @@ std::vector<Shared> Function::shared() const {
 }
 
 void Function::compile() const {
-  if (callable_->options.mode != Mode::interpret) callable_->executable();
+  if (callable_->options.mode != Mode::interpret) callable_->compile();
 }
 
-std::string Function::source() const { return compiler::loadable_source(callable_->program, true); }
+void Function::compile(const std::string& arch) const { callable_->compile(arch); }
+
+std::string Function::device() const { return runtime::device_name(callable_->device); }
+
+std::string Function::source() const {
+  if (callable_->device == kHostMemory) return compiler::loadable_source(callable_->program, true);
+  return compiler::readable_gpu_source(callable_->program, callable_->options);
+}
 
 std::string Function::explain() const { return compiler::explain(callable_->program); }
 
-bool Report::cache_hit() const { return callable_->executable().cache_hit(); }
+bool Report::cache_hit() const { return callable_->reported()->cache_hit(); }
 
-std::int64_t Report::kernels() const { return callable_->executable().kernels(); }
+std::int64_t Report::kernels() const { return callable_->reported()->kernels(); }
 
 std::int64_t Report::workspace_bytes(const std::map<std::string, std::int64_t>& sizes) const {
   const ir::PublicCall call("workspace_bytes", {});
@@ -146,7 +163,7 @@ std::int64_t Report::workspace_bytes(const std::map<std::string, std::int64_t>& 
     if (!sizes.contains(name)) ir::fail<ShapeError>("needs a value for the size '{}'", name);
     values.push_back(sizes.at(name));
   }
-  return callable_->executable().workspace_bytes(values, 1);
+  return callable_->reported()->workspace_bytes(values, 1);
 }
 
 }  // namespace croton

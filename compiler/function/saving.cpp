@@ -28,6 +28,7 @@ std::string saved_bytes(const Function& function, bool single) {
 
 Restored load_from(const runtime::Source& source, const std::string& title,
                    const LoadOptions& options) {
+  require_valid(function_options(options));
   saved::Contents contents = saved::decode(source, title);
   try {
     return {Access::make(std::move(contents.definition), function_options(options)),

@@ -1,5 +1,6 @@
 compiler_sources += files(
   'in_process.cpp',
+  'nvrtc.cpp',
   'system_compiler.cpp',
   'target.cpp',
   'toolchain.cpp',

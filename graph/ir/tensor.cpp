@@ -1,14 +1,21 @@
 #include "croton/tensor.hpp"
 
-#include <cstring>
 #include <mutex>
 
 #include "ir/coerce.hpp"
 #include "ir/shared_state.hpp"
 #include "primitives/core.hpp"
 #include "values/extents.hpp"
+#include "values/placement.hpp"
 
 namespace croton {
+namespace {
+
+Array host_copy(const Array& array) {
+  return runtime::copy_to(kHostMemory, array.dtype(), array.view());
+}
+
+}  // namespace
 
 DType Tensor::dtype() const { return ir::type_of(*this).dtype; }
 
@@ -25,7 +32,8 @@ Tensor Tensor::astype(DType dtype, Site site) const {
   return ir::with_weakness(ir::cast(*this, dtype), false);
 }
 
-Operand::Operand(const Array& array, Site site) : Operand(ir::constant_node(array.copy()), site) {}
+Operand::Operand(const Array& array, Site site)
+    : Operand(ir::constant_node(host_copy(array)), site) {}
 
 Operand::Operand(const Size& size, Site site)
     : Operand(ir::with_weakness(ir::size_value(size), true), site) {}
@@ -46,7 +54,7 @@ Shared::Shared(const Tensor& tensor) : Tensor(tensor) {
 Array Shared::get_value() const {
   ir::SharedState& state = *ir::node_of(*this).attributes.state;
   const std::shared_lock lock(state.mutex);
-  return state.value.copy();
+  return state.read().copy();
 }
 
 void Shared::set_value(const Array& value) const {
@@ -62,7 +70,7 @@ void Shared::set_value(const Array& value) const {
   }
   const Array converted = value.dtype() == dtype() ? value : value.astype(dtype());
   const std::unique_lock lock(state.mutex);
-  if (converted.size() > 0) std::memcpy(state.value.data(), converted.data(), converted.nbytes());
+  state.assign(converted);
 }
 
 Tensor tensor(const std::string& name, const Shape& shape, DType dtype, Site site) {
@@ -94,7 +102,7 @@ Tensor constant(const Operand& value, std::optional<DType> dtype) {
 Shared shared(const Array& value, const std::string& name, Site site) {
   const ir::PublicCall call("shared", site);
   const auto state = std::make_shared<ir::SharedState>();
-  state->value = value.copy();
+  state->value = host_copy(value);
   return Shared(ir::make_node(ir::kShared, {}, {.name = name, .state = state},
                               {value.dtype(), {value.shape().begin(), value.shape().end()}}));
 }

@@ -78,7 +78,10 @@ class Writer {
     file_.reserve(room);
     std::vector<std::shared_lock<std::shared_mutex>> locks;
     locks.reserve(states.size());
-    for (SharedState* state : states) locks.emplace_back(state->mutex);
+    for (SharedState* state : states) {
+      locks.emplace_back(state->mutex);
+      state->read();  // The newest elements may be on a GPU.
+    }
     return locks;
   }
 

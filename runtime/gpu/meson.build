@@ -1,6 +1,10 @@
 runtime_sources += files(
+  'device.cpp',
+  'driver.cpp',
   'dynamic_library.cpp',
   'libraries.cpp',
+  'pool.cpp',
+  'program.cpp',
 )
 
 # In the order in which libraries_source() joins them.

@@ -2,16 +2,35 @@
 
 import os
 
+import devices
 import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("helpers")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="where every compiled function runs")
+    parser.addoption("--hardware", action="store_true", help="use a real GPU, not the stand-ins")
+    parser.addoption("--compiled-in", metavar="FOLDER", help="a cache to share with other runs")
+
+
+def pytest_configure(config):
+    device = config.getoption("device")
+    if device == "cpu":
+        return
+    if not config.getoption("hardware"):
+        if not devices.STAND_INS:
+            raise pytest.UsageError("--device needs --hardware, or the Ninja target stand_ins")
+        devices.load_stand_ins()
+    devices.run_everything_on(device)
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(pytestconfig, tmp_path_factory):
     """Keeps the tests out of the user's cache."""
-    os.environ["CROTON_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    shared = pytestconfig.getoption("compiled_in")
+    os.environ["CROTON_CACHE_DIR"] = shared or str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture

@@ -7,8 +7,10 @@
 #include <cmath>
 
 #include "bind.hpp"
+#include "gpu/device.hpp"
 #include "ir/origin.hpp"
 #include "numpy.hpp"
+#include "values/placement.hpp"
 
 namespace croton::python {
 namespace {
@@ -30,14 +32,33 @@ std::optional<DType> dtype_of(nb::dlpack::dtype type) {
   return std::nullopt;
 }
 
-Array from_dlpack(const Argument& argument) {
-  const auto tensor = std::make_shared<nb::ndarray<nb::ro>>();
-  if (!nb::try_cast(argument.value, *tensor, false))
-    argument.refuse("an array that DLPack can share");
-  if (tensor->device_type() != nb::device::cpu::value) {
-    ir::fail_at<DeviceError>({python_site(), argument.operation},
-                             "the array is on another device: move it to the CPU");
+/// Where a DLPack producer's elements are.
+int device_of(const Argument& argument) {
+  if (!nb::hasattr(argument.value, "__dlpack_device__")) return kHostMemory;
+  const nb::object where = argument.value.attr("__dlpack_device__")();
+  const auto [type, number] = argument.part(where).as<std::pair<int, int>>();
+  if (type == nb::device::cpu::value || type == nb::device::cuda_host::value) return kHostMemory;
+  if (type == nb::device::cuda::value || type == nb::device::cuda_managed::value) return number;
+  ir::fail_at<DeviceError>({python_site(), argument.operation},
+                           "the array is on another device: move it to the CPU or a CUDA GPU");
+}
+
+/// Elements that are not dense are copied, or else refused.
+Array from_dlpack(const Argument& argument, bool may_copy = true) {
+  const int device = device_of(argument);
+  nb::object source = nb::borrow(argument.value);
+  if (device != kHostMemory) {
+    // The producer makes our stream wait for its own work.
+    const auto stream =
+        reinterpret_cast<std::uintptr_t>(runtime::gpu::Device::get(device).stream());
+    source = source.attr("__dlpack__")(nb::arg("stream") = stream);
   }
+  const auto tensor = std::make_shared<nb::ndarray<nb::ro>>();
+  if (!nb::try_cast(source, *tensor, false)) argument.refuse("an array that DLPack can share");
+  const int type = tensor->device_type();
+  if (device == kHostMemory && type != nb::device::cpu::value &&
+      type != nb::device::cuda_host::value)
+    argument.refuse("an array whose __dlpack_device__ tells where it is");
   const std::optional<DType> dtype = dtype_of(tensor->dtype());
   if (!dtype) argument.refuse("an array of bools, integers or floats");
 
@@ -50,8 +71,9 @@ Array from_dlpack(const Argument& argument) {
     strides[axis] = tensor->stride(axis) * item;
     dense = dense && (strides[axis] == run || shape[axis] == 1);
   }
-  if (!dense) return Array::copy_of({*dtype, shape, tensor->data()}, strides);
-  return Array::borrow(*dtype, shape, const_cast<void*>(tensor->data()), tensor);
+  if (dense) return Array::borrow(*dtype, shape, const_cast<void*>(tensor->data()), tensor, device);
+  if (!may_copy) argument.refuse("a dense array");
+  return Array::copy_of({*dtype, shape, tensor->data(), device}, strides);
 }
 
 Array from_numpy(const Argument& argument) {
@@ -71,12 +93,36 @@ Array from_numpy(const Argument& argument) {
                        std::make_shared<nb::object>(dense));
 }
 
-nb::object dlpack_producer(const Array& array) {
+/// On a GPU, the consumer's `stream` is made to wait for the elements, unless it is 0.
+nb::object dlpack_producer(const Array& array, std::uint64_t stream) {
+  const int device = array.view().device;
+  if (device != kHostMemory) {
+    const WithoutGil unlocked;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    runtime::gpu::Device::get(device).lend(array.data(), reinterpret_cast<CUstream_st*>(stream));
+  }
   const std::vector<std::size_t> shape(array.shape().begin(), array.shape().end());
-  return nb::ndarray<nb::array_api, nb::device::cpu>(array.data(), shape.size(), shape.data(),
-                                                     capsule_of(new Array(array)), nullptr,
-                                                     dlpack_type(array.dtype()))
+  return nb::ndarray<nb::array_api>(
+             array.data(), shape.size(), shape.data(), capsule_of(new Array(array)), nullptr,
+             dlpack_type(array.dtype()),
+             device == kHostMemory ? nb::device::cpu::value : nb::device::cuda::value,
+             std::max(device, 0))
       .cast();
+}
+
+/// Without `device`, the copy stays where the value is.
+Array copy_of(Argument value, std::optional<DType> dtype,
+              const std::optional<std::string>& device) {
+  const Array array = borrow_array(value);
+  const WithoutGil unlocked;
+  return runtime::copy_to(device ? runtime::parse_device(*device) : array.view().device,
+                          dtype.value_or(array.dtype()), array.view());
+}
+
+Array moved(Argument value, const std::string& device) {
+  const Array array = borrow_array(value);
+  const WithoutGil unlocked;
+  return array.to(device);
 }
 
 }  // namespace
@@ -111,6 +157,12 @@ Array borrow_array(const Argument& argument, DType dtype) {
   return borrow_array(argument.part(converted));
 }
 
+std::optional<Array> borrow_from_gpu(const Argument& argument) {
+  if (!nb::hasattr(argument.value, "__dlpack__") || device_of(argument) == kHostMemory)
+    return std::nullopt;
+  return from_dlpack(argument, false);
+}
+
 nb::object numpy_view(const Array& array) {
   nb::object view = new_numpy(array.dtype(), array.shape(), array.data());
   if (PyArray_SetBaseObject(as_numpy(view), capsule_of(new Array(array)).release().ptr()) < 0) {
@@ -123,16 +175,25 @@ void bind_arrays(const Binder& bind) {
   if (_import_array() < 0) throw nb::python_error();
 
   bind(
-      "Array::new", +[](const Array& array, std::optional<DType> dtype) {
-        return wrap(kArrayClass, dtype ? array.astype(*dtype) : array);
+      "Array::new",
+      +[](Argument value, std::optional<DType> dtype, const std::optional<std::string>& device) {
+        return wrap(kArrayClass, copy_of(value, dtype, device));
       });
+  bind(
+      "Array::to", +[](Argument self, const std::string& device) {
+        return wrap(kArrayClass, moved(self, device));
+      });
+  bind("Array::device", +[](Argument self) { return borrow_array(self).device(); });
   bind("Array::dtype", +[](Argument self) { return borrow_array(self).dtype(); });
   bind("Array::shape", +[](Argument self) { return borrow_array(self).shape(); });
   bind(
       "Array::astype",
-      +[](Argument self, DType dtype) { return borrow_array(self).astype(dtype); });
-  bind("Array::numpy", +[](Argument self) { return borrow_array(self); });
-  bind("Array::dlpack", +[](Argument self) { return dlpack_producer(borrow_array(self)); });
+      +[](Argument self, DType dtype) { return copy_of(self, dtype, std::nullopt); });
+  bind("Array::numpy", +[](Argument self) { return moved(self, "cpu"); });
+  bind(
+      "Array::dlpack", +[](Argument self, std::uint64_t stream) {
+        return dlpack_producer(borrow_array(self), stream);
+      });
 }
 
 }  // namespace croton::python

@@ -12,6 +12,9 @@ Array borrow_array(const Argument& argument);
 /// The same, but lists and numbers take `dtype` if that loses nothing beyond a float's rounding.
 Array borrow_array(const Argument& argument, DType dtype);
 
+/// The elements of a DLPack producer on a GPU, if that is what the value is and they are dense.
+std::optional<Array> borrow_from_gpu(const Argument& argument);
+
 /// A NumPy array that shares and keeps the elements, which must not be bfloat16.
 nb::object numpy_view(const Array& array);
 

@@ -142,7 +142,10 @@ Axes read(const Argument& argument, As<Axes>) {
   return argument.as<std::vector<int>>();
 }
 
-Array read(const Argument& argument, As<Array>) { return borrow_array(argument).copy(); }
+Array read(const Argument& argument, As<Array>) {
+  const Array array = borrow_array(argument);
+  return array.view().device == kHostMemory ? array.copy() : array.to("cpu");
+}
 
 Tensor read(const Argument& argument, As<Tensor>) {
   PyObject* value = argument.value.ptr();
@@ -173,7 +176,8 @@ nb::object write(const Size& size) {
 }
 
 nb::object write(const Array& array) {
-  return array.dtype() == bfloat16 ? wrap(kArrayClass, array) : numpy_view(array);
+  const bool is_foreign_to_numpy = array.dtype() == bfloat16 || array.view().device != kHostMemory;
+  return is_foreign_to_numpy ? wrap(kArrayClass, array) : numpy_view(array);
 }
 
 nb::object write(const Tensor& tensor) { return LiveTensor::object_for(tensor); }

@@ -45,7 +45,7 @@ std::string read(const Argument& argument, As<std::string>);
 DType read(const Argument& argument, As<DType>);
 Size read(const Argument& argument, As<Size>);
 Axes read(const Argument& argument, As<Axes>);
-/// Always a copy, so that it may outlive the call.
+/// Always a copy on the host, so that it may outlive the call.
 Array read(const Argument& argument, As<Array>);
 Tensor read(const Argument& argument, As<Tensor>);
 Operand read(const Argument& argument, As<Operand>);
@@ -75,7 +75,7 @@ nb::object write(const std::string& text);
 nb::object write(DType dtype);
 /// An int if the size is static.
 nb::object write(const Size& size);
-/// A NumPy array on the same memory, or a croton.Array for bfloat16.
+/// A NumPy array on the same memory, or a croton.Array for bfloat16 and on a GPU.
 nb::object write(const Array& array);
 /// The same tensor gives the same object, for as long as that lives.
 nb::object write(const Tensor& tensor);

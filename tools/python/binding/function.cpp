@@ -4,6 +4,8 @@
 #include "bind.hpp"
 #include "callable.hpp"
 #include "croton/cache.hpp"
+#include "function/callable.hpp"
+#include "function/gpu_executable.hpp"
 
 namespace croton::python {
 
@@ -30,9 +32,14 @@ auto reported(const Function& self) {
   return (self.report().*kMethod)();
 }
 
-void compile(const Function& self) {
+void compile(const Function& self, const std::optional<std::string>& arch) {
   const WithoutGil unlocked;
-  self.compile();
+  arch ? self.compile(*arch) : self.compile();
+}
+
+std::string assembler_log(const Function& self, const std::string& arch) {
+  const WithoutGil unlocked;
+  return compiler::Access::callable(self).compile(arch)->assembler_log();
 }
 
 std::int64_t workspace_bytes(const Function& self,
@@ -87,6 +94,8 @@ void bind_function(const Binder& bind) {
   bind("Function::updates", +[](const Function& self) { return self.updates(); });
   bind("Function::shared", +[](const Function& self) { return self.shared(); });
   bind("Function::compile", compile);
+  bind("Function::assembler_log", assembler_log);
+  bind("Function::device", +[](const Function& self) { return self.device(); });
   bind("Function::source", without_gil<&Function::source>);
   bind("Function::explain", without_gil<&Function::explain>);
   bind("Function::emit", emit);

@@ -1,10 +1,9 @@
 #include "results.hpp"
 
-#include <cstring>
-
 #include "arrays.hpp"
 #include "ir/origin.hpp"
 #include "values/extents.hpp"
+#include "values/placement.hpp"
 
 namespace croton::python {
 namespace {
@@ -19,7 +18,7 @@ bool overlap(const ArrayView& a, const ArrayView& b) {
   const auto end = [&](const ArrayView& view) {
     return begin(view) + runtime::element_count(view.shape) * itemsize(view.dtype);
   };
-  return std::max(begin(a), begin(b)) < std::min(end(a), end(b));
+  return a.device == b.device && std::max(begin(a), begin(b)) < std::min(end(a), end(b));
 }
 
 bool is_small(std::span<const std::int64_t> shape) {
@@ -56,12 +55,23 @@ void* FreshResults::allocate(std::size_t index, DType dtype, std::span<const std
     result = write(array);
     data = array.data();
   }
+  keep(index, std::move(result));
+  return data;
+}
+
+Array FreshResults::allocate_for(int device, std::size_t index, DType dtype,
+                                 std::span<const std::int64_t> shape) {
+  Array array = runtime::empty_on(device, dtype, shape);
+  keep(index, write(array));
+  return array;
+}
+
+void FreshResults::keep(std::size_t index, nb::object result) {
   if (single_) {
     results_ = std::move(result);
   } else {
     PyList_SetItem(results_.ptr(), static_cast<Py_ssize_t>(index), result.release().ptr());
   }
-  return data;
 }
 
 GivenResults::GivenResults(nb::handle out, std::size_t count,
@@ -75,10 +85,18 @@ GivenResults::GivenResults(nb::handle out, std::size_t count,
   if (arrays_.size() != count)
     given.refuse(fmt::format("{} arrays, one per output,", count).c_str());
 
+  targets_.reserve(count);
   for (const nb::handle array : arrays_) {
     Target target;
     if (kArrayClass.is_type_of(array)) {
-      target = {unwrap<Array>(array).view(), true};
+      target.own = unwrap<Array>(array);
+    } else if (!PyArray_Check(array.ptr())) {
+      target.own = borrow_from_gpu(given.part(array));
+    }
+    if (target.own) {
+      // Moving the target leaves its shape where the view points.
+      target.view = target.own->view();
+      target.in_place = true;
     } else {
       PyArrayObject* numpy = as_numpy(array);
       const auto dtype = PyArray_Check(array.ptr()) ? dtype_of(numpy) : std::nullopt;
@@ -93,11 +111,16 @@ GivenResults::GivenResults(nb::handle out, std::size_t count,
     }
     target.in_place = target.in_place && std::ranges::none_of(arguments, overlaps) &&
                       std::ranges::none_of(targets_, overlaps, &Target::view);
-    targets_.push_back(target);
+    targets_.push_back(std::move(target));
   }
 }
 
 void* GivenResults::allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) {
+  return allocate_for(kHostMemory, index, dtype, shape).data();
+}
+
+Array GivenResults::allocate_for(int device, std::size_t index, DType dtype,
+                                 std::span<const std::int64_t> shape) {
   Target& target = targets_[index];
   const auto mismatch = [&] {
     return fmt::format("output {} is {}{}, but its array in out= is {}{}", index, name_of(dtype),
@@ -108,9 +131,14 @@ void* GivenResults::allocate(std::size_t index, DType dtype, std::span<const std
   if (!std::ranges::equal(target.view.shape, shape)) {
     ir::fail_at<ShapeError>({python_site(), "call"}, mismatch());
   }
-  if (target.in_place) return const_cast<void*>(target.view.data);
-  target.staged = Array::empty(dtype, {shape.begin(), shape.end()});
-  return target.staged.data();
+  // The call itself copies to the host, with the GIL released.
+  const int place = target.view.device;
+  target.in_place = target.in_place && (place == device || place == kHostMemory);
+  if (target.in_place) {
+    return Array::borrow(dtype, {shape.begin(), shape.end()}, const_cast<void*>(target.view.data),
+                         nullptr, place);
+  }
+  return target.staged = runtime::empty_on(place == device ? device : kHostMemory, dtype, shape);
 }
 
 nb::object GivenResults::finish(bool single) {
@@ -118,8 +146,8 @@ nb::object GivenResults::finish(bool single) {
     const Target& target = targets_[i];
     if (target.in_place) continue;
     const nb::object array = arrays_[i];
-    if (kArrayClass.is_type_of(array)) {
-      std::memcpy(unwrap<Array>(array).data(), target.staged.data(), target.staged.nbytes());
+    if (target.own) {
+      runtime::copy_into(target.view, target.staged.data(), target.staged.view().device);
     } else if (PyArray_CopyInto(as_numpy(array), as_numpy(numpy_view(target.staged))) < 0) {
       throw nb::python_error();
     }

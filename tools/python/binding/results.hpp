@@ -22,19 +22,27 @@ class FreshResults final : public ReleasingSink {
   FreshResults(std::size_t count, bool single);
 
   void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override;
+  Array allocate_for(int device, std::size_t index, DType dtype,
+                     std::span<const std::int64_t> shape) override;
+  bool takes_any_shape() const override { return true; }
   nb::object take() { return std::move(results_); }
 
  private:
+  void keep(std::size_t index, nb::object result);
+
   bool single_;
   nb::object results_;
 };
 
-/// The arrays given as `out`. One that is not dense, or overlaps an argument, is filled by a copy.
+/// The arrays given as `out`. One that is not dense, is on another device than the function, or
+/// overlaps an argument, is filled by a copy.
 class GivenResults final : public ReleasingSink {
  public:
   GivenResults(nb::handle out, std::size_t count, std::span<const ArrayView> arguments);
 
   void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override;
+  Array allocate_for(int device, std::size_t index, DType dtype,
+                     std::span<const std::int64_t> shape) override;
   /// Makes the copies, and gives the caller's arrays.
   nb::object finish(bool single);
 
@@ -42,6 +50,8 @@ class GivenResults final : public ReleasingSink {
   struct Target {
     ArrayView view;
     bool in_place = false;
+    /// Unless the array is NumPy's.
+    std::optional<Array> own;
     Array staged;
   };
 

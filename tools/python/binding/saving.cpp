@@ -58,12 +58,28 @@ std::string mode_of(const Function& self) {
   return mode == Mode::check ? "check" : "compile";
 }
 
+/// Those that differ from their defaults, apart from the mode, as `load` takes them.
+nb::object options_of(const Function& self) {
+  const FunctionOptions& options = compiler::Access::callable(self).options;
+  const FunctionOptions usual;
+  nb::dict changed;
+  if (options.device != usual.device) changed["device"] = write(options.device);
+  if (options.conv_algorithm != usual.conv_algorithm)
+    changed["conv_algorithm"] = write(options.conv_algorithm);
+  if (options.deterministic) changed["deterministic"] = true;
+  if (options.tf32) changed["tf32"] = true;
+  if (options.workspace_limit) changed["workspace_limit"] = *options.workspace_limit;
+  if (options.memory_limit) changed["memory_limit"] = *options.memory_limit;
+  return changed;
+}
+
 }  // namespace
 
 void bind_saving(const Binder& bind) {
   bind("Function::to_bytes", to_bytes);
   bind("Function::save", save);
   bind("Function::mode", mode_of);
+  bind("Function::options", options_of);
   bind("load", load_path);
   bind("load_stream", load_stream);
 }

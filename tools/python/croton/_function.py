@@ -74,13 +74,21 @@ class Function(_core.Compiled):
     def report(self) -> Report:
         return Report(self)
 
-    def compile(self) -> Function:
-        """Compiles now, rather than in the first call. Gives the function itself."""
-        _core.Function_compile(self)
+    @property
+    def device(self) -> str:
+        """Either "cpu" or "cuda:N"."""
+        return _core.Function_device(self)
+
+    def compile(self, arch: str | None = None) -> Function:
+        """Compiles now, rather than in the first call. Gives the function itself.
+
+        An `arch` such as "sm_90" fills the cache for a GPU that need not be here.
+        """
+        _core.Function_compile(self, arch)
         return self
 
     def source(self) -> str:
-        """The C that is compiled."""
+        """The C that is compiled, after the CUDA kernels if the device is a GPU."""
         return _core.Function_source(self)
 
     def explain(self) -> str:
@@ -139,7 +147,8 @@ class Function(_core.Compiled):
             rest = rest[written:]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (_core.Function_to_bytes(self, self._single), _core.Function_mode(self))
+        saved = _core.Function_to_bytes(self, self._single)
+        return _unpickle, (saved, _core.Function_mode(self), _core.Function_options(self))
 
     def __copy__(self) -> Function:
         return self
@@ -156,12 +165,21 @@ def function(
     *,
     device: str = "cpu",
     mode: Literal["compile", "interpret", "check"] = "compile",
+    conv_algorithm: str = "heuristic",
+    deterministic: bool = False,
+    tf32: bool = False,
+    workspace_limit: int | None = None,
 ) -> Function:
     """A callable that computes `outputs`: one array for one output, and a list for a list.
 
     `updates` gives shared values new values, which take effect together after a call that
     succeeds. `givens` are replacements made in the outputs and updates. The mode "interpret" needs
     no compiler, and "check" runs both ways and raises if they differ.
+
+    On the device "cuda" or "cuda:N", results are `Array`s there, and shared values stay there.
+    `conv_algorithm` is "heuristic", "timed" or the alias of one of cuDNN's algorithms, which may
+    use `workspace_limit` bytes. `deterministic` gives the same bits on every call, and `tf32` lets
+    float32 products round their factors to 10 bits.
     """
     single = outputs is not None and not isinstance(outputs, list | tuple)
     return _core.function(
@@ -172,22 +190,41 @@ def function(
         givens=pairs_of(givens),
         device=device,
         mode=mode,
+        conv_algorithm=conv_algorithm,
+        deterministic=deterministic,
+        tf32=tf32,
+        workspace_limit=workspace_limit,
     )
 
 
 def load(
     file: str | bytes | os.PathLike[Any] | BinaryIO,
     *,
+    device: str = "cpu",
     mode: Literal["compile", "interpret", "check"] = "compile",
+    conv_algorithm: str = "heuristic",
+    deterministic: bool = False,
+    tf32: bool = False,
+    workspace_limit: int | None = None,
+    memory_limit: int | None = None,
 ) -> Function:
     """A function that `save` wrote, with shared values of its own.
 
     An open file is left just after the function. FormatError says whether a file is damaged,
-    truncated, newer or not Croton's.
+    truncated, newer or not Croton's. The options are those of `function`.
     """
+    options = {
+        "device": device,
+        "mode": mode,
+        "conv_algorithm": conv_algorithm,
+        "deterministic": deterministic,
+        "tf32": tf32,
+        "workspace_limit": workspace_limit,
+        "memory_limit": memory_limit,
+    }
     if isinstance(file, str | bytes | os.PathLike):
-        return _core.load(os.fsdecode(file), mode=mode)
-    return _core.load_stream(_binary_method(file, "read", "load"), mode=mode)
+        return _core.load(os.fsdecode(file), **options)
+    return _core.load_stream(_binary_method(file, "read", "load"), **options)
 
 
 def _binary_method(file: object, name: str, operation: str) -> Any:
@@ -198,5 +235,9 @@ def _binary_method(file: object, name: str, operation: str) -> Any:
 
 
 # Pickles hold this function's module, name and parameters, so none of them may change.
-def _unpickle(saved: bytes, mode: Literal["compile", "interpret", "check"]) -> Function:
-    return load(io.BytesIO(saved), mode=mode)
+def _unpickle(
+    saved: bytes,
+    mode: Literal["compile", "interpret", "check"],
+    options: dict[str, Any] | None = None,
+) -> Function:
+    return load(io.BytesIO(saved), mode=mode, **options or {})

@@ -1,0 +1,117 @@
+#include "function/gpu_executable.hpp"
+
+#include "function/pipeline.hpp"
+#include "toolchain/nvrtc.hpp"
+#include "values/placement.hpp"
+
+namespace croton::compiler {
+
+namespace {
+
+using runtime::gpu::Device;
+
+constexpr const char* kWrapper = R"(
+const int64_t croton_kernels = {steps};
+const int64_t croton_layout[] = {{{functions}, {reads_back:d}, {cubin_bytes}}};
+const char croton_nvrtc[] = {nvrtc};
+const char croton_log[] = {log};
+const char croton_cubin[] = {cubin};
+
+int64_t croton_workspace_bytes(const int64_t *sizes, int workers) {{
+  return ct_workspace_bytes(sizes, workers);
+}}
+
+int croton_run(void *const *buffers, const int64_t *sizes, void *workspace, const void *device,
+               int64_t *failure) {{
+  return ct_run(buffers, sizes, (char *)workspace, (const ct_device *)device, failure);
+}}
+
+int croton_finish(void *workspace, const void *device, int64_t *failure) {{
+  return ct_finish((char *)workspace, (const ct_device *)device, failure);
+}}
+)";
+
+std::string c_string(std::string_view bytes) {
+  std::string text = "\"";
+  for (const unsigned char byte : bytes) {
+    text += '\\';
+    for (const unsigned shift : {6U, 3U, 0U}) text += static_cast<char>('0' + (byte >> shift & 7U));
+  }
+  return text + '"';
+}
+
+/// What `gpu_source` may depend on, which leaves out the mode and the number of the device.
+FunctionOptions for_any_gpu(FunctionOptions options) {
+  options.device = "cuda";
+  options.mode = Mode::compile;
+  return options;
+}
+
+std::string signature_of(const ir::Program& program, const FunctionOptions& options,
+                         const std::string& arch) {
+  return fmt::format("{} {}:{} {} {} {} {}\n{}", arch, options.conv_algorithm.size(),
+                     options.conv_algorithm, options.deterministic, options.tf32,
+                     options.workspace_limit.value_or(-1), options.memory_limit.value_or(-1),
+                     ir::canonical_bytes(program));
+}
+
+Loaded load_for(const ir::Program& program, const FunctionOptions& options,
+                const std::string& arch) {
+  require_arch(arch);
+  const std::optional<std::string> nvrtc = nvrtc_identity();
+  const auto make_source = [&] {
+    const codegen::GpuSource source = gpu_source(program, for_any_gpu(options), false);
+    const Cubin cubin = compile_kernels(source.kernels, arch);
+    return source.host + fmt::format(kWrapper, fmt::arg("steps", source.steps),
+                                     fmt::arg("functions", source.functions),
+                                     fmt::arg("reads_back", source.reads_back),
+                                     fmt::arg("cubin_bytes", cubin.bytes.size()),
+                                     fmt::arg("nvrtc", c_string(nvrtc.value_or(""))),
+                                     fmt::arg("log", c_string(cubin.log)),
+                                     fmt::arg("cubin", c_string(cubin.bytes)));
+  };
+  // With no NVRTC installed, any version's kernels will do.
+  const auto is_usable = [&](const runtime::Library& library) {
+    return !nvrtc || *nvrtc == static_cast<const char*>(library.symbol("croton_nvrtc"));
+  };
+  // The host code only launches, so a cache that is filled on one CPU may serve any other.
+  return load_or_compile(signature_of(program, options, arch), make_source, Target{}, is_usable);
+}
+
+}  // namespace
+
+GpuCode::GpuCode(const ir::Program& program, const FunctionOptions& options,
+                 const std::string& arch)
+    : Compiled(program, load_for(program, options, arch)) {}
+
+runtime::gpu::Code GpuCode::code() const {
+  using runtime::gpu::Code;
+  const auto* layout = symbol<const std::int64_t*>("croton_layout");
+  return {.cubin = {symbol<const char*>("croton_cubin"), static_cast<std::size_t>(layout[2])},
+          .functions = static_cast<int>(layout[0]),
+          .reads_back = layout[1] != 0,
+          .run = symbol<decltype(Code::run)>("croton_run"),
+          .finish = symbol<decltype(Code::finish)>("croton_finish")};
+}
+
+std::string GpuCode::assembler_log() const { return symbol<const char*>("croton_log"); }
+
+GpuExecutable::GpuExecutable(const ir::Program& program, const FunctionOptions& options, int device)
+    : GpuCode(program, options, Device::get(device).arch()), loaded_(Device::get(device), code()) {
+  for (const Array& constant : program.constants)
+    constants_.push_back(runtime::copy_to(device, constant.dtype(), constant.view()));
+}
+
+void GpuExecutable::run(void* const* buffers, std::span<const std::int64_t> sizes) const {
+  const std::size_t count = program().graph.inputs.size() + program().result_count();
+  Failure failure{};
+  if (loaded_.run({buffers, count}, sizes, workspace_bytes(sizes, 1), failure.data()) != 0)
+    raise(failure);
+}
+
+std::string readable_gpu_source(const ir::Program& program, const FunctionOptions& options) {
+  const codegen::GpuSource source = gpu_source(program, for_any_gpu(options), true);
+  return source.kernels + "\n" + source.host;
+}
+
+}  // namespace croton::compiler

@@ -1,0 +1,119 @@
+#include "toolchain/nvrtc.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "croton/error.hpp"
+#include "gpu/driver.hpp"
+#include "gpu/dynamic_library.hpp"
+#include "host/environment.hpp"
+
+namespace croton::compiler {
+namespace {
+
+using runtime::gpu::DynamicLibrary;
+
+constexpr std::string_view kArchPrefix = "sm_";
+
+DynamicLibrary open_library() {
+  constexpr const char* kRemedy =
+      "install the CUDA toolkit, version 12 or 13, and set CUDA_HOME if it is not in "
+      "/usr/local/cuda";
+  // A driver cannot load what a later major version has compiled.
+  if (runtime::gpu::driver_version() / 1000 == 12) return {"NVRTC", {"libnvrtc.so.12"}, kRemedy};
+  return {"NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"}, kRemedy};
+}
+
+struct Nvrtc {
+  Nvrtc(){
+#define CROTON_BIND(name, ...) library.bind(name, #name);
+      CROTON_NVRTC_FUNCTIONS(CROTON_BIND)
+#undef CROTON_BIND
+  }
+
+  std::string identity() const {
+    int major = 0;
+    int minor = 0;
+    nvrtcVersion(&major, &minor);
+    return fmt::format("NVRTC {}.{}", major, minor);
+  }
+
+  void require_support(const std::string& arch) const {
+    int count = 0;
+    nvrtcGetNumSupportedArchs(&count);
+    std::vector<int> known(count);
+    nvrtcGetSupportedArchs(known.data());
+    if (std::ranges::count(known, std::stoi(arch.substr(kArchPrefix.size()))) > 0) return;
+    throw DeviceError(
+        fmt::format("{} cannot compile for {}, only for sm_{}: install a CUDA toolkit that can",
+                    identity(), arch, fmt::join(known, ", sm_")));
+  }
+
+  DynamicLibrary library = open_library();
+#define CROTON_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
+  CROTON_NVRTC_FUNCTIONS(CROTON_DECLARE)
+#undef CROTON_DECLARE
+};
+
+std::string fetch(_nvrtcProgram* program, int (*size_of)(_nvrtcProgram*, std::size_t*),
+                  int (*read)(_nvrtcProgram*, char*)) {
+  std::size_t size = 0;
+  size_of(program, &size);
+  std::string bytes(size, '\0');
+  if (size > 0) read(program, bytes.data());
+  return bytes;
+}
+
+}  // namespace
+
+void require_arch(const std::string& arch) {
+  const auto number = arch.starts_with(kArchPrefix)
+                          ? runtime::parse_count(arch.substr(kArchPrefix.size()))
+                          : std::nullopt;
+  if (!number || *number > 9999 || arch != fmt::format("sm_{}", *number))
+    throw DeviceError(fmt::format("there is no architecture '{}': use one like \"sm_90\"", arch));
+}
+
+std::optional<std::string> nvrtc_identity() {
+  try {
+    return Nvrtc().identity();
+  } catch (const DeviceError&) {
+    return std::nullopt;
+  }
+}
+
+std::string describe_nvrtc() {
+  try {
+    const Nvrtc nvrtc;
+    return nvrtc.identity() + ", " + nvrtc.library.path();
+  } catch (const DeviceError& error) {
+    return error.what();
+  }
+}
+
+Cubin compile_kernels(const std::string& source, const std::string& arch) {
+  require_arch(arch);
+  const Nvrtc nvrtc;
+  nvrtc.require_support(arch);
+  _nvrtcProgram* program = nullptr;
+  int status =
+      nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr);
+  if (status != 0) throw CompileError(fmt::format("NVRTC failed with status {}", status));
+  const std::unique_ptr<_nvrtcProgram*, int (*)(_nvrtcProgram**)> owner(&program,
+                                                                        nvrtc.nvrtcDestroyProgram);
+  const std::string target = "-arch=" + arch;
+  const std::array options{target.c_str(), "-std=c++17", "-w", "--ptxas-options=-v"};
+  status = nvrtc.nvrtcCompileProgram(program, options.size(), options.data());
+  Cubin cubin{.log = fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)};
+  std::erase(cubin.log, '\0');
+  if (status == 0) cubin.bytes = fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
+  if (cubin.bytes.empty())
+    throw CompileError(fmt::format("NVRTC failed with status {}:\n{}", status, cubin.log));
+  return cubin;
+}
+
+}  // namespace croton::compiler
