@@ -56,7 +56,8 @@ Device::Device(int number) : api(driver()), number(number) {
   // A stream that synchronises with the default one could not be captured while that is in use.
   api.check(api.cuStreamCreate(&stream_, kNonBlockingStream), kAction);
   api.check(api.cuEventCreate(&event_, kEventWithoutTiming), kAction);
-  libraries_ = std::make_unique<Libraries>(stream_, [this](std::size_t bytes) { return allocate(bytes); });
+  libraries_ =
+      std::make_unique<Libraries>(stream_, [this](std::size_t bytes) { return allocate(bytes); });
 }
 
 std::shared_ptr<void> Device::allocate(std::size_t bytes) {

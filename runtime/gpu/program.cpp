@@ -93,7 +93,8 @@ class Program::Call {
     return CT_DONE;
   }
 
-  int library(const std::int64_t* call, int count, const void* first, const void* second, void* result) {
+  int library(const std::int64_t* call, int count, const void* first, const void* second,
+              void* result) {
     const int status = program_.device_.libraries().call(call, count, first, second, result);
     if (status == CT_DONE) ++launches;
     return status;
