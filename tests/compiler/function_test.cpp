@@ -20,9 +20,10 @@ TEST_CASE("a function gives a value and its gradient for any length") {
 TEST_CASE("an error names the operation, the shapes and the line") {
   const ct::Tensor a = ct::tensor("a", {2, 3});
   const ct::Tensor b = ct::tensor("b", {4});
-  const std::string message = "function_test.cpp:" + std::to_string(__LINE__ + 1) +
-                              ": add: cannot broadcast [2, 3] with [4]";
   const auto add = [&] { return a + b; };
+  const std::string line = std::to_string(__LINE__ - 1);
+  const std::string message =
+      "function_test.cpp:" + line + ": add: cannot broadcast [2, 3] with [4]";
   CHECK_THROWS_WITH_AS(add(), doctest::Contains(message.c_str()), ct::ShapeError);
 }
 
