@@ -1,4 +1,5 @@
 subdir('data')
+subdir('onnx')
 subdir('library')
 subdir('cli')
 if get_option('python')

@@ -16,6 +16,18 @@ struct WrongCall : std::runtime_error {
 /// The values of a repeated --input or --output: each is FILE or NAME=FILE.
 using FileOptions = std::vector<std::string>;
 
+/// A model as the command line names it.
+struct ModelOptions {
+  std::string path;
+  /// For ONNX: each is NAME=SIZE,SIZE,... and NAME=FILE.
+  std::vector<std::string> shapes;
+  FileOptions constants;
+};
+
+/// A name that ends in .onnx is an ONNX model, and any other a saved function.
+Function open_model(const ModelOptions& model, Mode mode);
+void convert(const ModelOptions& model, const std::string& target);
+
 /// One distinct name per input: its own, or one like "in0".
 std::vector<std::string> input_names(const Function& function);
 std::vector<std::string> output_names(const Function& function);

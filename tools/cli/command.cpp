@@ -31,6 +31,7 @@ class Command {
     add_emit();
     with_model("inspect", "Show a function's inputs, outputs, shared values, sizes and kernels")
         ->callback([this] { inspect(model()); });
+    add_convert();
     add_cache();
     app_.add_subcommand("doctor", "Show what Croton finds here, and how to get what is missing")
         ->callback([this] { status_ = doctor() ? 0 : kFailure; });
@@ -49,12 +50,17 @@ class Command {
   }
 
  private:
-  /// With no site, errors name no line of this file.
-  Function model() const { return load(model_, {.mode = kModes.at(mode_)}, Site{}); }
+  Function model() const { return open_model(model_, kModes.at(mode_)); }
 
   CLI::App* with_model(const char* name, const char* description) {
     CLI::App* command = app_.add_subcommand(name, description);
-    command->add_option("model", model_, "A saved function")->required()->type_name("FILE");
+    command->add_option("model", model_.path, "A .croton or .onnx file")->required()->type_name("FILE");
+    command->add_option("--shape", model_.shapes, "For ONNX: fixes the shape of an input")
+        ->type_name("NAME=SIZE,...")
+        ->allow_extra_args(false);
+    command->add_option("--constant", model_.constants, "For ONNX: fixes an input to a .npy file")
+        ->type_name("NAME=FILE")
+        ->allow_extra_args(false);
     return command;
   }
 
@@ -102,6 +108,12 @@ class Command {
     });
   }
 
+  void add_convert() {
+    CLI::App* command = with_model("convert", "Write a model as a .croton or a .onnx file");
+    command->add_option("output,-o,--output", target_, "The file to write")->required()->type_name("FILE");
+    command->callback([this] { convert(model_, target_); });
+  }
+
   void add_cache() {
     CLI::App* command = app_.add_subcommand("cache", "Look after the cache of compiled functions");
     command->require_subcommand(1);
@@ -124,8 +136,9 @@ class Command {
     });
   }
 
-  CLI::App app_{"Runs, inspects and emits saved Croton functions.", "croton"};
-  std::string model_;
+  CLI::App app_{"Runs, inspects and emits saved functions and ONNX models.", "croton"};
+  ModelOptions model_;
+  std::string target_;
   std::string mode_ = "compile";
   FileOptions inputs_;
   FileOptions outputs_;

@@ -4,6 +4,7 @@
 #include "actions.hpp"
 #include "croton/cache.hpp"
 #include "croton/error.hpp"
+#include "format/model.hpp"
 #include "host/descriptor.hpp"
 #include "host/host.hpp"
 #include "host/library.hpp"
@@ -73,6 +74,7 @@ bool doctor() {
   report("compiling", trial_compilation);
   report("threads", threads);
   report("cache", cache_state);
+  fmt::print("onnx: {}\n", onnx::is_available() ? "available" : onnx::kUnavailable);
   return healthy;
 }
 

@@ -1,9 +1,9 @@
 # Only headers come from the other folders: the program and the Python extension each bring the code.
 command_needs = [dependency('libzip'), fmt_dep]
 command_lib = static_library('command', 'command.cpp', 'describe.cpp', 'doctor.cpp',
-  'npz.cpp', 'run.cpp',
+  'models.cpp', 'npz.cpp', 'run.cpp',
   dependencies: [command_needs, compiler_dep.partial_dependency(includes: true),
-    data_dep.partial_dependency(includes: true),
+    data_dep.partial_dependency(includes: true), onnx_dep.partial_dependency(includes: true),
     dependency('CLI11', include_type: 'system')],
   cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
   override_options: ['optimization=1'], gnu_symbol_visibility: 'inlineshidden')

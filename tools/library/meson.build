@@ -5,7 +5,7 @@ version_parts = meson.project_version().split('.')
 soversion = version_parts[0] + '.' + version_parts[1]
 libcroton = shared_library('croton',
   link_whole: [cudnn_defs_lib, runtime_lib, graph_lib, passes_lib, codegen_lib, compiler_lib,
-    data_lib],
+    data_lib, onnx_lib],
   dependencies: [runtime_needs, data_needs],
   version: meson.project_version(),
   soversion: soversion,

@@ -21,11 +21,11 @@ foreach part : [
   ['convert', ['optimization=1'], ['binding/convert.cpp', 'binding/objects.cpp',
     'binding/arrays.cpp']],
   ['tables', ['optimization=0'], ['binding/function.cpp', 'binding/graph.cpp',
-    'binding/library.cpp', 'binding/module.cpp', 'binding/saving.cpp', 'binding/cudnn.cpp',
+    'binding/library.cpp', 'binding/module.cpp', 'binding/onnx.cpp', 'binding/saving.cpp', 'binding/cudnn.cpp',
     'binding/data.cpp']],
 ]
   binding_parts += static_library('python_' + part[0], part[2],
-    dependencies: [python_dep, compiler_dep, command_dep, data_dep],
+    dependencies: [python_dep, compiler_dep, command_dep, data_dep, onnx_dep],
     cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
     override_options: part[1], gnu_symbol_visibility: 'hidden', pic: true)
 endforeach

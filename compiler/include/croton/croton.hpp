@@ -36,3 +36,6 @@
 #if __has_include("croton/data.hpp")
 #include "croton/data.hpp"
 #endif
+#if __has_include("croton/onnx.hpp")
+#include "croton/onnx.hpp"
+#endif

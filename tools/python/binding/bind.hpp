@@ -104,6 +104,7 @@ void bind_cudnn(const Binder& bind);
 void bind_graph(const Binder& bind);
 void bind_library(const Binder& bind);
 void bind_function(const Binder& bind);
+void bind_onnx(const Binder& bind);
 void bind_saving(const Binder& bind);
 
 }  // namespace croton::python

@@ -47,6 +47,7 @@ void bind_all(const Binder& bind) {
   bind_graph(bind);
   bind_library(bind);
   bind_function(bind);
+  bind_onnx(bind);
   bind_saving(bind);
 }
 

@@ -7,6 +7,7 @@ from croton import cache as cache
 from croton import cudnn as cudnn
 from croton import data as data
 from croton import linalg as linalg
+from croton import onnx as onnx
 from croton import random as random
 from croton._arrays import *
 from croton._control_flow import *

@@ -134,17 +134,8 @@ class Function(_core.Compiled):
         """
         if isinstance(file, str | bytes | os.PathLike):
             _core.Function_save(self, self._single, os.fsdecode(file))
-            return
-        write = _binary_method(file, "write", "save")
-        rest = _core.Function_to_bytes(self, self._single)
-        while rest:
-            written = write(rest)
-            # Only an unbuffered file may take less than it is given.
-            if not isinstance(file, io.RawIOBase):
-                break
-            if not written:
-                raise located(Error, "save: the file takes no more bytes")
-            rest = rest[written:]
+        else:
+            _write_all(file, _core.Function_to_bytes(self, self._single), "save")
 
     def __reduce__(self) -> tuple[Any, ...]:
         saved = _core.Function_to_bytes(self, self._single)
@@ -232,6 +223,18 @@ def _binary_method(file: object, name: str, operation: str) -> Any:
         message = f"{operation}: expected a path or a binary file, not {type(file).__name__}"
         raise located(DTypeError, message)
     return getattr(file, name)
+
+
+def _write_all(file: BinaryIO, rest: bytes, operation: str) -> None:
+    write = _binary_method(file, "write", operation)
+    while rest:
+        written = write(rest)
+        # Only an unbuffered file may take less than it is given.
+        if not isinstance(file, io.RawIOBase):
+            break
+        if not written:
+            raise located(Error, f"{operation}: the file takes no more bytes")
+        rest = rest[written:]
 
 
 # Pickles hold this function's module, name and parameters, so none of them may change.

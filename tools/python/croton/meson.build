@@ -2,7 +2,7 @@ package_files = [
   '__init__.py', '__main__.py',
   '_arrays.py', '_cache.py', '_control_flow.py', '_core.pyi', '_creation.py',
   '_dtypes.py', '_elementwise.py', '_errors.py', '_function.py', '_indexing.py', '_linalg.py',
-  '_manipulation.py', '_nesting.py', '_ordering.py', '_products.py', '_profile.py', '_random.py', '_reductions.py',
+  '_manipulation.py', '_nesting.py', '_onnx.py', '_ordering.py', '_products.py', '_profile.py', '_random.py', '_reductions.py',
   '_signals.py', '_size.py', '_special.py', '_tables.py', '_tensor.py', '_transforms.py',
   '_trees.py', '_typing.py', 'cache.py', 'linalg.py', 'py.typed',
   '_cudnn.py', 'cudnn.py', 'random.py',
@@ -15,11 +15,12 @@ package = []
 foreach name : package_files
   package += import('fs').copyfile(name)
 endforeach
+subdir('onnx')
 
 exports = meson.current_source_dir() / '../binding/exports.map'
 package += python.extension_module('_core',
   link_whole: binding_parts,
-  dependencies: [compiler_dep, command_dep, data_dep],
+  dependencies: [compiler_dep, command_dep, data_dep, onnx_dep],
   link_args: ['-Wl,--gc-sections', '-Wl,--version-script=' + exports],
   link_depends: exports,
   install: true,

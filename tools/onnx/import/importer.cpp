@@ -1,0 +1,242 @@
+#include "import/importer.hpp"
+
+#include <fmt/format.h>
+
+#include "ir/build.hpp"
+#include "ir/shared_state.hpp"
+#include "primitives/core.hpp"
+
+namespace croton::onnx {
+namespace {
+
+constexpr int kDeepestNesting = 48;
+/// Counts every call of a function and every step of an unrolled loop.
+constexpr std::int64_t kMostNodes = 1 << 20;
+
+/// Leaves a node whose graph holds something that is already noted as refused.
+struct AlreadyRefused {};
+
+void require_depth(int depth) {
+  if (depth <= kDeepestNesting) return;
+  throw FormatError(fmt::format(
+      "its functions call themselves, or its graphs nest more than {} deep", kDeepestNesting));
+}
+
+const Operator* operator_for(const Node& node) {
+  const auto found = all_operators().find(node.domain.empty() ? node.op : node.domain + "." + node.op);
+  return found != all_operators().end() ? found->second : nullptr;
+}
+
+const Value& look_up(const Scope& scope, const std::string& name) {
+  for (const Scope* at = &scope; at != nullptr; at = at->outer) {
+    if (const auto found = at->values.find(name); found != at->values.end()) return found->second;
+  }
+  throw FormatError(fmt::format("the value {} is used before anything gives it", quote(name)));
+}
+
+bool any_failed(const Values& values) { return std::ranges::any_of(values, &Value::failed); }
+
+}  // namespace
+
+Importer::Importer(const Model& model, ImportRules rules)
+    : model_(model), rules_(std::move(rules)), site_(ir::current_origin().site) {}
+
+void Importer::refuse(const std::string& problem, bool is_about_shapes) {
+  refusals_.push_back({problem, is_about_shapes});
+}
+
+void Importer::require_no_refusals() const {
+  if (refusals_.empty()) return;
+  std::set<std::string> seen;
+  std::string text = "cannot import the model:";
+  for (const Refusal& refusal : refusals_) {
+    if (seen.insert(refusal.text).second) text += "\n  " + refusal.text;
+  }
+  if (std::ranges::all_of(refusals_, &Refusal::is_about_shapes)) ir::fail<ShapeError>("{}", text);
+  ir::fail<Error>("{}", text);
+}
+
+const LocalFunction* Importer::function_for(const Node& node) const {
+  const auto found = model_.functions.find({node.domain, node.op, node.overload});
+  return found != model_.functions.end() ? &found->second : nullptr;
+}
+
+void Importer::survey(const Graph& graph, const Opsets& opsets, int depth) {
+  require_depth(depth);
+  if (!surveyed_.insert(&graph).second) return;
+  for (const Node& node : graph.nodes) {
+    const Operator* row = operator_for(node);
+    const auto opset = opsets.find(node.domain);
+    std::string problem;
+    if (const LocalFunction* function = function_for(node)) {
+      survey(function->body, function->opsets, depth + 1);
+    } else if (row == nullptr) {
+      problem = "the operator is not supported";
+    } else if (opset == opsets.end()) {
+      throw FormatError("it names no opset for the node " + title_of(node));
+    } else if (opset->second < row->since || opset->second > kNewestOpset) {
+      problem = fmt::format("the operator is supported in opsets {} to {}, not in {}", row->since,
+                            kNewestOpset, opset->second);
+    }
+    if (!problem.empty()) {
+      unknown_.insert(&node);
+      refuse(title_of(node) + ": " + problem);
+    }
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute.value))
+        survey(**body, opsets, depth + 1);
+    }
+  }
+}
+
+Value Importer::initial_value(const Data& data) {
+  const Element element = element_of(data.element);
+  if (!element.dtype) {
+    refuse(fmt::format("initialiser {}: the type {} is not supported", quote(data.name),
+                       element.name));
+    return Value::failure();
+  }
+  if (!is_floating(*element.dtype)) return constant_value(data);
+  if (!initializers_.contains(&data)) {
+    const auto state = std::make_shared<ir::SharedState>();
+    state->value = data.value;
+    const Shape shape(data.value.shape().begin(), data.value.shape().end());
+    initializers_[&data] = ir::make_node(ir::kShared, {}, {.name = data.name, .state = state},
+                                         {*element.dtype, shape});
+  }
+  return initializers_.at(&data);
+}
+
+Values Importer::run_main(std::unordered_map<std::string, Value> given) {
+  survey(model_.graph, model_.opsets, 0);
+  Scope scope{.opsets = &model_.opsets, .values = std::move(given)};
+  return run_graph(model_.graph, scope);
+}
+
+Values Importer::run_nested(const Graph& graph, Scope scope, const Values& inputs) {
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i)
+    scope.values[graph.inputs[i].name] = i < inputs.size() ? inputs[i] : Value();
+  require_depth(++depth_);
+  Values outputs = run_graph(graph, scope);
+  --depth_;
+  if (any_failed(outputs)) throw AlreadyRefused();
+  return outputs;
+}
+
+Values Importer::run_graph(const Graph& graph, Scope& scope) {
+  for (const Data& data : graph.initializers) {
+    if (!scope.values.contains(data.name)) scope.values[data.name] = initial_value(data);
+  }
+  for (const Node& node : graph.nodes) {
+    const Values results = run_node(node, scope);
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      if (!node.outputs[i].empty() && !scope.values.emplace(node.outputs[i], results[i]).second)
+        throw FormatError(fmt::format("the value {} is given twice", quote(node.outputs[i])));
+    }
+  }
+  Values outputs;
+  for (const Declaration& output : graph.outputs) outputs.push_back(look_up(scope, output.name));
+  return outputs;
+}
+
+Values Importer::run_node(const Node& node, const Scope& scope) {
+  if (++translated_ > kMostNodes)
+    throw FormatError(fmt::format("it expands to more than {} nodes", kMostNodes));
+  Values inputs;
+  for (const std::string& name : node.inputs)
+    inputs.push_back(name.empty() ? Value() : look_up(scope, name));
+  if (!unknown_.contains(&node) && !any_failed(inputs)) {
+    // Errors at run time, too, name the node.
+    const ir::OriginScope origin({site_, ir::intern(title_of(node))});
+    try {
+      return translate(node, scope, inputs);
+    } catch (const FormatError&) {
+      throw;
+    } catch (const Error& error) {
+      std::string text = error.what();
+      const std::string place = Error(site_, "").what();
+      if (text.starts_with(place)) text.erase(0, place.size());
+      if (!text.starts_with(title_of(node))) text = title_of(node) + ": " + text;
+      refuse(text, dynamic_cast<const ShapeError*>(&error) != nullptr);
+    } catch (const AlreadyRefused&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+  Values failures(node.outputs.size(), Value::failure());
+  return failures;
+}
+
+Values Importer::translate(const Node& node, const Scope& scope, const Values& inputs) {
+  Call call(*this, scope, node, inputs);
+  Values results;
+  if (const LocalFunction* function = function_for(node)) {
+    if (inputs.size() > function->body.inputs.size()) call.damaged("has too many inputs");
+    AttributeMap arguments = call.attributes();
+    for (const Attribute& fallback : function->defaults) arguments.emplace(fallback.name, &fallback);
+    results = run_nested(function->body, {nullptr, &function->opsets, &arguments}, inputs);
+  } else {
+    results = operator_for(node)->translate(call);
+    call.require_all_heeded();
+  }
+  for (auto i = static_cast<int>(results.size()); i < call.output_count(); ++i) {
+    if (call.wants(i)) ir::fail<Error>("output {} is not supported", i);
+  }
+  results.resize(node.outputs.size());
+  for (Value& result : results) {
+    if (result.tensor.defined()) result.tensor = knowledge_.simplified(result.tensor);
+  }
+  return results;
+}
+
+Values Importer::either(const std::function<Values()>& first,
+                        const std::function<Values()>& second) {
+  std::exception_ptr first_failure;
+  const auto attempt = [&](const std::function<Values()>& way) -> std::optional<Values> {
+    try {
+      return way();
+    } catch (const FormatError&) {
+      throw;
+    } catch (const Error&) {
+      if (!first_failure) first_failure = std::current_exception();
+    } catch (const AlreadyRefused&) {
+      if (!first_failure) first_failure = std::current_exception();
+    }
+    return std::nullopt;
+  };
+  const std::vector<Refusal> before = refusals_;
+  if (std::optional<Values> results = attempt(first)) return *results;
+  const std::vector<Refusal> after_first = std::exchange(refusals_, before);
+  if (std::optional<Values> results = attempt(second)) return *results;
+  refusals_ = after_first;
+  std::rethrow_exception(first_failure);
+}
+
+void Importer::fail_undecided(const Tensor& x) const {
+  Names inputs;
+  Names fixable;
+  bool all_fixable = true;
+  const auto is_size = [](const ir::Node& node) { return node.op == ir::Op::size; };
+  for (const ir::NodePtr& node : ir::topological_order({x}, is_size)) {
+    if (node->op != ir::Op::input) continue;
+    if (!node->attributes.name.empty()) inputs.push_back(quote(node->attributes.name));
+    const auto found = rules_.fixable.find({*node, 0});
+    all_fixable = all_fixable && found != rules_.fixable.end();
+    if (all_fixable) fixable.push_back(found->second);
+  }
+  if (all_fixable && !fixable.empty()) throw NeedsConstants{fixable};
+  const std::string needed = "a value that decides a shape or an attribute must be known at import";
+  if (inputs.empty()) {
+    ir::fail<Undecided>("{}, but changes at run time: if it comes from sizes, fix them with shapes=",
+                        needed);
+  }
+  ir::fail<Undecided>("{}, but depends on the input {}: fix it with constants=", needed,
+                      fmt::join(inputs, " and "));
+}
+
+void Importer::will_draw() const {
+  if (rules_.allows_draws) return;
+  ir::fail<Error>(
+      "random draws are not supported by the backend, whose results are compared with other "
+      "runtimes': use onnx.load");
+}
+
+}  // namespace croton::onnx

@@ -1,0 +1,69 @@
+#pragma once
+
+// Walks a model's graphs, and collects all that it must refuse before it throws.
+
+#include <set>
+
+#include "import/call.hpp"
+
+namespace croton::onnx {
+
+/// Asks for a new import, in which these inputs are constants.
+struct NeedsConstants {
+  Names inputs;
+};
+
+struct ImportRules {
+  /// The tensors that a new import could fix, with the inputs that they belong to.
+  ir::TensorMap<std::string> fixable;
+  bool allows_draws = true;
+};
+
+class Importer {
+ public:
+  /// The model's float initialisers become the storage of shared values.
+  Importer(const Model& model, ImportRules rules);
+
+  /// The outputs of the main graph. `given` holds its inputs, and overrides initialisers.
+  Values run_main(std::unordered_map<std::string, Value> given);
+  /// Notes something unsupported.
+  void refuse(const std::string& problem, bool is_about_shapes = false);
+  /// Throws if anything was noted.
+  void require_no_refusals() const;
+
+  // For Call.
+
+  Values run_nested(const Graph& graph, Scope scope, const Values& inputs);
+  Values either(const std::function<Values()>& first, const std::function<Values()>& second);
+  Knowledge& knowledge() { return knowledge_; }
+  [[noreturn]] void fail_undecided(const Tensor& x) const;
+  void will_draw() const;
+
+ private:
+  struct Refusal {
+    std::string text;
+    bool is_about_shapes;
+  };
+
+  /// Refuses unknown operators, also where translation will not reach them.
+  void survey(const Graph& graph, const Opsets& opsets, int depth);
+  const LocalFunction* function_for(const Node& node) const;
+  Value initial_value(const Data& data);
+  Values run_graph(const Graph& graph, Scope& scope);
+  Values run_node(const Node& node, const Scope& scope);
+  Values translate(const Node& node, const Scope& scope, const Values& inputs);
+
+  const Model& model_;
+  ImportRules rules_;
+  Site site_;
+  Knowledge knowledge_;
+  std::vector<Refusal> refusals_;
+  std::set<const Node*> unknown_;
+  std::set<const Graph*> surveyed_;
+  /// A graph that is translated twice still has one shared value per initialiser.
+  std::map<const Data*, Value> initializers_;
+  int depth_ = 0;
+  std::int64_t translated_ = 0;
+};
+
+}  // namespace croton::onnx

@@ -1,0 +1,48 @@
+#pragma once
+
+// What can be known of a tensor's elements before any call: numbers, or expressions of sizes.
+//
+// ONNX computes shapes with ordinary operators. Evaluating the core nodes that those became turns
+// such arithmetic back into sizes, and no operator needs a rule of its own for it.
+
+#include "ir/rewrite.hpp"
+
+namespace croton::onnx {
+
+/// Shapes pass through floats to be halved or scaled, so an element may be a fraction.
+struct Fraction {
+  Size top;
+  std::int64_t bottom = 1;
+};
+
+struct Known {
+  /// Empty if the elements are numbers, which `array` then holds.
+  std::vector<Fraction> fractions;
+  Array array;
+  /// Whether it holds only for the present contents of shared values.
+  bool uses_shared = false;
+
+  bool is_numeric() const { return fractions.empty(); }
+};
+
+class Knowledge {
+ public:
+  /// Null if the elements depend on data, or are too many.
+  const Known* find(const Tensor& x);
+  /// A small tensor that is known for good, built directly from its elements. Any other as it is.
+  Tensor simplified(const Tensor& x);
+
+ private:
+  std::optional<Known> derive(const ir::NodePtr& node) const;
+
+  ir::TensorMap<std::optional<Known>> facts_;
+  /// Keeps the keys alive.
+  std::vector<ir::NodePtr> nodes_;
+};
+
+/// An int64 vector.
+Tensor sizes_as_tensor(const Shape& sizes);
+/// The number, if a small power of two makes it whole.
+std::optional<Fraction> as_fraction(double number);
+
+}  // namespace croton::onnx

@@ -1,0 +1,53 @@
+onnx_sources = files(
+  'export/composites.cpp',
+  'export/formulas.cpp',
+  'export/maps.cpp',
+  'export/nodes.cpp',
+  'export/save.cpp',
+  'export/writer.cpp',
+  'format/tensors.cpp',
+  'import/call.cpp',
+  'import/importer.cpp',
+  'import/knowledge.cpp',
+  'import/load.cpp',
+  'operators/control.cpp',
+  'operators/elementwise.cpp',
+  'operators/indexing.cpp',
+  'operators/networks.cpp',
+  'operators/quantized.cpp',
+  'operators/recurrent.cpp',
+  'operators/reductions.cpp',
+  'operators/resampling.cpp',
+  'operators/sequences.cpp',
+  'operators/shapes.cpp',
+  'operators/signals.cpp',
+  'operators/spatial.cpp',
+)
+
+protobuf_dep = dependency('protobuf-lite', required: get_option('onnx'), include_type: 'system')
+# protoc must be of the library's version, which the first on PATH need not be.
+protobuf_prefix = (protobuf_dep.found() ?
+  protobuf_dep.get_variable(pkgconfig: 'prefix', default_value: '/usr') : '/usr')
+protoc = find_program(protobuf_prefix / 'bin/protoc', 'protoc', required: get_option('onnx'))
+onnx_needs = []
+if protobuf_dep.found() and protoc.found()
+  onnx_needs += protobuf_dep
+  onnx_sources += files('format/protobuf.cpp')
+  onnx_sources += custom_target('onnx_schema',
+    input: 'format/schema.proto',
+    output: ['schema.pb.cc', 'schema.pb.h'],
+    command: [protoc, '--proto_path=' + meson.current_source_dir() / 'format', '--cpp_out=@OUTDIR@',
+      meson.current_source_dir() / 'format/schema.proto'])
+else
+  onnx_sources += files('format/absent.cpp')
+endif
+
+# This code only builds graphs, so optimising it further would cost more than it gains.
+onnx_lib = static_library('onnx', onnx_sources,
+  include_directories: include_directories('.', 'include'),
+  dependencies: [compiler_dep, onnx_needs],
+  cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
+  override_options: ['optimization=1'], gnu_symbol_visibility: 'inlineshidden')
+onnx_dep = declare_dependency(link_with: onnx_lib,
+  include_directories: include_directories('.', 'include'), dependencies: compiler_dep)
+install_subdir('include/croton', install_dir: get_option('includedir'), install_tag: 'devel')

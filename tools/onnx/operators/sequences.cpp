@@ -1,0 +1,118 @@
+// Sequences and optionals. They exist only during import: as lists, and as values or their absence.
+
+#include "operators/common.hpp"
+
+namespace croton::onnx {
+namespace {
+
+constexpr std::int64_t kLongestSplit = 1 << 16;
+
+/// The input as a position from 0 to `last`.
+std::int64_t position(Call& call, int input, std::int64_t last) {
+  const std::int64_t length = std::ssize(call.sequence(0));
+  const std::int64_t given = call.has(input) ? call.fixed_integer(input) : last;
+  if (given < -length || given > last || last < 0)
+    ir::fail<IndexError>("position {} is out of range for a sequence of {}", given, length);
+  return given < 0 ? given + length : given;
+}
+
+Values item(Call& call) {
+  return {call.sequence(0)[position(call, 1, std::ssize(call.sequence(0)) - 1)]};
+}
+
+Values inserted(Call& call) {
+  Tensors items = call.sequence(0);
+  items.insert(items.begin() + position(call, 2, std::ssize(items)), call[1]);
+  return {Value::sequence(items)};
+}
+
+Values erased(Call& call) {
+  Tensors items = call.sequence(0);
+  items.erase(items.begin() + position(call, 1, std::ssize(items) - 1));
+  return {Value::sequence(items)};
+}
+
+Values join(Call& call) {
+  const Tensors& items = call.sequence(0);
+  if (items.empty()) ir::fail<ShapeError>("the sequence is empty");
+  const bool stacks = call.flag("new_axis");
+  const int axis = checked_axis(call.integer("axis"), items[0].ndim() + (stacks ? 1 : 0));
+  return {stacks ? stack(items, {axis}) : concat(items, {axis})};
+}
+
+Values split_to_sequence(Call& call) {
+  const Tensor x = call[0];
+  const int axis = call.axis(0, x.ndim());
+  const bool drops_axis = !call.flag("keepdims", true) && !call.has(1);
+  Shape cuts;
+  Tensor fills;
+  if (call.has(1) && call[1].ndim() > 0) {
+    for (const Size& size : call.fixed_sizes(1)) cuts.push_back(cuts.empty() ? size : cuts.back() + size);
+    fills = ir::require(cuts.empty() ? 0 : cuts.back(), ir::Relation::equal, x.shape(axis),
+                        "the parts must fill the axis");
+  } else {
+    const std::int64_t step = call.has(1) ? call.fixed_integer(1) : 1;
+    const std::int64_t length = call.fixed(x.shape(axis));
+    if (step < 1 || length / step > kLongestSplit)
+      ir::fail<ShapeError>("cannot split {} elements into parts of {}", length, step);
+    for (std::int64_t start = 0; start < length; start += step) cuts.push_back(Size(start) + step);
+  }
+  if (cuts.empty()) return {Value::sequence({})};
+  cuts.pop_back();
+  Tensors parts = split(functions::guarded(x, {fills}), cuts, {axis});
+  for (Tensor& part : parts) part = drops_axis ? squeeze(part, axis) : part;
+  return {Value::sequence(parts)};
+}
+
+Values map_body(Call& call) {
+  const Values inputs = call.values();
+  Values results(call.graph("body").outputs.size(), Value::sequence({}));
+  for (std::size_t i = 0; i < call.sequence(0).size(); ++i) {
+    Values arguments = inputs;
+    for (Value& argument : arguments) {
+      if (!argument.items) continue;
+      require_length(*argument.items, call.sequence(0).size(), "each sequence");
+      argument = Value((*argument.items)[i]);
+    }
+    const Tensors outputs = tensors_of(call.run("body", arguments));
+    for (std::size_t k = 0; k < outputs.size(); ++k) results[k].items->push_back(outputs[k]);
+  }
+  return results;
+}
+
+constexpr std::string_view kKnownPosition = "Known: `position`.";
+
+constexpr Operator kOperators[] = {
+    {"ConcatFromSequence", 11, join},
+    {"Optional", 15,
+     [](Call& call) -> Values {
+       call.ignore({"type"});
+       return {call.value(0)};
+     }},
+    {"OptionalGetElement", 15,
+     [](Call& call) -> Values {
+       if (!call.has(0)) ir::fail<Error>("the optional is empty");
+       return {call.value(0)};
+     }},
+    {"OptionalHasElement", 15,
+     [](Call& call) -> Values { return {ir::constant_node(Array::scalar(call.has(0)))}; }},
+    {"SequenceAt", 11, item, kKnownPosition},
+    {"SequenceConstruct", 11, [](Call& call) -> Values { return {Value::sequence(call.alike())}; }},
+    {"SequenceEmpty", 11,
+     [](Call& call) -> Values {
+       call.ignore({"dtype"});
+       return {Value::sequence({})};
+     }},
+    {"SequenceErase", 11, erased, kKnownPosition},
+    {"SequenceInsert", 11, inserted, kKnownPosition},
+    {"SequenceLength", 11,
+     [](Call& call) -> Values { return {ir::size_value(call.sequence(0).size())}; }},
+    {"SequenceMap", 17, map_body},
+    {"SplitToSequence", 11, split_to_sequence, "Known: `split`, and the number of parts."},
+};
+
+}  // namespace
+
+Operators sequence_operators() { return kOperators; }
+
+}  // namespace croton::onnx

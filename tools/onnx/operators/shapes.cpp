@@ -1,0 +1,256 @@
+// Operators that make tensors, or rearrange them by their shapes alone.
+
+#include "operators/common.hpp"
+
+namespace croton::onnx {
+namespace {
+
+Values constant_of(Call& call) {
+  const auto of = [](const Array& array) { return Values{ir::constant_node(array)}; };
+  if (call.has_attribute("value_int")) return of(Array::scalar(call.integer("value_int")));
+  if (call.has_attribute("value_ints")) return of(Array::from(call.attribute<Integers>("value_ints")));
+  if (call.has_attribute("value_float"))
+    return of(Array::scalar(call.real("value_float", 0)).astype(float32));
+  if (call.has_attribute("value_floats"))
+    return of(Array::from(call.attribute<Reals>("value_floats")).astype(float32));
+  if (call.has_attribute("value_string") || call.has_attribute("value_strings"))
+    ir::fail<Error>("the type string is not supported");
+  return {constant_value(
+      call.attribute<Data>(call.has_attribute("sparse_value") ? "sparse_value" : "value"))};
+}
+
+Values constant_of_shape(Call& call) {
+  const Shape shape = call.fixed_sizes(0);
+  if (!call.has_attribute("value")) return {zeros(shape, float32)};
+  const Value value = constant_value(call.attribute<Data>("value"));
+  return {Value(broadcast_to(reshape(value.tensor, {}), shape), value.bits)};
+}
+
+Values shape_of(Call& call) {
+  const Shape shape = call[0].shape();
+  const auto rank = std::ssize(shape);
+  const auto position = [&](const char* name, std::int64_t otherwise) {
+    const std::int64_t given = call.integer(name, otherwise);
+    return std::clamp<std::int64_t>(given < 0 ? given + rank : given, 0, rank);
+  };
+  const std::int64_t start = position("start", 0);
+  return {sizes_as_tensor(ir::part(shape, start, std::max(start, position("end", rank))))};
+}
+
+Values range(Call& call) {
+  const DType dtype = call.alike(0, 3)[0].dtype();
+  Size count;
+  if (is_floating(dtype)) {
+    const Tensor steps = ceil((call.scalar(1) - call.scalar(0)) / call.scalar(2));
+    const Known* known = call.known(steps);
+    const Size found = known != nullptr && !known->is_numeric()
+                           ? known->fractions[0].top
+                           : Size(call.fixed(steps).astype(int64).values<std::int64_t>()[0]);
+    count = maximum(found, Size(0));
+  } else {
+    const std::int64_t step = call.fixed_integer(2);
+    if (step == 0) ir::fail<Error>("the step must not be 0");
+    count = maximum(-((call.fixed_size(0) - call.fixed_size(1)) / step), Size(0));
+  }
+  return {call.scalar(0) + ir::cast(ir::iota({count}), dtype) * call.scalar(2)};
+}
+
+Values reshaped(Call& call) {
+  const Tensor x = call[0];
+  Shape shape = call.fixed_sizes(1);
+  const bool zero_copies = !call.flag("allowzero");
+  for (int axis = 0; zero_copies && axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0) shape[axis] = x.shape(axis);
+  }
+  return {reshape(x, shape)};
+}
+
+Values flattened(Call& call) {
+  const Tensor x = call[0];
+  const std::int64_t given = call.integer("axis", 1);
+  const int axis = given == x.ndim() ? x.ndim() : checked_axis(given, x.ndim());
+  return {ir::reshape(
+      x, {ir::product(ir::part(x.shape(), 0, axis)), ir::product(ir::part(x.shape(), axis))})};
+}
+
+Values squeezed(Call& call) {
+  const Tensor x = call[0];
+  const std::optional<Shape> axes = call.list("axes", 1);
+  if (axes && !(axes->empty() && call.has_attribute("axes")))
+    return {squeeze(x, fixed_axes(call, *axes, x.ndim()))};
+  // The rank would depend on whether a run-time size is 1.
+  for (const Size& size : x.shape()) {
+    if (!ir::provably_differ(size, 1)) call.fixed(size);
+  }
+  return {squeeze(x)};
+}
+
+Shape required_list(Call& call, const char* name, int input) {
+  std::optional<Shape> list = call.list(name, input);
+  if (!list) call.damaged(fmt::format("lacks its {}", name));
+  return *list;
+}
+
+Values unsqueezed(Call& call) {
+  const Shape axes = required_list(call, "axes", 1);
+  return {expand_dims(call[0], fixed_axes(call, axes, call[0].ndim() + std::ssize(axes)))};
+}
+
+Values transposed(Call& call) {
+  const Value& input = call.value(0);
+  const Tensor x = input.bits > 0 ? input.tensor : call[0];
+  Axes axes;
+  if (call.has_attribute("perm")) axes = checked_axes(call.attribute<Integers>("perm"), x.ndim());
+  return {Value(permute_dims(x, axes), input.bits)};
+}
+
+Values split_up(Call& call) {
+  const Tensor x = call[0];
+  const int axis = call.axis(0, x.ndim());
+  const Size& length = x.shape(axis);
+  const int parts = call.output_count();
+  if (parts == 0 || call.integer("num_outputs", parts) != parts)
+    call.damaged("has the wrong number of outputs");
+  Shape sizes = call.list("split", 1).value_or(Shape());
+  if (sizes.empty()) {
+    sizes.assign(parts - 1, (length + (parts - 1)) / parts);
+    sizes.push_back(length - (length + (parts - 1)) / parts * (parts - 1));
+  }
+  require_length(sizes, parts, "the split");
+  Tensors effects = ir::require_valid(sizes);
+  Size total = 0;
+  for (const Size& size : sizes) total = total + size;
+  effects.push_back(ir::require(total, ir::Relation::equal, length, "the parts must fill the axis"));
+  const Tensor source = functions::guarded(x, effects);
+  Values results;
+  Size start = 0;
+  for (const Size& size : sizes) {
+    results.emplace_back(slice_axis(source, axis, start, size));
+    start = start + size;
+  }
+  return results;
+}
+
+/// A negative width cuts elements off, before any are added.
+Tensor crop_and_pad(const Tensor& input, PadWidths widths, const PadOptions& options) {
+  ir::Region kept = ir::Region::whole(input.shape());
+  for (int axis = 0; axis < input.ndim(); ++axis) {
+    auto& [before, after] = widths[axis];
+    kept.starts[axis] = maximum(-before, Size(0));
+    kept.shape[axis] = kept.shape[axis] - kept.starts[axis] - maximum(-after, Size(0));
+    widths[axis] = {maximum(before, Size(0)), maximum(after, Size(0))};
+  }
+  const Tensor x = ir::slice(functions::guarded(input, ir::require_valid(kept.shape)), kept);
+  return x.ndim() == 0 ? x : pad(x, widths, options);
+}
+
+Values padded(Call& call) {
+  const Tensor x = call[0];
+  const Shape pads = required_list(call, "pads", 1);
+  const std::vector<int> axes =
+      call.has(3) ? checked_axes(call.fixed_integers(3), x.ndim()) : ir::axis_range(x.ndim());
+  require_length(pads, 2 * axes.size(), "the pads");
+  PadWidths widths(x.ndim(), {0, 0});
+  for (std::size_t i = 0; i < axes.size(); ++i) widths[axes[i]] = {pads[i], pads[axes.size() + i]};
+  PadOptions options{.mode = call.choice("mode", {"constant", "edge", "reflect", "wrap"})};
+  const Tensor value = call.has(2) ? call.scalar(2) : ir::filled({x.dtype(), {}}, call.real("value", 0));
+  if (options.mode == "constant") options.constant_values = value;
+  return {crop_and_pad(x, widths, options)};
+}
+
+Values centred(Call& call) {
+  const Tensor x = call[0];
+  const Shape target = call.fixed_sizes(1);
+  const std::vector<int> axes = call.has_attribute("axes")
+                                    ? checked_axes(call.attribute<Integers>("axes"), x.ndim())
+                                    : ir::axis_range(x.ndim());
+  require_length(target, axes.size(), "the shape");
+  PadWidths widths(x.ndim(), {0, 0});
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Size change = target[i] - x.shape(axes[i]);
+    const Size before = maximum(change, Size(0)) / 2 - maximum(-change, Size(0)) / 2;
+    widths[axes[i]] = {before, change - before};
+  }
+  return {crop_and_pad(x, widths, {})};
+}
+
+Values depth_to_space(Call& call) {
+  const Tensor x = call.with_rank(0, 4);
+  const Size block = call.positive("blocksize");
+  const Shape& in = x.shape();
+  const Size depth = in[1] / (block * block);
+  const Tensor blocks =
+      call.choice("mode", {"DCR", "CRD"}) == "DCR"
+          ? ir::permute(reshape(x, {in[0], block, block, depth, in[2], in[3]}), {0, 3, 4, 1, 5, 2})
+          : ir::permute(reshape(x, {in[0], depth, block, block, in[2], in[3]}), {0, 1, 4, 2, 5, 3});
+  return {ir::reshape(blocks, {in[0], depth, in[2] * block, in[3] * block})};
+}
+
+Values space_to_depth(Call& call) {
+  const Tensor x = call.with_rank(0, 4);
+  const Size block = call.positive("blocksize");
+  const Shape& in = x.shape();
+  const Tensor blocks = reshape(x, {in[0], in[1], in[2] / block, block, in[3] / block, block});
+  return {ir::reshape(ir::permute(blocks, {0, 3, 5, 1, 2, 4}),
+                      {in[0], in[1] * block * block, in[2] / block, in[3] / block})};
+}
+
+/// Each element's column less its row.
+Tensor diagonal_number(const Tensor& x) {
+  const Shape matrix = ir::part(x.shape(), x.ndim() - 2);
+  return ir::iota(matrix, 1) - ir::iota(matrix, 0);
+}
+
+Values triangle(Call& call) {
+  const Tensor x = call.with_rank_at_least(0, 2);
+  const Operand k = call.has(1) ? Operand(call.scalar(1)) : Operand(0);
+  const Tensor kept = call.flag("upper", true) ? diagonal_number(x) >= k : diagonal_number(x) <= k;
+  return {where(kept, x, zeros({}, x.dtype()))};
+}
+
+Values tiled(Call& call) {
+  const Shape repeats = call.fixed_sizes(1);
+  require_length(repeats, call[0].ndim(), "the repeats");
+  return {tile(call[0], repeats)};
+}
+
+constexpr Operator kOperators[] = {
+    {"CenterCropPad", 18, centred, "Known: `shape`."},
+    {"Concat", 4,
+     [](Call& call) -> Values {
+       return {concat(call.alike(), {checked_axis(call.integer("axis"), call[0].ndim())})};
+     }},
+    {"Constant", 1, constant_of},
+    {"ConstantOfShape", 9, constant_of_shape, "Known: the shape."},
+    {"DepthToSpace", 1, depth_to_space},
+    {"Expand", 8,
+     [](Call& call) -> Values {
+       return {broadcast_to(call[0], ir::common_shape({call.fixed_sizes(1), call[0].shape()}))};
+     },
+     "Known: `shape`."},
+    {"EyeLike", 9,
+     [](Call& call) -> Values {
+       return {ir::cast(diagonal_number(call.with_rank(0, 2)) == call.integer("k", 0),
+                        call.dtype("dtype", call[0].dtype()))};
+     }},
+    {"Flatten", 1, flattened},
+    {"Identity", 1, [](Call& call) -> Values { return {call.value(0)}; }},
+    {"Pad", 2, padded, "Known: `pads`, `axes`."},
+    {"Range", 11, range, "Known: all inputs."},
+    {"Reshape", 5, reshaped, "Known: `shape`."},
+    {"Shape", 1, shape_of},
+    {"Size", 1, [](Call& call) -> Values { return {ir::size_value(call[0].size())}; }},
+    {"SpaceToDepth", 1, space_to_depth},
+    {"Split", 2, split_up, "Known: `split`."},
+    {"Squeeze", 1, squeezed, "Known: `axes`; without them, the sizes."},
+    {"Tile", 6, tiled, "Known: `repeats`."},
+    {"Transpose", 1, transposed},
+    {"Trilu", 14, triangle},
+    {"Unsqueeze", 1, unsqueezed, "Known: `axes`."},
+};
+
+}  // namespace
+
+Operators shape_operators() { return kOperators; }
+
+}  // namespace croton::onnx

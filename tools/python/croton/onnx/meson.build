@@ -1,0 +1,5 @@
+onnx_files = ['__init__.py', 'backend.py']
+python.install_sources(onnx_files, subdir: 'croton/onnx')
+foreach name : onnx_files
+  package += import('fs').copyfile(name)
+endforeach
