@@ -54,7 +54,9 @@ class Command {
 
   CLI::App* with_model(const char* name, const char* description) {
     CLI::App* command = app_.add_subcommand(name, description);
-    command->add_option("model", model_.path, "A .croton or .onnx file")->required()->type_name("FILE");
+    command->add_option("model", model_.path, "A .croton or .onnx file")
+        ->required()
+        ->type_name("FILE");
     command->add_option("--shape", model_.shapes, "For ONNX: fixes the shape of an input")
         ->type_name("NAME=SIZE,...")
         ->allow_extra_args(false);
@@ -110,7 +112,9 @@ class Command {
 
   void add_convert() {
     CLI::App* command = with_model("convert", "Write a model as a .croton or a .onnx file");
-    command->add_option("output,-o,--output", target_, "The file to write")->required()->type_name("FILE");
+    command->add_option("output,-o,--output", target_, "The file to write")
+        ->required()
+        ->type_name("FILE");
     command->callback([this] { convert(model_, target_); });
   }
 

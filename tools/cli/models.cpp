@@ -13,7 +13,8 @@ namespace croton::cli {
 namespace {
 
 bool has_extension(std::string path, std::string_view extension) {
-  for (char& letter : path) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (char& letter : path)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return path.ends_with(extension);
 }
 
@@ -37,7 +38,8 @@ Shape parse_shape(const std::string& text) {
     } else if (!word.empty() && std::isalpha(static_cast<unsigned char>(word[0])) != 0) {
       shape.emplace_back(word);
     } else {
-      throw WrongCall(fmt::format("'{}' in the shape '{}' is neither a size nor a name", word, text));
+      throw WrongCall(
+          fmt::format("'{}' in the shape '{}' is neither a size nor a name", word, text));
     }
   }
   return shape;
@@ -60,7 +62,8 @@ Function open_model(const ModelOptions& model, Mode mode) {
   }
   for (const std::string& option : model.constants) {
     const auto [name, path] = name_and_value(option, "--constant NAME=FILE");
-    options.constants[name] = data::decode_npy(runtime::read_up_to(runtime::open_source(path)), "'" + path + "'");
+    options.constants[name] =
+        data::decode_npy(runtime::read_up_to(runtime::open_source(path)), "'" + path + "'");
   }
   return onnx::load(model.path, options, Site{});
 }

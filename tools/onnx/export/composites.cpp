@@ -42,7 +42,8 @@ std::string convolution(Writer& writer, Tensor x, const Tensor& kernel, const Sl
 }
 
 /// Without pads, ConvTranspose gives all that the windows reach.
-std::string transposed_convolution(Writer& writer, const ir::Node& node, const spatial::Convolution& conv) {
+std::string transposed_convolution(Writer& writer, const ir::Node& node,
+                                   const spatial::Convolution& conv) {
   Attributes attributes = ir::joined(steps_of(conv.slides), {{"group", conv.groups}});
   ir::Type reached = node.types[0];
   Slides cuts = conv.slides;
@@ -60,7 +61,8 @@ std::string transposed_convolution(Writer& writer, const ir::Node& node, const s
     attributes.push_back({"pads", ir::value_of(pads, {})});
     return writer.add("ConvTranspose", writer(node.inputs), attributes);
   }
-  const Tensor all = writer.adopt(writer.add("ConvTranspose", writer(node.inputs), attributes), reached);
+  const Tensor all =
+      writer.adopt(writer.add("ConvTranspose", writer(node.inputs), attributes), reached);
   return writer(ir::slice(pad(all, beyond), wanted));
 }
 
@@ -71,10 +73,11 @@ std::string kernel_gradient(Writer& writer, const ir::Node& node, Slides slides)
   for (Slide& slide : slides) {
     std::swap(slide.stride, slide.dilation);
     slide.length = slide.count;
-    type.shape.push_back((slide.before + slide.size + slide.after - slide.span()) / slide.stride + 1);
+    type.shape.push_back((slide.before + slide.size + slide.after - slide.span()) / slide.stride +
+                         1);
   }
-  const std::string name =
-      convolution(writer, swapaxes(node.inputs[0], 0, 1), swapaxes(node.inputs[1], 0, 1), slides, 1);
+  const std::string name = convolution(writer, swapaxes(node.inputs[0], 0, 1),
+                                       swapaxes(node.inputs[1], 0, 1), slides, 1);
   return writer(ir::slice(swapaxes(writer.adopt(name, type), 0, 1), ir::Region::whole(wanted)));
 }
 
@@ -94,11 +97,13 @@ Names pool(Writer& writer, const ir::Node& node) {
       continue;
     }
     if (spatial::each(trial, &Slide::count) != spatial::each(slides, &Slide::count)) continue;
-    Attributes attributes = ir::joined(
-        steps_of(slides), {{"kernel_shape", ir::value_of(spatial::each(slides, &Slide::length), {})},
-                           {"pads", ir::value_of(pads_of(slides), {})},
-                           {"ceil_mode", std::int64_t{ceil_mode ? 1 : 0}}});
-    if (node.primitive == &spatial::kMaxPool) return {writer.add("MaxPool", {writer(x)}, attributes)};
+    Attributes attributes =
+        ir::joined(steps_of(slides),
+                   {{"kernel_shape", ir::value_of(spatial::each(slides, &Slide::length), {})},
+                    {"pads", ir::value_of(pads_of(slides), {})},
+                    {"ceil_mode", std::int64_t{ceil_mode ? 1 : 0}}});
+    if (node.primitive == &spatial::kMaxPool)
+      return {writer.add("MaxPool", {writer(x)}, attributes)};
     attributes.push_back({"count_include_pad", node.attributes.integers.back()});
     return {writer.add("AveragePool", {writer(x)}, attributes)};
   }
@@ -124,21 +129,26 @@ Names write_composite(Writer& writer, const ir::Node& node) {
                        {{"axis", std::int64_t{axes[0]}}})};
   }
   if (kind == &ir::kLogSumExp && !axes.empty())
-    return {writer.add("ReduceLogSumExp", {writer(x), writer.list(axes)}, {{"keepdims", std::int64_t{0}}})};
+    return {writer.add("ReduceLogSumExp", {writer(x), writer.list(axes)},
+                       {{"keepdims", std::int64_t{0}}})};
   if (kind == &routines::kCumsum || kind == &routines::kAccumulate) {
     return {writer.add("CumSum", writer({x, ir::size_value(x.ndim() - 2)}),
                        {{"reverse", node.attributes.integers[0]}})};
   }
-  if (kind == &routines::kArgsort || kind == &routines::kTopK) return {sorted_positions(writer, node)};
+  if (kind == &routines::kArgsort || kind == &routines::kTopK)
+    return {sorted_positions(writer, node)};
   if (kind == &spatial::kMaxPool && is_floating(x.dtype())) return pool(writer, node);
 
   // ONNX Runtime has the rest for float32 alone.
   if (x.dtype() != float32) return {};
   if (kind == &linalg::kDet) return {writer.add("Det", {writer(x)})};
   if (kind == &spatial::kAvgPool) return pool(writer, node);
-  if (kind != &spatial::kConv && kind != &spatial::kConvInputGradient && kind != &spatial::kConvKernelGradient) return {};
+  if (kind != &spatial::kConv && kind != &spatial::kConvInputGradient &&
+      kind != &spatial::kConvKernelGradient)
+    return {};
   const auto conv = spatial::Convolution::of(node.attributes);
-  if (kind == &spatial::kConv) return {convolution(writer, x, node.inputs[1], conv.slides, conv.groups)};
+  if (kind == &spatial::kConv)
+    return {convolution(writer, x, node.inputs[1], conv.slides, conv.groups)};
   if (kind == &spatial::kConvInputGradient) return {transposed_convolution(writer, node, conv)};
   return conv.groups == 1 ? Names{kernel_gradient(writer, node, conv.slides)} : Names();
 }

@@ -25,25 +25,29 @@ DType arithmetic_type(const ir::Node& node, DType dtype) {
   if (runtime::is_half(dtype)) return float32;
   if (is_floating(dtype) || dtype == int32) return dtype;
   if (node.op == Op::map && dtype == bool_ &&
-      is_among(op, {"equal", "not_equal", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert"})) {
+      is_among(op, {"equal", "not_equal", "bitwise_and", "bitwise_or", "bitwise_xor",
+                    "bitwise_invert"})) {
     return dtype;
   }
-  const bool needs_sign = is_among(op, {"less", "less_equal", "maximum", "minimum", "abs", "sign", "relu",
-                                        "floor_divide", "remainder", "fmod", "shift_right"});
+  const bool needs_sign =
+      is_among(op, {"less", "less_equal", "maximum", "minimum", "abs", "sign", "relu",
+                    "floor_divide", "remainder", "fmod", "shift_right"});
   return node.op == Op::map && dtype == uint64 && needs_sign ? dtype : int64;
 }
 
 Tensors widened(const ir::Node& node) {
   const ir::ScalarOp* op = node.attributes.scalar;
   const bool computes = (op != nullptr && op != &ir::kCast) || node.op == Op::insert ||
-                        node.op == Op::routine || (node.op == Op::broadcast && node.types[0].dtype == bfloat16);
+                        node.op == Op::routine ||
+                        (node.op == Op::broadcast && node.types[0].dtype == bfloat16);
   if ((!computes && node.op != Op::composite) || node.types.size() != 1) return {};
   const DType from = node.inputs[op == &ir::kWhere ? 1 : 0].dtype();
   const DType to = arithmetic_type(node, from);
   if (from == to || (node.op == Op::composite && !is_floating(from))) return {};
   // With its top bit flipped, a uint64 is ordered as an int64.
-  const bool is_extreme = node.primitive == &routines::kAccumulate ? node.attributes.integers[0] > 1
-                                                                   : is_among(op, {"maximum", "minimum"});
+  const bool is_extreme = node.primitive == &routines::kAccumulate
+                              ? node.attributes.integers[0] > 1
+                              : is_among(op, {"maximum", "minimum"});
   const bool gives_positions = node.op == Op::routine && node.types[0].dtype != from;
   const auto ordered = [&](const Tensor& x) {
     return from == uint64 && (is_extreme || gives_positions) ? x ^ INT64_MIN : x;
@@ -55,7 +59,8 @@ Tensors widened(const ir::Node& node) {
   ir::Type type = node.types[0];
   const bool changes = type.dtype == from && (op == nullptr || !op->gives_bool);
   if (changes) type.dtype = to;
-  const Tensor result = ir::output_of(ir::new_node(*node.primitive, inputs, node.attributes, {type}));
+  const Tensor result =
+      ir::output_of(ir::new_node(*node.primitive, inputs, node.attributes, {type}));
   return {changes ? ir::cast(ordered(result), from) : result};
 }
 
@@ -67,16 +72,18 @@ Tensors masked_product(const ir::Node& node) {
   plain.scalar = &ir::kMultiply;
   const Tensor test = is_finite(node.inputs[0]) & is_finite(node.inputs[1]);
   return ir::cond_nodes(test, [&] {
-    return std::vector{ir::outputs_of(ir::new_node(*node.primitive, node.inputs, plain, node.types)),
-                       node.op == Op::contract ? Tensors{ir::contract_by_reduction(node)}
-                                               : node.primitive->decompose(node.inputs, node.attributes)};
+    return std::vector{
+        ir::outputs_of(ir::new_node(*node.primitive, node.inputs, plain, node.types)),
+        node.op == Op::contract ? Tensors{ir::contract_by_reduction(node)}
+                                : node.primitive->decompose(node.inputs, node.attributes)};
   });
 }
 
 Tensor window_by_gather(const ir::Node& node) {
   const int axis = node.attributes.axes[0];
   const Shape shape{node.types[0].shape[axis], node.types[0].shape.back()};
-  const Tensor positions = ir::iota(shape, 0) * node.attributes.integers[0] + ir::iota(shape, 1) * node.attributes.integers[1];
+  const Tensor positions = ir::iota(shape, 0) * node.attributes.integers[0] +
+                           ir::iota(shape, 1) * node.attributes.integers[1];
   const Tensor rows = ir::gather(ir::move_axis(node.inputs[0], axis, 0), {positions});
   return ir::move_axis(ir::move_axis(rows, 1, rows.ndim() - 1), 0, axis);
 }
@@ -107,11 +114,14 @@ Tensors with_one_index(const ir::Node& node) {
   if (indices.size() == 1) return {};
   const Tensor& x = node.inputs[0];
   Tensor index = indices.empty() ? zeros({}, int64) : indices[0];
-  for (int axis = 1; axis < std::ssize(indices); ++axis) index = index * x.shape(axis) + indices[axis];
-  const Tensor rows = ir::reshape(
-      x, ir::joined({ir::product(ir::part(x.shape(), 0, indices.size()))}, ir::part(x.shape(), indices.size())));
+  for (int axis = 1; axis < std::ssize(indices); ++axis)
+    index = index * x.shape(axis) + indices[axis];
+  const Tensor rows =
+      ir::reshape(x, ir::joined({ir::product(ir::part(x.shape(), 0, indices.size()))},
+                                ir::part(x.shape(), indices.size())));
   if (node.op == Op::gather) return {ir::gather(rows, {index})};
-  return {ir::reshape(ir::scatter(rows, node.inputs[1], {index}, node.attributes.scalar), x.shape())};
+  return {
+      ir::reshape(ir::scatter(rows, node.inputs[1], {index}, node.attributes.scalar), x.shape())};
 }
 
 /// A running total or a recurrence, as a loop over the rows of its matrices.
@@ -142,8 +152,9 @@ Tensor running_by_scan(const ir::Node& node) {
 Tensor search_by_counting(const ir::Node& node) {
   const Tensor sorted = expand_dims(node.inputs[0], -2);
   const Tensor values = expand_dims(node.inputs[1], -1);
-  const Tensor before = node.attributes.integers[0] != 0 ? (sorted <= values) | isnan(values)
-                                                         : (sorted < values) | (isnan(values) & ~isnan(sorted));
+  const Tensor before = node.attributes.integers[0] != 0
+                            ? (sorted <= values) | isnan(values)
+                            : (sorted < values) | (isnan(values) & ~isnan(sorted));
   return count_nonzero(before, {.axis = -1});
 }
 
@@ -152,7 +163,8 @@ Tensor erf_by_series(const Tensor& x) {
   constexpr int kTerms = 13;
   Tensor series = Operand(1.0 / (2 * kTerms + 1));
   for (int n = kTerms; n > 0; --n) series = 1.0 / (2 * n - 1) - x * x * series / n;
-  return where(abs(x) < 0.5, 2 * std::numbers::inv_sqrtpi * x * series, sign(x) * (1 - erfc(abs(x))));
+  return where(abs(x) < 0.5, 2 * std::numbers::inv_sqrtpi * x * series,
+               sign(x) * (1 - erfc(abs(x))));
 }
 
 }  // namespace
@@ -164,7 +176,8 @@ Tensor float_formula(const ir::ScalarOp& op, const Tensors& in) {
   if (op.expand != nullptr) return op.expand(in);
   if (name == "masked_chain") return where((x == 0) | (y == 0), 0, x * y);
   if (name == "trunc") return where(x < 0, ceil(x), floor(x));
-  if (name == "copysign") return abs(x) * ir::cast(where((y < 0) | (1 / y < 0), -1.0, 1.0), x.dtype());
+  if (name == "copysign")
+    return abs(x) * ir::cast(where((y < 0) | (1 / y < 0), -1.0, 1.0), x.dtype());
   if (name == "exp2") return pow(2, x);
   if (name == "log2") return log(x) / std::numbers::ln2;
   if (name == "log10") return log(x) / std::numbers::ln10;
@@ -180,7 +193,8 @@ Tensor float_formula(const ir::ScalarOp& op, const Tensors& in) {
   }
   if (name == "cbrt") return sign(x) * pow(abs(x), 1.0 / 3);
   // ONNX Runtime has no Cos for float64. The first form is the accurate one near the zeros.
-  if (name == "cos") return where(abs(sin(x)) > 0.5, sin(2 * x) / (2 * sin(x)), 1 - 2 * square(sin(x / 2)));
+  if (name == "cos")
+    return where(abs(sin(x)) > 0.5, sin(2 * x) / (2 * sin(x)), 1 - 2 * square(sin(x / 2)));
   if (name == "gamma") {
     const Tensor size = exp(gammaln(x));
     const Tensor signed_size = where((x < 0) & (fmod(floor(x), 2) != 0), -size, size);
@@ -198,7 +212,9 @@ Tensors in_simpler_terms(const ir::Node& node) {
   const ir::ScalarOp* op = node.attributes.scalar;
   if (node.op == Op::after) return {node.inputs[0]};
   if (node.op == Op::reduce && node.inputs[0].dtype() == bool_ && op != &ir::kAdd) {
-    const auto some = [&](const Tensor& x) { return ir::reduce(ir::kAdd, x, node.attributes.axes); };
+    const auto some = [&](const Tensor& x) {
+      return ir::reduce(ir::kAdd, x, node.attributes.axes);
+    };
     return {op == &ir::kMaximum ? some(node.inputs[0]) : ~some(~node.inputs[0])};
   }
   if (Tensors wide = widened(node); !wide.empty()) return wide;
@@ -208,7 +224,8 @@ Tensors in_simpler_terms(const ir::Node& node) {
   if (node.op == Op::gather || node.op == Op::scatter) return with_one_index(node);
   if (node.primitive == &routines::kSearchSorted) return {search_by_counting(node)};
   const bool is_sum = node.primitive == &routines::kAccumulate && node.attributes.integers[0] == 0;
-  if (!is_sum && (node.primitive == &routines::kAccumulate || node.primitive == &routines::kRecurrence))
+  if (!is_sum &&
+      (node.primitive == &routines::kAccumulate || node.primitive == &routines::kRecurrence))
     return {running_by_scan(node)};
   return {};
 }

@@ -16,7 +16,9 @@ struct Spelling {
   const char* for_bools = nullptr;
 };
 
-constexpr Spelling everywhere(std::string_view name, const char* op) { return {name, op, op, op, op}; }
+constexpr Spelling everywhere(std::string_view name, const char* op) {
+  return {name, op, op, op, op};
+}
 constexpr Spelling for_floats(std::string_view name, const char* op) { return {name, op, op}; }
 
 constexpr Spelling kSpellings[] = {
@@ -80,7 +82,8 @@ Names operands(Writer& writer, const Tensors& in) {
 }
 
 Tensor applied(Writer& writer, const char* op, const Tensors& in, Attributes attributes = {}) {
-  return writer.adopt(writer.add(op, operands(writer, in), std::move(attributes)), ir::type_of(in[0]));
+  return writer.adopt(writer.add(op, operands(writer, in), std::move(attributes)),
+                      ir::type_of(in[0]));
 }
 
 /// ONNX leaves a divisor of 0 undefined, and one of -1 can trap.
@@ -92,7 +95,8 @@ Tensor integer_division(Writer& writer, std::string_view name, const Tensor& a, 
     return applied(writer, "Div", {a, b}) - ir::cast((a < 0) & (rest != 0), a.dtype());
   }
   const Tensor flips = is_unsigned(b.dtype()) ? zeros_like(b, bool_) : b == -1;
-  const Tensor quotient = where(flips, 0 - a, applied(writer, "Div", {a, where((b == 0) | flips, 1, b)}));
+  const Tensor quotient =
+      where(flips, 0 - a, applied(writer, "Div", {a, where((b == 0) | flips, 1, b)}));
   const Tensor rest = a - quotient * b;
   const Tensor crosses = (rest != 0) & ((rest < 0) != (b < 0));
   if (name == "floor_divide") return where(b == 0, 0, quotient - ir::cast(crosses, a.dtype()));
@@ -136,9 +140,11 @@ std::string write_map(Writer& writer, const ir::Node& node) {
   if (op.name == "not_equal") return writer.add("Not", {writer.add("Equal", operands(writer, in))});
   if (&op == &ir::kMultiply && dtype == float32 && is_normal_distribution_of(in[1], in[0]))
     return writer.add("Gelu", {writer(in[0])});
-  if (const char* name = operator_for(op.name, dtype)) return writer.add(name, operands(writer, in));
+  if (const char* name = operator_for(op.name, dtype))
+    return writer.add(name, operands(writer, in));
   if (!is_floating(dtype)) return writer(integer_formula(writer, op.name, in));
-  if (op.name == "fmod") return writer.add("Mod", operands(writer, in), {{"fmod", std::int64_t{1}}});
+  if (op.name == "fmod")
+    return writer.add("Mod", operands(writer, in), {{"fmod", std::int64_t{1}}});
   return writer(float_formula(op, in));
 }
 

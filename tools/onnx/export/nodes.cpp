@@ -31,7 +31,8 @@ std::string write_reduce(Writer& writer, const ir::Node& node) {
   const auto reduced = [&](const char* name) {
     return writer.add(name, {writer(x), writer.list(axes)}, {{"keepdims", std::int64_t{0}}});
   };
-  if (op == &ir::kAdd || op == &ir::kMultiply) return reduced(op == &ir::kAdd ? "ReduceSum" : "ReduceProd");
+  if (op == &ir::kAdd || op == &ir::kMultiply)
+    return reduced(op == &ir::kAdd ? "ReduceSum" : "ReduceProd");
   std::string extreme = reduced(op == &ir::kMaximum ? "ReduceMax" : "ReduceMin");
   if (!is_floating(x.dtype())) return extreme;
   // Runtimes may skip NaN here, and Croton keeps it.
@@ -45,19 +46,27 @@ std::string write_contract(Writer& writer, const ir::Node& node) {
   std::vector<int> rows;
   std::vector<int> columns;
   for (const int label : labels.result) {
-    (!ir::contains(labels.b, label) ? rows : ir::contains(labels.a, label) ? batch : columns).push_back(label);
+    (!ir::contains(labels.b, label)  ? rows
+     : ir::contains(labels.a, label) ? batch
+                                     : columns)
+        .push_back(label);
   }
   std::vector<int> summed = labels.a;
   std::erase_if(summed, [&](int label) { return ir::contains(labels.result, label); });
   // Against one matrix, the rows can keep their own axes.
-  const std::vector<int> leading = batch.empty() && !rows.empty() ? ir::part(rows, 0, rows.size() - 1) : batch;
+  const std::vector<int> leading =
+      batch.empty() && !rows.empty() ? ir::part(rows, 0, rows.size() - 1) : batch;
   if (batch.empty()) rows = ir::part(rows, leading.size());
 
-  const auto as_matrices = [](const Tensor& x, const std::vector<int>& own, const std::vector<int>& outer,
-                              const std::vector<int>& first, const std::vector<int>& second) {
-    const auto sizes = [&](const std::vector<int>& some) { return ir::picked(x.shape(), ir::positions_in(own, some)); };
-    return ir::reshape(ir::permute(x, ir::positions_in(own, ir::joined(ir::joined(outer, first), second))),
-                       ir::joined(sizes(outer), {ir::product(sizes(first)), ir::product(sizes(second))}));
+  const auto as_matrices = [](const Tensor& x, const std::vector<int>& own,
+                              const std::vector<int>& outer, const std::vector<int>& first,
+                              const std::vector<int>& second) {
+    const auto sizes = [&](const std::vector<int>& some) {
+      return ir::picked(x.shape(), ir::positions_in(own, some));
+    };
+    return ir::reshape(
+        ir::permute(x, ir::positions_in(own, ir::joined(ir::joined(outer, first), second))),
+        ir::joined(sizes(outer), {ir::product(sizes(first)), ir::product(sizes(second))}));
   };
   const Tensor a = as_matrices(node.inputs[0], labels.a, leading, rows, summed);
   const Tensor b = as_matrices(node.inputs[1], labels.b, batch, summed, columns);
@@ -90,7 +99,8 @@ std::string write_slice(Writer& writer, const ir::Node& node) {
   }
   std::string source = backward.empty() ? writer(x) : flipped(writer, writer(x), backward);
   if (axes.empty()) return source;
-  return writer.add("Slice", {source, writer.sizes(starts), writer.sizes(stops), writer.list(axes), writer.sizes(steps)});
+  return writer.add("Slice", {source, writer.sizes(starts), writer.sizes(stops), writer.list(axes),
+                              writer.sizes(steps)});
 }
 
 std::string write_padding(Writer& writer, const ir::Node& node) {
@@ -114,10 +124,14 @@ std::string write_scatter(Writer& writer, const ir::Node& node) {
   const Tensor index = ravel(node.inputs[2]);
   const Shape shape = ir::joined(index.shape(), ir::part(base.shape(), 1));
   const ir::ScalarOp* op = node.attributes.scalar;
-  const char* reduction = op == nullptr ? "none" : op == &ir::kAdd ? "add" : op == &ir::kMaximum ? "max" : "min";
-  return writer.add("ScatterElements",
-                    writer({base, ir::broadcast(index, shape, {0}), ir::reshape(node.inputs[1], shape)}),
-                    {{"reduction", std::string(reduction)}});
+  const char* reduction = op == nullptr         ? "none"
+                          : op == &ir::kAdd     ? "add"
+                          : op == &ir::kMaximum ? "max"
+                                                : "min";
+  return writer.add(
+      "ScatterElements",
+      writer({base, ir::broadcast(index, shape, {0}), ir::reshape(node.inputs[1], shape)}),
+      {{"reduction", std::string(reduction)}});
 }
 
 /// An index that is out of range stays so, for the operator that uses it to refuse.
@@ -134,8 +148,8 @@ Names write_cond(Writer& writer, const ir::Node& node) {
       return writer.inlined(node.attributes.bodies[which], captured);
     });
   };
-  return writer.add_many("If", {writer(node.inputs[0])}, {branch("then_branch", 0), branch("else_branch", 1)},
-                         node.types.size());
+  return writer.add_many("If", {writer(node.inputs[0])},
+                         {branch("then_branch", 0), branch("else_branch", 1)}, node.types.size());
 }
 
 /// As a Loop, since Scan needs a sequence and runtimes refuse an empty one.
@@ -144,20 +158,26 @@ Names write_scan(Writer& writer, const ir::Node& node) {
   const ir::Graph& body = node.attributes.bodies[0];
   const Names inputs = writer(node.inputs);
   const auto step = [&](const Names& own) {
-    const std::string row = loop.reverse ? writer.add("Sub", {writer(ir::size_value(loop.length - 1)), own[0]}) : own[0];
+    const std::string row =
+        loop.reverse ? writer.add("Sub", {writer(ir::size_value(loop.length - 1)), own[0]})
+                     : own[0];
     Names arguments = inputs;
     std::copy(own.begin() + 2, own.end(), arguments.begin());
-    for (int i = loop.carries; i < loop.first_captured(); ++i) arguments[i] = writer.add("Gather", {inputs[i], row});
+    for (int i = loop.carries; i < loop.first_captured(); ++i)
+      arguments[i] = writer.add("Gather", {inputs[i], row});
     return ir::joined({own[1]}, writer.inlined(body, arguments));
   };
   Names results = writer.add_many(
-      "Loop", ir::joined(writer({ir::size_value(loop.length), ones({}, bool_)}), ir::part(inputs, 0, loop.carries)),
+      "Loop",
+      ir::joined(writer({ir::size_value(loop.length), ones({}, bool_)}),
+                 ir::part(inputs, 0, loop.carries)),
       {writer.nested("body", ir::joined({kCounter, kTruth}, ir::part(node.types, 0, loop.carries)),
                      ir::joined({kTruth}, ir::types_of(body.outputs)), step)},
       node.types.size());
   for (std::size_t i = loop.carries; i < results.size(); ++i) {
     // After no steps, the runtime knows nothing of the rows' shape.
-    if (!ir::provably_nonnegative(loop.length - 1)) results[i] = reshaped(writer, results[i], node.types[i].shape);
+    if (!ir::provably_nonnegative(loop.length - 1))
+      results[i] = reshaped(writer, results[i], node.types[i].shape);
     if (loop.reverse) results[i] = flipped(writer, results[i], {0});
   }
   return results;
@@ -167,10 +187,12 @@ Names write_while(Writer& writer, const ir::Node& node) {
   const Names initial = writer(ir::part(node.inputs, 0, node.types.size()));
   const Names captured = writer(ir::part(node.inputs, node.types.size()));
   const auto tested = [&](const Names& carries) {
-    return ir::joined(writer.inlined(node.attributes.bodies[0], ir::joined(carries, captured)), carries);
+    return ir::joined(writer.inlined(node.attributes.bodies[0], ir::joined(carries, captured)),
+                      carries);
   };
   const auto step = [&](const Names& own) {
-    return tested(writer.inlined(node.attributes.bodies[1], ir::joined(ir::part(own, 2), captured)));
+    return tested(
+        writer.inlined(node.attributes.bodies[1], ir::joined(ir::part(own, 2), captured)));
   };
   const Names inputs = ir::joined({""}, tested(initial));
   return writer.add_many("Loop", inputs,
@@ -197,25 +219,31 @@ Names write_node(Writer& writer, const ir::Node& node) {
     case Op::constant: return {writer.constant(attributes.value)};
     case Op::size: return {writer.add("Squeeze", {writer.sizes(attributes.sizes)})};
     case Op::iota:
-      return {writer.add("Range", writer({ir::size_value(0), ir::size_value(shape[0]), ir::size_value(1)}))};
+      return {writer.add("Range",
+                         writer({ir::size_value(0), ir::size_value(shape[0]), ir::size_value(1)}))};
     case Op::map: return {write_map(writer, node)};
     case Op::reduce: return {write_reduce(writer, node)};
     case Op::contract: return {write_contract(writer, node)};
     case Op::reshape: return {reshaped(writer, writer(in[0]), shape)};
     case Op::permute:
-      return {writer.add("Transpose", writer(in), {{"perm", Integers(attributes.axes.begin(), attributes.axes.end())}})};
+      return {writer.add("Transpose", writer(in),
+                         {{"perm", Integers(attributes.axes.begin(), attributes.axes.end())}})};
     case Op::broadcast:
-      return {writer.add("Expand", {writer.unexpanded(ir::broadcast(in[0], shape, attributes.axes)), writer.sizes(shape)})};
+      return {writer.add("Expand", {writer.unexpanded(ir::broadcast(in[0], shape, attributes.axes)),
+                                    writer.sizes(shape)})};
     case Op::slice: return {write_slice(writer, node)};
     case Op::insert: return {write_padding(writer, node)};
-    case Op::concatenate: return {writer.add("Concat", writer(in), {{"axis", std::int64_t{attributes.axes[0]}}})};
+    case Op::concatenate:
+      return {writer.add("Concat", writer(in), {{"axis", std::int64_t{attributes.axes[0]}}})};
     case Op::checked_index: return {write_index(writer, node)};
     case Op::gather: return {writer.add("Gather", writer(in))};
     case Op::scatter: return {write_scatter(writer, node)};
     case Op::scan: return write_scan(writer, node);
     case Op::while_loop: return write_while(writer, node);
     case Op::cond: return write_cond(writer, node);
-    case Op::measure: writer.bind(*ir::as_symbol(attributes.sizes[0]), reshaped(writer, writer(in[0]), {1})); return {""};
+    case Op::measure:
+      writer.bind(*ir::as_symbol(attributes.sizes[0]), reshaped(writer, writer(in[0]), {1}));
+      return {""};
     case Op::require:
     case Op::check:
     case Op::print: return {""};

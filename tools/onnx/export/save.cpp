@@ -22,15 +22,20 @@ constexpr std::size_t kSmallestExternalBytes = 1024;
 /// Lets runtimes map the tensors into memory.
 constexpr std::size_t kPageBytes = 4096;
 
-Declaration declared(const std::string& name, const Tensor& x) { return {name, code_of(x.dtype()), x.shape()}; }
+Declaration declared(const std::string& name, const Tensor& x) {
+  return {name, code_of(x.dtype()), x.shape()};
+}
 
-std::vector<Declaration> declare_outputs(Writer& writer, const Tensors& outputs, const Names& names) {
+std::vector<Declaration> declare_outputs(Writer& writer, const Tensors& outputs,
+                                         const Names& names) {
   if (outputs.empty()) ir::fail<Error>("an ONNX model needs an output");
   if (!names.empty() && names.size() != outputs.size())
-    ir::fail<Error>("the function has {} outputs, but got {} names for them", outputs.size(), names.size());
+    ir::fail<Error>("the function has {} outputs, but got {} names for them", outputs.size(),
+                    names.size());
   std::vector<Declaration> result;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    result.push_back(declared(writer.reserve(names.empty() ? fmt::format("out{}", i) : names[i]), outputs[i]));
+    result.push_back(
+        declared(writer.reserve(names.empty() ? fmt::format("out{}", i) : names[i]), outputs[i]));
     if (!names.empty() && (names[i].empty() || result.back().name != names[i]))
       ir::fail<Error>("the output name {} is empty, or is taken", quote(names[i]));
   }
@@ -45,16 +50,19 @@ Model export_model(const Function& function, const SaveOptions& options) {
     return arguments.emplace_back(writer.reserve(x.name().empty() ? otherwise : x.name()));
   };
   std::vector<Declaration> inputs;
-  for (const Tensor& x : program.declared) inputs.push_back(declared(name(x, fmt::format("in{}", inputs.size())), x));
-  std::vector<Declaration> outputs = declare_outputs(writer, function.outputs(), options.output_names);
+  for (const Tensor& x : program.declared)
+    inputs.push_back(declared(name(x, fmt::format("in{}", inputs.size())), x));
+  std::vector<Declaration> outputs =
+      declare_outputs(writer, function.outputs(), options.output_names);
   std::vector<Data> initializers;
   for (const Tensor& x : program.shared)
     initializers.push_back({name(x, "shared"), code_of(x.dtype()), Shared(x).get_value()});
   // As initialisers, constants would come back as shared values.
   for (const Array& value : program.constants) arguments.push_back(writer.constant(value));
   for (const auto& [symbol, input, axis] : program.sizes) {
-    writer.bind(symbol, writer.add("Shape", {arguments[input]},
-                                   {{"start", std::int64_t{axis}}, {"end", std::int64_t{axis + 1}}}));
+    writer.bind(symbol,
+                writer.add("Shape", {arguments[input]},
+                           {{"start", std::int64_t{axis}}, {"end", std::int64_t{axis + 1}}}));
   }
 
   ir::Graph graph = ir::stabilize(program.graph);
@@ -62,11 +70,13 @@ Model export_model(const Function& function, const SaveOptions& options) {
   const Names results = writer.inlined(graph, arguments);
   Names problems(writer.problems().begin(), writer.problems().end());
   for (std::size_t i = 0; i < program.updated; ++i) {
-    problems.push_back(fmt::format(
-        "the function updates the shared value {}, and ONNX keeps no state: give the new value as an output",
-        quote(initializers[i].name)));
+    problems.push_back(
+        fmt::format("the function updates the shared value {}, and ONNX keeps no state: give the "
+                    "new value as an output",
+                    quote(initializers[i].name)));
   }
-  if (!problems.empty()) ir::fail<Error>("cannot export the function:\n  {}", fmt::join(problems, "\n  "));
+  if (!problems.empty())
+    ir::fail<Error>("cannot export the function:\n  {}", fmt::join(problems, "\n  "));
   Model model{writer.finish(std::move(outputs), results), {{"", kWrittenOpset}}};
   model.graph.inputs = std::move(inputs);
   model.graph.initializers = std::move(initializers);
@@ -79,7 +89,8 @@ std::vector<Data*> large_tensors(Graph& graph) {
   for (Node& node : graph.nodes) {
     if (node.op == "Constant") tensors.push_back(&std::get<Data>(node.attributes[0].value));
   }
-  std::erase_if(tensors, [](const Data* data) { return data->value.nbytes() < kSmallestExternalBytes; });
+  std::erase_if(tensors,
+                [](const Data* data) { return data->value.nbytes() < kSmallestExternalBytes; });
   return tensors;
 }
 
@@ -90,7 +101,8 @@ std::string exported_bytes(const Function& function, const SaveOptions& options)
   return encode(export_model(function, options));
 }
 
-void save(const Function& function, const std::string& path, const SaveOptions& options, Site site) {
+void save(const Function& function, const std::string& path, const SaveOptions& options,
+          Site site) {
   const ir::PublicCall call("onnx.save", site);
   Model model = export_model(function, options);
   const std::vector<Data*> large = large_tensors(model.graph);
@@ -114,7 +126,8 @@ void save(const Function& function, const std::string& path, const SaveOptions& 
 void save(const Function& function, std::ostream& stream, const SaveOptions& options, Site site) {
   const ir::PublicCall call("onnx.save", site);
   const std::string bytes = exported_bytes(function, options);
-  if (!stream.write(bytes.data(), std::ssize(bytes)).flush()) ir::fail<Error>("cannot write to the stream");
+  if (!stream.write(bytes.data(), std::ssize(bytes)).flush())
+    ir::fail<Error>("cannot write to the stream");
 }
 
 }  // namespace croton::onnx

@@ -94,7 +94,8 @@ std::string Writer::factor(const ir::Atom& atom) {
   if (atom.second.is_static() && ir::provably_nonnegative(atom.first))
     return add("Div", {first, sizes({atom.second})});
   const ir::Type type{int64, {1}};
-  const Tensor divisor = atom.second.is_static() ? ir::size_value(atom.second) : adopt(sizes({atom.second}), type);
+  const Tensor divisor =
+      atom.second.is_static() ? ir::size_value(atom.second) : adopt(sizes({atom.second}), type);
   return (*this)(floor_divide(adopt(first, type), divisor));
 }
 
@@ -118,15 +119,18 @@ std::string Writer::sizes(const Shape& sizes) {
     if (shape == sizes) return name;
   }
   Names parts;
-  for (const Size& size : sizes) parts.push_back(sizes.size() == 1 ? expression(size) : this->sizes({size}));
-  std::string name = parts.size() == 1 ? parts[0] : add("Concat", parts, {{"axis", std::int64_t{0}}});
+  for (const Size& size : sizes)
+    parts.push_back(sizes.size() == 1 ? expression(size) : this->sizes({size}));
+  std::string name =
+      parts.size() == 1 ? parts[0] : add("Concat", parts, {{"axis", std::int64_t{0}}});
   level_.shapes.emplace_back(sizes, name);
   return name;
 }
 
 std::string Writer::constant(const Array& value) {
   const auto write = [&] {
-    return add("Constant", {}, {{"value", Data{.element = code_of(value.dtype()), .value = value}}});
+    return add("Constant", {},
+               {{"value", Data{.element = code_of(value.dtype()), .value = value}}});
   };
   if (value.nbytes() > kSmallConstantBytes) return write();
   std::string key = std::string(name_of(value.dtype())) + runtime::describe(value.shape());
@@ -169,7 +173,8 @@ Attribute Writer::nested(const char* name, const std::vector<ir::Type>& inputs,
   results.reserve(outputs.size());
   for (const ir::Type& type : outputs) results.push_back(declared(fresh(), type));
   Graph graph = finish(std::move(results), build(parameters));
-  for (std::size_t i = 0; i < inputs.size(); ++i) graph.inputs.push_back(declared(parameters[i], inputs[i]));
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    graph.inputs.push_back(declared(parameters[i], inputs[i]));
   level_ = std::move(outer);
   return {name, std::make_shared<const Graph>(std::move(graph))};
 }

@@ -35,9 +35,11 @@ class Writer {
 
   /// Writes a closed graph on these inputs, in the present one.
   Names inlined(const ir::Graph& graph, const Names& inputs);
-  /// A graph for an attribute. `build` gets the names of its inputs, and gives those of its outputs.
+  /// A graph for an attribute. `build` gets the names of its inputs, and gives those of its
+  /// outputs.
   Attribute nested(const char* name, const std::vector<ir::Type>& inputs,
-                   const std::vector<ir::Type>& outputs, const std::function<Names(const Names&)>& build);
+                   const std::vector<ir::Type>& outputs,
+                   const std::function<Names(const Names&)>& build);
   /// The present graph, without the nodes that its outputs do not need.
   Graph finish(std::vector<Declaration> outputs, const Names& values);
 
@@ -72,7 +74,8 @@ std::string write_map(Writer& writer, const ir::Node& node);
 /// Empty for a composite that has no operator of its own.
 Names write_composite(Writer& writer, const ir::Node& node);
 
-/// The same results from nodes that are nearer to ONNX's, or none if the node can be written as it is.
+/// The same results from nodes that are nearer to ONNX's, or none if the node can be written as it
+/// is.
 Tensors in_simpler_terms(const ir::Node& node);
 /// The same for a scalar operation on floats that has no operator.
 Tensor float_formula(const ir::ScalarOp& op, const Tensors& in);

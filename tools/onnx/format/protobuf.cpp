@@ -144,7 +144,9 @@ class Decoder {
       case kInteger: result.value = std::int64_t{message.integer()}; break;
       case kText: result.value = message.text(); break;
       case kTensor: result.value = read(*message.mutable_tensor()); break;
-      case kGraph: result.value = std::make_shared<const Graph>(read(*message.mutable_graph())); break;
+      case kGraph:
+        result.value = std::make_shared<const Graph>(read(*message.mutable_graph()));
+        break;
       case kReals: result.value = list_of<Reals>(message.reals()); break;
       case kIntegers: result.value = list_of<Integers>(message.integers()); break;
       case kTexts: result.value = list_of<Names>(message.texts()); break;
@@ -197,9 +199,9 @@ void write(const Data& data, wire::Tensor& message) {
     return;
   }
   message.set_location(kExternal);
-  for (const auto& [key, value] : {std::pair("location", data.location),
-                                   std::pair("offset", std::to_string(data.offset)),
-                                   std::pair("length", std::to_string(data.value.nbytes()))}) {
+  for (const auto& [key, value] :
+       {std::pair("location", data.location), std::pair("offset", std::to_string(data.offset)),
+        std::pair("length", std::to_string(data.value.nbytes()))}) {
     wire::Tensor::Entry& entry = *message.add_external();
     entry.set_key(key);
     entry.set_value(value);

@@ -25,12 +25,15 @@ constexpr std::uint64_t kLargestSparseBytes = std::uint64_t{1} << 30U;
 /// By ONNX's code.
 const std::vector<Element>& elements() {
   static const std::vector<Element> kElements = {
-      {"undefined"}, {"float32", float32}, {"uint8", uint8}, {"int8", int8}, {"uint16", uint16},
-      {"int16", int16}, {"int32", int32}, {"int64", int64}, {"string"}, {"bool", bool_},
-      {"float16", float16}, {"float64", float64}, {"uint32", uint32}, {"uint64", uint64},
-      {"complex64"}, {"complex128"}, {"bfloat16", bfloat16}, {"float8e4m3fn"}, {"float8e4m3fnuz"},
-      {"float8e5m2"}, {"float8e5m2fnuz"}, {"uint4", uint8, 4}, {"int4", int8, 4}, {"float4e2m1"},
-      {"float8e8m0"}, {"uint2", uint8, 2}, {"int2", int8, 2}};
+      {"undefined"},       {"float32", float32},   {"uint8", uint8},
+      {"int8", int8},      {"uint16", uint16},     {"int16", int16},
+      {"int32", int32},    {"int64", int64},       {"string"},
+      {"bool", bool_},     {"float16", float16},   {"float64", float64},
+      {"uint32", uint32},  {"uint64", uint64},     {"complex64"},
+      {"complex128"},      {"bfloat16", bfloat16}, {"float8e4m3fn"},
+      {"float8e4m3fnuz"},  {"float8e5m2"},         {"float8e5m2fnuz"},
+      {"uint4", uint8, 4}, {"int4", int8, 4},      {"float4e2m1"},
+      {"float8e8m0"},      {"uint2", uint8, 2},    {"int2", int8, 2}};
   return kElements;
 }
 
@@ -138,7 +141,8 @@ Array Stored::from_file(const std::optional<std::string>& folder,
   if (std::ranges::mismatch(root, path).in1 != root.end()) refuse(outside);
 
   // Opening a pipe must not wait.
-  const runtime::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  const runtime::Descriptor file(
+      open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   struct stat status{};
   if (!file || fstat(file.number(), &status) != 0)
     refuse(fmt::format("{}, which cannot be opened: {}", in_file, runtime::last_system_error()));
@@ -160,7 +164,8 @@ Array Stored::from_file(const std::optional<std::string>& folder,
 
 Array Stored::from_sparse(const Array& values, const Array& indices) const {
   if (bytes_ > kLargestSparseBytes) refuse("is sparse, and would take more than 1 GiB");
-  const Integers extents = indices.ndim() == 1 ? Integers{static_cast<std::int64_t>(count_)} : shape_;
+  const Integers extents =
+      indices.ndim() == 1 ? Integers{static_cast<std::int64_t>(count_)} : shape_;
   if (indices.dtype() != int64 || indices.size() != values.size() * std::ssize(extents))
     refuse("is sparse, and its indices do not match its values");
   Array result = Array::zeros(*element_.dtype, shape_);

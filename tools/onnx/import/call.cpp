@@ -169,8 +169,9 @@ Array Call::fixed(const Tensor& x) {
 
 std::int64_t Call::fixed(const Size& size) {
   if (size.is_static()) return size.value();
-  ir::fail<Undecided>("the size {} must be known at import{}", size.text(),
-                      ir::depends_on_data(size) ? ", but depends on data" : ": fix it with shapes=");
+  ir::fail<Undecided>(
+      "the size {} must be known at import{}", size.text(),
+      ir::depends_on_data(size) ? ", but depends on data" : ": fix it with shapes=");
 }
 
 Shape Call::fixed_sizes(int input) {
@@ -246,8 +247,8 @@ void Call::ignore(std::initializer_list<std::string_view> names) {
 Values Call::run(std::string_view name, const Values& inputs) {
   const Graph& body = graph(name);
   if (body.inputs.size() != inputs.size()) {
-    damaged(fmt::format("gives {} inputs to a graph that takes {}", inputs.size(),
-                        body.inputs.size()));
+    damaged(
+        fmt::format("gives {} inputs to a graph that takes {}", inputs.size(), body.inputs.size()));
   }
   return importer_.run_nested(body, {&scope_, scope_.opsets, scope_.arguments}, inputs);
 }

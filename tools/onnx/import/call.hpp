@@ -12,7 +12,8 @@ namespace croton::onnx {
 /// What a name in a graph stands for. An empty optional, or an input left out, has neither field.
 struct Value {
   Value() = default;
-  Value(const Tensor& tensor, int bits = 0) : tensor(ir::with_weakness(tensor, false)), bits(bits) {}
+  Value(const Tensor& tensor, int bits = 0)
+      : tensor(ir::with_weakness(tensor, false)), bits(bits) {}
   static Value sequence(Tensors items);
   static Value failure();
 
@@ -123,7 +124,9 @@ class Call {
 
   /// Translates the graph in an attribute, on these inputs.
   Values run(std::string_view name, const Values& inputs);
-  const Graph& graph(std::string_view name) { return *attribute<std::shared_ptr<const Graph>>(name); }
+  const Graph& graph(std::string_view name) {
+    return *attribute<std::shared_ptr<const Graph>>(name);
+  }
   /// The first, or the second if the first is refused. If both are, the first refusal counts.
   Values either(const std::function<Values()>& first, const std::function<Values()>& second);
   /// Refuses the node where results must be comparable with other runtimes'.

@@ -23,7 +23,8 @@ void require_depth(int depth) {
 }
 
 const Operator* operator_for(const Node& node) {
-  const auto found = all_operators().find(node.domain.empty() ? node.op : node.domain + "." + node.op);
+  const auto found =
+      all_operators().find(node.domain.empty() ? node.op : node.domain + "." + node.op);
   return found != all_operators().end() ? found->second : nullptr;
 }
 
@@ -171,7 +172,8 @@ Values Importer::translate(const Node& node, const Scope& scope, const Values& i
   if (const LocalFunction* function = function_for(node)) {
     if (inputs.size() > function->body.inputs.size()) call.damaged("has too many inputs");
     AttributeMap arguments = call.attributes();
-    for (const Attribute& fallback : function->defaults) arguments.emplace(fallback.name, &fallback);
+    for (const Attribute& fallback : function->defaults)
+      arguments.emplace(fallback.name, &fallback);
     results = run_nested(function->body, {nullptr, &function->opsets, &arguments}, inputs);
   } else {
     results = operator_for(node)->translate(call);
@@ -225,8 +227,8 @@ void Importer::fail_undecided(const Tensor& x) const {
   if (all_fixable && !fixable.empty()) throw NeedsConstants{fixable};
   const std::string needed = "a value that decides a shape or an attribute must be known at import";
   if (inputs.empty()) {
-    ir::fail<Undecided>("{}, but changes at run time: if it comes from sizes, fix them with shapes=",
-                        needed);
+    ir::fail<Undecided>(
+        "{}, but changes at run time: if it comes from sizes, fix them with shapes=", needed);
   }
   ir::fail<Undecided>("{}, but depends on the input {}: fix it with constants=", needed,
                       fmt::join(inputs, " and "));

@@ -147,9 +147,10 @@ Function import_plainly(const Model& model, const LoadOptions& options) {
       given[input.name] = Value::failure();
       continue;
     }
-    parameters.push_back(tensor(
-        input.name, shape != options.shapes.end() ? shape->second : ir::substitute(*input.shape, sizes),
-        dtype_of_input(input)));
+    parameters.push_back(
+        tensor(input.name,
+               shape != options.shapes.end() ? shape->second : ir::substitute(*input.shape, sizes),
+               dtype_of_input(input)));
     given[input.name] = parameters.back();
   }
   return function(parameters, tensors_of(outputs_of(model, importer, std::move(given), false)),
@@ -170,7 +171,9 @@ Specialized import_for(const Model& model, const std::map<std::string, Given>& a
       continue;
     }
     const auto argument = arguments.find(input.name);
-    if (argument == arguments.end()) ir::fail<Error>("the input {} is missing, or is not of a type that Croton has", quote(input.name));
+    if (argument == arguments.end())
+      ir::fail<Error>("the input {} is missing, or is not of a type that Croton has",
+                      quote(input.name));
     const auto& [arrays, is_sequence] = argument->second;
     if (!input.is_container && (is_sequence || arrays.empty()))
       ir::fail<DTypeError>("the input {} must be an array", quote(input.name));
@@ -181,7 +184,8 @@ Specialized import_for(const Model& model, const std::map<std::string, Given>& a
         continue;
       }
       require_fit(input, shape_of(array));
-      items.push_back(tensor(is_sequence ? "" : input.name, shape_of(array), dtype_of_input(input)));
+      items.push_back(
+          tensor(is_sequence ? "" : input.name, shape_of(array), dtype_of_input(input)));
       parameters.push_back(items.back());
       if (array.size() <= kLargestDecidingInput) rules.fixable[items.back()] = input.name;
     }

@@ -31,7 +31,8 @@ struct Specialized {
   std::vector<std::optional<std::int64_t>> outputs;
 };
 /// The function takes the arrays of the other inputs, in the model's order. It may not draw.
-Specialized specialize(const Model& model, const std::map<std::string, Given>& arguments, Mode mode);
+Specialized specialize(const Model& model, const std::map<std::string, Given>& arguments,
+                       Mode mode);
 
 /// The manual's table of operators, in Markdown.
 std::string operator_table();

@@ -48,13 +48,16 @@ class Loop {
 
   Values rolled() {
     const Tensors initial = tensors_of(initial_);
-    const Step trial = step(ir::placeholder({int64, {}}), values_of(ir::placeholders(ir::types_of(initial))));
-    const bool never_stops = known_truth(call_, starts_) == true && known_truth(call_, trial.goes_on) == true;
+    const Step trial =
+        step(ir::placeholder({int64, {}}), values_of(ir::placeholders(ir::types_of(initial))));
+    const bool never_stops =
+        known_truth(call_, starts_) == true && known_truth(call_, trial.goes_on) == true;
     const bool is_counted = has_limit_ && never_stops && call_.known(call_[0]) != nullptr;
     if (trial.rows.empty() && !is_counted) return as_while_loop(initial);
     const Size steps = has_limit_ ? maximum(call_.fixed_size(0), Size(0)) : Size(INT64_MAX);
     if (steps.is_static() && steps.value() > kMostReservedSteps && !is_counted) {
-      ir::fail<Error>("a loop that stacks outputs needs a trip count of at most {}", kMostReservedSteps);
+      ir::fail<Error>("a loop that stacks outputs needs a trip count of at most {}",
+                      kMostReservedSteps);
     }
     if (!never_stops) return as_guarded_scan(initial, steps, ir::types_of(trial.rows));
     const ScanStep advance = [&](const Tensors& carries, const Tensors& index) {
@@ -92,7 +95,8 @@ class Loop {
       return ir::reshape(scalar, Shape(body_.inputs[input].shape.value_or(Shape()).size(), 1));
     };
     const Values out = call_.run(
-        "body", ir::joined(Values{as_declared(0, index), as_declared(1, ones({}, bool_))}, carries));
+        "body",
+        ir::joined(Values{as_declared(0, index), as_declared(1, ones({}, bool_))}, carries));
     return {truth_of(out[0]), ir::part(out, 1, 1 + carries.size()),
             tensors_of(ir::part(out, 1 + carries.size()))};
   }
@@ -104,7 +108,8 @@ class Loop {
 
   Tensors advanced(const Tensors& state) {
     const Step next = step(state[0], values_of(ir::part(state, 2)));
-    return ir::joined(ir::joined({state[0] + 1, next.goes_on}, tensors_of(next.carries)), next.rows);
+    return ir::joined(ir::joined({state[0] + 1, next.goes_on}, tensors_of(next.carries)),
+                      next.rows);
   }
 
   Values as_while_loop(const Tensors& initial) {
@@ -117,7 +122,8 @@ class Loop {
   }
 
   /// Steps after the last do nothing, and their rows are cut off.
-  Values as_guarded_scan(const Tensors& initial, const Size& steps, const std::vector<ir::Type>& rows) {
+  Values as_guarded_scan(const Tensors& initial, const Size& steps,
+                         const std::vector<ir::Type>& rows) {
     const ScanStep advance = [&](const Tensors& state, const Tensors&) {
       const auto idle = [&] {
         Tensors same = state;
@@ -158,7 +164,9 @@ Values scan_body(Call& call) {
     require_length(values, count, name);
     return values;
   };
-  const auto directed = [](const Tensor& x, std::int64_t backward) { return backward != 0 ? flip(x, {0}) : x; };
+  const auto directed = [](const Tensor& x, std::int64_t backward) {
+    return backward != 0 ? flip(x, {0}) : x;
+  };
 
   Tensors sequences = ir::part(inputs, carries);
   const Integers from = each("scan_input_axes", scanned);

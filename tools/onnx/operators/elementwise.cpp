@@ -125,8 +125,10 @@ struct Layout {
 Tensor power_of_two(const Tensor& exponents) {
   constexpr int kLowest = -1074;
   Reals table;
-  for (int exponent = kLowest; exponent <= 1023; ++exponent) table.push_back(std::ldexp(1, exponent));
-  return ir::gather(ir::constant_node(Array::from(table)), {clip(exponents, kLowest, 1023) - kLowest});
+  for (int exponent = kLowest; exponent <= 1023; ++exponent)
+    table.push_back(std::ldexp(1, exponent));
+  return ir::gather(ir::constant_node(Array::from(table)),
+                    {clip(exponents, kLowest, 1023) - kLowest});
 }
 
 /// Croton has no node that reinterprets memory, so the fields are found by arithmetic.

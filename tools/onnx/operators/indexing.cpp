@@ -11,7 +11,8 @@ Tensor slice_by_data(const Tensor& x, int axis, const Tensor& start, const Tenso
   const Size& length = x.shape(axis);
   const auto bound = [&](const Tensor& given, int lowest) {
     const Tensor position = ir::cast(given, int64);
-    return clip(where(position < 0, position + length, position), lowest, length - (step < 0 ? 1 : 0));
+    return clip(where(position < 0, position + length, position), lowest,
+                length - (step < 0 ? 1 : 0));
   };
   const Tensor first = bound(start, 0);
   const Tensor count = maximum(-floor_divide(first - bound(stop, step < 0 ? -1 : 0), step), 0);
@@ -47,13 +48,15 @@ Values sliced(Call& call) {
       continue;
     }
     const auto unless_endless = [&](const Size& bound, bool high) -> std::optional<Size> {
-      if (bound.is_static() && (high ? bound.value() > kEndless : bound.value() < -kEndless)) return {};
+      if (bound.is_static() && (high ? bound.value() > kEndless : bound.value() < -kEndless))
+        return {};
       return bound;
     };
-    Slice slice{unless_endless((*starts)[i], steps[i] < 0), unless_endless((*stops)[i], steps[i] > 0),
-                steps[i]};
+    Slice slice{unless_endless((*starts)[i], steps[i] < 0),
+                unless_endless((*stops)[i], steps[i] > 0), steps[i]};
     // Unlike Python's, a backward slice that starts before the axis takes its first element.
-    if (steps[i] < 0 && slice.start && *slice.start != -1 && !ir::provably_nonnegative(*slice.start))
+    if (steps[i] < 0 && slice.start && *slice.start != -1 &&
+        !ir::provably_nonnegative(*slice.start))
       slice.start = maximum(*slice.start, -x.shape(axes[i]));
     x = functions::index_axis(x, axes[i], slice);
   }
@@ -89,10 +92,10 @@ Tensors element_coordinates(Call& call) {
 
 Values scattered(Call& call, const Tensors& coordinates) {
   const Tensor x = call[0];
-  const Tensor values = ir::conform(
-      ir::cast(call[2], x.dtype()),
-      ir::joined(coordinates[0].shape(), ir::part(x.shape(), coordinates.size())),
-      "the updates must match the indices");
+  const Tensor values =
+      ir::conform(ir::cast(call[2], x.dtype()),
+                  ir::joined(coordinates[0].shape(), ir::part(x.shape(), coordinates.size())),
+                  "the updates must match the indices");
   const std::string reduction = call.choice("reduction", {"none", "add", "mul", "max", "min"});
   if (reduction == "mul")
     return {x.at(std::vector<Subscript>(coordinates.begin(), coordinates.end())).multiply(values)};
@@ -128,7 +131,8 @@ Values write_cache(Call& call) {
   for (const int each : ir::axis_range(axis + 1)) coordinates.push_back(ir::iota(leading, each));
   Tensor position = coordinates[axis];
   if (call.has(2)) position = position + ir::stretch(along(call[2], 0, axis + 1), leading);
-  if (call.choice("mode", {"linear", "circular"}) == "circular") position = position % cache.shape(axis);
+  if (call.choice("mode", {"linear", "circular"}) == "circular")
+    position = position % cache.shape(axis);
   functions::require_integers(position, "the write indices");
   coordinates[axis] = ir::checked_index(position, cache.shape(axis));
   return {ir::scatter(cache, update, coordinates)};

@@ -44,9 +44,11 @@ Values batch_normalization(Call& call) {
   }
   const Standardized found = standardize(call, x, ir::other_axes({1}, x.ndim()));
   const auto running = [&](int input, const Tensor& statistic) {
-    return ir::cast(call.wide(input) * momentum + ravel(statistic) * (1 - momentum), call[input].dtype());
+    return ir::cast(call.wide(input) * momentum + ravel(statistic) * (1 - momentum),
+                    call[input].dtype());
   };
-  return {scaled_per_channel(call, found.values), running(3, found.mean), running(4, found.variance)};
+  return {scaled_per_channel(call, found.values), running(3, found.mean),
+          running(4, found.variance)};
 }
 
 Values instance_normalization(Call& call) {
@@ -57,7 +59,8 @@ Values instance_normalization(Call& call) {
 Values group_normalization(Call& call) {
   const Shape shape = call.with_rank_at_least(0, 2).shape();
   const std::int64_t groups = call.positive("num_groups");
-  const Tensor x = reshape(stashed(call), {shape[0], groups, shape[1] / groups * ir::product(ir::part(shape, 2))});
+  const Tensor x = reshape(stashed(call),
+                           {shape[0], groups, shape[1] / groups * ir::product(ir::part(shape, 2))});
   const Tensor values = standardize(call, x, {2}).values;
   // Before opset 21 the scale and the bias are per group.
   if (call.opset() < 21) return {ir::reshape(scaled_per_channel(call, values), shape)};
@@ -123,7 +126,8 @@ Tensor with_heads(Call& call, const Tensor& x, const char* attribute) {
 /// The reverse, if input 0 has its heads joined.
 Tensor like_input(Call& call, const Tensor& y) {
   if (call[0].ndim() == 4) return call.narrowed(y);
-  return call.narrowed(ir::reshape(swapaxes(y, 1, 2), {y.shape(0), y.shape(2), y.shape(1) * y.shape(3)}));
+  return call.narrowed(
+      ir::reshape(swapaxes(y, 1, 2), {y.shape(0), y.shape(2), y.shape(1) * y.shape(3)}));
 }
 
 /// The scores, with minus infinity for the keys that a query may not see.
@@ -162,9 +166,11 @@ Values attention(Call& call) {
   const auto ungrouped = [&](const Tensor& x) {
     return reshape(x, {shape[0], shape[1], shape[2], x.shape(3)});
   };
-  const Tensor scale = call.has_attribute("scale") ? Tensor(Operand(call.real("scale", 1)))
-                                                   : 1 / sqrt(ir::cast(ir::size_value(shape[3]), dtype));
-  Tensors stages{ungrouped(matmul(grouped(queries), matrix_transpose(ir::cast(keys, dtype)))) * scale};
+  const Tensor scale = call.has_attribute("scale")
+                           ? Tensor(Operand(call.real("scale", 1)))
+                           : 1 / sqrt(ir::cast(ir::size_value(shape[3]), dtype));
+  Tensors stages{ungrouped(matmul(grouped(queries), matrix_transpose(ir::cast(keys, dtype)))) *
+                 scale};
   stages.push_back(masked_scores(call, stages[0], call.has(4) ? call[4].shape(2) : Size(0)));
   const double cap = call.real("softcap", 0);
   stages.push_back(cap > 0 ? cap * tanh(stages[1] / cap) : stages[1]);
@@ -190,11 +196,13 @@ Values rotary_embedding(Call& call) {
   const std::int64_t step = interleaved ? 2 : 1;
   const Tensor first = slice_axis(source, 3, 0, half, step);
   const Tensor second = slice_axis(source, 3, interleaved ? Size(1) : half, half, step);
-  const Tensor turned = stack({table(1) * first - table(2) * second, table(2) * first + table(1) * second},
-                              {interleaved ? 4 : 3});
+  const Tensor turned =
+      stack({table(1) * first - table(2) * second, table(2) * first + table(1) * second},
+            {interleaved ? 4 : 3});
   const Tensor flat = reshape(turned, {x.shape(0), x.shape(1), x.shape(2), half * 2});
   if (x.shape(3) == half * 2) return {like_input(call, flat)};
-  return {like_input(call, concat({flat, slice_axis(source, 3, half * 2, x.shape(3) - half * 2)}, {3}))};
+  return {like_input(call,
+                     concat({flat, slice_axis(source, 3, half * 2, x.shape(3) - half * 2)}, {3}))};
 }
 
 Tensor likelihood_loss(Call& call, const Tensor& log_probabilities) {
@@ -203,12 +211,15 @@ Tensor likelihood_loss(Call& call, const Tensor& log_probabilities) {
                             ? ir::cast(labels, int64) != call.integer("ignore_index")
                             : ones_like(labels, bool_);
   const Tensor classes = where(counts, labels, 0);
-  const Tensor weights = call.has(2) ? take(call.wide(2), classes) : ones_like(labels, log_probabilities.dtype());
-  const Tensor chosen = squeeze(take_along_axis(log_probabilities, expand_dims(classes, 1), {1}), 1);
+  const Tensor weights =
+      call.has(2) ? take(call.wide(2), classes) : ones_like(labels, log_probabilities.dtype());
+  const Tensor chosen =
+      squeeze(take_along_axis(log_probabilities, expand_dims(classes, 1), {1}), 1);
   const Tensor losses = where(counts, -chosen * weights, 0);
   const std::string reduction = call.choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return call.narrowed(losses);
-  return call.narrowed(reduction == "sum" ? sum(losses) : sum(losses) / sum(where(counts, weights, 0)));
+  return call.narrowed(reduction == "sum" ? sum(losses)
+                                          : sum(losses) / sum(where(counts, weights, 0)));
 }
 
 Values cross_entropy_loss(Call& call) {

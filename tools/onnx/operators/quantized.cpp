@@ -23,7 +23,8 @@ class Granularity {
     const int rank = static_cast<int>(shape_.size());
     const int axis = checked_axis(axis_, rank);
     if (block_ <= 0) return broadcast_to(along(parameter, axis, rank), shape_);
-    return broadcast_to(take(parameter, floor_divide(ir::iota({shape_[axis]}), block_), {axis}), shape_);
+    return broadcast_to(take(parameter, floor_divide(ir::iota({shape_[axis]}), block_), {axis}),
+                        shape_);
   }
 
  private:
@@ -44,7 +45,8 @@ Value rounded(const Tensor& steps, const Operand& zero, DType dtype, int bits = 
 Values quantize(Call& call) {
   call.ignore({"saturate"});  // It concerns only 8-bit floats.
   const Granularity spread(call, call[0]);
-  const DType precision = call.dtype("precision", is_floating(call[1].dtype()) ? call[1].dtype() : float64);
+  const DType precision =
+      call.dtype("precision", is_floating(call[1].dtype()) ? call[1].dtype() : float64);
   const Tensor steps = ir::cast(call[0], precision) / ir::cast(spread(call[1]), precision);
   const std::int64_t stated = call.integer("output_dtype", 0);
   if (call.has(2)) {
@@ -60,7 +62,8 @@ Values dequantize(Call& call) {
   Tensor x = ir::cast(integers(call, 0), int32);
   const Granularity spread(call, x);
   if (call.has(2)) x = x - ir::cast(spread(integers(call, 2)), int32);
-  return {ir::cast(ir::cast(x, float32) * spread(call.wide(1)), call.dtype("output_dtype", call[1].dtype()))};
+  return {ir::cast(ir::cast(x, float32) * spread(call.wide(1)),
+                   call.dtype("output_dtype", call[1].dtype()))};
 }
 
 Values quantize_by_range(Call& call) {

@@ -15,7 +15,8 @@ class Activations {
         betas_(call.attribute("activation_beta", Reals())) {}
 
   Activation named(std::string name) {
-    for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    for (char& letter : name)
+      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
     if (name == "sigmoid") return [](const Tensor& x) { return sigmoid(x); };
     if (name == "tanh") return [](const Tensor& x) { return tanh(x); };
     if (name == "relu") return [](const Tensor& x) { return relu(x); };
@@ -29,9 +30,12 @@ class Activations {
     if (name == "affine")
       return [a = next(alphas_, 1), b = next(betas_, 0)](const Tensor& x) { return a * x + b; };
     if (name == "scaledtanh")
-      return [a = next(alphas_, 1), b = next(betas_, 1)](const Tensor& x) { return a * tanh(b * x); };
+      return
+          [a = next(alphas_, 1), b = next(betas_, 1)](const Tensor& x) { return a * tanh(b * x); };
     if (name != "hardsigmoid") ir::fail<Error>("the activation {} is not supported", quote(name));
-    return [a = next(alphas_, 0.2), b = next(betas_, 0.5)](const Tensor& x) { return clip(a * x + b, 0, 1); };
+    return [a = next(alphas_, 0.2), b = next(betas_, 0.5)](const Tensor& x) {
+      return clip(a * x + b, 0, 1);
+    };
   }
 
  private:
@@ -88,7 +92,8 @@ Tensors gated_step(const Cell& cell, const Tensors& state, const Tensor& x) {
   const Tensor gates = cell.activate(0, cell.gate(x, 0, 1, 2) + cell.from_state(h, 0, 2));
   const Tensor update = cell.gate(gates, 0);
   const Tensor reset = cell.gate(gates, 1);
-  const Tensor memory = cell.variant ? reset * cell.from_state(h, 2, 1) : cell.from_state(reset * h, 2, 1);
+  const Tensor memory =
+      cell.variant ? reset * cell.from_state(h, 2, 1) : cell.from_state(reset * h, 2, 1);
   return {(1 - update) * cell.activate(1, cell.gate(x, 2) + memory) + update * h};
 }
 
@@ -97,7 +102,8 @@ Tensors long_short_step(const Cell& cell, const Tensors& state, const Tensor& x)
   const Tensor gates = x + cell.from_state(state[0], 0, 4);
   const auto open = [&](int which, const Tensor& c) {
     const Tensor sum = cell.gate(gates, which);
-    return cell.activate(0, cell.peepholes.defined() ? sum + cell.gate(cell.peepholes, which, 0) * c : sum);
+    return cell.activate(
+        0, cell.peepholes.defined() ? sum + cell.gate(cell.peepholes, which, 0) * c : sum);
   };
   const Tensor input = open(kInput, state[1]);
   const Tensor forget = cell.variant ? 1 - input : open(kForget, state[1]);
@@ -136,26 +142,33 @@ Values recur(Call& call, const Kind& kind) {
   const auto given = [&](int input, const Shape& shape, int side, bool is_state = false) {
     if (input > 2 && !call.has(input)) return zeros(shape, x.dtype());
     const Tensor all = ir::cast(is_state ? time_first(call[input]) : call[input], x.dtype());
-    return ir::conform(all, ir::joined({directions}, shape), fmt::format("input {}", input))[Size(side)];
+    return ir::conform(all, ir::joined({directions}, shape),
+                       fmt::format("input {}", input))[Size(side)];
   };
   const Names names = call.attribute("activations", ir::joined(kind.activations, kind.activations));
-  if (names.size() < kind.activations.size() * directions) call.damaged("names too few activations");
+  if (names.size() < kind.activations.size() * directions)
+    call.damaged("names too few activations");
   Activations activations(call);
   auto name = names.begin();
 
   std::vector<Tensors> results(1 + kind.states);
   for (int side = 0; side < directions; ++side) {
     const Tensor biases = given(3, {width * 2}, side);
-    Cell cell{.recurrence = given(2, {width, hidden}, side), .bias = slice_axis(biases, 0, width, width)};
+    Cell cell{.recurrence = given(2, {width, hidden}, side),
+              .bias = slice_axis(biases, 0, width, width)};
     if (kind.states == 2 && call.has(7)) cell.peepholes = given(7, {hidden * 3}, side);
-    while (cell.activations.size() < kind.activations.size()) cell.activations.push_back(activations.named(*name++));
+    while (cell.activations.size() < kind.activations.size())
+      cell.activations.push_back(activations.named(*name++));
     if (call.has_attribute("clip")) cell.bound = call.real("clip", 0);
     cell.variant = kind.variant != nullptr && call.flag(kind.variant);
     Tensors initial;
-    for (const int i : ir::axis_range(kind.states)) initial.push_back(given(5 + i, {x.shape(1), hidden}, side, true));
-    const Tensor projected = inner(x, given(1, {width, x.shape(2)}, side)) + slice_axis(biases, 0, 0, width);
-    const Tensors found = run_direction(kind, cell, projected, initial, call.has(4) ? along(call[4], 0, 2) : Tensor(),
-                                        side == 1 || direction == "reverse");
+    for (const int i : ir::axis_range(kind.states))
+      initial.push_back(given(5 + i, {x.shape(1), hidden}, side, true));
+    const Tensor projected =
+        inner(x, given(1, {width, x.shape(2)}, side)) + slice_axis(biases, 0, 0, width);
+    const Tensors found =
+        run_direction(kind, cell, projected, initial, call.has(4) ? along(call[4], 0, 2) : Tensor(),
+                      side == 1 || direction == "reverse");
     for (std::size_t i = 0; i < found.size(); ++i) results[i].push_back(call.narrowed(found[i]));
   }
   const Tensor steps = stack(results[0], {1});
@@ -166,7 +179,9 @@ Values recur(Call& call, const Kind& kind) {
 
 constexpr Operator kOperators[] = {
     {"GRU", 7,
-     [](Call& call) { return recur(call, {3, 1, "linear_before_reset", {"Sigmoid", "Tanh"}, gated_step}); }},
+     [](Call& call) {
+       return recur(call, {3, 1, "linear_before_reset", {"Sigmoid", "Tanh"}, gated_step});
+     }},
     {"LSTM", 7,
      [](Call& call) {
        return recur(call, {4, 2, "input_forget", {"Sigmoid", "Tanh", "Tanh"}, long_short_step});

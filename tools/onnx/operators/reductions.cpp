@@ -51,8 +51,8 @@ Values running(Call& call) {
 Values best(Call& call) {
   call.ignore({"sorted"});
   const Size k = call.has_attribute("k") ? Size(call.integer("k")) : call.fixed_size(1);
-  const TopKResult found =
-      top_k(call[0], k, {.axis = call.axis(-1, call[0].ndim()), .largest = call.flag("largest", true)});
+  const TopKResult found = top_k(
+      call[0], k, {.axis = call.axis(-1, call[0].ndim()), .largest = call.flag("largest", true)});
   return {found.values, found.indices};
 }
 

@@ -35,22 +35,26 @@ Stretch by_scale(Call& call, int axis, double scale) {
   const Size length = call[0].shape(axis);
   const std::optional<Fraction> exact = as_fraction(scale);
   // ONNX's shape inference takes the product in float32.
-  const Size count = exact ? length * exact->top / exact->bottom
-                           : Size(static_cast<std::int64_t>(std::min(
-                                 0x1p62F, static_cast<float>(call.fixed(length)) * static_cast<float>(scale))));
+  const Size count =
+      exact ? length * exact->top / exact->bottom
+            : Size(static_cast<std::int64_t>(std::min(
+                  0x1p62F, static_cast<float>(call.fixed(length)) * static_cast<float>(scale))));
   return {axis, count, ir::filled({float64, {}}, scale), as_real(1)};
 }
 
 std::vector<Stretch> stretches(Call& call, const std::vector<int>& axes) {
   const Tensor x = call[0];
   const int scales = call.opset() < 11 ? 1 : 2;
-  const std::string policy = call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const std::string policy =
+      call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   std::vector<Stretch> result;
   if (call.has_attribute("scales") || (call.has(scales) && call[scales].size() != 0)) {
-    const Reals factors = call.has(scales) ? call.fixed_reals(scales) : call.attribute<Reals>("scales");
+    const Reals factors =
+        call.has(scales) ? call.fixed_reals(scales) : call.attribute<Reals>("scales");
     require_length(factors, axes.size(), "the scales");
     if (call.has(3) && call[3].size() != 0) call.damaged("has both scales and sizes");
-    for (std::size_t i = 0; i < axes.size(); ++i) result.push_back(by_scale(call, axes[i], factors[i]));
+    for (std::size_t i = 0; i < axes.size(); ++i)
+      result.push_back(by_scale(call, axes[i], factors[i]));
     return result;
   }
   const Shape sizes = call.fixed_sizes(3);
@@ -63,9 +67,11 @@ std::vector<Stretch> stretches(Call& call, const std::vector<int>& axes) {
                       static_cast<double>(std::max<std::int64_t>(call.fixed(x.shape(axes[i])), 1)));
   }
   if (factors.empty()) return result;
-  const double common = policy == "not_larger" ? std::ranges::min(factors) : std::ranges::max(factors);
+  const double common =
+      policy == "not_larger" ? std::ranges::min(factors) : std::ranges::max(factors);
   for (Stretch& stretch : result) {
-    stretch = {stretch.axis, std::llround(common * static_cast<double>(x.shape(stretch.axis).value())),
+    stretch = {stretch.axis,
+               std::llround(common * static_cast<double>(x.shape(stretch.axis).value())),
                ir::filled({float64, {}}, common), as_real(1)};
   }
   return result;
@@ -97,7 +103,8 @@ class Resizer {
   explicit Resizer(Call& call)
       : call_(call),
         mode_(call.choice("mode", {"nearest", "linear", "cubic"})),
-        rounding_(call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        rounding_(call.choice("nearest_mode",
+                              {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         cubic_(call.real("cubic_coeff_a", -0.75F)),
         antialias_(call.flag("antialias")),
         excludes_outside_(call.flag("exclude_outside")) {
@@ -112,11 +119,13 @@ class Resizer {
     // Against aliasing, the filter widens as the image shrinks.
     const double narrowing = antialias_ ? std::min(scale_of(stretch), 1.0) : 1;
     const double reach = std::ceil((cubic_ ? 2 : 1) / narrowing);
-    if (!(reach > 0 && reach <= kMostTaps)) ir::fail<Error>("the scale is too small for antialiasing");
+    if (!(reach > 0 && reach <= kMostTaps))
+      ir::fail<Error>("the scale is too small for antialiasing");
     const Tensor taps = neighbours(positions, static_cast<std::int64_t>(reach));
     Tensor weights = filter((taps - expand_dims(positions, 1)) * narrowing, cubic_);
     if (excludes_outside_) weights = where((taps >= 0) & (taps < length), weights, 0);
-    if (excludes_outside_ || antialias_) weights = weights / sum(weights, {.axis = 1, .keepdims = true});
+    if (excludes_outside_ || antialias_)
+      weights = weights / sum(weights, {.axis = 1, .keepdims = true});
     const DType dtype = functions::working_type(functions::quotient_type(x.dtype()));
     weights = expand_dims(ir::cast(weights, dtype), ir::axis_range(2, 1 + x.ndim() - axis));
     return sum(take(x, clip(taps, 0, length - 1), {axis}) * weights, {.axis = axis + 1});
@@ -146,11 +155,12 @@ class Resizer {
 Values resize(Call& call) {
   Tensor x = call[0];
   const Resizer resizer(call);
-  const std::string rule =
-      call.opset() < 11 ? "asymmetric"
-                        : call.choice("coordinate_transformation_mode",
-                                      {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  const std::string rule = call.opset() < 11
+                               ? "asymmetric"
+                               : call.choice("coordinate_transformation_mode",
+                                             {"half_pixel", "half_pixel_symmetric",
+                                              "pytorch_half_pixel", "align_corners", "asymmetric",
+                                              "tf_half_pixel_for_nn", "tf_crop_and_resize"});
   const std::vector<int> axes = call.has_attribute("axes")
                                     ? checked_axes(call.attribute<Integers>("axes"), x.ndim())
                                     : ir::axis_range(x.ndim());
@@ -163,12 +173,14 @@ Values resize(Call& call) {
   for (const Stretch& stretch : stretches(call, axes)) {
     const Size length = x.shape(stretch.axis);
     const Tensors region = crops ? unstack(regions[{Slice{}, listed++}]) : Tensors();
-    const bool is_unscaled = ir::is_filled_with(stretch.numerator, 1) || !ir::is_filled_with(stretch.denominator, 1);
+    const bool is_unscaled =
+        ir::is_filled_with(stretch.numerator, 1) || !ir::is_filled_with(stretch.denominator, 1);
     if (!crops && stretch.count == length && is_unscaled) continue;
     x = functions::guarded(x, ir::require_valid({stretch.count}));
     const Tensor positions = source_positions(rule, stretch, length, region);
     x = resizer.read(x, stretch, positions);
-    if (crops) outside = outside | along((positions < 0) | (positions > length - 1), stretch.axis, x.ndim());
+    if (crops)
+      outside = outside | along((positions < 0) | (positions > length - 1), stretch.axis, x.ndim());
   }
   if (crops) x = where(outside, beyond, x);
   return {call.narrowed(is_floating(call[0].dtype()) || !is_floating(x.dtype()) ? x : rint(x))};
@@ -179,9 +191,10 @@ Values grid_sample(Call& call) {
   const Tensor x = ir::move_axis(call.wide(0), 1, rank + 1);
   call.with_rank(1, rank + 2);
   const Tensor grid = functions::with_size(
-      functions::with_size(call.wide(1), rank + 1, rank, "the grid needs one coordinate per axis"), 0,
-      x.shape(0), "the grid and the input must have one batch size");
-  const std::string mode = call.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+      functions::with_size(call.wide(1), rank + 1, rank, "the grid needs one coordinate per axis"),
+      0, x.shape(0), "the grid and the input must have one batch size");
+  const std::string mode =
+      call.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   const std::string edge = call.choice("padding_mode", {"zeros", "border", "reflection"});
   const bool corners = call.flag("align_corners");
   const std::optional<double> cubic = mode.ends_with("cubic") ? std::optional(-0.75) : std::nullopt;
@@ -196,7 +209,8 @@ Values grid_sample(Call& call) {
     Tensor position = corners ? unit / 2 * (length - 1) : (unit * length - 1) / 2;
     if (edge == "border") {
       const double margin = corners ? 0 : 0.5;
-      position = where((position < -margin) | (position - margin > length - 1), clip(position, 0, length - 1), position);
+      position = where((position < -margin) | (position - margin > length - 1),
+                       clip(position, 0, length - 1), position);
     }
     Shape shape = ir::joined(position.shape(), Shape(rank, 1));
     Tensor taps = ir::cast(rint(position), int64);
@@ -213,22 +227,26 @@ Values grid_sample(Call& call) {
     }
     coordinates.push_back(ir::checked_index(clip(taps, 0, length - 1), length));
   }
-  const Tensor samples = ir::move_axis(ir::gather(x, broadcast_arrays(coordinates)), 1 + 2 * rank, 0);
-  const Tensor totals = sum(where(inside, samples * weights, 0), {.axis = ir::axis_range(2 + rank, 2 + 2 * rank)});
+  const Tensor samples =
+      ir::move_axis(ir::gather(x, broadcast_arrays(coordinates)), 1 + 2 * rank, 0);
+  const Tensor totals =
+      sum(where(inside, samples * weights, 0), {.axis = ir::axis_range(2 + rank, 2 + 2 * rank)});
   return {call.narrowed(swapaxes(totals, 0, 1))};
 }
 
 Values affine_grid(Call& call) {
   const Shape size = call.fixed_sizes(1);
-  if (size.size() != 4 && size.size() != 5) ir::fail<ShapeError>("the size must have 4 or 5 entries");
+  if (size.size() != 4 && size.size() != 5)
+    ir::fail<ShapeError>("the size must have 4 or 5 entries");
   const Shape space = ir::part(size, 2);
   const Tensor theta = call.wide(0);
   const bool corners = call.flag("align_corners");
   Tensors coordinates{ones(space, float64)};
   for (int axis = 0; axis < std::ssize(space); ++axis) {
     const Tensor index = ir::cast(ir::iota(space, axis), float64);
-    coordinates.insert(coordinates.begin(), corners ? 2 * index / maximum(space[axis] - 1, Size(1)) - 1
-                                                    : (2 * index + 1) / space[axis] - 1);
+    coordinates.insert(coordinates.begin(), corners
+                                                ? 2 * index / maximum(space[axis] - 1, Size(1)) - 1
+                                                : (2 * index + 1) / space[axis] - 1);
   }
   call.with_rank(0, 3);
   const Tensor grid = inner(theta, ir::cast(stack(coordinates, {-1}), theta.dtype()));
@@ -237,8 +255,9 @@ Values affine_grid(Call& call) {
 
 Values align_regions(Call& call) {
   call.choice("mode", {"avg"});
-  const bool aligned = call.opset() >= 16 && call.choice("coordinate_transformation_mode",
-                                                         {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  const bool aligned =
+      call.opset() >= 16 && call.choice("coordinate_transformation_mode",
+                                        {"half_pixel", "output_half_pixel"}) == "half_pixel";
   const Tensor boxes = call.wide(1);
   return {roi_align(call[0], concat({along(ir::cast(call[2], boxes.dtype()), 0, 2), boxes}, {1}),
                     {call.integer("output_height", 1), call.integer("output_width", 1)},
@@ -248,13 +267,16 @@ Values align_regions(Call& call) {
 /// Picks the best box that is left and drops those that overlap it, for all classes at once.
 Values suppress_overlaps(Call& call) {
   const Tensor scores = call.with_rank(1, 3);
-  const Tensor boxes = ir::conform(call[0], {scores.shape(0), scores.shape(2), 4}, "the boxes must match the scores");
+  const Tensor boxes = ir::conform(call[0], {scores.shape(0), scores.shape(2), 4},
+                                   "the boxes must match the scores");
   const Tensor first = expand_dims(slice_axis(boxes, 2, 0, 2), 1);
   const Tensor second = expand_dims(slice_axis(boxes, 2, 2, 2), 1);
   const bool centred = call.flag("center_point_box");
   const Tensor low = centred ? first - second / 2 : minimum(first, second);
   const Tensor high = centred ? first + second / 2 : maximum(first, second);
-  const auto area = [](const Tensor& from, const Tensor& to) { return prod(maximum(to - from, 0), {.axis = 3}); };
+  const auto area = [](const Tensor& from, const Tensor& to) {
+    return prod(maximum(to - from, 0), {.axis = 3});
+  };
   const Tensor most = call.has(2) ? call.scalar(2) : zeros({}, int64);
   const Tensor allowed = call.has(3) ? call.scalar(3) : zeros({}, scores.dtype());
   const Tensor number = ir::iota(scores.shape(), 2);
@@ -262,19 +284,23 @@ Values suppress_overlaps(Call& call) {
   // The state is the step, which boxes are left, and the box that each step picked.
   const auto pick = [&](const Tensors& state) {
     const Tensor& left = state[1];
-    const Tensor best = expand_dims(ir::reduce(ir::kMaximum, where(left, scores, -HUGE_VAL), {2}), 2);
-    const Tensor chosen = expand_dims(ir::reduce(ir::kMinimum, where(left & ~(scores < best), number, scores.shape(2)), {2}), 2);
+    const Tensor best =
+        expand_dims(ir::reduce(ir::kMaximum, where(left, scores, -HUGE_VAL), {2}), 2);
+    const Tensor chosen = expand_dims(
+        ir::reduce(ir::kMinimum, where(left & ~(scores < best), number, scores.shape(2)), {2}), 2);
     const auto of_chosen = [&](const Tensor& corner) {
       return sum(where(expand_dims(number == chosen, 3), corner, 0), {.axis = 2, .keepdims = true});
     };
     const Tensor common = area(maximum(low, of_chosen(low)), minimum(high, of_chosen(high)));
-    const Tensor overlap = common / (area(low, high) + area(of_chosen(low), of_chosen(high)) - common);
+    const Tensor overlap =
+        common / (area(low, high) + area(of_chosen(low), of_chosen(high)) - common);
     return Tensors{state[0] + 1, left & (number != chosen) & ~(overlap > allowed),
                    where((number == state[0]) & (chosen < scores.shape(2)), chosen, state[2])};
   };
   const Tensor candidates = call.has(4) ? scores > call.scalar(4) : ones_like(scores, bool_);
-  const Tensor picks = while_loop([&](const Tensors& state) { return (state[0] < most) & any(state[1]); }, pick,
-                                  Tensors{zeros({}, int64), candidates, full_like(number, -1)})[2];
+  const Tensor picks =
+      while_loop([&](const Tensors& state) { return (state[0] < most) & any(state[1]); }, pick,
+                 Tensors{zeros({}, int64), candidates, full_like(number, -1)})[2];
   const Tensors places = nonzero(picks >= 0);
   return {stack({places[0], places[1], ir::gather(picks, places)}, {1})};
 }

@@ -47,7 +47,8 @@ Values split_to_sequence(Call& call) {
   Shape cuts;
   Tensor fills;
   if (call.has(1) && call[1].ndim() > 0) {
-    for (const Size& size : call.fixed_sizes(1)) cuts.push_back(cuts.empty() ? size : cuts.back() + size);
+    for (const Size& size : call.fixed_sizes(1))
+      cuts.push_back(cuts.empty() ? size : cuts.back() + size);
     fills = ir::require(cuts.empty() ? 0 : cuts.back(), ir::Relation::equal, x.shape(axis),
                         "the parts must fill the axis");
   } else {

@@ -8,7 +8,8 @@ namespace {
 Values constant_of(Call& call) {
   const auto of = [](const Array& array) { return Values{ir::constant_node(array)}; };
   if (call.has_attribute("value_int")) return of(Array::scalar(call.integer("value_int")));
-  if (call.has_attribute("value_ints")) return of(Array::from(call.attribute<Integers>("value_ints")));
+  if (call.has_attribute("value_ints"))
+    return of(Array::from(call.attribute<Integers>("value_ints")));
   if (call.has_attribute("value_float"))
     return of(Array::scalar(call.real("value_float", 0)).astype(float32));
   if (call.has_attribute("value_floats"))
@@ -120,7 +121,8 @@ Values split_up(Call& call) {
   Tensors effects = ir::require_valid(sizes);
   Size total = 0;
   for (const Size& size : sizes) total = total + size;
-  effects.push_back(ir::require(total, ir::Relation::equal, length, "the parts must fill the axis"));
+  effects.push_back(
+      ir::require(total, ir::Relation::equal, length, "the parts must fill the axis"));
   const Tensor source = functions::guarded(x, effects);
   Values results;
   Size start = 0;
@@ -153,7 +155,8 @@ Values padded(Call& call) {
   PadWidths widths(x.ndim(), {0, 0});
   for (std::size_t i = 0; i < axes.size(); ++i) widths[axes[i]] = {pads[i], pads[axes.size() + i]};
   PadOptions options{.mode = call.choice("mode", {"constant", "edge", "reflect", "wrap"})};
-  const Tensor value = call.has(2) ? call.scalar(2) : ir::filled({x.dtype(), {}}, call.real("value", 0));
+  const Tensor value =
+      call.has(2) ? call.scalar(2) : ir::filled({x.dtype(), {}}, call.real("value", 0));
   if (options.mode == "constant") options.constant_values = value;
   return {crop_and_pad(x, widths, options)};
 }

@@ -13,26 +13,33 @@ constexpr double kTurn = 2 * std::numbers::pi;
 /// a - b cos(t) + c cos(2 t), over one turn.
 Values cosine_window(Call& call, double a, double b, double c) {
   const Size size = call.fixed_size(0);
-  const Tensor angle = ir::cast(arange(size), float64) * kTurn / (call.flag("periodic", true) ? size : size - 1);
-  return {ir::cast(a - b * cos(angle) + c * cos(2 * angle), call.dtype("output_datatype", float32))};
+  const Tensor angle =
+      ir::cast(arange(size), float64) * kTurn / (call.flag("periodic", true) ? size : size - 1);
+  return {
+      ir::cast(a - b * cos(angle) + c * cos(2 * angle), call.dtype("output_datatype", float32))};
 }
 
 /// The transform of [..., samples, 1 or 2], as products with a matrix of `count` frequencies.
 Tensor transform(const Tensor& x, const Size& period, const Size& count, bool inverse) {
   const Shape shape{x.shape(-2), count};
   // Reducing the product first keeps the angles accurate.
-  const Tensor angle = ir::cast(ir::iota(shape, 0) * ir::iota(shape, 1) % period, float64) * kTurn / period;
+  const Tensor angle =
+      ir::cast(ir::iota(shape, 0) * ir::iota(shape, 1) % period, float64) * kTurn / period;
   const Tensor cosines = ir::cast(cos(angle), x.dtype());
   const Tensor sines = ir::cast(inverse ? sin(angle) : -sin(angle), x.dtype());
   const Tensor real = x[{ellipsis, 0}];
   if (x.shape(-1) == 1) return stack({matmul(real, cosines), matmul(real, sines)}, {-1});
-  const Tensor imaginary = functions::with_size(x, x.ndim() - 1, 2, "the last axis must have size 1 or 2")[{ellipsis, 1}];
-  return stack({matmul(real, cosines) - matmul(imaginary, sines), matmul(real, sines) + matmul(imaginary, cosines)}, {-1});
+  const Tensor imaginary = functions::with_size(
+      x, x.ndim() - 1, 2, "the last axis must have size 1 or 2")[{ellipsis, 1}];
+  return stack({matmul(real, cosines) - matmul(imaginary, sines),
+                matmul(real, sines) + matmul(imaginary, cosines)},
+               {-1});
 }
 
 Values fourier(Call& call) {
   const int rank = call.with_rank_at_least(0, 2).ndim();
-  const int axis = checked_axis(call.has(2) ? call.fixed_integer(2) : call.integer("axis", call.opset() < 20 ? 1 : -2), rank);
+  const int axis = checked_axis(
+      call.has(2) ? call.fixed_integer(2) : call.integer("axis", call.opset() < 20 ? 1 : -2), rank);
   if (axis == rank - 1) ir::fail<ShapeError>("the last axis holds the real and imaginary parts");
   Tensor x = ir::move_axis(call.wide(0), axis, rank - 2);
   const bool inverse = call.flag("inverse");
@@ -41,8 +48,9 @@ Values fourier(Call& call) {
   const Size samples = x.shape(-2);
   const Size period = call.has(1) ? call.fixed_size(1) : gives_reals ? 2 * (samples - 1) : samples;
   const Size half = period / 2 + 1;
-  x = functions::index_axis(functions::guarded(x, {functions::require_at_most(1, period, "dft_length must be positive")}),
-                            rank - 2, Slice{.stop = gives_reals ? half : period});
+  x = functions::index_axis(
+      functions::guarded(x, {functions::require_at_most(1, period, "dft_length must be positive")}),
+      rank - 2, Slice{.stop = gives_reals ? half : period});
   if (gives_reals) {
     // All frequencies but the first, and the middle one, stand for their mirror images too.
     const Tensor frequency = ir::iota({x.shape(-2), 1});
@@ -58,7 +66,8 @@ Values short_time_fourier(Call& call) {
   const Size length = call.has(3) ? call.fixed_size(3) : call.has(2) ? call[2].size() : samples;
   const std::int64_t step = call.fixed_integer(1);
   if (step < 1) ir::fail<ShapeError>("frame_step must be positive, not {}", step);
-  Tensor frames = functions::index_axis(sliding_window_view(call.wide(0), {length}, {1}), 1, Slice{.step = step});
+  Tensor frames = functions::index_axis(sliding_window_view(call.wide(0), {length}, {1}), 1,
+                                        Slice{.step = step});
   if (call.has(2)) frames = frames * call.wide(2);
   const Size count = call.flag("onesided", true) ? length / 2 + 1 : length;
   return {call.narrowed(transform(matrix_transpose(frames), length, count, false))};
@@ -67,7 +76,9 @@ Values short_time_fourier(Call& call) {
 Values mel_weights(Call& call) {
   const Size bands = call.fixed_size(0);
   const Size period = call.fixed_size(1);
-  const auto mel = [&](int input) { return 2595 * log10(1 + ir::cast(call.scalar(input), float64) / 700); };
+  const auto mel = [&](int input) {
+    return 2595 * log10(1 + ir::cast(call.scalar(input), float64) / 700);
+  };
   const Tensor mels = mel(3) + arange(bands + 2) * (mel(4) - mel(3)) / (bands + 2);
   const Tensor corners = floor(700 * (pow(10, mels / 2595) - 1) * (period + 1) / call.scalar(2));
   const auto corner = [&](int which) { return corners[Slice{which, bands + which}]; };
@@ -81,8 +92,9 @@ Values mel_weights(Call& call) {
 random::Stream stream_for(Call& call) {
   call.will_draw();
   if (!call.has_attribute("seed")) return random::global_stream();
-  return random::Stream(call.op() == "Dropout" ? call.integer("seed")
-                                               : std::bit_cast<std::uint64_t>(call.real("seed", 0)));
+  return random::Stream(call.op() == "Dropout"
+                            ? call.integer("seed")
+                            : std::bit_cast<std::uint64_t>(call.real("seed", 0)));
 }
 
 Values noise(Call& call) {
@@ -98,8 +110,8 @@ Values noise(Call& call) {
 Values multinomial(Call& call) {
   const Tensor logits = call.with_rank(0, 2);
   return {stream_for(call).categorical(
-      expand_dims(logits, 1),
-      {.shape = Shape{logits.shape(0), call.integer("sample_size", 1)}, .dtype = call.dtype("dtype", int32)})};
+      expand_dims(logits, 1), {.shape = Shape{logits.shape(0), call.integer("sample_size", 1)},
+                               .dtype = call.dtype("dtype", int32)})};
 }
 
 Values dropout(Call& call) {
@@ -122,10 +134,13 @@ constexpr Operator kOperators[] = {
        return {ir::cast(stream_for(call).bernoulli(call[0]), call.dtype("dtype", call[0].dtype()))};
      },
      kDraws},
-    {"BlackmanWindow", 17, [](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }, kKnownSize},
-    {"DFT", 17, fourier, "A matrix product, so the cost is quadratic. Known: `dft_length`, `axis`."},
+    {"BlackmanWindow", 17, [](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); },
+     kKnownSize},
+    {"DFT", 17, fourier,
+     "A matrix product, so the cost is quadratic. Known: `dft_length`, `axis`."},
     {"Dropout", 7, dropout, "Known: `training_mode` and, in training, `ratio`."},
-    {"HammingWindow", 17, [](Call& call) { return cosine_window(call, 25.0 / 46, 21.0 / 46, 0); }, kKnownSize},
+    {"HammingWindow", 17, [](Call& call) { return cosine_window(call, 25.0 / 46, 21.0 / 46, 0); },
+     kKnownSize},
     {"HannWindow", 17, [](Call& call) { return cosine_window(call, 0.5, 0.5, 0); }, kKnownSize},
     {"MelWeightMatrix", 17, mel_weights, "Known: `num_mel_bins`, `dft_length`."},
     {"Multinomial", 7, multinomial, kDraws},

@@ -33,7 +33,9 @@ struct Geometry {
     padding.after.values[axis] = total - padding.before.values[axis];
   }
 
-  Size span(std::size_t axis, const Size& length) const { return (length - 1) * dilations[axis] + 1; }
+  Size span(std::size_t axis, const Size& length) const {
+    return (length - 1) * dilations[axis] + 1;
+  }
 
   Integers strides;
   Integers dilations;
@@ -79,29 +81,32 @@ Values convolve_transposed(Call& call) {
   if (!wanted.empty()) require_length(wanted, rank, "output_shape");
   // A result that must be larger than the windows reach gets zeros at its end.
   PadWidths beyond(rank + 2, {0, 0});
-  for (std::size_t axis = 0; axis < rank && (!wanted.empty() || geometry.rule.starts_with("SAME")); ++axis) {
+  for (std::size_t axis = 0; axis < rank && (!wanted.empty() || geometry.rule.starts_with("SAME"));
+       ++axis) {
     const Size& size = in[0].shape()[2 + axis];
     const std::int64_t stride = geometry.strides[axis];
     const Size reach = (size - 1) * stride + geometry.span(axis, lengths[axis]) + extra[axis];
-    const std::int64_t total = call.fixed(reach - (wanted.empty() ? size * stride : Size(wanted[axis])));
+    const std::int64_t total =
+        call.fixed(reach - (wanted.empty() ? size * stride : Size(wanted[axis])));
     geometry.share(axis, std::max<std::int64_t>(total, 0));
     beyond[2 + axis].second = maximum(-Size(total), Size(0));
   }
-  Tensor y = conv_transpose(in[0], in[1],
-                            {geometry.strides, geometry.padding, extra, geometry.dilations,
-                             call.integer("group", 1)});
-  if (std::ranges::any_of(beyond, [](const auto& width) { return width.second != 0; })) y = pad(y, beyond);
+  Tensor y = conv_transpose(
+      in[0], in[1],
+      {geometry.strides, geometry.padding, extra, geometry.dilations, call.integer("group", 1)});
+  if (std::ranges::any_of(beyond, [](const auto& width) { return width.second != 0; }))
+    y = pad(y, beyond);
   return with_bias(call, y, 2);
 }
 
 Values convolve_deformed(Call& call) {
   const Geometry geometry = sliding_over(call, call[0], kernel_lengths(call, call[1]));
-  return with_bias(call,
-                   deform_conv(call[0], call[1], call[2],
-                               {geometry.strides, geometry.padding, geometry.dilations,
-                                call.integer("group", 1), call.integer("offset_group", 1),
-                                call.has(4) ? call[4] : Tensor()}),
-                   3);
+  return with_bias(
+      call,
+      deform_conv(call[0], call[1], call[2],
+                  {geometry.strides, geometry.padding, geometry.dilations, call.integer("group", 1),
+                   call.integer("offset_group", 1), call.has(4) ? call[4] : Tensor()}),
+      3);
 }
 
 template <class Options>
@@ -151,7 +156,8 @@ Values pool_norm(Call& call) {
   const Tensor powers = pow(abs(call.wide(0)), p);
   const Tensor shaped = max_pool(powers, window, pool_options<MaxPoolOptions>(call, window));
   const Tensor terms = windows_of(shaped, ir::node_of(shaped).inputs[0], {});
-  return {call.narrowed(pow(sum(terms, {.axis = ir::axis_range(powers.ndim(), terms.ndim())}), 1 / p))};
+  return {
+      call.narrowed(pow(sum(terms, {.axis = ir::axis_range(powers.ndim(), terms.ndim())}), 1 / p))};
 }
 
 ReduceOptions over_space(Call& call) {
@@ -174,12 +180,14 @@ Values unpool(Call& call) {
     shape[2 + axis] = (shape[2 + axis] - 1) * geometry.strides[axis] + window[axis] -
                       geometry.padding.before.values[axis] - geometry.padding.after.values[axis];
   }
-  const Tensor y = reshape(zeros({ir::product(shape)}, x.dtype()).at(ravel(call[1])).set(ravel(x)), shape);
+  const Tensor y =
+      reshape(zeros({ir::product(shape)}, x.dtype()).at(ravel(call[1])).set(ravel(x)), shape);
   if (!call.has(2)) return {y};
   const Shape wanted = call.fixed_sizes(2);
   require_length(wanted, shape.size(), "output_shape");
   PadWidths widths;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) widths.emplace_back(0, wanted[axis] - shape[axis]);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    widths.emplace_back(0, wanted[axis] - shape[axis]);
   return {pad(y, widths)};
 }
 
@@ -191,13 +199,16 @@ Values columns_to_image(Call& call) {
   const Shape shape = ir::joined({columns.shape(0), channels}, call.fixed_sizes(1));
   const Tensor positions = reshape(ir::iota({ir::product(shape)}), shape);
   const Geometry geometry = sliding_over(call, positions, block);
-  spatial::Slides slides = spatial::make_slides(block, geometry.strides, geometry.padding, geometry.dilations);
+  spatial::Slides slides =
+      spatial::make_slides(block, geometry.strides, geometry.padding, geometry.dilations);
   const Tensor fitted = spatial::fit_slides(positions, slides, geometry.padding);
   // What falls on padding goes to a spare element.
-  const Tensor view = spatial::windows(spatial::padded(fitted, slides, ir::size_value(positions.size())), slides);
+  const Tensor view =
+      spatial::windows(spatial::padded(fitted, slides, ir::size_value(positions.size())), slides);
   const int rank = positions.ndim();
   const Tensor targets = ir::permute(
-      view, ir::joined(ir::joined({0, 1}, ir::axis_range(rank, view.ndim())), ir::axis_range(2, rank)));
+      view,
+      ir::joined(ir::joined({0, 1}, ir::axis_range(rank, view.ndim())), ir::axis_range(2, rank)));
   const Tensor totals = ir::scatter(zeros({positions.size() + 1}, columns.dtype()),
                                     reshape(columns, targets.shape()), {targets}, &ir::kAdd);
   return {ir::reshape(slice_axis(totals, 0, 0, positions.size()), shape)};
@@ -216,7 +227,8 @@ constexpr Operator kOperators[] = {
      kFewAxes},
     {"ConvTranspose", 1, convolve_transposed, kFewAxes},
     {"DeformConv", 19, convolve_deformed, kFewAxes},
-    {"GlobalAveragePool", 1, [](Call& call) -> Values { return {mean(call[0], over_space(call))}; }},
+    {"GlobalAveragePool", 1,
+     [](Call& call) -> Values { return {mean(call[0], over_space(call))}; }},
     {"GlobalLpPool", 2, global_norm},
     {"GlobalMaxPool", 1, [](Call& call) -> Values { return {max(call[0], over_space(call))}; }},
     {"LpPool", 2, pool_norm, kFewAxes},

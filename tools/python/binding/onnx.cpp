@@ -24,25 +24,27 @@ runtime::Source source_of(const Argument& bytes) {
 }
 
 /// `model` is a path or bytes.
-nb::object load(Argument model, const ByName<std::vector<std::optional<Size>>>& shapes, const ByName<Array>& constants, onnx::LoadOptions options) {
+nb::object load(Argument model, const ByName<std::vector<std::optional<Size>>>& shapes,
+                const ByName<Array>& constants, onnx::LoadOptions options) {
   const ir::PublicCall call("onnx.load", {});
   const std::string path = model.is_text() ? model.as<std::string>() : "";
   const runtime::Source source = model.is_text() ? nullptr : source_of(model);
   options.constants = {constants.begin(), constants.end()};
   for (const auto& [name, sizes] : shapes) {
     Shape& shape = options.shapes[name];
-    for (const std::optional<Size>& size : sizes) shape.push_back(size ? *size : Size(std::nullopt));
+    for (const std::optional<Size>& size : sizes)
+      shape.push_back(size ? *size : Size(std::nullopt));
   }
   const Function function = [&] {
     const WithoutGil unlocked;
-    return onnx::import_model(source ? onnx::read_model(source) : onnx::read_model(path),
-                              options);
+    return onnx::import_model(source ? onnx::read_model(source) : onnx::read_model(path), options);
   }();
   return write(function, function.outputs().size() == 1);
 }
 
 /// Each argument is a list of arrays, and whether that is a sequence.
-nb::object specialize(Argument model, const ByName<std::pair<std::vector<Array>, bool>>& arguments, Mode mode) {
+nb::object specialize(Argument model, const ByName<std::pair<std::vector<Array>, bool>>& arguments,
+                      Mode mode) {
   const ir::PublicCall call("onnx.backend", {});
   std::map<std::string, onnx::Given> given;
   for (const auto& [name, argument] : arguments) given[name] = {argument.first, argument.second};

@@ -44,7 +44,9 @@ def load(
         source = model.SerializeToString()
     else:
         source = bytes(_binary_method(model, "read", "onnx.load")())
-    return _core.onnx_load(source, (shapes or {}).items(), (constants or {}).items(), device=device, mode=mode)
+    return _core.onnx_load(
+        source, (shapes or {}).items(), (constants or {}).items(), device=device, mode=mode
+    )
 
 
 def save(
