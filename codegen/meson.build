@@ -5,6 +5,7 @@ codegen_sources = files(
   'c/size_names.cpp',
   'c/text.cpp',
   'c/values.cpp',
+  'cpu/batched_maths.cpp',
   'cpu/contraction.cpp',
   'cpu/kernel.cpp',
   'cpu/routine.cpp',

@@ -29,16 +29,18 @@ std::string Pointers::pointer(BufferId buffer, bool is_written) {
 
 Value ValueWriter::value(ExprId id) {
   if (const auto found = values_.find(id); found != values_.end()) return found->second;
-  Value written = write(Expr(context_.unit.plan.exprs[id]));
+  const auto source = forwarded_.find(id);
+  Value written = source != forwarded_.end() ? value(source->second)
+                                             : write(Expr(context_.unit.plan.exprs[id]));
   return values_[id] = std::move(written);
 }
 
-void ValueWriter::forward(const Statement& statement, const Value& value) {
+void ValueWriter::forward(const Statement& statement) {
   Plan& plan = context_.unit.plan;
-  values_[plan.exprs.intern({.kind = Expr::Kind::load,
-                             .dtype = plan.buffers[statement.buffer].dtype,
-                             .offset = statement.offset,
-                             .buffer = statement.buffer})] = value;
+  forwarded_[plan.exprs.intern({.kind = Expr::Kind::load,
+                                .dtype = plan.buffers[statement.buffer].dtype,
+                                .offset = statement.offset,
+                                .buffer = statement.buffer})] = statement.value;
 }
 
 Value ValueWriter::define(Value value, const std::string& text) {
@@ -250,7 +252,8 @@ Value ValueWriter::as_vector(const Value& value) {
   if (value.is_vector) return value;
   const DType dtype =
       value.is_mask ? (context_.nest.lanes == Lanes::of64 ? int64 : int32) : value.dtype;
-  const Value spread = define({.dtype = dtype, .level = value.level, .is_vector = true},
+  const int level = context_.is_long ? static_cast<int>(context_.nest.loops.size()) : value.level;
+  const Value spread = define({.dtype = dtype, .level = level, .is_vector = true},
                               call("splat", dtype, true, {value.name}));
   return value.is_mask ? truth_of(spread) : spread;
 }

@@ -81,6 +81,8 @@ class ValueWriter {
     int& names;
     /// Calls costly operations instead of inlining them, which compiles far faster.
     bool outlines = false;
+    /// Spreads scalars over lanes where they are used, since no registers are left to hold them.
+    bool is_long = false;
     /// If set, and it gives any, the text to use in place of a load.
     std::function<std::string(const passes::Expr&)> preloaded;
   };
@@ -88,8 +90,10 @@ class ValueWriter {
   explicit ValueWriter(Context context) : context_(std::move(context)) {}
 
   Value value(passes::ExprId id);
-  /// Makes loads of what the statement assigns use `value` instead.
-  void forward(const passes::Statement& statement, const Value& value);
+  /// Makes loads of what the statement assigns use its value instead.
+  void forward(const passes::Statement& statement);
+  /// For an expression that the caller has computed.
+  void bind(passes::ExprId id, Value value) { values_[id] = std::move(value); }
   Address address(const passes::Offset& offset, passes::BufferId buffer);
 
   Value as_vector(const Value& value);
@@ -129,6 +133,8 @@ class ValueWriter {
 
   Context context_;
   std::unordered_map<passes::ExprId, Value> values_;
+  /// From a load to the value that was assigned there.
+  std::unordered_map<passes::ExprId, passes::ExprId> forwarded_;
   /// By the text that defines them.
   std::unordered_map<std::string, Value> defined_;
 };

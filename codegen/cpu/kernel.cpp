@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "cpu/batched_maths.hpp"
+
 namespace croton::codegen {
 
 using namespace passes;
@@ -12,8 +14,13 @@ using Home = Buffer::Home;
 using Kind = Statement::Kind;
 
 /// A float32 sum is folded into a compensated total after this many terms per lane.
-constexpr std::int64_t kTermsPerBlock = 128;
+// It is odd, so that each of several sums gets its turn.
+constexpr std::int64_t kTermsPerBlock = 127;
 constexpr std::int64_t kWidestVector = 16;
+/// A loop that costs less would wait for each addition to its sum.
+constexpr std::int64_t kLightStage = 16;
+/// In a loop that costs more, what is invariant is still loaded where it is used.
+constexpr std::int64_t kLongStage = 200;
 /// The code of one level of a loop nest, in order. The next loop in goes between `start` and `end`.
 struct Level {
   std::string start;
@@ -164,12 +171,15 @@ class KernelWriter {
       return private_.contains(buffer) ? private_[buffer]
                                        : code_.pointer(buffer, written_.contains(buffer));
     };
+    const Profile profile(plan_, stage);
+    const bool is_long = profile.cost > kLongStage && nest.loops.size() == 1;
     const auto lowest_level = [&](BufferId buffer) {
+      if (is_long) return static_cast<int>(nest.loops.size());
       return written_.contains(buffer) ? first : 0;
     };
     left_ = has_tail(nest) ? "left" : Support::lane_count(nest.lanes);
     ValueWriter values({unit_, nest, code, pointer, lowest_level, first, left_, names_,
-                        Profile(plan_, stage).is_crowded});
+                        profile.is_crowded, is_long});
     std::set<BufferId> loaded;
     for (const ExprId id : plan_.exprs.closure(stage.roots())) {
       const BufferId buffer = plan_.exprs[id].buffer;
@@ -182,10 +192,16 @@ class KernelWriter {
     steps_back_ = has_tail(nest) && !is_split(nest.vectorized) &&
                   nest.loops[nest.vectorized].extent.is_static() &&
                   std::ranges::all_of(stage.statements, is_repeatable);
+    for (const Statement& statement : stage.statements) {
+      if (statement.kind == Kind::assign) values.forward(statement);
+    }
+    if (nest.loops.empty() && plan_.target == Target::cpu)
+      batch_maths(unit_, stage, values, levels[0].start);
+    is_light_ = profile.cost < kLightStage;
     std::vector<std::pair<const Statement*, Value>> stores;
     for (const Statement& statement : stage.statements) {
       const Value value = values.value(statement.value);
-      if (statement.kind == Kind::assign) values.forward(statement, value);
+
       if (plan_.buffers[statement.buffer].home == Home::none) continue;
       if (statement.kind == Kind::reduce) {
         write_reduction(statement, values.as_stored(value), nest, levels, values);
@@ -287,6 +303,19 @@ class KernelWriter {
       total = sum;
       const bool is_long =
           !inner_terms.is_static() || inner_terms.value() > 2 * kWidestVector * kTermsPerBlock;
+      if (is_light_ && is_floating(dtype) && plan_.target == Target::cpu &&
+          estimate(inner_terms) >= 8 * kWidestVector) {
+        // Four sums take turns. Moving between registers costs no time, unlike unrolling the loop.
+        const auto both = [&](const std::string& a, const std::string& b) {
+          return "(" + values.spell(op, {a, b}, dtype, is_vector) + ")";
+        };
+        levels[level].start += fmt::format("{0} {1}a = {1}, {1}b = {1}, {1}c = {1}, {1}d;\n",
+                                           values.type(dtype, is_vector), sum);
+        levels[count].end +=
+            fmt::format("{0}d = {0}, {0} = {0}a, {0}a = {0}b, {0}b = {0}c, {0}c = {0}d;\n", sum);
+        levels[level].end +=
+            fmt::format("{} = {};\n", sum, both(both(sum, sum + "a"), both(sum + "b", sum + "c")));
+      }
       if (dtype == float32 && &op == &ir::kAdd && is_long)
         compensate(sum, levels[level], levels[count], values, is_vector);
       if (nest.vectorized >= level)
@@ -361,6 +390,7 @@ class KernelWriter {
   std::string left_;
   /// Whether the stage's last vector overlaps the one before, rather than being cut short.
   bool steps_back_ = false;
+  bool is_light_ = false;
   int names_ = 0;
 };
 

@@ -214,7 +214,7 @@ class TeamWriter {
   void write_statement(const Statement& statement) {
     if (repeats_ == Repeats::reset || repeats_ == Repeats::claim) return write_claim(statement);
     const Value value = values_->value(statement.value);
-    if (statement.kind == Kind::assign) values_->forward(statement, value);
+    if (statement.kind == Kind::assign) values_->forward(statement);
     const Buffer buffer = plan_.buffers[statement.buffer];
     if (buffer.home == Home::none) return;
     const Value term = values_->as_stored(value);

@@ -106,11 +106,28 @@ Tensor half_integer_power(const Tensor& x, double exponent) {
   return root;
 }
 
+/// `(y * c) * factor` or `(y / c) * factor` as one product. That rounds no more often.
+Tensor with_merged_factors(const ScalarOp& op, const Tensor& x, double factor) {
+  const Node& inner = node_of(x);
+  const bool divides = inner.op == Op::map && inner.attributes.scalar->name == "divide";
+  const bool multiplies = inner.op == Op::map && (inner.attributes.scalar == &kMultiply ||
+                                                  inner.attributes.scalar == &kChain);
+  for (int i = divides ? 1 : 0; (divides || multiplies) && i < 2; ++i) {
+    const std::optional<runtime::Number> known = uniform_value(inner.inputs[i]);
+    if (!known) continue;
+    const double merged = divides ? factor / known->real : factor * known->real;
+    if (x.dtype() == float64 ? std::isnormal(merged) : std::isnormal(static_cast<float>(merged)))
+      return map(op, {inner.inputs[1 - i], filled(type_of(x), merged)});
+  }
+  return {};
+}
+
 Tensor with_known_operand(const ScalarOp& op, const Tensor& x, double value, bool known_is_second) {
   const Type& type = type_of(x);
   if (!is_floating(type.dtype)) return &op == &kAdd && value == 0 ? x : Tensor();
   if (&op == &kMaskedChain && std::isfinite(value) && value != 0)
     return map(kChain, {x, filled(type, value)});
+  if (&op == &kMultiply || &op == &kChain) return with_merged_factors(op, x, value);
   if (!known_is_second) return {};
   if (&op == &kSubtract && value == 0 && !std::signbit(value)) return x;
   if (op.name == "pow") return half_integer_power(x, value);
@@ -131,6 +148,32 @@ Tensor added_in_place(const Tensor& sum, const Node& sparse) {
 }
 
 }  // namespace
+
+Tensor AbsentTerms::like(const Type& type) {
+  Tensor& zero = zeros_[static_cast<std::size_t>(type.dtype)];
+  if (!zero.defined()) zero = literal({}, type.dtype);
+  return type.shape.empty() ? zero : broadcast(zero, type.shape);
+}
+
+Tensor AbsentTerms::drop(const ScalarOp& op, const Tensors& operands) {
+  const auto is_absent = [&](int i) {
+    const Tensor& core =
+        op_of(operands[i]) == Op::broadcast ? node_of(operands[i]).inputs[0] : operands[i];
+    return core.is(like({core.dtype(), {}}));
+  };
+  const Type& type = type_of(operands.back());
+  if (&op == &kChain || &op == &kMaskedChain) {
+    if (is_filled_with(operands[0], 0) || is_filled_with(operands[1], 0)) return like(type);
+    if (is_filled_with(operands[0], 1) || is_filled_with(operands[1], 1))
+      return operands[is_filled_with(operands[0], 1) ? 1 : 0];
+  }
+  if ((&op == &kAdd || &op == &kSubtract) && is_absent(1)) return operands[0];
+  if (&op == &kAdd && is_absent(0)) return operands[1];
+  if (&op == &kSubtract && is_absent(0)) return map(kNegative, {operands[1]});
+  const bool is_zero = (&op == &kNegative && is_absent(0)) ||
+                       (&op == &kWhere && is_absent(1) && is_filled_with(operands[2], 0));
+  return is_zero ? like(type) : Tensor();
+}
 
 Tensor simplify_view(const Node& node) {
   const Tensor& input = node.inputs[0];

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 // Rewrites that look at one node and its inputs. Each gives an undefined tensor to keep the node.
 
 #include "ir/rewrite.hpp"
@@ -23,5 +25,20 @@ class ConstantFolder {
 
   ir::TensorMap<std::pair<Tensor, Array>> known_;
 };
+
+/// Zeros that stand for no term at all, so that adding them may be left out even to -0.
+class AbsentTerms {
+ public:
+  Tensor like(const ir::Type& type);
+  /// The operation's result, if such zeros or a derivative's zeros and ones spare the work.
+  Tensor drop(const ir::ScalarOp& op, const Tensors& operands);
+
+ private:
+  std::array<Tensor, static_cast<std::size_t>(float64) + 1> zeros_;
+};
+
+/// For one body, unrolls a last axis that is mostly used index by index, as a state vector is in a
+/// batch of states or of directions.
+ir::Graph unroll_picked_axes(const ir::Graph& graph);
 
 }  // namespace croton::passes

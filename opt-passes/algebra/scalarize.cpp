@@ -4,10 +4,12 @@
 #include <array>
 #include <deque>
 
+#include "algebra/local.hpp"
 #include "algebra/node_table.hpp"
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
+#include "plan/plan.hpp"
 #include "values/extents.hpp"
 
 namespace croton::passes {
@@ -20,6 +22,8 @@ namespace {
 constexpr std::int64_t kTiny = 4;
 /// The most elements of an assembled tensor, or terms of a sum.
 constexpr std::int64_t kMostElements = 2048;
+/// A product with a larger matrix that is not made of scalars is better as vectors.
+constexpr std::int64_t kLargestDense = 36;
 /// More costly operations than this are better as a vector.
 constexpr std::int64_t kMostCostly = 8;
 /// The most scalar operations made, per graph, on top of a few per node.
@@ -29,8 +33,19 @@ std::int64_t count_of(const Shape& shape) {
   return is_static(shape) ? product(shape).value() : INT64_MAX;
 }
 
+bool is_sparse(const Array& values) {
+  std::int64_t zeros = 0;
+  for (std::int64_t i = 0; is_floating(values.dtype()) && i < values.size(); ++i)
+    zeros += runtime::load(values, i).real == 0 ? 1 : 0;
+  return 2 * zeros >= values.size() && zeros > 0;
+}
+
 class Scalarizer {
  public:
+  /// With `splits_sparse`, constants that are mostly zero count as made of scalars.
+  Scalarizer(bool splits_sparse, std::int64_t budget)
+      : splits_sparse_(splits_sparse), budget_(budget) {}
+
   Graph run(const Graph& graph) {
     for (const NodePtr& node : topological_order(graph)) {
       const OriginScope scope(node->origin);
@@ -50,15 +65,8 @@ class Scalarizer {
   /// Whether the tensor is made of scalars that differ, so that a vector would have to be packed.
   bool is_assembled(const Tensor& tensor) const {
     const Node& node = node_of(tensor);
-    if (node.op == Op::constant) return is_sparse(node.attributes.value);
+    if (node.op == Op::constant) return splits_sparse_ && is_sparse(node.attributes.value);
     return split_.contains(tensor) && count_of(tensor.shape()) > 1;
-  }
-
-  static bool is_sparse(const Array& values) {
-    std::int64_t zeros = 0;
-    for (std::int64_t i = 0; is_floating(values.dtype()) && i < values.size(); ++i)
-      zeros += runtime::load(values, i).real == 0 ? 1 : 0;
-    return 2 * zeros >= values.size() && zeros > 0;
   }
 
   bool is_worth_splitting(const Node& node) const {
@@ -79,6 +87,10 @@ class Scalarizer {
       return false;
     if (node.op == Op::contract) work = terms_of(node).value();
     const auto assembled = [&](const Tensor& input) { return is_assembled(input); };
+    const auto is_dense_matrix = [&](const Tensor& input) {
+      return !assembled(input) && count_of(input.shape()) > kLargestDense;
+    };
+    if (node.op == Op::contract && std::ranges::any_of(node.inputs, is_dense_matrix)) return false;
     if (node.op == Op::broadcast && work > kTiny) {
       // Repeating a few scalars along a long axis is the start of vector code.
       return assembled(node.inputs[0]) && count_of(node.inputs[0].shape()) > kTiny &&
@@ -170,7 +182,7 @@ class Scalarizer {
         const Tensor base = element(node->inputs[0], std::ssize(results));
         value = is_filled_with(base, 0) ? value : apply(kAdd, {base, value}, value.dtype());
       } else if (adds && is_filled_with(value, 0)) {
-        value = nothing(value.dtype());
+        value = absent_.like(type_of(value));
       }
       results.push_back(value);
     }
@@ -191,18 +203,8 @@ class Scalarizer {
   }
 
   Tensor apply(const ScalarOp& op, const Tensors& operands, DType dtype) {
-    const auto is_nothing = [&](int i) { return operands[i].is(nothing(operands[i].dtype())); };
-    if (&op == &kChain || &op == &kMaskedChain) {
-      if (is_filled_with(operands[0], 0) || is_filled_with(operands[1], 0)) return nothing(dtype);
-      if (is_filled_with(operands[0], 1) || is_filled_with(operands[1], 1))
-        return operands[is_filled_with(operands[0], 1) ? 1 : 0];
-    }
-    if ((&op == &kAdd || &op == &kSubtract) && is_nothing(1)) return operands[0];
-    if (&op == &kAdd && is_nothing(0)) return operands[1];
-    if (&op == &kSubtract && is_nothing(0)) return apply(kNegative, {operands[1]}, dtype);
-    if ((&op == &kNegative && is_nothing(0)) ||
-        (&op == &kWhere && is_nothing(1) && is_filled_with(operands[2], 0)))
-      return nothing(dtype);
+    if (Tensor simpler = absent_.drop(op, operands); simpler.defined())
+      return op_of(simpler) == Op::map ? unique(simpler) : simpler;
     if (std::ranges::all_of(operands,
                             [](const Tensor& operand) { return op_of(operand) == Op::constant; })) {
       std::array<runtime::Number, 3> values;
@@ -217,13 +219,6 @@ class Scalarizer {
 
   Tensor unique(const Tensor& scalar) { return output_of(table_.unique(pointer_of(scalar))); }
 
-  /// A zero that stands for no term at all, so that adding it may be left out even to -0.
-  const Tensor& nothing(DType dtype) {
-    Tensor& zero = nothings_[static_cast<std::size_t>(dtype)];
-    if (!zero.defined()) zero = literal({}, dtype);
-    return zero;
-  }
-
   Tensor element(const Tensor& tensor, std::int64_t position) {
     if (const auto found = elements_.find(tensor); found != elements_.end())
       return found->second[position];
@@ -231,7 +226,7 @@ class Scalarizer {
     if (node.op == Op::constant) {
       const Tensor value =
           unique(literal(runtime::load(node.attributes.value, position), tensor.dtype()));
-      return tensor.ndim() > 0 && is_filled_with(value, 0) ? nothing(tensor.dtype()) : value;
+      return tensor.ndim() > 0 && is_filled_with(value, 0) ? absent_.like(type_of(value)) : value;
     }
     if (node.op == Op::broadcast && is_static(node.inputs[0].shape()))
       return elements_of(tensor)[position];
@@ -285,15 +280,49 @@ class Scalarizer {
   TensorSet split_;
   Images wholes_;
   NodeTable table_;
-  std::array<Tensor, static_cast<std::size_t>(float64) + 1> nothings_;
+  AbsentTerms absent_;
   std::deque<Tensor> kept_;
-  std::int64_t budget_ = kBudget;
+  bool splits_sparse_;
+  std::int64_t budget_;
 };
+
+/// In operations on scalars or on vectors of four.
+std::int64_t time_of(const Graph& graph) {
+  std::int64_t time = 0;
+  for (const NodePtr& node : topological_order(graph)) {
+    const auto vectors = [](const Size& elements) { return (estimate(elements) + 3) / 4; };
+    if (node->op == Op::map)
+      time += vectors(product(node->types[0].shape)) * (node->attributes.scalar->costly ? 8 : 1);
+    if (node->op == Op::reduce)
+      time += vectors(node->inputs[0].size()) + estimate(product(node->types[0].shape));
+    if (node->op == Op::contract)
+      time += vectors(terms_of(*node)) + estimate(product(node->types[0].shape));
+    if (node->op == Op::insert) time += 4 * estimate(node->inputs[1].size());
+    if (node->op == Op::concatenate) time += estimate(product(node->types[0].shape));
+  }
+  return time;
+}
+
+/// A Jacobian's directions are best as the lanes of vectors, unless it is so sparse that dropping
+/// its zeros one by one saves more.
+Graph scalarize_body(const Graph& body) {
+  const Graph unrolled = unroll_picked_axes(body);
+  Graph dense = Scalarizer(false, kBudget).run(unrolled);
+  const auto is_sparse_constant = [](const NodePtr& node) {
+    return node->op == Op::constant && node->attributes.value.size() > 1 &&
+           is_sparse(node->attributes.value);
+  };
+  if (same_tensors(unrolled.outputs, body.outputs) &&
+      std::ranges::none_of(topological_order(body), is_sparse_constant))
+    return dense;
+  const std::int64_t time = time_of(dense);
+  Graph sparse = Scalarizer(true, std::min(kBudget, time)).run(body);
+
+  return time_of(sparse) < time ? sparse : dense;
+}
 
 }  // namespace
 
-Graph scalarize(const Graph& graph) {
-  return apply_deeply(graph, [](const Graph& body) { return Scalarizer().run(body); });
-}
+Graph scalarize(const Graph& graph) { return apply_deeply(graph, scalarize_body); }
 
 }  // namespace croton::passes

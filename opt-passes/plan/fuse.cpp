@@ -274,7 +274,9 @@ class Fuser {
     std::int64_t cost = 0;
     for (const auto& [rank, part] : group.costs) cost += part;
     const Size elements = ir::product(group.domain);
-    if (cost > kLargestLoopCost) return false;
+    // A few turns of a long loop are much like a block of scalars.
+    const bool is_few = group.is_one_loop && elements.is_static() && elements.value() <= 64;
+    if (cost > (is_few ? kLargestScalarCost : kLargestLoopCost)) return false;
     if (group.has_scatter)
       return group.is_one_loop && elements.is_static() && elements.value() <= kLargestFusedScatter;
     if (group.is_one_loop) return true;
