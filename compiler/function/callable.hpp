@@ -58,6 +58,8 @@ class Callable {
   const FunctionOptions options;
   /// Where the results go, and where compiled code runs.
   const int device;
+  /// How often it was called with tensors. Each time has random draws of its own.
+  mutable std::atomic<std::int64_t> symbolic_calls = 0;
 
  private:
   struct Plain;

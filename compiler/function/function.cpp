@@ -117,7 +117,7 @@ void Function::operator()(const std::vector<Array>& arguments,
 
 Tensors Function::operator()(const Tensors& arguments, Site site) const {
   const ir::PublicCall call("function", site);
-  return ir::apply_definition(callable_->definition, arguments);
+  return ir::apply_definition(callable_->definition, arguments, callable_->symbolic_calls++);
 }
 
 const Tensors& Function::inputs() const { return callable_->definition.inputs; }

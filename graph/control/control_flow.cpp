@@ -11,17 +11,24 @@ namespace {
 
 using namespace ir;
 
-/// A number among the first carries takes the type that one step gives it.
+/// A number among the first carries takes the type that the steps give it. One carry may take it
+/// from another, so the step is tried until none changes.
 Tensors typed_carries(Tensors init, const TensorFunction& step) {
-  if (std::ranges::none_of(init, is_weak)) return init;
-  Tensors trial = placeholders(types_of(init));
-  for (std::size_t i = 0; i < init.size(); ++i)
-    trial[i] = with_weakness(trial[i], is_weak(init[i]));
-  const Tensors next = step(trial);
-  for (std::size_t i = 0; i < init.size() && i < next.size(); ++i) {
-    if (is_weak(init[i]))
-      init[i] = stretch(convert(init[i], common_type({init[i], next[i]})), next[i].shape());
+  for (bool changed = true; changed && std::ranges::any_of(init, is_weak);) {
+    Tensors trial = placeholders(types_of(init));
+    for (std::size_t i = 0; i < init.size(); ++i)
+      trial[i] = with_weakness(trial[i], is_weak(init[i]));
+    const Tensors next = step(trial);
+    changed = false;
+    for (std::size_t i = 0; i < init.size() && i < next.size(); ++i) {
+      if (!is_weak(init[i])) continue;
+      const Tensor typed =
+          stretch(convert(init[i], common_type({init[i], next[i]})), next[i].shape());
+      changed = changed || !is_weak(next[i]) || type_of(typed) != type_of(init[i]);
+      init[i] = with_weakness(typed, is_weak(next[i]));
+    }
   }
+  for (Tensor& carry : init) carry = with_weakness(carry, false);
   return init;
 }
 

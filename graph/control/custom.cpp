@@ -5,6 +5,7 @@
 // cotangents.
 
 #include "control/control.hpp"
+#include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
 #include "primitives/core.hpp"
@@ -24,6 +25,21 @@ Tensors custom_node(const Tensors& values, const Tensors& arguments, const Tenso
       types_of(values));
 }
 
+/// The rule, with products and quotients in which a zero of its first `count` inputs stays zero.
+Graph keeping_zeros(const Graph& rule, std::size_t count) {
+  const NodeSet carriers = dependents(topological_order(rule), part(rule.inputs, 0, count));
+  return rewrite(rule, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
+    const Tensors& in = node->inputs;
+    const ScalarOp* op = node->attributes.scalar;
+    if (!carriers.contains(original.get()) || op == nullptr || !is_floating(node->types[0].dtype))
+      return {};
+    if (node->op == Op::contract) return {contract(in[0], in[1], labels_of(*node), kMaskedChain)};
+    if (node->op == Op::map && op == &kMultiply) return {map(kMaskedChain, in)};
+    const bool scales = op->name == "divide" && !carriers.contains(&node_of(original->inputs[1]));
+    return scales ? Tensors{map(kMaskedChain, {in[0], 1 / in[1]})} : Tensors();
+  });
+}
+
 Tensors reverse_custom(Reverse& reverse) {
   const std::size_t count = reverse.outputs.size();
   Tensors cotangents;
@@ -31,8 +47,10 @@ Tensors reverse_custom(Reverse& reverse) {
     cotangents.push_back(reverse.cotangent(i));
   const Tensors arguments =
       joined(joined(cotangents, reverse.outputs), part(reverse.node.inputs, count));
+  Graph rule = reverse.node.attributes.bodies[0];
+  if (reverse.zeros != Zeros::none) rule = keeping_zeros(rule, count);
   // Through the values themselves flows only what the forward function captured.
-  return joined(cotangents, instantiate(reverse.node.attributes.bodies[0], arguments).outputs);
+  return joined(cotangents, instantiate(rule, arguments).outputs);
 }
 
 Tensors batch_custom(const Batch& batch) {

@@ -29,6 +29,7 @@ Tensor relu(const Operand& x) { return ir::elementwise("relu", {x}, x.site()); }
 Tensor leaky_relu(const Operand& x, LeakyReluOptions options) {
   const ir::PublicCall call("leaky_relu", x.site());
   const Tensor values = as_floating(x);
+  if (options.negative_slope == 0) return relu(values);
   // Choosing the slope, not the product, keeps masks out of the gradient.
   return values * where(values > 0, 1, ir::filled({values.dtype(), {}}, options.negative_slope));
 }
@@ -41,7 +42,9 @@ Tensor elu(const Operand& x, EluOptions options) {
 
 Tensor silu(const Operand& x) {
   const ir::PublicCall call("silu", x.site());
-  return x * sigmoid(x);
+  const Tensor values = as_floating(x);
+  // The limit at minus infinity is 0.
+  return ir::map(ir::kMaskedChain, {values, sigmoid(values)});
 }
 
 Tensor softmax(const Operand& x, const SoftmaxOptions& options) {

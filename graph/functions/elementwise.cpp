@@ -154,8 +154,16 @@ Tensor fmin(const Operand& a, const Operand& b) { return extreme_number("fmin", 
 Tensor clip(const Operand& x, const std::optional<Operand>& min,
             const std::optional<Operand>& max) {
   const ir::PublicCall call("clip", x.site());
-  const Tensor raised = min ? maximum(x, *min) : Tensor(x);
-  return max ? minimum(raised, *max) : raised;
+  // A bound beyond an integer type's range clips nothing.
+  const auto counts = [&](const std::optional<Operand>& bound, bool is_lower) {
+    if (!bound || !ir::is_weak(*bound) || !is_integer(x.dtype()) || !is_integer(bound->dtype()))
+      return bound.has_value();
+    const std::optional<runtime::Number> number = ir::uniform_value(*bound);
+    if (!number || ir::can_hold(x.dtype(), *bound)) return true;
+    return (number->integer < 0 && bound->dtype() != uint64) != is_lower;
+  };
+  const Tensor raised = counts(min, true) ? maximum(x, *min) : Tensor(x);
+  return counts(max, false) ? minimum(raised, *max) : raised;
 }
 
 Tensor isclose(const Operand& a, const Operand& b, CloseOptions options) {

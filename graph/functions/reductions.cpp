@@ -171,8 +171,7 @@ Tensor var(const Operand& x, const VarianceOptions& options) {
 
 Tensor std(const Operand& x, const VarianceOptions& options) {
   const ir::PublicCall call("std", x.site());
-  // relu changes no value, but gives equal elements slope 0, as abs has at 0, in place of NaN.
-  return ir::cast(relu(sqrt(variance(x, options))), quotient_type(x.dtype()));
+  return ir::cast(sqrt(variance(x, options)), quotient_type(x.dtype()));
 }
 
 Tensor logsumexp(const Operand& x, const ReduceOptions& options) {

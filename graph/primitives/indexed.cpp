@@ -52,7 +52,8 @@ Arrays evaluate_scatter(const Evaluation& evaluation) {
 }
 
 Tensors reverse_gather(Reverse& reverse) {
-  reverse.raise_zeros(Zeros::unused);
+  // As for `where`: indices often choose the elements that are finite.
+  reverse.raise_zeros(Zeros::masked);
   return {scatter(zeros_of(type_of(reverse.input())), reverse.cotangent(),
                   part(reverse.node.inputs, 1), &kAdd)};
 }

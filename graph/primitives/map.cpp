@@ -2,8 +2,10 @@
 
 #include <array>
 
+#include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
+#include "rules/singularities.hpp"
 
 namespace croton::ir {
 namespace {
@@ -34,17 +36,15 @@ Tensors reverse_map(Reverse& reverse) {
   const ScalarOp& op = *reverse.node.attributes.scalar;
   Tensors cotangents(reverse.node.inputs.size());
   if (op.partials == nullptr) return cotangents;
-  // A product's derivative is its other factor: infinite only if the user's own value is.
-  const bool is_product = &op == &kMultiply || &op == &kChain;
-  const bool keeps_zeros =
-      op.selects != Zeros::none || reverse.zeros > (is_product ? Zeros::unused : Zeros::none);
-  const Tensors partials = op.partials(reverse.node.inputs, reverse.output());
+  Tensors partials = op.partials(reverse.node.inputs, reverse.output());
+  if (is_length(reverse.node)) partials[0] = where(reverse.output() == 0, 0, partials[0]);
   for (const int i : axis_range(op.arity)) {
     if (!reverse.wanted[i] || !partials[i].defined()) continue;
-    cotangents[i] = cast(times_partial(reverse.cotangent(), partials[i], keeps_zeros),
+    cotangents[i] = cast(times_partial(reverse.cotangent(), partials[i], needs_guard(reverse, i)),
                          reverse.input(i).dtype());
   }
   reverse.raise_zeros(op.selects);
+  if (flattens_singularity(reverse)) reverse.raise_zeros(Zeros::unused);
   return cotangents;
 }
 

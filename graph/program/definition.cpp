@@ -1,3 +1,4 @@
+#include "control/control.hpp"
 #include "croton/transforms.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
@@ -49,7 +50,8 @@ Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPai
   return definition;
 }
 
-Tensors apply_definition(const Definition& definition, const Tensors& arguments) {
+Tensors apply_definition(const Definition& definition, const Tensors& arguments,
+                         std::int64_t turn) {
   const Tensors& inputs = definition.inputs;
   if (arguments.size() != inputs.size()) {
     fail<Error>("the function takes {} arguments, but got {}", inputs.size(), arguments.size());
@@ -66,7 +68,11 @@ Tensors apply_definition(const Definition& definition, const Tensors& arguments)
   Tensors effects = inputs;
   for (const auto& [target, value] : definition.updates)
     effects.push_back(default_update(target, value));
-  return instantiate({inputs, placed_after(effects, definition.outputs)}, checked, sizes).outputs;
+  const Graph graph{inputs, placed_after(effects, definition.outputs)};
+  const std::uint64_t first_serial = next_serial();
+  const Tensors outputs = instantiate(graph, checked, sizes).outputs;
+  // Below zero, a turn cannot be mistaken for the step of a loop.
+  return salted(outputs, first_serial, literal({.integer = -1 - turn}, int64));
 }
 
 }  // namespace croton::ir

@@ -18,7 +18,9 @@ struct Definition {
 Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPairs& updates,
                   const TensorPairs& givens);
 /// The outputs on other arguments, with the size names bound afresh. Updates become effects.
-Tensors apply_definition(const Definition& definition, const Tensors& arguments);
+/// Each `turn` has random draws of its own.
+Tensors apply_definition(const Definition& definition, const Tensors& arguments,
+                         std::int64_t turn = 0);
 
 /// A run-time size, and the first axis of an input that gives its value.
 struct SizeParameter {

@@ -81,6 +81,10 @@ class RuleSet {
   std::unordered_map<const ScalarOp*, std::vector<const Rule*>> by_root_;
 };
 
+inline bool is_map(const Node& node, std::string_view name) {
+  return node.op == Op::map && node.attributes.scalar->name == name;
+}
+
 Peeled peel(const Tensor& tensor, const TensorSet& opaque);
 /// Whether two nodes compute the same from the same inputs, bodies aside.
 bool same_operation(const Node& a, const Node& b);

@@ -3,19 +3,18 @@
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
+#include "rules/exponentials.hpp"
 
 namespace croton::ir {
 namespace {
 
-/// The forms that involve a sum over axes, which patterns cannot express.
-class SumsOfExponentials {
+/// Recognises a softmax that is written out.
+class SoftmaxFinder {
  public:
-  explicit SumsOfExponentials(const TensorSet& opaque) : opaque_(opaque) {}
+  explicit SoftmaxFinder(const TensorSet& opaque) : opaque_(opaque) {}
 
   Tensor apply(const Node& node) const {
-    if (is_map(node, "log")) return stable_log(node.inputs[0]);
-    if (is_map(node, "divide")) return as_softmax(node.inputs[0], node.inputs[1]);
-    return {};
+    return is_map(node, "divide") ? as_softmax(node.inputs[0], node.inputs[1]) : Tensor();
   }
 
  private:
@@ -24,10 +23,6 @@ class SumsOfExponentials {
     std::vector<int> axes;
     Peeled total;
   };
-
-  static bool is_map(const Node& node, std::string_view name) {
-    return node.op == Op::map && node.attributes.scalar->name == name;
-  }
 
   Tensor exponents_of(const Tensor& tensor) const {
     const Peeled peeled = peel(tensor, opaque_);
@@ -44,24 +39,6 @@ class SumsOfExponentials {
     const Tensor exponents = exponents_of(node.inputs[0]);
     if (!exponents.defined()) return {};
     return Sum{exponents, node.attributes.axes, total};
-  }
-
-  Tensor stable_log(const Tensor& x) const {
-    if (const std::optional<Sum> sum = as_sum(x)) {
-      return sum->total.viewed(
-          make_composite(kLogSumExp, {sum->exponents}, {.axes = sum->axes})[0]);
-    }
-    const Peeled peeled = peel(x, opaque_);
-    const Node& node = node_of(peeled.core);
-    if (opaque_.contains(peeled.core)) return {};
-    if (node.primitive == &kSoftmax) {
-      return peeled.viewed(make_composite(kLogSoftmax, node.inputs, node.attributes)[0]);
-    }
-    // A mean of exponentials.
-    if (is_map(node, "divide") && as_sum(node.inputs[0])) {
-      return peeled.viewed(stable_log(node.inputs[0]) - elementwise("log", {node.inputs[1]}));
-    }
-    return {};
   }
 
   /// Whether the views only put the summed axes back in their places.
@@ -100,10 +77,34 @@ class SumsOfExponentials {
   const TensorSet& opaque_;
 };
 
+/// The square of a Euclidean norm is smooth at 0, although the norm is not.
+Tensor as_sum_of_squares(const Node& node, const TensorSet& opaque) {
+  const bool squares =
+      (is_map(node, "pow") && is_filled_with(node.inputs[1], 2)) ||
+      (is_map(node, "multiply") && equivalent(node.inputs[0], node.inputs[1], opaque));
+  if (!squares) return {};
+  const Peeled peeled = peel(node.inputs[0], opaque);
+  const Node& norm = node_of(peeled.core);
+  if (norm.primitive->name != "norm" || norm.attributes.value.values<double>()[0] != 2) return {};
+  return peeled.viewed(reduce(kAdd, norm.inputs[0] * norm.inputs[0], norm.attributes.axes));
+}
+
+/// The stable form of a node, or undefined if it has none.
+Tensor stable_form(const NodePtr& node, const TensorSet& opaque) {
+  static const RuleSet kRules(stabilizing_rules());
+  if (node->op != Op::map) return {};
+  Tensor better = kRules.apply(node, opaque);
+  // A rule may leave a form that the others know, like log1p of a sum of exponentials.
+  const Node& current = better.defined() ? node_of(better) : *node;
+  Tensor best = SoftmaxFinder(opaque).apply(current);
+  if (!best.defined()) best = on_exponents(current, opaque);
+  if (!best.defined()) best = as_sum_of_squares(current, opaque);
+  return best.defined() ? best : better;
+}
+
 }  // namespace
 
 Graph stabilize(const Graph& graph, Tensors* pinned) {
-  static const RuleSet kRules(stabilizing_rules());
   const TensorSet originals =
       pinned != nullptr ? TensorSet(pinned->begin(), pinned->end()) : TensorSet();
   TensorSet opaque;
@@ -112,9 +113,7 @@ Graph stabilize(const Graph& graph, Tensors* pinned) {
     std::vector<Graph> bodies;
     for (const Graph& body : node->attributes.bodies) bodies.push_back(stabilize(body));
     Tensors results = outputs_of(with_bodies(node, std::move(bodies)));
-    Tensor better = kRules.apply(node, opaque);
-    if (!better.defined()) better = SumsOfExponentials(opaque).apply(*node);
-    if (better.defined()) results = {better};
+    if (const Tensor better = stable_form(node, opaque); better.defined()) results = {better};
     for (const Tensor& output : outputs_of(original)) {
       if (!originals.contains(output)) continue;
       Tensor& stand_in = results[index_of(output)];

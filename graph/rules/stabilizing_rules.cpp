@@ -13,7 +13,8 @@ std::span<const Rule> stabilizing_rules() {
         log1mexp{"log1mexp"}, logaddexp{"logaddexp"}, softplus{"softplus"}, sigmoid{"sigmoid"},
         tanh{"tanh"}, cosh{"cosh"}, erf{"erf"}, erfc{"erfc"}, ndtr{"ndtr"}, log_ndtr{"log_ndtr"},
         sin{"sin"}, cos{"cos"}, sqrt{"sqrt"}, pow{"pow"}, where{"where"}, less{"less"},
-        tanh_slope{"tanh_slope"};
+        tanh_slope{"tanh_slope"}, abs{"abs"}, gamma{"gamma"}, gammaln{"gammaln"},
+        less_equal{"less_equal"};
     const Pattern x_unless_negative = x + where(less(x, 0), NAN, 0);
     constexpr double kLog2 = std::numbers::ln2;
     constexpr Fp kStable = Fp::stabilizing;
@@ -22,6 +23,7 @@ std::span<const Rule> stabilizing_rules() {
         {"log-one-plus", log(1 + x), log1p(x), kStable},
         {"log-one-minus", log(1 - x), log1p(-x), kStable},
         {"log-exp", log(exp(x)), x, kStable},
+        {"exp-log", exp(log(x)), x_unless_negative, kStable},
         {"exp-minus-one", exp(x) - 1, expm1(x), kStable},
         {"exp-plus-minus-one", exp(x) + -1, expm1(x), kStable},
         {"one-minus-exp", 1 - exp(x), 0 - expm1(x), kStable},
@@ -39,12 +41,18 @@ std::span<const Rule> stabilizing_rules() {
         {"sigmoid-as-power", pow(1 + exp(x), -1), sigmoid(-x), kStable},
         {"sigmoid-as-ratio", exp(x) / (1 + exp(x)), sigmoid(x), kStable},
         {"sigmoid-of-difference", exp(x) / (exp(x) + exp(y)), sigmoid(x - y), kStable},
+        {"tanh-as-ratio", (exp(x) - exp(y)) / (exp(x) + exp(y)), tanh(0.5 * (x - y)), kStable},
+        {"tanh-from-expm1", expm1(x) / (1 + exp(x)), tanh(0.5 * x), kStable},
+        {"exp-times-sigmoid", exp(x) * sigmoid(-x), sigmoid(x), kStable},
+        {"decay-times-sigmoid", exp(-x) * sigmoid(x), sigmoid(-x), kStable},
         {"times-sigmoid", y / (1 + exp(x)), y * sigmoid(-x), kStable},
         {"one-minus-sigmoid", 1 - sigmoid(x), sigmoid(-x), kStable},
         {"log-sigmoid", log(sigmoid(x)), -softplus(-x), kStable},
         {"log1p-minus-sigmoid", log1p(-sigmoid(x)), -softplus(x), kStable},
+        {"log-softplus", log(softplus(x)), where(less(x, -40), x, log(logaddexp(x, 0))), kStable},
         {"one-minus-tanh-squared", 1 - tanh(x) * tanh(x), tanh_slope(x), kStable},
         {"one-minus-tanh-power", 1 - pow(tanh(x), 2), tanh_slope(x), kStable},
+        {"log-tanh-slope", log(tanh_slope(x)), -2 * log(cosh(x)), kStable},
         {"one-minus-cos", 1 - cos(x), 2 * pow(sin(0.5 * x), 2), kStable},
         {"one-minus-erf", 1 - erf(x), erfc(x), kStable},
         {"one-plus-erf", 1 + erf(x), erfc(-x), kStable},
@@ -54,6 +62,9 @@ std::span<const Rule> stabilizing_rules() {
         {"log-half-erfc", log(0.5 * erfc(x)), log_ndtr(-std::numbers::sqrt2 * x), kStable},
         {"log-erfc", log(erfc(x)),
          where(less(x, 0.5), log1p(-erf(x)), log_ndtr(-std::numbers::sqrt2 * x) + kLog2), kStable},
+        {"log-gamma", log(gamma(x)), gammaln(x) + where(less_equal(0, gamma(x)), 0, NAN), kStable},
+        {"square-of-abs", pow(abs(x), 2), x * x, kStable},
+        {"abs-times-abs", abs(x) * abs(x), x * x, kStable},
         {"square-of-root", pow(sqrt(x), 2), x_unless_negative, kStable},
         {"root-times-root", sqrt(x) * sqrt(x), x_unless_negative, kStable},
     };

@@ -41,8 +41,9 @@ Tensors choice_partials(const Tensor& first_wins, const Tensor& second_wins, In 
 
 Tensors power_partials(In in, Out out) {
   // x^0 is flat even at x = 0, and so is 0^p.
+  const Tensor base = where((in[0] == 0) & (in[1] == 0), 1, in[0]);
   return {map(kMaskedChain, {in[1], elementwise("pow", {in[0], in[1] - 1})}),
-          map(kMaskedChain, {out, elementwise("log", {in[0]})})};
+          map(kMaskedChain, {out, elementwise("log", {base})})};
 }
 
 constexpr ScalarOp kRows[] = {

@@ -56,16 +56,20 @@ Tensor softplus(const Operand& x, SoftplusOptions options) {
   if (options.beta == 0 || !std::isfinite(options.beta)) {
     ir::fail<Error>("beta must be finite and not 0, but is {}", options.beta);
   }
-  return ir::elementwise("softplus", {as_floating(x) * options.beta}) / options.beta;
+  const Tensor value = as_floating(x);
+  const Tensor scaled = value * options.beta;
+  return where(scaled == HUGE_VAL, value, ir::elementwise("softplus", {scaled}) / options.beta);
 }
 
 Tensor gelu(const Operand& x, GeluOptions options) {
   const ir::PublicCall call("gelu", x.site());
   const Tensor value = as_floating(x);
-  if (!options.approximate) return value * ndtr(value);
+  // In this product 0 beats infinity, which gives the limits.
+  const auto gated = [&](const Tensor& gate) { return ir::map(ir::kMaskedChain, {value, gate}); };
+  if (!options.approximate) return gated(ndtr(value));
   // (1 + tanh(u)) / 2 is sigmoid(2 u), which does not cancel in the left tail.
   constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return value * sigmoid(value * (kSlope + kSlope * 0.044715 * value * value));
+  return gated(sigmoid(value * (kSlope + kSlope * 0.044715 * value * value)));
 }
 
 }  // namespace croton

@@ -133,6 +133,136 @@ def test_textbook_forms_are_stable():
     )
 
 
+def test_sums_and_products_of_exponentials_are_stable():
+    exp, log, ln2, tiny = ct.exp, ct.log, math.log(2), math.exp(-45)
+    far = [900.0, -900.0]
+    weights = [0.25, 0.25, 0.0]
+    big = np.diag([1e200, -1e200, 1e200])
+    check_table(
+        {
+            "three terms": (
+                lambda x: log(exp(x) + exp(x) + 2 * exp(x)),
+                [far],
+                [900 + 2 * ln2, -900 + 2 * ln2],
+            ),
+            "1 + two": (
+                lambda x: log(1 + exp(x) + exp(x)),
+                [[900.0, -45.0]],
+                [900 + ln2, 2 * tiny],
+            ),
+            "1 + sum'": (derivative(lambda x: log(1 + ct.sum(exp(x)))), [[900.0] * 2], [0.5, 0.5]),
+            "difference": (
+                lambda x, y: log(exp(x) - exp(y)),
+                [[900 + ln2, -inf, 0.0, 0.0], [900.0, -inf, 0.0, 1.0]],
+                [900, -inf, -inf, nan],
+            ),
+            "interval": (
+                lambda x: log(ct.sigmoid(x + ln2) - ct.sigmoid(x)),
+                [[45.0, -900.0]],
+                [-45 - ln2, -900],
+            ),
+            "mixture": (
+                lambda x, w: log(ct.sum(w * exp(x))),
+                [[-900.0, -900.0, 5.0], weights],
+                -900 - ln2,
+            ),
+            "mixture'": (
+                derivative(lambda w, x: log(ct.sum(w * exp(x)))),
+                [weights, [900.0, 900.0, 900 + ln2]],
+                [2, 2, 4],
+            ),
+            "masked sum": (
+                lambda x: log(ct.sum(ct.where(x < 0, exp(x), 0))),
+                [far],
+                -900.0,
+            ),
+            "negative weight": (lambda x, w: log(w * exp(x)), [[0, -inf], [-1, -1]], [nan, -inf]),
+            "one class": (lambda x: log(exp(x[1]) / ct.sum(exp(x))), [far], -1800.0),
+            "density": (lambda x: exp(x) / (1 + exp(x)) ** 2, [[900.0, 45.0]], [0, tiny]),
+            "tanh": (
+                lambda x: (exp(x) - exp(-x)) / (exp(x) + exp(-x)),
+                [[900.0, 1e-20]],
+                [1, 1e-20],
+            ),
+            "joined": (lambda x: log(ct.concat([exp(x), ct.softmax(x)])), [far], [*far, 0, -1800]),
+            "converted": (
+                lambda x: log(ct.astype(ct.sigmoid(x), "float64")),
+                [np.float32([-200, -300])],
+                [-200, -300],
+            ),
+            "log prod": (
+                lambda x: log(ct.prod(x, axis=1)),
+                [[[-1e-200, -1e-200], [-1.0, 2.0], [0.0, -1.0]]],
+                [-400 * math.log(10), nan, -inf],
+            ),
+            "log det": (lambda x: log(ct.linalg.det(x)), [-big], 600 * math.log(10)),
+            "log |det|": (lambda x: log(abs(ct.linalg.det(x))), [big], 600 * math.log(10)),
+            "log gamma": (lambda x: log(ct.gamma(x)), [[200.0, -0.5]], [math.lgamma(200), nan]),
+            "log softplus": (lambda x: log(ct.softplus(x)), [far], [math.log(900), -900]),
+            "sure class": (ct.log_softmax, [[0.0, -45.0]], [-tiny, -45]),
+            "sure class'": (derivative(lambda x: ct.log_softmax(x)[0]), [[0, -45]], [tiny, -tiny]),
+            "sure softmax'": (derivative(lambda x: ct.softmax(x)[0]), [[0, -45]], [tiny, -tiny]),
+            "1 - softmax": (lambda x: log(1 - ct.softmax(x)), [[0.0, -45.0]], [-45, -tiny]),
+        }
+    )
+
+
+def test_activations_reach_their_limits():
+    ends = [-inf, -1e200, 1e200, inf]
+    table = {
+        "softplus": (lambda x: ct.softplus(x, beta=1e200), [ends], [0, 0, 1e200, inf]),
+        "leaky_relu": (lambda x: ct.leaky_relu(x, negative_slope=0), [ends], [0, 0, 1e200, inf]),
+    }
+    gates = {"silu": ct.silu, "gelu": ct.gelu, "tanh gelu": lambda x: ct.gelu(x, approximate=True)}
+    for name, gate in gates.items():
+        table[name] = gate, [[*ends, nan]], [0, 0, 1e200, inf, nan]
+        table[name + "'"] = derivative(gate), [ends], [0, 0, 1, 1]
+    check_table(table)
+
+
+def test_a_zero_outweighs_an_infinite_slope_where_the_derivative_exists():
+    def length(x):
+        return ct.sqrt(ct.sum(x * x))
+
+    def masked_root(x):
+        return ct.where(x > 0, ct.custom_gradient(ct.sqrt, lambda _, y, g: g / (2 * y))(x), 0)
+
+    origin, gaps = [0.0, 0.0], [nan, 1.0, 3.0]
+    rows = np.ones((40, 24))
+    rows[0] = nan
+    check_table(
+        {
+            "length": (derivative(length), [origin], origin),
+            "length^3": (derivative(lambda x: (x @ x) ** 0.5 * length(x) ** 2), [origin], origin),
+            "kernel": (derivative(lambda x: ct.exp(-((length(x) / 2) ** 2))), [origin], origin),
+            "for the radicand": (lambda x: ct.grad(ct.sqrt(s := x @ x), s), [origin], inf),
+            "norm^2''": (derivative(lambda x: ct.norm(x) ** 2, 2), [origin], [2, 2]),
+            "abs^2''": (derivative(lambda x: abs(x) ** 2, 2), [origin], [2, 2]),
+            "x sqrt x": (derivative(lambda x: x * ct.sqrt(x)), [[0.0, 4.0]], [0, 3]),
+            "weight 0": (derivative(lambda x, w: w * ct.sqrt(x)), [origin, [0, 1]], [0, inf]),
+            "exp log": (derivative(lambda x: ct.exp(ct.log(x))), [origin], [1, 1]),
+            "gumbel": (derivative(lambda x: ct.exp(-ct.exp(x))), [[800, 0]], [0, -1 / math.e]),
+            "bump": (derivative(lambda x: ct.exp(-1 / x**2)), [[0, 1]], [0, 2 / math.e]),
+            "0^0": (derivative(lambda p, x: x**p), [[0.0, 2.0], origin], origin),
+            "sliced off": (derivative(lambda x: (x * ct.log(x))[1:]), [[0.0, 1.0]], [0, 1]),
+            "lagged data": (derivative(lambda w, d: (w * d)[1:]), [2.0, gaps], 4.0),
+            "lagged rows": (derivative(lambda w, d: (d @ w)[1:]), [np.ones(24), rows], [39] * 24),
+            "by mask": (derivative(lambda w, d: (w * w * d)[~ct.isnan(d)]), [2.0, gaps], 16.0),
+            "hessian": (
+                lambda x: ct.hessian(ct.sum(x * ct.log(x)), x),
+                [[0.0, 2.0]],
+                [[inf, 0], [0, 0.5]],
+            ),
+            "impossible state": (
+                derivative(lambda x: ct.logsumexp(ct.logsumexp(x, axis=1))),
+                [[[-inf, -inf], origin]],
+                [origin, [0.5, 0.5]],
+            ),
+            "custom rule": (derivative(masked_root), [[0.0, -1.0, 4.0]], [0, 0, 0.25]),
+        }
+    )
+
+
 def test_a_softmax_over_the_wrong_axis_is_left_alone():
     x = np.array([[0.0, 1.0], [2.0, 5.0]])
     check(lambda t: ct.exp(t) / ct.sum(ct.exp(t), axis=1), [x], np.exp(x) / np.exp(x).sum(axis=1))

@@ -149,3 +149,10 @@ def test_wrong_bodies_are_refused():
         ct.cond(x > 0, lambda: x, lambda: -x)
     with pytest.raises(ct.ShapeError, match="each branch"):
         ct.cond(x[0, 0] > 0, lambda: x, lambda: x.T)
+
+
+def test_a_number_among_the_carries_takes_its_type_from_another():
+    def positions(xs):
+        return ct.scan(lambda c, x: ((c[0] + c[1], c[1] + x), c[0]), (0, 0), xs)[1]
+
+    check(positions, [np.float32([0.5] * 4)], np.float32([0, 0, 0.5, 1.5]), modes=["interpret"])

@@ -343,3 +343,13 @@ def test_types_follow_the_parameters():
 def test_refusals(make, error, message):
     with pytest.raises(error, match=message):
         draw(make(ct.random.Stream(0)), "interpret")
+
+
+@pytest.mark.parametrize("mode", ["compile", "interpret"])
+def test_each_call_with_tensors_has_draws_of_its_own(mode):
+    stream = ct.random.Stream(3)
+    x = ct.tensor("x", (5,))
+    noisy = ct.function([x], x + stream.uniform((5,)), mode=mode)
+    twice = ct.function([x], ct.stack([noisy(x), noisy(x)]), mode=mode)
+    values = ct.function([x], ct.concat([twice(x), twice(x)]), mode=mode)(np.zeros(5))
+    assert len(np.unique(values)) == 20

@@ -17,6 +17,7 @@ from croton._elementwise import *
 from croton._errors import *
 from croton._function import *
 from croton._indexing import *
+from croton._inspection import __array_namespace_info__ as __array_namespace_info__
 from croton._linalg import norm as norm
 from croton._manipulation import *
 from croton._ordering import *

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from croton import _core
 from croton._arrays import Array
 from croton._dtypes import float64
+from croton._errors import ShapeError, located
+from croton._inspection import Device, check_device
 from croton._size import Size
+from croton._tensor import Tensor
 
 if TYPE_CHECKING:
-    from croton._typing import ArrayLike, DTypeLike, ShapeLike, Shared, SizeLike, Tensor, TensorLike
+    from croton._typing import ArrayLike, DTypeLike, ShapeLike, Shared, SizeLike, TensorLike
 
 __all__ = [
-    "arange", "asarray", "constant", "diag", "empty", "empty_like", "eye", "full", "full_like",
-    "identity", "linspace", "matrix", "meshgrid", "one_hot", "ones", "ones_like", "scalar",
-    "shared", "tensor", "tri", "tril", "triu", "vector", "zeros", "zeros_like",
+    "arange", "asarray", "constant", "diag", "empty", "empty_like", "eye", "from_dlpack", "full",
+    "full_like", "identity", "linspace", "matrix", "meshgrid", "one_hot", "ones", "ones_like",
+    "scalar", "shared", "tensor", "tri", "tril", "triu", "vector", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -50,9 +53,26 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     return _core.constant(value, dtype)
 
 
-def asarray(value: TensorLike, /, dtype: DTypeLike | None = None) -> Tensor:
-    """A tensor as it is, and anything else as a constant."""
+def asarray(
+    value: TensorLike,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: Device = None,
+    copy: bool | None = None,
+) -> Tensor:
+    """A tensor as it is, and anything else as a constant, which is a copy."""
+    check_device("asarray", device)
+    if copy is False and not isinstance(value, Tensor):
+        raise located(
+            ShapeError, "asarray: a constant always holds a copy, so copy cannot be False"
+        )
     return _core.constant(value, dtype)
+
+
+def from_dlpack(value: Any, /, *, device: Device = None, copy: bool | None = None) -> Tensor:
+    """A constant that holds a copy of a DLPack producer's elements."""
+    return asarray(Array(value), device=device, copy=copy)
 
 
 def shared(value: ArrayLike, name: str = "", dtype: DTypeLike | None = None) -> Shared:
@@ -60,43 +80,68 @@ def shared(value: ArrayLike, name: str = "", dtype: DTypeLike | None = None) -> 
     return _core.shared(value if dtype is None else Array(value, dtype), name)
 
 
-def zeros(shape: ShapeLike, dtype: DTypeLike = float64) -> Tensor:
+def zeros(shape: ShapeLike, dtype: DTypeLike = float64, *, device: Device = None) -> Tensor:
     """Zeros."""
+    check_device("zeros", device)
     return _core.zeros(shape, dtype)
 
 
-def ones(shape: ShapeLike, dtype: DTypeLike = float64) -> Tensor:
+def ones(shape: ShapeLike, dtype: DTypeLike = float64, *, device: Device = None) -> Tensor:
     """Ones."""
+    check_device("ones", device)
     return _core.ones(shape, dtype)
 
 
-def empty(shape: ShapeLike, dtype: DTypeLike = float64) -> Tensor:
+def empty(shape: ShapeLike, dtype: DTypeLike = float64, *, device: Device = None) -> Tensor:
     """Zeros: a graph has no uninitialised values."""
+    check_device("empty", device)
     return _core.empty(shape, dtype)
 
 
-def full(shape: ShapeLike, fill_value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+def full(
+    shape: ShapeLike,
+    fill_value: TensorLike,
+    dtype: DTypeLike | None = None,
+    *,
+    device: Device = None,
+) -> Tensor:
     """`fill_value`, broadcast to the shape."""
+    check_device("full", device)
     return _core.full(shape, fill_value, dtype)
 
 
-def zeros_like(x: TensorLike, /, dtype: DTypeLike | None = None) -> Tensor:
+def zeros_like(
+    x: TensorLike, /, dtype: DTypeLike | None = None, *, device: Device = None
+) -> Tensor:
     """Zeros of x's shape and type."""
+    check_device("zeros_like", device)
     return _core.zeros_like(x, dtype)
 
 
-def ones_like(x: TensorLike, /, dtype: DTypeLike | None = None) -> Tensor:
+def ones_like(x: TensorLike, /, dtype: DTypeLike | None = None, *, device: Device = None) -> Tensor:
     """Ones of x's shape and type."""
+    check_device("ones_like", device)
     return _core.ones_like(x, dtype)
 
 
-def empty_like(x: TensorLike, /, dtype: DTypeLike | None = None) -> Tensor:
+def empty_like(
+    x: TensorLike, /, dtype: DTypeLike | None = None, *, device: Device = None
+) -> Tensor:
     """Zeros: a graph has no uninitialised values."""
+    check_device("empty_like", device)
     return _core.empty_like(x, dtype)
 
 
-def full_like(x: TensorLike, /, fill_value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+def full_like(
+    x: TensorLike,
+    /,
+    fill_value: TensorLike,
+    dtype: DTypeLike | None = None,
+    *,
+    device: Device = None,
+) -> Tensor:
     """`fill_value`, with x's shape and type."""
+    check_device("full_like", device)
     return _core.full_like(x, fill_value, dtype)
 
 
@@ -106,8 +151,11 @@ def arange(
     stop: SizeLike | float | None = None,
     step: SizeLike | float = 1,
     dtype: DTypeLike | None = None,
+    *,
+    device: Device = None,
 ) -> Tensor:
     """Counts from `start`, or from 0, to just before `stop`. The ends may be run-time sizes."""
+    check_device("arange", device)
     return _core.arange(*((0, start) if stop is None else (start, stop)), step, dtype)
 
 
@@ -118,16 +166,24 @@ def linspace(
     num: SizeLike = 50,
     *,
     dtype: DTypeLike | None = None,
+    device: Device = None,
     endpoint: bool = True,
 ) -> Tensor:
     """`num` evenly spaced values along a new first axis. The ends may be tensors."""
+    check_device("linspace", device)
     return _core.linspace(start, stop, num, dtype=dtype, endpoint=endpoint)
 
 
 def eye(
-    rows: SizeLike, columns: SizeLike | None = None, k: int = 0, dtype: DTypeLike = float64
+    rows: SizeLike,
+    columns: SizeLike | None = None,
+    k: int = 0,
+    dtype: DTypeLike = float64,
+    *,
+    device: Device = None,
 ) -> Tensor:
     """Ones on a diagonal, which lies above the main one for a positive `k`."""
+    check_device("eye", device)
     return _core.eye(rows, columns=columns, k=k, dtype=dtype)
 
 

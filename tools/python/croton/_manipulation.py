@@ -9,6 +9,7 @@ import numpy as np
 
 from croton import _core
 from croton._errors import ShapeError, located
+from croton._inspection import Device, check_device
 
 if TYPE_CHECKING:
     from croton._typing import (
@@ -31,8 +32,11 @@ __all__ = [
 ]  # fmt: skip
 
 
-def astype(x: TensorLike, /, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
+def astype(
+    x: TensorLike, /, dtype: DTypeLike, *, copy: bool = True, device: Device = None
+) -> Tensor:
     """Converts the elements. `copy` has no effect, since tensors are immutable."""
+    check_device("astype", device)
     return _core.astype(x, dtype)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from croton import _core, _elementwise, _indexing, _manipulation, _ordering, _products, _reductions
 from croton._errors import DTypeError, ShapeError, located
+from croton._inspection import Device, check_device
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -54,6 +55,15 @@ class Tensor:
     def name(self) -> str:
         """The name of an input or a shared value, else empty."""
         return _core.Tensor_name(self)
+
+    @property
+    def device(self) -> None:
+        """None: the device belongs to the function that computes a tensor."""
+
+    def to_device(self, device: Device, /, *, stream: None = None) -> Tensor:
+        """The tensor itself."""
+        check_device("to_device", device)
+        return self
 
     @property
     def T(self) -> Tensor:
@@ -147,6 +157,9 @@ class Tensor:
 
     def __abs__(self) -> Tensor:
         return _core.abs(self)
+
+    def __round__(self, ndigits: int = 0) -> Tensor:
+        return self.round(decimals=ndigits)
 
     def __invert__(self) -> Tensor:
         return _core.bitwise_invert(self)

@@ -8,6 +8,7 @@ package_files = [
   '_cudnn.py', 'cudnn.py', 'random.py',
 ]
 package_files += ['_data.py', 'data.py']
+package_files += ['_inspection.py']
 python.install_sources(package_files, subdir: 'croton')
 
 # With these copies, the build folder holds a package that can be imported.

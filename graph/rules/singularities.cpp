@@ -1,0 +1,95 @@
+#include "rules/singularities.hpp"
+
+#include <array>
+
+#include "ir/build.hpp"
+#include "rules/pattern.hpp"
+
+namespace croton::ir {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+constexpr int kLevelsOfSums = 6;
+constexpr int kLevelsOfFactors = 2;
+
+bool is_one_of(const Node& node, Names names) {
+  return node.op == Op::map && contains(names, node.attributes.scalar->name);
+}
+
+/// Looks through views and size checks. A bare `after` stands for a variable, so it stays.
+const Node& source_of(const Tensor& x) {
+  const Node* node = &node_of(x);
+  while (is_view(node->op) || (node->op == Op::after && node->inputs.size() > 1))
+    node = &node_of(node->inputs[0]);
+  return *node;
+}
+
+bool is_constant(const Tensor& x) { return source_of(x).op == Op::constant; }
+
+bool is_square_root(const Node& node) {
+  return is_map(node, "sqrt") || (is_map(node, "pow") && is_filled_with(node.inputs[1], 0.5));
+}
+
+bool is_sum_of_squares(const Tensor& x, int levels) {
+  const Node& node = source_of(x);
+  if (levels == 0 || node.inputs.empty()) return false;
+  const auto holds = [&](int input) { return is_sum_of_squares(node.inputs[input], levels - 1); };
+  const auto is_square = [&] { return equivalent(node.inputs[0], node.inputs[1], {}); };
+  if (node.op == Op::reduce) return node.attributes.scalar == &kAdd && holds(0);
+  if (node.op == Op::contract) return labels_of(node).a == labels_of(node).b && is_square();
+  if (is_map(node, "pow")) return is_filled_with(node.inputs[1], 2);
+  if (is_map(node, "add")) return holds(1) && holds(0);
+  if (is_map(node, "divide")) return holds(0);
+  if (!is_map(node, "multiply")) return false;
+  return is_square() || (is_constant(node.inputs[0]) && holds(1)) ||
+         (is_constant(node.inputs[1]) && holds(0));
+}
+
+/// Whether ordinary operands can make the value infinite, by one of `operations`.
+bool may_blow_up(const Tensor& x, Names operations, int levels = kLevelsOfFactors) {
+  const Node& node = source_of(x);
+  const bool is_tame =
+      (is_map(node, "divide") && is_constant(node.inputs[1])) ||
+      (is_map(node, "pow") &&
+       uniform_value(node.inputs[1]).value_or(runtime::Number{.real = -1}).real >= 0);
+  if (!is_tame && is_one_of(node, operations)) return true;
+  return levels > 0 && (is_tame || is_one_of(node, {"add", "subtract", "negative", "multiply"})) &&
+         std::ranges::any_of(node.inputs, [&](const Tensor& input) {
+           return may_blow_up(input, operations, levels - 1);
+         });
+}
+
+}  // namespace
+
+bool is_length(const Node& map) {
+  return is_square_root(map) && is_sum_of_squares(map.inputs[0], kLevelsOfSums);
+}
+
+bool needs_guard(const Reverse& reverse, int index) {
+  const ScalarOp& op = *reverse.node.attributes.scalar;
+  if (op.selects != Zeros::none) return true;
+  if (reverse.zeros != Zeros::unused) return reverse.zeros == Zeros::masked;
+  if (&op != &kMultiply && &op != &kChain) return true;
+  // A product's derivative is its other factor. Data may have gaps, where they are not used.
+  const Tensor& other = reverse.input(1 - index);
+  return (!reverse.wanted[1 - index] && !uniform_value(other)) ||
+         may_blow_up(other, {"log", "log1p", "exp", "divide", "pow"});
+}
+
+bool flattens_singularity(const Reverse& reverse) {
+  const Node& node = reverse.node;
+  // These level off faster than their operand can grow.
+  if (is_one_of(node, {"exp", "expm1", "tanh", "sigmoid", "softplus", "log1mexp"}))
+    return may_blow_up(node.inputs[0], {"exp", "divide"});
+  // A root is finite where its slope is not, so a weight of 0 or its own radicand flattens it.
+  return is_map(node, "multiply") && std::ranges::any_of(std::array{0, 1}, [&](int index) {
+           const Node& root = source_of(node.inputs[index]);
+           const Tensor& other = node.inputs[1 - index];
+           return is_square_root(root) && !is_length(root) &&
+                  (reverse.wanted[1 - index] ? equivalent(other, root.inputs[0], {})
+                                             : !uniform_value(other));
+         });
+}
+
+}  // namespace croton::ir
