@@ -138,7 +138,8 @@ std::string write_map(Writer& writer, const ir::Node& node) {
     return writer.add("Cast", writer(in), {{"to", std::int64_t{code_of(node.types[0].dtype)}}});
   if (op.name == "stop_gradient") return writer(in[0]);
   if (op.name == "not_equal") return writer.add("Not", {writer.add("Equal", operands(writer, in))});
-  if (&op == &ir::kMultiply && dtype == float32 && is_normal_distribution_of(in[1], in[0]))
+  const bool is_product = &op == &ir::kMultiply || &op == &ir::kMaskedChain;
+  if (is_product && dtype == float32 && is_normal_distribution_of(in[1], in[0]))
     return writer.add("Gelu", {writer(in[0])});
   if (const char* name = operator_for(op.name, dtype))
     return writer.add(name, operands(writer, in));
