@@ -55,6 +55,7 @@ graph_sources = files(
 )
 subdir('functions')
 subdir('linalg')
+subdir('nn')
 subdir('random')
 subdir('routines')
 subdir('saved')
@@ -63,6 +64,6 @@ subdir('special')
 
 graph_includes = include_directories('.', 'include')
 graph_lib = static_library('graph', graph_sources,
-  include_directories: graph_includes, dependencies: [runtime_dep, xxhash_dep])
+  include_directories: graph_includes, dependencies: [runtime_dep, xxhash_dep, json_dep])
 graph_dep = declare_dependency(link_with: graph_lib,
   include_directories: graph_includes, dependencies: runtime_dep)

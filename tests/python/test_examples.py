@@ -1,10 +1,11 @@
-"""Runs each example, and checks its result against one that SciPy finds another way."""
+"""Runs each example, the networks only briefly. SciPy finds the other results another way."""
 
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from scipy import integrate, optimize, special, stats
 
 from helpers import assert_close
@@ -56,3 +57,23 @@ def test_ode_fit(capsys):
 
     assert_close(printed[:, 0], optimize.least_squares(residuals, example.TRUE_RATES).x, atol=1e-4)
     assert_close(printed[:, 0], example.TRUE_RATES, rtol=0.05)
+
+
+def main_of(name):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"]
+
+
+@pytest.mark.skipif(not Path("/usr/share/datasets/fashion-mnist").exists(), reason="needs the data")
+def test_fashion_cnn_learns_and_resumes(tmp_path, capsys):
+    words = ["--images=2000", "--epochs=2", f"--checkpoint={tmp_path / 'run'}"]
+    accuracy = main_of("fashion_cnn")(words)
+    assert accuracy > 0.75 and "epoch 2" in capsys.readouterr().out
+    assert main_of("fashion_cnn")(words) == accuracy and "epoch" not in capsys.readouterr().out
+
+
+def test_char_transformer_beats_the_frequencies_of_characters():
+    losses, written = main_of("char_transformer")(["--steps=100", "--depth=1"])
+    text = " ".join((EXAMPLES.parent / "LICENSE").read_text().split())
+    entropy = stats.entropy(np.unique(list(text), return_counts=True)[1])
+    assert losses[0] > entropy > np.mean(losses[-10:]) + 0.5
+    assert len(written) == 300 and set(written) <= set(text)

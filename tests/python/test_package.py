@@ -13,6 +13,7 @@ from croton import _core
 PACKAGE = Path(ct.__file__).parent
 ROOT = Path(__file__).parents[2]
 NAMESPACES = [ct, ct.cache, ct.cudnn, ct.data, ct.linalg, ct.random]
+NAMESPACES += [ct.nn, ct.nn.init, ct.solvers]
 
 
 def public(namespace):
@@ -31,7 +32,7 @@ def test_the_stub_lists_just_what_the_extension_has():
 def test_public_names_are_crotons_and_documented(namespace):
     for name, value in public(namespace).items():
         if inspect.ismodule(value):
-            assert value.__name__ == f"croton.{name}"
+            assert value.__name__ == f"{namespace.__name__}.{name}"
         elif callable(value):
             assert value.__module__.startswith("croton") and value.__doc__, name
         else:
@@ -40,8 +41,9 @@ def test_public_names_are_crotons_and_documented(namespace):
 
 def test_every_tensor_function_in_cpp_is_in_python():
     found = 0
-    for header in (ROOT / "graph/include/croton").glob("*.hpp"):
-        namespace = getattr(ct, header.stem) if header.stem in ("linalg", "random") else ct
+    for header in (ROOT / "graph/include/croton").rglob("*.hpp"):
+        inner = re.search(r"^namespace croton::(\w+) \{", header.read_text(), re.MULTILINE)
+        namespace = getattr(ct, inner[1]) if inner else ct
         pattern = r"^(?:inline )?(?:Tensors?|\w+Result) (\w+)\("
         for name in re.findall(pattern, header.read_text(), re.MULTILINE):
             assert hasattr(namespace, name), f"{name}, from {header.name}"
@@ -53,7 +55,7 @@ def test_every_keyword_that_a_wrapper_passes_is_known():
     known = set(re.findall(r"\((\w+)\)", (ROOT / "tools/python/binding/keywords.inc").read_text()))
     passed = {
         keyword.arg
-        for source in PACKAGE.glob("*.py")
+        for source in PACKAGE.rglob("*.py")
         for call in ast.walk(ast.parse(source.read_text()))
         if isinstance(call, ast.Call) and ast.unparse(call.func).startswith("_core.")
         for keyword in call.keywords

@@ -106,5 +106,6 @@ void bind_library(const Binder& bind);
 void bind_function(const Binder& bind);
 void bind_onnx(const Binder& bind);
 void bind_saving(const Binder& bind);
+void bind_networks(const Binder& bind);
 
 }  // namespace croton::python

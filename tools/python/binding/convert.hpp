@@ -9,6 +9,12 @@
 #include "croton/tensor.hpp"
 #include "objects.hpp"
 
+namespace croton {
+enum class Disconnected : std::uint8_t;
+struct Padding;
+struct PerAxis;
+}  // namespace croton
+
 namespace croton::python {
 
 template <class T>
@@ -45,6 +51,9 @@ std::string read(const Argument& argument, As<std::string>);
 DType read(const Argument& argument, As<DType>);
 Size read(const Argument& argument, As<Size>);
 Axes read(const Argument& argument, As<Axes>);
+Disconnected read(const Argument& argument, As<Disconnected>);
+Padding read(const Argument& argument, As<Padding>);
+PerAxis read(const Argument& argument, As<PerAxis>);
 /// Always a copy on the host, so that it may outlive the call.
 Array read(const Argument& argument, As<Array>);
 Tensor read(const Argument& argument, As<Tensor>);

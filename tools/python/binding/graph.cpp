@@ -11,7 +11,7 @@ namespace croton::python {
 
 // Argument-dependent lookup finds the readers, so they cannot be in an unnamed namespace.
 
-static Disconnected read(const Argument& argument, As<Disconnected>) {
+Disconnected read(const Argument& argument, As<Disconnected>) {
   const auto name = argument.as<std::string>();
   if (name != "raise" && name != "zero") argument.refuse("'raise' or 'zero'");
   return name == "zero" ? Disconnected::zero : Disconnected::raise;

@@ -32,11 +32,11 @@ static linalg::NormOrder read(const Argument& argument, As<linalg::NormOrder>) {
   return argument.as<double>();
 }
 
-static PerAxis read(const Argument& argument, As<PerAxis>) {
+PerAxis read(const Argument& argument, As<PerAxis>) {
   return argument.as<std::vector<std::int64_t>>();
 }
 
-static Padding read(const Argument& argument, As<Padding>) {
+Padding read(const Argument& argument, As<Padding>) {
   if (argument.is_text()) return argument.as<std::string>();
   Padding padding(PerAxis{});
   for (const auto& ends : argument.as<std::vector<std::vector<std::int64_t>>>()) {

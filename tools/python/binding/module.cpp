@@ -49,6 +49,7 @@ void bind_all(const Binder& bind) {
   bind_function(bind);
   bind_onnx(bind);
   bind_saving(bind);
+  bind_networks(bind);
 }
 
 }  // namespace

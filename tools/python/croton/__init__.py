@@ -7,8 +7,10 @@ from croton import cache as cache
 from croton import cudnn as cudnn
 from croton import data as data
 from croton import linalg as linalg
+from croton import nn as nn
 from croton import onnx as onnx
 from croton import random as random
+from croton import solvers as solvers
 from croton._arrays import *
 from croton._control_flow import *
 from croton._creation import *

@@ -6,6 +6,7 @@ package_files = [
   '_signals.py', '_size.py', '_special.py', '_tables.py', '_tensor.py', '_transforms.py',
   '_trees.py', '_typing.py', 'cache.py', 'linalg.py', 'py.typed',
   '_cudnn.py', 'cudnn.py', 'random.py',
+  '_solvers.py', 'solvers.py',
 ]
 package_files += ['_data.py', 'data.py']
 package_files += ['_inspection.py']
@@ -17,6 +18,7 @@ foreach name : package_files
   package += import('fs').copyfile(name)
 endforeach
 subdir('onnx')
+subdir('nn')
 
 exports = meson.current_source_dir() / '../binding/exports.map'
 package += python.extension_module('_core',
