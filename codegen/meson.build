@@ -19,6 +19,19 @@ codegen_sources = files(
 )
 codegen_sources += custom_target('gpu_services', input: '../runtime/gpu/c/services.inc',
   output: 'gpu_services.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])
+codegen_sources += custom_target('gpu_routines',
+  input: files(
+    '../graph/routines/c/sweep.inc',
+    'gpu/routines/elimination.inc',
+    'gpu/routines/reflection.inc',
+    'gpu/routines/scaled.inc',
+    'gpu/routines/scan.inc',
+    'gpu/routines/sort.inc',
+    'gpu/routines/spectra.inc',
+    'gpu/routines/substitution.inc',
+    'gpu/routines/team.inc',
+  ),
+  output: 'gpu_routines.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])
 subdir('support')
 
 codegen_includes = include_directories('.')

@@ -13,7 +13,7 @@ namespace {
 using Home = Buffer::Home;
 using Kind = Statement::Kind;
 
-/// Of the 48 KiB that a block may declare. The teams' reductions need some too.
+/// Of the 48 KiB that a block may declare. The teams' reductions need 2 KiB.
 constexpr std::int64_t kSharedBytes = 32 << 10;
 constexpr std::int64_t kLongestPlainSum = 512;
 
@@ -297,7 +297,9 @@ class TeamWriter {
     if (over_rows) {
       place = partial(statement, "team", teams_.slots * teams_.chunks, teams_.most_teams);
     } else {
-      const Size most = teams_.most_teams + target.elements;
+      // There may be more rows than slots.
+      const Size all = teams_.chunks * target.elements;
+      const Size most = all.is_static() ? all : kBusyThreads / teams_.members + target.elements;
       place = teams_.chunks == 1 ? pointer(statement.buffer)
                                  : partial(statement, "chunk", teams_.chunks, most);
     }
@@ -363,7 +365,8 @@ void add_kernel(Launches& launches, const Kernel& kernel) {
       add_teams(launches, kernel, true, pass, winners);
     return;
   }
-  const bool order_shows = first.combine == &ir::kAdd && is_floating(target.dtype);
+  const bool order_shows =
+      (first.combine == &ir::kAdd || first.combine == &ir::kMultiply) && is_floating(target.dtype);
   const bool is_atomic = itemsize(target.dtype) >= 4 && !(order_shows && launches.deterministic);
   add_teams(launches, kernel, true, is_atomic ? Repeats::atomic : Repeats::in_order);
 }

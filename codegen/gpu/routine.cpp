@@ -1,9 +1,353 @@
+// The launches that do a routine. Their device code is in routines/.
+
 #include "gpu/launch.hpp"
 
 namespace croton::codegen {
 
-void add_routine(Launches& /*launches*/, const passes::Step& step) {
-  throw CompileError(fmt::format("{} has no GPU kernel", step.node->primitive->name));
+using namespace passes;
+
+namespace {
+
+constexpr struct {
+  std::string_view name;
+  std::string_view text;
+} kFiles[] = {
+#include "gpu_routines.inc"
+};
+
+/// Of the 48 KiB that a block may declare.
+constexpr std::int64_t kSharedBytes = 46 << 10;
+constexpr int kSortTile = 2048;
+constexpr int kMergedPerThread = 8;
+
+/// A file's text, with those that it includes and that the unit still lacks.
+std::string expanded(Unit& unit, std::string_view name) {
+  constexpr std::string_view kInclude = "#include \"";
+  const auto* file = std::ranges::find_if(kFiles, [&](auto row) { return row.name == name; });
+  // What the CPU's sweeps include has a counterpart here.
+  if (file == std::end(kFiles) || !unit.outlined.emplace(fmt::format("{}.inc", name), "").second)
+    return "";
+  std::string text;
+  for (std::string_view rest = file->text; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1)) {
+    if (rest.starts_with(kInclude)) {
+      text += expanded(unit, rest.substr(kInclude.size(), rest.find('.') - kInclude.size()));
+    } else if (!rest.starts_with("#pragma once")) {
+      text += rest.substr(0, rest.find('\n') + 1);
+    }
+  }
+  return text;
+}
+
+void include(Unit& unit, std::string_view name) {
+  std::string& all = unit.outlined["routines"];
+  if (all.empty()) {
+    all = fmt::format(
+        "#define CT_MEMBER __device__ __forceinline__\nnamespace ct_routines {{\n"
+        "CT_INLINE int64_t take(int64_t *rest, int64_t extent) {{ return {}(rest, extent); "
+        "}}\n}}\n",
+        unit.support.function("take", int64, Lanes::one));
+  }
+  if (const std::string text = expanded(unit, name); !text.empty())
+    all += "namespace ct_routines {\n" + text + "}\n";
+}
+
+/// A launch in which each team of threads takes tasks in turn.
+struct Tasks : Launch {
+  /// A thread, a warp or a block.
+  int members = 1;
+  /// Runs before the first task, and sees `slot`, the team's number.
+  std::string start;
+};
+
+class RoutineWriter {
+ public:
+  RoutineWriter(Launches& launches, const Step& step)
+      : launches_(launches),
+        unit_(launches.unit),
+        step_(step),
+        node_(*step.node),
+        name_(node_.primitive->name),
+        integers_(node_.attributes.integers),
+        dtype_(node_.inputs[0].dtype()),
+        type_(unit_.support.type(dtype_, Lanes::one)),
+        items_(ir::product(ir::part(node_.inputs[0].shape(), 0, node_.attributes.axes[0]))),
+        first_(item_of(node_.inputs[0].shape())) {}
+
+  void write() {
+    if (name_ == "cumsum") return write_scan("FloatSum<" + type_ + ">", 2, integers_[0] != 0);
+    if (name_ == "accumulate" && integers_[0] == 1 && is_floating(dtype_))
+      return write_scan("FloatProduct<" + type_ + ">", 2, false);
+    if (name_ == "accumulate")
+      return write_scan(fmt::format("Exact<{}, {}>", type_, integers_[0]), 1, false);
+    if (name_ == "recurrence") {
+      return write_scan(fmt::format("Recurrence<{}, {}, {}>", type_, integers_[0], integers_[1]), 3,
+                        integers_[0] != 0);
+    }
+    if (name_ == "argsort" || name_ == "top_k") return write_sort();
+    if (name_ == "searchsorted") return write_search();
+    if (name_ == "lu_solve" || name_ == "solve_triangular" || name_ == "lu_cofactors")
+      return write_solve();
+    if (name_ == "cholesky" || name_ == "lu") return write_elimination();
+    if (name_ == "lu_determinant") return write_determinant();
+    if (name_ == "qr" || name_ == "eigh" || name_ == "svd") return write_orthogonal();
+    throw CompileError(fmt::format("{} has no GPU kernel", name_));
+  }
+
+ private:
+  Shape item_of(const Shape& shape) const { return ir::part(shape, node_.attributes.axes[0]); }
+  std::string size(const Size& value) { return unit_.size(value); }
+
+  /// `count` is an expression, since it may depend on the pass. `slots` teams share the tasks.
+  void add(Tasks tasks, const Size& slots, const std::string& count, const std::string& work) {
+    const int per_block = tasks.threads / tasks.members;
+    tasks.blocks = minimum(ceil_divide(slots, per_block), kMostBlocks);
+    tasks.body = fmt::format(
+        "using namespace ct_routines;\n{0}const Team<{1}> team = {{{2}}};\n"
+        "const int64_t slot = (int64_t)blockIdx.x * {3} + threadIdx.x / {1};\n{4}"
+        "for (int64_t task = slot; task < {5}; task += (int64_t)gridDim.x * {3}) {{\n"
+        "{6}team.sync();\n}}\n",
+        tasks.members > kWarpThreads
+            ? fmt::format("__shared__ __align__(16) char exchange[{}];\n", tasks.members)
+            : "",
+        tasks.members, tasks.members > kWarpThreads ? "exchange" : "", per_block, tasks.start,
+        count, work);
+    launches_.list.push_back(std::move(static_cast<Launch&>(tasks)));
+  }
+
+  /// With few columns, each is cut into chunks: two launches find the total before each chunk, and
+  /// the third goes on from there. A state takes the room of `state_elements`.
+  void write_scan(const std::string& kind, int state_elements, bool is_upward) {
+    constexpr std::int64_t kShortest = 32;
+    include(unit_, "scan");
+    const Size& rows = first_[0];
+    const Size& columns = first_[1];
+    const Size sequences = items_ * columns;
+    int members = estimate(rows) > 1024 ? kBlockThreads : kWarpThreads;
+    if (estimate(columns) >= 8 || estimate(rows) <= 16) members = 1;
+    const std::int64_t busy = kBusyThreads / members;
+    const Size chunks =
+        maximum(minimum(busy / maximum(sequences, 1), rows / (kShortest * members)), 1);
+    const Size count = sequences * chunks;
+    const BufferId totals = launches_.scratch(
+        dtype_, chunks == 1 ? 1 : (count.is_static() ? count : busy) * state_elements);
+    const auto total = [&](Tasks& tasks) {
+      std::vector<std::string> inputs;
+      for (const BufferId buffer : step_.reads) inputs.push_back(tasks.pointer(buffer, false));
+      return fmt::format("{}{{{}}}", kind, join(inputs));
+    };
+    const auto add_chunks = [&](const Size& slots, bool stores) {
+      Tasks tasks{.members = members};
+      const std::string inputs = total(tasks);
+      const std::string result = stores ? tasks.pointer(step_.writes[0], true) : "nullptr";
+      const std::string work = fmt::format(
+          "scan_chunk(team, task, {}, ({} *){}, {}, {}, {}, {}, {});\n", inputs, type_, result,
+          tasks.pointer(totals, true), size(rows), size(columns), size(chunks), is_upward);
+      add(std::move(tasks), slots, size(count), work);
+    };
+    if (chunks != 1) {
+      const Size is_cut = minimum(chunks - 1, 1);
+      add_chunks(count * is_cut, false);
+      Tasks tasks{.members = members == 1 ? kWarpThreads : kBlockThreads};
+      const std::string work = fmt::format("scan_totals(team, task, {}{{}}, {}, {}, {});\n", kind,
+                                           tasks.pointer(totals, true), size(rows), size(chunks));
+      add(std::move(tasks), sequences * is_cut, size(sequences), work);
+    }
+    add_chunks(count, true);
+  }
+
+  DType key_type() const { return itemsize(dtype_) == 8 ? uint64 : uint32; }
+
+  void write_search() {
+    include(unit_, "sort");
+    const Size& count = node_.inputs[1].shape(-1);
+    Tasks tasks;
+    std::vector<std::string> arguments;
+    for (const BufferId buffer : step_.reads) arguments.push_back(tasks.pointer(buffer, false));
+    arguments.push_back(tasks.pointer(step_.writes[0], true));
+    add(std::move(tasks), items_ * count, size(items_ * count),
+        fmt::format("searchsorted<{}_t>(team, task, {}, {}, {}, {});\n", name_of(key_type()),
+                    join(arguments), size(first_[0]), size(count), integers_[0]));
+  }
+
+  void write_sort() {
+    include(unit_, "sort");
+    const Size& length = first_[0];
+    const Size& kept = node_.types[0].shape.back();
+    const Size tiles = ceil_divide(length, kSortTile);
+    const Size width = kept == length ? length : tiles * kept;
+    const Size longest = ir::upper_bound(length);
+    const Size room = 2 * items_ * width * minimum(maximum(longest - kSortTile, 0), 1);
+    const DType place_type = longest.is_static() && longest.value() <= UINT32_MAX ? uint32 : int64;
+    const BufferId keys = launches_.scratch(key_type(), room);
+    const BufferId places = launches_.scratch(place_type, room);
+    const auto declare_sort = [&](Tasks& tasks) {
+      std::vector<std::string> pointers;
+      for (const BufferId id : {step_.writes[0], keys, places})
+        pointers.push_back(tasks.pointer(id, true));
+      tasks.start +=
+          fmt::format("const Sort<{}_t, {}_t, {}> sort = {{{}, {}, {}, {}, {}}};\n",
+                      name_of(key_type()), name_of(place_type), kSortTile, join(pointers),
+                      size(items_), size(length), size(kept), size(width));
+    };
+
+    Tasks first{.members = kBlockThreads};
+    declare_sort(first);
+    first.start += fmt::format("__shared__ {0}_t keys[{1}];\n__shared__ uint16_t places[{1}];\n",
+                               name_of(key_type()), kSortTile);
+    const std::string work = fmt::format("sort_tile(team, task, sort, {}, {}, keys, places);\n",
+                                         first.pointer(step_.reads[0], false), integers_[0]);
+    // A row takes less than twice its length of a tile.
+    add(std::move(first), minimum(items_ * tiles, ceil_divide(2 * items_ * length, kSortTile)),
+        "sort.tiles()", work);
+    if (room == 0) return;
+
+    Tasks merges;
+    declare_sort(merges);
+    merges.passes =
+        fmt::format("int64_t pass = 0; (int64_t){} << pass < {}; ++pass", kSortTile, size(length));
+    add(std::move(merges), items_ * ceil_divide(width, kMergedPerThread),
+        fmt::format("sort.shares(pass, {})", kMergedPerThread),
+        fmt::format("merge_runs(team, task, sort, pass, {});\n", kMergedPerThread));
+  }
+
+  /// One thread for a tiny matrix. A block for a large one, or where the device has room to spare.
+  int members_for_matrix() const {
+    const std::int64_t elements = estimate(ir::product(first_));
+    if (elements <= 16) return 1;
+    const bool are_many = estimate(items_) * kBlockThreads > kBusyThreads;
+    return elements <= (are_many ? 1024 : 256) ? kWarpThreads : kBlockThreads;
+  }
+
+  /// The columns of a solution are independent, so several teams share those of one item.
+  void write_solve() {
+    include(unit_, "substitution");
+    Tasks tasks{.members = members_for_matrix()};
+    const Size& columns = node_.types[0].shape.back();
+    const std::int64_t widest =
+        tasks.members == 1 ? 1 : std::clamp<std::int64_t>(estimate(columns), 1, 8);
+    const Size parts = ceil_divide(columns, widest);
+    const Size slots = place_work(tasks, first_[0] * widest, items_ * parts);
+    add_matrices(std::move(tasks), slots, parts, fmt::format(", part, {}, work", widest));
+  }
+
+  /// A matrix that shared memory cannot hold is cut into bands, with a block for each.
+  void write_elimination() {
+    constexpr int kBand = 32;
+    include(unit_, "elimination");
+    Tasks tasks{.members = members_for_matrix()};
+    const std::string side = size(first_[0]);
+    const Size elements = ir::product(first_);
+    if (teams_that_fit(elements) > 0) {
+      const Size slots = place_work(tasks, elements, items_);
+      return add_matrices(std::move(tasks), slots, 1,
+                          fmt::format(", Band({0}, pass, 0, {0}), work", side),
+                          "#pragma unroll\nfor (int pass = 0; pass < 2; ++pass) ");
+    }
+    const Size bands = ceil_divide(first_[0], kBand);
+    const std::string work = tasks.pointer(launches_.scratch(dtype_, items_ * elements), true);
+    tasks.passes = fmt::format("int64_t pass = 0; pass <= {}; ++pass", size(bands));
+    add_matrices(std::move(tasks), items_ * bands, bands,
+                 fmt::format(", Band({}, pass, part, {}), {} + item * {}", side, kBand, work,
+                             size(elements)));
+  }
+
+  void write_determinant() {
+    include(unit_, "elimination");
+    add_matrices({.members = std::min(members_for_matrix(), kWarpThreads)}, items_, 1, "");
+  }
+
+  /// The work holds the matrix, the vectors and the short arrays that routines/ lays out.
+  void write_orthogonal() {
+    include(unit_, name_ == "qr" ? "reflection" : "spectra");
+    const Size count = minimum(ir::upper_bound(first_[0]), ir::upper_bound(first_[1]));
+    const auto result = [&](std::size_t k) {
+      return k < node_.types.size() ? ir::product(item_of(node_.types[k].shape)) : 0;
+    };
+    const Size more = name_ == "qr"
+                          ? result(0) + count
+                          : result(1) + result(2) + count * (name_ == "eigh" ? 5 : count + 8);
+    Tasks tasks{.members = members_for_matrix()};
+    const Size slots = place_work(tasks, ir::product(first_) + more, items_);
+    add_matrices(std::move(tasks), slots, 1, ", work");
+  }
+
+  /// In a block's shared memory, if each takes so many elements.
+  std::int64_t teams_that_fit(const Size& elements) const {
+    if (!elements.is_static()) return 0;
+    return kSharedBytes / maximum(elements * itemsize(dtype_), 1).value();
+  }
+
+  /// Gives each team `work` of its own: on its stack, in shared memory or else in scratch. The
+  /// result is the number of teams, which scratch limits.
+  Size place_work(Tasks& tasks, const Size& elements, const Size& count) {
+    constexpr std::int64_t kLargestLocal = 128;
+    constexpr std::int64_t kScratchElements = 1 << 25;
+    const Size work = maximum(ir::upper_bound(elements), 1);
+    if (tasks.members == 1 && work.is_static() && work.value() <= kLargestLocal) {
+      tasks.start = fmt::format("{} work[{}];\n", type_, work.value());
+      return count;
+    }
+    const int per_block = kBlockThreads / tasks.members;
+    if (tasks.members > 1 && teams_that_fit(work) > 0) {
+      const std::int64_t teams = std::min<std::int64_t>(teams_that_fit(work), per_block);
+      tasks.threads = static_cast<int>(teams) * tasks.members;
+      tasks.start = fmt::format(
+          "__shared__ {0} shared[{1}];\n{0} *work = shared + threadIdx.x / {2} * {3};\n", type_,
+          teams * work.value(), tasks.members, work.value());
+      return count;
+    }
+    const Size blocks = minimum(
+        ceil_divide(ir::upper_bound(count), per_block),
+        minimum(kScratchElements / (work * per_block) + 1, 2 * kBusyThreads / kBlockThreads));
+    const BufferId scratch = launches_.scratch(dtype_, blocks * per_block * work);
+    tasks.start = fmt::format("{} *work = {} + slot * {};\n", type_, tasks.pointer(scratch, true),
+                              size(work));
+    return blocks * per_block;
+  }
+
+  /// Calls the routine's namesake for each `part` of each `item`, with the items, their sizes, the
+  /// integers and `more`.
+  void add_matrices(Tasks tasks, const Size& slots, const Size& parts, const std::string& more,
+                    const char* loop = "") {
+    std::vector<std::string> arguments;
+    const auto add_item = [&](BufferId buffer, const Shape& shape, bool is_written) {
+      arguments.push_back(fmt::format("{} + item * {}", tasks.pointer(buffer, is_written),
+                                      size(ir::product(item_of(shape)))));
+    };
+    for (std::size_t i = 0; i < node_.inputs.size(); ++i)
+      add_item(step_.reads[i], node_.inputs[i].shape(), false);
+    for (std::size_t i = 0; i < node_.types.size(); ++i)
+      add_item(step_.writes[i], node_.types[i].shape, true);
+    if (node_.types.size() == 1 && (name_ == "eigh" || name_ == "svd"))
+      arguments.insert(arguments.end(), name_ == "svd" ? 2 : 1, "(" + type_ + " *)nullptr");
+    for (const Tensor& input : node_.inputs) {
+      for (const Size& extent : item_of(input.shape())) arguments.push_back(size(extent));
+    }
+    for (const std::int64_t integer : integers_) arguments.push_back(std::to_string(integer));
+    add(std::move(tasks), slots, size(items_ * parts),
+        fmt::format("int64_t item = task;\nconst int64_t part = take(&item, {});\n"
+                    "{}ct_routines::{}(team, {}{});\n",
+                    size(parts), loop, name_, join(arguments), more));
+  }
+
+  Launches& launches_;
+  Unit& unit_;
+  const Step& step_;
+  const ir::Node& node_;
+  std::string_view name_;
+  const std::vector<std::int64_t>& integers_;
+  DType dtype_;
+  std::string type_;
+  Size items_;
+  /// The shape of the first input's items.
+  Shape first_;
+};
+
+}  // namespace
+
+void add_routine(Launches& launches, const Step& step) {
+  const auto is_empty = [](const ir::Type& type) { return ir::contains(type.shape, 0); };
+  if (!std::ranges::all_of(step.node->types, is_empty)) RoutineWriter(launches, step).write();
 }
 
 }  // namespace croton::codegen

@@ -1,4 +1,4 @@
-#include "rotation.inc"
+#include "sweep.inc"
 
 /* Reduces the upper triangle of `a` to d and e, and leaves the reflections in it. */
 static void NAME(tridiagonalise)(T* a, int64_t size, T* d, T* e, T* weights) {
@@ -24,42 +24,20 @@ static void NAME(tridiagonalise)(T* a, int64_t size, T* d, T* e, T* weights) {
   }
 }
 
-/* Implicit QR steps. Gives whether they converged. */
-static int NAME(diagonalise_symmetric)(T* d, T* e, int64_t size, NAME(basis) basis) {
-  T negligible = SMALL;
-  for (int64_t last = size - 1; last > 0; --last) {
-    int64_t first;
-    for (int steps = 0; (first = NAME(block_start)(d, e, last, negligible)) < last; ++steps) {
-      T x = d[first] - NAME(shift)(d[last - 1], e[last - 1], d[last]), bulge = e[first], c, s;
-      if (steps == 100) return 0;
-      if (steps == 10) negligible = NAME(negligible)(d, e, size);
-      for (int64_t k = first; k < last; ++k) {
-        const T length = NAME(make_rotation)(x, bulge, &c, &s);
-        const T change = s * (d[k + 1] - d[k]) + 2 * c * e[k];
-        if (k > first) e[k - 1] = length;
-        d[k] += s * change;
-        d[k + 1] -= s * change;
-        x = e[k] = c * change - e[k];
-        if (k + 1 < last) bulge = s * e[k + 1], e[k + 1] *= c;
-        NAME(rotate)(basis, k, k + 1, c, s);
-      }
-    }
-  }
-  return 1;
-}
-
 /* The eigenvalues of the symmetric part. n: the shape, and whether to give the vectors too. */
 static void NAME(eigh)(const void* const* in, void* const* out, const int64_t* n, void* scratch) {
   const int64_t size = n[0], wanted = n[2] != 0;
   T *d = (T*)out[0], *a = (T*)scratch, *e = a + size * size, *weights = e + size, unit;
   const NAME(basis) vectors = {weights + size, wanted * size}, none = {a, 0};
+  NAME(progress) progress = {size - 1, 0, SMALL};
   NAME(symmetric_part)(a, (const T*)in[0], size);
   unit = NAME(rescale)(a, size * size);
   if (!IS_NAN(unit)) {
     NAME(tridiagonalise)(a, size, d, e, weights);
     if (wanted) NAME(multiply_reflections)(vectors.rows, size, size, a, weights, size - 1, 1);
+    while (NAME(sweep_symmetric)(d, e, size, &progress, vectors)) continue;
   }
-  if (IS_NAN(unit) || !NAME(diagonalise_symmetric)(d, e, size, vectors)) {
+  if (IS_NAN(unit) || progress.last > 0) {
     NAME(fill)(d, (T)CT_NAN, size);
     if (wanted) NAME(fill)((T*)out[1], (T)CT_NAN, size * size);
     return;

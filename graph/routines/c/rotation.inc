@@ -1,28 +1,11 @@
 #pragma once
 #include "reflection.inc"
 
-/* What the QR iterations for eigenvalues and singular values share. They work on a diagonal d and
-   the one beside it, e, and rotate a basis along. */
-
 /* Vectors, one per row. The length is 0 if they are not wanted. */
 typedef struct {
   T* rows;
   int64_t length;
 } NAME(basis);
-
-/* The cosine and sine that turn (x, y) into (length, 0). Gives the length. */
-HELPER T NAME(make_rotation)(T x, T y, T* c, T* s) {
-  T unit = 1, length;
-  if (!(x * x + y * y > SMALL && x * x + y * y < 1 / SMALL)) {
-    unit = ABS(x) + ABS(y);
-    x = unit == 0 ? 1 : x / unit;
-    y = unit == 0 ? 0 : y / unit;
-  }
-  length = SQRT(x * x + y * y);
-  *c = x / length;
-  *s = y / length;
-  return length * unit;
-}
 
 HELPER void NAME(rotate)(NAME(basis) basis, int64_t first, int64_t second, T c, T s) {
   T *x = basis.rows + first * basis.length, *y = basis.rows + second * basis.length;
@@ -37,30 +20,6 @@ HELPER void NAME(rotate)(NAME(basis) basis, int64_t first, int64_t second, T c, 
     x[i] = c * a + s * b;
     y[i] = c * b - s * a;
   }
-}
-
-/* Wilkinson's shift: the eigenvalue of [[a, b], [b, d]] that is nearer to d. */
-HELPER T NAME(shift)(T a, T b, T d) {
-  T c, s;
-  NAME(make_rotation)((a - d) / 2, b, &c, &s);
-  return d - b * s / (c < 0 ? c - 1 : c + 1);
-}
-
-/* The start of the block that ends at `last` and has no negligible element in e. */
-HELPER int64_t NAME(block_start)(const T* d, T* e, int64_t last, T negligible) {
-  for (int64_t i = last; i > 0; --i) {
-    if (ABS(e[i - 1]) <= EPSILON / 4 * (ABS(d[i - 1]) + ABS(d[i])) + negligible) {
-      e[i - 1] = 0;
-      return i;
-    }
-  }
-  return 0;
-}
-
-/* Small values are judged beside their neighbours, which keeps them accurate. If that stalls,
-   whatever is below this counts as zero. */
-HELPER T NAME(negligible)(const T* d, const T* e, int64_t size) {
-  return EPSILON * (NAME(largest)(d, size) + NAME(largest)(e, size - 1));
 }
 
 /* Sorts the values, ascending if the direction is 1, with the vectors of both bases. */

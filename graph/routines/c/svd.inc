@@ -1,4 +1,4 @@
-#include "rotation.inc"
+#include "sweep.inc"
 
 /* Reduces the wide matrix `a` to d and e. It leaves the reflections of its rows in `a`, those of
    its columns in `down`, and the weights of both, one kind after the other, in `weights`. */
@@ -20,58 +20,6 @@ static void NAME(bidiagonalise)(T* a, int64_t size, int64_t length, T* d, T* e, 
   }
 }
 
-/* Splits the block at d[zero], by rotating the element beside it out along its row. */
-static void NAME(clear_row)(T* d, T* e, int64_t zero, int64_t last, NAME(basis) left) {
-  T bulge = e[zero], c, s;
-  d[zero] = e[zero] = 0;
-  for (int64_t k = zero + 1; k <= last; ++k) {
-    d[k] = NAME(make_rotation)(d[k], bulge, &c, &s);
-    if (k < last) bulge = -s * e[k], e[k] *= c;
-    NAME(rotate)(left, k, zero, c, s);
-  }
-}
-
-/* Golub and Kahan's implicit QR step. */
-static void NAME(bidiagonal_step)(T* d, T* e, int64_t first, int64_t last, NAME(basis) left,
-                                  NAME(basis) right) {
-  const T above = last - 1 > first ? e[last - 2] : 0, near = d[last - 1], beside = e[last - 1];
-  const T shift =
-      NAME(shift)(near * near + above * above, near * beside, d[last] * d[last] + beside * beside);
-  T x = d[first] * d[first] - shift, bulge = d[first] * e[first], c, s;
-  for (int64_t k = first; k < last; ++k) {
-    const T length = NAME(make_rotation)(x, bulge, &c, &s);
-    const T upper = c * e[k] - s * d[k], lower = c * d[k + 1];
-    if (k > first) e[k - 1] = length;
-    NAME(rotate)(right, k, k + 1, c, s);
-    d[k] = NAME(make_rotation)(c * d[k] + s * e[k], s * d[k + 1], &c, &s);
-    x = e[k] = c * upper + s * lower;
-    d[k + 1] = c * lower - s * upper;
-    if (k + 1 < last) bulge = s * e[k + 1], e[k + 1] *= c;
-    NAME(rotate)(left, k, k + 1, c, s);
-  }
-}
-
-/* Gives whether the steps converged. */
-static int NAME(diagonalise_bidiagonal)(T* d, T* e, int64_t size, NAME(basis) left,
-                                        NAME(basis) right) {
-  T negligible = SMALL;
-  for (int64_t last = size - 1; last > 0; --last) {
-    int64_t first;
-    for (int steps = 0; (first = NAME(block_start)(d, e, last, negligible)) < last;) {
-      int64_t zero = first;
-      while (zero < last && !(ABS(d[zero]) <= negligible)) ++zero;
-      if (zero < last) {
-        NAME(clear_row)(d, e, zero, last, left);
-        continue;
-      }
-      if (++steps == 100) return 0;
-      if (steps == 10) negligible = NAME(negligible)(d, e, size);
-      NAME(bidiagonal_step)(d, e, first, last, left, right);
-    }
-  }
-  return 1;
-}
-
 /* Gives s, then u and vh if they are wanted. n: rows, columns, whether they are wanted, and
    whether both are to be square. */
 static void NAME(svd)(const void* const* in, void* const* out, const int64_t* n, void* scratch) {
@@ -84,6 +32,7 @@ static void NAME(svd)(const void* const* in, void* const* out, const int64_t* n,
   const NAME(basis) left = {right.rows + size * right.length, wanted * length};
   const NAME(basis) u = tall ? left : right, vh = tall ? right : left;
   const int64_t u_count = tall ? kept : size, vh_count = tall ? size : kept;
+  NAME(progress) progress = {size - 1, 0, SMALL};
   if (tall) NAME(transpose)(a, (const T*)in[0], length, size);
   if (!tall) NAME(copy)(a, (const T*)in[0], size * length);
   unit = NAME(rescale)(a, size * length);
@@ -92,7 +41,8 @@ static void NAME(svd)(const void* const* in, void* const* out, const int64_t* n,
     NAME(multiply_reflections)(left.rows, kept, length, a, weights, size, 0);
     NAME(multiply_reflections)(right.rows, size, size, down, weights + size, size - 1, 1);
   }
-  if (IS_NAN(unit) || !NAME(diagonalise_bidiagonal)(d, e, size, left, right)) {
+  while (!IS_NAN(unit) && NAME(sweep_bidiagonal)(d, e, size, &progress, left, right)) continue;
+  if (IS_NAN(unit) || progress.last > 0) {
     NAME(fill)(d, (T)CT_NAN, size);
     NAME(fill)(right.rows, (T)CT_NAN, size * right.length + kept * left.length);
   } else {
