@@ -14,8 +14,8 @@ std::string describe(const passes::Block& block, const std::string& indent) {
 
 }  // namespace
 
-std::string explain(const ir::Program& program) {
-  const passes::Plan plan = plan_program(program);
+std::string explain(const ir::Program& program, const FunctionOptions& options) {
+  const passes::Plan plan = plan_program(program, options);
   return describe(plan.steps, "") +
          fmt::format("intermediate values: {} bytes\n", plan.workspace_bytes.text());
 }

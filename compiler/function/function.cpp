@@ -144,7 +144,9 @@ std::string Function::source() const {
   return compiler::readable_gpu_source(callable_->program, callable_->options);
 }
 
-std::string Function::explain() const { return compiler::explain(callable_->program); }
+std::string Function::explain() const {
+  return compiler::explain(callable_->program, callable_->options);
+}
 
 bool Report::cache_hit() const { return callable_->reported()->cache_hit(); }
 

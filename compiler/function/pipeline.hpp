@@ -20,6 +20,6 @@ codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions option
 std::string loadable(const codegen::Source& source);
 std::string loadable_source(const ir::Program& program, bool comments = false);
 /// The steps of the plan, with the user's lines.
-std::string explain(const ir::Program& program);
+std::string explain(const ir::Program& program, const FunctionOptions& options);
 
 }  // namespace croton::compiler
