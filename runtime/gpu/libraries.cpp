@@ -117,7 +117,7 @@ class Owner {
   std::unordered_map<void*, std::shared_ptr<void>> blocks_;
 };
 
-#define CT_LIB_OWNER(libraries) static_cast<Owner*>((libraries)->owner)
+#define CT_LIB_OWNER(libraries) (static_cast<Owner*>((libraries)->owner))
 #define CT_LIB_ALLOCATE(libraries, bytes) CT_LIB_OWNER(libraries)->allocate(bytes)
 #define CT_LIB_FREE(libraries, memory) CT_LIB_OWNER(libraries)->release(memory)
 #define CT_LIB_LOAD_CUBLAS() loaded(load_failure<false>())

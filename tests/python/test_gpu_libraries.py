@@ -268,6 +268,25 @@ def test_timed_winners_are_cached_per_shape_and_device(libraries, tmp_path):
     assert run(1, "cuda:1", "1") == "race algorithm=1"
 
 
+WITHOUT_CUDNN = """
+import croton as ct, numpy as np
+x = ct.tensor("x", (1, 1, 5))
+f = ct.function([x], ct.max_pool(ct.conv(x, np.ones((1, 1, 2))), 2), device="cuda")
+print(np.asarray(f([[[1, 2, 3, 4, 5]]])).tolist(), f.explain())
+"""
+
+
+def test_without_cudnn_generated_kernels_do_the_work(libraries, tmp_path):
+    # This is found before any that is installed, and has none of cuDNN's functions.
+    (tmp_path / "libcudnn.so.9").symlink_to(devices.BUILT / "libraries" / "libcublas.so.13")
+    settings = {"LD_LIBRARY_PATH": f"{tmp_path}:{devices.library_path()}"}
+    command = [sys.executable, "-c", WITHOUT_CUDNN]
+    done = subprocess.run(command, env=os.environ | settings, text=True, capture_output=True)
+    assert done.stdout.startswith("[[[5.0, 9.0]]]"), done.stderr
+    assert "generated kernels, since cuDNN is not installed" in done.stdout
+    assert done.stderr.count("install cuDNN 9") == 1
+
+
 def test_a_cuda_graph_replays_the_libraries_calls(libraries):
     start = np.arange(2 * 40, dtype="float64").reshape(1, 2, 40) % 3
     x, kernel = ct.shared(start), np.array([[[0.0], [1]], [[1], [1]]])
