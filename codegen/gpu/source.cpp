@@ -94,7 +94,9 @@ class GpuWriter : ProgramWriter {
             static_cast<int>(kernel_numbers_.size()),
             kernels_,
             reads_back_,
-            workspace_needs_};
+            workspace_needs_,
+            uses_cublas_,
+            uses_cudnn_};
   }
 
  private:
@@ -255,6 +257,7 @@ class GpuWriter : ProgramWriter {
 
   std::string library_call(const Shape& call, const std::string& first, const std::string& second,
                            const std::string& result) {
+    (call[0] == Size(0) ? uses_cublas_ : uses_cudnn_) = true;
     std::vector<std::string> values;
     for (const Size& size : call) values.push_back(unit_.size(size));
     return fmt::format(
@@ -357,6 +360,8 @@ class GpuWriter : ProgramWriter {
   BufferId stop_ = -1;
   bool in_fallback_ = false;
   bool reads_back_ = false;
+  bool uses_cublas_ = false;
+  bool uses_cudnn_ = false;
   int fetched_ = 0;
   std::optional<Inlined> inlined_;
   std::string kernel_definitions_;

@@ -27,6 +27,8 @@ struct GpuSource {
   bool reads_back = false;
   /// The largest of these is what ct_workspace_bytes gives.
   std::vector<Size> workspace_needs;
+  bool uses_cublas = false;
+  bool uses_cudnn = false;
 };
 
 struct GpuOptions {

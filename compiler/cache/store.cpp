@@ -61,6 +61,8 @@ std::shared_ptr<Library> load_fresh(std::string_view image) {
   }
 }
 
+std::string note_signature(std::string_view name) { return hash_of({kSourceHash, name}); }
+
 }  // namespace
 
 Loaded load_or_compile(std::string_view canonical_graph,
@@ -92,6 +94,21 @@ Loaded load_or_compile(std::string_view canonical_graph,
   }
   resident::remember(key, loaded.library);
   return loaded;
+}
+
+std::string load_note(std::string_view name) {
+  const std::string signature = note_signature(name);
+  try {
+    const auto folder = Folder::open(cache_directory());
+    const std::string bytes = folder ? folder->read(signature) : "";
+    return std::string(decode_entry(signature, bytes).value_or(Entry{}).image);
+  } catch (const Error&) {
+    return "";  // Saving reports the folder.
+  }
+}
+
+void save_note(std::string_view name, std::string_view text) {
+  save(cache_directory(), note_signature(name), {"", text}, cache_limit());
 }
 
 }  // namespace croton::compiler

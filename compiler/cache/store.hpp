@@ -25,4 +25,8 @@ Loaded load_or_compile(std::string_view canonical_graph,
                        const std::function<std::string()>& make_source,
                        const Target& target = Target::current(), const Usable& is_usable = nullptr);
 
+/// Text that is kept in the cache under a name. Empty if there is none, or it is damaged.
+std::string load_note(std::string_view name);
+void save_note(std::string_view name, std::string_view text);
+
 }  // namespace croton::compiler

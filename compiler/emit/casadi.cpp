@@ -163,7 +163,7 @@ void add_casadi(const Interface& interface, const codegen::Source& core, Code& c
       {"sz_arg", interface.inputs.size()},
       {"sz_res", interface.results.size()},
       {"sz_iw", 0},
-      {"sz_w", staged_doubles + stated_workspace(core, {}) / sizeof(double) + 1}};
+      {"sz_w", staged_doubles + stated_workspace(interface, core, {}) / sizeof(double) + 1}};
   Variables counts;
   std::string body;
   for (const auto& [name, count] : work) {

@@ -113,7 +113,8 @@ void separate(const Interface& interface, Data& data, Code& code) {
 
 Data add_data(const Interface& interface, Code& code) {
   Data data{.values = snapshot(interface.program)};
-  code.source += kAlignedMacro;
+  code.source +=
+      interface.is_cuda() ? "\n#define CT_ALIGNED __attribute__((aligned(16)))\n" : kAlignedMacro;
   if (interface.options.separate_weights) {
     separate(interface, data, code);
     return data;
@@ -122,27 +123,37 @@ Data add_data(const Interface& interface, Code& code) {
     const std::size_t i = data.addresses.size();
     const bool is_zero_state = i < interface.members.size() &&
                                bytes_of(values).find_first_not_of('\0') == std::string_view::npos;
-    data.addresses.push_back(
-        is_zero_state ? "" : define_array(fmt::format("ct_data{}", i), values, code.source));
+    const std::string name = fmt::format("ct_data{}", i);
+    if (is_zero_state) {
+      data.addresses.emplace_back();
+    } else if (interface.is_cuda()) {
+      define_array(name, values, code.source, "__device__ ");
+      data.addresses.push_back(fmt::format("ct_locate(&{}, &failed)", name));
+    } else {
+      data.addresses.push_back(define_array(name, values, code.source));
+    }
   }
   return data;
 }
 
-std::string define_array(const std::string& name, const Array& values, std::string& source) {
+std::string define_array(const std::string& name, const Array& values, std::string& source,
+                         const char* storage) {
   const DType dtype = values.dtype();
   if (dtype != float32 && dtype != float64) {
-    source += fmt::format("\nstatic const {} {}[] CT_ALIGNED = {{\n{}\n}};\n", c_type(dtype), name,
-                          runtime::is_half(dtype) ? hexadecimal_elements<std::uint16_t>(values)
-                                                  : codegen::c_elements(values));
+    source +=
+        fmt::format("\nstatic {}{} {}[] CT_ALIGNED = {{\n{}\n}};\n", storage, c_type(dtype), name,
+                    runtime::is_half(dtype) ? hexadecimal_elements<std::uint16_t>(values)
+                                            : codegen::c_elements(values));
     return name;
   }
   // Compilers read integers much faster than decimal fractions, and cannot round them.
   source += fmt::format(
-      "\nstatic const union {{\n  uint{0}_t bits[{1}];\n  {2} values[{1}];\n}} {3} CT_ALIGNED = "
+      "\nstatic {5}union {{\n  uint{0}_t bits[{1}];\n  {2} values[{1}];\n}} {3} CT_ALIGNED = "
       "{{{{\n{4}\n}}}};\n",
       8 * itemsize(dtype), std::max<std::int64_t>(values.size(), 1), c_type(dtype), name,
       dtype == float32 ? hexadecimal_elements<std::uint32_t>(values)
-                       : hexadecimal_elements<std::uint64_t>(values));
+                       : hexadecimal_elements<std::uint64_t>(values),
+      storage);
   return name + ".values";
 }
 

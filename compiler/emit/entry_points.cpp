@@ -8,7 +8,7 @@ namespace {
 using codegen::join;
 
 /// The most that aligning the workspace can skip.
-constexpr std::int64_t kAlignmentSlack = 63;
+std::int64_t slack_of(const Interface& interface) { return interface.is_cuda() ? 255 : 63; }
 
 constexpr const char* kCheckedProduct = R"(
 /* The bytes of an array with one more axis, or -1 if no memory could hold it. */
@@ -30,6 +30,37 @@ typedef struct {0}_threads {{
   int workers;
 }} {0}_threads;
 )";
+
+constexpr const char* kCall = R"(
+static int ct_call({parameters}) {{
+{sizes}void *const buffers[] = {{{buffers}}};
+const int64_t room = ct_room(n, host ? host->workers : 1);
+int64_t failure[3], nothing = 0;
+char *aligned = (char *)&nothing;
+{unused}if (room < 0 || (room > 0 && !workspace)) return 1;
+if (room > 0) aligned = (char *)workspace + ((0 - (uintptr_t)workspace) & {slack});
+return ct_run(buffers, n, aligned, host, failure);
+}}
+)";
+
+constexpr const char* kCudaCall = R"(
+static int ct_call({parameters}) {{
+{sizes}{unused}if (ct_room(n, 1) < 0 || !workspace) return 1;
+int failed = !context;
+void *const buffers[] = {{{buffers}}};
+const ct_device device = {{context, ct_locate(&ct_constants, &failed), ct_serve_launch, ct_serve_read, ct_serve_library}};
+if (failed) return CT_DEVICE_FAILED;
+char *aligned = (char *)workspace + ((0 - (uintptr_t)workspace) & {slack});
+int64_t failure[3];
+const int code = ct_run(buffers, n, aligned, &device, failure);
+return code != 0 ? code : ct_finish(aligned, &device, failure);
+}}
+)";
+
+Variable context_of(const Interface& interface) {
+  return variable(interface.name + "_context *", "context",
+                  "on the host: the stream and the libraries' handles");
+}
 
 /// Each condition is safe to evaluate once those before it are false.
 std::vector<std::string> refusals(const Interface& interface) {
@@ -74,7 +105,8 @@ if (bytes < 0 || bytes > PTRDIFF_MAX - {1}) return -1;
 return bytes == 0 ? 0 : bytes + {1};
 }}
 )",
-                                                                        checks, kAlignmentSlack);
+                                                                        checks,
+                                                                        slack_of(interface));
 }
 
 std::string size_array(const Interface& interface) {
@@ -87,27 +119,31 @@ std::string call_function(const Interface& interface, const Data& data) {
       ir::joined(locals_of(interface.inputs), locals_of(interface.members)),
       ir::joined(ir::part(data.addresses, interface.members.size()), locals_of(interface.results)));
   for (std::string& buffer : buffers) buffer.insert(0, "(void *)");
+  const Variable services =
+      interface.is_cuda() ? context_of(interface) : variable("const ct_host *", "host");
   return fmt::format(
-      R"(
-static int ct_call({parameters}) {{
-{sizes}void *const buffers[] = {{{buffers}}};
-const int64_t room = ct_room(n, host ? host->workers : 1);
-int64_t failure[3], nothing = 0;
-char *aligned = (char *)&nothing;
-{unused}if (room < 0 || (room > 0 && !workspace)) return 1;
-if (room > 0) aligned = (char *)workspace + ((0 - (uintptr_t)workspace) & {slack});
-return ct_run(buffers, n, aligned, host, failure);
-}}
-)",
+      fmt::runtime(interface.is_cuda() ? kCudaCall : kCall),
       fmt::arg("parameters",
                parameter_list(ir::joined(interface.arguments(),
-                                         Variables{variable("void *", "workspace"),
-                                                   variable("const ct_host *", "host")}),
+                                         Variables{variable("void *", "workspace"), services}),
                               &Variable::local)),
       fmt::arg("sizes", size_array(interface)),
       fmt::arg("buffers", buffers.empty() ? "NULL" : join(buffers)),
       fmt::arg("unused", interface.weights.empty() ? "" : "(void)weights;\n"),
-      fmt::arg("slack", kAlignmentSlack));
+      fmt::arg("slack", slack_of(interface)));
+}
+
+/// Sets `member` to the bytes at `address`, or to zeros without one.
+std::string fill(const Interface& interface, const std::string& member,
+                 const std::string& address) {
+  const char* text =
+      address.empty() ? "memset({0}, 0, sizeof {0});\n" : "memcpy({0}, {1}, sizeof {0});\n";
+  if (interface.is_cuda()) {
+    text = address.empty() ? "if (cudaMemset({0}, 0, sizeof {0}) != cudaSuccess) failed = 1;\n"
+                           : "if (cudaMemcpy({0}, {1}, sizeof {0}, cudaMemcpyDefault) != "
+                             "cudaSuccess) failed = 1;\n";
+  }
+  return fmt::format(fmt::runtime(text), member, address);
 }
 
 void add_state(const Interface& interface, const Data& data, Code& code) {
@@ -117,15 +153,20 @@ void add_state(const Interface& interface, const Data& data, Code& code) {
     const Variable& member = interface.members[i];
     members += fmt::format("  {}{}[{}]; /* {} */\n", member.type, member.name,
                            std::max<std::int64_t>(data.values[i].size(), 1), member.note);
-    body += data.addresses[i].empty() || data.values[i].size() == 0
-                ? fmt::format("memset({0}, 0, sizeof {0});\n", member.local)
-                : fmt::format("memcpy({0}, {1}, sizeof {0});\n", member.local, data.addresses[i]);
+    body += fill(interface, member.local, data.values[i].size() == 0 ? "" : data.addresses[i]);
+  }
+  std::string comment = "Sets the state to the values that it had when this code was emitted.";
+  if (interface.is_cuda()) {
+    comment +=
+        "\n * The state is on the device. Waits for the copies, and gives 0, or 4 if the device "
+        "fails.";
+    body = "int failed = 0;\n" + body +
+           "return failed || cudaStreamSynchronize(0) != cudaSuccess ? CT_DEVICE_FAILED : 0;\n";
   }
   const std::string type = interface.name + "_state";
   code.header += fmt::format(
       "\n/* The values that calls update. */\ntypedef struct {0} {{\n{1}}} {0};\n", type, members);
-  code.add_function("Sets the state to the values that it had when this code was emitted.", "void ",
-                    interface.entry("_state_init"),
+  code.add_function(comment, interface.is_cuda() ? "int " : "void ", interface.entry("_state_init"),
                     ir::joined(interface.weights, Variables{variable(type + " *", "state")}),
                     (interface.weights.empty() ? "" : "(void)weights;\n") + body);
 }
@@ -158,6 +199,13 @@ std::string documentation(const Interface& interface, const Variables& parameter
   for (const Variable& parameter : parameters) width = std::max(width, parameter.name.size());
   std::string text =
       "Arrays are dense, row-major and naturally aligned. Outputs overlap nothing.\n *\n";
+  if (interface.is_cuda()) {
+    text +=
+        " * Every pointer but the context is the current device's. The work is queued on the "
+        "stream,\n"
+        " * and the call waits only where it needs a value from the device or must check one.\n "
+        "*\n";
+  }
   for (const Variable& parameter : parameters)
     text += fmt::format(" *   {:{}}  {}\n", parameter.name, width, parameter.note);
   std::vector<std::string> relations;
@@ -174,15 +222,18 @@ std::string documentation(const Interface& interface, const Variables& parameter
          " *   1  a size is negative, too large or at odds with another, or the workspace is "
          "missing\n"
          " *   2  an index is out of range\n"
-         " *   3  an assertion failed\n";
+         " *   3  an assertion failed\n" +
+         (interface.is_cuda() ? " *   4  the context is missing, or CUDA or a library failed\n"
+                              : "");
 }
 
 }  // namespace
 
-std::int64_t stated_workspace(const codegen::Source& core, const ir::SizeMap& sizes) {
+std::int64_t stated_workspace(const Interface& interface, const codegen::Source& core,
+                              const ir::SizeMap& sizes) {
   std::int64_t bytes = 0;
   for (const Size& need : core.workspace_needs) bytes = std::max(bytes, ir::value_of(need, sizes));
-  return bytes == 0 ? 0 : bytes + kAlignmentSlack;
+  return bytes == 0 ? 0 : bytes + slack_of(interface);
 }
 
 void add_entry_points(const Interface& interface, const Data& data, const codegen::Source& core,
@@ -193,7 +244,7 @@ void add_entry_points(const Interface& interface, const Data& data, const codege
   add_workspace_bytes(interface, false, code);
   if (interface.sizes.empty()) {
     code.header += fmt::format("#define {} {}\n", interface.macro("WORKSPACE_BYTES"),
-                               stated_workspace(core, {}));
+                               stated_workspace(interface, core, {}));
   }
   add_capacities(interface, code);
 
@@ -201,9 +252,11 @@ void add_entry_points(const Interface& interface, const Data& data, const codege
   parameters.push_back(variable(
       "void *", "workspace",
       fmt::format("{}_workspace_bytes() bytes of any alignment; may be null if that is 0", name)));
+  if (interface.is_cuda()) parameters.push_back(context_of(interface));
   const std::string arguments = join(locals_of(parameters));
-  code.add_function(documentation(interface, parameters), "int ", interface.entry(""), parameters,
-                    fmt::format("return ct_call({}, NULL);\n", arguments));
+  code.add_function(
+      documentation(interface, parameters), "int ", interface.entry(""), parameters,
+      fmt::format("return ct_call({}{});\n", arguments, interface.is_cuda() ? "" : ", NULL"));
   if (!interface.options.parallel) return;
 
   code.header += fmt::format(kThreadTypes, name);

@@ -19,9 +19,11 @@ std::string alias_note(const std::string& wanted, const std::string& given) {
 
 Interface::Interface(const ir::Program& program, const EmitOptions& options)
     : program(program), options(options), name(options.name) {
-  const std::set<std::string> global{name + "_state", name + "_threads", macro("SELF_TEST"),
-                                     macro("WORKSPACE_BYTES")};
+  std::set<std::string> global{name + "_state", name + "_threads", macro("SELF_TEST"),
+                               macro("WORKSPACE_BYTES")};
+  if (is_cuda()) global.insert(name + "_context");
   std::set<std::string> ours = global;
+  if (is_cuda()) ours.insert("context");
   ours.insert({"workspace", "workers", "threads", "weights", "state"});
   for (std::size_t i = 0; i < program.outputs; ++i)
     ours.insert({fmt::format("out{}", i), fmt::format("out{}_shape", i)});

@@ -23,6 +23,7 @@ using Variables = std::vector<Variable>;
 struct Interface {
   Interface(const ir::Program& program, const EmitOptions& options);
 
+  bool is_cuda() const { return options.target == "cuda"; }
   /// Inputs, state, outputs with their shapes, and sizes, with the weights in front if separate.
   Variables arguments() const;
   /// The name of an entry point that reads the weights.

@@ -1,5 +1,6 @@
 compiler_sources += files(
   'casadi.cpp',
+  'cuda.cpp',
   'data.cpp',
   'emit.cpp',
   'entry_points.cpp',

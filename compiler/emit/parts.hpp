@@ -4,11 +4,18 @@
 
 #include "cpu/source.hpp"
 #include "emit/data.hpp"
+#include "gpu/source.hpp"
 
 namespace croton::emit {
 
 /// The workspace that a caller must give for these sizes, on one thread.
-std::int64_t stated_workspace(const codegen::Source& core, const ir::SizeMap& sizes);
+std::int64_t stated_workspace(const Interface& interface, const codegen::Source& core,
+                              const ir::SizeMap& sizes);
+
+/// The kernels, the host code, and the context and services that the calls use.
+void add_cuda_core(const Interface& interface, const codegen::GpuSource& core, Code& code);
+/// " -lcublas", for example.
+std::string link_options(const codegen::GpuSource& core);
 
 /// The state, the sizes of the workspace and the outputs, and the calls.
 void add_entry_points(const Interface& interface, const Data& data, const codegen::Source& core,

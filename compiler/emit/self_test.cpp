@@ -11,7 +11,7 @@ namespace croton::emit {
 namespace {
 
 constexpr const char* kPreface = R"(
-#ifdef {test}
+#ifdef {test}{for_host}
 #if !defined({print}) || {reads_file}
 #include <stdio.h>
 #endif
@@ -37,8 +37,16 @@ return bits >> 15 ? -value : value;
 #define CT_CLOSE(a, b, most) ((a) == (b) || ((a) != (a) && (b) != (b)) || ((a) - (b) <= (most) && (b) - (a) <= (most)))
 )";
 
-constexpr const char* kReadWeights = R"(static uint64_t ct_weights[{words}];
-FILE *ct_file = fopen("{name}.weights", "rb");
+/// In CUDA, these have so far been for the device.
+constexpr const char* kHostSpellings = R"(
+#undef CT_INLINE
+#undef CT_INF
+#undef CT_NAN
+#define CT_INLINE static inline
+#define CT_INF INFINITY
+#define CT_NAN NAN)";
+
+constexpr const char* kReadWeights = R"(FILE *ct_file = fopen("{name}.weights", "rb");
 if (!ct_file) return ct_report("{name}: cannot open {name}.weights", 1);
 const size_t ct_bytes = fread(ct_weights, 1, sizeof ct_weights, ct_file);
 fclose(ct_file);
@@ -91,7 +99,7 @@ void add_self_test(const Interface& interface, const Data& data, const codegen::
   }
   const auto binding = compiler::Binder(program, ir::current_origin()).bind(views);
   for (std::size_t i = 0; i < inputs.size(); ++i)
-    inputs[i] = inputs[i].astype(program.declared[i].dtype());
+    inputs[i] = inputs[i].to("cpu").astype(program.declared[i].dtype());
   ir::SizeMap sizes = binding->sizes;
   const ir::Arrays expected =
       ir::Interpreter(ir::to_core(program.graph)).run(ir::joined(inputs, data.values), sizes);
@@ -99,35 +107,50 @@ void add_self_test(const Interface& interface, const Data& data, const codegen::
   code.source +=
       codegen::indented(fmt::format(kPreface, fmt::arg("test", interface.macro("SELF_TEST")),
                                     fmt::arg("print", interface.macro("PRINT")),
+                                    fmt::arg("for_host", interface.is_cuda() ? kHostSpellings : ""),
                                     fmt::arg("reads_file", interface.weights.size())));
   // Everything is static, because a microcontroller's stack is small and it may have no heap.
-  std::string body = fmt::format("static char ct_workspace[{}];\n",
-                                 std::max<std::int64_t>(stated_workspace(core, binding->sizes), 1));
+  const char* storage = interface.is_cuda() ? "__managed__ " : "";
+  const auto define = [&](const std::string& type, const std::string& array, std::int64_t count) {
+    code.source += fmt::format("static {}{} {}[{}];\n", storage, type, array,
+                               std::max<std::int64_t>(count, 1));
+  };
+  define("char", "ct_workspace", stated_workspace(interface, core, binding->sizes));
+  std::string body;
   std::vector<std::string> arguments;
   if (!interface.weights.empty()) {
     // One word more than the file should have, to notice a longer one.
-    body += fmt::format(kReadWeights, fmt::arg("words", data.file.size() / 8 + 1),
-                        fmt::arg("name", name));
+    define("uint64_t", "ct_weights", std::ssize(data.file) / 8 + 1);
+    body += fmt::format(kReadWeights, fmt::arg("name", name));
     arguments.emplace_back("ct_weights");
   }
   for (std::size_t i = 0; i < inputs.size(); ++i)
-    arguments.push_back(define_array(fmt::format("ct_input{}", i), inputs[i], code.source));
+    arguments.push_back(define_array(fmt::format("ct_input{}", i), inputs[i], code.source,
+                                     interface.is_cuda() ? storage : "const "));
   if (!interface.members.empty()) {
-    body += fmt::format("static {}_state ct_state;\n{}({}&ct_state);\n", name,
-                        interface.entry("_state_init"),
+    code.source += fmt::format("static {}{}_state ct_state;\n", storage, name);
+    body += fmt::format("{}({}&ct_state);\n", interface.entry("_state_init"),
                         interface.weights.empty() ? "" : "ct_weights, ");
     arguments.emplace_back("&ct_state");
   }
   for (const std::size_t i : interface.result_order) {
     arguments.push_back("ct_" + interface.results[i].name);
-    body +=
-        fmt::format("static {} {}[{}];\n", c_type(expected[i].dtype()), arguments.back(),
-                    std::max<std::int64_t>(runtime::element_count(binding->result_shapes[i]), 1));
+    define(c_type(expected[i].dtype()), arguments.back(),
+           runtime::element_count(binding->result_shapes[i]));
   }
   for (const std::int64_t size : binding->size_values) arguments.push_back(std::to_string(size));
   arguments.emplace_back("ct_workspace");
-  body += fmt::format("if ({}({})) return ct_report(\"{}: the call failed\", 1);\n",
-                      interface.entry(""), codegen::join(arguments), name);
+  if (interface.is_cuda()) {
+    // Without a GPU, touching managed memory would crash.
+    body = fmt::format(
+        "if (cudaFree(NULL) != cudaSuccess) return ct_report(\"{0}: there is no usable GPU\", 1);\n"
+        "static {0}_context ct_context;\n{1}",
+        name, body);
+    arguments.emplace_back("&ct_context");
+  }
+  body += fmt::format("if ({}({}){}) return ct_report(\"{}: the call failed\", 1);\n",
+                      interface.entry(""), codegen::join(arguments),
+                      interface.is_cuda() ? " || cudaDeviceSynchronize()" : "", name);
 
   const double tolerance = tolerance_of(program.graph);
   for (std::size_t i = 0; i < expected.size(); ++i) {

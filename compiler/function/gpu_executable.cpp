@@ -1,5 +1,6 @@
 #include "function/gpu_executable.hpp"
 
+#include "croton/cudnn.hpp"
 #include "function/pipeline.hpp"
 #include "toolchain/nvrtc.hpp"
 #include "values/placement.hpp"
@@ -40,19 +41,20 @@ std::string c_string(std::string_view bytes) {
   return text + '"';
 }
 
-/// What `gpu_source` may depend on, which leaves out the mode and the number of the device.
-FunctionOptions for_any_gpu(FunctionOptions options) {
-  options.device = "cuda";
-  options.mode = Mode::compile;
-  return options;
+/// The version of the tables that rank cuDNN's algorithms. Without cuDNN, that is the newest.
+int tables_version() {
+  const std::int64_t installed = runtime::gpu::installed_cudnn_version();
+  return cudnn::definitions(installed == 0 ? INT64_MAX : installed).version;
 }
+
+std::string winners_note(const Device& device) { return "cuDNN's winners on " + device.model(); }
 
 std::string signature_of(const ir::Program& program, const FunctionOptions& options,
                          const std::string& arch) {
-  return fmt::format("{} {}:{} {} {} {} {}\n{}", arch, options.conv_algorithm.size(),
-                     options.conv_algorithm, options.deterministic, options.tf32,
-                     options.workspace_limit.value_or(-1), options.memory_limit.value_or(-1),
-                     ir::canonical_bytes(program));
+  return fmt::format("{} {} {}:{} {} {} {} {}\n{}", arch, tables_version(),
+                     options.conv_algorithm.size(), options.conv_algorithm, options.deterministic,
+                     options.tf32, options.workspace_limit.value_or(-1),
+                     options.memory_limit.value_or(-1), ir::canonical_bytes(program));
 }
 
 Loaded load_for(const ir::Program& program, const FunctionOptions& options,
@@ -60,7 +62,7 @@ Loaded load_for(const ir::Program& program, const FunctionOptions& options,
   require_arch(arch);
   const std::optional<std::string> nvrtc = nvrtc_identity();
   const auto make_source = [&] {
-    const codegen::GpuSource source = gpu_source(program, for_any_gpu(options), false);
+    const codegen::GpuSource source = gpu_source(program, options, false);
     const Cubin cubin = compile_kernels(source.kernels, arch);
     return source.host + fmt::format(kWrapper, fmt::arg("steps", source.steps),
                                      fmt::arg("functions", source.functions),
@@ -97,20 +99,32 @@ runtime::gpu::Code GpuCode::code() const {
 std::string GpuCode::assembler_log() const { return symbol<const char*>("croton_log"); }
 
 GpuExecutable::GpuExecutable(const ir::Program& program, const FunctionOptions& options, int device)
-    : GpuCode(program, options, Device::get(device).arch()), loaded_(Device::get(device), code()) {
+    : GpuCode(program, options, Device::get(device).arch()),
+      device_(Device::get(device)),
+      loaded_(device_, code()) {
   for (const Array& constant : program.constants)
     constants_.push_back(runtime::copy_to(device, constant.dtype(), constant.view()));
+  if (options.conv_algorithm != "timed") return;
+  const Device::Turn turn(device_);
+  device_.libraries().seed(load_note(winners_note(device_)));
 }
 
 void GpuExecutable::run(void* const* buffers, std::span<const std::int64_t> sizes) const {
   const std::size_t count = program().graph.inputs.size() + program().result_count();
   Failure failure{};
+  const Device::Turn turn(device_);
+  runtime::gpu::Libraries& libraries = device_.libraries();
+  const std::int64_t timings = libraries.timings();
   if (loaded_.run({buffers, count}, sizes, workspace_bytes(sizes, 1), failure.data()) != 0)
     raise(failure);
+  if (libraries.timings() == timings) return;
+  // Other processes may have added shapes of their own meanwhile.
+  libraries.seed(load_note(winners_note(device_)));
+  save_note(winners_note(device_), libraries.winners());
 }
 
 std::string readable_gpu_source(const ir::Program& program, const FunctionOptions& options) {
-  const codegen::GpuSource source = gpu_source(program, for_any_gpu(options), true);
+  const codegen::GpuSource source = gpu_source(program, options, true);
   return source.kernels + "\n" + source.host;
 }
 

@@ -17,7 +17,8 @@ class GpuCode : public Compiled {
   std::string assembler_log() const;
 };
 
-/// That code, loaded on a GPU with the program's constants.
+/// That code, loaded on a GPU with the program's constants. The cache keeps the winners of any
+/// timing of cuDNN's algorithms, per model of GPU.
 class GpuExecutable : public GpuCode {
  public:
   GpuExecutable(const ir::Program& program, const FunctionOptions& options, int device);
@@ -27,6 +28,7 @@ class GpuExecutable : public GpuCode {
   const ir::Arrays& constants() const { return constants_; }
 
  private:
+  runtime::gpu::Device& device_;
   mutable runtime::gpu::Program loaded_;
   ir::Arrays constants_;
 };

@@ -46,7 +46,7 @@ ir::Arrays buffers_for(const ir::Program& program, const ir::Arrays& arguments,
                        const compiler::Binding& binding) {
   ir::Arrays arrays;
   for (std::size_t i = 0; i < arguments.size(); ++i)
-    arrays.push_back(arguments[i].astype(program.declared[i].dtype()));
+    arrays.push_back(arguments[i].to("cpu").astype(program.declared[i].dtype()));
   for (const Tensor& shared : program.shared) arrays.push_back(Shared(shared).get_value());
   arrays = ir::joined(std::move(arrays), program.constants);
   for (std::size_t i = 0; i < program.result_count(); ++i)

@@ -38,14 +38,17 @@ using cudnnConvolutionBwdDataAlgoPerf_t = AlgorithmReport;
 #include "gpu/library_api.inc"
 // NOLINTEND(bugprone-macro-parentheses)
 
+DynamicLibrary open_library(bool cudnn) {
+  return cudnn ? DynamicLibrary("cuDNN", {"libcudnn.so.9", "libcudnn.so.8"},
+                                "install cuDNN 9 for faster convolutions")
+               : DynamicLibrary("cuBLAS", {"libcublas.so.13", "libcublas.so.12", "libcublas.so.11"},
+                                "install the CUDA toolkit for faster matrix products");
+}
+
 /// Points the functions above into one of the two libraries. Gives why it cannot, or nothing.
 std::string bind_functions(bool cudnn) {
   try {
-    const DynamicLibrary library =
-        cudnn ? DynamicLibrary("cuDNN", {"libcudnn.so.9", "libcudnn.so.8"},
-                               "install cuDNN 9 for faster convolutions")
-              : DynamicLibrary("cuBLAS", {"libcublas.so.13", "libcublas.so.12", "libcublas.so.11"},
-                               "install the CUDA toolkit for faster matrix products");
+    const DynamicLibrary library = open_library(cudnn);
 #define CROTON_ENUM(name)
 #define CROTON_CONSTANT(name, value)
 #define CROTON_CUBLAS(Result, name, ...) \
@@ -220,6 +223,15 @@ void Libraries::seed(std::string_view winners) {
 
 std::int64_t installed_cudnn_version() {
   return load_failure<true>().empty() ? static_cast<std::int64_t>(cudnnGetVersion()) : 0;
+}
+
+std::string describe_cublas() {
+  return load_failure<false>().empty() ? open_library(false).path() : load_failure<false>();
+}
+
+std::string describe_cudnn() {
+  if (!load_failure<true>().empty()) return load_failure<true>();
+  return fmt::format("version {}, {}", installed_cudnn_version(), open_library(true).path());
 }
 
 std::string libraries_source() {

@@ -43,6 +43,10 @@ class Libraries {
 /// What cudnnGetVersion() gives, or 0 if cuDNN is not installed. It needs no device.
 std::int64_t installed_cudnn_version();
 
+/// The file that is used, or why there is none and how to get it.
+std::string describe_cublas();
+std::string describe_cudnn();
+
 /// The same logic as text for a .cu file, where it follows c/services.inc and calls the linked
 /// libraries. It includes their headers itself. The top of c/libraries.inc says how to use it.
 std::string libraries_source();

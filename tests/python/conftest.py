@@ -1,6 +1,7 @@
 """Settings and fixtures for every Python test."""
 
 import os
+import zlib
 
 import devices
 import numpy as np
@@ -13,6 +14,7 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where every compiled function runs")
     parser.addoption("--hardware", action="store_true", help="use a real GPU, not the stand-ins")
     parser.addoption("--compiled-in", metavar="FOLDER", help="a cache to share with other runs")
+    parser.addoption("--one-in", type=int, default=1, help="with --device, take a fixed sample")
 
 
 def pytest_configure(config):
@@ -24,6 +26,22 @@ def pytest_configure(config):
             raise pytest.UsageError("--device needs --hardware, or the Ninja target stand_ins")
         devices.load_stand_ins()
     devices.run_everything_on(device)
+
+
+def pytest_collection_modifyitems(config, items):
+    """On a device, leaves out what only interprets, and all but the sample."""
+    if config.getoption("device") == "cpu":
+        return
+
+    def is_wanted(item):
+        if item.path.name == "test_gpu.py":
+            return True
+        mode = item.callspec.params.get("mode") if hasattr(item, "callspec") else None
+        in_sample = zlib.crc32(item.nodeid.encode()) % config.getoption("one_in") == 0
+        return in_sample and not (isinstance(mode, str) and mode == "interpret")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session", autouse=True)

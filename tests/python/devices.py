@@ -3,6 +3,9 @@
 import ctypes
 import functools
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +32,24 @@ def load_stand_ins():
     """Makes this process and its children use them. Gives each by its soname."""
     os.environ["LD_LIBRARY_PATH"] = library_path()
     return {library.name: ctypes.CDLL(str(library)) for library in STAND_INS}
+
+
+def environment(**changes):
+    return {**os.environ, **{name: str(value) for name, value in changes.items()}}
+
+
+def run_python(script, *arguments, **variables):
+    """What a new process prints. It has imported the usual modules, and sees the tests' own."""
+    preface = "import ctypes, sys, numpy as np, croton as ct\n"
+    preface += f"sys.path.append({str(Path(__file__).parent)!r})\n"
+    done = subprocess.run(
+        [sys.executable, "-c", preface + textwrap.dedent(script), *map(str, arguments)],
+        env=environment(**variables),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
 
 
 def on_host(result):

@@ -30,12 +30,10 @@ def pytest_outcomes(log: Path) -> Iterator[bool]:
             yield not tags & {"failure", "error"}
 
 
-def main(meson_log: str, meson_status: str, pytest_log: str, pytest_status: str) -> int:
+def main(*logs_and_statuses: str) -> int:
     outcomes: list[bool] = []
-    for read, log, status in [
-        (meson_outcomes, Path(meson_log), meson_status),
-        (pytest_outcomes, Path(pytest_log), pytest_status),
-    ]:
+    for log, status in zip(map(Path, logs_and_statuses[::2]), logs_and_statuses[1::2], strict=True):
+        read = meson_outcomes if log.suffix == ".json" else pytest_outcomes
         found = list(read(log)) if log.exists() else []
         if status != "0" and all(found):
             found.append(False)  # The runner itself crashed.

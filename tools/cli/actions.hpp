@@ -25,7 +25,7 @@ struct ModelOptions {
 };
 
 /// A name that ends in .onnx is an ONNX model, and any other a saved function.
-Function open_model(const ModelOptions& model, Mode mode);
+Function open_model(const ModelOptions& model, Mode mode, const std::string& device = "cpu");
 void convert(const ModelOptions& model, const std::string& target);
 
 /// One distinct name per input: its own, or one like "in0".

@@ -50,7 +50,7 @@ class Command {
   }
 
  private:
-  Function model() const { return open_model(model_, kModes.at(mode_)); }
+  Function model() const { return open_model(model_, kModes.at(mode_), device_); }
 
   CLI::App* with_model(const char* name, const char* description) {
     CLI::App* command = app_.add_subcommand(name, description);
@@ -78,6 +78,10 @@ class Command {
                      "A .npy file for one input, or a .npz file of inputs by name");
   }
 
+  void add_device(CLI::App* command) {
+    command->add_option("--device", device_, "cpu, cuda or cuda:N")->capture_default_str();
+  }
+
   void add_run() {
     CLI::App* command = with_model("run", "Call a function on arrays in NumPy's files");
     add_inputs(command);
@@ -86,15 +90,16 @@ class Command {
     command->add_option("--mode", mode_, "How to run it")
         ->check(CLI::IsMember(kModes))
         ->capture_default_str();
+    add_device(command);
     command->callback([this] { run(model(), inputs_, outputs_); });
   }
 
   void add_emit() {
-    CLI::App* command = with_model("emit", "Write a function as plain C");
+    CLI::App* command = with_model("emit", "Write a function as plain C, or as CUDA");
     command->add_option("-n,--name", emit_.name, "Names the files and the entry point")
         ->capture_default_str();
     command->add_option("-o,--output", folder_, "The folder to write to")->capture_default_str();
-    command->add_option("--target", emit_.target, "The language")->capture_default_str();
+    command->add_option("--target", emit_.target, "c or cuda")->capture_default_str();
     command->add_flag("--separate-weights", emit_.separate_weights,
                       "Put large constants in NAME.weights");
     command->add_flag("--parallel", emit_.parallel,
@@ -143,6 +148,7 @@ class Command {
   CLI::App app_{"Runs, inspects and emits saved functions and ONNX models.", "croton"};
   ModelOptions model_;
   std::string target_;
+  std::string device_ = "cpu";
   std::string mode_ = "compile";
   FileOptions inputs_;
   FileOptions outputs_;

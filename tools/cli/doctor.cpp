@@ -5,11 +5,13 @@
 #include "croton/cache.hpp"
 #include "croton/error.hpp"
 #include "format/model.hpp"
+#include "gpu/device.hpp"
 #include "host/descriptor.hpp"
 #include "host/host.hpp"
 #include "host/library.hpp"
 #include "host/usable_cpus.hpp"
 #include "support/support.hpp"
+#include "toolchain/nvrtc.hpp"
 #include "toolchain/toolchain.hpp"
 
 namespace croton::cli {
@@ -56,6 +58,23 @@ std::string cache_state() {
                      info.limit);
 }
 
+/// A machine without a GPU is healthy all the same.
+std::string cuda_driver() {
+  try {
+    const runtime::gpu::Driver& driver = runtime::gpu::driver();
+    const int version = runtime::gpu::driver_version();
+    std::string text = fmt::format("CUDA driver: for CUDA {}.{}, {}\n", version / 1000,
+                                   version % 1000 / 10, driver.path);
+    for (int i = 0; i < driver.devices; ++i) {
+      const runtime::gpu::Device& device = runtime::gpu::Device::get(i);
+      text += fmt::format("cuda:{}: {}, {}\n", i, device.model(), device.arch());
+    }
+    return text;
+  } catch (const DeviceError& absence) {
+    return absence.what();
+  }
+}
+
 }  // namespace
 
 bool doctor() {
@@ -75,6 +94,10 @@ bool doctor() {
   report("threads", threads);
   report("cache", cache_state);
   fmt::print("onnx: {}\n", onnx::is_available() ? "available" : onnx::kUnavailable);
+  report("CUDA driver", cuda_driver);
+  report("NVRTC", compiler::describe_nvrtc);
+  report("cuBLAS", runtime::gpu::describe_cublas);
+  report("cuDNN", runtime::gpu::describe_cudnn);
   return healthy;
 }
 

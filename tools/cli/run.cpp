@@ -131,8 +131,8 @@ void run(const Function& function, const FileOptions& inputs, const FileOptions&
   const std::vector<Array> results = function(read_arguments(function, inputs));
   NamedArrays all;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    all[names[i]] = results[i];
-    if (files.empty()) fmt::print("{}: {}\n", names[i], summary(results[i]));
+    const Array& result = all[names[i]] = results[i].to("cpu");
+    if (files.empty()) fmt::print("{}: {}\n", names[i], summary(result));
   }
   for (const auto& [path, held] : files) {
     NamedArrays arrays;

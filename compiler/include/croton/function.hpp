@@ -52,6 +52,7 @@ struct LoadOptions {
 struct EmitOptions {
   /// Names the files and the entry point. Must be a C identifier.
   std::string name = "model";
+  /// "c", or "cuda" for a .cu whose entry point takes device pointers.
   std::string target = "c";
   /// One array per input. Adds a `main`, under -D<NAME>_SELF_TEST, that checks their results.
   std::optional<std::vector<Array>> self_test;
@@ -135,7 +136,7 @@ class Function {
   /// Times each kernel, in the fastest of a few calls. Shared values stay as they are.
   Profile profile(const std::vector<Array>& arguments, Site site = Site::here()) const;
 
-  /// Writes <name>.c and <name>.h, which need only the C maths library.
+  /// Writes <name>.c and <name>.h, which need only the C maths library, or <name>.cu for nvcc.
   void emit(const std::string& folder, const EmitOptions& options = {}) const;
 
   /// Writes the graph and the present shared values. A failure leaves an existing file as it was.

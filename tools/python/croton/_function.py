@@ -112,6 +112,7 @@ class Function(_core.Compiled):
     ) -> None:
         """Writes <name>.c and <name>.h, which need only the C maths library.
 
+        The target "cuda" writes <name>.cu instead, whose entry point takes device pointers.
         `self_test` holds one array per input, and adds a `main` that checks their results.
         `separate_weights` moves large constants to <name>.weights. `parallel` adds an entry point
         that takes a parallel-for callback, and `casadi` adds CasADi's calling convention.
