@@ -19,6 +19,13 @@ bool is_movable(const Node& node, bool with_libraries) {
          !depends_on_data(node.attributes.sizes) && std::ranges::none_of(node.types, is_measured);
 }
 
+/// Whether it may be only a check in the body that keeps the node's positions in range.
+bool may_need_check(const Node& node) {
+  if (node.op == Op::gather || node.op == Op::scatter) return true;
+  return (node.op == Op::slice || node.op == Op::insert) &&
+         !(is_static(node.inputs[0].shape()) && is_static(node.attributes.sizes));
+}
+
 bool does_work(const Node& node) { return !is_view(node.op) && !node.inputs.empty(); }
 
 /// The nodes of a body that can be computed from `sources` alone. A library's call can be moved,
@@ -27,7 +34,9 @@ NodeSet computable_from(const Graph& body, const Tensors& sources, bool with_lib
   NodeSet found;
   for (const Tensor& source : sources) found.insert(&node_of(source));
   const auto is_found = [&](const Tensor& input) { return found.contains(&node_of(input)); };
+  const bool checks = std::ranges::count(body.effects, Op::check, op_of) > 0;
   for (const NodePtr& node : topological_order(body)) {
+    if (checks && may_need_check(*node)) continue;
     if (is_movable(*node, with_libraries) && std::ranges::all_of(node->inputs, is_found))
       found.insert(node.get());
   }

@@ -156,3 +156,13 @@ def test_a_number_among_the_carries_takes_its_type_from_another():
         return ct.scan(lambda c, x: ((c[0] + c[1], c[1] + x), c[0]), (0, 0), xs)[1]
 
     check(positions, [np.float32([0.5] * 4)], np.float32([0, 0, 0.5, 1.5]), modes=["interpret"])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_an_index_in_a_loop_is_checked_before_anything_reads_it(mode):
+    w, xs = ct.vector("w"), ct.vector("xs")
+    total, _ = ct.scan(lambda c, x: (c + x * ct.exp(w[10**12]), None), 0.0, xs)
+    f = ct.function([w, xs], total, mode=mode)
+    assert f(np.ones(2), np.ones(0)) == 0
+    with pytest.raises(ct.IndexError, match="out of range for an axis of size 2"):
+        f(np.ones(2), np.ones(3))
