@@ -46,9 +46,7 @@ Arrays evaluate_contract(const Evaluation& evaluation) {
 
 Tensors reverse_contract(Reverse& reverse) {
   if (reverse.node.attributes.scalar == &kMaskedChain) reverse.raise_zeros(Zeros::masked);
-  // Data may have gaps in the rows that are not used.
-  const bool meets_data = reverse.zeros == Zeros::unused && contains(reverse.wanted, false);
-  const ScalarOp& product = meets_data ? kMaskedChain : chain_product(reverse.zeros);
+  const ScalarOp& product = chain_product(reverse.zeros);
   const auto [a, b, result] = labels_of(reverse.node);
   return {contract(reverse.cotangent(), reverse.input(1), {result, b, a}, product),
           contract(reverse.input(0), reverse.cotangent(), {a, result, b}, product)};

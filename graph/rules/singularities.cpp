@@ -1,6 +1,7 @@
 #include "rules/singularities.hpp"
 
 #include <array>
+#include <cmath>
 
 #include "ir/build.hpp"
 #include "rules/pattern.hpp"
@@ -26,6 +27,15 @@ const Node& source_of(const Tensor& x) {
 }
 
 bool is_constant(const Tensor& x) { return source_of(x).op == Op::constant; }
+
+bool is_finite_constant(const Tensor& x) {
+  if (!is_constant(x)) return false;
+  const Array& values = source_of(x).attributes.value;
+  for (std::int64_t i = 0; i < values.size(); ++i) {
+    if (!std::isfinite(runtime::load(values, i).real)) return false;
+  }
+  return true;
+}
 
 bool is_square_root(const Node& node) {
   return is_map(node, "sqrt") || (is_map(node, "pow") && is_filled_with(node.inputs[1], 0.5));
@@ -70,10 +80,11 @@ bool needs_guard(const Reverse& reverse, int index) {
   const ScalarOp& op = *reverse.node.attributes.scalar;
   if (op.selects != Zeros::none) return true;
   if (reverse.zeros != Zeros::unused) return reverse.zeros == Zeros::masked;
-  if (&op != &kMultiply && &op != &kChain) return true;
+  // Forward mode and Hessians consist of chain products, which must stay cheap.
+  if (&op != &kMultiply) return &op != &kChain;
   // A product's derivative is its other factor. Data may have gaps, where they are not used.
   const Tensor& other = reverse.input(1 - index);
-  return (!reverse.wanted[1 - index] && !uniform_value(other)) ||
+  return (!reverse.wanted[1 - index] && !is_finite_constant(other)) ||
          may_blow_up(other, {"log", "log1p", "exp", "divide", "pow"});
 }
 

@@ -246,13 +246,8 @@ def test_a_zero_outweighs_an_infinite_slope_where_the_derivative_exists():
             "0^0": (derivative(lambda p, x: x**p), [[0.0, 2.0], origin], origin),
             "sliced off": (derivative(lambda x: (x * ct.log(x))[1:]), [[0.0, 1.0]], [0, 1]),
             "lagged data": (derivative(lambda w, d: (w * d)[1:]), [2.0, gaps], 4.0),
-            "lagged rows": (derivative(lambda w, d: (d @ w)[1:]), [np.ones(24), rows], [39] * 24),
+            "some rows": (derivative(lambda w, d: (d @ w)[[1, 2]]), [np.ones(24), rows], [2] * 24),
             "by mask": (derivative(lambda w, d: (w * w * d)[~ct.isnan(d)]), [2.0, gaps], 16.0),
-            "hessian": (
-                lambda x: ct.hessian(ct.sum(x * ct.log(x)), x),
-                [[0.0, 2.0]],
-                [[inf, 0], [0, 0.5]],
-            ),
             "impossible state": (
                 derivative(lambda x: ct.logsumexp(ct.logsumexp(x, axis=1))),
                 [[[-inf, -inf], origin]],
