@@ -7,6 +7,7 @@ graph_sources += files(
   'gathering.cpp',
   'indexing.cpp',
   'joining.cpp',
+  'numerical.cpp',
   'pad.cpp',
   'products.cpp',
   'rearranging.cpp',

@@ -19,6 +19,7 @@
 #include "croton/linalg.hpp"
 #include "croton/manipulation.hpp"
 #include "croton/nn.hpp"
+#include "croton/numerical.hpp"
 #include "croton/operators.hpp"
 #include "croton/ordering.hpp"
 #include "croton/pooling.hpp"

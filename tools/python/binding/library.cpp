@@ -7,6 +7,7 @@
 #include "croton/elementwise.hpp"
 #include "croton/linalg.hpp"
 #include "croton/manipulation.hpp"
+#include "croton/numerical.hpp"
 #include "croton/operators.hpp"
 #include "croton/ordering.hpp"
 #include "croton/pooling.hpp"
@@ -53,6 +54,23 @@ static random::Stream read(const Argument& argument, As<random::Stream>) {
 }
 
 namespace {
+
+void bind_numerical(const Binder& bind) {
+  CROTON_BIND(allclose);
+  CROTON_BIND(argwhere);
+  CROTON_BIND(convolve);
+  CROTON_BIND(corrcoef);
+  CROTON_BIND(cov);
+  CROTON_BIND(flatnonzero);
+  CROTON_BIND(isin);
+  CROTON_BIND(logcumsumexp);
+  CROTON_BIND(nanmax);
+  CROTON_BIND(nanmin);
+  CROTON_BIND(polyval);
+  CROTON_BIND(ptp);
+  CROTON_BIND(select);
+  CROTON_BIND(trapezoid);
+}
 
 void bind_elementwise(const Binder& bind) {
   CROTON_BIND(add);
@@ -387,6 +405,7 @@ void bind_random(const Binder& bind) {
 
 void bind_library(const Binder& bind) {
   bind_elementwise(bind);
+  bind_numerical(bind);
   bind_special(bind);
   bind_creation(bind);
   bind_manipulation(bind);

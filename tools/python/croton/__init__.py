@@ -22,6 +22,7 @@ from croton._indexing import *
 from croton._inspection import __array_namespace_info__ as __array_namespace_info__
 from croton._linalg import norm as norm
 from croton._manipulation import *
+from croton._numerical import *
 from croton._ordering import *
 from croton._products import *
 from croton._reductions import *

@@ -1,0 +1,177 @@
+#include "croton/numerical.hpp"
+
+#include <cmath>
+
+#include "croton/control_flow.hpp"
+#include "croton/manipulation.hpp"
+#include "croton/ordering.hpp"
+#include "croton/products.hpp"
+#include "croton/special.hpp"
+#include "functions/arguments.hpp"
+
+namespace croton {
+
+using namespace functions;
+
+namespace {
+
+void require_vector(const Tensor& x, const char* what) {
+  if (x.ndim() != 1) ir::fail<ShapeError>("{} must be a vector, not {}", what, ir::describe(x));
+}
+
+Tensor extreme_number(const char* name, const Operand& x, const ReduceOptions& options,
+                      bool largest) {
+  const ir::PublicCall call(name, x.site());
+  const auto extreme = largest ? max : min;
+  if (!is_floating(x.dtype())) return extreme(x, options);
+  const Tensor missing = isnan(x);
+  const Tensor found = extreme(where(missing, largest ? -HUGE_VAL : HUGE_VAL, x), options);
+  return where(all(missing, options), NAN, found);
+}
+
+/// In the working type. A single variable gives a scalar, as in NumPy.
+Tensor covariance(const Tensor& x, const CovarianceOptions& options) {
+  if (x.ndim() < 1 || x.ndim() > 2)
+    ir::fail<ShapeError>("needs a vector or a matrix, not {}", ir::describe(x));
+  const Tensor values = ir::convert(x, working_type(quotient_type(x.dtype())));
+  const Tensor rows = options.rowvar ? values : transpose(values);
+  const Tensor centred = rows - mean(rows, {.axis = -1, .keepdims = true});
+  const Tensor freedom = maximum(ir::size_value(rows.shape(-1)) - options.correction, 0);
+  const Tensor matrix = matmul(centred, transpose(centred)) / ir::convert(freedom, rows.dtype());
+  return matrix.size() == 1 ? ir::reshape(matrix, {}) : matrix;
+}
+
+}  // namespace
+
+Tensor allclose(const Operand& a, const Operand& b, CloseOptions options) {
+  const ir::PublicCall call("allclose", a.site());
+  return all(isclose(a, b, options));
+}
+
+Tensor isin(const Operand& x, const Operand& candidates, IsinOptions options) {
+  const ir::PublicCall call("isin", x.site());
+  const Tensor sorted = sort(ravel(candidates));
+  const Tensor matches = searchsorted(sorted, x, {.side = "right"}) > searchsorted(sorted, x);
+  const Tensor found = matches & ~isnan(x);
+  return options.invert ? ~found : found;
+}
+
+Tensor select(const Tensors& conditions, const Tensors& choices, const Operand& otherwise) {
+  const ir::PublicCall call("select", otherwise.site());
+  if (conditions.size() != choices.size()) {
+    ir::fail<ShapeError>("needs one choice per condition, but got {} for {}", choices.size(),
+                         conditions.size());
+  }
+  Tensor result = ir::convert(otherwise, ir::common_type(ir::joined(choices, {otherwise})));
+  for (std::size_t i = choices.size(); i-- > 0;) result = where(conditions[i], choices[i], result);
+  return result;
+}
+
+Tensor argwhere(const Operand& x) {
+  const ir::PublicCall call("argwhere", x.site());
+  return stack(nonzero(x), {.axis = 1});
+}
+
+Tensor flatnonzero(const Operand& x) {
+  const ir::PublicCall call("flatnonzero", x.site());
+  return nonzero(ravel(x))[0];
+}
+
+Tensor nanmax(const Operand& x, const ReduceOptions& options) {
+  return extreme_number("nanmax", x, options, true);
+}
+Tensor nanmin(const Operand& x, const ReduceOptions& options) {
+  return extreme_number("nanmin", x, options, false);
+}
+
+Tensor ptp(const Operand& x, const ReduceOptions& options) {
+  const ir::PublicCall call("ptp", x.site());
+  return max(x, options) - min(x, options);
+}
+
+Tensor cov(const Operand& x, CovarianceOptions options) {
+  const ir::PublicCall call("cov", x.site());
+  return ir::cast(covariance(x, options), quotient_type(x.dtype()));
+}
+
+Tensor corrcoef(const Operand& x, CovarianceOptions options) {
+  const ir::PublicCall call("corrcoef", x.site());
+  const Tensor matrix = covariance(x, options);
+  if (matrix.ndim() == 0) return ir::cast(matrix / matrix, quotient_type(x.dtype()));
+  const Tensor spread = sqrt(diagonal(matrix));
+  const Tensor ratios = matrix / spread / expand_dims(spread, 1);
+  return ir::cast(where(abs(ratios) > 1, sign(ratios), ratios), quotient_type(x.dtype()));
+}
+
+Tensor logcumsumexp(const Operand& x, LastAxis options) {
+  const ir::PublicCall call("logcumsumexp", x.site());
+  const DType dtype = quotient_type(x.dtype());
+  const int axis = ir::normal_axis(options.axis, x.ndim());
+  const Tensor rows = ir::move_axis(ir::convert(x, working_type(dtype)), axis, 0);
+  const auto step = [](const Tensor& total, const Tensor& row) {
+    const Tensor next = logaddexp(total, row);
+    return std::pair{next, next};
+  };
+  const Tensor nothing = ir::filled({rows.dtype(), ir::part(rows.shape(), 1)}, -HUGE_VAL);
+  return ir::cast(ir::move_axis(scan(step, nothing, rows).second, 0, axis), dtype);
+}
+
+Tensor trapezoid(const Operand& y, const std::optional<Operand>& x, TrapezoidOptions options) {
+  const ir::PublicCall call("trapezoid", y.site());
+  const int axis = ir::normal_axis(options.axis, y.ndim());
+  const DType dtype = quotient_type(x ? ir::common_type({y, *x}) : y.dtype());
+  const auto along_last = [&](const Tensor& t) {
+    const Tensor values = ir::convert(t, working_type(dtype));
+    return t.ndim() == 1 ? values : moveaxis(values, axis, -1);
+  };
+  const Tensor heights = along_last(y);
+  const Tensor widths = x ? diff(along_last(*x)) : Tensor(Operand(options.dx));
+  const Tensor sides =
+      heights[{Ellipsis{}, Slice{.start = 1}}] + heights[{Ellipsis{}, Slice{.stop = -1}}];
+  return ir::cast(sum(widths * sides, {.axis = -1}) / 2, dtype);
+}
+
+Tensor polyval(const Operand& coefficients, const Operand& x) {
+  const ir::PublicCall call("polyval", coefficients.site());
+  require_vector(coefficients, "the coefficients");
+  const DType dtype = ir::common_type({coefficients, x});
+  const Tensor point = ir::convert(x, dtype);
+  const auto step = [&](const Tensor& value, const Tensor& coefficient) {
+    return std::pair{value * point + coefficient, coefficient};
+  };
+  Tensor value = ir::zeros_of(ir::type_of(point));
+  // Written out, a short polynomial fuses with what surrounds it.
+  constexpr std::int64_t kLongestUnrolled = 32;
+  const Size& count = coefficients.shape(0);
+  if (!count.is_static() || count.value() > kLongestUnrolled)
+    return scan(step, value, coefficients).first;
+  for (const Tensor& coefficient : unstack(coefficients)) value = step(value, coefficient).first;
+  return value;
+}
+
+Tensor convolve(const Operand& a, const Operand& b, const ConvolveOptions& options) {
+  const ir::PublicCall call("convolve", a.site());
+  require_vector(a, "each operand");
+  require_vector(b, "each operand");
+  const Size& n = a.shape(0);
+  const Size& m = b.shape(0);
+  const Size shorter = minimum(n, m);
+  Size start = 0;
+  Size count = n + m - 1;
+  if (options.mode == "same") {
+    start = (shorter - 1) / 2;
+    count = maximum(n, m);
+  } else if (options.mode == "valid") {
+    start = shorter - 1;
+    count = count - 2 * start;
+  } else if (options.mode != "full") {
+    ir::fail<Error>(R"(the mode must be "full", "same" or "valid", not "{}")", options.mode);
+  }
+  const Tensor signal = guarded(a, {require_at_most(1, shorter, "no operand may be empty")});
+  const Tensor margin = ir::zeros_of({a.dtype(), {m - 1}});
+  const Tensor padded = ir::concatenate({margin, signal, margin}, 0);
+  const Tensor windows = ir::window(slice_axis(padded, 0, start, count + m - 1), {0, count, m});
+  return matmul(windows, flip(b));
+}
+
+}  // namespace croton
