@@ -102,6 +102,12 @@ Tensors reverse_scan(Reverse& reverse) {
 
   const Tensors saved =
       joined(part(body.inputs, 0, loop.carries), residuals_of(backward.outputs, body, loop));
+  // The forward loop may be pruned, but this one writes where that one would have read.
+  Tensors checks;
+  for (const NodePtr& inner : topological_order(body)) {
+    if (inner->op == Op::check) checks.push_back(output_of(inner));
+  }
+  if (!checks.empty()) backward.outputs = placed_after(checks, backward.outputs);
   Tensors xs = part(scan_node(loop, {body.inputs, joined(body.outputs, saved)}, node.inputs),
                     body.outputs.size());
   backward.inputs = joined(backward.inputs, saved);

@@ -166,3 +166,13 @@ def test_an_index_in_a_loop_is_checked_before_anything_reads_it(mode):
     assert f(np.ones(2), np.ones(0)) == 0
     with pytest.raises(ct.IndexError, match="out of range for an axis of size 2"):
         f(np.ones(2), np.ones(3))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_gradient_of_a_loop_checks_its_indices(mode):
+    w, xs = ct.vector("w"), ct.vector("xs")
+    total, _ = ct.scan(lambda c, x: (c + w[2], None), 0.0, xs)
+    f = ct.function([w, xs], ct.grad(total, w), mode=mode)
+    np.testing.assert_array_equal(f(np.ones(3), np.ones(4)), [0, 0, 4])
+    with pytest.raises(ct.IndexError, match="out of range for an axis of size 2"):
+        f(np.ones(2), np.ones(4))
