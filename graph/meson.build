@@ -1,4 +1,5 @@
 graph_sources = files(
+  'control/checkpoint.cpp',
   'control/closure.cpp',
   'control/cond.cpp',
   'control/control_flow.cpp',
@@ -6,6 +7,8 @@ graph_sources = files(
   'control/scan.cpp',
   'control/scan_reverse.cpp',
   'control/while_loop.cpp',
+  'distributed/all_reduce.cpp',
+  'distributed/distributed.cpp',
   'interpreter/interpreter.cpp',
   'ir/axes.cpp',
   'ir/coerce.cpp',

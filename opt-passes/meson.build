@@ -13,6 +13,8 @@ passes_sources = files(
   'gpu/select_library_calls.cpp',
   'loops/hoist.cpp',
   'loops/prune.cpp',
+  'memory/order.cpp',
+  'memory/recompute.cpp',
   'plan/fuse.cpp',
   'plan/lower.cpp',
   'plan/plan.cpp',

@@ -1,3 +1,4 @@
+#include "control/checkpoint.hpp"
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
@@ -42,8 +43,8 @@ bool fits(const Node& node) {
              std::ranges::all_of(node.inputs, [&](const Tensor& input) {
                return input.dtype() == node.types[0].dtype;
              });
+    case Op::composite: return node.primitive == &kDelay;
     case Op::after:
-    case Op::composite:
     case Op::custom: return false;
     default: return std::ranges::all_of(attributes.bodies, takes_inputs);
   }

@@ -6,6 +6,7 @@ runtime_sources = files(
   'values/number.cpp',
   'values/placement.cpp',
 )
+subdir('collectives')
 subdir('host')
 subdir('gpu')
 

@@ -4,6 +4,7 @@
 
 #include "cpu/contraction.hpp"
 #include "cpu/kernel.hpp"
+#include "distributed/all_reduce.hpp"
 
 namespace croton::codegen {
 
@@ -68,6 +69,11 @@ class SourceWriter : ProgramWriter {
             address(step.writes[0]), unit_.size(node.inputs[0].size()), length,
             failure(node, ErrorCode::index, "given[bad]", length));
       }
+      case Op::all_reduce:
+        return fmt::format("host->all_reduce({}, {}, {}, {}, {}, {});\n", address(step.writes[0]),
+                           address(step.reads[0]), unit_.size(node.inputs[0].size()),
+                           static_cast<int>(node.types[0].dtype),
+                           static_cast<int>(ir::combine_of(node)), node.attributes.integers[0]);
       case Op::check:
         return fmt::format("if (!*{}) {}", address(step.reads[0]),
                            failure(node, ErrorCode::assertion, "0", "0"));

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "c/text.hpp"
+#include "distributed/all_reduce.hpp"
 #include "emit/names.hpp"
 #include "emit/parts.hpp"
 #include "function/callable.hpp"
@@ -60,6 +61,11 @@ void Function::emit(const std::string& folder, const EmitOptions& options) const
     ir::fail<Error>("`{}` is only for the target \"c\"", options.casadi ? "casadi" : "parallel");
   emit::require_entry_name(options.name);
 
+  if (ir::waits_for_ranks(callable_->program.graph)) {
+    ir::fail<Error>(
+        "emitted code cannot reach the other ranks: emit a function with no all_reduce, or run "
+        "without mpirun");
+  }
   const emit::Interface interface(callable_->program, options);
   const std::string& name = options.name;
   emit::Code code;

@@ -268,7 +268,7 @@ void add_entry_points(const Interface& interface, const Data& data, const codege
                     "int ", interface.entry("_parallel"), parameters,
                     fmt::format("if (!threads) return ct_call({0}, NULL);\nconst ct_host host = "
                                 "{{threads->parallel_for, threads->context, "
-                                "threads->workers}};\nreturn ct_call({0}, &host);\n",
+                                "threads->workers, NULL}};\nreturn ct_call({0}, &host);\n",
                                 arguments));
 }
 

@@ -5,6 +5,7 @@
 #include "function/checking.hpp"
 #include "function/delivery.hpp"
 #include "function/gpu_executable.hpp"
+#include "function/memory_limit.hpp"
 #include "ir/shared_state.hpp"
 #include "values/placement.hpp"
 
@@ -54,6 +55,8 @@ void require_valid(const FunctionOptions& options) {
   if (options.workspace_limit.value_or(0) < 0)
     fail<Error>("workspace_limit is a number of bytes, so it cannot be {}",
                 *options.workspace_limit);
+  if (options.memory_limit.value_or(0) < 0)
+    fail<Error>("memory_limit is a number of bytes, so it cannot be {}", *options.memory_limit);
 }
 
 struct Callable::Plain : Interpreter {
@@ -97,7 +100,7 @@ class Callable::Undo {
 
 Callable::Callable(Definition definition, FunctionOptions options)
     : definition(std::move(definition)),
-      program(close_program(this->definition)),
+      program(close_program(this->definition, options.memory_limit)),
       options(without_graph_parts(std::move(options))),
       device(runtime::parse_device(this->options.device)),
       binder_(program, current_origin()) {
@@ -105,6 +108,11 @@ Callable::Callable(Definition definition, FunctionOptions options)
     slots_.push_back({node_of(shared).attributes.state.get(), slots_.size() < program.updated});
   }
   std::ranges::sort(slots_, std::less<>(), &Slot::state);
+  if (!program.memory_limit || program.sizes.empty() || this->options.mode == Mode::interpret)
+    return;
+  FunctionOptions roomy = this->options;
+  roomy.memory_limit.reset();
+  unlimited_ = std::make_unique<const Callable>(this->definition, roomy);
 }
 
 Callable::~Callable() = default;
@@ -116,6 +124,7 @@ const GpuExecutable& Callable::gpu_executable() const {
 }
 
 const Compiled& Callable::compile() const {
+  if (unlimited_) unlimited_->compile();
   if (device == kHostMemory) return executable();
   return gpu_executable();
 }
@@ -134,8 +143,24 @@ std::shared_ptr<const Compiled> Callable::reported() const {
   return {std::shared_ptr<void>(), &compile()};
 }
 
+const Callable& Callable::for_sizes(std::span<const std::int64_t> sizes) const {
+  const bool fits =
+      unlimited_ && unlimited_->compile().workspace_bytes(sizes, 1) <= *program.memory_limit;
+  return fits ? *unlimited_ : *this;
+}
+
 void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) const {
   const std::shared_ptr<const Binding> binding = binder_.bind(arguments);
+  if (unlimited_) {
+    const Callable* chosen = nullptr;
+    {
+      const BusyPeriod compiling(results);
+      chosen = &for_sizes(binding->size_values);
+      require_memory(chosen->compile().workspace_bytes(binding->size_values, 1),
+                     *program.memory_limit);
+    }
+    if (chosen != this) return chosen->call(arguments, results);
+  }
   const std::size_t count = program.graph.inputs.size() + program.result_count();
   std::array<void*, 32> few;
   std::vector<void*> many(count > few.size() ? count : 0);

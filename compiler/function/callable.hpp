@@ -52,6 +52,9 @@ class Callable {
   /// That code, unless only code for some architecture has been asked for so far.
   std::shared_ptr<const Compiled> reported() const;
 
+  /// This, or the same function with nothing computed twice if that fits the memory limit.
+  const Callable& for_sizes(std::span<const std::int64_t> sizes) const;
+
   const ir::Definition definition;
   const ir::Program program;
   /// Without `updates` and `givens`, which are part of the definition.
@@ -83,6 +86,8 @@ class Callable {
   std::size_t destination(std::size_t index) const;
 
   Binder binder_;
+  /// Only with a memory limit and run-time sizes.
+  std::unique_ptr<const Callable> unlimited_;
   /// In order of address, which is the order of locking.
   std::vector<Slot> slots_;
   Lazy<Executable> executable_;

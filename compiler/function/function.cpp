@@ -165,7 +165,7 @@ std::int64_t Report::workspace_bytes(const std::map<std::string, std::int64_t>& 
     if (!sizes.contains(name)) ir::fail<ShapeError>("needs a value for the size '{}'", name);
     values.push_back(sizes.at(name));
   }
-  return callable_->reported()->workspace_bytes(values, 1);
+  return callable_->for_sizes(values).reported()->workspace_bytes(values, 1);
 }
 
 }  // namespace croton

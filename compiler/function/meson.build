@@ -7,6 +7,7 @@ compiler_sources += files(
   'explain.cpp',
   'function.cpp',
   'gpu_executable.cpp',
+  'memory_limit.cpp',
   'pipeline.cpp',
   'profile.cpp',
   'saving.cpp',

@@ -2,7 +2,10 @@
 
 #include <cstdlib>
 
+#include "distributed/all_reduce.hpp"
+#include "function/memory_limit.hpp"
 #include "gpu/select_library_calls.hpp"
+#include "memory/memory.hpp"
 #include "passes.hpp"
 
 namespace croton::compiler {
@@ -43,6 +46,8 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
   const bool on_gpu = options.device != "cpu";
   const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
   ir::Graph graph = program.graph;
+  if (on_gpu && ir::waits_for_ranks(graph))
+    throw DeviceError("all_reduce among several ranks runs only on the CPU: use device=\"cpu\"");
   if (on_gpu) {  // While convolutions still have their names, and halves their types.
     graph = passes::select_library_calls(
         graph, {options.conv_algorithm, options.deterministic, options.tf32,
@@ -57,8 +62,18 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
     }
   }
   if (on_gpu) graph = passes::narrow_products(graph);
-  return passes::make_plan(graph, program.declared.size(), program.updated,
-                           on_gpu ? passes::Target::gpu : passes::Target::cpu);
+  const auto plan_of = [&](const ir::Graph& final_graph) {
+    return passes::make_plan(final_graph, program.declared.size(), program.updated,
+                             on_gpu ? passes::Target::gpu : passes::Target::cpu);
+  };
+  if (!program.memory_limit) return plan_of(passes::place_recomputations(graph));
+  return plan_of(within_memory_limit(graph, *program.memory_limit, [&](const ir::Graph& candidate) {
+    const std::vector<ir::Symbol> sizes = size_symbols(program);
+    return on_gpu ? codegen::generate_cuda(plan_of(candidate), sizes,
+                                           {false, options.deterministic, options.tf32})
+                        .workspace_needs
+                  : codegen::generate_c(plan_of(candidate), sizes, {}).workspace_needs;
+  }));
 }
 
 codegen::Source core_source(const ir::Program& program, const codegen::SourceOptions& options) {

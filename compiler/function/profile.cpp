@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "cache/store.hpp"
+#include "distributed/all_reduce.hpp"
 #include "function/callable.hpp"
 #include "function/pipeline.hpp"
 #include "host/host.hpp"
@@ -91,7 +92,9 @@ Profile Function::profile(const std::vector<Array>& arguments, Site site) const 
 
   Profile best;
   const Clock::time_point deadline = Clock::now() + kPatience;
-  for (int i = 0; i < 2 || (i < kMostCalls && Clock::now() < deadline); ++i) {
+  // All ranks must make equally many calls, whatever their clocks say.
+  const bool may_repeat = !ir::waits_for_ranks(program.graph);
+  for (int i = 0; i < 2 || (may_repeat && i < kMostCalls && Clock::now() < deadline); ++i) {
     Profile profile{std::vector<Profile::Kernel>(source.marked.size())};
     profile.events.reserve(best.events.size());
     const TimedHost timed{runtime::host(), mark, &profile, Clock::now()};

@@ -1,3 +1,5 @@
+#include "control/checkpoint.hpp"
+#include "distributed/all_reduce.hpp"
 #include "linalg/matrices.hpp"
 #include "primitives/core.hpp"
 #include "routines/routine.hpp"
@@ -26,6 +28,9 @@ const Primitive* find_primitive(std::string_view name) {
                                               &kGather,
                                               &kScatter,
                                               &kCustom,
+                                              &kCheckpoint,
+                                              &kDelay,
+                                              &kAllReduce,
                                               &kScan,
                                               &kWhileLoop,
                                               &kCond,

@@ -14,6 +14,7 @@ class CanonicalWriter {
     put(program.declared.size());
     put(program.shared.size());
     put(program.updated);
+    put(program.memory_limit.value_or(-1));
     put(program.sizes.size());
     for (const SizeParameter& parameter : program.sizes) number_of(parameter.symbol);
     put(program.graph);

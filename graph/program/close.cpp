@@ -1,6 +1,7 @@
 #include <set>
 
 #include "control/control.hpp"
+#include "distributed/all_reduce.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 #include "program/program.hpp"
@@ -96,12 +97,23 @@ SizeMap unify(const std::vector<NodePtr>& requirements) {
 }
 
 /// Takes the `after` nodes out of a graph and its bodies, and lists their effects instead.
-Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures, bool is_entry) {
+Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
+                   std::map<std::int64_t, std::int64_t>& all_reduces, bool is_entry) {
   const Tensor dummy = filled({bool_, {}}, 1);
   Tensors effects;
   std::set<Symbol> measured;
   Graph result = rewrite(graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
     if (node->op == Op::after) return {slice(node->inputs[0], Region::whole(node->types[0].shape))};
+    // No derivative will be taken now, so their rules need not count in the signature.
+    if (node->op == Op::custom) return node->primitive->decompose(node->inputs, node->attributes);
+    if (node->op == Op::all_reduce) {
+      if (runtime::launch().size == 1) return {node->inputs[0]};
+      Attributes numbered = node->attributes;
+      std::int64_t& number = numbered.integers[0];
+      number = all_reduces.try_emplace(number, all_reduces.size() + 1).first->second;
+      return {effects.emplace_back(
+          output_of(new_node(kAllReduce, node->inputs, numbered, node->types)))};
+    }
     const Shape& sizes = node->attributes.sizes;
     const bool needless =
         node->op == Op::update || (is_entry && is_entry_requirement(*node)) ||
@@ -113,7 +125,7 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures, bool is_e
       return {};
 
     Attributes attributes = node->attributes;
-    for (Graph& body : attributes.bodies) body = list_effects(body, failures, false);
+    for (Graph& body : attributes.bodies) body = list_effects(body, failures, all_reduces, false);
     Origin origin = node->origin;
     origin.failure = can_fail(node->op) ? static_cast<int>(failures.size()) + 1 : 0;
     const OriginScope scope(origin);
@@ -121,6 +133,7 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures, bool is_e
         is_leaf ? Tensors() : part(node->inputs, 0, is_effect(node->op) ? 1 : SIZE_MAX);
     const NodePtr plain = new_node(*node->primitive, inputs, std::move(attributes), node->types);
     if (can_fail(node->op)) failures.push_back(plain);
+    if (waits_for_ranks(*plain)) effects.push_back(output_of(plain));
     if (!is_effect(node->op)) return outputs_of(plain);
     effects.push_back(output_of(plain));
     return {dummy};
@@ -131,8 +144,10 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures, bool is_e
 
 }  // namespace
 
-Program close_program(const Definition& definition) {
-  Program program{.declared = definition.inputs, .sizes = size_parameters(definition.inputs)};
+Program close_program(const Definition& definition, std::optional<std::int64_t> memory_limit) {
+  Program program{.declared = definition.inputs,
+                  .sizes = size_parameters(definition.inputs),
+                  .memory_limit = memory_limit};
   Graph graph{definition.inputs, definition.outputs};
   program.outputs = definition.outputs.size();
   for (const Tensor& output : definition.outputs) {
@@ -168,8 +183,10 @@ Program close_program(const Definition& definition) {
   const SizeMap sizes = unify(program.requirements);
   std::vector<Type> types = types_of(graph.inputs);
   for (Type& type : types) type.shape = substitute(type.shape, sizes);
+  if (runtime::launch().size > 1) graph.effects = all_reduces_in_order(graph.outputs);
+  std::map<std::int64_t, std::int64_t> all_reduces;
   program.graph = list_effects(instantiate(graph, placeholders(types), sizes, Measures::listed),
-                               program.failures, true);
+                               program.failures, all_reduces, true);
   return program;
 }
 

@@ -46,12 +46,15 @@ struct Program {
   std::vector<NodePtr> requirements;
   /// The nodes that can fail while it runs. Origin::failure counts them from 1.
   std::vector<NodePtr> failures;
+  /// The most bytes of workspace that its code may need.
+  std::optional<std::int64_t> memory_limit;
 
   /// The outputs and their shapes.
   std::size_t result_count() const { return graph.outputs.size() - updated; }
 };
 
-Program close_program(const Definition& definition);
+Program close_program(const Definition& definition,
+                      std::optional<std::int64_t> memory_limit = std::nullopt);
 
 /// Stabilises a program's graph, then replaces what has no evaluation or code of its own by simpler
 /// nodes. Every mode runs the result, so all of them agree.

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "control/checkpoint.hpp"
 #include "ir/build.hpp"
 #include "ir/shared_state.hpp"
 #include "saved/format.hpp"
@@ -144,6 +145,7 @@ bool array_operation_fits(const Node& node) {
       return unary && sizes.size() == 1 && compatible(in, out) && node.types[0].dtype == int64;
     case Op::gather: return indices_fit(node, 1, out);
     case Op::scatter: return fills_base && indices_fit(node, 2, node.inputs[1].shape());
+    case Op::all_reduce: return unary && combines && integers.size() == 1 && compatible(in, out);
     case Op::after: return in.size() == out.size();
     default: return true;
   }
@@ -182,8 +184,9 @@ bool bodies_fit(const Node& node) {
   if (!alike(part(inputs, 0, count), node.types)) return false;
   if (node.op == Op::while_loop)
     return maps(bodies[0], inputs, test) && maps(bodies[1], inputs, node.types);
-  return node.attributes.integers == std::vector{static_cast<std::int64_t>(count)} &&
-         maps(bodies[0], joined(node.types, inputs),
+  if (node.attributes.integers != std::vector{static_cast<std::int64_t>(count)}) return false;
+  if (node.primitive == &kCheckpoint) return maps(bodies[0], part(inputs, count), node.types);
+  return maps(bodies[0], joined(node.types, inputs),
               part(inputs, count, count + bodies[0].outputs.size()));
 }
 
@@ -221,6 +224,7 @@ bool signature_fits(const Node& node) {
 bool library_call_fits(const Node& node) {
   const std::vector<int>& axes = node.attributes.axes;
   if (node.inputs.empty() || !signature_fits(node)) return false;
+  if (node.primitive == &kDelay) return alike(node.types, {type_of(node.inputs[0])});
   if (node.op == Op::composite) return are_axes(axes, node.inputs[0].shape().size());
   const auto has_batch = [&](const Type& type) { return std::ssize(type.shape) >= axes[0]; };
   return axes.size() == 1 && axes[0] >= 0 &&

@@ -43,7 +43,8 @@ Tensor ConstantFolder::fold(const NodePtr& node) {
   const bool foldable = node->primitive->evaluate != nullptr && node->types.size() == 1 &&
                         is_small(node->types[0]) && is_static(node->attributes.sizes) &&
                         !is_effect(node->op) && !is_control_flow(node->op) && !is_view(node->op) &&
-                        node->op != Op::constant && node->op != Op::iota;
+                        node->op != Op::constant && node->op != Op::iota &&
+                        node->op != Op::all_reduce;
   const auto may_be_known = [&](const Tensor& input) {
     const Tensor* core = &input;
     for (int views = 0; views < 8 && is_view(op_of(*core)); ++views) {

@@ -14,7 +14,8 @@ namespace {
 /// Whether the node may run although the loop does not.
 bool is_movable(const Node& node, bool with_libraries) {
   const auto is_measured = [](const Type& type) { return depends_on_data(type.shape); };
-  return node.op != Op::input && !is_effect(node.op) && !can_fail(node.op) &&
+  return node.op != Op::input && node.op != Op::all_reduce && !is_effect(node.op) &&
+         !can_fail(node.op) &&
          (!is_control_flow(node.op) || (with_libraries && node.op == Op::library)) &&
          !depends_on_data(node.attributes.sizes) && std::ranges::none_of(node.types, is_measured);
 }

@@ -4,6 +4,7 @@
 #include <queue>
 #include <set>
 
+#include "distributed/all_reduce.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -116,7 +117,8 @@ class Fuser {
 
  private:
   bool is_barrier(int item) const {
-    return !items_[item].step.is_kernel() && ir::is_effect(items_[item].step.node->op);
+    const ir::NodePtr& node = items_[item].step.node;
+    return node && (ir::is_effect(node->op) || ir::waits_for_ranks(*node));
   }
 
   void add_item(Step step) {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "collectives/launch.hpp"
 #include "croton/error.hpp"
 #include "host/environment.hpp"
 #include "host/thread_pool.hpp"
@@ -16,7 +17,10 @@ constexpr std::uint64_t kMaxThreads = 1024;
 
 int thread_count() {
   const std::string text = environment("CROTON_THREADS");
-  if (text.empty()) return usable_cpus();
+  if (text.empty()) {
+    const Launch place = launch();
+    return place.size == 1 ? usable_cpus() : cpus_of_rank(place, usable_cpus(), machine_cpus());
+  }
   const std::uint64_t count = parse_count(text).value_or(0);
   if (count < 1 || count > kMaxThreads) {
     throw Error(fmt::format("CROTON_THREADS is \"{}\", but must be a whole number from 1 to {}",

@@ -14,6 +14,9 @@ struct Host {
   void (*parallel_for)(void* context, Task task, void* job, std::int64_t tasks);
   void* context;
   int workers;
+  /// As in collectives/collectives.hpp.
+  void (*all_reduce)(void* to, const void* from, std::int64_t count, int dtype, int combine,
+                     int number);
 };
 
 /// The services of the process-wide thread pool. CROTON_THREADS is read once, and a bad value

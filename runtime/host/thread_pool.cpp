@@ -1,5 +1,7 @@
 #include "host/thread_pool.hpp"
 
+#include "collectives/collectives.hpp"
+
 #include <pthread.h>
 
 #include <algorithm>
@@ -188,7 +190,7 @@ ThreadPool::ThreadPool(int workers)
     : services_{[](void* pool, Task task, void* job, std::int64_t tasks) {
                   static_cast<ThreadPool*>(pool)->parallel_for(task, job, tasks);
                 },
-                this, workers} {}
+                this, workers, all_reduce} {}
 
 ThreadPool::~ThreadPool() { abandon_inherited_crew(); }
 

@@ -45,13 +45,16 @@ std::optional<int> cpu_quota(const std::string& membership, const std::string& m
   return tightest;
 }
 
-int usable_cpus() {
-  cpu_set_t allowed;
-  const int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                       ? CPU_COUNT(&allowed)
-                       : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+int machine_cpus() {
+  const auto cpus = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
   const auto quota = cpu_quota(contents_of("/proc/self/cgroup"), "/sys/fs/cgroup");
   return std::max(1, std::min(cpus, quota.value_or(cpus)));
+}
+
+int usable_cpus() {
+  cpu_set_t allowed;
+  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  return known ? std::clamp(CPU_COUNT(&allowed), 1, machine_cpus()) : machine_cpus();
 }
 
 }  // namespace croton::runtime

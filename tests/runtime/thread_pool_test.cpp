@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "collectives/launch.hpp"
 #include "croton/error.hpp"
 #include "host/usable_cpus.hpp"
 #include "runtime/process.hpp"
@@ -45,6 +46,13 @@ void meet(const Host& services) {
 }
 
 }  // namespace
+
+TEST_CASE("ranks divide the CPUs that they share") {
+  CHECK(cpus_of_rank({.size = 4, .local_size = 2}, 8, 64) == 4);
+  CHECK(cpus_of_rank({.size = 4, .local_size = 4}, 2, 64) == 1);
+  CHECK(cpus_of_rank({.size = 2, .local_size = 2, .bound = true}, 2, 64) == 2);
+  CHECK(cpus_of_rank({.size = 8, .local_size = 8, .bound = true}, 32, 64) == 8);
+}
 
 TEST_CASE("every task runs once, whatever the numbers of tasks and workers") {
   for (const int workers : {1, 2, 3, 8}) {

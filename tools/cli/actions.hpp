@@ -16,6 +16,14 @@ struct WrongCall : std::runtime_error {
 /// The values of a repeated --input or --output: each is FILE or NAME=FILE.
 using FileOptions = std::vector<std::string>;
 
+struct NamedFile {
+  /// Empty if none was given.
+  std::string name;
+  std::string path;
+};
+/// Splits such a value. `kind` is "input" or "output".
+NamedFile split(const std::string& option, const std::vector<std::string>& names, const char* kind);
+
 /// A model as the command line names it.
 struct ModelOptions {
   std::string path;

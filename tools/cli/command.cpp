@@ -11,6 +11,7 @@
 
 #include "actions.hpp"
 #include "cache/settings.hpp"
+#include "cli/train/train.hpp"
 #include "croton/cache.hpp"
 
 namespace croton::cli {
@@ -32,6 +33,7 @@ class Command {
     with_model("inspect", "Show a function's inputs, outputs, shared values, sizes and kernels")
         ->callback([this] { inspect(model()); });
     add_convert();
+    add_train();
     add_cache();
     app_.add_subcommand("doctor", "Show what Croton finds here, and how to get what is missing")
         ->callback([this] { status_ = doctor() ? 0 : kFailure; });
@@ -123,6 +125,76 @@ class Command {
     command->callback([this] { convert(model_, target_); });
   }
 
+  void add_train() {
+    CLI::App* command = with_model("train", "Fit a model's weights to data files");
+    const auto add = [&](const char* name, auto& value, const char* description) {
+      return command->add_option(name, value, description)->allow_extra_args(false);
+    };
+    const auto one_of = [](const std::vector<std::string>& names) { return CLI::IsMember(names); };
+    add_files(command, "-i,--input", train_.training.inputs, "Examples, as .npy, .npz, IDX or CSV")
+        ->required();
+    add("-t,--target", train_.training.target, "What the first output should be")
+        ->type_name("FILE");
+    add("--target-name", train_.target_name, "The target's array or column among the inputs' files")
+        ->capture_default_str();
+    CLI::Option* held_out = add_files(command, "--validation-input", train_.validation.inputs,
+                                      "Examples to score after each epoch");
+    add("--validation-target", train_.validation.target, "Their targets")
+        ->type_name("FILE")
+        ->needs(held_out);
+    add("--validation-split", train_.validation_split,
+        "Or score this fraction of the rows, from the end")
+        ->check(CLI::Range(0.0, 1.0))
+        ->excludes(held_out);
+    add("--csv", train_.csv, "An option for reading CSV, as in decimal=,")->type_name("KEY=VALUE");
+    add("--scale", train_.scale, "Multiplies the float inputs, as for pixels");
+
+    add("--loss", train_.loss, "By default, what suits the target")
+        ->check(one_of(
+            {"cross_entropy", "nll", "binary_cross_entropy", "mse", "l1", "huber", "output"}));
+    add("--solver", train_.solver, "By default adam, or none for a saved training step")
+        ->check(
+            one_of({"sgd", "adagrad", "rmsprop", "adam", "adamw", "adabelief", "lamb", "none"}));
+    add("--learning-rate", train_.learning_rate, "By default, the solver's own");
+    add("--momentum", train_.momentum, "For sgd and rmsprop");
+    add("--weight-decay", train_.weight_decay, "By default, the solver's own");
+    add("--clip-norm", train_.clip_norm, "The longest that all gradients together may be");
+    add("--schedule", train_.schedule, "How the learning rate falls")
+        ->check(one_of({"constant", "cosine"}))
+        ->capture_default_str();
+    const CLI::Range from_zero(0, INT32_MAX, "COUNT");
+    const CLI::Range from_one(1, INT32_MAX, "POSITIVE");
+    add("--warmup", train_.warmup, "Steps in which the learning rate rises")->check(from_zero);
+    add("--only", train_.only, "Train only the weights with such names")->type_name("PATTERN");
+    add("--freeze", train_.freeze, "Leave the weights with such names alone")->type_name("PATTERN");
+
+    add("--epochs", train_.epochs, "In all, counting those before --resume")
+        ->check(from_one)
+        ->capture_default_str();
+    add("--batch-size", train_.batch_size, "Per rank; by default 32, or what the model fixes")
+        ->check(from_one);
+    add("--seed", train_.seed, "For the order of the examples");
+    add("--device", train_.device, "cpu, cuda or cuda:N")->capture_default_str();
+    const CLI::Option* limit =
+        add("--memory-limit", limit_, "For a step's workspace, as in 500M")->type_name("SIZE");
+
+    add("-o,--output", train_.folder, "For the model, the checkpoint and TensorBoard's log")
+        ->required()
+        ->type_name("FOLDER");
+    command->add_flag("--resume", train_.resume,
+                      "Go on from the folder's checkpoint, if it has one");
+    add("--checkpoint-every", train_.checkpoint_every,
+        "Steps between checkpoints, besides one per epoch")
+        ->check(from_zero);
+    command->callback([this, limit] {
+      if (train_.folder.empty()) throw WrongCall("--output names no folder");
+      train_.memory_limit = compiler::parse_size(limit_);
+      if (limit->count() > 0 && !train_.memory_limit)
+        throw WrongCall("--memory-limit must be a whole number of bytes, or end in K, M or G");
+      train(model(), train_);
+    });
+  }
+
   void add_cache() {
     CLI::App* command = app_.add_subcommand("cache", "Look after the cache of compiled functions");
     command->require_subcommand(1);
@@ -145,7 +217,7 @@ class Command {
     });
   }
 
-  CLI::App app_{"Runs, inspects and emits saved functions and ONNX models.", "croton"};
+  CLI::App app_{"Runs, inspects, trains and emits saved functions and ONNX models.", "croton"};
   ModelOptions model_;
   std::string target_;
   std::string device_ = "cpu";
@@ -156,6 +228,7 @@ class Command {
   bool self_test_ = false;
   std::string folder_ = ".";
   std::string limit_;
+  TrainOptions train_;
   int status_ = 0;
 };
 

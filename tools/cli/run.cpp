@@ -14,31 +14,9 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-struct NamedFile {
-  /// Empty if none was given.
-  std::string name;
-  std::string path;
-};
-
 std::string listed(const char* kind, const Names& names) {
   if (names.empty()) return fmt::format("the function has no {}s", kind);
   return fmt::format("the function's {}s are '{}'", kind, fmt::join(names, "', '"));
-}
-
-/// Both names and paths may hold '=', so the longest name that fits is taken. Text before the first
-/// '=' that has a slash is a path.
-NamedFile split(const std::string& option, const Names& names, const char* kind) {
-  NamedFile file{.path = option};
-  for (const std::string& name : names) {
-    if (name.size() > file.name.size() && option.starts_with(name + "="))
-      file = {name, option.substr(name.size() + 1)};
-  }
-  if (const std::size_t equals = option.find('='); file.name.empty() && equals < option.find('/')) {
-    throw WrongCall(fmt::format("no {} is named '{}': {}", kind, option.substr(0, equals),
-                                listed(kind, names)));
-  }
-  if (file.path.empty()) throw WrongCall(fmt::format("--{} '{}' names no file", kind, option));
-  return file;
 }
 
 const std::string& only(const Names& names, const std::string& path, const char* kind) {
@@ -78,6 +56,22 @@ std::map<std::string, Names> destinations(const FileOptions& options, const Name
 }
 
 }  // namespace
+
+/// Both names and paths may hold '=', so the longest name that fits is taken. Text before the first
+/// '=' that has a slash is a path.
+NamedFile split(const std::string& option, const Names& names, const char* kind) {
+  NamedFile file{.path = option};
+  for (const std::string& name : names) {
+    if (name.size() > file.name.size() && option.starts_with(name + "="))
+      file = {name, option.substr(name.size() + 1)};
+  }
+  if (const std::size_t equals = option.find('='); file.name.empty() && equals < option.find('/')) {
+    throw WrongCall(fmt::format("no {} is named '{}': {}", kind, option.substr(0, equals),
+                                listed(kind, names)));
+  }
+  if (file.path.empty()) throw WrongCall(fmt::format("--{} '{}' names no file", kind, option));
+  return file;
+}
 
 Names input_names(const Function& function) {
   const Tensors& inputs = function.inputs();

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <thread>
 
+#include "collectives/launch.hpp"
 #include "croton/data.hpp"
 #include "croton/error.hpp"
 #include "values/extents.hpp"
@@ -202,8 +203,8 @@ Loader::Loader(std::vector<Array> arrays, std::int64_t batch_size, const LoaderO
   if (options.prefetch < 0) refuse(fmt::format("prefetch cannot be {}", options.prefetch));
   if (options.rank.has_value() != options.ranks.has_value())
     refuse("give both rank and ranks, or neither");
-  const int rank = options.rank ? *options.rank : 0;
-  const int ranks = options.ranks ? *options.ranks : 1;
+  const int rank = options.rank.value_or(runtime::launch().rank);
+  const int ranks = options.ranks.value_or(runtime::launch().size);
   if (rank < 0 || rank >= ranks) refuse(fmt::format("there is no rank {} among {}", rank, ranks));
   const std::int64_t rows = common_rows(arrays);
   state_->batches = {std::move(arrays), rows, batch_size, options.shuffle,

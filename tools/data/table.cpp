@@ -77,10 +77,15 @@ bool same_but_for_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, lower, lower);
 }
 
+FoundColumns columns_named(const std::vector<std::string>& names, const std::string& name,
+                           const std::string& title) {
+  FoundColumns found = matching(names, name, title, std::equal_to<>());
+  return found.positions.empty() ? matching(names, name, title, same_but_for_case) : found;
+}
+
 FoundColumns find_columns(const std::vector<std::string>& names, const std::string& name,
                           const std::string& title) {
-  FoundColumns found = matching(names, name, title, std::equal_to<>());
-  if (found.positions.empty()) found = matching(names, name, title, same_but_for_case);
+  FoundColumns found = columns_named(names, name, title);
   if (!found.positions.empty()) return found;
   throw FormatError(
       fmt::format("{}: no column is named '{}': there are {}", title, name, listed(names)));

@@ -16,6 +16,9 @@ struct FoundColumns {
 
 /// The column called `name` or `name:label`, or else those called `name__0`, `name__1` and so on,
 /// as in nnabla. Case matters only if it must. Errors begin with `title`.
+FoundColumns columns_named(const std::vector<std::string>& names, const std::string& name,
+                           const std::string& title);
+/// The same, but it is an error if there are none.
 FoundColumns find_columns(const std::vector<std::string>& names, const std::string& name,
                           const std::string& title);
 

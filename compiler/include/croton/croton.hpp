@@ -11,6 +11,7 @@
 #include "croton/creation.hpp"
 #include "croton/cudnn.hpp"
 #include "croton/derivatives.hpp"
+#include "croton/distributed.hpp"
 #include "croton/dtype.hpp"
 #include "croton/elementwise.hpp"
 #include "croton/error.hpp"

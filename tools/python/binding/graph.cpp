@@ -143,6 +143,7 @@ void bind_transforms(const Binder& bind) {
   CROTON_BIND(hessian);
   CROTON_BIND(stop_gradient);
   CROTON_BIND(verify_grad);
+  bind("checkpoint", +[](const TensorFunction& fn) { return checkpoint(fn)({}); });
   bind("custom_gradient", apply_custom_gradient);
   bind(
       "vmap", +[](const TensorFunction& fn, const Tensors& arguments, const VmapOptions& options) {

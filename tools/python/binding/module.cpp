@@ -5,6 +5,7 @@
 namespace croton::python {
 
 void bind_data(const Binder& bind);
+void bind_distributed(const Binder& bind);
 
 namespace {
 
@@ -44,6 +45,7 @@ void bind_all(const Binder& bind) {
   bind_arrays(bind);
   bind_cudnn(bind);
   bind_data(bind);
+  bind_distributed(bind);
   bind_graph(bind);
   bind_library(bind);
   bind_function(bind);

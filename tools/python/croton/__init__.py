@@ -6,6 +6,7 @@ from croton import _core, _dtypes
 from croton import cache as cache
 from croton import cudnn as cudnn
 from croton import data as data
+from croton import distributed as distributed
 from croton import linalg as linalg
 from croton import nn as nn
 from croton import onnx as onnx

@@ -161,12 +161,14 @@ def function(
     deterministic: bool = False,
     tf32: bool = False,
     workspace_limit: int | None = None,
+    memory_limit: int | None = None,
 ) -> Function:
     """A callable that computes `outputs`: one array for one output, and a list for a list.
 
     `updates` gives shared values new values, which take effect together after a call that
     succeeds. `givens` are replacements made in the outputs and updates. The mode "interpret" needs
-    no compiler, and "check" runs both ways and raises if they differ.
+    no compiler, and "check" runs both ways and raises if they differ. `memory_limit` keeps the
+    workspace within that many bytes by computing values twice, or raises with the least possible.
 
     On the device "cuda" or "cuda:N", results are `Array`s there, and shared values stay there.
     `conv_algorithm` is "heuristic", "timed" or the alias of one of cuDNN's algorithms, which may
@@ -186,6 +188,7 @@ def function(
         deterministic=deterministic,
         tf32=tf32,
         workspace_limit=workspace_limit,
+        memory_limit=memory_limit,
     )
 
 

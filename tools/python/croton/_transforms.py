@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from croton._typing import ArrayLike, Disconnected, Pairs, Tensor, TensorLike, Tree
 
 __all__ = [
-    "custom_gradient", "grad", "hessian", "jacobian", "jvp", "replace", "stop_gradient",
-    "verify_grad", "vjp", "vmap",
+    "checkpoint", "custom_gradient", "grad", "hessian", "jacobian", "jvp", "replace",
+    "stop_gradient", "verify_grad", "vjp", "vmap",
 ]  # fmt: skip
 
 
@@ -94,6 +94,27 @@ def custom_gradient(
             return leaves_like(pattern, pulled, "custom_gradient: backward's result", spread=spread)
 
         values = _core.custom_gradient(flat_forward, flat_backward, leaves(arguments))
+        return rebuild(result, values)
+
+    return function
+
+
+def checkpoint(fn: Callable[..., Tree]) -> Callable[..., Tree]:
+    """`fn`, whose derivatives compute its inside again instead of keeping it. That saves memory.
+
+    Its arguments may be anything, and its result a nest of tensors.
+    """
+
+    @functools.wraps(fn, updated=())
+    def function(*arguments: Any, **options: Any) -> Tree:
+        result: Tree = None
+
+        def flat(_: list[Tensor]) -> list[Any]:
+            nonlocal result
+            result = fn(*arguments, **options)
+            return leaves(result)
+
+        values = _core.checkpoint(flat)
         return rebuild(result, values)
 
     return function

@@ -8,7 +8,7 @@ package_files = [
   '_cudnn.py', 'cudnn.py', 'random.py',
   '_solvers.py', 'solvers.py',
 ]
-package_files += ['_data.py', 'data.py']
+package_files += ['_data.py', 'data.py', '_distributed.py', 'distributed.py']
 package_files += ['_inspection.py', '_numerical.py']
 python.install_sources(package_files, subdir: 'croton')
 

@@ -1,0 +1,104 @@
+// Values whose derivative computes them again, rather than keeping what lay on the way.
+
+#include "control/checkpoint.hpp"
+
+#include "control/control.hpp"
+#include "croton/transforms.hpp"
+#include "ir/build.hpp"
+#include "ir/rewrite.hpp"
+#include "transforms/batching.hpp"
+#include "transforms/pull_back.hpp"
+
+namespace croton {
+namespace ir {
+namespace {
+
+Tensor delayed(const Tensor& x, const Tensors& triggers) {
+  return make_node(kDelay, joined({x}, triggers), {}, type_of(x));
+}
+
+Tensors checkpoint_node(const Tensors& values, const Tensors& sources, Closure closure) {
+  return make_nodes(kCheckpoint, joined(joined(values, sources), closure.captured),
+                    {.integers = {std::ssize(values)}, .bodies = std::move(closure.bodies)},
+                    types_of(values));
+}
+
+/// Assertions and prints have had their turn in the first computation.
+Graph without_reports(const Graph& graph) {
+  return apply_deeply(graph, [](const Graph& body) {
+    return rewrite(body, [](const NodePtr& node, const NodePtr&) {
+      return node->op == Op::check || node->op == Op::print ? Tensors{filled(node->types[0], 1)}
+                                                            : Tensors();
+    });
+  });
+}
+
+Tensors reverse_checkpoint(Reverse& reverse) {
+  const std::size_t count = reverse.outputs.size();
+  Tensors triggers;
+  for (const Tensor& cotangent : reverse.cotangents) {
+    if (cotangent.defined()) triggers.push_back(stop_gradient(cotangent));
+  }
+  const auto compute_again = [&](Tensors sources) {
+    for (Tensor& source : sources) {
+      if (!is_effect(op_of(source)) && !uniform_value(source)) source = delayed(source, triggers);
+    }
+    return instantiate(reverse.node.attributes.bodies[0], sources).outputs;
+  };
+  Reverse inner{reverse.node, reverse.outputs, reverse.cotangents, part(reverse.wanted, count),
+                reverse.zeros};
+  const Tensors cotangents =
+      reverse_of_call(compute_again, part(reverse.node.inputs, count), inner);
+  reverse.raise_zeros(inner.zeros);
+  return joined(Tensors(count), cotangents);
+}
+
+Tensors batch_checkpoint(const Batch& batch) {
+  const Graph& body = batch.node.attributes.bodies[0];
+  const int count = static_cast<int>(batch.node.types.size());
+  Tensors values;
+  for (const int i : axis_range(count)) values.push_back(batch.batched(i));
+  const Tensors sources = part(batch.inputs, count);
+  const std::uint64_t first_serial = next_serial();
+  const Tensors parameters = placeholders(types_of(sources));
+  const Tensors outputs =
+      batch_call([&](const Tensors& item) { return instantiate(body, item).outputs; }, parameters,
+                 types_of(body.inputs), batch.size, true);
+  return checkpoint_node(values, sources, close_bodies(parameters, {outputs}, first_serial, false));
+}
+
+}  // namespace
+
+const Primitive kCheckpoint{.name = "checkpoint",
+                            .op = Op::custom,
+                            .reverse = reverse_checkpoint,
+                            .batch = batch_checkpoint,
+                            .decompose = [](const Tensors& inputs, const Attributes& attributes) {
+                              return part(inputs, 0, attributes.integers[0]);
+                            }};
+
+const Primitive kDelay{
+    .name = "delay",
+    .op = Op::composite,
+    .evaluate = [](const Evaluation& evaluation) { return part(evaluation.inputs, 0, 1); },
+    .reverse = [](Reverse& reverse) { return Tensors{reverse.cotangent()}; },
+    .batch =
+        [](const Batch& batch) { return Tensors{delayed(batch.inputs[0], part(batch.inputs, 1))}; },
+    .decompose = [](const Tensors& inputs, const Attributes&) { return part(inputs, 0, 1); }};
+
+}  // namespace ir
+
+TensorFunction checkpoint(TensorFunction fn, Site site) {
+  return [fn = std::move(fn), site](const Tensors& arguments) {
+    const ir::PublicCall call("checkpoint", site);
+    const std::uint64_t first_serial = ir::next_serial();
+    Tensors values = ir::call_user(fn, arguments);
+    if (values.empty()) return values;
+    ir::require_fixed_shapes(values, first_serial);
+    ir::Closure closure = ir::close_bodies({}, {values}, first_serial, false);
+    closure.bodies[0] = ir::without_reports(closure.bodies[0]);
+    return ir::checkpoint_node(values, {}, std::move(closure));
+  };
+}
+
+}  // namespace croton

@@ -1,0 +1,70 @@
+#include "distributed/all_reduce.hpp"
+
+#include "ir/build.hpp"
+#include "ir/rewrite.hpp"
+
+namespace croton::ir {
+namespace {
+
+Arrays evaluate_all_reduce(const Evaluation& evaluation) {
+  const Array result = evaluation.result();
+  runtime::all_reduce(result.data(), evaluation.inputs[0].data(), result.size(),
+                      static_cast<int>(result.dtype()),
+                      static_cast<int>(combine_of(evaluation.node)),
+                      static_cast<int>(evaluation.node.attributes.integers.at(0)));
+  return {result};
+}
+
+Tensors reverse_all_reduce(Reverse& reverse) {
+  const Tensor total = all_reduce(kAdd, reverse.cotangent());
+  if (reverse.node.attributes.scalar == &kAdd) return {total};
+  // Ranks that tie share it.
+  const Tensor chosen = map(scalar_op("equal"), {reverse.input(), reverse.output()});
+  const Tensor ties = all_reduce(kAdd, cast(chosen, total.dtype()));
+  reverse.raise_zeros(Zeros::masked);
+  return {map(kWhere, {chosen, map(scalar_op("divide"), {total, ties}), zeros_of(type_of(total))})};
+}
+
+}  // namespace
+
+const Primitive kAllReduce{"all_reduce", Op::all_reduce, evaluate_all_reduce, reverse_all_reduce,
+                           batch_by_shifting_axes};
+
+Tensor all_reduce(const ScalarOp& op, const Tensor& x) {
+  return make_node(kAllReduce, {x},
+                   {.scalar = &op, .integers = {static_cast<std::int64_t>(next_serial())}},
+                   type_of(x));
+}
+
+runtime::Combine combine_of(const Node& all_reduce) {
+  if (all_reduce.attributes.scalar == &kAdd) return runtime::Combine::sum;
+  return all_reduce.attributes.scalar == &kMaximum ? runtime::Combine::max : runtime::Combine::min;
+}
+
+bool waits_for_ranks(const Graph& graph) {
+  return std::ranges::any_of(graph.effects,
+                             [](const Tensor& effect) { return waits_for_ranks(node_of(effect)); });
+}
+
+bool waits_for_ranks(const Node& node) {
+  return node.op == Op::all_reduce ||
+         std::ranges::any_of(node.attributes.bodies,
+                             [](const Graph& body) { return waits_for_ranks(body); });
+}
+
+Tensors all_reduces_in_order(const Tensors& roots) {
+  Tensors found;
+  for (const NodePtr& node : topological_order(roots)) {
+    bool waits = node->op == Op::all_reduce;
+    for (const Graph& body : node->attributes.bodies) {
+      if (!is_control_flow(node->op)) break;
+      for_each_node(body,
+                    [&](const NodePtr& inner) { waits = waits || inner->op == Op::all_reduce; });
+    }
+    if (waits) found.push_back(output_of(node));
+  }
+  std::ranges::sort(found, {}, [](const Tensor& tensor) { return node_of(tensor).serial; });
+  return found;
+}
+
+}  // namespace croton::ir

@@ -1,0 +1,1 @@
+runtime_sources += files('collectives.cpp', 'launch.cpp', 'open_mpi.cpp')
