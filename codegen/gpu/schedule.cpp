@@ -35,11 +35,13 @@ int move_outward(std::vector<Loop>& loops, const std::function<bool(const Loop&)
 }
 
 /// As many as make the widest access 16 bytes, if that pays.
-int pack_width(const Profile& profile, const Loop& loop) {
+int pack_width(const Plan& plan, const Profile& profile, const Loop& loop) {
   constexpr std::int64_t kCostliestUnrolled = 150;
   constexpr std::size_t kMostPacks = 12;
   std::size_t widest = 2;
   for (const DType dtype : profile.dtypes) widest = std::max(widest, itemsize(dtype));
+  for (const Statement& statement : profile.stage.statements)
+    widest = std::max(widest, itemsize(plan.buffers[statement.buffer].dtype));
   const int width = static_cast<int>(16 / widest);
   const bool pays = !profile.has_scatter() && profile.cost <= kCostliestUnrolled &&
                     profile.accesses.size() <= kMostPacks && unit_strides(profile, loop) > 0 &&
@@ -135,7 +137,7 @@ Teams form_teams(const Plan& plan, const Kernel& kernel, bool in_order, bool may
   for (std::size_t stage = 0; stage < profiles.size(); ++stage) {
     const std::vector<Loop>& loops = teams.nests[stage].loops;
     const bool has_inner = std::ssize(loops) > teams.outer_loops;
-    teams.packs.push_back(has_inner && !teams.is_across ? pack_width(profiles[stage], loops.back())
+    teams.packs.push_back(has_inner && !teams.is_across ? pack_width(plan, profiles[stage], loops.back())
                                                         : 1);
   }
   if (kernel.depth == 0 && !reduces && !in_order) {

@@ -44,7 +44,7 @@ def sums(x):
     }
 
 
-@pytest.mark.parametrize("shape", [(3, 5), (300, 7), (7, 300), (9000, 3), (3, 17001), (70, 70)])
+@pytest.mark.parametrize("shape", [(3, 5), (7, 300), (17000, 17), (3, 17001), (70, 70)])
 def test_row_and_column_sums_in_one_kernel(rng, shape):
     agrees(sums, (whole(rng, *shape),))
 
@@ -57,7 +57,7 @@ def test_sums_of_run_time_sizes(rng):
 def test_chunks_of_more_rows_than_slots():
     x = ct.tensor("x", (16, 1), ct.float32)
     y = ct.tensor("y", (1 << 20,), ct.float32)
-    z = ct.abs(x + y)
+    z = ct.sqrt(x * x + y)  # Too costly to compute twice, so one kernel makes both results.
     f = devices.function([x, y], [ct.sum(z, axis=1), ct.max(z, axis=0)], device="cuda")
     rows, columns = devices.on_host(f(np.float32([range(16)]).T, np.zeros(1 << 20, np.float32)))
     np.testing.assert_array_equal(rows, np.arange(16) << 20)
@@ -80,6 +80,44 @@ def test_reductions_over_every_set_of_axes(rng, static):
 @pytest.mark.parametrize("shape", [(600, 3), (2100, 33), (40, 1)])
 def test_sums_across_neighbouring_rows(rng, shape):
     agrees(lambda x: [ct.sum(x, axis=0), ct.argmax(x, axis=0)], (whole(rng, *shape),))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_chains_of_reductions(seed):
+    """Integers wrap alike in any order, so every schedule must give the same bits."""
+    rng = np.random.default_rng(seed)
+    shape = rng.choice([2, 3, 9, 33, 70, 300, 1100, 4500], 2 + seed % 2)
+    while shape.prod() > 30000:
+        shape[shape.argmax()] //= 3
+    axes = range(len(shape))
+
+    def some_axes():
+        return tuple(axis for axis in axes if rng.random() < 0.5) or (axes[-1],)
+
+    def chain(x):
+        pool = [x]
+        for _ in range(8):
+            a, b = pool[-1], pool[rng.integers(len(pool))]
+            along = (slice(None),) * rng.integers(len(shape))
+            choices = [
+                a * b + 1,
+                a - ct.sum(b, axis=some_axes(), keepdims=True, dtype=x.dtype),
+                a ^ ct.sum(a * b, axis=-1, keepdims=True, dtype=x.dtype),
+                a + ct.flip(b, some_axes()),
+                a.at[*along, 1:].add(b[*along, :-1]),
+                ct.concatenate([a[*along, 1:], b[*along, :1]], axis=len(along)),
+            ]
+            pool.append(choices[rng.choice(6, p=[0.2, 0.25, 0.3, 0.1, 0.075, 0.075])])
+        totals = [ct.sum(pool[-k], axis=some_axes(), dtype=x.dtype) for k in (1, 1, 2, 4)]
+        return totals + pool[-1:] * (seed % 4 < 2)
+
+    kinds = [None if rng.random() < 0.3 else int(size) for size in shape]
+    shapes = [shape] + [
+        [size if kind else rng.choice([0, 1, 5]) for size, kind in zip(shape, kinds, strict=True)]
+        for _ in range(2 * (None in kinds))
+    ]
+    dtype = (np.int64, np.int32, np.int16)[seed % 3]
+    agrees(chain, *[(whole(rng, *sizes, dtype=dtype),) for sizes in shapes], static=[kinds])
 
 
 def test_reductions_of_every_type(rng):
