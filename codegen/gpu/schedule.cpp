@@ -137,8 +137,8 @@ Teams form_teams(const Plan& plan, const Kernel& kernel, bool in_order, bool may
   for (std::size_t stage = 0; stage < profiles.size(); ++stage) {
     const std::vector<Loop>& loops = teams.nests[stage].loops;
     const bool has_inner = std::ssize(loops) > teams.outer_loops;
-    teams.packs.push_back(has_inner && !teams.is_across ? pack_width(plan, profiles[stage], loops.back())
-                                                        : 1);
+    teams.packs.push_back(
+        has_inner && !teams.is_across ? pack_width(plan, profiles[stage], loops.back()) : 1);
   }
   if (kernel.depth == 0 && !reduces && !in_order) {
     teams.members = kBlockThreads;

@@ -124,6 +124,20 @@ def test_workloads_compile_without_spills(name):
 
 
 @needs_toolkit
+def test_routines_compile_without_spills():
+    script = """
+        a = ct.tensor("a", (None, 12, 12), "float64")
+        x = ct.vector("x")
+        results = [*ct.linalg.svd(a), *ct.linalg.eigh(a), ct.linalg.inv(a), ct.linalg.cholesky(a)]
+        results += [ct.argsort(x), ct.cumsum(x), ct.grad(ct.sum(ct.cumprod(x)), x)]
+        f = ct.function([a, x], results, device="cuda")
+        print(ct._core.Function_assembler_log(f, "sm_90"))
+    """
+    log = devices.run_python(script, **REAL)
+    assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, log
+
+
+@needs_toolkit
 def test_an_architecture_that_nvrtc_lacks_is_refused():
     script = """
         x = ct.vector("x")
