@@ -23,6 +23,9 @@ passes_sources = files(
   'plan/summary.cpp',
   'plan/workspace.cpp',
   'verify.cpp',
+  'weights/packing.cpp',
+  'weights/preparation.cpp',
+  'weights/winograd.cpp',
 )
 
 passes_includes = include_directories('.')

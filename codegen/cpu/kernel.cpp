@@ -41,7 +41,9 @@ class KernelWriter {
     if (schedule_.split_loop >= 0) {
       code_.tasks = schedule_.split.tasks;
       shared_[0].start =
-          task_range(unit_, schedule_.split, schedule_.nests[0].loops[schedule_.split_loop].extent);
+          task_range(unit_, schedule_.split,
+                     iterations(ir::part(schedule_.nests[0].loops, schedule_.split_loop,
+                                         std::max(schedule_.split_loop + 1, schedule_.flattened))));
     }
     place_buffers();
     std::string stages;
@@ -144,6 +146,10 @@ class KernelWriter {
       inside = levels[level].start + inside + levels[level].end;
       if (level == first) break;
       const int position = level - 1;
+      if (position < schedule_.flattened) {
+        if (position == 0) inside = flat_loop(nest, inside);
+        continue;
+      }
       const bool is_vector = position == nest.vectorized;
       std::string left = fmt::format("const int64_t left = {} - i{};\n(void)left;\n",
                                      loop_end(nest, position), position);
@@ -159,6 +165,16 @@ class KernelWriter {
                            is_vector && has_tail(nest) ? left : "", inside);
     }
     return inside;
+  }
+
+  std::string flat_loop(const Nest& nest, const std::string& inside) {
+    std::string indices;
+    for (int position = schedule_.flattened - 1; position > 0; --position) {
+      indices += fmt::format("const int64_t i{0} = i0 % {1};\n(void)i{0};\ni0 /= {1};\n", position,
+                             unit_.size(nest.loops[position].extent));
+    }
+    return "for (int64_t flat = begin; flat < end; ++flat) {\nint64_t i0 = flat;\n" + indices +
+           inside + "}\n";
   }
 
   std::string write_stage(const Stage& stage, const Nest& nest) {

@@ -75,6 +75,26 @@ int choose_split_loop(const Nest& nest, int candidates) {
   return best;
 }
 
+/// The leading loops that can run as one. The first has a run-time extent, which is often 1.
+int count_flattened(const Kernel& kernel, const Nest& nest, int candidates) {
+  constexpr std::int64_t kFewestInside = 64;
+  const auto is_free = [&](const Loop& loop) {
+    return !loop.is_ordered && std::ranges::none_of(kernel.stages, [&](const Stage& stage) {
+      return std::ranges::any_of(stage.statements, [&](const Statement& statement) {
+        return is_reduced(statement, loop);
+      });
+    });
+  };
+  int count = 0;
+  while (count < candidates && count != nest.vectorized && is_free(nest.loops[count]) &&
+         (kernel.depth > 0 ||
+          estimate(iterations(ir::part(nest.loops, count + 1))) >= kFewestInside)) {
+    const Size& extent = nest.loops[count++].extent;
+    if (extent.is_static() && extent.value() >= 16) break;
+  }
+  return count > 1 && !nest.loops[0].extent.is_static() ? count : 0;
+}
+
 }  // namespace
 
 Split split_range(const Size& extent, const Size& work, std::int64_t unit,
@@ -106,16 +126,19 @@ Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split)
   }
 
   const Nest& first = schedule.nests[0];
-  const int position = choose_split_loop(
-      first, kernel.depth > 0 ? schedule.shared_loops : static_cast<int>(first.loops.size()));
+  const int candidates =
+      kernel.depth > 0 ? schedule.shared_loops : static_cast<int>(first.loops.size());
+  const int flattened = count_flattened(kernel, first, candidates);
+  const int position = flattened > 0 ? 0 : choose_split_loop(first, candidates);
   if (!may_split || position < 0) return schedule;
+  const std::vector<int> split = ir::axis_range(position, std::max(position + 1, flattened));
   Size work = 0;
   std::int64_t partial_elements = 0;
   for (std::size_t stage = 0; stage < profiles.size(); ++stage) {
     const Nest& nest = schedule.nests[stage];
     Size cost =
         profiles[stage].cost * (nest.vectorized < 0 ? 6 : (nest.lanes == Lanes::of64 ? 2 : 1));
-    for (const int other : ir::other_axes({position}, static_cast<int>(nest.loops.size())))
+    for (const int other : ir::other_axes(split, static_cast<int>(nest.loops.size())))
       cost = cost * nest.loops[other].extent;
     work = work + cost;
     for (const Statement& statement : kernel.stages[stage].statements) {
@@ -127,9 +150,10 @@ Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split)
   const std::int64_t most_tasks =
       partial_elements == 0 ? kMostTasks
                             : std::clamp<std::int64_t>((1 << 14) / partial_elements, 8, 256);
-  schedule.split = split_range(first.loops[position].extent, work,
+  schedule.split = split_range(iterations(ir::picked(first.loops, split)), work,
                                position == first.vectorized ? 64 : 1, most_tasks);
   schedule.split_loop = schedule.split.tasks == 1 ? -1 : position;
+  schedule.flattened = schedule.split_loop < 0 ? 0 : flattened;
   return schedule;
 }
 

@@ -20,6 +20,8 @@ struct Schedule {
   std::vector<Nest> nests;
   /// The position of the loop that is split, or -1.
   int split_loop = -1;
+  /// If more than 1, so many leading loops are split as one, since any of them may prove short.
+  int flattened = 0;
   Split split;
 };
 

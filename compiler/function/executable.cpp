@@ -3,6 +3,7 @@
 #include "function/pipeline.hpp"
 #include "host/memory.hpp"
 #include "ir/build.hpp"
+#include "ir/shared_state.hpp"
 
 namespace croton::compiler {
 
@@ -24,13 +25,81 @@ void Compiled::raise(const Failure& failure) const {
   ir::raise_failure(*program_.failures.at(failure[0] - 1), failure[1], failure[2]);
 }
 
-Executable::Executable(const ir::Program& program)
-    : Compiled(program, load_or_compile(ir::canonical_bytes(program),
-                                        [&] { return loadable_source(program); })),
-      run_(symbol<decltype(run_)>("croton_run")) {}
+struct Executable::Prepared {
+  /// The sum of the read-only shared values' counts of changes.
+  std::uint64_t changes = 0;
+  ir::Arrays values;
+};
 
-void Executable::run(void* const* buffers, std::span<const std::int64_t> sizes) const {
-  const runtime::Host& host = runtime::host();
+/// The call and its preparation are two entries of the cache. The passes run only if one is
+/// missing.
+struct Executable::Request {
+  Plans& plans(const ir::Program& program) {
+    return made ? *made : made.emplace(plan_with_preparation(program));
+  }
+
+  std::string key;
+  std::optional<Plans> made;
+  std::string source;
+};
+
+Executable::Executable(const ir::Program& program)
+    : Executable(program, Request{ir::canonical_bytes(program)}) {}
+
+Executable::Executable(const ir::Program& program, Plans plans, const std::string& source)
+    : Executable(program,
+                 Request{ir::canonical_bytes(program) + source, std::move(plans), source}) {}
+
+Executable::Executable(const ir::Program& program, Request&& request)
+    : Executable(program, load_or_compile(request.key, [&] {
+                   if (!request.source.empty()) return request.source;
+                   Plans& plans = request.plans(program);
+                   return loadable(source_of(program, std::move(plans.call)), plans.prepared_bytes);
+                 })) {
+  if (*symbol<const std::int64_t*>("croton_prepared_bytes") < 0) return;
+  const auto source = [&] {
+    return loadable(source_of(program, std::move(request.plans(program).preparation)));
+  };
+  preparation_.reset(new Executable(program, load_or_compile(request.key + "preparation", source)));
+}
+
+Executable::Executable(const ir::Program& program, Loaded loaded)
+    : Compiled(program, std::move(loaded)), run_(symbol<decltype(run_)>("croton_run")) {}
+
+void Executable::run(void* const* buffers, std::span<const std::int64_t> sizes,
+                     const runtime::Host& host) const {
+  if (!preparation_) return run_as_given(buffers, sizes, host);
+  const std::shared_ptr<const Prepared> prepared = prepare(buffers, sizes);
+  void* const* results = buffers + program().graph.inputs.size();
+  std::vector<void*> all(buffers, results);
+  for (const Array& value : prepared->values) all.push_back(value.data());
+  all.insert(all.end(), results, results + program().result_count());
+  run_as_given(all.data(), sizes, host);
+}
+
+std::shared_ptr<const Executable::Prepared> Executable::prepare(
+    void* const* buffers, std::span<const std::int64_t> sizes) const {
+  std::uint64_t changes = 0;
+  for (std::size_t i = program().updated; i < program().shared.size(); ++i)
+    changes += ir::node_of(program().shared[i]).attributes.state->changes;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (prepared_ && prepared_->changes == changes) return prepared_;
+    prepared_ = nullptr;
+  }
+  // Threads that race each do the work, so that no lock is held across a fork.
+  auto prepared = std::make_shared<Prepared>(Prepared{changes});
+  std::vector<void*> all(buffers, buffers + program().graph.inputs.size());
+  for (const auto* bytes = symbol<const std::int64_t*>("croton_prepared_bytes"); *bytes >= 0;
+       ++bytes)
+    all.push_back(prepared->values.emplace_back(Array::empty(uint8, {*bytes})).data());
+  preparation_->run_as_given(all.data(), sizes, runtime::host());
+  const std::scoped_lock lock(mutex_);
+  return prepared_ = std::move(prepared);
+}
+
+void Executable::run_as_given(void* const* buffers, std::span<const std::int64_t> sizes,
+                              const runtime::Host& host) const {
   const std::int64_t bytes = workspace_bytes(sizes, host.workers);
   const std::shared_ptr<void> workspace = bytes > 0 ? runtime::allocate(bytes) : nullptr;
   Failure failure;

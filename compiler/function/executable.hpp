@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <mutex>
 
 #include "cache/store.hpp"
 #include "host/host.hpp"
@@ -34,17 +35,37 @@ class Compiled {
   std::int64_t (*workspace_bytes_)(const std::int64_t* sizes, int workers);
 };
 
+struct Plans;
+
 /// A program's machine code for this CPU, from the cache or newly compiled.
 class Executable : public Compiled {
  public:
   explicit Executable(const ir::Program& program);
+  /// From these plans, whose call has been written as `source`.
+  Executable(const ir::Program& program, Plans plans, const std::string& source);
 
-  /// `buffers` holds one address per input and result of the program's graph.
-  void run(void* const* buffers, std::span<const std::int64_t> sizes) const;
+  /// `buffers` holds one address per input and result of the program's graph. The shared values
+  /// must be locked.
+  void run(void* const* buffers, std::span<const std::int64_t> sizes,
+           const runtime::Host& host = runtime::host()) const;
 
  private:
+  struct Prepared;
+  struct Request;
+
+  Executable(const ir::Program& program, Request&& request);
+  Executable(const ir::Program& program, Loaded loaded);
+  void run_as_given(void* const* buffers, std::span<const std::int64_t> sizes,
+                    const runtime::Host& host) const;
+  std::shared_ptr<const Prepared> prepare(void* const* buffers,
+                                          std::span<const std::int64_t> sizes) const;
+
   int (*run_)(void* const* buffers, const std::int64_t* sizes, void* workspace,
               const runtime::Host* host, std::int64_t* failure);
+  /// Null unless the call takes values that are worked out beforehand.
+  std::unique_ptr<const Executable> preparation_;
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const Prepared> prepared_;
 };
 
 }  // namespace croton::compiler

@@ -15,9 +15,11 @@ std::string describe(const passes::Block& block, const std::string& indent) {
 }  // namespace
 
 std::string explain(const ir::Program& program, const FunctionOptions& options) {
-  const passes::Plan plan = plan_program(program, options);
-  return describe(plan.steps, "") +
-         fmt::format("intermediate values: {} bytes\n", plan.workspace_bytes.text());
+  const Plans plans = options.device == "cpu" ? plan_with_preparation(program) : Plans{plan_program(program, options)};
+  const std::string once = describe(plans.preparation.steps, "  ");
+  return (once.empty() ? "" : "once, and again when a shared value has changed:\n" + once) +
+         describe(plans.call.steps, "") +
+         fmt::format("intermediate values: {} bytes\n", plans.call.workspace_bytes.text());
 }
 
 }  // namespace croton::compiler

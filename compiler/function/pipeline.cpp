@@ -7,6 +7,7 @@
 #include "gpu/select_library_calls.hpp"
 #include "memory/memory.hpp"
 #include "passes.hpp"
+#include "weights/weights.hpp"
 
 namespace croton::compiler {
 namespace {
@@ -39,20 +40,8 @@ std::vector<ir::Symbol> size_symbols(const ir::Program& program) {
   return sizes;
 }
 
-}  // namespace
-
-passes::Plan plan_program(const ir::Program& program, const FunctionOptions& options,
-                          bool for_another_machine) {
-  const bool on_gpu = options.device != "cpu";
+ir::Graph optimize(ir::Graph graph) {
   const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
-  ir::Graph graph = program.graph;
-  if (on_gpu && ir::waits_for_ranks(graph))
-    throw DeviceError("all_reduce among several ranks runs only on the CPU: use device=\"cpu\"");
-  if (on_gpu) {  // While convolutions still have their names, and halves their types.
-    graph = passes::select_library_calls(
-        graph, {options.conv_algorithm, options.deterministic, options.tf32,
-                options.workspace_limit, for_another_machine});
-  }
   for (const Pass& pass : kPipeline) {
     graph = pass.run(graph);
     try {
@@ -61,7 +50,23 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
       throw CompileError(fmt::format("after {}: {}", pass.name, error.what()));
     }
   }
-  if (on_gpu) graph = passes::narrow_products(graph);
+  return graph;
+}
+
+}  // namespace
+
+passes::Plan plan_program(const ir::Program& program, const FunctionOptions& options,
+                          bool for_another_machine) {
+  const bool on_gpu = options.device != "cpu";
+  ir::Graph graph = program.graph;
+  if (on_gpu && ir::waits_for_ranks(graph))
+    throw DeviceError("all_reduce among several ranks runs only on the CPU: use device=\"cpu\"");
+  if (on_gpu) {  // While convolutions still have their names, and halves their types.
+    graph = passes::select_library_calls(
+        graph, {options.conv_algorithm, options.deterministic, options.tf32,
+                options.workspace_limit, for_another_machine});
+  }
+  graph = on_gpu ? passes::narrow_products(optimize(graph)) : passes::pack_outside_loops(optimize(graph));
   const auto plan_of = [&](const ir::Graph& final_graph) {
     return passes::make_plan(final_graph, program.declared.size(), program.updated,
                              on_gpu ? passes::Target::gpu : passes::Target::cpu);
@@ -76,8 +81,28 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
   }));
 }
 
+Plans plan_with_preparation(const ir::Program& program) {
+  const auto sources = [&](const ir::Graph& graph) {
+    return ir::part(graph.inputs, program.declared.size() + program.updated);
+  };
+  if (sources(program.graph).empty() || program.memory_limit) return {plan_program(program)};
+  const ir::Graph graph = passes::pack_outside_loops(
+      optimize(passes::use_winograd(program.graph, sources(program.graph))));
+  const auto [preparation, rest] = passes::split_preparation(graph, sources(graph));
+  Plans plans{passes::make_plan(passes::place_recomputations(rest), program.declared.size(), program.updated),
+              passes::make_plan(preparation, 0, 0)};
+  for (const Tensor& value : preparation.outputs)
+    plans.prepared_bytes.push_back((value.size() * itemsize(value.dtype())).value());
+  return plans;
+}
+
+codegen::Source source_of(const ir::Program& program, passes::Plan plan,
+                          const codegen::SourceOptions& options) {
+  return codegen::generate_c(std::move(plan), size_symbols(program), options);
+}
+
 codegen::Source core_source(const ir::Program& program, const codegen::SourceOptions& options) {
-  return codegen::generate_c(plan_program(program), size_symbols(program), options);
+  return source_of(program, plan_program(program), options);
 }
 
 codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions options, bool comments,
@@ -89,11 +114,14 @@ codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions option
 }
 
 std::string loadable_source(const ir::Program& program, bool comments) {
-  return loadable(core_source(program, {comments}));
+  Plans plans = plan_with_preparation(program);
+  return loadable(source_of(program, std::move(plans.call), {comments}), plans.prepared_bytes);
 }
 
-std::string loadable(const codegen::Source& source) {
+std::string loadable(const codegen::Source& source,
+                     const std::vector<std::int64_t>& prepared_bytes) {
   return source.text + fmt::format(R"(
+const int64_t croton_prepared_bytes[] = {{{}}};
 const int64_t croton_kernels = {};
 
 int64_t croton_workspace_bytes(const int64_t *sizes, int workers) {{
@@ -105,6 +133,8 @@ int croton_run(void *const *buffers, const int64_t *sizes, void *workspace, cons
   return ct_run(buffers, sizes, (char *)workspace, host, failure);
 }}
 )",
+                                   codegen::c_elements(
+                                       Array::from(ir::joined<std::int64_t>(prepared_bytes, {-1}))),
                                    source.kernels);
 }
 

@@ -2,12 +2,10 @@
 
 #include <chrono>
 
-#include "cache/store.hpp"
 #include "distributed/all_reduce.hpp"
 #include "function/callable.hpp"
+#include "function/executable.hpp"
 #include "function/pipeline.hpp"
-#include "host/host.hpp"
-#include "host/memory.hpp"
 
 namespace croton {
 namespace {
@@ -80,15 +78,11 @@ Profile Function::profile(const std::vector<Array>& arguments, Site site) const 
   std::vector<void*> buffers;
   for (const Array& array : arrays) buffers.push_back(array.data());
 
-  const codegen::Source source = compiler::core_source(program, {.marks = true});
-  const std::string text = compiler::loadable(source);
-  const auto library = compiler::load_or_compile(text, [&] { return text; }).library;
-  const auto bytes = reinterpret_cast<std::int64_t (*)(const std::int64_t*, int)>(
-      library->symbol("croton_workspace_bytes"));
-  const auto run = reinterpret_cast<int (*)(void* const*, const std::int64_t*, void*, const void*,
-                                            std::int64_t*)>(library->symbol("croton_run"));
-  const std::int64_t* sizes = binding->size_values.data();
-  const auto workspace = runtime::allocate(bytes(sizes, runtime::host().workers));
+  compiler::Plans plans = compiler::plan_with_preparation(program);
+  const codegen::Source source =
+      compiler::source_of(program, std::move(plans.call), {.marks = true});
+  const std::string text = compiler::loadable(source, plans.prepared_bytes);
+  const compiler::Executable code(program, std::move(plans), text);
 
   Profile best;
   const Clock::time_point deadline = Clock::now() + kPatience;
@@ -98,11 +92,7 @@ Profile Function::profile(const std::vector<Array>& arguments, Site site) const 
     Profile profile{std::vector<Profile::Kernel>(source.marked.size())};
     profile.events.reserve(best.events.size());
     const TimedHost timed{runtime::host(), mark, &profile, Clock::now()};
-    std::array<std::int64_t, 3> failure{};
-    if (run(buffers.data(), sizes, workspace.get(), &timed, failure.data()) != 0) {
-      if (failure[0] == 0) throw IndexError("an index is out of range");
-      ir::raise_failure(*program.failures[failure[0] - 1], failure[1], failure[2]);
-    }
+    code.run(buffers.data(), binding->size_values, timed.host);
     mark(&timed, -1);
     if (i == 0 || profile.seconds < best.seconds) best = std::move(profile);
   }

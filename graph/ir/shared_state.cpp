@@ -31,6 +31,7 @@ const Array& SharedState::keep_only(int device, const Array& array) {
 }
 
 void SharedState::assign(const Array& elements) {
+  ++changes;
   const int device = elements.view().device;
   const Array& array = device == kHostMemory ? value : copy_on(device).array;
   runtime::copy_into(array.view(), elements.data(), device);

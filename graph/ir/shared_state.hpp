@@ -18,6 +18,7 @@ struct SharedState {
   }
   /// The same, for a caller that may change them. Hold `mutex` alone.
   const Array& modify(int device = kHostMemory) {
+    ++changes;
     return on_gpus_ || device >= 0 ? keep_only(device, fetch(device)) : value;
   }
   /// Replaces the elements, on the device that `elements` is on. Hold `mutex` alone.
@@ -25,6 +26,8 @@ struct SharedState {
 
   /// On the host. Its elements may be stale, so get them through `read`.
   Array value;
+  /// Grows whenever the elements may change.
+  std::uint64_t changes = 0;
   /// Calls that only read hold it together. Take several in order of address.
   std::shared_mutex mutex;
 

@@ -1,0 +1,90 @@
+#include "control/control.hpp"
+#include "weights/weights.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Two of the widest vectors.
+constexpr std::int64_t kPanelBytes = 128;
+/// A smaller matrix stays in the first-level cache, in any layout that is contiguous along rows.
+constexpr std::int64_t kSmallestBytes = 8192;
+
+Tensors with_packed_captures(const NodePtr& scan) {
+  const Graph& body = scan->attributes.bodies[0];
+  const std::size_t first = loop_of(*scan).first_captured();
+  TensorPairs outside;
+  for (std::size_t i = first; i < body.inputs.size(); ++i)
+    outside.emplace_back(body.inputs[i], scan->inputs[i]);
+  Tensors inputs = scan->inputs;
+  Tensors parameters = body.inputs;
+  Graph packed = rewrite(body, [&](const NodePtr& node, const NodePtr&) -> Tensors {
+    const auto is_captured = [&](int input) {
+      const Tensor* core = &node->inputs[input];
+      while (is_view(op_of(*core)) && is_static(node_of(*core).attributes.sizes))
+        core = node_of(*core).inputs.data();
+      return std::ranges::any_of(outside, [&](const auto& pair) { return pair.first.is(*core); });
+    };
+    const std::optional<Packing> packing = Packing::of(*node, is_captured);
+    if (!packing) return {};
+    inputs.push_back(substitute({packing->panels()}, outside)[0]);
+    return {packing->product(parameters.emplace_back(placeholder(type_of(inputs.back()))))};
+  });
+  if (inputs.size() == scan->inputs.size()) return {};
+  packed.inputs = parameters;
+  return scan_node(loop_of(*scan), std::move(packed), inputs);
+}
+
+}  // namespace
+
+std::optional<Packing> Packing::of(const Node& contraction,
+                                   const std::function<bool(int input)>& is_fixed) {
+  if (contraction.op != Op::contract) return std::nullopt;
+  Labels labels = labels_of(contraction);
+  // The kernel's vectors run along the result's last axis.
+  const int column = labels.result.back();
+  const int operand = contains(labels.b, column) ? 1 : 0;
+  if (operand == 0) std::swap(labels.a, labels.b);
+  const Tensor& matrix = contraction.inputs[operand];
+  const auto item = static_cast<std::int64_t>(itemsize(matrix.dtype()));
+  const std::int64_t width = kPanelBytes / item;
+  const int axis = positions_in(labels.b, {column})[0];
+  if (contains(labels.a, column) || !is_fixed(operand) || !is_static(matrix.shape()) ||
+      matrix.shape()[axis] % width != 0 || matrix.size().value() * item < kSmallestBytes)
+    return std::nullopt;
+
+  Shape split = matrix.shape();
+  split[axis] = split[axis] / width;
+  split.insert(split.begin() + axis + 1, width);
+  const int lane = std::ranges::max(joined(labels.a, labels.b)) + 1;
+  labels.b.insert(labels.b.begin() + axis + 1, lane);
+  std::vector<int> order = labels.result;
+  std::erase_if(order, [&](int label) { return !contains(labels.b, label); });
+  for (const int label : labels.a) {
+    if (!contains(labels.result, label)) order.push_back(label);
+  }
+  order.push_back(lane);
+  Packing packing;
+  packing.node_ = &contraction;
+  packing.operand_ = operand;
+  packing.panels_ = permute(reshape(matrix, split), positions_in(labels.b, order));
+  packing.labels_ = {labels.a, order, joined(labels.result, {lane})};
+  return packing;
+}
+
+Tensor Packing::product(const Tensor& panels) const {
+  return reshape(contract(node_->inputs[1 - operand_], panels, labels_, *node_->attributes.scalar),
+                 node_->types[0].shape);
+}
+
+Graph pack_outside_loops(const Graph& graph) {
+  return apply_deeply(graph, [](const Graph& body) {
+    return rewrite(body, [](const NodePtr& node, const NodePtr&) {
+      return node->op == Op::scan ? with_packed_captures(node) : Tensors();
+    });
+  });
+}
+
+}  // namespace croton::passes

@@ -1,0 +1,96 @@
+#include "weights/weights.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Less work is done again in every call, rather than looked up.
+constexpr std::int64_t kFewestElements = 4096;
+
+std::int64_t bytes_of(const Type& type) {
+  return product(type.shape).value() * static_cast<std::int64_t>(itemsize(type.dtype));
+}
+
+/// What a view reads, if that is less than it shows.
+std::int64_t bytes_read(const Tensor& tensor) {
+  const Tensor* core = &tensor;
+  while (is_view(op_of(*core))) core = node_of(*core).inputs.data();
+  return std::min(bytes_of(type_of(tensor)), bytes_of(type_of(*core)));
+}
+
+bool grows(const Node& node) {
+  std::int64_t read = 0;
+  for (const Tensor& input : node.inputs)
+    read = node.op == Op::map ? std::max(read, bytes_read(input)) : read + bytes_read(input);
+  return bytes_of(node.types[0]) > read;
+}
+
+}  // namespace
+
+NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
+  NodeSet fixed;
+  for (const Tensor& source : sources) fixed.insert(&node_of(source));
+  for (const NodePtr& node : order) {
+    const bool computes = node->op == Op::map || node->op == Op::reduce ||
+                          node->op == Op::contract || node->op == Op::concatenate ||
+                          node->op == Op::insert || node->op == Op::routine ||
+                          node->op == Op::composite;
+    const bool is_eligible =
+        (computes || is_view(node->op)) && is_static(node->attributes.sizes) &&
+        std::ranges::all_of(node->types, [](const Type& type) { return is_static(type.shape); }) &&
+        std::ranges::all_of(node->inputs,
+                            [&](const Tensor& input) { return fixed.contains(&node_of(input)); });
+    if (node->op == Op::constant || (is_eligible && !(computes && grows(*node))))
+      fixed.insert(node.get());
+  }
+  return fixed;
+}
+
+Prepared split_preparation(const Graph& graph, const Tensors& sources) {
+  const std::vector<NodePtr> order = topological_order(graph);
+  const NodeSet fixed = fixed_nodes(order, sources);
+  // Those with a large computation in them or before them.
+  NodeSet laborious;
+  for (const NodePtr& node : order) {
+    const auto is_laborious = [&](const Tensor& input) {
+      return laborious.contains(&node_of(input)) ||
+             (!is_view(node->op) && input.size().value() >= kFewestElements);
+    };
+    if (fixed.contains(node.get()) && std::ranges::any_of(node->inputs, is_laborious))
+      laborious.insert(node.get());
+  }
+
+  // Every such value first gets a stand-in, and only those that are still used are then kept.
+  TensorMap<Tensor> values;
+  const auto stand_in = [&](const Tensor& value) {
+    Tensor input = placeholder(type_of(value));
+    values.emplace(input, value);
+    return input;
+  };
+  Tensors kept;
+  Prepared split{{graph.inputs}};
+  split.rest = rewrite(graph, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
+    if (laborious.contains(original.get()) && !is_view(node->op)) {
+      const std::size_t first = kept.size();
+      for (const Tensor& value : outputs_of(original)) kept.push_back(stand_in(value));
+      return part(kept, first);
+    }
+    const auto is_fixed = [&](int input) {
+      return fixed.contains(&node_of(original->inputs[input]));
+    };
+    const std::optional<Packing> packing = Packing::of(*original, is_fixed);
+    if (!packing) return {};
+    return {Packing::of(*node, is_fixed)->product(kept.emplace_back(stand_in(packing->panels())))};
+  });
+  for (const NodePtr& node : topological_order(split.rest)) {
+    if (const auto found = values.find({*node, 0}); found != values.end()) {
+      split.rest.inputs.push_back(output_of(node));
+      split.preparation.outputs.push_back(found->second);
+    }
+  }
+  return split;
+}
+
+}  // namespace croton::passes

@@ -1,0 +1,48 @@
+#pragma once
+
+// Work on values that are used many times before they change: the weights of a model that is only
+// evaluated, and those that a loop captures.
+
+#include "ir/build.hpp"
+#include "ir/rewrite.hpp"
+
+namespace croton::passes {
+
+/// The nodes that depend on nothing but `sources` and constants, and need no more room than those.
+ir::NodeSet fixed_nodes(const std::vector<ir::NodePtr>& order, const Tensors& sources);
+
+/// A contraction with one operand laid out in panels, which the matrix kernel reads in place.
+class Packing {
+ public:
+  /// Nothing unless an operand is fixed, and gains by it.
+  static std::optional<Packing> of(const ir::Node& contraction,
+                                   const std::function<bool(int input)>& is_fixed);
+
+  /// A view of the operand, to be stored.
+  const Tensor& panels() const { return panels_; }
+  /// The contraction's result, given the stored panels.
+  Tensor product(const Tensor& panels) const;
+
+ private:
+  const ir::Node* node_ = nullptr;
+  int operand_ = 0;
+  Tensor panels_;
+  ir::Labels labels_;
+};
+
+/// Packs the matrices that a scan captures once, before it.
+ir::Graph pack_outside_loops(const ir::Graph& graph);
+
+/// Uses Winograd's method for large 3 by 3 convolutions whose kernels follow from `sources`.
+ir::Graph use_winograd(const ir::Graph& graph, const Tensors& sources);
+
+struct Prepared {
+  /// On the graph's own inputs, of which it reads only the sources.
+  ir::Graph preparation;
+  /// Takes the preparation's outputs as further inputs.
+  ir::Graph rest;
+};
+/// Takes out the large computations that follow from `sources` alone, and packs their matrices.
+Prepared split_preparation(const ir::Graph& graph, const Tensors& sources);
+
+}  // namespace croton::passes
