@@ -50,6 +50,7 @@ class KernelWriter {
     for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage)
       stages += write_stage(kernel_.stages[stage], schedule_.nests[stage]);
     code_.body = nested(schedule_.nests[0], shared_, 0, stages);
+    if (has_streamed_) code_.body += unit_.support.function("fence", int64, Lanes::one) + "();\n";
     return std::move(code_);
   }
 
@@ -283,6 +284,15 @@ class KernelWriter {
                           values.spell(op, {values.load(statement.buffer, place, false), text},
                                        dtype, place.is_vector()));
     };
+    if (at.stride == 1 && nest.loops.size() == 1 &&
+        ir::contains(schedule_.streamed, statement.buffer)) {
+      has_streamed_ = true;
+      return values.call(
+                 "stream", dtype, true,
+                 {fmt::format("{} + ({})", code_.pointer(statement.buffer, true), at.position),
+                  value.name, left_}) +
+             ";\n";
+    }
     if (!is_vector || at.stride != 0) return stored(at, value.name);
     // Lanes may hit one place, so they take turns.
     const std::string spread =
@@ -407,6 +417,7 @@ class KernelWriter {
   /// Whether the stage's last vector overlaps the one before, rather than being cut short.
   bool steps_back_ = false;
   bool is_light_ = false;
+  bool has_streamed_ = false;
   int names_ = 0;
 };
 

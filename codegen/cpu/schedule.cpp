@@ -75,6 +75,22 @@ int choose_split_loop(const Nest& nest, int candidates) {
   return best;
 }
 
+/// Only the function's own results: an update has been read already, and a temporary soon will be.
+std::vector<BufferId> choose_streamed(const Plan& plan, const Kernel& kernel) {
+  constexpr std::int64_t kLastCacheBytes = 32 << 20;
+  std::vector<BufferId> results;
+  std::int64_t bytes = 0;
+  for (const Statement& statement : kernel.stages[0].statements) {
+    const Buffer& buffer = plan.buffers[statement.buffer];
+    if (statement.kind != Statement::Kind::assign || buffer.home != Buffer::Home::argument ||
+        !buffer.elements.is_static())
+      continue;
+    results.push_back(statement.buffer);
+    bytes += estimate(ir::product(statement.domain) * itemsize(buffer.dtype));
+  }
+  return kernel.depth == 0 && bytes >= kLastCacheBytes ? results : std::vector<BufferId>();
+}
+
 /// The leading loops that can run as one. The first has a run-time extent, which is often 1.
 int count_flattened(const Kernel& kernel, const Nest& nest, int candidates) {
   constexpr std::int64_t kFewestInside = 64;
@@ -116,7 +132,8 @@ Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split)
   std::vector<Profile> profiles;
   for (const Stage& stage : kernel.stages) profiles.emplace_back(plan, stage);
   const std::vector<Loop> shared = collapsed_loops(profiles, 0, kernel.depth);
-  Schedule schedule{.shared_loops = static_cast<int>(shared.size())};
+  Schedule schedule{.shared_loops = static_cast<int>(shared.size()),
+                    .streamed = choose_streamed(plan, kernel)};
   for (const Profile& profile : profiles) {
     const int rank = static_cast<int>(profile.stage.domain.size());
     Nest& nest = schedule.nests.emplace_back(

@@ -23,6 +23,8 @@ struct Schedule {
   /// If more than 1, so many leading loops are split as one, since any of them may prove short.
   int flattened = 0;
   Split split;
+  /// Results so large that they would leave the caches before anyone read them.
+  std::vector<passes::BufferId> streamed;
 };
 
 Schedule schedule_kernel(const passes::Plan& plan, const passes::Kernel& kernel, bool may_split);

@@ -28,7 +28,9 @@ void Compiled::raise(const Failure& failure) const {
 struct Executable::Prepared {
   /// The sum of the read-only shared values' counts of changes.
   std::uint64_t changes = 0;
-  ir::Arrays values;
+  /// One block, which can then have huge pages.
+  std::shared_ptr<void> memory;
+  std::vector<void*> values;
 };
 
 /// The call and its preparation are two entries of the cache. The passes run only if one is
@@ -72,7 +74,7 @@ void Executable::run(void* const* buffers, std::span<const std::int64_t> sizes,
   const std::shared_ptr<const Prepared> prepared = prepare(buffers, sizes);
   void* const* results = buffers + program().graph.inputs.size();
   std::vector<void*> all(buffers, results);
-  for (const Array& value : prepared->values) all.push_back(value.data());
+  all.insert(all.end(), prepared->values.begin(), prepared->values.end());
   all.insert(all.end(), results, results + program().result_count());
   run_as_given(all.data(), sizes, host);
 }
@@ -89,10 +91,15 @@ std::shared_ptr<const Executable::Prepared> Executable::prepare(
   }
   // Threads that race each do the work, so that no lock is held across a fork.
   auto prepared = std::make_shared<Prepared>(Prepared{changes});
-  std::vector<void*> all(buffers, buffers + program().graph.inputs.size());
+  std::vector<std::int64_t> offsets{0};
   for (const auto* bytes = symbol<const std::int64_t*>("croton_prepared_bytes"); *bytes >= 0;
        ++bytes)
-    all.push_back(prepared->values.emplace_back(Array::empty(uint8, {*bytes})).data());
+    offsets.push_back(offsets.back() + passes::padded_bytes(*bytes).value());
+  prepared->memory = runtime::allocate(offsets.back());
+  offsets.pop_back();
+  for (const std::int64_t offset : offsets)
+    prepared->values.push_back(static_cast<char*>(prepared->memory.get()) + offset);
+  const auto all = ir::joined({buffers, buffers + program().graph.inputs.size()}, prepared->values);
   preparation_->run_as_given(all.data(), sizes, runtime::host());
   const std::scoped_lock lock(mutex_);
   return prepared_ = std::move(prepared);

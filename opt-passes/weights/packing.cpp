@@ -52,10 +52,16 @@ std::optional<Packing> Packing::of(const Node& contraction,
   const std::int64_t width = kPanelBytes / item;
   const int axis = positions_in(labels.b, {column})[0];
   if (contains(labels.a, column) || !is_fixed(operand) || !is_static(matrix.shape()) ||
-      matrix.shape()[axis] % width != 0 || matrix.size().value() * item < kSmallestBytes)
+      matrix.size().value() * item < kSmallestBytes)
     return std::nullopt;
+  const std::int64_t columns = matrix.shape()[axis].value();
+  if (columns % width != 0 && columns < 8 * width) return std::nullopt;
 
   Shape split = matrix.shape();
+  split[axis] = (columns + width - 1) / width * width;
+  const Tensor padded = split == matrix.shape() ? matrix
+                                                : insert(zeros_of({matrix.dtype(), split}), matrix,
+                                                         Region::whole(matrix.shape()));
   split[axis] = split[axis] / width;
   split.insert(split.begin() + axis + 1, width);
   const int lane = std::ranges::max(joined(labels.a, labels.b)) + 1;
@@ -69,14 +75,17 @@ std::optional<Packing> Packing::of(const Node& contraction,
   Packing packing;
   packing.node_ = &contraction;
   packing.operand_ = operand;
-  packing.panels_ = permute(reshape(matrix, split), positions_in(labels.b, order));
+  packing.panels_ = permute(reshape(padded, split), positions_in(labels.b, order));
   packing.labels_ = {labels.a, order, joined(labels.result, {lane})};
   return packing;
 }
 
 Tensor Packing::product(const Tensor& panels) const {
-  return reshape(contract(node_->inputs[1 - operand_], panels, labels_, *node_->attributes.scalar),
-                 node_->types[0].shape);
+  const Tensor result =
+      contract(node_->inputs[1 - operand_], panels, labels_, *node_->attributes.scalar);
+  Shape padded = node_->types[0].shape;
+  padded.back() = ir::product(part(result.shape(), padded.size() - 1));
+  return slice(reshape(result, padded), Region::whole(node_->types[0].shape));
 }
 
 Graph pack_outside_loops(const Graph& graph) {

@@ -14,7 +14,8 @@ namespace {
 
 /// With fewer, the transforms' trips through memory cost what the products save.
 constexpr std::int64_t kFewestChannels = 64;
-constexpr std::int64_t kFewestTiles = 16;
+/// With fewer, reading the larger weights does.
+constexpr std::int64_t kFewestTiles = 32;
 /// With fewer tiles, the product's vectors run along the channels instead.
 constexpr std::int64_t kFewestVectorTiles = 128;
 
