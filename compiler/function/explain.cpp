@@ -15,7 +15,8 @@ std::string describe(const passes::Block& block, const std::string& indent) {
 }  // namespace
 
 std::string explain(const ir::Program& program, const FunctionOptions& options) {
-  const Plans plans = options.device == "cpu" ? plan_with_preparation(program) : Plans{plan_program(program, options)};
+  const Plans plans = options.device == "cpu" ? plan_with_preparation(program)
+                                              : Plans{plan_program(program, options)};
   const std::string once = describe(plans.preparation.steps, "  ");
   return (once.empty() ? "" : "once, and again when a shared value has changed:\n" + once) +
          describe(plans.call.steps, "") +

@@ -66,7 +66,8 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
         graph, {options.conv_algorithm, options.deterministic, options.tf32,
                 options.workspace_limit, for_another_machine});
   }
-  graph = on_gpu ? passes::narrow_products(optimize(graph)) : passes::pack_outside_loops(optimize(graph));
+  graph = on_gpu ? passes::narrow_products(optimize(graph))
+                 : passes::pack_outside_loops(optimize(graph));
   const auto plan_of = [&](const ir::Graph& final_graph) {
     return passes::make_plan(final_graph, program.declared.size(), program.updated,
                              on_gpu ? passes::Target::gpu : passes::Target::cpu);
@@ -89,7 +90,8 @@ Plans plan_with_preparation(const ir::Program& program) {
   const ir::Graph graph = passes::pack_outside_loops(
       optimize(passes::use_winograd(program.graph, sources(program.graph))));
   const auto [preparation, rest] = passes::split_preparation(graph, sources(graph));
-  Plans plans{passes::make_plan(passes::place_recomputations(rest), program.declared.size(), program.updated),
+  Plans plans{passes::make_plan(passes::place_recomputations(rest), program.declared.size(),
+                                program.updated),
               passes::make_plan(preparation, 0, 0)};
   for (const Tensor& value : preparation.outputs)
     plans.prepared_bytes.push_back((value.size() * itemsize(value.dtype())).value());

@@ -1,0 +1,157 @@
+"""The passes that change how data is laid out or looped over: their results, and their kernels."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import assert_close, evaluate, inputs_like
+
+import croton as ct
+
+
+def compiled_and_checked(fn, *arrays, static=True, rtol=1e-9):
+    """The function, once it has matched the interpreter."""
+    inputs = inputs_like(arrays, static)
+    f = ct.function(inputs, fn(*inputs))
+    for got, want in zip(f(*arrays), evaluate(fn, *arrays), strict=True):
+        assert_close(got, want, rtol=rtol, atol=rtol)
+    return f
+
+
+def with_gradients(fn):
+    def both(*xs):
+        cost = fn(*xs)
+        return [cost, *ct.grad(cost, list(xs))]
+
+    return both
+
+
+def loops(f):
+    return f.explain().count("kernel over")
+
+
+@pytest.mark.parametrize("width", [2, 3, 7])
+def test_pairwise_forces_need_no_array_of_pairs(rng, width):
+    def energy(x):
+        gaps = x[:, None] - x[None]
+        return ct.sum(1 / ct.sqrt(ct.sum(gaps * gaps, axis=-1) + 0.1))
+
+    f = compiled_and_checked(with_gradients(energy), rng.normal(size=(101, width)))
+    assert f.report.workspace_bytes() < 101 * 101 * 8 / 2
+
+
+def test_two_short_axes_of_a_mixture_are_unrolled(rng):
+    def likelihood(means, x):
+        return ct.sum(ct.logsumexp(-ct.sum((x[:, None] - means) ** 2, axis=-1), axis=-1))
+
+    arrays = rng.normal(size=(3, 2)), rng.normal(size=(203, 2))
+    assert "203, 3" not in compiled_and_checked(with_gradients(likelihood), *arrays).explain()
+
+
+def dynamics(s):
+    count = s.shape[-1]
+    for _ in range(3):
+        rates = [s[..., i - 1] * ct.sin(s[..., i]) - s[..., (i + 2) % count] for i in range(count)]
+        s = s + 0.1 * ct.stack(rates, axis=-1) / 3
+    return s
+
+
+def test_a_dense_jacobian_runs_its_directions_in_one_loop(rng):
+    f = compiled_and_checked(lambda s: [ct.jacobian(dynamics(s), s)], rng.normal(size=9))
+    assert (loops(f), f.explain().count("kernel over [9]")) == (1, 1)
+    compiled_and_checked(lambda s: [ct.hessian(ct.sum(dynamics(s) ** 2), s)], rng.normal(size=9))
+
+
+def test_a_batch_of_states_is_vectorised_over_the_batch(rng):
+    f = compiled_and_checked(
+        with_gradients(lambda s: ct.sum(dynamics(s))), rng.normal(size=(77, 9))
+    )
+    assert f.explain().count("[77, 9]") <= 1
+
+
+@pytest.mark.parametrize("static", [True, False])
+def test_the_gradient_of_a_stencil_is_gathered(rng, static):
+    def roughness(u):
+        bend = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]
+        return ct.sum(bend * bend)
+
+    f = compiled_and_checked(with_gradients(roughness), rng.normal(size=(53, 61)), static=static)
+    assert not static or loops(f) == 3
+
+
+@pytest.mark.parametrize("size", [(14, 14), (9, 37), (6, 64)])
+def test_the_gradient_of_pooling_is_written_in_one_loop(rng, size):
+    x = rng.normal(size=(3, 5, *size)).astype("float32")
+    cost = with_gradients(lambda x: ct.sum(ct.max_pool(x, (2, 2)) ** 2))
+    assert loops(compiled_and_checked(cost, x, rtol=1e-5)) <= 3
+
+
+def test_a_short_first_size_does_not_keep_rows_from_being_shared_out(rng):
+    x = rng.normal(size=(2, 3, 40, 700))
+    mask = rng.normal(size=(2, 1, 1, 700))
+    f = compiled_and_checked(lambda x, mask: [ct.softmax(x + mask)], x, mask, static=False)
+    assert "flat = begin" in f.source()
+
+
+def test_results_too_large_for_the_cache_are_streamed(rng):
+    x = ct.tensor("x", shape=(2**22 + 3,))
+    f, values = ct.function([x], x * 2 + 1), rng.normal(size=2**22 + 4)
+    assert "ct_stream" in f.source()
+    np.testing.assert_allclose(f(values[1:]), values[1:] * 2 + 1, rtol=1e-15)
+    np.testing.assert_array_equal(f(np.ones(x.shape), out=values[1:]), 3)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "columns"), [("float32", 96), ("float32", 1000), ("float64", 272)]
+)
+def test_read_only_weights_are_prepared_until_they_change(rng, dtype, columns):
+    w = ct.shared(rng.normal(size=(columns, 350)).astype(dtype))
+    x = ct.tensor("x", shape=("rows", 350), dtype=dtype)
+    f, double = ct.function([x], x @ ct.tanh(w).T), ct.function([], [], updates={w: 2 * w})
+    once, each_call = f.explain().split("\ncontract")
+    assert "tanh" in once
+    assert "tanh" not in each_call
+    for rows, change in (1, double), (13, lambda: w.set_value(-w.get_value())), (40, double):
+        values = rng.normal(size=(rows, 350)).astype(dtype)
+        for _ in range(2):
+            wanted = values @ np.tanh(w.get_value()).T
+            assert_close(f(values), wanted, rtol=0, atol=2000 * np.finfo(dtype).eps)
+            change()
+
+
+def test_a_loop_packs_its_matrix_once(rng):
+    def cost(w, xs):
+        states = ct.scan(lambda h, x: (ct.tanh(h @ w + x),) * 2, xs[0], xs)[1]
+        return ct.sum(states * states)
+
+    arrays = rng.normal(size=(48, 48)) / 7, rng.normal(size=(5, 7, 48))
+    steps = compiled_and_checked(with_gradients(cost), *arrays).explain()
+    assert steps.count("  contract to float64[7, 3, 16]") == 2
+
+
+@pytest.mark.parametrize(("size", "padding"), [((13, 11), 1), ((26, 27), 0)])
+def test_winograd_convolutions_match_direct_ones_even_at_infinity(rng, size, padding):
+    x = rng.normal(size=(2, 64, *size)).astype("float32")
+    kernel = (rng.normal(size=(96, 64, 3, 3)) / 24).astype("float32")
+    data, weights = inputs_like([x, kernel])
+    direct = ct.function([data, weights], ct.conv(data, weights, padding=padding))
+    fast = ct.function([data], ct.conv(data, ct.shared(kernel), padding=padding))
+    assert "cond" in fast.explain()
+    assert_close(fast(x), direct(x, kernel), rtol=0, atol=2e-5)
+    x[1, 5, 4, 4] = np.inf
+    assert np.isinf(fast(x)).sum() == 9 * 96
+    assert_close(fast(x), direct(x, kernel), rtol=0, atol=2e-5)
+
+
+def test_a_profile_counts_each_kernels_work_and_changes_nothing(rng):
+    w = ct.shared(rng.normal(size=(40, 40)))
+    xs = ct.tensor("xs", shape=("steps", 30, 40))
+    last = ct.scan(lambda h, x: (ct.tanh(h @ w + x), x), xs[0], xs)[0]
+    before = w.get_value()
+    profile = ct.function([xs], last, updates={w: w + 1}).profile(rng.normal(size=(6, 30, 40)))
+    (product,) = (kernel for kernel in profile.kernels if kernel.name.startswith("contract"))
+    assert (product.runs, product.flops) == (6, 6 * 2 * 30 * 40 * 40)
+    assert "matmul at test_layouts.py:" in product.lines
+    assert product.lines in profile.text()
+    assert len(json.loads(profile.trace())["traceEvents"]) == sum(k.runs for k in profile.kernels)
+    np.testing.assert_array_equal(w.get_value(), before)
