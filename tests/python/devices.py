@@ -39,9 +39,11 @@ def environment(**changes):
 
 
 def run_python(script, *arguments, **variables):
-    """What a new process prints. It has imported the usual modules, and sees the tests' own."""
+    """What a new process prints. It has imported the usual modules, and sees the tests' own and the
+    benchmark's."""
     preface = "import ctypes, sys, numpy as np, croton as ct\n"
-    preface += f"sys.path.append({str(Path(__file__).parent)!r})\n"
+    here = Path(__file__).resolve().parent
+    preface += f"sys.path += {[str(here), str(here.parents[1] / 'tools/bench')]!r}\n"
     done = subprocess.run(
         [sys.executable, "-c", preface + textwrap.dedent(script), *map(str, arguments)],
         env=environment(**variables),

@@ -9,7 +9,7 @@ from pathlib import Path
 import devices
 import numpy as np
 import pytest
-from gpu_workloads import WORKLOADS
+from workloads import WORKLOADS
 
 import croton as ct
 
@@ -113,7 +113,7 @@ def test_emitted_cuda_passes_its_self_test_on_the_cpu(tmp_path, separate_weights
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_workloads_compile_without_spills(name):
     script = """
-        from gpu_workloads import WORKLOADS
+        from workloads import WORKLOADS
         f = WORKLOADS[sys.argv[1]].function(device="cuda")
         for arch in ("sm_80", "sm_90"):
             print(ct._core.Function_assembler_log(f, arch))

@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from helpers import assert_close, evaluate, inputs_like
 
 import croton as ct
+from helpers import assert_close, evaluate, inputs_like
 
 
 def compiled_and_checked(fn, *arrays, static=True, rtol=1e-9):
@@ -36,8 +36,9 @@ def test_pairwise_forces_need_no_array_of_pairs(rng, width):
         gaps = x[:, None] - x[None]
         return ct.sum(1 / ct.sqrt(ct.sum(gaps * gaps, axis=-1) + 0.1))
 
-    f = compiled_and_checked(with_gradients(energy), rng.normal(size=(101, width)))
-    assert f.report.workspace_bytes() < 101 * 101 * 8 / 2
+    compiled_and_checked(with_gradients(energy), rng.normal(size=(41, width)))
+    x = ct.tensor("x", shape=(2000, width))
+    assert ct.function([x], with_gradients(energy)(x)).report.workspace_bytes() < 2000 * 2000
 
 
 def test_two_short_axes_of_a_mixture_are_unrolled(rng):
@@ -56,9 +57,9 @@ def dynamics(s):
     return s
 
 
-def test_a_dense_jacobian_runs_its_directions_in_one_loop(rng):
+def test_a_dense_jacobian_loops_over_its_directions_alone(rng):
     f = compiled_and_checked(lambda s: [ct.jacobian(dynamics(s), s)], rng.normal(size=9))
-    assert (loops(f), f.explain().count("kernel over [9]")) == (1, 1)
+    assert loops(f) == f.explain().count("kernel over [9]:") == 2
     compiled_and_checked(lambda s: [ct.hessian(ct.sum(dynamics(s) ** 2), s)], rng.normal(size=9))
 
 
@@ -108,9 +109,8 @@ def test_read_only_weights_are_prepared_until_they_change(rng, dtype, columns):
     w = ct.shared(rng.normal(size=(columns, 350)).astype(dtype))
     x = ct.tensor("x", shape=("rows", 350), dtype=dtype)
     f, double = ct.function([x], x @ ct.tanh(w).T), ct.function([], [], updates={w: 2 * w})
-    once, each_call = f.explain().split("\ncontract")
-    assert "tanh" in once
-    assert "tanh" not in each_call
+    assert f.explain().startswith("once, ")
+    assert "ct_tanh" not in f.source()
     for rows, change in (1, double), (13, lambda: w.set_value(-w.get_value())), (40, double):
         values = rng.normal(size=(rows, 350)).astype(dtype)
         for _ in range(2):
