@@ -110,7 +110,7 @@ std::string ValueWriter::load(BufferId buffer, const Address& at, bool is_vector
   }
   const std::string start = fmt::format("{} + ({})", pointer, at.position);
   if (at.lanes) return call("gather", dtype, true, {start, at.lanes->name, context_.left});
-  if (at.stride == 1) return call("load", dtype, true, {start, context_.left});
+  if (at.stride == 1) return call("load", dtype, true, {start, left_in(buffer)});
   return call("load_strided", dtype, true, {start, context_.unit.size(at.stride), context_.left});
 }
 
@@ -119,7 +119,7 @@ std::string ValueWriter::store(BufferId buffer, const Address& at, const std::st
   if (!at.is_vector())
     return fmt::format("{}[{}] = {};\n", context_.pointer(buffer), at.position, value);
   const std::string start = fmt::format("{} + ({})", context_.pointer(buffer), at.position);
-  if (at.stride == 1) return call("store", dtype, true, {start, value, context_.left}) + ";\n";
+  if (at.stride == 1) return call("store", dtype, true, {start, value, left_in(buffer)}) + ";\n";
   return call("store_strided", dtype, true,
               {start, context_.unit.size(at.stride), value, context_.left}) +
          ";\n";

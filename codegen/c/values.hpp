@@ -83,6 +83,8 @@ class ValueWriter {
     bool outlines = false;
     /// Spreads scalars over lanes where they are used, since no registers are left to hold them.
     bool is_long = false;
+    /// Buffers with room for a whole last vector, which spares them masked loads and stores.
+    std::set<passes::BufferId> padded;
     /// If set, and it gives any, the text to use in place of a load.
     std::function<std::string(const passes::Expr&)> preloaded;
   };
@@ -116,6 +118,10 @@ class ValueWriter {
 
  private:
   Lanes lanes(bool is_vector) const { return is_vector ? context_.nest.lanes : Lanes::one; }
+  std::string left_in(passes::BufferId buffer) const {
+    return context_.padded.contains(buffer) ? Support::lane_count(context_.nest.lanes)
+                                            : context_.left;
+  }
   Value define(Value value, const std::string& text);
   Value write(const passes::Expr& expr);
   Value write_load(const passes::Expr& expr);

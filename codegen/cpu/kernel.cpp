@@ -196,7 +196,7 @@ class KernelWriter {
     };
     left_ = has_tail(nest) ? "left" : Support::lane_count(nest.lanes);
     ValueWriter values({unit_, nest, code, pointer, lowest_level, first, left_, names_,
-                        profile.is_crowded, is_long});
+                        profile.is_crowded, is_long, padded_buffers(stage, nest)});
     std::set<BufferId> loaded;
     for (const ExprId id : plan_.exprs.closure(stage.roots())) {
       const BufferId buffer = plan_.exprs[id].buffer;
@@ -237,6 +237,24 @@ class KernelWriter {
     const std::string last = write_stores(std::move(stores), nest, values);
     levels.back().end += last;
     return nested(nest, levels, first, "");
+  }
+
+  /// The scratch buffers that this stage writes, and that are one run of its vectorised loop.
+  std::set<BufferId> padded_buffers(const Stage& stage, const Nest& nest) const {
+    std::set<BufferId> padded;
+    for (const Statement& statement :
+         has_tail(nest) ? stage.statements : std::vector<Statement>()) {
+      const Buffer& buffer = plan_.buffers[statement.buffer];
+      const Loop& loop = nest.loops[nest.vectorized];
+      const bool fits_line =
+          nest.lanes == Lanes::of64 ? itemsize(buffer.dtype) == 8 : itemsize(buffer.dtype) == 4;
+      if (!private_.contains(statement.buffer) || !fits_line || buffer.elements != loop.extent ||
+          statement.offset.stride(loop.axis) != 1)
+        continue;
+      padded.insert(statement.buffer);
+      if (losses_.contains(statement.buffer)) padded.insert(losses_.at(statement.buffer));
+    }
+    return padded;
   }
 
   bool overwrites_any(const Statement& statement, const std::set<BufferId>& loaded) const {

@@ -24,6 +24,7 @@ constexpr std::int64_t kShortestRow = 8;
 /// What is done once per row is not vectorised, so it must be little beside the row's own work.
 constexpr std::int64_t kScalarPenalty = 24;
 constexpr std::int64_t kTripThroughMemory = 8;
+constexpr std::int64_t kCostliestAfterRow = 12;
 /// A scatter makes its kernel serial, so only a small one takes in other work.
 constexpr std::int64_t kLargestFusedScatter = 1 << 15;
 /// Bounds the search for cycles, which then counts as finding one.
@@ -355,10 +356,10 @@ class Fuser {
       if (item.is_scalar()) {
         opened_[open.emplace_back(group.members[0])] = block.size() + 1;
         open_cost += item.cost;
+      } else if (item.step.is_kernel()) {
+        add_kernels(group, block);
       } else {
-        block.push_back(item.step.is_kernel()
-                            ? make_kernel(group.members, group.is_one_loop ? 0 : group.depth)
-                            : item.step);
+        block.push_back(item.step);
       }
       for (const int member : group.members) {
         for (const Link& link : items_[member].users) {
@@ -369,6 +370,31 @@ class Fuser {
       }
     }
     close_scalars();
+  }
+
+  /// What is done once per row is not vectorised. If that is costly and no row waits for it, it
+  /// gets a loop of its own.
+  void add_kernels(const Group& group, Block& block) {
+    std::vector<int> rows;
+    std::vector<int> afterwards;
+    std::int64_t cost = 0;
+    for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
+      const Item& item = items_[*member];
+      const auto can_wait = [&](const Link& link) {
+        return items_[link.to].group != item.group ||
+               (link.same_index && contains(afterwards, link.to));
+      };
+      const bool is_last = !group.is_one_loop &&
+                           std::ssize(item.statement().domain) == group.depth &&
+                           std::ranges::all_of(item.users, can_wait);
+      (is_last ? afterwards : rows).push_back(*member);
+      cost += is_last ? item.cost : 0;
+    }
+    const bool are_long = estimate(ir::product(ir::part(group.domain, group.depth))) > 16 * cost;
+    if (cost < kCostliestAfterRow || are_long || rows.empty() || plan_.target == Target::gpu)
+      return block.push_back(make_kernel(group.members, group.is_one_loop ? 0 : group.depth));
+    block.push_back(make_kernel({rows.rbegin(), rows.rend()}, group.depth));
+    block.push_back(make_kernel({afterwards.rbegin(), afterwards.rend()}, 0));
   }
 
   bool contains_last(const std::vector<BufferId>& buffers) const {

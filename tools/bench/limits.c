@@ -13,13 +13,12 @@
 #endif
 typedef float vector __attribute__((vector_size(BYTES)));
 enum { kChains = 12, kSteps = 4000000 };
-static volatile float seed = 0.5f;
+static volatile vector seed = {0.5f, 0.25f};
 
 static double multiply_add(void) {
 #pragma omp parallel
   {
-    vector sums[kChains], factor = {0};
-    factor += seed;
+    vector sums[kChains], factor = seed;
     for (int j = 0; j < kChains; ++j) sums[j] = factor * (float)j;
     for (int i = 0; i < kSteps; ++i) {
 #pragma GCC unroll 12
