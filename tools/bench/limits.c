@@ -50,7 +50,8 @@ int main(int count, char **words) {
   for (long i = 0; i < 2 * half; ++i) data[i] = (vector){0};
   for (int attempt = 0; attempt < 7; ++attempt) {
     const double start = omp_get_wtime();
-    const double rate = (half ? stream(data, half) : multiply_add()) / (omp_get_wtime() - start);
+    const double work = half ? stream(data, half) : multiply_add();
+    const double rate = work / (omp_get_wtime() - start);
     best = rate > best ? rate : best;
   }
   printf("%g\n", best);
