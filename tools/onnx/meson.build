@@ -47,7 +47,7 @@ onnx_lib = static_library('onnx', onnx_sources,
   include_directories: include_directories('.', 'include'),
   dependencies: [compiler_dep, onnx_needs],
   cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
-  override_options: ['optimization=1'], gnu_symbol_visibility: 'inlineshidden')
+  override_options: ['optimization=1'])
 onnx_dep = declare_dependency(link_with: onnx_lib,
   include_directories: include_directories('.', 'include'), dependencies: compiler_dep)
 install_subdir('include/croton', install_dir: get_option('includedir'), install_tag: 'devel')
