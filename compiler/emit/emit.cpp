@@ -59,7 +59,7 @@ void Function::emit(const std::string& folder, const EmitOptions& options) const
   }
   if (is_cuda && (options.parallel || options.casadi))
     ir::fail<Error>("`{}` is only for the target \"c\"", options.casadi ? "casadi" : "parallel");
-  emit::require_entry_name(options.name);
+  emit::require_entry_name(options.name, is_cuda);
 
   if (ir::waits_for_ranks(callable_->program.graph)) {
     ir::fail<Error>(

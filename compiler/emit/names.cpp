@@ -60,6 +60,13 @@ constexpr std::string_view kLibrary =
     " strpbrk strrchr strsep strspn strstr strtod strtof strtok strtol strtoul system time tmpfile"
     " tolower toupper ungetc unlink vfprintf vprintf vsnprintf wait wchar write ";
 
+/// What nvcc declares in every file, with or without an f at the end, and what cuBLAS adds.
+constexpr std::string_view kCuda =
+    " blockDim blockIdx cospi dim3 erfcinv erfcx erfinv fdivide gridDim half half2 max min norm"
+    " norm3d norm4d normcdf normcdfinv nv rcbrt rhypot rnorm rsqrt sincospi sinpi threadIdx "
+    "warpSize ";
+constexpr std::string_view kCudaPrefixes[] = {"cuda", "cublas", "cudnn"};
+
 bool listed(std::string_view list, const std::string& word) {
   return list.find(" " + word + " ") != std::string_view::npos;
 }
@@ -84,6 +91,14 @@ bool is_reserved(const std::string& name) {
          (std::ranges::none_of(name, is_lower) && std::ranges::any_of(kMacroSuffixes, ends));
 }
 
+bool is_reserved_in_cuda(const std::string& name) {
+  const auto starts = [&](std::string_view prefix) {
+    return name.starts_with(prefix) && (name == prefix || name[prefix.size()] != '_');
+  };
+  return listed(kCuda, name) || std::ranges::any_of(kCudaPrefixes, starts) ||
+         (name.ends_with('f') && listed(kCuda, name.substr(0, name.size() - 1)));
+}
+
 /// Long names in capitals are left to the macros of whichever headers come before ours.
 bool is_safe(const std::string& name) {
   return is_plain_identifier(name) && !is_reserved(name) &&
@@ -92,13 +107,15 @@ bool is_safe(const std::string& name) {
 
 }  // namespace
 
-void require_entry_name(const std::string& name) {
+void require_entry_name(const std::string& name, bool is_cuda) {
   if (!is_plain_identifier(name)) {
     ir::fail<Error>(
         "the name '{}' is no C identifier: start with a letter, and go on with letters, digits and "
         "single underscores",
         codegen::comment_text(name));
   }
+  if (is_cuda && is_reserved_in_cuda(name))
+    ir::fail<Error>("the name '{0}' is taken in CUDA or its libraries: try 'my_{0}'", name);
   if (is_reserved(name) || listed(kLibrary, name) || name == "ct" || name == "CT") {
     ir::fail<Error>(
         "the name '{0}' is taken in C, C++, their libraries or the generated code: try 'my_{0}'",

@@ -8,7 +8,7 @@
 namespace croton::emit {
 
 /// Throws unless `name` can name an external function and its header.
-void require_entry_name(const std::string& name);
+void require_entry_name(const std::string& name, bool is_cuda);
 
 /// Hands out distinct identifiers, for the parameters of a function or the members of a struct.
 class Identifiers {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-struct _nvrtcProgram;  // NOLINT(bugprone-reserved-identifier): NVRTC's own name for it.
+struct _nvrtcProgram;
 
 // The part of nvrtc.h that Croton uses: each function's name and parameters. All give a status.
 #define CROTON_NVRTC_FUNCTIONS(X)                                                           \

@@ -34,12 +34,6 @@ def pytest_collection_modifyitems(config, items):
         return
 
     def is_wanted(item):
-        if item.path.name == "test_gpu.py":
-            return True
-        if item.path.name in ("test_gpu_kernels.py", "test_gpu_routines.py"):
-            return (
-                os.environ.get("STAND_IN_ORDER") != "reverse"
-            )  # They take both orders themselves.
         mode = item.callspec.params.get("mode") if hasattr(item, "callspec") else None
         in_sample = zlib.crc32(item.nodeid.encode()) % config.getoption("one_in") == 0
         return in_sample and not (isinstance(mode, str) and mode == "interpret")

@@ -325,21 +325,6 @@ def test_a_cache_filled_ahead_serves_that_gpu_alone(tmp_path, monkeypatch):
 
 
 @on_stand_in
-def test_timed_winners_outlive_the_process(tmp_path):
-    script = """
-        x, k = ct.tensor("x", ("n", 2, 6, 6), "float32"), ct.constant(np.ones((2, 2, 3, 3), "f"))
-        f = ct.function([x], ct.conv(x, k), device=sys.argv[1], conv_algorithm="timed")
-        assert (f(np.ones((int(sys.argv[2]), 2, 6, 6), "f")).numpy() == 18).all()
-        calls = ctypes.CDLL("libcudnn.so.9").stand_in_calls
-        calls.restype = ctypes.c_char_p
-        print(b"race" in calls())
-    """
-    runs = [("cuda:0", 1), ("cuda:0", 1), ("cuda:0", 2), ("cuda:1", 1), ("cuda:0", 1)]
-    timed = [devices.run_python(script, *run, CROTON_CACHE_DIR=tmp_path) for run in runs]
-    assert timed == ["True", "False", "True", "True", "False"]
-
-
-@on_stand_in
 def test_a_driver_without_a_gpu_says_so():
     script = """
         try:

@@ -1,5 +1,6 @@
 """Compiling and emitting for a GPU that is not here."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -16,7 +17,8 @@ import croton as ct
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 needs_toolkit = pytest.mark.skipif(not NVCC, reason="the CUDA toolkit is not installed")
 needs_stand_ins = pytest.mark.skipif(not devices.STAND_INS, reason="the stand-ins are not built")
-REAL = {"LD_LIBRARY_PATH": devices.PLAIN_LIBRARY_PATH}
+# nvcc goes with the system's GCC, and refuses a newer one that an environment may put first.
+REAL = {"LD_LIBRARY_PATH": devices.PLAIN_LIBRARY_PATH, "PATH": f"{os.defpath}:{os.environ['PATH']}"}
 
 
 def run(*command, folder):
@@ -54,6 +56,8 @@ def test_devices_and_options_are_checked_without_a_gpu(tmp_path):
     for arch in ("90", "sm_", "sm_090", "compute_90", "sm_90 -G"):
         with pytest.raises(ct.DeviceError, match="no architecture"):
             f.compile(arch=arch)
+    with pytest.raises(ct.Error, match="'norm' is taken in CUDA"):
+        f.emit(tmp_path, "norm", target="cuda")
     with pytest.raises(ct.Error, match="`parallel` is only for"):
         f.emit(tmp_path, target="cuda", parallel=True)
 

@@ -19,7 +19,9 @@ def compare(name, device, seconds):
     eager = systems.torch(workload, arrays, device=device)
     for got, want in zip(f(*ours), eager(), strict=True):
         want = want.detach().cpu().numpy()
-        np.testing.assert_allclose(np.asarray(got), want, atol=2e-3 * np.abs(want).max())
+        # Not per element: rounding may put an input of relu or max_pool on the other side of a tie.
+        error = np.linalg.norm(np.asarray(got) - want) / np.linalg.norm(want)
+        assert error < 1e-2, f"{name}: the results differ from PyTorch's by {error:.1%}"
     wait = torch.cpu.synchronize if device == "cpu" else lambda: torch.cuda.synchronize(device)
     a, b = (median_seconds(call, seconds, wait) for call in (lambda: f(*ours), eager))
     print(f"{name:18}{a * 1e6:12.1f}{b * 1e6:12.1f}{b / a:8.2f}", flush=True)
