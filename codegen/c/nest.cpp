@@ -37,6 +37,13 @@ bool Profile::has_scatter() const {
   return std::ranges::count(stage.statements, Kind::scatter, &Statement::kind) > 0;
 }
 
+std::vector<Profile> profiles_of(const Plan& plan, const Kernel& kernel) {
+  std::vector<Profile> profiles;
+  profiles.reserve(kernel.stages.size());
+  for (const Stage& stage : kernel.stages) profiles.emplace_back(plan, stage);
+  return profiles;
+}
+
 std::vector<Loop> collapsed_loops(std::span<const Profile> profiles, int begin, int end) {
   const Shape& domain = profiles[0].stage.domain;
   std::vector<Loop> loops;

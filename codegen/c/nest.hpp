@@ -43,6 +43,7 @@ struct Profile {
   bool is_crowded = false;
 };
 
+std::vector<Profile> profiles_of(const passes::Plan& plan, const passes::Kernel& kernel);
 /// The loops over axes [begin, end), which all these stages have.
 std::vector<Loop> collapsed_loops(std::span<const Profile> profiles, int begin, int end);
 Size iterations(std::span<const Loop> loops);

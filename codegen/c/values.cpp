@@ -43,11 +43,11 @@ void ValueWriter::forward(const Statement& statement) {
                                 .buffer = statement.buffer})] = statement.value;
 }
 
-Value ValueWriter::define(Value value, const std::string& text) {
+Value ValueWriter::define(const Value& value, const std::string& text) {
   const std::string declared =
       value.is_mask ? context_.unit.support.mask_type(value.dtype, lanes(value.is_vector))
                     : type(value.dtype, value.is_vector);
-  const auto [entry, is_new] = defined_.try_emplace(declared + text, std::move(value));
+  const auto [entry, is_new] = defined_.try_emplace(declared + text, value);
   if (is_new) {
     entry->second.name = new_name();
     *context_.code[entry->second.level] +=
@@ -145,7 +145,7 @@ Value ValueWriter::write_load(const Expr& expr) {
 
 Value ValueWriter::write_index(const Offset& offset) {
   const Address at = address(offset, -1);
-  const Value first = define({.dtype = int64, .level = at.level}, at.position);
+  Value first = define({.dtype = int64, .level = at.level}, at.position);
   if (at.stride == 0) return first;
   const Value steps = define({.dtype = int64, .is_vector = true},
                              call("iota", int64, true, {}) + " * " + context_.unit.size(at.stride));
@@ -168,6 +168,7 @@ Value ValueWriter::write_apply(const Expr& expr) {
   // Masks keep the width of what was compared, until they meet another.
   const DType dtype = given == bool_ ? operands.back().dtype : given;
   std::vector<std::string> names;
+  names.reserve(operands.size());
   for (const Value& operand : operands)
     names.push_back((operand.is_mask ? resized(operand, dtype) : operand).name);
   if (expr.dtype == bool_) {

@@ -122,7 +122,7 @@ class ValueWriter {
     return context_.padded.contains(buffer) ? Support::lane_count(context_.nest.lanes)
                                             : context_.left;
   }
-  Value define(Value value, const std::string& text);
+  Value define(const Value& value, const std::string& text);
   Value write(const passes::Expr& expr);
   Value write_load(const passes::Expr& expr);
   Value write_index(const passes::Offset& offset);

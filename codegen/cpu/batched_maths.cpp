@@ -72,6 +72,7 @@ void batch_maths(Unit& unit, const Stage& stage, ValueWriter& values, std::strin
     if (batch.operands.size() < kSmallestBatch) continue;
     const auto [depth, family, dtype] = key;
     std::vector<std::string> operands;
+    operands.reserve(batch.operands.size());
     for (const ExprId id : batch.operands) operands.push_back(values.value(id).name);
     // Room for whole vectors of any width.
     const std::string lanes = Support::lane_count(dtype == float64 ? Lanes::of64 : Lanes::of32);

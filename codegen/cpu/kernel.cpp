@@ -322,7 +322,7 @@ class KernelWriter {
   }
 
   /// The innermost reduced loops accumulate in a register, and any others in memory.
-  void write_reduction(const Statement& statement, Value term, const Nest& nest,
+  void write_reduction(const Statement& statement, const Value& term, const Nest& nest,
                        std::vector<Level>& levels, ValueWriter& values) {
     const DType dtype = term.dtype;
     const DType declared = plan_.buffers[statement.buffer].dtype;

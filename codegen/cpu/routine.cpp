@@ -20,6 +20,7 @@ TaskCode write_routine(Unit& unit, const passes::Step& step) {
     for (const Size& size : ir::part(node.inputs[i].shape(), batch_rank))
       sizes.push_back(unit.size(size));
   }
+  outputs.reserve(node.types.size());
   for (std::size_t i = 0; i < node.types.size(); ++i)
     outputs.push_back(item_of(step.writes[i], node.types[i].shape, true));
   for (const std::int64_t integer : node.attributes.integers)

@@ -129,8 +129,7 @@ Split split_range(const Size& extent, const Size& work, std::int64_t unit,
 }
 
 Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split) {
-  std::vector<Profile> profiles;
-  for (const Stage& stage : kernel.stages) profiles.emplace_back(plan, stage);
+  const std::vector<Profile> profiles = profiles_of(plan, kernel);
   const std::vector<Loop> shared = collapsed_loops(profiles, 0, kernel.depth);
   Schedule schedule{.shared_loops = static_cast<int>(shared.size()),
                     .streamed = choose_streamed(plan, kernel)};

@@ -132,6 +132,7 @@ class RoutineWriter {
         dtype_, chunks == 1 ? 1 : (count.is_static() ? count : busy) * state_elements);
     const auto total = [&](Tasks& tasks) {
       std::vector<std::string> inputs;
+      inputs.reserve(step_.reads.size());
       for (const BufferId buffer : step_.reads) inputs.push_back(tasks.pointer(buffer, false));
       return fmt::format("{}{{{}}}", kind, join(inputs));
     };
@@ -162,6 +163,7 @@ class RoutineWriter {
     const Size& count = node_.inputs[1].shape(-1);
     Tasks tasks;
     std::vector<std::string> arguments;
+    arguments.reserve(step_.reads.size() + 1);
     for (const BufferId buffer : step_.reads) arguments.push_back(tasks.pointer(buffer, false));
     arguments.push_back(tasks.pointer(step_.writes[0], true));
     add(std::move(tasks), items_ * count, size(items_ * count),

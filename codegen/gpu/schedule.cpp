@@ -117,8 +117,7 @@ Size Teams::items(std::size_t stage) const {
 }
 
 Teams form_teams(const Plan& plan, const Kernel& kernel, bool in_order, bool may_split) {
-  std::vector<Profile> profiles;
-  for (const Stage& stage : kernel.stages) profiles.emplace_back(plan, stage);
+  const std::vector<Profile> profiles = profiles_of(plan, kernel);
   const std::vector<Loop> shared = collapsed_loops(profiles, 0, kernel.depth);
   Teams teams{.outer_loops = static_cast<int>(shared.size())};
   for (const Profile& profile : profiles) {

@@ -36,6 +36,7 @@ constexpr Pass kPipeline[] = {
 
 std::vector<ir::Symbol> size_symbols(const ir::Program& program) {
   std::vector<ir::Symbol> sizes;
+  sizes.reserve(program.sizes.size());
   for (const ir::SizeParameter& parameter : program.sizes) sizes.push_back(parameter.symbol);
   return sizes;
 }

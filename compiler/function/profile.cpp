@@ -72,6 +72,7 @@ Profile Function::profile(const std::vector<Array>& arguments, Site site) const 
     ir::fail<DeviceError>(
         "times only the CPU's kernels; on a GPU, run the program under Nsight Systems");
   std::vector<ArrayView> views;
+  views.reserve(arguments.size());
   for (const Array& argument : arguments) views.push_back(argument.view());
   const auto binding = compiler::Binder(program, ir::current_origin()).bind(views);
   const ir::Arrays arrays = buffers_for(program, arguments, *binding);

@@ -25,7 +25,8 @@ const Array& SharedState::fetch(int device) {
   return wanted.array;
 }
 
-const Array& SharedState::keep_only(int device, const Array& array) {
+const Array& SharedState::keep_only(int device) {
+  const Array& array = device == kHostMemory ? value : copy_on(device).array;
   for (auto& [place, copy] : copies_) copy.is_current = place == device;
   return array;
 }
@@ -35,7 +36,7 @@ void SharedState::assign(const Array& elements) {
   const int device = elements.view().device;
   const Array& array = device == kHostMemory ? value : copy_on(device).array;
   runtime::copy_into(array.view(), elements.data(), device);
-  keep_only(device, array);
+  keep_only(device);
 }
 
 }  // namespace croton::ir

@@ -19,7 +19,9 @@ struct SharedState {
   /// The same, for a caller that may change them. Hold `mutex` alone.
   const Array& modify(int device = kHostMemory) {
     ++changes;
-    return on_gpus_ || device >= 0 ? keep_only(device, fetch(device)) : value;
+    if (!on_gpus_ && device < 0) return value;
+    fetch(device);
+    return keep_only(device);
   }
   /// Replaces the elements, on the device that `elements` is on. Hold `mutex` alone.
   void assign(const Array& elements);
@@ -38,7 +40,7 @@ struct SharedState {
   };
 
   const Array& fetch(int device);
-  const Array& keep_only(int device, const Array& array);
+  const Array& keep_only(int device);
   Copy& copy_on(int device);
 
   std::atomic<bool> on_gpus_ = false;

@@ -104,7 +104,7 @@ Size divide_by_positive(const Size& dividend, std::int64_t divisor) {
   for (const Term& term : Polynomial::terms_of(dividend)) {
     if (const auto exact = divide_term(term, {divisor, {}})) multiples.push_back(*exact);
   }
-  const Size whole =
+  Size whole =
       Polynomial::make(floor_divide(Polynomial::constant_of(dividend), divisor), multiples);
   const Size rest = dividend - whole * divisor;
   if (rest.is_static()) return whole;

@@ -33,7 +33,7 @@ bool are_apart(const Region& a, const Region& b) {
 }
 
 /// What the tensor is a finite multiple of, by its own node, or else the tensor itself.
-const Tensor& unscaled(const Tensor& values) {
+Tensor unscaled(const Tensor& values) {
   const Node& node = node_of(values);
   const ScalarOp* op = node.op == Op::map ? node.attributes.scalar : nullptr;
   if (op == &kNegative) return node.inputs[0];
@@ -44,10 +44,9 @@ const Tensor& unscaled(const Tensor& values) {
   return values;
 }
 
-const Tensor& source_of(const Tensor& values) {
-  const Tensor* source = &values;
-  for (int depth = 0; depth < kMostScalings; ++depth) source = &unscaled(*source);
-  return *source;
+Tensor source_of(Tensor values) {
+  for (int depth = 0; depth < kMostScalings; ++depth) values = unscaled(values);
+  return values;
 }
 
 /// `term`, scaled as `values` are from `source`.

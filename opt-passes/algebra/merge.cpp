@@ -33,8 +33,7 @@ bool same_bodies(const Node& a, const Node& b) {
 class Merger {
  public:
   Graph run(const Graph& graph) {
-    const Graph merged =
-        rewrite(graph, [&](const NodePtr& node, const NodePtr&) { return merge(node); });
+    Graph merged = rewrite(graph, [&](const NodePtr& node, const NodePtr&) { return merge(node); });
     if (extended_.empty()) return merged;
     // Whoever uses a scan that was later extended gets the extended one, so that only that runs.
     std::unordered_map<const Node*, NodePtr> rebuilt;

@@ -141,9 +141,9 @@ class Fuser {
       group.depth = static_cast<int>(group.domain.size());
       group.has_scatter = item.statement().kind == Kind::scatter;
       group.costs[group.domain.size()] = item.cost;
-      std::vector<bool> reduced;
-      for (std::size_t axis = 0; axis < group.domain.size(); ++axis)
-        reduced.push_back(item.statement().offset.stride(axis) == 0);
+      std::vector<bool> reduced(group.domain.size());
+      for (std::size_t axis = 0; axis < reduced.size(); ++axis)
+        reduced[axis] = item.statement().offset.stride(axis) == 0;
       if (item.statement().kind == Kind::reduce) group.reductions = {reduced};
     }
     items_.push_back(std::move(item));

@@ -15,6 +15,8 @@ typedef float vector __attribute__((vector_size(BYTES)));
 enum { kChains = 12, kSteps = 4000000 };
 static volatile vector seed = {0.5f, 0.25f};
 
+static volatile float total;
+
 static double multiply_add(void) {
 #pragma omp parallel
   {
@@ -25,8 +27,8 @@ static double multiply_add(void) {
       for (int j = 0; j < kChains; ++j) sums[j] = sums[j] * factor + factor;
     }
     for (int j = 1; j < kChains; ++j) sums[0] += sums[j];
-    volatile vector kept = sums[0];
-    (void)kept;
+    #pragma omp critical
+    for (int j = 0; j < BYTES / 4; ++j) total += sums[0][j];
   }
   return 2.0 * kSteps * kChains * (BYTES / 4) * omp_get_max_threads();
 }
