@@ -43,13 +43,15 @@ Params channel_params(const Param& weight, const Param& bias, const Param& mean,
 
 /// The effects that move the running statistics toward those of a batch of `count` values each.
 Tensors tracking(const Module& layer, const Moments& moments, const Size& count,
-                 std::optional<double> momentum) {
+                 std::optional<double> momentum, bool across_batch) {
   const DType dtype = moments.mean.dtype();
   const Tensor batches = layer.get("num_batches_tracked");
   const Tensor share =
       momentum ? ir::filled({dtype, {}}, *momentum) : 1 / ir::cast(batches + 1, dtype);
   const Tensor size = ir::cast(ir::size_value(count), dtype);
-  Tensors effects{ir::default_update(batches, batches + 1)};
+  Tensors effects;
+  // As in PyTorch, InstanceNorm keeps the count at 0, unless the average needs it.
+  if (across_batch || !momentum) effects.push_back(ir::default_update(batches, batches + 1));
   for (const auto& [name, observed] :
        NamedTensors{{"running_mean", moments.mean},
                     {"running_var", moments.variance * (size / (size - 1))}}) {
@@ -105,7 +107,8 @@ Tensor detail::ChannelNorm::forward(const Operand& x) const {
       across_batch_ ? ir::other_axes({1}, x.ndim()) : ir::axis_range(2, x.ndim());
   const Size count = ir::product(ir::picked(input.shape(), axes));
   const Moments moments(values, axes);
-  Tensors effects = tracks ? tracking(*this, moments, count, options_.momentum) : Tensors();
+  Tensors effects =
+      tracks ? tracking(*this, moments, count, options_.momentum, across_batch_) : Tensors();
   effects.push_back(functions::require_at_most(
       2, count, fmt::format("statistics of {} need two values per channel", ir::describe(x))));
   const Tensor result =

@@ -99,7 +99,18 @@ def test_casting_keeps_ties_values_and_freezing(rng):
     assert list(block.named_parameters()) == [*PARAMETERS[:4], "inner.0.bias"]
     assert {value.dtype.name for value in block.variables().values()} == {"float64", "int64"}
     assert_close(evaluate(block, x), before.astype("float64"), rtol=1e-5)
-    assert block.cast("bfloat16").shifts[0].dtype == "bfloat16" and block.to("cpu") is block
+    assert block.cast("bfloat16").shifts[0].dtype == "bfloat16"
+
+
+def test_moving_keeps_the_variables_and_their_values(pytestconfig):
+    layer = nn.Linear(3, 2)
+    weight, before = layer.weight, layer.state()
+    assert layer.to(pytestconfig.getoption("device")) is layer and layer.weight is weight
+    got = evaluate(layer, np.eye(3, dtype="float32"), mode="compile")
+    assert_close(got, before["weight"].T + before["bias"])
+    assert np.array_equal(layer.to("cpu").weight.get_value(), before["weight"])
+    with pytest.raises(ct.DeviceError, match="tpu"):
+        layer.to("tpu")
 
 
 LAYERS = {

@@ -28,10 +28,10 @@ def train_beside(ours, theirs, shapes, rng, *, mode="interpret", wrap=lambda m, 
     inputs = [ct.tensor(f"x{i}", shape) for i, shape in enumerate(shapes)]
     outputs = flattened(wrap(lambda *x: ours(*x, training=True, **masks), *inputs))
     loss = sum(ct.mean(ct.sin(y + 1)) for y in outputs)
-    updates = solvers.SGD(0.3).updates(loss, ours.parameters())
+    updates = solvers.SGD(0.05).updates(loss, ours.parameters())
     train = ct.function(inputs, outputs, updates, mode=mode)
     predict = flattened(wrap(lambda *x: ours(*x, **masks), *inputs))
-    optimizer = torch.optim.SGD(theirs.parameters(), 0.3)
+    optimizer = torch.optim.SGD(theirs.parameters(), 0.05)
     given = {k: torch.tensor(v) if isinstance(v, np.ndarray) else v for k, v in masks.items()}
     for function in [train] * 3 + [ct.function(inputs, predict, mode=mode)]:
         batch = [rng.normal(size=shape) for shape in shapes]
