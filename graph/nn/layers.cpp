@@ -178,7 +178,7 @@ Tensor Embedding::forward(const Operand& x) const {
   functions::require_integers(x, "indices");
   const Tensor weight = get("weight");
   const Tensor indices = ir::checked_index(x, weight.shape(0));
-  const Tensor rows = ir::gather(weight, {indices});
+  Tensor rows = ir::gather(weight, {indices});
   if (!padding_idx_) return rows;
   return where(expand_dims(indices == *padding_idx_, -1), stop_gradient(rows), rows);
 }

@@ -52,7 +52,7 @@ Tensor class_loss(const Tensor& input, const Tensor& target, const ClassLossOpti
   const Tensor rows = ir::move_axis(predictions(input), axis, last);
   const Tensor surprise = -(takes_logits ? log_softmax(rows) : rows);
   const DType dtype = rows.dtype();
-  const Size classes = rows.shape(last);
+  const Size& classes = rows.shape(last);
 
   Tensor truth;
   Tensor counts;
