@@ -57,7 +57,7 @@ def test_every_keyword_that_a_wrapper_passes_is_known():
         keyword.arg
         for source in PACKAGE.rglob("*.py")
         for call in ast.walk(ast.parse(source.read_text()))
-        if isinstance(call, ast.Call) and ast.unparse(call.func).startswith("_core.")
+        if isinstance(call, ast.Call) and re.fullmatch(r"_core\.\w+", ast.unparse(call.func))
         for keyword in call.keywords
     }
     assert passed - {None} == known
