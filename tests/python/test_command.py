@@ -1,6 +1,7 @@
 """The `croton` command, run as a user would."""
 
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -202,3 +203,10 @@ def test_doctor(tmp_path):
 @pytest.mark.parametrize("words", ["", "run", "emit", "inspect", "cache", "cache prune", "doctor"])
 def test_help(words):
     assert f"Usage: croton {words}" in croton(*words.split(), "--help")
+
+
+def test_profile_prints_a_table_and_writes_a_trace():
+    table = croton("profile", "m.croton", "-i", "both.npz", "--trace", "trace.json")
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert events
+    assert all(event["name"] in table for event in events)

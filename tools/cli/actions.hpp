@@ -43,6 +43,8 @@ std::vector<std::string> output_names(const Function& function);
 std::vector<Array> read_arguments(const Function& function, const FileOptions& inputs);
 void run(const Function& function, const FileOptions& inputs, const FileOptions& outputs);
 
+/// Writes a trace too, unless its path is empty.
+void profile(const Function& function, const FileOptions& inputs, const std::string& trace);
 /// The type, shape and first few elements.
 std::string summary(const Array& array);
 void inspect(const Function& function);

@@ -32,6 +32,7 @@ class Command {
     add_emit();
     with_model("inspect", "Show a function's inputs, outputs, shared values, sizes and kernels")
         ->callback([this] { inspect(model()); });
+    add_profile();
     add_convert();
     add_train();
     add_cache();
@@ -115,6 +116,14 @@ class Command {
       if (self_test_) emit_.self_test = read_arguments(function, inputs_);
       function.emit(folder_, emit_);
     });
+  }
+
+  void add_profile() {
+    CLI::App* command = with_model("profile", "Time each kernel of one call");
+    add_inputs(command);
+    command->add_option("--trace", target_, "Also write a trace that Perfetto opens")
+        ->type_name("FILE");
+    command->callback([this] { profile(model(), inputs_, target_); });
   }
 
   void add_convert() {

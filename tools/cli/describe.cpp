@@ -4,6 +4,7 @@
 
 #include "actions.hpp"
 #include "function/callable.hpp"
+#include "host/files.hpp"
 #include "values/extents.hpp"
 #include "values/number.hpp"
 
@@ -47,6 +48,12 @@ std::string summary(const Array& array) {
   for (std::int64_t i = 0; i < std::min(array.size(), kShown); ++i)
     text += (i == 0 ? " = " : ", ") + element(array, i);
   return array.size() > kShown ? text + ", ..." : text;
+}
+
+void profile(const Function& function, const FileOptions& inputs, const std::string& trace) {
+  const Profile times = function.profile(read_arguments(function, inputs));
+  fmt::print("{}", printable(times.text(), true));
+  if (!trace.empty()) runtime::write_atomically(trace, times.trace());
 }
 
 void inspect(const Function& function) {
