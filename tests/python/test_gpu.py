@@ -102,13 +102,13 @@ def test_arrays_on_a_gpu_serve_wherever_arrays_do():
     assert_array_equal(out, 3 * VALUES)
 
 
-@pytest.mark.parametrize("mode", ["compile", "interpret", "check"])
-def test_every_mode_takes_and_gives_arrays_on_the_device(mode):
+@pytest.mark.parametrize("chosen", ["compile", "interpret", "check"])
+def test_every_mode_takes_and_gives_arrays_on_the_device(chosen):
     x = ct.vector("x")
     total = ct.shared(np.zeros(()))
     table = np.arange(5000.0)
     outputs = [ct.sum(ct.exp(x)), ct.unique_values(x // 2), table[::-1] * x[0]]
-    f = on_gpu([x], outputs, updates={total: total + x[0]}, mode=mode)
+    f = on_gpu([x], outputs, updates={total: total + x[0]}, mode=chosen)
     assert f.device == "cuda:0"
     narrow = ct.Array(VALUES, "float32", "cuda")
     for calls, given in enumerate([VALUES, list(VALUES), narrow, narrow.astype("float64")], 1):
