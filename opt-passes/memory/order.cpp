@@ -98,6 +98,8 @@ class Orderer {
 
 }  // namespace
 
+bool is_barrier(const Node& node) { return node.primitive == &kBarrier; }
+
 NodePtr barrier() {
   const OriginScope scope({.operation = "recomputation"});
   return new_node(kBarrier, {},
@@ -122,8 +124,7 @@ Graph Ordered::pinned() const {
   for (const NodePtr& node : topological_order(graph)) needed.insert(node.get());
   Graph result{graph.inputs, graph.outputs};
   for (const NodePtr& node : nodes) {
-    if (needed.contains(node.get()) || node->primitive == &kBarrier)
-      result.effects.push_back(output_of(node));
+    if (needed.contains(node.get()) || is_barrier(*node)) result.effects.push_back(output_of(node));
   }
   return result;
 }

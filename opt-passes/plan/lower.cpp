@@ -3,6 +3,7 @@
 #include "algebra/inserts.hpp"
 #include "control/control.hpp"
 #include "gpu/select_library_calls.hpp"
+#include "memory/memory.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -23,6 +24,7 @@ bool fits_on_stack(const Size& elements) {
 }
 
 bool can_fail(const Step& step) {
+  if (!step.is_kernel() && is_barrier(*step.node)) return false;
   return (!step.is_kernel() && (ir::can_fail(step.node->op) || insists_on_algorithm(*step.node))) ||
          std::ranges::any_of(step.bodies,
                              [](const Block& body) { return std::ranges::any_of(body, can_fail); });

@@ -1,6 +1,7 @@
 #include <map>
 #include <set>
 
+#include "memory/memory.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -41,6 +42,7 @@ class WorkspacePlanner {
     std::set<BufferId> owned;
     for (std::size_t position = 0; position < block.size(); ++position) {
       const Step& step = block[position];
+      recomputes_ = recomputes_ || (!step.is_kernel() && is_barrier(*step.node));
       const auto dies = [&](BufferId buffer) {
         return owned.contains(buffer) && last_use[buffer] == position;
       };
@@ -72,7 +74,11 @@ class WorkspacePlanner {
              (bytes.is_static() ? slot->first.is_static() : slot->first == bytes);
     };
     auto found = free_.lower_bound(bytes);
-    if (!fits(found) && bytes.is_static() && found != free_.begin()) --found;
+    // A second computation will want the large slots again, so no gradient may settle in one.
+    if (recomputes_ && bytes.is_static() && fits(found) && found->first.value() / 4 > bytes.value())
+      found = free_.end();
+    else if (!fits(found) && bytes.is_static() && found != free_.begin())
+      --found;
     if (!fits(found)) {
       slots_.push_back(bytes);
       return static_cast<int>(slots_.size()) - 1;
@@ -84,6 +90,7 @@ class WorkspacePlanner {
   }
 
   Plan& plan_;
+  bool recomputes_ = false;
   std::vector<Size> slots_;
   std::multimap<Size, int, SizeOrder> free_;
   std::unordered_map<BufferId, int> slot_of_;

@@ -19,6 +19,7 @@ MANUAL = (HERE.parents[1] / "docs/saved-format.md").read_text()
 # Users have such files, so this one is never written again. A new version gets its own.
 VERSION_1 = (HERE / "fixtures/version1.croton").read_bytes()
 CONTENTS = VERSION_1[40:]
+LATER_KINDS = (HERE / "fixtures/later_kinds.croton").read_bytes()
 XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
 XXH3.restype, XXH3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
 
@@ -96,7 +97,13 @@ def test_the_fixture_holds_all_that_the_manual_lists():
     assert sealed(CONTENTS) == VERSION_1
     manual = MANUAL.split("## Kinds of node")[1]
     first_cells = " ".join(re.findall(r"^\| ([^|]*) \|", manual, re.MULTILINE))
-    assert walk(CONTENTS) == (set(range(1, 11)), set(re.findall(r"`(\w+)`", first_cells)))
+    tags, kinds = walk(CONTENTS)
+    assert tags == set(range(1, 11))
+    assert kinds | walk(LATER_KINDS[40:])[1] == set(re.findall(r"`(\w+)`", first_cells))
+
+
+def test_later_kinds_still_load():
+    np.testing.assert_allclose(load(LATER_KINDS)(0.5), [np.sin(0.5), np.cos(0.5)])
 
 
 def test_every_scalar_operation_in_the_manual_is_still_known():

@@ -53,9 +53,11 @@ def compare(block, shape, weight_shape):
     network = block, shape, [weight(*weight_shape) for _ in range(2 * BLOCKS)]
     steps = {"plain": step_of(*network)}
     plain = steps["plain"].report.workspace_bytes()
+    least = least_possible(*network)
     for part in (2, 4):
-        steps[f"memory_limit of 1/{part}"] = step_of(*network, memory_limit=plain // part)
-    steps["least possible"] = step_of(*network, memory_limit=least_possible(*network))
+        if least <= plain // part:
+            steps[f"memory_limit of 1/{part}"] = step_of(*network, memory_limit=plain // part)
+    steps["least possible"] = step_of(*network, memory_limit=least)
     steps["checkpoint of 4 blocks"] = step_of(*network, ct.checkpoint)
     batch = rng.normal(size=shape).astype("float32")
     seconds = dict.fromkeys(steps, np.inf)

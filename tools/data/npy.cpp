@@ -143,8 +143,8 @@ bool NpyContents::is_native() const {
 }
 
 Array NpyContents::copy() const {
-  Array array =
-      Array::copy_of({dtype, shape, elements.data()}, byte_strides(shape, dtype, fortran_order));
+  const void* const start = elements.data();
+  Array array = Array::copy_of({dtype, shape, start}, byte_strides(shape, dtype, fortran_order));
   make_native(array, big_endian);
   return array;
 }

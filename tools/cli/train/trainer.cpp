@@ -97,7 +97,8 @@ Tensors parameters_among(const Tensors& values, const TrainOptions& options) {
 template <class Options>
 Options with_common(Options own, const TrainOptions& options, std::int64_t steps,
                     bool scales_loss) {
-  if (options.weight_decay) own.weight_decay = *options.weight_decay;
+  if (const double decay = options.weight_decay.value_or(0); options.weight_decay)
+    own.weight_decay = decay;
   own.clip_norm = options.clip_norm;
   if (options.schedule == "cosine")
     own.schedule = solvers::cosine_decay(std::max<std::int64_t>(steps - options.warmup, 1));
