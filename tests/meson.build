@@ -10,6 +10,7 @@ test_main = static_library('test_main', 'main.cpp',
 # Each folder adds [name, sources, dependencies] for one test program.
 test_programs = []
 subdir('runtime')
+subdir('onnx')
 subdir('graph')
 subdir('opt-passes')
 subdir('codegen')

@@ -1,5 +1,6 @@
 """ONNX's own tests, read from the installed package."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ from onnx import numpy_helper
 import croton as ct
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
+
+# Their files hold 1.9e-7, the rounding error of one FFT, where the answer is 0 and 1e-7 is allowed.
+NOISY = ["test_dft_inverse", "test_dft_inverse_opset19"]
 
 
 def cases(kind="node"):
@@ -65,6 +69,8 @@ def run_cases(folders, run):
             assert_same(run(model, inputs), expected)
             passed.append(folder.name)
         except (ct.Error, AssertionError) as error:
-            is_refusal = "cannot import the model:" in str(error)
+            is_refusal = re.search(
+                "cannot import the model:|not supported by the backend", str(error)
+            )
             (refused if is_refusal else failed)[folder.name] = str(error)
     return passed, refused, failed

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from onnx_models import run_in_onnxruntime
 from scipy import integrate, optimize, special, stats
 
 from helpers import assert_close
@@ -77,3 +78,11 @@ def test_char_transformer_beats_the_frequencies_of_characters():
     entropy = stats.entropy(np.unique(list(text), return_counts=True)[1])
     assert losses[0] > entropy > np.mean(losses[-10:]) + 0.5
     assert len(written) == 300 and set(written) <= set(text)
+
+
+def test_onnx_fine_tuning(capsys):
+    example, printed = run("onnx_fine_tuning", capsys)
+    losses = printed[:, 1]
+    assert (np.diff(losses) < 0).all() and losses[-1] < losses[0] / 100
+    (found,) = run_in_onnxruntime(example.tuned, [example.POINTS])
+    assert_close(np.mean((found - example.TARGETS) ** 2, dtype=float), losses[-1], atol=2e-6)

@@ -143,6 +143,10 @@ std::string write_index(Writer& writer, const ir::Node& node) {
 
 Names write_cond(Writer& writer, const ir::Node& node) {
   const Names captured = writer(ir::part(node.inputs, 1));
+  // ONNX Runtime corrupts a branch's constants when it inlines the branch itself.
+  const Known* test = writer.knowledge().find(node.inputs[0]);
+  if (test != nullptr && test->is_numeric())
+    return writer.inlined(node.attributes.bodies[test->array.values<bool>()[0] ? 0 : 1], captured);
   const auto branch = [&](const char* name, int which) {
     return writer.nested(name, {}, node.types, [&](const Names&) {
       return writer.inlined(node.attributes.bodies[which], captured);

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "format/model.hpp"
-#include "ir/rewrite.hpp"
+#include "import/knowledge.hpp"
 
 namespace croton::onnx {
 
@@ -43,6 +43,7 @@ class Writer {
   /// The present graph, without the nodes that its outputs do not need.
   Graph finish(std::vector<Declaration> outputs, const Names& values);
 
+  Knowledge& knowledge() { return knowledge_; }
   /// What could not be written, each with the user's line.
   const std::set<std::string>& problems() const { return problems_; }
 
@@ -60,6 +61,7 @@ class Writer {
   std::string factor(const ir::Atom& atom);
 
   Level level_;
+  Knowledge knowledge_;
   std::map<ir::Symbol, std::string> symbols_;
   std::set<std::string> reserved_;
   std::set<std::string> problems_;

@@ -257,7 +257,7 @@ Values Call::either(const std::function<Values()>& first, const std::function<Va
   return importer_.either(first, second);
 }
 
-void Call::will_draw() { importer_.will_draw(); }
+bool Call::is_for_backend() const { return importer_.is_for_backend(); }
 
 void Call::require_all_heeded() const {
   for (const auto& [name, attribute] : unread_attributes_)

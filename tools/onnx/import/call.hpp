@@ -129,8 +129,8 @@ class Call {
   }
   /// The first, or the second if the first is refused. If both are, the first refusal counts.
   Values either(const std::function<Values()>& first, const std::function<Values()>& second);
-  /// Refuses the node where results must be comparable with other runtimes'.
-  void will_draw();
+  /// The backend refuses what cannot be compared with other runtimes' results.
+  bool is_for_backend() const;
 
   /// Refuses the node for any attribute or input that was not read.
   void require_all_heeded() const;

@@ -234,11 +234,4 @@ void Importer::fail_undecided(const Tensor& x) const {
                       fmt::join(inputs, " and "));
 }
 
-void Importer::will_draw() const {
-  if (rules_.allows_draws) return;
-  ir::fail<Error>(
-      "random draws are not supported by the backend, whose results are compared with other "
-      "runtimes': use onnx.load");
-}
-
 }  // namespace croton::onnx

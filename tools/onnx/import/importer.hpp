@@ -16,7 +16,7 @@ struct NeedsConstants {
 struct ImportRules {
   /// The tensors that a new import could fix, with the inputs that they belong to.
   ir::TensorMap<std::string> fixable;
-  bool allows_draws = true;
+  bool is_for_backend = false;
 };
 
 class Importer {
@@ -37,7 +37,7 @@ class Importer {
   Values either(const std::function<Values()>& first, const std::function<Values()>& second);
   Knowledge& knowledge() { return knowledge_; }
   [[noreturn]] void fail_undecided(const Tensor& x) const;
-  void will_draw() const;
+  bool is_for_backend() const { return rules_.is_for_backend; }
 
  private:
   struct Refusal {

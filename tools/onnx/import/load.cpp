@@ -162,7 +162,7 @@ Specialized import_for(const Model& model, const std::map<std::string, Given>& a
   const Inputs inputs(model.graph);
   std::unordered_map<std::string, Value> given;
   Tensors parameters;
-  ImportRules rules{.allows_draws = false};
+  ImportRules rules{.is_for_backend = true};
   Names problems;
   for (const Declaration& input : inputs.free) {
     if (const std::string problem = type_problem(input, true); !problem.empty()) {

@@ -94,19 +94,26 @@ Tensor centred(Call& call, int input, int zero, Shaping shaped) {
 }
 
 /// `unit` is the value of a 1 in `sums`. Inputs 6 and 7 describe the result.
-Values requantized(Call& call, const Tensor& sums, const Tensor& unit) {
-  return {rounded(ir::cast(sums, float32) * (unit / call.wide(6)), call[7], call[7].dtype())};
+Tensor in_result_steps(Call& call, const Tensor& sums, const Tensor& unit) {
+  return ir::cast(sums, float32) * (unit / call.wide(6));
 }
 
 Values quantized_product(Call& call) {
-  return requantized(call, matmul(centred(call, 0, 2, per_row), centred(call, 3, 5, per_column)),
-                     per_row(call.wide(1), call[0]) * call.wide(4));
+  const Tensor sums = matmul(centred(call, 0, 2, per_row), centred(call, 3, 5, per_column));
+  const Tensor steps = in_result_steps(call, sums, per_row(call.wide(1), call[0]) * call.wide(4));
+  const Tensor y = rounded(steps, call[7], call[7].dtype()).tensor;
+  if (!call.is_for_backend() || y.dtype() != int8) return {y};
+  return {
+      ir::after(y, {ir::check(all(y == rint(steps) + call[7]),
+                              "ONNX's specification saturates an int8 result that overflows, but "
+                              "its tests wrap it, so that is not supported by the backend")})};
 }
 
 Values quantized_convolution(Call& call) {
   Tensor sums = convolve(call, centred(call, 0, 2, per_column), centred(call, 3, 5, per_filter));
   if (call.has(8)) sums = sums + per_channel(call[8], sums);
-  return requantized(call, sums, call.wide(1) * per_channel(call.wide(4), sums));
+  const Tensor steps = in_result_steps(call, sums, call.wide(1) * per_channel(call.wide(4), sums));
+  return {rounded(steps, call[7], call[7].dtype())};
 }
 
 constexpr std::string_view kIntegersOnly = "Integer types, down to 2 bits.";

@@ -90,7 +90,9 @@ Values mel_weights(Call& call) {
 }
 
 random::Stream stream_for(Call& call) {
-  call.will_draw();
+  if (call.is_for_backend())
+    ir::fail<Error>(
+        "random draws differ between runtimes, so they are not supported by the backend");
   if (!call.has_attribute("seed")) return random::global_stream();
   return random::Stream(call.op() == "Dropout"
                             ? call.integer("seed")

@@ -1,0 +1,115 @@
+"""ONNX's own tests: each passes or is refused, and none is answered wrongly."""
+
+import re
+import unittest
+from pathlib import Path
+
+import numpy as np
+import onnx.backend.test
+import pytest
+from onnx_models import run_in_onnxruntime
+from onnx_suite import DATA, NOISY, assert_same, cases, read_case, run_cases
+
+import croton as ct
+from croton import _core
+
+MANUAL = Path(__file__).parents[2] / "docs/onnx.md"
+
+
+def backend(mode):
+    return lambda model, inputs: ct.onnx.backend.prepare(model, mode=mode).run(inputs)
+
+
+def test_every_node_test_passes_or_is_refused():
+    passed, refused, failed = run_cases(cases(), backend("interpret"))
+    assert list(failed) == NOISY
+    stated = f"{len(passed):,} of the {len(cases()):,} node tests"
+    assert stated in " ".join(MANUAL.read_text().split())
+    for name, message in refused.items():
+        assert re.search("not supported|supported in opsets|must be known", message), name
+
+
+@pytest.mark.parametrize("name", NOISY)
+def test_noisy_cases_against_numpy_in_float64(name):
+    model, inputs, _ = read_case(DATA / "node" / name)
+    exact = np.fft.ifft(inputs[0].astype("float64") @ [1, 1j], axis=1)
+    (found,) = backend("interpret")(model, inputs)
+    assert_same(found, np.stack([exact.real, exact.imag], axis=-1).astype("float32"))
+
+
+@pytest.mark.parametrize("name", ["2D_int8_float32", "3D_int8_float32"])
+def test_int8_products_saturate_as_in_onnxruntime(name):
+    model, inputs, _ = read_case(DATA / "node" / f"test_qlinearmatmul_{name}")
+    assert_same([ct.onnx.load(model, mode="interpret")(*inputs)], run_in_onnxruntime(model, inputs))
+
+
+@pytest.mark.parametrize("kind", ["simple", "pytorch-converted", "pytorch-operator"])
+def test_whole_models(kind):
+    passed, refused, failed = run_cases(cases(kind), backend("interpret"))
+    assert failed == {}
+    assert len(passed) > len(refused)
+
+
+def test_a_sample_compiled():
+    passed, _, failed = run_cases(np.random.default_rng(0).choice(cases(), 120), backend("compile"))
+    assert failed.keys() <= set(NOISY)
+    assert len(passed) > 90
+
+
+def with_run_time_sizes(model, inputs):
+    """Opens every size but 1, and fixes small integer inputs, which may be shapes or axes."""
+    shapes, constants, arguments = {}, {}, []
+    for declared, value in zip(model.graph.input, inputs, strict=True):
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+            raise ct.Error("cannot import the model: it needs the backend")
+        declared.type.tensor_type.ClearField("shape")
+        if value.size <= 8 and value.ndim < 2 and (arguments or value.dtype.kind != "f"):
+            constants[declared.name] = value
+        else:
+            shapes[declared.name] = [1 if n == 1 else None for n in value.shape]
+            arguments.append(value)
+    results = ct.onnx.load(model, shapes=shapes, constants=constants, mode="interpret")(*arguments)
+    if isinstance(results, ct.Array):
+        results = np.asarray(results).astype("bfloat16")
+    return results if isinstance(results, list) else [results]
+
+
+def test_node_tests_with_run_time_sizes():
+    incomparable = re.compile("bernoulli|training_dropout|qlinearmatmul_.D_int8|dft_inverse")
+    folders = [folder for folder in cases() if not incomparable.search(folder.name)]
+    passed, _, failed = run_cases(folders, with_run_time_sizes)
+    assert failed == {}
+    assert len(passed) > 1300
+
+
+def test_onnxs_runner_takes_the_backend():
+    suite = onnx.backend.test.BackendTest(ct.onnx.backend, __name__).test_cases[
+        "OnnxBackendNodeModelTest"
+    ]
+    names = ["add", "castlike_FLOAT_to_BFLOAT16", "loop13_seq", "reshape_one_dim", "top_k"]
+    result = unittest.TestResult()
+    unittest.TestSuite(suite(f"test_{name}_cpu") for name in names).run(result)
+    assert (result.testsRun, result.errors, result.failures, result.skipped) == (5, [], [], [])
+
+
+def test_the_backend_specialises_on_deciding_values_at_each_call():
+    model, (data, _), _ = read_case(DATA / "node/test_reshape_reduced_dims")
+    prepared = ct.onnx.backend.prepare(model, mode="interpret")
+    for scale, shape in enumerate([(2, 12), (6, 4), (2, 12)]):
+        outputs = prepared.run({"shape": np.array(shape), "data": data * scale})
+        assert_same(outputs["reshaped"], (data * scale).reshape(shape))
+    with pytest.raises(ct.Error, match=r"takes \['data', 'shape'\], but got 1"):
+        prepared.run([data])
+    with pytest.raises(ct.DeviceError):
+        ct.onnx.backend.prepare(model, "TPU")
+
+
+def test_run_node():
+    node = onnx.helper.make_node("Clip", ["x", "", "top"], ["y"])
+    x = np.float32([1, 5])
+    assert_same(ct.onnx.backend.run_node(node, [x, np.float32(2)]), [np.float32([1, 2])])
+
+
+def test_the_manual_has_the_table_of_operators():
+    table = _core.onnx_operator_table()
+    assert MANUAL.read_text().endswith(table), "end it with croton._core.onnx_operator_table()"
