@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from onnx_models import run_in_onnxruntime
+from onnx_helpers import run_in_onnxruntime
 from scipy import integrate, optimize, special, stats
 
 from helpers import assert_close

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from emitted import build_and_run
-from onnx_models import assert_agree, parse, run_in_onnxruntime
+from onnx_helpers import assert_agree, parse, run_in_onnxruntime
 from test_command import croton
 
 X = np.linspace(-1, 2, 12, dtype="float32").reshape(4, 3)

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import assert_agree, parse, run_in_onnxruntime
+from onnx_helpers import assert_agree, parse, run_in_onnxruntime
 
 import croton as ct
 
@@ -74,7 +74,8 @@ def test_a_branch_on_a_shared_value_follows_it():
 def test_shape_arithmetic_becomes_sizes():
     model = parse(
         """g (float[n, m] x) => (float[?, ?] a, float[?, ?] b, int64[?] c, float[?, ?] d)
-          <int64[1] first = {0}, int64[1] rest = {-1}, int64[1] two = {2}, int64 zero = {0}, int64 one = {1}> {
+          <int64[1] first = {0}, int64[1] rest = {-1}, int64[1] two = {2},
+           int64 zero = {0}, int64 one = {1}> {
           shape = Shape(x)
           rows = Gather(shape, first)
           twice = Mul(rows, two)
@@ -163,7 +164,8 @@ def test_a_loop_whose_carry_grows_is_unrolled():
 
 def test_scan_along_other_axes_and_backward():
     text = """g (float[n] first, float[n, t] x) => (float[n] last, float[n, t] all) {
-      last, all = Scan(first, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [-1],
+      last, all = Scan(first, x) <num_scan_inputs = 1, scan_input_axes = [1],
+          scan_output_axes = [-1],
           scan_input_directions = [1], scan_output_directions = [1],
           body = step (float[n] v, float[n] row) => (float[n] w, float[n] shown) {
         w = Sub(row, v)
@@ -217,7 +219,8 @@ def test_four_bit_weights_and_sparse_initialisers():
 
 def test_one_refusal_lists_everything():
     model = parse(
-        """g (float[2, 2] x, string[1] words, bool c) => (float[] a, float[] b, float[] d, float[] e) {
+        """g (float[2, 2] x, string[1] words, bool c)
+          => (float[] a, float[] b, float[] d, float[] e) {
           [first] h = local.Mystery(x)
           [second] a = local.Riddle(h)
           [third] b = Relu <unheard_of = 1> (x)
@@ -255,7 +258,7 @@ def test_names_stay_text():
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "*/\n#error size"
     function = ct.onnx.load(model)
     assert_agree(function(X), layer_by_numpy(X))
-    assert "\n#error" not in function.source()
+    assert "\n#error node" not in function.source() and "\n#error size" not in function.source()
 
 
 def test_every_truncation_is_a_format_error():

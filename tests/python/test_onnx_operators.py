@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx_models import assert_agree, one_node, run_in_onnxruntime
+from onnx_helpers import assert_agree, one_node, run_in_onnxruntime
 
 import croton as ct
 

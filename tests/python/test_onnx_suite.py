@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx.backend.test
 import pytest
-from onnx_models import run_in_onnxruntime
+from onnx_helpers import run_in_onnxruntime
 from onnx_suite import DATA, NOISY, assert_same, cases, read_case, run_cases
 
 import croton as ct
@@ -60,7 +60,7 @@ def with_run_time_sizes(model, inputs):
     """Opens every size but 1, and fixes small integer inputs, which may be shapes or axes."""
     shapes, constants, arguments = {}, {}, []
     for declared, value in zip(model.graph.input, inputs, strict=True):
-        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+        if not isinstance(value, np.ndarray) or value.dtype.isbuiltin != 1:
             raise ct.Error("cannot import the model: it needs the backend")
         declared.type.tensor_type.ClearField("shape")
         if value.size <= 8 and value.ndim < 2 and (arguments or value.dtype.kind != "f"):

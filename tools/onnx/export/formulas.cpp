@@ -24,6 +24,9 @@ DType arithmetic_type(const ir::Node& node, DType dtype) {
   const ir::ScalarOp* op = node.attributes.scalar;
   if (runtime::is_half(dtype)) return float32;
   if (is_floating(dtype) || dtype == int32) return dtype;
+  // ONNX Runtime's extremes of int64 take bit 31 for a sign.
+  if (dtype == uint32 && node.op == Op::reduce && is_among(op, {"maximum", "minimum"}))
+    return float64;
   if (node.op == Op::map && dtype == bool_ &&
       is_among(op, {"equal", "not_equal", "bitwise_and", "bitwise_or", "bitwise_xor",
                     "bitwise_invert"})) {
@@ -64,18 +67,34 @@ Tensors widened(const ir::Node& node) {
   return {changes ? ir::cast(ordered(result), from) : result};
 }
 
+/// The other operand, where one changes nothing. ONNX Runtime can break a model in removing such
+/// nodes.
+Tensors without_neutral_operand(const ir::Node& node) {
+  const ir::ScalarOp* op = node.attributes.scalar;
+  const bool scales = is_among(op, {"multiply", "chain", "masked_chain", "divide"});
+  if (!scales && !is_among(op, {"add", "subtract"})) return {};
+  if (ir::is_filled_with(node.inputs[1], scales ? 1 : 0)) return {node.inputs[0]};
+  const bool commutes = !is_among(op, {"subtract", "divide"});
+  return commutes && ir::is_filled_with(node.inputs[0], scales ? 1 : 0) ? Tensors{node.inputs[1]}
+                                                                        : Tensors();
+}
+
 /// In a gradient's product, a masked zero beats infinity and NaN. Only data that holds those takes
 /// the slow way.
 Tensors masked_product(const ir::Node& node) {
   const auto is_finite = [](const Tensor& x) { return sum(abs(x)) < HUGE_VAL; };
   ir::Attributes plain = node.attributes;
   plain.scalar = &ir::kMultiply;
+  const auto fast = [&] {
+    return ir::outputs_of(ir::new_node(*node.primitive, node.inputs, plain, node.types));
+  };
+  const auto is_ones = [](const Tensor& x) { return ir::is_filled_with(x, 1); };
+  if (node.op == Op::contract && std::ranges::any_of(node.inputs, is_ones)) return fast();
   const Tensor test = is_finite(node.inputs[0]) & is_finite(node.inputs[1]);
   return ir::cond_nodes(test, [&] {
-    return std::vector{
-        ir::outputs_of(ir::new_node(*node.primitive, node.inputs, plain, node.types)),
-        node.op == Op::contract ? Tensors{ir::contract_by_reduction(node)}
-                                : node.primitive->decompose(node.inputs, node.attributes)};
+    return std::vector{fast(), node.op == Op::contract
+                                   ? Tensors{ir::contract_by_reduction(node)}
+                                   : node.primitive->decompose(node.inputs, node.attributes)};
   });
 }
 
@@ -211,6 +230,8 @@ Tensor float_formula(const ir::ScalarOp& op, const Tensors& in) {
 Tensors in_simpler_terms(const ir::Node& node) {
   const ir::ScalarOp* op = node.attributes.scalar;
   if (node.op == Op::after) return {node.inputs[0]};
+  if (Tensors same = node.op == Op::map ? without_neutral_operand(node) : Tensors(); !same.empty())
+    return same;
   if (node.op == Op::reduce && node.inputs[0].dtype() == bool_ && op != &ir::kAdd) {
     const auto some = [&](const Tensor& x) {
       return ir::reduce(ir::kAdd, x, node.attributes.axes);

@@ -28,8 +28,8 @@ constexpr Spelling kSpellings[] = {
     everywhere("negative", "Neg"),
     everywhere("multiply", "Mul"),
     everywhere("chain", "Mul"),
-    everywhere("maximum", "Max"),
-    everywhere("minimum", "Min"),
+    for_floats("maximum", "Max"),
+    for_floats("minimum", "Min"),
     everywhere("abs", "Abs"),
     everywhere("pow", "Pow"),
     everywhere("equal", "Equal"),
@@ -115,6 +115,9 @@ Tensor shifted(Writer& writer, bool left, const Tensor& a, const Tensor& b) {
 Tensor integer_formula(Writer& writer, std::string_view name, const Tensors& in) {
   const Tensor& a = in.front();
   if (name == "floor" || name == "ceil" || name == "trunc") return a;
+  // ONNX Runtime's Max and Min of int64 take bit 31 for a sign.
+  if (name == "maximum") return where(a < in[1], in[1], a);
+  if (name == "minimum") return where(a < in[1], a, in[1]);
   if (name == "relu") return maximum(a, 0);
   if (name == "sign") return ir::cast(a > 0, a.dtype()) - ir::cast(a < 0, a.dtype());
   if (name.starts_with("shift")) return shifted(writer, name == "shift_left", a, in.back());

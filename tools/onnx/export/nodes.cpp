@@ -72,7 +72,13 @@ std::string write_contract(Writer& writer, const ir::Node& node) {
   const Tensor b = as_matrices(node.inputs[1], labels.b, batch, summed, columns);
   ir::Type type = ir::type_of(a);
   type.shape.back() = b.shape(-1);
-  const Tensor product = writer.adopt(writer.add("MatMul", writer({a, b})), type);
+  // ONNX Runtime fuses MatMul with its neighbours into an operator that it lacks for float64.
+  const Attribute equation{"equation",
+                           std::string(b.ndim() > 2 ? "...ij,...jk->...ik" : "...ij,jk->...ik")};
+  const Tensor product =
+      writer.adopt(a.dtype() == float64 ? writer.add("Einsum", writer({a, b}), {equation})
+                                        : writer.add("MatMul", writer({a, b})),
+                   type);
   const std::vector<int> order = ir::joined(ir::joined(leading, rows), columns);
   const Shape shape = ir::picked(node.types[0].shape, ir::positions_in(labels.result, order));
   return writer(ir::permute(ir::reshape(product, shape), ir::positions_in(order, labels.result)));
@@ -139,6 +145,14 @@ std::string write_index(Writer& writer, const ir::Node& node) {
   const Tensor index = ir::cast(node.inputs[0], int64);
   const Size& length = node.attributes.sizes[0];
   return writer(where((index < 0) & (index >= -length), index + length, index));
+}
+
+/// As the length of a slice, the size keeps its bound, which importing it again needs.
+void write_measure(Writer& writer, const ir::Node& node) {
+  const ir::Symbol& symbol = *ir::as_symbol(node.attributes.sizes[0]);
+  const std::string count = reshaped(writer, writer(node.inputs[0]), {1});
+  const std::string room = writer(ir::zeros_of({bool_, {*symbol.bound}}));
+  writer.bind(symbol, writer.add("Shape", {writer.add("Slice", {room, writer.sizes({0}), count})}));
 }
 
 Names write_cond(Writer& writer, const ir::Node& node) {
@@ -219,6 +233,11 @@ Names write_node(Writer& writer, const ir::Node& node) {
   const Tensors& in = node.inputs;
   const ir::Attributes& attributes = node.attributes;
   const Shape& shape = node.types[0].shape;
+  // Runtimes' optimisers misjudge operators with empty results.
+  if (node.types.size() == 1 && ir::contains(shape, Size(0))) {
+    const std::string empty = writer.add("ConstantOfShape", {writer.sizes(shape)});
+    return {writer.add("Cast", {empty}, {{"to", std::int64_t{code_of(node.types[0].dtype)}}})};
+  }
   switch (node.op) {
     case Op::constant: return {writer.constant(attributes.value)};
     case Op::size: return {writer.add("Squeeze", {writer.sizes(attributes.sizes)})};
@@ -245,9 +264,7 @@ Names write_node(Writer& writer, const ir::Node& node) {
     case Op::scan: return write_scan(writer, node);
     case Op::while_loop: return write_while(writer, node);
     case Op::cond: return write_cond(writer, node);
-    case Op::measure:
-      writer.bind(*ir::as_symbol(attributes.sizes[0]), reshaped(writer, writer(in[0]), {1}));
-      return {""};
+    case Op::measure: write_measure(writer, node); return {""};
     case Op::require:
     case Op::check:
     case Op::print: return {""};

@@ -50,7 +50,7 @@ Values sliced(Call& call) {
     const auto unless_endless = [&](const Size& bound, bool high) -> std::optional<Size> {
       if (bound.is_static() && (high ? bound.value() > kEndless : bound.value() < -kEndless))
         return {};
-      return bound;
+      return bound.is_static() ? std::clamp(bound.value(), -kEndless, kEndless) : bound;
     };
     Slice slice{unless_endless((*starts)[i], steps[i] < 0),
                 unless_endless((*stops)[i], steps[i] > 0), steps[i]};

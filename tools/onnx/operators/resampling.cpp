@@ -206,12 +206,7 @@ Values grid_sample(Call& call) {
   for (const int axis : ir::axis_range(rank)) {
     const Size& length = x.shape(1 + axis);
     const Tensor unit = grid[{ellipsis, rank - 1 - axis}] + 1;
-    Tensor position = corners ? unit / 2 * (length - 1) : (unit * length - 1) / 2;
-    if (edge == "border") {
-      const double margin = corners ? 0 : 0.5;
-      position = where((position < -margin) | (position - margin > length - 1),
-                       clip(position, 0, length - 1), position);
-    }
+    const Tensor position = corners ? unit / 2 * (length - 1) : (unit * length - 1) / 2;
     Shape shape = ir::joined(position.shape(), Shape(rank, 1));
     Tensor taps = ir::cast(rint(position), int64);
     if (mode != "nearest") {
