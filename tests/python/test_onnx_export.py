@@ -67,8 +67,8 @@ def test_functions_of_floats(name, dtype):
     x = np.array(
         [-np.inf, -7.5, -1, -0.4, -1e-9, -0.0, 0, 1e-4, 0.3, 0.9, 1, 2.5, 8, np.inf, np.nan], dtype
     )
-    # ONNX Runtime's Erf gives 1 for NaN.
-    check(lambda x: [getattr(ct, name)(x)], x[:-1] if name == "erf" else x)
+    # ONNX Runtime's Erf gives 1 for NaN, and its Gelu NaN for minus infinity.
+    check(lambda x: [getattr(ct, name)(x)], {"erf": x[:-1], "gelu": x[1:]}.get(name, x))
 
 
 @pytest.mark.parametrize("dtype", FLOATS + INTEGERS)

@@ -60,7 +60,11 @@ def with_run_time_sizes(model, inputs):
     """Opens every size but 1, and fixes small integer inputs, which may be shapes or axes."""
     shapes, constants, arguments = {}, {}, []
     for declared, value in zip(model.graph.input, inputs, strict=True):
-        if not isinstance(value, np.ndarray) or value.dtype.isbuiltin != 1:
+        if (
+            not declared.type.HasField("tensor_type")
+            or value.dtype.isbuiltin != 1
+            or value.dtype == object
+        ):
             raise ct.Error("cannot import the model: it needs the backend")
         declared.type.tensor_type.ClearField("shape")
         if value.size <= 8 and value.ndim < 2 and (arguments or value.dtype.kind != "f"):

@@ -82,14 +82,13 @@ std::string kernel_gradient(Writer& writer, const ir::Node& node, Slides slides)
 }
 
 Names pool(Writer& writer, const ir::Node& node) {
-  Tensor x = node.inputs[0];
-  Slides slides = spatial::slides_of(node.attributes);
+  const Tensor& x = node.inputs[0];
+  const Slides slides = spatial::slides_of(node.attributes);
   const Shape pads = pads_of(slides);
   // ONNX Runtime miscounts padding that is not the same everywhere.
   if (node.primitive == &spatial::kAvgPool && node.attributes.integers.back() != 0 &&
       std::ranges::count(pads, pads[0]) < std::ssize(pads)) {
-    x = spatial::padded(x, slides);
-    for (Slide& slide : slides) slide.before = slide.after = 0;
+    return {};
   }
   if (x.ndim() != std::ssize(slides) + 2 || !ir::is_static(pads_of(slides))) return {};
   const auto is_wide = [](const Slide& slide) {
