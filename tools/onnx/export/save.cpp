@@ -85,6 +85,7 @@ Model export_model(const Function& function, const SaveOptions& options) {
 
 std::vector<Data*> large_tensors(Graph& graph) {
   std::vector<Data*> tensors;
+  tensors.reserve(graph.initializers.size());
   for (Data& data : graph.initializers) tensors.push_back(&data);
   for (Node& node : graph.nodes) {
     if (node.op == "Constant") tensors.push_back(&std::get<Data>(node.attributes[0].value));

@@ -104,7 +104,7 @@ Array Stored::from_bytes(std::string bytes) const {
   require_bytes(bytes.size());
   if (element_.bits > 0) return unpacked(bytes.data());
   // A short string keeps its bytes within itself, where they need not be aligned.
-  if (bytes.size() <= sizeof bytes)
+  if (bytes.size() <= sizeof(std::string))
     return with_plain_bools(Array::copy_of({*element_.dtype, shape_, bytes.data()}));
   const auto owner = std::make_shared<std::string>(std::move(bytes));
   return with_plain_bools(Array::borrow(*element_.dtype, shape_, owner->data(), owner));
