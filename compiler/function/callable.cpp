@@ -112,12 +112,14 @@ Callable::Callable(Definition definition, FunctionOptions options)
     return;
   FunctionOptions roomy = this->options;
   roomy.memory_limit.reset();
-  unlimited_ = std::make_unique<const Callable>(this->definition, roomy);
+  auto unlimited = std::make_unique<Callable>(this->definition, roomy);
+  unlimited->may_prepare_ = false;
+  unlimited_ = std::move(unlimited);
 }
 
 Callable::~Callable() = default;
 
-const Executable& Callable::executable() const { return executable_.get(program); }
+const Executable& Callable::executable() const { return executable_.get(program, may_prepare_); }
 
 const GpuExecutable& Callable::gpu_executable() const {
   return gpu_executable_.get(program, options, device);

@@ -88,6 +88,8 @@ class Callable {
   Binder binder_;
   /// Only with a memory limit and run-time sizes.
   std::unique_ptr<const Callable> unlimited_;
+  /// Not for such a version, since prepared weights would come on top of the limit.
+  bool may_prepare_ = true;
   /// In order of address, which is the order of locking.
   std::vector<Slot> slots_;
   Lazy<Executable> executable_;

@@ -37,16 +37,20 @@ struct Executable::Prepared {
 /// missing.
 struct Executable::Request {
   Plans& plans(const ir::Program& program) {
-    return made ? *made : made.emplace(plan_with_preparation(program));
+    if (!made) made = may_prepare ? plan_with_preparation(program) : Plans{plan_program(program)};
+    return *made;
   }
 
   std::string key;
   std::optional<Plans> made;
   std::string source;
+  bool may_prepare = true;
 };
 
-Executable::Executable(const ir::Program& program)
-    : Executable(program, Request{ir::canonical_bytes(program)}) {}
+Executable::Executable(const ir::Program& program, bool may_prepare)
+    : Executable(program,
+                 Request{.key = ir::canonical_bytes(program) + (may_prepare ? "" : "unprepared"),
+                         .may_prepare = may_prepare}) {}
 
 Executable::Executable(const ir::Program& program, Plans plans, const std::string& source)
     : Executable(program,

@@ -40,7 +40,7 @@ struct Plans;
 /// A program's machine code for this CPU, from the cache or newly compiled.
 class Executable : public Compiled {
  public:
-  explicit Executable(const ir::Program& program);
+  explicit Executable(const ir::Program& program, bool may_prepare = true);
   /// From these plans, whose call has been written as `source`.
   Executable(const ir::Program& program, Plans plans, const std::string& source);
 

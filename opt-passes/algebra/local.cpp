@@ -44,6 +44,23 @@ Tensor slice_before(const Node& view, const std::vector<int>& axes, const Region
   return source.size() == product(region.shape) ? reshape(source, region.shape) : Tensor();
 }
 
+/// The piece of a concatenation that holds all of `region`, which then counts from that piece.
+const Tensor* piece_with(const Node& node, Region& region) {
+  if (node.op != Op::concatenate) return nullptr;
+  const int axis = node.attributes.axes[0];
+  Size start = region.starts[axis];
+  for (const Tensor& piece : node.inputs) {
+    const Size room = piece.shape()[axis] - start;
+    if (region.steps[axis] == 1 && provably_nonnegative(start) &&
+        provably_nonnegative(room - region.shape[axis])) {
+      region.starts[axis] = start;
+      return &piece;
+    }
+    start = -room;
+  }
+  return nullptr;
+}
+
 Tensor slice_of(const Node& inner, Region region) {
   if (const auto axes = axes_through(inner)) return slice_before(inner, *axes, region);
   if (inner.op == Op::slice) {
@@ -54,17 +71,11 @@ Tensor slice_of(const Node& inner, Region region) {
     }
     return slice(inner.inputs[0], region);
   }
-  if (inner.op != Op::concatenate) return {};
-  const int axis = inner.attributes.axes[0];
-  for (const Tensor& piece : inner.inputs) {
-    const Size room = piece.shape()[axis] - region.starts[axis];
-    if (region.steps[axis] == 1 && provably_nonnegative(region.starts[axis]) &&
-        provably_nonnegative(room - region.shape[axis])) {
-      return slice(piece, region);
-    }
-    region.starts[axis] = -room;
-  }
-  return {};
+  // A loop, since appending again and again nests concatenations to any depth.
+  const Tensor* piece = nullptr;
+  while (const Tensor* next = piece_with(piece != nullptr ? node_of(*piece) : inner, region))
+    piece = next;
+  return piece != nullptr ? slice(*piece, region) : Tensor();
 }
 
 /// The operation on the broadcasts' sources, over only the axes along which one of them varies.

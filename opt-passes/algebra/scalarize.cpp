@@ -2,6 +2,7 @@
 // mostly zero. As scalars, those zeros vanish and common subexpressions merge.
 
 #include <array>
+#include <cmath>
 #include <deque>
 
 #include "algebra/local.hpp"
@@ -120,10 +121,15 @@ class Scalarizer {
       case Op::map: {
         std::vector<const Tensors*> operands;
         for (const Tensor& input : node->inputs) operands.push_back(&elements_of(input));
+        // 0 - x is not -x where x is 0, so a constant keeps its zeros there.
+        const bool keeps_zeros =
+            node->attributes.scalar == &kSubtract && is_seed_column(node->inputs[0]);
         Tensors results;
         for (std::size_t i = 0; i < operands[0]->size(); ++i) {
           Tensors row;
           for (const Tensors* operand : operands) row.push_back((*operand)[i]);
+          if (keeps_zeros && op_of(row[0]) == Op::constant && op_of(row[1]) != Op::constant)
+            row[0] = unique(literal(*uniform_value(row[0]), dtype));
           results.push_back(apply(*node->attributes.scalar, row, dtype));
         }
         return results;
@@ -224,9 +230,11 @@ class Scalarizer {
       return found->second[position];
     const Node& node = node_of(tensor);
     if (node.op == Op::constant) {
-      const Tensor value =
-          unique(literal(runtime::load(node.attributes.value, position), tensor.dtype()));
-      return tensor.ndim() > 0 && is_filled_with(value, 0) ? absent_.like(type_of(value)) : value;
+      const runtime::Number number = runtime::load(node.attributes.value, position);
+      const Tensor value = unique(literal(number, tensor.dtype()));
+      const bool is_absent =
+          tensor.ndim() > 0 && is_filled_with(value, 0) && !std::signbit(number.real);
+      return is_absent ? absent_.like(type_of(value)) : value;
     }
     if (node.op == Op::broadcast && is_static(node.inputs[0].shape()))
       return elements_of(tensor)[position];

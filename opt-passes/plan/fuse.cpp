@@ -304,6 +304,7 @@ class Fuser {
           const int next = items_[link.to].group;
           if (group != from && (next == to || --budget < 0)) return true;
           if (next != to && seen.insert(next).second) pending.push_back(next);
+          if (std::ssize(pending) > kSearchBudget) return true;
         }
       }
     }

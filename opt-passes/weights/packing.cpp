@@ -12,6 +12,14 @@ constexpr std::int64_t kPanelBytes = 128;
 /// A smaller matrix stays in the first-level cache, in any layout that is contiguous along rows.
 constexpr std::int64_t kSmallestBytes = 8192;
 
+/// Whether a copy of the view needs no more room than its source, and no size to be checked first.
+bool is_worth_copying(const Tensor& view) {
+  const Tensor* core = &view;
+  while (is_view(op_of(*core))) core = node_of(*core).inputs.data();
+  return is_static(view.shape()) && is_static(core->shape()) &&
+         view.size().value() <= core->size().value();
+}
+
 Tensors with_packed_captures(const NodePtr& scan) {
   const Graph& body = scan->attributes.bodies[0];
   const std::size_t first = loop_of(*scan).first_captured();
@@ -20,6 +28,7 @@ Tensors with_packed_captures(const NodePtr& scan) {
     outside.emplace_back(body.inputs[i], scan->inputs[i]);
   Tensors inputs = scan->inputs;
   Tensors parameters = body.inputs;
+  Packing::Stored stored;
   Graph packed = rewrite(body, [&](const NodePtr& node, const NodePtr&) -> Tensors {
     const auto is_captured = [&](int input) {
       const Tensor* core = &node->inputs[input];
@@ -29,8 +38,12 @@ Tensors with_packed_captures(const NodePtr& scan) {
     };
     const std::optional<Packing> packing = Packing::of(*node, is_captured);
     if (!packing) return {};
-    inputs.push_back(substitute({packing->panels()}, outside)[0]);
-    return {packing->product(parameters.emplace_back(placeholder(type_of(inputs.back()))))};
+    Tensor& panels = packing->entry_in(stored);
+    if (!panels.defined()) {
+      inputs.push_back(substitute({packing->panels()}, outside)[0]);
+      panels = parameters.emplace_back(placeholder(type_of(inputs.back())));
+    }
+    return {packing->product(panels)};
   });
   if (inputs.size() == scan->inputs.size()) return {};
   packed.inputs = parameters;
@@ -51,7 +64,7 @@ std::optional<Packing> Packing::of(const Node& contraction,
   const auto item = static_cast<std::int64_t>(itemsize(matrix.dtype()));
   const std::int64_t width = kPanelBytes / item;
   const int axis = positions_in(labels.b, {column})[0];
-  if (contains(labels.a, column) || !is_fixed(operand) || !is_static(matrix.shape()) ||
+  if (contains(labels.a, column) || !is_fixed(operand) || !is_worth_copying(matrix) ||
       matrix.size().value() * item < kSmallestBytes)
     return std::nullopt;
   const std::int64_t columns = matrix.shape()[axis].value();
@@ -75,7 +88,8 @@ std::optional<Packing> Packing::of(const Node& contraction,
   Packing packing;
   packing.node_ = &contraction;
   packing.operand_ = operand;
-  packing.panels_ = permute(reshape(padded, split), positions_in(labels.b, order));
+  packing.layout_ = positions_in(labels.b, order);
+  packing.panels_ = permute(reshape(padded, split), packing.layout_);
   packing.labels_ = {labels.a, order, joined(labels.result, {lane})};
   return packing;
 }

@@ -70,6 +70,7 @@ Prepared split_preparation(const Graph& graph, const Tensors& sources) {
     return input;
   };
   Tensors kept;
+  Packing::Stored stored;
   Prepared split{{graph.inputs}};
   split.rest = rewrite(graph, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
     if (laborious.contains(original.get()) && !is_view(node->op)) {
@@ -82,7 +83,10 @@ Prepared split_preparation(const Graph& graph, const Tensors& sources) {
     };
     const std::optional<Packing> packing = Packing::of(*original, is_fixed);
     if (!packing) return {};
-    return {Packing::of(*node, is_fixed)->product(kept.emplace_back(stand_in(packing->panels())))};
+    Tensor& panels = packing->entry_in(stored);
+    if (!panels.defined()) panels = stand_in(packing->panels());
+    // The operand may have become a stand-in, which changes nothing of the layout.
+    return {Packing::of(*node, is_fixed)->product(panels)};
   });
   for (const NodePtr& node : topological_order(split.rest)) {
     if (const auto found = values.find({*node, 0}); found != values.end()) {

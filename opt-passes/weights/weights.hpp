@@ -3,6 +3,8 @@
 // Work on values that are used many times before they change: the weights of a model that is only
 // evaluated, and those that a loop captures.
 
+#include <map>
+
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 
@@ -14,18 +16,24 @@ ir::NodeSet fixed_nodes(const std::vector<ir::NodePtr>& order, const Tensors& so
 /// A contraction with one operand laid out in panels, which the matrix kernel reads in place.
 class Packing {
  public:
+  /// What stands for stored panels, by matrix and layout.
+  using Stored = ir::TensorMap<std::map<std::vector<int>, Tensor>>;
+
   /// Nothing unless an operand is fixed, and gains by it.
   static std::optional<Packing> of(const ir::Node& contraction,
                                    const std::function<bool(int input)>& is_fixed);
 
   /// A view of the operand, to be stored.
   const Tensor& panels() const { return panels_; }
+  /// Products that read one matrix in one way share an entry. A new one is undefined.
+  Tensor& entry_in(Stored& stored) const { return stored[node_->inputs[operand_]][layout_]; }
   /// The contraction's result, given the stored panels.
   Tensor product(const Tensor& panels) const;
 
  private:
   const ir::Node* node_ = nullptr;
   int operand_ = 0;
+  std::vector<int> layout_;
   Tensor panels_;
   ir::Labels labels_;
 };

@@ -119,6 +119,58 @@ def test_read_only_weights_are_prepared_until_they_change(rng, dtype, columns):
             change()
 
 
+def prepared_copies(f):
+    return f.source().split("croton_prepared_bytes[] = {")[1].split("}")[0].count(",")
+
+
+def test_products_with_one_matrix_share_its_panels(rng):
+    def layers(h, w):
+        for _ in range(5):
+            h = ct.tanh(h @ w)
+        return h @ w.T
+
+    x, w = rng.normal(size=(3, 8, 64)), rng.normal(size=(64, 64)) / 8
+    f = compiled_and_checked(lambda x: [layers(x, ct.shared(w))], x)
+    assert prepared_copies(f) == 2
+    f = compiled_and_checked(lambda x, w: ct.scan(lambda h, y: (layers(h, w), y), x[0], x), x, w)
+    assert f.report.workspace_bytes() < 4 * w.nbytes
+
+
+def test_a_broadcast_matrix_is_not_copied(rng):
+    w = ct.broadcast_to(ct.shared(rng.normal(size=(64, 64))), (50, 64, 64))
+    f = compiled_and_checked(lambda x: [x @ w], rng.normal(size=(50, 4, 64)))
+    assert prepared_copies(f) == 0
+
+
+def test_a_memory_limit_rules_out_prepared_weights(rng):
+    w, x = ct.shared(rng.normal(size=(512, 512))), ct.tensor("x", shape=("rows", 512))
+    plain, limited = (ct.function([x], x @ ct.tanh(w), memory_limit=n) for n in (None, 2**24))
+    assert plain.report.workspace_bytes(rows=4) < 2**21 <= limited.report.workspace_bytes(rows=4)
+
+
+def test_the_zeros_of_a_small_constant_keep_their_signs():
+    def signed(x):
+        return [ct.copysign(x + 1, np.array([-0.0, 0.0])), ct.atan2(np.array([0.0, 1.0]) - x, -1.0)]
+
+    signs, angles = evaluate(signed, np.zeros(2), mode="compile")
+    assert_close(signs, np.array([-1.0, 1.0]))
+    assert_close(angles, np.array([np.pi, 0.75 * np.pi]))
+
+
+def test_a_slice_reaches_through_any_number_of_concatenations():
+    x = grown = ct.tensor("x", shape=(100,))
+    for _ in range(30_000):
+        grown = ct.concat([grown, x])
+    assert loops(ct.function([x], grown[:50])) == 1
+
+
+def test_a_loop_reads_no_matrix_before_its_index_is_checked():
+    w, xs = ct.tensor("w", shape=("count", 64, 64)), ct.tensor("xs", shape=("steps", 8, 64))
+    f = ct.function([w, xs], ct.scan(lambda h, x: (h @ w[10**7] + x, x), ct.ones((8, 64)), xs)[0])
+    with pytest.raises(ct.IndexError):
+        f(np.ones((1, 64, 64)), np.ones((2, 8, 64)))
+
+
 def test_a_loop_packs_its_matrix_once(rng):
     def cost(w, xs):
         states = ct.scan(lambda h, x: (ct.tanh(h @ w + x),) * 2, xs[0], xs)[1]
