@@ -27,8 +27,7 @@ Tensors checkpoint_node(const Tensors& values, const Tensors& sources, Closure c
 Graph without_reports(const Graph& graph) {
   return apply_deeply(graph, [](const Graph& body) {
     return rewrite(body, [](const NodePtr& node, const NodePtr&) {
-      return node->op == Op::check || node->op == Op::print ? Tensors{filled(node->types[0], 1)}
-                                                            : Tensors();
+      return node->op == Op::check ? Tensors{filled(node->types[0], 1)} : Tensors();
     });
   });
 }

@@ -266,8 +266,7 @@ Names write_node(Writer& writer, const ir::Node& node) {
     case Op::cond: return write_cond(writer, node);
     case Op::measure: write_measure(writer, node); return {""};
     case Op::require:
-    case Op::check:
-    case Op::print: return {""};
+    case Op::check: return {""};
     default: return write_other(writer, node);
   }
 }
