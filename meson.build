@@ -8,6 +8,12 @@ cpp = meson.get_compiler('cpp')
 # Designated initialisers leave most fields at their defaults on purpose.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
 
+if cpp.get_id() == 'clang'
+  # The first does common templates' work once; with the second, ccache may reuse the result.
+  add_project_arguments('-fpch-instantiate-templates', '-Xclang', '-fno-pch-timestamp',
+    language: 'cpp')
+endif
+
 fmt_dep = dependency('fmt')
 embed_text = find_program('tools/build/embed_text.py')
 

@@ -37,6 +37,7 @@ subdir('support')
 codegen_includes = include_directories('.')
 codegen_needs = [passes_dep]
 codegen_lib = static_library('codegen', codegen_sources,
+  cpp_pch: '../tools/build/standard.hpp',
   include_directories: codegen_includes, dependencies: codegen_needs)
 codegen_dep = declare_dependency(link_with: codegen_lib,
   include_directories: codegen_includes, dependencies: codegen_needs)

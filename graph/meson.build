@@ -67,6 +67,7 @@ subdir('special')
 
 graph_includes = include_directories('.', 'include')
 graph_lib = static_library('graph', graph_sources,
+  cpp_pch: '../tools/build/standard.hpp',
   include_directories: graph_includes, dependencies: [runtime_dep, xxhash_dep, json_dep])
 graph_dep = declare_dependency(link_with: graph_lib,
   include_directories: graph_includes, dependencies: runtime_dep)

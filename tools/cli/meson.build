@@ -3,6 +3,7 @@ command_needs = [dependency('libzip'), fmt_dep]
 command_lib = static_library('command', 'command.cpp', 'describe.cpp', 'doctor.cpp',
   'models.cpp', 'npz.cpp', 'run.cpp',
   'train/event_log.cpp', 'train/examples.cpp', 'train/train.cpp', 'train/trainer.cpp',
+  cpp_pch: '../build/standard.hpp',
   dependencies: [command_needs, compiler_dep.partial_dependency(includes: true),
     data_dep.partial_dependency(includes: true), onnx_dep.partial_dependency(includes: true),
     dependency('CLI11', include_type: 'system')],
