@@ -20,6 +20,21 @@ bool is_worth_copying(const Tensor& view) {
          view.size().value() <= core->size().value();
 }
 
+/// The label along which the kernel's vectors should run. That is the result's last, unless the
+/// axes after a fixed operand's own would leave many lanes empty, as a convolution's 7 by 7 places
+/// do.
+int choose_column(const Node& contraction, const std::function<bool(int input)>& is_fixed) {
+  constexpr std::int64_t kTileColumns = 16;
+  const auto [a, b, result] = labels_of(contraction);
+  const auto own = std::find_if(result.rbegin(), result.rend(), [&](int label) {
+    return contains(a, label) != contains(b, label) && is_fixed(contains(b, label) ? 1 : 0);
+  });
+  const Size places = product(part(contraction.types[0].shape, result.rend() - own));
+  if (own == result.rend() || !places.is_static()) return result.back();
+  const std::int64_t empty = (kTileColumns - places.value() % kTileColumns) % kTileColumns;
+  return 8 * empty > places.value() ? *own : result.back();
+}
+
 Tensors with_packed_captures(const NodePtr& scan) {
   const Graph& body = scan->attributes.bodies[0];
   const std::size_t first = loop_of(*scan).first_captured();
@@ -56,8 +71,9 @@ std::optional<Packing> Packing::of(const Node& contraction,
                                    const std::function<bool(int input)>& is_fixed) {
   if (contraction.op != Op::contract) return std::nullopt;
   Labels labels = labels_of(contraction);
-  // The kernel's vectors run along the result's last axis.
-  const int column = labels.result.back();
+  const int column = choose_column(contraction, is_fixed);
+  std::erase(labels.result, column);
+  labels.result.push_back(column);
   const int operand = contains(labels.b, column) ? 1 : 0;
   if (operand == 0) std::swap(labels.a, labels.b);
   const Tensor& matrix = contraction.inputs[operand];
@@ -97,9 +113,12 @@ std::optional<Packing> Packing::of(const Node& contraction,
 Tensor Packing::product(const Tensor& panels) const {
   const Tensor result =
       contract(node_->inputs[1 - operand_], panels, labels_, *node_->attributes.scalar);
-  Shape padded = node_->types[0].shape;
+  const std::vector<int> wanted = labels_of(*node_).result;
+  const std::vector<int> order = part(labels_.result, 0, wanted.size());
+  const Shape shape = picked(node_->types[0].shape, positions_in(wanted, order));
+  Shape padded = shape;
   padded.back() = ir::product(part(result.shape(), padded.size() - 1));
-  return slice(reshape(result, padded), Region::whole(node_->types[0].shape));
+  return permute(slice(reshape(result, padded), Region::whole(shape)), positions_in(order, wanted));
 }
 
 Graph pack_outside_loops(const Graph& graph) {

@@ -195,6 +195,17 @@ def test_winograd_convolutions_match_direct_ones_even_at_infinity(rng, size, pad
     assert_close(fast(x), direct(x, kernel), rtol=0, atol=2e-5)
 
 
+@pytest.mark.parametrize(("size", "stride", "groups"), [(7, 1, 1), (13, 2, 1), (5, 1, 2)])
+def test_small_images_are_vectorised_along_prepared_channels(rng, size, stride, groups):
+    x = rng.normal(size=(2, 12 * groups, size, size))
+    kernel = rng.normal(size=(64, 12, 3, 3))
+    options = {"padding": 1, "stride": stride, "groups": groups}
+    (data,) = inputs_like([x])
+    f = ct.function([data], ct.conv(data, ct.shared(kernel), **options))
+    assert f.explain().startswith("once, ")
+    assert_close(f(x), evaluate(lambda x, k: ct.conv(x, k, **options), x, kernel), atol=1e-12)
+
+
 def test_a_profile_counts_each_kernels_work_and_changes_nothing(rng):
     w = ct.shared(rng.normal(size=(40, 40)))
     xs = ct.tensor("xs", shape=("steps", 30, 40))
