@@ -101,12 +101,7 @@ Tensor in_result_steps(Call& call, const Tensor& sums, const Tensor& unit) {
 Values quantized_product(Call& call) {
   const Tensor sums = matmul(centred(call, 0, 2, per_row), centred(call, 3, 5, per_column));
   const Tensor steps = in_result_steps(call, sums, per_row(call.wide(1), call[0]) * call.wide(4));
-  const Tensor y = rounded(steps, call[7], call[7].dtype()).tensor;
-  if (!call.is_for_backend() || y.dtype() != int8) return {y};
-  return {
-      ir::after(y, {ir::check(all(y == rint(steps) + call[7]),
-                              "ONNX's specification saturates an int8 result that overflows, but "
-                              "its tests wrap it, so that is not supported by the backend")})};
+  return {rounded(steps, call[7], call[7].dtype())};
 }
 
 Values quantized_convolution(Call& call) {
