@@ -180,7 +180,7 @@ def test_refusals():
         xp.bitwise_and(x, x)  ==>  DTypeError bitwise_and: float64
         xp.hypot(x, x[:2])  ==>  ShapeError hypot: [3] with [2]
         xp.isclose(x, x[:2])  ==>  ShapeError isclose: [3] with [2]
-        xp.clip(i, 0, 300)  ==>  DTypeError clip: 300 does not fit in int8
+        xp.clip(i, 300, 400)  ==>  DTypeError clip: 300 does not fit in int8
         xp.finfo("int8")  ==>  DTypeError finfo: not int8
         xp.iinfo("bool")  ==>  DTypeError iinfo: not bool
     """
