@@ -160,6 +160,13 @@ def test_columns_by_name_as_in_nnabla(read):
         read("x__0,x__2\n1,2\n")["x"]
 
 
+def test_a_missing_value_in_a_single_column_is_no_blank_row(read):
+    text = 'y\n""\n1\n\n""\n2\n'
+    assert read(text, missing=-1)["y"].tolist() == [-1, 1, -1, 2]
+    with pytest.raises(ct.FormatError, match=":2: column 'y' has no value"):
+        read(text)
+
+
 def test_the_hash_of_savetxt_is_pointed_out(read, capfd):
     assert read("# a,b\n1,2\n").names == ["b"]
     assert "savetxt" in capfd.readouterr().err

@@ -154,6 +154,25 @@ def test_ctrl_c_loses_nothing():
     assert resumed.splitlines()[-2] == whole.splitlines()[-2]
 
 
+@pytest.mark.parametrize("resume", [[], ["--resume"]])
+def test_the_original_in_the_output_folder_is_kept(resume):
+    original = Path("m.croton").rename("model.croton").read_bytes()
+    assert "would overwrite" in train(*DATA, *resume, model="model.croton", folder=".", status=1)
+    assert Path("model.croton").read_bytes() == original
+
+
+def test_weights_that_are_not_finite_replace_no_checkpoint():
+    # The first step takes w to 0, where the loss is finite and its slope is not.
+    x, w = ct.tensor("x", ("batch", 4)), ct.shared(1.0, "w")
+    mask = ct.shared(-np.inf, "mask")
+    ct.function([x], ct.sqrt(w) + ct.exp(mask) * ct.mean(x)).save("root.croton")
+    words = ["-i", "x.npy", "--solver", "sgd", "--learning-rate", "2", "--batch-size", "40"]
+    printed = train(*words, "--only", "w", "--epochs", "2", model="root.croton", status=1)
+    assert "'w' is not finite after step 2" in printed
+    assert weights()["w"] == 0
+    assert ct.nn.load_safetensors("run/checkpoint.safetensors").arrays["progress.step"] == 1
+
+
 def test_regression_with_frozen_weights():
     x = ct.tensor("x", (8, 4), "float32")
     w, b = ct.shared(np.zeros(4, "float32"), "head.w"), ct.shared(np.float32(1), "b")

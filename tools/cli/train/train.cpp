@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <csignal>
@@ -73,6 +74,14 @@ class Totals {
  private:
   std::vector<double> sums_;
 };
+
+bool is_finite(const Shared& value) {
+  const auto finite = [](auto x) { return std::isfinite(x); };
+  const Array array = value.get_value().to("cpu");
+  if (array.dtype() == float64) return std::ranges::all_of(array.values<double>(), finite);
+  const Array floats = array.dtype() == float32 ? array : array.astype(float32);
+  return std::ranges::all_of(floats.values<float>(), finite);
+}
 
 /// Rows [begin, end) of each array, without a copy.
 Examples rows_of(const Examples& arrays, std::int64_t begin, std::int64_t end) {
@@ -179,7 +188,13 @@ class Session {
   void start() {
     std::error_code error;
     const bool has_checkpoint = std::filesystem::exists(checkpoint_path_, error);
-    if (!options_.resume && (has_checkpoint || std::filesystem::exists(model_path_, error))) {
+    // A run writes its checkpoint first, so this model may be the only copy of the original.
+    if (!has_checkpoint && std::filesystem::exists(model_path_, error)) {
+      throw Error(fmt::format(
+          "training would overwrite '{}', which has no checkpoint: choose another folder",
+          model_path_));
+    }
+    if (has_checkpoint && !options_.resume) {
       throw Error(fmt::format("'{}' holds an earlier run: add --resume, or choose another folder",
                               options_.folder));
     }
@@ -194,6 +209,9 @@ class Session {
       say(fmt::format("resuming after step {}", step()));
     }
     first_step_ = step();
+    for (const Shared& value : model_.shared()) {
+      if (is_floating(value.dtype()) && is_finite(value)) finite_values_.push_back(value);
+    }
     if (!is_first_rank_) return;
     std::filesystem::create_directories(options_.folder, error);
     if (error)
@@ -241,6 +259,14 @@ class Session {
   }
 
   void save() {
+    // A step with a finite loss can still spoil the weights, and the last checkpoint is better.
+    for (const Shared& value : finite_values_) {
+      if (is_finite(value)) continue;
+      clear_bar();
+      throw Error(
+          fmt::format("'{}' is not finite after step {}: check the data, or lower --learning-rate",
+                      value.name(), step()));
+    }
     if (!is_first_rank_) return;
     nn::save_checkpoint(checkpoint_path_, groups(), Site{});
     model_.save(model_path_, Site{});
@@ -279,6 +305,8 @@ class Session {
   Totals totals_;
   nn::State progress_{{"step", Array::scalar(std::int64_t{0})}};
   std::int64_t first_step_ = 0;
+  /// The floats that began finite, unlike a mask of infinities.
+  std::vector<Shared> finite_values_;
   std::optional<EventLog> log_;
   Clock::time_point next_bar_;
 };

@@ -109,7 +109,7 @@ class Reading {
   }
 
   bool read(RowReader& reader, Row& row) const {
-    while (reader.read(layout_.separator, row)) {
+    while (reader.read(layout_.separator, row, layout_.names.size() == 1)) {
       // A first column that is skipped may hold anything.
       if (!is_comment(row) || (!reads_first_ && row.cells.size() > last_column_)) return true;
       if (row.fault != nullptr) refuse_line(path_, row.line, row.fault);

@@ -145,10 +145,11 @@ void RowReader::read_any(char separator, Row& row) {
   }
 }
 
-bool RowReader::read(char separator, Row& row) {
+bool RowReader::read(char separator, Row& row, bool one_column) {
   while (!at_end()) {
+    const bool is_cell = one_column && rest_.starts_with('"');
     read_any(separator, row);
-    if (row.extent() > 0 || row.fault != nullptr) return true;
+    if (is_cell || row.extent() > 0 || row.fault != nullptr) return true;
   }
   return false;
 }

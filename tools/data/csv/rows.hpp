@@ -39,8 +39,8 @@ class RowReader {
   std::string_view take_line();
   bool at_end() const { return rest_.empty(); }
   /// The next row that is not blank, if there is one. A space as the separator stands for any run
-  /// of spaces and tabs.
-  bool read(char separator, Row& row);
+  /// of spaces and tabs. With `one_column`, a line `""` is an empty cell, as pandas writes one.
+  bool read(char separator, Row& row, bool one_column = false);
 
  private:
   void read_any(char separator, Row& row);
