@@ -1,5 +1,6 @@
 #include "toolchain/nvrtc.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -20,12 +21,15 @@ using runtime::gpu::DynamicLibrary;
 constexpr std::string_view kArchPrefix = "sm_";
 
 DynamicLibrary open_library() {
-  constexpr const char* kRemedy =
-      "install the CUDA toolkit, version 12 or 13, and set CUDA_HOME if it is not in "
-      "/usr/local/cuda";
+  const auto remedy = [](const char* versions) {
+    return fmt::format(
+        "install the CUDA toolkit, version {}, and set CUDA_HOME if it is not in /usr/local/cuda",
+        versions);
+  };
   // A driver cannot load what a later major version has compiled.
-  if (runtime::gpu::driver_version() / 1000 == 12) return {"NVRTC", {"libnvrtc.so.12"}, kRemedy};
-  return {"NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"}, kRemedy};
+  if (runtime::gpu::driver_version() / 1000 == 12)
+    return {"NVRTC", {"libnvrtc.so.12"}, remedy("12 like the driver")};
+  return {"NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"}, remedy("12 or 13")};
 }
 
 struct Nvrtc {
@@ -35,11 +39,19 @@ struct Nvrtc {
 #undef CROTON_BIND
   }
 
-  std::string identity() const {
+  std::string version() const {
     int major = 0;
     int minor = 0;
     nvrtcVersion(&major, &minor);
-    return fmt::format("NVRTC {}.{}", major, minor);
+    return fmt::format("{}.{}", major, minor);
+  }
+  std::string identity() const { return "NVRTC " + version(); }
+
+  /// NVRTC asks the loader for this file by name, and does not look in its own folder.
+  void preload_builtins() const {
+    const std::string path = library.path();
+    const std::string folder = path.substr(0, path.rfind('/') + 1);
+    dlopen((folder + "libnvrtc-builtins.so." + version()).c_str(), RTLD_NOW | RTLD_LOCAL);
   }
 
   void require_support(const std::string& arch) const {
@@ -99,6 +111,7 @@ Cubin compile_kernels(const std::string& source, const std::string& arch) {
   require_arch(arch);
   const Nvrtc nvrtc;
   nvrtc.require_support(arch);
+  nvrtc.preload_builtins();
   _nvrtcProgram* program = nullptr;
   int status =
       nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr);

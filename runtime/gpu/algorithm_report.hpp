@@ -11,7 +11,7 @@ struct AlgorithmReport {
   float time;
   std::size_t memory;
   int determinism;
-  int math_type;
+  int mathType;  // NOLINT(readability-identifier-naming): the C code also reads cuDNN's own.
   int reserved[3];
 };
 

@@ -55,6 +55,7 @@ Device::Device(int number) : api(driver()), number(number) {
   const Turn turn(*this);
   // A stream that synchronises with the default one could not be captured while that is in use.
   api.check(api.cuStreamCreate(&stream_, kNonBlockingStream), kAction);
+  api.check(api.cuStreamCreate(&inbox_, kNonBlockingStream), kAction);
   api.check(api.cuEventCreate(&event_, kEventWithoutTiming), kAction);
   libraries_ =
       std::make_unique<Libraries>(stream_, [this](std::size_t bytes) { return allocate(bytes); });
@@ -135,9 +136,17 @@ void Device::synchronize() {
 void Device::lend(const void* address, CUstream_st* consumer) {
   const Turn turn(*this);
   pool_.lend(address);
-  if (consumer == nullptr || consumer == stream_) return;
-  api.check(api.cuEventRecord(event_, stream_), "record an event");
-  api.check(api.cuStreamWaitEvent(consumer, event_, 0), "make another library's stream wait");
+  if (consumer != nullptr) order(stream_, consumer);
+}
+
+void Device::follow_inbox() {
+  const Turn turn(*this);
+  order(inbox_, stream_);
+}
+
+void Device::order(CUstream_st* earlier, CUstream_st* later) {
+  api.check(api.cuEventRecord(event_, earlier), "record an event");
+  api.check(api.cuStreamWaitEvent(later, event_, 0), "make one stream wait for another");
 }
 
 }  // namespace croton::runtime::gpu

@@ -47,6 +47,11 @@ class Device {
   bool is_private(const void* address) const { return pool_.is_private(address); }
   /// Hands memory to another library. Its stream, if not null, first waits for what is queued here.
   void lend(const void* address, CUstream_st* consumer);
+  /// The stream that another library may make wait for its own work, outside a turn. That would be
+  /// an error on `stream()` while another thread captures it.
+  CUstream_st* inbox() const { return inbox_; }
+  /// Makes later work wait for all that the inbox waits for.
+  void follow_inbox();
 
   /// Use them during a turn.
   Libraries& libraries() { return *libraries_; }
@@ -61,11 +66,13 @@ class Device {
  private:
   explicit Device(int number);
   void* allocate_block(std::size_t size);
+  void order(CUstream_st* earlier, CUstream_st* later);
 
   std::string arch_;
   std::string model_;
   CUctx_st* context_ = nullptr;
   CUstream_st* stream_ = nullptr;
+  CUstream_st* inbox_ = nullptr;
   CUevent_st* event_ = nullptr;
   std::recursive_mutex mutex_;
   Pool pool_;

@@ -13,6 +13,7 @@
 #include "croton/dtype.hpp"
 #include "croton/error.hpp"
 #include "gpu/algorithm_report.hpp"
+#include "gpu/driver.hpp"
 #include "gpu/dynamic_library.hpp"
 #include "host/environment.hpp"
 
@@ -39,10 +40,15 @@ using cudnnConvolutionBwdDataAlgoPerf_t = AlgorithmReport;
 // NOLINTEND(bugprone-macro-parentheses)
 
 DynamicLibrary open_library(bool cudnn) {
-  return cudnn ? DynamicLibrary("cuDNN", {"libcudnn.so.9", "libcudnn.so.8"},
-                                "install cuDNN 9 for faster convolutions")
-               : DynamicLibrary("cuBLAS", {"libcublas.so.13", "libcublas.so.12", "libcublas.so.11"},
-                                "install the CUDA toolkit for faster matrix products");
+  if (cudnn) {
+    return {"cuDNN", {"libcudnn.so.9", "libcudnn.so.8"}, "install cuDNN 9 for faster convolutions"};
+  }
+  constexpr const char* kRemedy =
+      "install the CUDA toolkit of the driver's version for faster matrix products";
+  // One that is newer than the driver loads, but cannot start.
+  if (driver_version() / 1000 == 12)
+    return {"cuBLAS", {"libcublas.so.12", "libcublas.so.11"}, kRemedy};
+  return {"cuBLAS", {"libcublas.so.13", "libcublas.so.12", "libcublas.so.11"}, kRemedy};
 }
 
 /// Points the functions above into one of the two libraries. Gives why it cannot, or nothing.

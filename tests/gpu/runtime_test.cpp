@@ -138,6 +138,21 @@ TEST_CASE_FIXTURE(Loaded, "a call whose capture fails runs once, the plain way")
   CHECK(calls_of("cuStreamBeginCapture_v2") - captures == 1);
 }
 
+TEST_CASE("another library can hand over an array while a call is being captured") {
+  const gpu::Device& device = gpu::Device::get(0);
+  const gpu::Driver& api = device.api;
+  const gpu::Device::Turn turn(gpu::Device::get(0));
+  CUevent_st* event = nullptr;
+  REQUIRE(api.cuEventCreate(&event, gpu::kEventWithoutTiming) == 0);
+  REQUIRE(api.cuEventRecord(event, nullptr) == 0);
+  REQUIRE(api.cuStreamBeginCapture(device.stream(), gpu::kRelaxedCapture) == 0);
+  CHECK(api.cuStreamWaitEvent(device.inbox(), event, 0) == 0);
+  CHECK(api.cuStreamWaitEvent(device.stream(), event, 0) != 0);
+  CUgraph_st* graph = nullptr;
+  REQUIRE(api.cuStreamEndCapture(device.stream(), &graph) == 0);
+  api.cuGraphDestroy(graph);
+}
+
 TEST_CASE("graphs are bounded, and go with their program") {
   const auto alive = [] {
     return calls_of("cuGraphInstantiateWithFlags") - calls_of("cuGraphExecDestroy");

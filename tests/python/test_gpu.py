@@ -335,6 +335,14 @@ def test_a_driver_without_a_gpu_says_so():
     assert "finds no GPU: check nvidia-smi" in devices.run_python(script, STAND_IN_DEVICES=0)
 
 
+@on_stand_in
+def test_libraries_newer_than_the_driver_are_passed_over():
+    command = "from croton import _core; _core.run_command(['doctor'])"
+    for version, is_used in ((13000, True), (12080, False)):
+        report = devices.run_python(command, STAND_IN_CUDA=version)
+        assert ("libcublas.so.13" in report, "libnvrtc.so.13" in report) == (is_used, is_used)
+
+
 def test_the_command(tmp_path, doubled):
     doubled.save(tmp_path / "f.croton")
     np.save(tmp_path / "x.npy", VALUES)

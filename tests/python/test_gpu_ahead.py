@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -139,6 +140,17 @@ def test_routines_compile_without_spills():
     """
     log = devices.run_python(script, **REAL)
     assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, log
+
+
+@needs_toolkit
+def test_a_toolkit_that_the_loader_does_not_know_compiles(tmp_path, monkeypatch):
+    loader = Path("/lib64/ld-linux-x86-64.so.2")
+    if not loader.exists():
+        pytest.skip("needs glibc's loader for x86-64")
+    monkeypatch.setenv("CUDA_HOME", str(Path(NVCC).resolve().parents[1]))
+    monkeypatch.setenv("CROTON_CACHE_DIR", str(tmp_path))
+    script = "import croton as ct; x = ct.vector('x'); ct.function([x], -x).compile(arch='sm_90')"
+    run(loader, "--inhibit-cache", sys.executable, "-c", script, folder=None)
 
 
 @needs_toolkit

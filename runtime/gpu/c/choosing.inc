@@ -21,6 +21,21 @@ static void ct_lib_move(ct_lib_ranking *ranking, int from, int to) {
   ranking->bytes[to] = bytes;
 }
 
+/* cuDNN also reports on types of arithmetic that were not asked for, such as TF32. Such a report
+   counts only if its algorithm has none on the type that will run. */
+static int ct_lib_is_superseded(const ct_lib_reports *reports, int count, int which,
+                                cudnnMathType_t math) {
+  const cudnnConvolutionFwdAlgoPerf_t *all = reports->forward;
+  int i;
+  if (all[which].mathType == math) return 0;
+  for (i = 0; i < count; ++i) {
+    if (all[i].algo == all[which].algo && all[i].mathType == math &&
+        all[i].status == CUDNN_STATUS_SUCCESS)
+      return 1;
+  }
+  return 0;
+}
+
 /* Takes over the order of cuDNN's reports. Gives the number of algorithms that they vouch for. */
 static int ct_lib_follow(ct_lib_ranking *ranking, const ct_lib_reports *reports, int count) {
   int placed = 0, i;
@@ -28,6 +43,7 @@ static int ct_lib_follow(ct_lib_ranking *ranking, const ct_lib_reports *reports,
     const cudnnConvolutionFwdAlgoPerf_t *report = &reports->forward[i];
     const int position = ct_lib_position(ranking, report->algo);
     if (report->status != CUDNN_STATUS_SUCCESS || position < placed) continue;
+    if (ct_lib_is_superseded(reports, count, i, ct_lib_math_type(&ranking->call))) continue;
     if (ranking->call.deterministic && report->determinism != CUDNN_DETERMINISTIC) {
       ct_lib_move(ranking, position, --ranking->count);
     } else {

@@ -91,6 +91,13 @@ int report(const Convolution& c, std::string_view first, std::size_t workspace, 
     if (one.memory > workspace) one.status = kBadParameter;
     one.determinism =
         methods_of(c.direction)[one.algo] != Method::varying && !is_listed("varying", one.algo);
+    one.mathType = c.windows.math;
+  }
+  for (const int algorithm : setting("fastest_in_tf32")) {
+    if (*count == most) break;
+    reports[*count] = {.algo = algorithm, .determinism = 1};
+    std::rotate(reports, reports + *count, reports + *count + 1);
+    ++*count;
   }
   return kSuccess;
 }

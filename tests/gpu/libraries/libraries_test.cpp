@@ -237,6 +237,16 @@ TEST_CASE_FIXTURE(Fixture, "a winner is timed once, and can be handed to another
   CHECK(outline() == "race direction=fwd workspace=6000; fwd algorithm=6; ");
 }
 
+TEST_CASE_FIXTURE(Fixture, "an algorithm is ranked by the arithmetic that it will run in") {
+  convolution.choice = CT_LIB_TIMED;
+  steer("fastest=6,2 fastest_in_tf32=2");
+  convolve();
+  CHECK(outline() == "race direction=fwd workspace=6000; fwd algorithm=6; ");
+  convolution.tf32 = 1;
+  convolve();
+  CHECK(outline() == "race direction=fwd workspace=6000; fwd algorithm=2; ");
+}
+
 TEST_CASE_FIXTURE(Fixture, "timing makes do with the memory that there is") {
   convolution.choice = CT_LIB_TIMED;
   free_bytes = 1500;

@@ -42,7 +42,8 @@ constexpr bool has_our_layout() {
   using Ours = croton::runtime::gpu::AlgorithmReport;
   return sizeof(Real) == sizeof(Ours) && offsetof(Real, algo) == offsetof(Ours, algo) &&
          offsetof(Real, status) == offsetof(Ours, status) &&
-         offsetof(Real, determinism) == offsetof(Ours, determinism);
+         offsetof(Real, determinism) == offsetof(Ours, determinism) &&
+         offsetof(Real, mathType) == offsetof(Ours, mathType);
 }
 static_assert(has_our_layout<cudnnConvolutionFwdAlgoPerf_t>() &&
               has_our_layout<cudnnConvolutionBwdFilterAlgoPerf_t>() &&

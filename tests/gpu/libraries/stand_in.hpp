@@ -8,6 +8,7 @@
 //   version=8907       what cudnnGetVersion gives
 //   estimate=2,0       the algorithms that cuDNN's heuristic puts first
 //   fastest=7          those that are the fastest when timed
+//   fastest_in_tf32=2  those that cuDNN also reports on in its default arithmetic, before all else
 //   refuse=1,0         those that accept a shape, but then refuse to run
 //   varying=1          those that cuDNN reports as not deterministic
 

@@ -1,6 +1,6 @@
 // A libcuda.so.1 that runs kernels on the CPU, for tests alone. Queued work runs only when someone
 // waits for it, so a missing wait shows. The environment sets STAND_IN_DEVICES, STAND_IN_MEMORY (in
-// bytes per device), STAND_IN_ORDER and STAND_IN_REFUSE_CAPTURE.
+// bytes per device), STAND_IN_CUDA (the version), STAND_IN_ORDER and STAND_IN_REFUSE_CAPTURE.
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -177,7 +177,8 @@ using namespace stand_in;
 // clang-format off
 // NOLINTBEGIN(readability-identifier-naming)
 ENTRY(cuInit, (unsigned), require(device_count() > 0, 100, "no CUDA-capable device is detected"))
-ENTRY(cuDriverGetVersion, (int* version), *version = 13000)
+ENTRY(cuDriverGetVersion, (int* version),
+      *version = static_cast<int>(setting("STAND_IN_CUDA", 13000)))
 ENTRY(cuGetErrorString, (int, const char** text), *text = last_fault.c_str())
 // The real NVRTC calls this if it finds a driver.
 ENTRY(cuGetExportTable, (const void**, const void*), require(false, 801, "not supported"))
@@ -226,6 +227,7 @@ ENTRY(cuStreamSynchronize, (Stream* stream), drain(stream_of(stream)))
 ENTRY(cuEventCreate, (Event** event, unsigned), current_device(); *event = new Event)
 ENTRY(cuEventRecord, (Event* event, Stream* stream), event->recorded_on = &stream_of(stream))
 ENTRY(cuStreamWaitEvent, (Stream* stream, Event* event, unsigned),
+      require(!stream_of(stream).capture, 905, "a capture cannot wait for work outside it");
       enqueue(stream, [other = event->recorded_on] { drain(*other); }))
 
 ENTRY(cuModuleLoadData, (Module** module, const char* image), *module = load_module(image))

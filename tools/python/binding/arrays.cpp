@@ -48,10 +48,12 @@ Array from_dlpack(const Argument& argument, bool may_copy = true) {
   const int device = device_of(argument);
   nb::object source = nb::borrow(argument.value);
   if (device != kHostMemory) {
-    // The producer makes our stream wait for its own work.
-    const auto stream =
-        reinterpret_cast<std::uintptr_t>(runtime::gpu::Device::get(device).stream());
+    // The producer makes this stream wait for its own work.
+    runtime::gpu::Device& gpu = runtime::gpu::Device::get(device);
+    const auto stream = reinterpret_cast<std::uintptr_t>(gpu.inbox());
     source = source.attr("__dlpack__")(nb::arg("stream") = stream);
+    const WithoutGil unlocked;
+    gpu.follow_inbox();
   }
   const auto tensor = std::make_shared<nb::ndarray<nb::ro>>();
   if (!nb::try_cast(source, *tensor, false)) argument.refuse("an array that DLPack can share");
