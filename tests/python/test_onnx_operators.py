@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx_helpers import assert_agree, one_node, run_in_onnxruntime
+from onnx_helpers import assert_agree, one_node, parse, run_in_onnxruntime
 
 import croton as ct
 
@@ -87,6 +87,35 @@ def test_resize_with_run_time_sizes(mode, rule):
     options = {"mode": mode, "coordinate_transformation_mode": rule}
     agree("Resize", [floats(2, 3, 6, 5), None, np.float32([1, 1, 0.5, 2])], **options)
     agree("Resize", [floats(1, 1, 6, 5), None, None, [1, 1, 11, 4]], **options)
+
+
+@pytest.mark.parametrize("rule", ["align_corners", "tf_crop_and_resize"])
+def test_resize_to_a_length_that_is_rounded_down(rule):
+    region, scales = np.float32([0, 0, 0.1, 0.2, 1, 1, 0.8, 0.9]), np.float32([1, 1, 1.5, 1.5])
+    options = {"mode": "linear", "coordinate_transformation_mode": rule}
+    agree("Resize", [floats(1, 1, 5, 7), region, scales], **options)
+
+
+def test_unpooling_puts_the_maxima_back_in_an_image_of_odd_size():
+    model = parse("""g (float[2, 3, 5, 7] x) => (float[2, 3, 5, 7] y) {
+        pooled, places = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+        shape = Shape(x)
+        y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(pooled, places, shape)
+    }""")
+    x = floats(2, 3, 5, 7)
+    assert_agree(ct.onnx.load(model, mode="interpret")(x), run_in_onnxruntime(model, [x]))
+
+
+def test_a_loop_whose_carry_grows_by_a_run_time_size():
+    text = """g (float[n] x) => (float[?] y) {
+        y = Loop(steps, starts, x) <body = b (int64 i, bool c, float[?] v) => (bool d, float[?] w) {
+            d = Identity(c)
+            w = Concat<axis = 0>(v, x)
+        }>
+    }"""
+    model = parse(text, steps=np.int64(3), starts=True)
+    x = floats(5)
+    assert_agree(ct.onnx.load(model, mode="interpret")(x), run_in_onnxruntime(model, [x]))
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])

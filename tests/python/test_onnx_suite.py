@@ -81,7 +81,10 @@ def with_run_time_sizes(model, inputs):
 
 
 def test_node_tests_with_run_time_sizes():
-    incomparable = re.compile("bernoulli|training_dropout|qlinearmatmul_.D_int8|dft_inverse")
+    incomparable = re.compile(
+        "bernoulli|training_dropout|qlinearmatmul_.D_int8|dft_inverse"
+        "|downsample_scales_.*_align_corners|maxunpool_export_with_output_shape"
+    )
     folders = [folder for folder in cases() if not incomparable.search(folder.name)]
     passed, _, failed = run_cases(folders, with_run_time_sizes)
     assert failed == {}

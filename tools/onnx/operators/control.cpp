@@ -53,6 +53,12 @@ class Loop {
     const bool never_stops =
         known_truth(call_, starts_) == true && known_truth(call_, trial.goes_on) == true;
     const bool is_counted = has_limit_ && never_stops && call_.known(call_[0]) != nullptr;
+    // A scan would find only in a call that a run-time size has changed, as from n to 2 * n.
+    if (is_counted && ir::types_of(tensors_of(trial.carries)) != ir::types_of(initial)) {
+      const Size limit = call_.fixed_size(0);
+      if (limit.is_static() && limit.value() <= kMostUnrolledSteps && trial.rows.empty())
+        return unrolled();
+    }
     if (trial.rows.empty() && !is_counted) return as_while_loop(initial);
     const Size steps = has_limit_ ? maximum(call_.fixed_size(0), Size(0)) : Size(INT64_MAX);
     if (steps.is_static() && steps.value() > kMostReservedSteps && !is_counted) {

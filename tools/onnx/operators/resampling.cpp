@@ -84,18 +84,28 @@ Tensor source_positions(const std::string& rule, const Stretch& stretch, const S
   const auto shrunk = [&](const Tensor& x) { return x * stretch.denominator / stretch.numerator; };
   const Tensor size = as_real(length);
   const Tensor exact_count = size * stretch.numerator / stretch.denominator;
-  const Tensor several = as_real(stretch.count) > 1;
+  const Tensor gaps = as_real(stretch.count) - 1;
+  const Tensor several = gaps > 0;
   if (rule == "asymmetric") return shrunk(index);
   if (rule == "tf_half_pixel_for_nn") return shrunk(index + 0.5);
-  if (rule == "align_corners") return where(several, index * (size - 1) / (exact_count - 1), 0);
+  if (rule == "align_corners") return where(several, index * (size - 1) / gaps, 0);
   if (rule == "tf_crop_and_resize") {
     const Tensor extent = (region[1] - region[0]) * (size - 1);
-    return region[0] * (size - 1) + where(several, index * extent / (exact_count - 1), extent / 2);
+    return region[0] * (size - 1) + where(several, index * extent / gaps, extent / 2);
   }
   Tensor centres = shrunk(index + 0.5) - 0.5;
   if (rule == "pytorch_half_pixel") return where(several, centres, 0);
   if (rule == "half_pixel") return centres;
   return centres + size / 2 * (1 - as_real(stretch.count) / exact_count);
+}
+
+void require_whole_length(Call& call, const Stretch& stretch, const Size& length) {
+  if (!length.is_static() || !stretch.count.is_static()) return;
+  const Tensor exact = as_real(length) * stretch.numerator / stretch.denominator;
+  if (!call.fixed(abs(exact - as_real(stretch.count)) > 1e-3).values<bool>()[0]) return;
+  ir::fail<Error>(
+      "ONNX's specification aligns the corners of the result, but its tests those of a fractional "
+      "length, so that is not supported by the backend");
 }
 
 class Resizer {
@@ -176,6 +186,8 @@ Values resize(Call& call) {
     const bool is_unscaled =
         ir::is_filled_with(stretch.numerator, 1) || !ir::is_filled_with(stretch.denominator, 1);
     if (!crops && stretch.count == length && is_unscaled) continue;
+    if (rule == "align_corners" && call.is_for_backend())
+      require_whole_length(call, stretch, length);
     x = functions::guarded(x, ir::require_valid({stretch.count}));
     const Tensor positions = source_positions(rule, stretch, length, region);
     x = resizer.read(x, stretch, positions);

@@ -180,15 +180,17 @@ Values unpool(Call& call) {
     shape[2 + axis] = (shape[2 + axis] - 1) * geometry.strides[axis] + window[axis] -
                       geometry.padding.before.values[axis] - geometry.padding.after.values[axis];
   }
-  const Tensor y =
-      reshape(zeros({ir::product(shape)}, x.dtype()).at(ravel(call[1])).set(ravel(x)), shape);
-  if (!call.has(2)) return {y};
-  const Shape wanted = call.fixed_sizes(2);
-  require_length(wanted, shape.size(), "output_shape");
-  PadWidths widths;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis)
-    widths.emplace_back(0, wanted[axis] - shape[axis]);
-  return {pad(y, widths)};
+  if (call.has(2)) {
+    const Shape wanted = call.fixed_sizes(2);
+    require_length(wanted, shape.size(), "output_shape");
+    if (call.is_for_backend() && wanted != shape) {
+      ir::fail<Error>(
+          "MaxPool's indices count in output_shape, but those of ONNX's tests in a smaller shape, "
+          "so that is not supported by the backend");
+    }
+    shape = wanted;
+  }
+  return {reshape(zeros({ir::product(shape)}, x.dtype()).at(ravel(call[1])).set(ravel(x)), shape)};
 }
 
 /// The adjoint of taking the image's windows.
