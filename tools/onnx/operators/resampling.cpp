@@ -99,15 +99,6 @@ Tensor source_positions(const std::string& rule, const Stretch& stretch, const S
   return centres + size / 2 * (1 - as_real(stretch.count) / exact_count);
 }
 
-void require_whole_length(Call& call, const Stretch& stretch, const Size& length) {
-  if (!length.is_static() || !stretch.count.is_static()) return;
-  const Tensor exact = as_real(length) * stretch.numerator / stretch.denominator;
-  if (!call.fixed(abs(exact - as_real(stretch.count)) > 1e-3).values<bool>()[0]) return;
-  ir::fail<Error>(
-      "ONNX's specification aligns the corners of the result, but its tests those of a fractional "
-      "length, so that is not supported by the backend");
-}
-
 class Resizer {
  public:
   explicit Resizer(Call& call)
@@ -186,8 +177,6 @@ Values resize(Call& call) {
     const bool is_unscaled =
         ir::is_filled_with(stretch.numerator, 1) || !ir::is_filled_with(stretch.denominator, 1);
     if (!crops && stretch.count == length && is_unscaled) continue;
-    if (rule == "align_corners" && call.is_for_backend())
-      require_whole_length(call, stretch, length);
     x = functions::guarded(x, ir::require_valid({stretch.count}));
     const Tensor positions = source_positions(rule, stretch, length, region);
     x = resizer.read(x, stretch, positions);

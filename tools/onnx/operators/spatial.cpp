@@ -183,11 +183,6 @@ Values unpool(Call& call) {
   if (call.has(2)) {
     const Shape wanted = call.fixed_sizes(2);
     require_length(wanted, shape.size(), "output_shape");
-    if (call.is_for_backend() && wanted != shape) {
-      ir::fail<Error>(
-          "MaxPool's indices count in output_shape, but those of ONNX's tests in a smaller shape, "
-          "so that is not supported by the backend");
-    }
     shape = wanted;
   }
   return {reshape(zeros({ir::product(shape)}, x.dtype()).at(ravel(call[1])).set(ravel(x)), shape)};
