@@ -61,9 +61,9 @@ struct Batch {
 };
 
 /// C that computes one item of a batch, for what loops over whole tensors cannot express.
-/// The source defines `static void NAME(<primitive's name>)(const void *const *in, void *const *out,
-/// const int64_t *n, void *scratch)` for the element type T of its first input. `n` holds each
-/// input's sizes after the batch axes, then the node's integers. graph/routines has the details.
+/// For the element type T of its first input, the source defines `static void NAME(<primitive's
+/// name>)(const void *const *in, void *const *out, const int64_t *n, void *scratch)`. `n` holds
+/// each input's sizes after the batch axes, then the node's integers. graph/routines says more.
 struct Routine {
   /// The C for the type, including the definitions of T and NAME.
   std::string (*source)(DType dtype);

@@ -37,8 +37,8 @@ Tensor stop_gradient(const Operand& x);
 
 using TensorFunction = std::function<Tensors(const Tensors&)>;
 /// Gives one cotangent per input, or an undefined tensor for zero. Must be linear in `cotangents`.
-using GradientRule =
-    std::function<Tensors(const Tensors& inputs, const Tensors& outputs, const Tensors& cotangents)>;
+using GradientRule = std::function<Tensors(const Tensors& inputs, const Tensors& outputs,
+                                           const Tensors& cotangents)>;
 
 /// `forward`, differentiated by `backward` instead of by the chain rule.
 TensorFunction custom_gradient(TensorFunction forward, GradientRule backward,
