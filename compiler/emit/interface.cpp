@@ -3,6 +3,7 @@
 #include "c/size_names.hpp"
 #include "c/text.hpp"
 #include "emit/names.hpp"
+#include "function/pipeline.hpp"
 #include "ir/build.hpp"
 
 namespace croton::emit {
@@ -83,9 +84,7 @@ std::string Interface::macro(const std::string& suffix) const {
 }
 
 std::string Interface::expression(const Size& size) const {
-  std::vector<ir::Symbol> symbols;
-  for (const ir::SizeParameter& parameter : program.sizes) symbols.push_back(parameter.symbol);
-  return codegen::size_expression(size, symbols);
+  return codegen::size_expression(size, compiler::size_symbols(program));
 }
 
 std::string Interface::describe(const Size& size) const {

@@ -34,13 +34,6 @@ constexpr Pass kPipeline[] = {
     {"prune-bodies", passes::prune_bodies},
 };
 
-std::vector<ir::Symbol> size_symbols(const ir::Program& program) {
-  std::vector<ir::Symbol> sizes;
-  sizes.reserve(program.sizes.size());
-  for (const ir::SizeParameter& parameter : program.sizes) sizes.push_back(parameter.symbol);
-  return sizes;
-}
-
 ir::Graph optimize(ir::Graph graph) {
   const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
   for (const Pass& pass : kPipeline) {
@@ -55,6 +48,13 @@ ir::Graph optimize(ir::Graph graph) {
 }
 
 }  // namespace
+
+std::vector<ir::Symbol> size_symbols(const ir::Program& program) {
+  std::vector<ir::Symbol> sizes;
+  sizes.reserve(program.sizes.size());
+  for (const ir::SizeParameter& parameter : program.sizes) sizes.push_back(parameter.symbol);
+  return sizes;
+}
 
 passes::Plan plan_program(const ir::Program& program, const FunctionOptions& options,
                           bool for_another_machine) {

@@ -7,6 +7,7 @@
 
 namespace croton::compiler {
 
+std::vector<ir::Symbol> size_symbols(const ir::Program& program);
 /// Runs the passes. With CROTON_VERIFY set, the graph is checked after each.
 passes::Plan plan_program(const ir::Program& program, const FunctionOptions& options = {},
                           bool for_another_machine = false);

@@ -5,6 +5,7 @@ cc -O2 -Iout main.c out/train.c out/classify.c -lm -o spirals && ./spirals
 """
 
 import sys
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +18,7 @@ RATE, DECAY, SQUARE_DECAY = 0.01, 0.9, 0.999
 def initial_parameters() -> list[ct.Shared]:
     rng = np.random.default_rng(0)
     parameters = []
-    for i, (inputs, outputs) in enumerate(zip(LAYERS, LAYERS[1:], strict=False)):
+    for i, (inputs, outputs) in enumerate(pairwise(LAYERS)):
         weights = rng.normal(scale=inputs**-0.5, size=(inputs, outputs))
         parameters.append(ct.shared(weights.astype("float32"), name=f"w{i}"))
         parameters.append(ct.shared(np.zeros(outputs, "float32"), name=f"b{i}"))

@@ -166,6 +166,7 @@ class Reader : public Cursor {
     const std::string_view elements = bytes(runtime::element_count(shape) * itemsize(dtype));
     expect(dtype != bool_ || elements.find_first_not_of({"\0\1", 2}) == std::string_view::npos,
            "a bool is neither 0 nor 1");
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape gives the length.
     return Array::copy_of({dtype, shape, elements.data()});
   }
 

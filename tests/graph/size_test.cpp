@@ -31,7 +31,7 @@ Sample random_size(std::mt19937& random, const std::vector<Sample>& symbols, int
     case 3: return {maximum(a.size, b.size), std::max(a.value, b.value)};
     case 4: return {minimum(a.size, b.size), std::min(a.value, b.value)};
     default:
-      if (b.value == 0) return a;
+      if (b.value == 0) return {a.size, a.value};
       return {a.size / b.size, static_cast<std::int64_t>(std::floor(static_cast<double>(a.value) /
                                                                     static_cast<double>(b.value)))};
   }

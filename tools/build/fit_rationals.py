@@ -6,9 +6,8 @@ Each fit is linearised least squares on the relative error, reweighted in Lawson
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
-from typing import TypeAlias
 
-import mpmath as mp  # type: ignore[import-untyped]
+import mpmath as mp
 
 mp.mp.dps = 60
 Real: TypeAlias = mp.mpf
