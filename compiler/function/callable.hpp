@@ -4,6 +4,7 @@
 
 #include "croton/function.hpp"
 #include "function/binder.hpp"
+#include "function/result_sink.hpp"
 #include "interpreter/interpreter.hpp"
 
 namespace croton::compiler {

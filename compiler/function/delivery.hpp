@@ -2,6 +2,7 @@
 
 #include "croton/function.hpp"
 #include "function/binder.hpp"
+#include "function/result_sink.hpp"
 
 namespace croton::compiler {
 

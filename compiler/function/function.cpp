@@ -8,7 +8,7 @@
 namespace croton {
 namespace {
 
-class NewArrays : public ResultSink {
+class NewArrays : public compiler::ResultSink {
  public:
   explicit NewArrays(std::size_t count) : arrays(count) {}
 
@@ -87,13 +87,9 @@ Function function(const Tensors& inputs, const Tensors& outputs, const FunctionO
                                 options);
 }
 
-void Function::call(std::span<const ArrayView> arguments, ResultSink& results) const {
-  callable_->call(arguments, results);
-}
-
 std::vector<Array> Function::operator()(const std::vector<Array>& arguments) const {
   NewArrays results(outputs().size());
-  call(views_of(arguments), results);
+  callable_->call(views_of(arguments), results);
   return std::move(results.arrays);
 }
 
@@ -108,7 +104,7 @@ void Function::operator()(const std::vector<Array>& arguments,
                     out.size());
   }
   GivenArrays results(arguments, out);
-  call(views_of(arguments), results);
+  callable_->call(views_of(arguments), results);
   for (std::size_t i = 0; i < out.size(); ++i) {
     const ArrayView result = results.arrays[i].view();
     runtime::copy_into(out[i].view(), result.data, result.device);

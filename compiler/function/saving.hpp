@@ -14,7 +14,7 @@ struct Restored {
 
 std::string saved_bytes(const Function& function, bool single);
 Restored load_from(const runtime::Source& source, const std::string& title,
-                   const LoadOptions& options);
-Restored load_from(const std::string& path, const LoadOptions& options);
+                   const FunctionOptions& options);
+Restored load_from(const std::string& path, const FunctionOptions& options);
 
 }  // namespace croton::compiler

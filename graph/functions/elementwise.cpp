@@ -15,10 +15,6 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-Tensor binary(const char* name, const Operand& a, const Operand& b) {
-  return ir::elementwise(name, {a, b}, a.site());
-}
-
 Tensor logical(const char* name, const char* bitwise, const Operand& a, const Operand& b) {
   const ir::PublicCall call(name, a.site());
   return ir::elementwise(bitwise, {ir::cast(a, bool_), ir::cast(b, bool_)});
@@ -26,7 +22,7 @@ Tensor logical(const char* name, const char* bitwise, const Operand& a, const Op
 
 Tensor extreme_number(const char* name, const char* extreme, const Operand& a, const Operand& b) {
   const ir::PublicCall call(name, a.site());
-  Tensor either = binary(extreme, a, b);
+  Tensor either = detail::row(extreme, a, b);
   if (!is_floating(either.dtype())) return either;
   return where(isnan(a), b, where(isnan(b), a, either));
 }
@@ -43,21 +39,15 @@ Tensor subtract(const Operand& a, const Operand& b) { return a - b; }
 Tensor multiply(const Operand& a, const Operand& b) { return a * b; }
 Tensor divide(const Operand& a, const Operand& b) { return a / b; }
 Tensor remainder(const Operand& a, const Operand& b) { return a % b; }
-Tensor floor_divide(const Operand& a, const Operand& b) { return binary("floor_divide", a, b); }
-Tensor fmod(const Operand& a, const Operand& b) { return binary("fmod", a, b); }
-Tensor pow(const Operand& a, const Operand& b) { return binary("pow", a, b); }
-Tensor copysign(const Operand& a, const Operand& b) { return binary("copysign", a, b); }
 Tensor negative(const Operand& x) { return -x; }
 Tensor positive(const Operand& x) { return x; }
-Tensor abs(const Operand& x) { return ir::elementwise("abs", {x}, x.site()); }
-Tensor sign(const Operand& x) { return ir::elementwise("sign", {x}, x.site()); }
 
 Tensor nextafter(const Operand& a, const Operand& b) {
   const ir::PublicCall call("nextafter", a.site());
   switch (ir::floating_type(ir::common_type({a, b}))) {
-    case float16: return binary("nextafter_float16", a, b);
-    case bfloat16: return binary("nextafter_bfloat16", a, b);
-    default: return binary("nextafter", a, b);
+    case float16: return detail::row("nextafter_float16", a, b);
+    case bfloat16: return detail::row("nextafter_bfloat16", a, b);
+    default: return detail::row("nextafter", a, b);
   }
 }
 
@@ -78,35 +68,11 @@ Tensor heaviside(const Operand& a, const Operand& b) {
   return where(x == 0, ir::convert(b, dtype), maximum(sign(x), 0));
 }
 
-Tensor sqrt(const Operand& x) { return ir::elementwise("sqrt", {x}, x.site()); }
-Tensor cbrt(const Operand& x) { return ir::elementwise("cbrt", {x}, x.site()); }
-Tensor exp(const Operand& x) { return ir::elementwise("exp", {x}, x.site()); }
-Tensor exp2(const Operand& x) { return ir::elementwise("exp2", {x}, x.site()); }
-Tensor expm1(const Operand& x) { return ir::elementwise("expm1", {x}, x.site()); }
-Tensor log(const Operand& x) { return ir::elementwise("log", {x}, x.site()); }
-Tensor log2(const Operand& x) { return ir::elementwise("log2", {x}, x.site()); }
-Tensor log10(const Operand& x) { return ir::elementwise("log10", {x}, x.site()); }
-Tensor log1p(const Operand& x) { return ir::elementwise("log1p", {x}, x.site()); }
-Tensor hypot(const Operand& a, const Operand& b) { return binary("hypot", a, b); }
-
 Tensor rsqrt(const Operand& x) {
   const ir::PublicCall call("rsqrt", x.site());
   return 1 / sqrt(x);
 }
 
-Tensor sin(const Operand& x) { return ir::elementwise("sin", {x}, x.site()); }
-Tensor cos(const Operand& x) { return ir::elementwise("cos", {x}, x.site()); }
-Tensor tan(const Operand& x) { return ir::elementwise("tan", {x}, x.site()); }
-Tensor asin(const Operand& x) { return ir::elementwise("asin", {x}, x.site()); }
-Tensor acos(const Operand& x) { return ir::elementwise("acos", {x}, x.site()); }
-Tensor atan(const Operand& x) { return ir::elementwise("atan", {x}, x.site()); }
-Tensor sinh(const Operand& x) { return ir::elementwise("sinh", {x}, x.site()); }
-Tensor cosh(const Operand& x) { return ir::elementwise("cosh", {x}, x.site()); }
-Tensor tanh(const Operand& x) { return ir::elementwise("tanh", {x}, x.site()); }
-Tensor asinh(const Operand& x) { return ir::elementwise("asinh", {x}, x.site()); }
-Tensor acosh(const Operand& x) { return ir::elementwise("acosh", {x}, x.site()); }
-Tensor atanh(const Operand& x) { return ir::elementwise("atanh", {x}, x.site()); }
-Tensor atan2(const Operand& a, const Operand& b) { return binary("atan2", a, b); }
 Tensor deg2rad(const Operand& x) { return scaled("deg2rad", x, std::numbers::pi / 180); }
 Tensor rad2deg(const Operand& x) { return scaled("rad2deg", x, 180 / std::numbers::pi); }
 
@@ -120,11 +86,6 @@ Tensor sinc(const Operand& x) {
   for (int k = 16; k > 0; k -= 2) series = 1 - squared * (1.0 / (k * (k + 1))) * series;
   return ir::cast(where(squared < 0.25, series, sin(angle) / angle), dtype);
 }
-
-Tensor floor(const Operand& x) { return ir::elementwise("floor", {x}, x.site()); }
-Tensor ceil(const Operand& x) { return ir::elementwise("ceil", {x}, x.site()); }
-Tensor trunc(const Operand& x) { return ir::elementwise("trunc", {x}, x.site()); }
-Tensor rint(const Operand& x) { return ir::elementwise("rint", {x}, x.site()); }
 
 Tensor round(const Operand& x, RoundOptions options) {
   const ir::PublicCall call("round", x.site());
@@ -146,8 +107,6 @@ Tensor less(const Operand& a, const Operand& b) { return a < b; }
 Tensor less_equal(const Operand& a, const Operand& b) { return a <= b; }
 Tensor greater(const Operand& a, const Operand& b) { return a > b; }
 Tensor greater_equal(const Operand& a, const Operand& b) { return a >= b; }
-Tensor maximum(const Operand& a, const Operand& b) { return binary("maximum", a, b); }
-Tensor minimum(const Operand& a, const Operand& b) { return binary("minimum", a, b); }
 Tensor fmax(const Operand& a, const Operand& b) { return extreme_number("fmax", "maximum", a, b); }
 Tensor fmin(const Operand& a, const Operand& b) { return extreme_number("fmin", "minimum", a, b); }
 

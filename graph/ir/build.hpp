@@ -121,6 +121,8 @@ Tensor require(const Size& a, Relation relation, const Size& b, const std::strin
 Relation relation_of(const Node& requirement);
 /// Raises Error at run time unless the bool scalar is true.
 Tensor check(const Tensor& condition, std::string message);
+/// Writes the label and the values to the standard error, at run time.
+Tensor print(const Tensor& x, std::string label);
 /// A size that depends on data: the value of an int64 scalar, which must lie in [0, bound].
 Size measure(const Tensor& count, const Size& bound);
 /// The error of a node that failed at run time, from the two values that it reported.

@@ -49,6 +49,7 @@ enum class Op : std::uint8_t {
   // Effects: nodes that matter even if no value needs them. Each gives a dummy bool.
   require,  // sizes: two; integers: the Relation; name: the message
   check,    // name: the message
+  print,    // name: the label
   measure,  // sizes: the symbol that it defines
   update,
 };

@@ -5,42 +5,38 @@
 namespace croton {
 namespace {
 
-Tensor binary(const char* name, const Operand& a, const Operand& b) {
-  return ir::elementwise(name, {a, b}, a.site());
-}
-
 /// Compares by value even where promotion would wrap or round an integer.
 Tensor compare(const char* name, const Operand& a, const Operand& b) {
   const ir::PublicCall call(name, a.site());
   if (!is_integer(a.dtype()) || !is_integer(b.dtype()) || a.dtype() == b.dtype()) {
-    return binary(name, a, b);
+    return detail::row(name, a, b);
   }
   const DType common = ir::common_type({a, b});
   if (is_integer(common) && ir::can_hold(common, a) && ir::can_hold(common, b)) {
-    return binary(name, a, b);
+    return detail::row(name, a, b);
   }
   if (a.dtype() != uint64 && b.dtype() != uint64) {
-    return binary(name, ir::cast(a, int64), ir::cast(b, int64));
+    return detail::row(name, ir::cast(a, int64), ir::cast(b, int64));
   }
   const bool first_signed = b.dtype() == uint64;
   const Tensor negative = ir::cast(first_signed ? a : b, int64) < 0;
-  return where(negative, binary(name, first_signed ? -1 : 0, first_signed ? 0 : -1),
-               binary(name, ir::cast(a, uint64), ir::cast(b, uint64)));
+  return where(negative, detail::row(name, first_signed ? -1 : 0, first_signed ? 0 : -1),
+               detail::row(name, ir::cast(a, uint64), ir::cast(b, uint64)));
 }
 
 }  // namespace
 
-Tensor operator+(const Operand& a, const Operand& b) { return binary("add", a, b); }
-Tensor operator-(const Operand& a, const Operand& b) { return binary("subtract", a, b); }
-Tensor operator*(const Operand& a, const Operand& b) { return binary("multiply", a, b); }
-Tensor operator%(const Operand& a, const Operand& b) { return binary("remainder", a, b); }
+Tensor operator+(const Operand& a, const Operand& b) { return detail::row("add", a, b); }
+Tensor operator-(const Operand& a, const Operand& b) { return detail::row("subtract", a, b); }
+Tensor operator*(const Operand& a, const Operand& b) { return detail::row("multiply", a, b); }
+Tensor operator%(const Operand& a, const Operand& b) { return detail::row("remainder", a, b); }
 Tensor operator-(const Operand& x) { return ir::elementwise("negative", {x}, x.site()); }
 
 Tensor operator/(const Operand& a, const Operand& b) {
   const ir::PublicCall call("divide", a.site());
-  if (is_floating(ir::common_type({a, b}))) return binary("divide", a, b);
+  if (is_floating(ir::common_type({a, b}))) return detail::row("divide", a, b);
   const bool weak = ir::is_weak(a) && ir::is_weak(b);
-  return binary("divide", ir::with_weakness(ir::cast(a, float64), weak), b);
+  return detail::row("divide", ir::with_weakness(ir::cast(a, float64), weak), b);
 }
 
 Tensor operator==(const Operand& a, const Operand& b) { return compare("equal", a, b); }
@@ -58,12 +54,12 @@ Tensor operator>=(const Operand& a, const Operand& b) {
   return b <= a;
 }
 
-Tensor operator&(const Operand& a, const Operand& b) { return binary("bitwise_and", a, b); }
-Tensor operator|(const Operand& a, const Operand& b) { return binary("bitwise_or", a, b); }
-Tensor operator^(const Operand& a, const Operand& b) { return binary("bitwise_xor", a, b); }
+Tensor operator&(const Operand& a, const Operand& b) { return detail::row("bitwise_and", a, b); }
+Tensor operator|(const Operand& a, const Operand& b) { return detail::row("bitwise_or", a, b); }
+Tensor operator^(const Operand& a, const Operand& b) { return detail::row("bitwise_xor", a, b); }
 Tensor operator~(const Operand& x) { return ir::elementwise("bitwise_invert", {x}, x.site()); }
-Tensor operator<<(const Operand& a, const Operand& b) { return binary("shift_left", a, b); }
-Tensor operator>>(const Operand& a, const Operand& b) { return binary("shift_right", a, b); }
+Tensor operator<<(const Operand& a, const Operand& b) { return detail::row("shift_left", a, b); }
+Tensor operator>>(const Operand& a, const Operand& b) { return detail::row("shift_right", a, b); }
 
 Tensor where(const Operand& condition, const Operand& if_true, const Operand& if_false) {
   const ir::PublicCall call("where", condition.site());
@@ -74,6 +70,14 @@ Tensor where(const Operand& condition, const Operand& if_true, const Operand& if
                                              ir::stretch(ir::convert(if_false, dtype), shape)});
   return ir::with_weakness(result,
                            ir::is_weak(condition) && ir::is_weak(if_true) && ir::is_weak(if_false));
+}
+
+Tensor detail::row(const char* name, const Operand& x) {
+  return ir::elementwise(name, {x}, x.site());
+}
+
+Tensor detail::row(const char* name, const Operand& a, const Operand& b) {
+  return ir::elementwise(name, {a, b}, a.site());
 }
 
 }  // namespace croton

@@ -15,6 +15,8 @@ struct Origin {
   const char* operation = nullptr;
   /// For a node that can fail at run time, its number within its function, from 1.
   int failure = 0;
+  /// Whether the node serves a derivative of that call, rather than its value.
+  bool derivative = false;
 };
 
 /// The origin of the nodes that this thread makes now.

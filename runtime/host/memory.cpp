@@ -140,7 +140,8 @@ struct InHeader {
 
 std::shared_ptr<void> allocate(std::size_t bytes) {
   const Block block = acquire(bytes);
-  if (block.start == nullptr) throw Error("cannot allocate " + std::to_string(bytes) + " bytes");
+  if (block.start == nullptr)
+    throw MemoryError("cannot allocate " + std::to_string(bytes) + " bytes");
   char* data = block.start + kHeader + -std::bit_cast<std::uintptr_t>(block.start) % kAlignment;
   return {data, [](void*) {}, InHeader<char>(block)};
 }

@@ -12,7 +12,7 @@ namespace ct = croton;
 
 namespace {
 
-const ct::LoadOptions kInterpreted{.mode = ct::Mode::interpret};
+const ct::FunctionOptions kInterpreted{.mode = ct::Mode::interpret};
 
 ct::Function scaled_sum(double scale) {
   const ct::Tensor x = ct::vector("x");

@@ -24,7 +24,7 @@ def test_the_stub_lists_just_what_the_extension_has():
     body = ast.parse((PACKAGE / "_core.pyi").read_text()).body
     declared = {node.target.id for node in body if isinstance(node, ast.AnnAssign)}
     declared |= {node.name for node in body if isinstance(node, ast.ClassDef)}
-    assert declared == public(_core).keys()
+    assert declared | set(_core.rows) == public(_core).keys()
     assert (PACKAGE / "py.typed").exists()
 
 

@@ -38,17 +38,6 @@ struct FunctionOptions {
   std::optional<std::int64_t> memory_limit;
 };
 
-/// How a loaded function runs. Each field means what it does in FunctionOptions.
-struct LoadOptions {
-  std::string device = "cpu";
-  Mode mode = Mode::compile;
-  std::string conv_algorithm = "heuristic";
-  bool deterministic = false;
-  bool tf32 = false;
-  std::optional<std::int64_t> workspace_limit;
-  std::optional<std::int64_t> memory_limit;
-};
-
 struct EmitOptions {
   /// Names the files and the entry point. Must be a C identifier.
   std::string name = "model";
@@ -62,25 +51,6 @@ struct EmitOptions {
   bool parallel = false;
   /// Adds entry points with CasADi's calling convention, named <name>_casadi.
   bool casadi = false;
-};
-
-/// Provides the memory for the results of a call.
-class ResultSink {
- public:
-  virtual ~ResultSink() = default;
-  /// Room for output `index`, dense and row-major, overlapping no argument or other output.
-  virtual void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) = 0;
-  /// The same for a function that runs on the GPU `device`. An array there is written in place, and
-  /// one elsewhere gets a copy. By default, that is the host's memory from `allocate`.
-  virtual Array allocate_for([[maybe_unused]] int device, std::size_t index, DType dtype,
-                             std::span<const std::int64_t> shape) {
-    return Array::borrow(dtype, {shape.begin(), shape.end()}, allocate(index, dtype, shape));
-  }
-  /// A shape that depends on data is known only after the updates. Unless this promises room for
-  /// any, such a call first copies the values that it updates, to undo that after a refusal.
-  virtual bool takes_any_shape() const { return false; }
-  /// Called with `true` before the long part of a call and `false` after it, even if that fails.
-  virtual void busy(bool /*started*/) {}
 };
 
 namespace compiler {
@@ -110,8 +80,6 @@ class Function {
   std::vector<Array> operator()(std::initializer_list<Array> arguments) const;
   /// Writes the results into `out`.
   void operator()(const std::vector<Array>& arguments, const std::vector<Array>& out) const;
-  /// The call with the least overhead. Arguments whose types convert safely are converted.
-  void call(std::span<const ArrayView> arguments, ResultSink& results) const;
   /// The outputs as tensors, built on other arguments. Size names are bound afresh.
   Tensors operator()(const Tensors& arguments, Site site = Site::here()) const;
 
@@ -130,7 +98,7 @@ class Function {
   void compile(const std::string& arch) const;
   /// The C that is compiled, after the CUDA kernels if the device is a GPU.
   std::string source() const;
-  /// The kernels, with the user's lines, and the workspace.
+  /// The rewrites that fired, the kernels with the user's lines, the buffers and the workspace.
   std::string explain() const;
   Report report() const { return Report(callable_); }
   /// Times each kernel, in the fastest of a few calls. Shared values stay as they are.
@@ -155,9 +123,10 @@ Function function(const Tensors& inputs, const Tensors& outputs,
                   const FunctionOptions& options = {}, Site site = Site::here());
 
 /// A saved function, with shared values of its own. Throws FormatError for a file that is damaged,
-/// truncated, newer or not Croton's.
-Function load(const std::string& path, const LoadOptions& options = {}, Site site = Site::here());
+/// truncated, newer or not Croton's. The options can have no `updates` or `givens`.
+Function load(const std::string& path, const FunctionOptions& options = {},
+              Site site = Site::here());
 /// Leaves the stream just after the function.
-Function load(std::istream& stream, const LoadOptions& options = {}, Site site = Site::here());
+Function load(std::istream& stream, const FunctionOptions& options = {}, Site site = Site::here());
 
 }  // namespace croton

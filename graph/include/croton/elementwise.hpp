@@ -12,52 +12,54 @@ Tensor add(const Operand& a, const Operand& b);
 Tensor subtract(const Operand& a, const Operand& b);
 Tensor multiply(const Operand& a, const Operand& b);
 Tensor divide(const Operand& a, const Operand& b);
-Tensor floor_divide(const Operand& a, const Operand& b);
+inline Tensor floor_divide(const Operand& a, const Operand& b) {
+  return detail::row("floor_divide", a, b);
+}
 /// Has the sign of `b`.
 Tensor remainder(const Operand& a, const Operand& b);
 /// Has the sign of `a`.
-Tensor fmod(const Operand& a, const Operand& b);
-Tensor pow(const Operand& a, const Operand& b);
+inline Tensor fmod(const Operand& a, const Operand& b) { return detail::row("fmod", a, b); }
+inline Tensor pow(const Operand& a, const Operand& b) { return detail::row("pow", a, b); }
 Tensor negative(const Operand& x);
 Tensor positive(const Operand& x);
-Tensor abs(const Operand& x);
-Tensor sign(const Operand& x);
+inline Tensor abs(const Operand& x) { return detail::row("abs", x); }
+inline Tensor sign(const Operand& x) { return detail::row("sign", x); }
 Tensor square(const Operand& x);
 Tensor reciprocal(const Operand& x);
-Tensor copysign(const Operand& a, const Operand& b);
+inline Tensor copysign(const Operand& a, const Operand& b) { return detail::row("copysign", a, b); }
 Tensor nextafter(const Operand& a, const Operand& b);
 /// 0 where `a` is negative, `b` where it is 0, and 1 where it is positive.
 Tensor heaviside(const Operand& a, const Operand& b);
 
 // Powers and logarithms.
 
-Tensor sqrt(const Operand& x);
+inline Tensor sqrt(const Operand& x) { return detail::row("sqrt", x); }
 Tensor rsqrt(const Operand& x);
-Tensor cbrt(const Operand& x);
-Tensor exp(const Operand& x);
-Tensor exp2(const Operand& x);
-Tensor expm1(const Operand& x);
-Tensor log(const Operand& x);
-Tensor log2(const Operand& x);
-Tensor log10(const Operand& x);
-Tensor log1p(const Operand& x);
-Tensor hypot(const Operand& a, const Operand& b);
+inline Tensor cbrt(const Operand& x) { return detail::row("cbrt", x); }
+inline Tensor exp(const Operand& x) { return detail::row("exp", x); }
+inline Tensor exp2(const Operand& x) { return detail::row("exp2", x); }
+inline Tensor expm1(const Operand& x) { return detail::row("expm1", x); }
+inline Tensor log(const Operand& x) { return detail::row("log", x); }
+inline Tensor log2(const Operand& x) { return detail::row("log2", x); }
+inline Tensor log10(const Operand& x) { return detail::row("log10", x); }
+inline Tensor log1p(const Operand& x) { return detail::row("log1p", x); }
+inline Tensor hypot(const Operand& a, const Operand& b) { return detail::row("hypot", a, b); }
 
 // Angles.
 
-Tensor sin(const Operand& x);
-Tensor cos(const Operand& x);
-Tensor tan(const Operand& x);
-Tensor asin(const Operand& x);
-Tensor acos(const Operand& x);
-Tensor atan(const Operand& x);
-Tensor atan2(const Operand& a, const Operand& b);
-Tensor sinh(const Operand& x);
-Tensor cosh(const Operand& x);
-Tensor tanh(const Operand& x);
-Tensor asinh(const Operand& x);
-Tensor acosh(const Operand& x);
-Tensor atanh(const Operand& x);
+inline Tensor sin(const Operand& x) { return detail::row("sin", x); }
+inline Tensor cos(const Operand& x) { return detail::row("cos", x); }
+inline Tensor tan(const Operand& x) { return detail::row("tan", x); }
+inline Tensor asin(const Operand& x) { return detail::row("asin", x); }
+inline Tensor acos(const Operand& x) { return detail::row("acos", x); }
+inline Tensor atan(const Operand& x) { return detail::row("atan", x); }
+inline Tensor atan2(const Operand& a, const Operand& b) { return detail::row("atan2", a, b); }
+inline Tensor sinh(const Operand& x) { return detail::row("sinh", x); }
+inline Tensor cosh(const Operand& x) { return detail::row("cosh", x); }
+inline Tensor tanh(const Operand& x) { return detail::row("tanh", x); }
+inline Tensor asinh(const Operand& x) { return detail::row("asinh", x); }
+inline Tensor acosh(const Operand& x) { return detail::row("acosh", x); }
+inline Tensor atanh(const Operand& x) { return detail::row("atanh", x); }
 /// sin(pi x) / (pi x).
 Tensor sinc(const Operand& x);
 Tensor deg2rad(const Operand& x);
@@ -65,10 +67,10 @@ Tensor rad2deg(const Operand& x);
 
 // Rounding. Halves go to the even neighbour. Only `rint` turns integers into floats.
 
-Tensor floor(const Operand& x);
-Tensor ceil(const Operand& x);
-Tensor trunc(const Operand& x);
-Tensor rint(const Operand& x);
+inline Tensor floor(const Operand& x) { return detail::row("floor", x); }
+inline Tensor ceil(const Operand& x) { return detail::row("ceil", x); }
+inline Tensor trunc(const Operand& x) { return detail::row("trunc", x); }
+inline Tensor rint(const Operand& x) { return detail::row("rint", x); }
 
 struct RoundOptions {
   int decimals = 0;
@@ -84,8 +86,8 @@ Tensor less_equal(const Operand& a, const Operand& b);
 Tensor greater(const Operand& a, const Operand& b);
 Tensor greater_equal(const Operand& a, const Operand& b);
 /// These keep NaN.
-Tensor maximum(const Operand& a, const Operand& b);
-Tensor minimum(const Operand& a, const Operand& b);
+inline Tensor maximum(const Operand& a, const Operand& b) { return detail::row("maximum", a, b); }
+inline Tensor minimum(const Operand& a, const Operand& b) { return detail::row("minimum", a, b); }
 /// These prefer a number to NaN.
 Tensor fmax(const Operand& a, const Operand& b);
 Tensor fmin(const Operand& a, const Operand& b);

@@ -32,4 +32,10 @@ Tensor operator>>(const Operand& a, const Operand& b);
 /// The branch not taken adds exactly 0 to derivatives, even if it holds NaN or infinity.
 Tensor where(const Operand& condition, const Operand& if_true, const Operand& if_false);
 
+namespace detail {
+/// Applies a row of the table of scalar operations. Not for users.
+Tensor row(const char* name, const Operand& x);
+Tensor row(const char* name, const Operand& a, const Operand& b);
+}  // namespace detail
+
 }  // namespace croton

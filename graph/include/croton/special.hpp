@@ -1,6 +1,6 @@
 #pragma once
 
-#include "croton/tensor.hpp"
+#include "croton/operators.hpp"
 
 namespace croton {
 
@@ -8,11 +8,11 @@ namespace croton {
 // At poles and outside their domains they give SciPy's values.
 
 /// 1 / (1 + exp(-x))
-Tensor sigmoid(const Operand& x);
+inline Tensor sigmoid(const Operand& x) { return detail::row("sigmoid", x); }
 /// SciPy's name for sigmoid.
 Tensor expit(const Operand& x);
 /// log(p / (1 - p)), the inverse of sigmoid.
-Tensor logit(const Operand& p);
+inline Tensor logit(const Operand& p) { return detail::row("logit", p); }
 Tensor log_sigmoid(const Operand& x);
 
 struct SoftplusOptions {
@@ -29,35 +29,39 @@ struct GeluOptions {
 Tensor gelu(const Operand& x, GeluOptions options = {});
 
 /// log(1 - exp(x)), for x <= 0.
-Tensor log1mexp(const Operand& x);
+inline Tensor log1mexp(const Operand& x) { return detail::row("log1mexp", x); }
 /// log(exp(a) + exp(b))
-Tensor logaddexp(const Operand& a, const Operand& b);
+inline Tensor logaddexp(const Operand& a, const Operand& b) {
+  return detail::row("logaddexp", a, b);
+}
 /// x * log(y), but 0 where x is 0 and y is not NaN.
-Tensor xlogy(const Operand& x, const Operand& y);
+inline Tensor xlogy(const Operand& x, const Operand& y) { return detail::row("xlogy", x, y); }
 /// x * log1p(y), but 0 where x is 0 and y is not NaN.
-Tensor xlog1py(const Operand& x, const Operand& y);
+inline Tensor xlog1py(const Operand& x, const Operand& y) { return detail::row("xlog1py", x, y); }
 
-Tensor erf(const Operand& x);
+inline Tensor erf(const Operand& x) { return detail::row("erf", x); }
 /// 1 - erf(x)
-Tensor erfc(const Operand& x);
+inline Tensor erfc(const Operand& x) { return detail::row("erfc", x); }
 /// exp(x * x) * erfc(x)
-Tensor erfcx(const Operand& x);
-Tensor erfinv(const Operand& y);
-Tensor erfcinv(const Operand& y);
+inline Tensor erfcx(const Operand& x) { return detail::row("erfcx", x); }
+inline Tensor erfinv(const Operand& y) { return detail::row("erfinv", y); }
+inline Tensor erfcinv(const Operand& y) { return detail::row("erfcinv", y); }
 /// The distribution function of the standard normal.
-Tensor ndtr(const Operand& x);
+inline Tensor ndtr(const Operand& x) { return detail::row("ndtr", x); }
 /// The inverse of ndtr.
-Tensor ndtri(const Operand& p);
-Tensor log_ndtr(const Operand& x);
+inline Tensor ndtri(const Operand& p) { return detail::row("ndtri", p); }
+inline Tensor log_ndtr(const Operand& x) { return detail::row("log_ndtr", x); }
 
-Tensor gamma(const Operand& x);
+inline Tensor gamma(const Operand& x) { return detail::row("gamma", x); }
 /// log(abs(gamma(x)))
-Tensor gammaln(const Operand& x);
+inline Tensor gammaln(const Operand& x) { return detail::row("gammaln", x); }
 /// The derivative of gammaln.
-Tensor digamma(const Operand& x);
+inline Tensor digamma(const Operand& x) { return detail::row("digamma", x); }
 /// The derivative of digamma of order `n`. NaN unless `n` is a whole number, 0 or more.
-Tensor polygamma(const Operand& n, const Operand& x);
+inline Tensor polygamma(const Operand& n, const Operand& x) {
+  return detail::row("polygamma", n, x);
+}
 /// gammaln(a) + gammaln(b) - gammaln(a + b), without the cancellation.
-Tensor betaln(const Operand& a, const Operand& b);
+inline Tensor betaln(const Operand& a, const Operand& b) { return detail::row("betaln", a, b); }
 
 }  // namespace croton

@@ -41,5 +41,8 @@ class CompileError : public Error {
 class DeviceError : public Error {
   using Error::Error;
 };
+class MemoryError : public Error {
+  using Error::Error;
+};
 
 }  // namespace croton

@@ -266,7 +266,8 @@ Names write_node(Writer& writer, const ir::Node& node) {
     case Op::cond: return write_cond(writer, node);
     case Op::measure: write_measure(writer, node); return {""};
     case Op::require:
-    case Op::check: return {""};
+    case Op::check:
+    case Op::print: return {""};
     default: return write_other(writer, node);
   }
 }

@@ -5,6 +5,7 @@
 #include <structmember.h>
 
 #include "arrays.hpp"
+#include "function/callable.hpp"
 #include "ir/origin.hpp"
 #include "ir/sizes.hpp"
 #include "results.hpp"
@@ -89,7 +90,7 @@ nb::object call_on_tensors(const Callable& self, const Matched& matched) {
 
 nb::object call_on_views(const Callable& self, std::span<const ArrayView> arguments) {
   FreshResults results(self.outputs, self.single);
-  self.function->call(arguments, results);
+  compiler::Access::callable(*self.function).call(arguments, results);
   return results.take();
 }
 
@@ -120,7 +121,7 @@ nb::object call_on_views(const Callable& self, std::span<const ArrayView> argume
     }
   }
   GivenResults results(matched.out, self.outputs, views);
-  self.function->call(views, results);
+  compiler::Access::callable(*self.function).call(views, results);
   return results.finish(self.single);
 }
 

@@ -18,6 +18,7 @@
 #include "croton/special.hpp"
 #include "croton/spectral.hpp"
 #include "croton/type_info.hpp"
+#include "ir/coerce.hpp"
 
 namespace croton::python {
 
@@ -77,50 +78,17 @@ void bind_elementwise(const Binder& bind) {
   CROTON_BIND(subtract);
   CROTON_BIND(multiply);
   CROTON_BIND(divide);
-  CROTON_BIND(floor_divide);
   CROTON_BIND(remainder);
-  CROTON_BIND(fmod);
-  CROTON_BIND(pow);
   CROTON_BIND(negative);
   CROTON_BIND(positive);
-  CROTON_BIND(abs);
-  CROTON_BIND(sign);
   CROTON_BIND(square);
   CROTON_BIND(reciprocal);
-  CROTON_BIND(copysign);
   CROTON_BIND(nextafter);
   CROTON_BIND(heaviside);
-  CROTON_BIND(sqrt);
   CROTON_BIND(rsqrt);
-  CROTON_BIND(cbrt);
-  CROTON_BIND(exp);
-  CROTON_BIND(exp2);
-  CROTON_BIND(expm1);
-  CROTON_BIND(log);
-  CROTON_BIND(log2);
-  CROTON_BIND(log10);
-  CROTON_BIND(log1p);
-  CROTON_BIND(hypot);
-  CROTON_BIND(sin);
-  CROTON_BIND(cos);
-  CROTON_BIND(tan);
-  CROTON_BIND(asin);
-  CROTON_BIND(acos);
-  CROTON_BIND(atan);
-  CROTON_BIND(atan2);
-  CROTON_BIND(sinh);
-  CROTON_BIND(cosh);
-  CROTON_BIND(tanh);
-  CROTON_BIND(asinh);
-  CROTON_BIND(acosh);
-  CROTON_BIND(atanh);
   CROTON_BIND(sinc);
   CROTON_BIND(deg2rad);
   CROTON_BIND(rad2deg);
-  CROTON_BIND(floor);
-  CROTON_BIND(ceil);
-  CROTON_BIND(trunc);
-  CROTON_BIND(rint);
   CROTON_BIND(round);
   CROTON_BIND(equal);
   CROTON_BIND(not_equal);
@@ -128,8 +96,6 @@ void bind_elementwise(const Binder& bind) {
   CROTON_BIND(less_equal);
   CROTON_BIND(greater);
   CROTON_BIND(greater_equal);
-  CROTON_BIND(maximum);
-  CROTON_BIND(minimum);
   CROTON_BIND(fmax);
   CROTON_BIND(fmin);
   CROTON_BIND(clip);
@@ -158,29 +124,10 @@ void bind_elementwise(const Binder& bind) {
 }
 
 void bind_special(const Binder& bind) {
-  CROTON_BIND(sigmoid);
   CROTON_BIND(expit);
-  CROTON_BIND(logit);
   CROTON_BIND(log_sigmoid);
   CROTON_BIND(softplus);
   CROTON_BIND(gelu);
-  CROTON_BIND(log1mexp);
-  CROTON_BIND(logaddexp);
-  CROTON_BIND(xlogy);
-  CROTON_BIND(xlog1py);
-  CROTON_BIND(erf);
-  CROTON_BIND(erfc);
-  CROTON_BIND(erfcx);
-  CROTON_BIND(erfinv);
-  CROTON_BIND(erfcinv);
-  CROTON_BIND(ndtr);
-  CROTON_BIND(ndtri);
-  CROTON_BIND(log_ndtr);
-  CROTON_BIND(gamma);
-  CROTON_BIND(gammaln);
-  CROTON_BIND(digamma);
-  CROTON_BIND(polygamma);
-  CROTON_BIND(betaln);
   CROTON_BIND(relu);
   CROTON_BIND(leaky_relu);
   CROTON_BIND(elu);
@@ -401,6 +348,26 @@ void bind_random(const Binder& bind) {
   CROTON_BIND_DRAW(permutation);
 }
 
+/// Every row of the scalar tables that no function above has the name of.
+void bind_rows(const Binder& bind) {
+  nb::list names;
+  for (const auto table : {ir::basic_ops(), ir::elementary_ops(), ir::special_ops()}) {
+    for (const ir::ScalarOp& op : table) {
+      const char* name = ir::intern(op.name);
+      if (nb::hasattr(bind.module(), name)) continue;
+      names.append(name);
+      nb::module_(bind.module()).def(name, [name, arity = op.arity](const nb::args& given) {
+        const nb::kwargs none;
+        const Arguments arguments(name, given, none);
+        Tensors operands;
+        for (int i = 0; i < arity; ++i) operands.push_back(arguments.get<Operand>(i));
+        return write(ir::elementwise(name, operands));
+      });
+    }
+  }
+  bind.module().attr("rows") = names;
+}
+
 }  // namespace
 
 void bind_library(const Binder& bind) {
@@ -415,6 +382,7 @@ void bind_library(const Binder& bind) {
   bind_signals(bind);
   bind_types(bind);
   bind_random(bind);
+  bind_rows(bind);
 }
 
 }  // namespace croton::python

@@ -41,6 +41,7 @@ const char* class_name(const Error& error) {
   if (dynamic_cast<const FormatError*>(&error) != nullptr) return "FormatError";
   if (dynamic_cast<const CompileError*>(&error) != nullptr) return "CompileError";
   if (dynamic_cast<const DeviceError*>(&error) != nullptr) return "DeviceError";
+  if (dynamic_cast<const MemoryError*>(&error) != nullptr) return "MemoryError";
   return "Error";
 }
 

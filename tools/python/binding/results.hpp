@@ -2,13 +2,13 @@
 
 // Where the results of a call go.
 
-#include "croton/function.hpp"
+#include "function/result_sink.hpp"
 #include "numpy.hpp"
 
 namespace croton::python {
 
 /// Lets other Python threads run during the long part of a call.
-class ReleasingSink : public ResultSink {
+class ReleasingSink : public compiler::ResultSink {
  public:
   void busy(bool started) final;
 

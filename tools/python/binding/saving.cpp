@@ -30,7 +30,7 @@ void save(const Function& self, bool single, const std::string& path) {
   runtime::write_atomically(path, bytes);
 }
 
-nb::object load_path(const std::string& path, const LoadOptions& options) {
+nb::object load_path(const std::string& path, const FunctionOptions& options) {
   const ir::PublicCall call("load", {});
   const compiler::Restored loaded = [&] {
     const WithoutGil unlocked;
@@ -39,7 +39,7 @@ nb::object load_path(const std::string& path, const LoadOptions& options) {
   return write(loaded.function, loaded.single);
 }
 
-nb::object load_stream(Argument read_method, const LoadOptions& options) {
+nb::object load_stream(Argument read_method, const FunctionOptions& options) {
   const ir::PublicCall call("load", {});
   const auto source = [&](char* to, std::size_t most) {
     const nb::object chunk = call_back(read_method.value, write_tuple(most));

@@ -8,7 +8,8 @@ import numpy as np
 from croton import _core
 
 __all__ = [
-    "CompileError", "DTypeError", "DeviceError", "Error", "FormatError", "IndexError", "ShapeError",
+    "CompileError", "DTypeError", "DeviceError", "Error", "FormatError", "IndexError",
+    "MemoryError", "ShapeError",
 ]  # fmt: skip
 
 
@@ -38,6 +39,10 @@ class CompileError(Error):
 
 class DeviceError(Error):
     """A device that is missing or fails."""
+
+
+class MemoryError(Error, builtins.MemoryError):
+    """Memory that has run out."""
 
 
 def located(kind: type[Error], message: str) -> Error:
