@@ -59,7 +59,8 @@ llvm_link_args += cpp.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'
 llvm_version = llvm_config.version()
 llvm_plugin = shared_module('croton_llvm',
   'generate.cpp', 'left_out.cpp', 'link.cpp', 'parse.cpp', 'plugin.cpp', 'split.cpp',
-  cpp_args: ['-isystem', llvm_paths[1], '-DNDEBUG'],
+  # LLVM's headers lay memory out differently under a sanitizer, and its archives had none.
+  cpp_args: ['-isystem', llvm_paths[1], '-DNDEBUG', '-fno-sanitize=all'],
   include_directories: include_directories('../..'),
   dependencies: [runtime_dep, llvm_needs],
   link_args: llvm_link_args,

@@ -4,6 +4,7 @@ stand_in_texts = custom_target('stand_in_texts',
 
 # Never installed. Tests load them by path, after which Croton finds them under these sonames.
 stand_ins += shared_library('cuda', 'driver.cpp', 'memory.cpp', 'threads.cpp', soversion: '1',
+  cpp_args: '-fno-sanitize=all',  # It switches stacks behind a sanitizer's back.
   dependencies: runtime_dep, override_options: ['optimization=2'],
   link_args: ['-Wl,--exclude-libs,ALL', '-Wl,-Bsymbolic'])
 stand_ins += shared_library('nvrtc', 'nvrtc.cpp', stand_in_texts, soversion: '13',
