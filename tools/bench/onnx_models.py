@@ -2,8 +2,8 @@
 """Checks ONNX models against ONNX Runtime, and times both at batch size 1 in one run.
 
 A cold start runs from the model's file to the first result, in a new process with an empty cache.
-It is compared with the time in which ONNX Runtime loads the model. docs/onnx.md says where to get
-the two models that the project measures.
+It is compared with the time in which ONNX Runtime loads the model. docs/benchmarks.md says where to
+get the two models that the project measures.
 """
 
 import argparse

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <istream>
+#include <map>
 
 #include "import/importer.hpp"
 #include "ir/coerce.hpp"
@@ -236,11 +237,12 @@ Specialized specialize(const Model& model, const std::map<std::string, Given>& a
 }
 
 std::string operator_table() {
-  std::string table = "| Operator | From opset | Limits |\n|---|---|---|\n";
-  for (const auto& [name, row] : all_operators()) {
-    table += fmt::format("| `{}` | {} |{}{} |\n", name, row->since, row->note.empty() ? "" : " ",
-                         row->note);
-  }
+  std::map<std::string_view, std::string> by_note;
+  for (const auto& [name, row] : all_operators())
+    by_note[row->note] += fmt::format(", `{}` {}", name, row->since);
+  std::string table = "| Operators | Limits |\n|---|---|\n";
+  for (const auto& [note, names] : by_note)
+    table += fmt::format("| {} | {} |\n", names.substr(2), note.empty() ? "None." : note);
   return table;
 }
 

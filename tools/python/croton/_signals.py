@@ -197,9 +197,7 @@ def stft(
     center: bool = True,
     pad_mode: str = "reflect",
 ) -> StftResult:
-    """The short-time Fourier transform of [..., samples], as [..., fft_size
-
-    2 + 1, frames].
+    """The short-time Fourier transform of [..., samples], as [..., fft_size // 2 + 1, frames].
 
     The stride defaults to a quarter of the window: "hanning", "hamming" or "rectangular".
     """
