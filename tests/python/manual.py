@@ -138,11 +138,11 @@ class Page:
         call(*CPP, *options, "snippet.cpp", *shlex.split(flags))
         call("./a.out")
 
-    def compare(self, block):
-        assert self.printed is not None, "no block before it has run"
+    def compare(self, block, printed):
+        assert printed is not None, "the block before it has not run"
         flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-        same = doctest.OutputChecker().check_output(block.text, self.printed, flags)
-        assert same, f"the block before it printed:\n{self.printed}"
+        same = doctest.OutputChecker().check_output(block.text, printed, flags)
+        assert same, f"the block before it printed:\n{printed}"
 
     def write(self, block):
         commands = [b.text for b in self.blocks if b.line > block.line and b.language == "sh"]
@@ -169,10 +169,11 @@ class Page:
             call("bash", "-n", text=block.text)
 
     def take(self, block):
+        printed, self.printed = self.printed, None
         if not block.runs:
             self.check_marked(block)
         elif block.language == "text":
-            self.compare(block)
+            self.compare(block, printed)
         elif block.file:
             self.write(block)
         else:
