@@ -144,20 +144,20 @@ Tensor linspace(const Operand& start, const Operand& stop, const Size& num,
   return ir::cast(is_integer(dtype) ? floor(values) : values, dtype);
 }
 
-Tensor eye(const Size& rows, const EyeOptions& options, Site site) {
+Tensor eye(const Size& n_rows, const EyeOptions& options, Site site) {
   const ir::PublicCall call("eye", site);
-  return ir::cast(diagonal_numbers(rows, options.columns.value_or(rows)) == options.k,
+  return ir::cast(diagonal_numbers(n_rows, options.n_cols.value_or(n_rows)) == options.k,
                   options.dtype);
 }
 
-Tensor identity(const Size& rows, DType dtype, Site site) {
+Tensor identity(const Size& n_rows, DType dtype, Site site) {
   const ir::PublicCall call("identity", site);
-  return eye(rows, {.dtype = dtype});
+  return eye(n_rows, {.dtype = dtype});
 }
 
-Tensor tri(const Size& rows, const EyeOptions& options, Site site) {
+Tensor tri(const Size& n_rows, const EyeOptions& options, Site site) {
   const ir::PublicCall call("tri", site);
-  return ir::cast(diagonal_numbers(rows, options.columns.value_or(rows)) <= options.k,
+  return ir::cast(diagonal_numbers(n_rows, options.n_cols.value_or(n_rows)) <= options.k,
                   options.dtype);
 }
 

@@ -70,7 +70,7 @@ Tensor update(const char* name, const Tensor& x, const Index& index, const Opera
 }  // namespace
 
 Tensor Tensor::operator[](const Index& index) const {
-  const ir::PublicCall call("index", index.site());
+  const ir::PublicCall call("index", index.site_);
   const Selection selection(*this, index);
   if (!selection.has_tensors()) return selection.view();
   return ir::gather(selection.view(), selection.coordinates());

@@ -36,7 +36,7 @@ Tensor covariance(const Tensor& x, const CovarianceOptions& options) {
   const Tensor values = ir::convert(x, working_type(quotient_type(x.dtype())));
   const Tensor rows = options.rowvar ? values : transpose(values);
   const Tensor centred = rows - mean(rows, {.axis = -1, .keepdims = true});
-  const Tensor freedom = maximum(ir::size_value(rows.shape(-1)) - options.correction, 0);
+  const Tensor freedom = maximum(ir::size_value(rows.shape(-1)) - options.ddof, 0);
   const Tensor matrix = matmul(centred, transpose(centred)) / ir::convert(freedom, rows.dtype());
   return matrix.size() == 1 ? ir::reshape(matrix, {}) : matrix;
 }
@@ -94,9 +94,9 @@ Tensor cov(const Operand& x, CovarianceOptions options) {
   return ir::cast(covariance(x, options), quotient_type(x.dtype()));
 }
 
-Tensor corrcoef(const Operand& x, CovarianceOptions options) {
+Tensor corrcoef(const Operand& x, CorrelationOptions options) {
   const ir::PublicCall call("corrcoef", x.site());
-  const Tensor matrix = covariance(x, options);
+  const Tensor matrix = covariance(x, {.rowvar = options.rowvar});
   if (matrix.ndim() == 0) return ir::cast(matrix / matrix, quotient_type(x.dtype()));
   const Tensor spread = sqrt(diagonal(matrix));
   const Tensor ratios = matrix / spread / expand_dims(spread, 1);

@@ -70,10 +70,10 @@ Span span_between(const std::optional<Size>& start, const std::optional<Size>& s
 }  // namespace
 
 Selection::Selection(const Tensor& x, const Index& index)
-    : x_(x), region_(ir::Region::whole(x.shape())), in_place_(tensors_adjoin(index.subscripts())) {
+    : x_(x), region_(ir::Region::whole(x.shape())), in_place_(tensors_adjoin(index.subscripts_)) {
   int taken = 0;
   int ellipses = 0;
-  for (const Subscript& subscript : index.subscripts()) {
+  for (const Subscript& subscript : index.subscripts_) {
     taken += axes_taken(subscript);
     if (std::holds_alternative<Ellipsis>(subscript)) ++ellipses;
   }
@@ -81,7 +81,7 @@ Selection::Selection(const Tensor& x, const Index& index)
   if (taken > x.ndim()) {
     ir::fail<IndexError>("too many indices for {}: {}", ir::describe(x), taken);
   }
-  for (const Subscript& subscript : index.subscripts()) {
+  for (const Subscript& subscript : index.subscripts_) {
     if (const auto* position = std::get_if<Size>(&subscript)) {
       take_position(*position);
     } else if (const auto* slice = std::get_if<Slice>(&subscript)) {

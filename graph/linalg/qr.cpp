@@ -35,7 +35,7 @@ Tensors reverse_qr(ir::Reverse& reverse) {
 
 constinit const ir::Primitive kQr = routines::primitive<"qr", scratch>(keeping_zeros<reverse_qr>);
 
-QrResult qr(const Operand& x, const QrOptions& options) {
+QRResult qr(const Operand& x, const QROptions& options) {
   const ir::PublicCall call("qr", x.site());
   const bool complete = options.mode == "complete";
   if (!complete && options.mode != "reduced") {

@@ -6,7 +6,7 @@
 namespace croton::linalg {
 namespace {
 
-constexpr SvdOptions kReduced{.full_matrices = false};
+constexpr SVDOptions kReduced{.full_matrices = false};
 
 /// One per matrix.
 Tensor tolerance_for(const Tensor& a, const RankOptions& options) {
@@ -65,7 +65,7 @@ LstsqResult lstsq(const Operand& a, const Operand& b, const RankOptions& options
   const Tensor right = as_right_side(b, matrix, answer);
   const Tensor x = matmul(pinv(matrix, options), right);
   const Tensor residuals = sum(square(matmul(matrix, x) - right), {.axis = -2});
-  const Tensor s = svd(matrix, kReduced).s;
+  const Tensor s = svd(matrix, kReduced).S;
   const auto like_b = [&](const Tensor& columns) {
     return ir::cast(b.ndim() == 1 ? squeeze(columns, -1) : columns, answer);
   };

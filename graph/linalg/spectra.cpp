@@ -172,7 +172,7 @@ Tensor eigvalsh(const Operand& x) {
   return ir::cast(eigh_of(squared_off(as_matrices(x, answer)), Vectors::none)[0], answer);
 }
 
-SvdResult svd(const Operand& x, SvdOptions options) {
+SVDResult svd(const Operand& x, SVDOptions options) {
   const ir::PublicCall call("svd", x.site());
   const DType answer = answer_type({x});
   const Tensors parts = svd_of(as_matrices(x, answer), Vectors::wanted, options.full_matrices);

@@ -102,14 +102,14 @@ Tensor Stream::normal(const std::optional<Shape>& shape, const NormalOptions& op
 }
 
 Tensor Stream::truncated_normal(const Operand& low, const Operand& high,
-                                const DrawOptions& options) const {
+                                const SampleOptions& options) const {
   const ir::PublicCall call("truncated_normal", low.site());
   const Noise noise = current()->draw(options.shape, {low, high});
   return ir::cast(sample_truncated_normal(noise, fitted(low, noise), fitted(high, noise)),
                   float_type(options.dtype, {low, high}));
 }
 
-Tensor Stream::exponential(const Operand& scale, const DrawOptions& options) const {
+Tensor Stream::exponential(const Operand& scale, const SampleOptions& options) const {
   const ir::PublicCall call("exponential", scale.site());
   const DType dtype = float_type(options.dtype, {scale});
   const Noise noise = current()->draw(options.shape, {scale});
@@ -117,20 +117,21 @@ Tensor Stream::exponential(const Operand& scale, const DrawOptions& options) con
   return ir::cast(fitted(scale, noise, x.dtype()) * x, dtype);
 }
 
-Tensor Stream::gamma(const Operand& a, const DrawOptions& options) const {
+Tensor Stream::gamma(const Operand& a, const SampleOptions& options) const {
   const ir::PublicCall call("gamma", a.site());
   const Noise noise = current()->draw(options.shape, {a});
   return ir::cast(sample_gamma(noise, fitted(a, noise)), float_type(options.dtype, {a}));
 }
 
-Tensor Stream::beta(const Operand& a, const Operand& b, const DrawOptions& options) const {
+Tensor Stream::beta(const Operand& a, const Operand& b, const SampleOptions& options) const {
   const ir::PublicCall call("beta", a.site());
   const Noise noise = current()->draw(options.shape, {a, b});
   return ir::cast(sample_beta(noise, fitted(a, noise), fitted(b, noise)),
                   float_type(options.dtype, {a, b}));
 }
 
-Tensor Stream::integers(const Operand& low, const Operand& high, const DrawOptions& options) const {
+Tensor Stream::integers(const Operand& low, const Operand& high,
+                        const SampleOptions& options) const {
   const ir::PublicCall call("integers", low.site());
   functions::require_integers(low, "low");
   functions::require_integers(high, "high");
@@ -139,13 +140,13 @@ Tensor Stream::integers(const Operand& low, const Operand& high, const DrawOptio
                          integer_type(options.dtype));
 }
 
-Tensor Stream::bernoulli(const Operand& p, const DrawOptions& options) const {
+Tensor Stream::bernoulli(const Operand& p, const SampleOptions& options) const {
   const ir::PublicCall call("bernoulli", p.site());
   const Noise noise = current()->draw(options.shape, {p});
   return ir::cast(sample_bernoulli(noise, fitted(p, noise)), options.dtype.value_or(bool_));
 }
 
-Tensor Stream::binomial(const Operand& n, const Operand& p, const DrawOptions& options) const {
+Tensor Stream::binomial(const Operand& n, const Operand& p, const SampleOptions& options) const {
   const ir::PublicCall call("binomial", n.site());
   const Noise noise = current()->draw(options.shape, {n, p});
   const Tensor count = sample_binomial(noise, fitted(n, noise), fitted(p, noise));

@@ -40,14 +40,15 @@ Resize scaled(const Size& size, double scale) {
 }
 
 Resize resize_of(const Tensor& x, int axis, const InterpolateOptions& options) {
-  const std::size_t entries = options.size.size() + options.scale.size();
-  if (options.size.empty() == options.scale.empty()) ir::fail<Error>("needs either size or scale");
+  const std::size_t entries = options.size.size() + options.scale_factor.size();
+  if (options.size.empty() == options.scale_factor.empty())
+    ir::fail<Error>("needs either size or scale_factor");
   if (entries != 1 && entries != x.shape().size() - 2) {
     ir::fail<ShapeError>("needs one size or scale, or one for each spatial axis of {}, not {}",
                          ir::describe(x), entries);
   }
   const int entry = entries == 1 ? 0 : axis - 2;
-  if (options.size.empty()) return scaled(x.shape(axis), options.scale[entry]);
+  if (options.size.empty()) return scaled(x.shape(axis), options.scale_factor[entry]);
   return {options.size[entry], x.shape(axis), options.size[entry]};
 }
 

@@ -52,7 +52,9 @@ def test_interpolate_by_a_scale(rng, scales):
     x = rng.normal(size=(1, 2, 7, 9))
     counts = np.multiply(x.shape[2:], scales).astype(int)
     check(
-        lambda x: [ct.interpolate(x, scale=scales, mode=m, align_corners=a) for m, a in RESIZINGS],
+        lambda x: [
+            ct.interpolate(x, scale_factor=scales, mode=m, align_corners=a) for m, a in RESIZINGS
+        ],
         [x],
         [plain_resize(x, counts, scales, *how) for how in RESIZINGS],
         atol=1e-13,
@@ -167,7 +169,7 @@ def test_stft_and_back(rng, size, length, stride, window_type, center, pad_mode)
 def resampled(x):
     return [
         ct.interpolate(x, (4, 3), mode="linear"),
-        ct.interpolate(x, scale=1.5),
+        ct.interpolate(x, scale_factor=1.5),
         ct.interp(x, ct.cumsum(ct.exp(x[0, 0, 0])) - 3, x[1, 0, 0]),
         ct.roi_align(x, BOXES, 2),
         ct.deform_conv(x, x[:, :, :1, :1], x),
@@ -189,7 +191,7 @@ def test_vmap(rng):
     [
         (ct.interpolate, "interpolate: needs either size or scale"),
         (lambda x: ct.interpolate(x, (2, 2, 2)), "interpolate: needs one size"),
-        (lambda x: ct.interpolate(x, scale=-1), "interpolate: a scale must be positive"),
+        (lambda x: ct.interpolate(x, scale_factor=-1), "interpolate: a scale must be positive"),
         (lambda x: ct.interpolate(x, 2, mode="cubic"), "interpolate: the mode"),
         (lambda x: ct.interpolate(x, 2, align_corners=True), "interpolate: align_corners"),
         (lambda x: ct.interpolate(x[..., :0], 2), "interpolate: cannot resize"),

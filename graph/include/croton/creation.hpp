@@ -37,16 +37,16 @@ Tensor linspace(const Operand& start, const Operand& stop, const Size& num,
 
 struct EyeOptions {
   /// Defaults to the number of rows.
-  std::optional<Size> columns;
+  std::optional<Size> n_cols;
   /// The diagonal. A positive one lies above the main one.
   std::int64_t k = 0;
   DType dtype = float64;
 };
 /// Ones on a diagonal.
-Tensor eye(const Size& rows, const EyeOptions& options = {}, Site site = Site::here());
-Tensor identity(const Size& rows, DType dtype = float64, Site site = Site::here());
+Tensor eye(const Size& n_rows, const EyeOptions& options = {}, Site site = Site::here());
+Tensor identity(const Size& n_rows, DType dtype = float64, Site site = Site::here());
 /// Ones on and below a diagonal.
-Tensor tri(const Size& rows, const EyeOptions& options = {}, Site site = Site::here());
+Tensor tri(const Size& n_rows, const EyeOptions& options = {}, Site site = Site::here());
 
 struct WhichDiagonal {
   std::int64_t k = 0;

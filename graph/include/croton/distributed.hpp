@@ -25,12 +25,14 @@ Array broadcast(const Array& array, BroadcastOptions options = {}, Site site = S
 
 enum class Reduction : std::uint8_t { sum, mean, max, min };
 
-inline constexpr std::int64_t kDefaultBucketBytes = 4 << 20;
+namespace detail {
+inline constexpr std::int64_t kBucketBytes = 4 << 20;
+}
 
 struct ReduceOptions {
   Reduction op = Reduction::sum;
   /// Tensors of one type travel together, up to this size.
-  std::int64_t bucket_bytes = kDefaultBucketBytes;
+  std::int64_t bucket_bytes = detail::kBucketBytes;
 };
 /// Each element combined over all ranks, which all get the same bits. Derivatives are those of the
 /// sum of all ranks' costs.
@@ -40,7 +42,7 @@ Tensors all_reduce(const Tensors& xs, ReduceOptions options = {}, Site site = Si
 struct ParallelOptions {
   /// A scalar that says how much this rank counts, such as the size of its batch.
   std::optional<Operand> weight;
-  std::int64_t bucket_bytes = kDefaultBucketBytes;
+  std::int64_t bucket_bytes = detail::kBucketBytes;
 };
 /// This rank's loss, whose gradient with respect to `parameters` is the mean of all ranks'.
 Tensor data_parallel(const Operand& loss, const Tensors& parameters,

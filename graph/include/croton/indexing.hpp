@@ -7,6 +7,10 @@
 
 namespace croton {
 
+namespace functions {
+class Selection;
+}
+
 /// Python's start:stop:step. Negative bounds count from the end, and all are clamped to the axis.
 struct Slice {
   std::optional<Size> start;
@@ -33,10 +37,10 @@ class Index {
   Index(const T& subscript, Site site = Site::here())
       : subscripts_{Subscript(subscript)}, site_(site) {}
 
-  const std::vector<Subscript>& subscripts() const { return subscripts_; }
-  Site site() const { return site_; }
-
  private:
+  friend class Tensor;
+  friend class functions::Selection;
+
   std::vector<Subscript> subscripts_;
   Site site_;
 };
@@ -47,8 +51,6 @@ class Index {
 /// the other updates combine all the values.
 class IndexedTensor {
  public:
-  IndexedTensor(Tensor x, Index index) : x_(std::move(x)), index_(std::move(index)) {}
-
   Tensor get() const { return x_[index_]; }
   Tensor set(const Operand& values) const;
   Tensor add(const Operand& values) const;
@@ -57,6 +59,9 @@ class IndexedTensor {
   Tensor min(const Operand& values) const;
 
  private:
+  friend class Tensor;
+  IndexedTensor(Tensor x, Index index) : x_(std::move(x)), index_(std::move(index)) {}
+
   Tensor x_;
   Index index_;
 };

@@ -46,15 +46,15 @@ SlogdetResult slogdet(const Operand& x);
 
 // Factorisations.
 
-struct QrOptions {
+struct QROptions {
   /// "reduced" or "complete".
   std::string mode = "reduced";
 };
-struct QrResult {
-  Tensor q;
-  Tensor r;
+struct QRResult {
+  Tensor Q;
+  Tensor R;
 };
-QrResult qr(const Operand& x, const QrOptions& options = {});
+QRResult qr(const Operand& x, const QROptions& options = {});
 
 struct EighResult {
   /// Ascending.
@@ -66,16 +66,16 @@ struct EighResult {
 EighResult eigh(const Operand& x);
 Tensor eigvalsh(const Operand& x);
 
-struct SvdOptions {
+struct SVDOptions {
   bool full_matrices = true;
 };
-struct SvdResult {
-  Tensor u;
+struct SVDResult {
+  Tensor U;
   /// Descending.
-  Tensor s;
-  Tensor vh;
+  Tensor S;
+  Tensor Vh;
 };
-SvdResult svd(const Operand& x, SvdOptions options = {});
+SVDResult svd(const Operand& x, SVDOptions options = {});
 Tensor svdvals(const Operand& x);
 
 // Matrices of any rank.
@@ -148,3 +148,7 @@ struct TraceOptions {
 Tensor trace(const Operand& x, TraceOptions options = {});
 
 }  // namespace croton::linalg
+
+namespace croton {
+using linalg::norm;
+}

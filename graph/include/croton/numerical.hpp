@@ -36,11 +36,15 @@ struct CovarianceOptions {
   /// Whether each row is a variable, or else each column.
   bool rowvar = true;
   /// The divisor is the number of observations less this.
-  double correction = 1;
+  double ddof = 1;
 };
 /// The covariance matrix of the variables in a matrix, or the variance of a vector.
 Tensor cov(const Operand& x, CovarianceOptions options = {});
-Tensor corrcoef(const Operand& x, CovarianceOptions options = {});
+
+struct CorrelationOptions {
+  bool rowvar = true;
+};
+Tensor corrcoef(const Operand& x, CorrelationOptions options = {});
 
 /// log(cumsum(exp(x))), without overflow.
 Tensor logcumsumexp(const Operand& x, LastAxis options = {});

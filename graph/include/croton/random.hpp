@@ -19,7 +19,7 @@ struct NormalOptions {
   Operand scale = 1;
 };
 
-struct DrawOptions {
+struct SampleOptions {
   std::optional<Shape> shape;
   std::optional<DType> dtype;
 };
@@ -49,20 +49,20 @@ class Stream {
                 Site site = Site::here()) const;
   /// A standard normal, given that it lies in [low, high].
   Tensor truncated_normal(const Operand& low, const Operand& high,
-                          const DrawOptions& options = {}) const;
+                          const SampleOptions& options = {}) const;
   /// With mean `scale`.
-  Tensor exponential(const Operand& scale = 1, const DrawOptions& options = {}) const;
+  Tensor exponential(const Operand& scale = 1, const SampleOptions& options = {}) const;
   /// With scale 1. NaN for a negative `a`.
-  Tensor gamma(const Operand& a, const DrawOptions& options = {}) const;
+  Tensor gamma(const Operand& a, const SampleOptions& options = {}) const;
   /// NaN unless both parameters are positive.
-  Tensor beta(const Operand& a, const Operand& b, const DrawOptions& options = {}) const;
+  Tensor beta(const Operand& a, const Operand& b, const SampleOptions& options = {}) const;
 
   /// In [low, high), as int64 by default.
-  Tensor integers(const Operand& low, const Operand& high, const DrawOptions& options = {}) const;
+  Tensor integers(const Operand& low, const Operand& high, const SampleOptions& options = {}) const;
   /// True with probability `p`, as bool by default.
-  Tensor bernoulli(const Operand& p = 0.5, const DrawOptions& options = {}) const;
+  Tensor bernoulli(const Operand& p = 0.5, const SampleOptions& options = {}) const;
   /// Successes in `n` trials, as int64 by default. Invalid parameters give -1, or NaN as floats.
-  Tensor binomial(const Operand& n, const Operand& p, const DrawOptions& options = {}) const;
+  Tensor binomial(const Operand& n, const Operand& p, const SampleOptions& options = {}) const;
   /// Indices with probabilities softmax(logits), as int64 by default.
   Tensor categorical(const Operand& logits, const CategoricalOptions& options = {}) const;
   /// `x` shuffled along `axis` or, if it is a number or a size, the integers below it.
@@ -92,25 +92,25 @@ inline Tensor normal(const std::optional<Shape>& shape = {}, const NormalOptions
   return global_stream().normal(shape, options, site);
 }
 inline Tensor truncated_normal(const Operand& low, const Operand& high,
-                               const DrawOptions& options = {}) {
+                               const SampleOptions& options = {}) {
   return global_stream().truncated_normal(low, high, options);
 }
-inline Tensor exponential(const Operand& scale = 1, const DrawOptions& options = {}) {
+inline Tensor exponential(const Operand& scale = 1, const SampleOptions& options = {}) {
   return global_stream().exponential(scale, options);
 }
-inline Tensor gamma(const Operand& a, const DrawOptions& options = {}) {
+inline Tensor gamma(const Operand& a, const SampleOptions& options = {}) {
   return global_stream().gamma(a, options);
 }
-inline Tensor beta(const Operand& a, const Operand& b, const DrawOptions& options = {}) {
+inline Tensor beta(const Operand& a, const Operand& b, const SampleOptions& options = {}) {
   return global_stream().beta(a, b, options);
 }
-inline Tensor integers(const Operand& low, const Operand& high, const DrawOptions& options = {}) {
+inline Tensor integers(const Operand& low, const Operand& high, const SampleOptions& options = {}) {
   return global_stream().integers(low, high, options);
 }
-inline Tensor bernoulli(const Operand& p = 0.5, const DrawOptions& options = {}) {
+inline Tensor bernoulli(const Operand& p = 0.5, const SampleOptions& options = {}) {
   return global_stream().bernoulli(p, options);
 }
-inline Tensor binomial(const Operand& n, const Operand& p, const DrawOptions& options = {}) {
+inline Tensor binomial(const Operand& n, const Operand& p, const SampleOptions& options = {}) {
   return global_stream().binomial(n, p, options);
 }
 inline Tensor categorical(const Operand& logits, const CategoricalOptions& options = {}) {

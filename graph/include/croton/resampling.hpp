@@ -7,7 +7,7 @@ namespace croton {
 struct InterpolateOptions {
   /// Give either sizes or scales: one for each spatial axis, or one for all.
   Shape size;
-  std::vector<double> scale;
+  std::vector<double> scale_factor;
   /// "nearest", "nearest-exact" or "linear". "bilinear" and "trilinear" mean "linear".
   std::string mode = "nearest";
   /// For "linear": lines up the centres of the first and last elements, instead of their edges.

@@ -97,7 +97,7 @@ void bind_tensors(const Binder& bind) {
 
 template <Tensor (IndexedTensor::*kUpdate)(const Operand&) const>
 Tensor update_at(const Tensor& x, const Index& index, const Operand& values) {
-  return (IndexedTensor(x, index).*kUpdate)(values);
+  return (x.at(index).*kUpdate)(values);
 }
 
 void bind_indexing(const Binder& bind) {

@@ -175,8 +175,8 @@ def linspace(
 
 
 def eye(
-    rows: SizeLike,
-    columns: SizeLike | None = None,
+    n_rows: SizeLike,
+    n_cols: SizeLike | None = None,
     k: int = 0,
     dtype: DTypeLike = float64,
     *,
@@ -184,19 +184,19 @@ def eye(
 ) -> Tensor:
     """Ones on a diagonal, which lies above the main one for a positive `k`."""
     check_device("eye", device)
-    return _core.eye(rows, columns=columns, k=k, dtype=dtype)
+    return _core.eye(n_rows, n_cols=n_cols, k=k, dtype=dtype)
 
 
-def identity(rows: SizeLike, dtype: DTypeLike = float64) -> Tensor:
+def identity(n: SizeLike, dtype: DTypeLike = float64) -> Tensor:
     """Ones on the main diagonal of a square matrix."""
-    return _core.identity(rows, dtype)
+    return _core.identity(n, dtype)
 
 
 def tri(
-    rows: SizeLike, columns: SizeLike | None = None, k: int = 0, dtype: DTypeLike = float64
+    n_rows: SizeLike, n_cols: SizeLike | None = None, k: int = 0, dtype: DTypeLike = float64
 ) -> Tensor:
     """Ones on and below a diagonal."""
-    return _core.tri(rows, columns=columns, k=k, dtype=dtype)
+    return _core.tri(n_rows, n_cols=n_cols, k=k, dtype=dtype)
 
 
 def tril(x: TensorLike, /, k: int = 0) -> Tensor:

@@ -91,16 +91,18 @@ def gather_nd(x: TensorLike, /, indices: TensorLike, batch_dims: int = 0) -> Ten
     return _core.gather_nd(x, indices, batch_dims=batch_dims)
 
 
-def dynamic_slice(x: TensorLike, /, starts: Iterable[TensorLike], shape: ShapeLike) -> Tensor:
+def dynamic_slice(
+    x: TensorLike, /, start_indices: Iterable[TensorLike], slice_sizes: ShapeLike
+) -> Tensor:
     """The block that begins at one integer scalar per axis, moved so that it fits."""
-    return _core.dynamic_slice(x, starts, shape)
+    return _core.dynamic_slice(x, start_indices, slice_sizes)
 
 
 def dynamic_update_slice(
-    x: TensorLike, /, values: TensorLike, starts: Iterable[TensorLike]
+    x: TensorLike, /, update: TensorLike, start_indices: Iterable[TensorLike]
 ) -> Tensor:
-    """A copy of x with `values` in the block that dynamic_slice would read."""
-    return _core.dynamic_update_slice(x, values, starts)
+    """A copy of x with `update` in the block that dynamic_slice would read."""
+    return _core.dynamic_update_slice(x, update, start_indices)
 
 
 def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:

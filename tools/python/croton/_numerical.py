@@ -62,7 +62,7 @@ def ptp(x: TensorLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tenso
 
 def cov(x: TensorLike, /, *, rowvar: bool = True, ddof: float = 1) -> Tensor:
     """The covariance matrix of the rows, or else of the columns. A vector gives its variance."""
-    return _core.cov(x, rowvar=rowvar, correction=ddof)
+    return _core.cov(x, rowvar=rowvar, ddof=ddof)
 
 
 def corrcoef(x: TensorLike, /, *, rowvar: bool = True) -> Tensor:

@@ -145,13 +145,18 @@ def interpolate(
     x: TensorLike,
     /,
     size: ShapeLike | None = None,
-    scale: float | Sequence[float] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
     mode: str = "nearest",
     *,
     align_corners: bool = False,
 ) -> Tensor:
-    """Resizes the spatial axes, to `size` or by `scale`: "nearest", "nearest-exact" or "linear"."""
-    return _core.interpolate(x, size=size, scale=scale, mode=mode, align_corners=align_corners)
+    """Resizes the spatial axes, to `size` or by `scale_factor`.
+
+    The mode is "nearest", "nearest-exact" or "linear".
+    """
+    return _core.interpolate(
+        x, size=size, scale_factor=scale_factor, mode=mode, align_corners=align_corners
+    )
 
 
 def interp(
