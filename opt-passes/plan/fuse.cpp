@@ -1,10 +1,9 @@
-// Fusion. Statements join a loop when each reads the others at the index being written, and loops
-// join a kernel when each reads the others only within the current row.
+// Puts the groups of a block's statements in order, and makes kernels of them.
 
 #include <queue>
-#include <set>
 
 #include "distributed/all_reduce.hpp"
+#include "plan/fusion.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -13,93 +12,15 @@ using ir::contains;
 
 namespace {
 
-using Kind = Statement::Kind;
-
-/// The C compiler's time grows faster than a function's size.
-constexpr std::int64_t kLargestLoopCost = 600;
-constexpr std::int64_t kLargestScalarCost = 2500;
-/// Rows must fit in the cache, and fill a vector.
-constexpr std::int64_t kLongestRow = 1 << 15;
-constexpr std::int64_t kShortestRow = 8;
-/// What is done once per row is not vectorised, so it must be little beside the row's own work.
-constexpr std::int64_t kScalarPenalty = 24;
-constexpr std::int64_t kTripThroughMemory = 8;
 constexpr std::int64_t kCostliestAfterRow = 12;
-/// A scatter makes its kernel serial, so only a small one takes in other work.
-constexpr std::int64_t kLargestFusedScatter = 1 << 15;
-/// Bounds the search for cycles, which then counts as finding one.
-constexpr int kSearchBudget = 400;
-constexpr int kAnyDepth = 1000;
-
-/// How closely a reader can follow a writer.
-struct Link {
-  int from;
-  int to;
-  /// In the same loop.
-  bool same_index = false;
-  /// In a later loop of a kernel with at most this many shared loops.
-  int depth = 0;
-};
-
-struct Item {
-  Step step;
-  std::vector<ExprId> loads;
-  std::vector<Link> inputs;
-  std::vector<Link> users;
-  std::int64_t cost = 1;
-  int group = 0;
-  /// A plain copy before an update stays alone: in place, it disappears.
-  bool is_alone = false;
-
-  const Statement& statement() const { return step.kernel.stages[0].statements[0]; }
-  bool is_loop() const { return step.is_kernel() && !statement().domain.empty(); }
-  bool is_scalar() const { return step.is_kernel() && statement().domain.empty(); }
-};
-
-struct Group {
-  std::vector<int> members;
-  /// The largest of the members' domains.
-  Shape domain;
-  int depth = kAnyDepth;
-  bool is_one_loop = true;
-  bool has_scatter = false;
-  /// The members' cost per element, by the rank of their domain.
-  std::map<std::size_t, std::int64_t> costs;
-  /// Each set of axes that some member reduces.
-  std::set<std::vector<bool>> reductions;
-};
-
-/// On a GPU a team of threads takes a row, so a reduction must take all or none of the axes within
-/// a row, and of the others. In a single loop nest, the first that keeps some axes defines the row.
-bool suits_teams(const Group& group) {
-  std::vector<bool> within;
-  for (const std::vector<bool>& reduced : group.reductions) {
-    if (!group.is_one_loop) {
-      within.assign(reduced.size(), true);
-      std::fill_n(within.begin(), group.depth, false);
-    } else if (within.empty()) {
-      within = reduced;  // The set that holds every axis sorts last.
-    }
-    std::set<std::pair<bool, bool>> kinds;
-    for (std::size_t axis = 0; axis < reduced.size(); ++axis)
-      kinds.emplace(within[axis], reduced[axis]);
-    for (const bool inner : {false, true}) {
-      if (kinds.contains({inner, false}) && kinds.contains({inner, true})) return false;
-    }
-  }
-  return !group.has_scatter;
-}
-
-int common_prefix(const Shape& a, const Shape& b) {
-  return static_cast<int>(std::ranges::mismatch(a, b).in1 - a.begin());
-}
 
 class Fuser {
  public:
   Fuser(Plan& plan, Block steps, BufferId first_own, const std::vector<BufferId>& last)
-      : plan_(plan), first_own_(first_own), last_(last.begin(), last.end()) {
-    for (Step& step : steps) add_item(std::move(step));
-  }
+      : plan_(plan),
+        first_own_(first_own),
+        last_(last.begin(), last.end()),
+        dependencies_(find_dependencies(plan, std::move(steps))) {}
 
   Block run() {
     Block block;
@@ -108,10 +29,8 @@ class Fuser {
       while (end < std::ssize(items_) &&
              (end == begin || !(is_barrier(end) || is_barrier(end - 1))))
         ++end;
-      first_ = begin;
-      for (current_ = begin; current_ < end; ++current_) join_neighbours();
-      current_ = end - 1;
-      schedule(block);
+      group_loops(plan_, dependencies_, begin, end, groups_);
+      schedule(begin, end, block);
     }
     return block;
   }
@@ -122,202 +41,13 @@ class Fuser {
     return node && (ir::is_effect(node->op) || ir::waits_for_ranks(*node));
   }
 
-  void add_item(Step step) {
-    const int id = static_cast<int>(items_.size());
-    Item item{.step = std::move(step), .group = id};
-    if (item.step.is_kernel()) {
-      for (const ExprId expr : plan_.exprs.closure(item.statement().roots())) {
-        item.cost += cost_of(plan_.exprs[expr]);
-        if (plan_.exprs[expr].kind != Expr::Kind::load) continue;
-        item.loads.push_back(expr);
-        if (!contains(item.step.reads, plan_.exprs[expr].buffer))
-          item.step.reads.push_back(plan_.exprs[expr].buffer);
-      }
-      item.step.writes = {item.statement().buffer};
-    }
-    Group& group = groups_.emplace_back(Group{.members = {id}});
-    if (item.is_loop()) {
-      group.domain = item.statement().domain;
-      group.depth = static_cast<int>(group.domain.size());
-      group.has_scatter = item.statement().kind == Kind::scatter;
-      group.costs[group.domain.size()] = item.cost;
-      std::vector<bool> reduced(group.domain.size());
-      for (std::size_t axis = 0; axis < reduced.size(); ++axis)
-        reduced[axis] = item.statement().offset.stride(axis) == 0;
-      if (item.statement().kind == Kind::reduce) group.reductions = {reduced};
-    }
-    items_.push_back(std::move(item));
-    link_inputs(id);
-  }
-
-  void link_inputs(int id) {
-    const Step& step = items_[id].step;
-    const auto add_link = [&](const Link& link) {
-      items_[link.from].users.push_back(link);
-      items_[id].inputs.push_back(link);
-    };
-    for (const BufferId buffer : step.reads) {
-      const std::vector<int>& writers = writers_[buffer];
-      for (const int writer : writers)
-        add_link(writers.size() == 1 ? link_between(writer, id) : Link{writer, id});
-      readers_[buffer].push_back(id);
-    }
-    const bool amends = !step.is_kernel() || items_[id].statement().kind >= Kind::update;
-    for (const BufferId buffer : step.writes) {
-      std::vector<int>& writers = writers_[buffer];
-      // Updates that are apart follow only the first writer. The others follow each other.
-      if (amends && !writers.empty()) {
-        const bool is_apart = step.is_kernel() && items_[id].statement().is_apart;
-
-        for (const int writer : !step.is_kernel()
-                                    ? writers
-                                    : std::vector{is_apart ? writers.front() : writers.back()}) {
-          add_link({writer, id});
-          Item& first = items_[writer];
-          first.is_alone = first.is_loop() && first.statement().kind == Kind::assign &&
-                           plan_.exprs[first.statement().value].kind == Expr::Kind::load;
-        }
-      }
-      writers.push_back(id);
-    }
-  }
-
-  Link link_between(int from, int to) const {
-    Link link{from, to};
-    if (!items_[from].step.is_kernel() || !items_[to].step.is_kernel()) return link;
-    const Statement& writer = items_[from].statement();
-    const Shape& domain = items_[to].statement().domain;
-    link.same_index = writer.kind == Kind::assign && writer.domain == domain;
-    link.depth = common_prefix(writer.domain, domain);
-    // Only the sole writer of a whole buffer gets here, but it may be the one piece that is not
-    // empty.
-    if (writer.kind == Kind::assign &&
-        ir::product(writer.domain) != plan_.buffers[writer.buffer].elements)
-      return {from, to};
-    for (const ExprId load : items_[to].loads) {
-      const Expr& expr = plan_.exprs[load];
-      if (expr.buffer != writer.buffer) continue;
-      link.same_index = link.same_index && expr.offset == writer.offset;
-      for (int axis = 0; axis < link.depth; ++axis) {
-        if (writer.offset.stride(axis) == 0 ||
-            expr.offset.stride(axis) != writer.offset.stride(axis))
-          link.depth = axis;
-      }
-    }
-    // A row of sums over nothing would never be written.
-    for (std::size_t axis = link.depth; axis < writer.offset.strides.size(); ++axis) {
-      if (writer.offset.stride(axis) == 0 && !writer.domain[axis].is_static()) link.depth = 0;
-    }
-    return link;
-  }
-
-  /// Tries the current item's producers, latest first, then other readers of what it reads.
-  void join_neighbours() {
-    const Item& item = items_[current_];
-    if (!item.is_loop() || item.is_alone) return;
-    std::vector<int> candidates;
-    for (const Link& link : item.inputs) {
-      if (link.same_index || link.depth > 0) candidates.push_back(link.from);
-    }
-    std::ranges::sort(candidates, std::greater<>());
-    // Pieces of one buffer may lie between each other.
-    if (const std::vector<int>& pieces = writers_[item.statement().buffer]; pieces.size() > 1) {
-      const auto own = std::ranges::lower_bound(pieces, current_);
-      if (own != pieces.begin()) candidates.push_back(own[-1]);
-    }
-    for (const BufferId buffer : item.step.reads) {
-      if (estimate(plan_.buffers[buffer].elements) * 2 <
-          estimate(ir::product(item.statement().domain)))
-        continue;
-      const std::vector<int>& readers = readers_[buffer];
-      const auto end = std::ranges::lower_bound(readers, current_);
-      candidates.insert(
-          candidates.end(), std::make_reverse_iterator(end),
-          std::make_reverse_iterator(end - std::min<std::ptrdiff_t>(end - readers.begin(), 3)));
-    }
-    for (const int other : candidates) {
-      if (other >= first_ && items_[other].is_loop() && !items_[other].is_alone)
-        try_join(items_[other].group, item.group);
-    }
-  }
-
-  void try_join(int a, int b) {
-    if (a == b) return;
-    if (groups_[a].members.size() < groups_[b].members.size()) std::swap(a, b);
-    const Group& large = groups_[a];
-    const Group& small = groups_[b];
-    Group both{
-        .domain = estimate(ir::product(large.domain)) >= estimate(ir::product(small.domain))
-                      ? large.domain
-                      : small.domain,
-        .depth = std::min({large.depth, small.depth, common_prefix(large.domain, small.domain)}),
-        .is_one_loop = large.is_one_loop && small.is_one_loop && large.domain == small.domain,
-        .has_scatter = large.has_scatter || small.has_scatter,
-        .costs = large.costs,
-        .reductions = large.reductions};
-    both.reductions.insert(small.reductions.begin(), small.reductions.end());
-    for (const auto& [rank, cost] : small.costs) both.costs[rank] += cost;
-    for (const int member : small.members) {
-      for (const Link& link : ir::joined(items_[member].inputs, items_[member].users)) {
-        if (items_[link.from].group != a && items_[link.to].group != a) continue;
-        both.is_one_loop = both.is_one_loop && link.same_index;
-        both.depth = std::min(both.depth, link.depth);
-      }
-    }
-    if (!is_good_kernel(both) || (plan_.target == Target::gpu && !suits_teams(both)) ||
-        has_detour(a, b) || has_detour(b, a))
-      return;
-    for (const int member : small.members) items_[member].group = a;
-    both.members = ir::joined(std::move(groups_[a].members), small.members);
-    groups_[a] = std::move(both);
-    groups_[b] = {};
-  }
-
-  static bool is_good_kernel(const Group& group) {
-    std::int64_t cost = 0;
-    for (const auto& [rank, part] : group.costs) cost += part;
-    const Size elements = ir::product(group.domain);
-    // A few turns of a long loop are much like a block of scalars.
-    const bool is_few = group.is_one_loop && elements.is_static() && elements.value() <= 64;
-    if (cost > (is_few ? kLargestScalarCost : kLargestLoopCost)) return false;
-    if (group.has_scatter)
-      return group.is_one_loop && elements.is_static() && elements.value() <= kLargestFusedScatter;
-    if (group.is_one_loop) return true;
-    const Size row = ir::product(ir::part(group.domain, group.depth));
-    const std::int64_t per_row =
-        group.costs.contains(group.depth) ? group.costs.at(group.depth) : 0;
-    return group.depth > 0 && estimate(row) >= kShortestRow &&
-           kScalarPenalty * per_row <= estimate(row) * (cost - per_row + kTripThroughMemory) &&
-           (!row.is_static() || row.value() <= kLongestRow);
-  }
-
-  /// Whether `to` depends on `from` through a third group.
-  bool has_detour(int from, int to) const {
-    std::vector<int> pending{from};
-    std::set<int> seen{from};
-    for (int budget = kSearchBudget; !pending.empty();) {
-      const int group = pending.back();
-      pending.pop_back();
-      for (const int member : groups_[group].members) {
-        for (const Link& link : items_[member].users) {
-          if (link.to > current_) break;
-          const int next = items_[link.to].group;
-          if (group != from && (next == to || --budget < 0)) return true;
-          if (next != to && seen.insert(next).second) pending.push_back(next);
-          if (std::ssize(pending) > kSearchBudget) return true;
-        }
-      }
-    }
-    return false;
-  }
-
   /// Orders the groups, keeping to the graph's order. Scalars that are ready form one block.
-  void schedule(Block& block) {
+  void schedule(int begin, int end, Block& block) {
     std::unordered_map<int, int> waiting;
-    for (int id = first_; id <= current_; ++id) {
+    for (int id = begin; id < end; ++id) {
       int& count = waiting[items_[id].group];
       for (const Link& link : items_[id].inputs)
-        count += link.from >= first_ && items_[link.from].group != items_[id].group ? 1 : 0;
+        count += link.from >= begin && items_[link.from].group != items_[id].group ? 1 : 0;
     }
     using Ready = std::priority_queue<std::pair<std::int64_t, int>,
                                       std::vector<std::pair<std::int64_t, int>>, std::greater<>>;
@@ -364,8 +94,7 @@ class Fuser {
       }
       for (const int member : group.members) {
         for (const Link& link : items_[member].users) {
-          if (link.to <= current_ && items_[link.to].group != id &&
-              --waiting[items_[link.to].group] == 0)
+          if (link.to < end && items_[link.to].group != id && --waiting[items_[link.to].group] == 0)
             make_ready(items_[link.to].group);
         }
       }
@@ -436,7 +165,7 @@ class Fuser {
     const Statement& statement = item.statement();
     Buffer& buffer = plan_.buffers[statement.buffer];
     if (buffer.home != Buffer::Home::workspace || statement.buffer < first_own_ ||
-        writers_[statement.buffer].size() != 1 || last_.contains(statement.buffer) ||
+        dependencies_.writers[statement.buffer].size() != 1 || last_.contains(statement.buffer) ||
         item.users.empty())
       return;
     if (!std::ranges::all_of(item.users,
@@ -454,15 +183,11 @@ class Fuser {
   Plan& plan_;
   BufferId first_own_;
   std::set<BufferId> last_;
-  std::vector<Item> items_;
+  Dependencies dependencies_;
+  std::vector<Item>& items_ = dependencies_.items;
   std::vector<Group> groups_;
-  std::unordered_map<BufferId, std::vector<int>> writers_;
-  std::unordered_map<BufferId, std::vector<int>> readers_;
   /// For a scalar statement, one more than the position of its block.
   std::unordered_map<int, std::size_t> opened_;
-  /// The items from the last effect to the one being placed.
-  int first_ = 0;
-  int current_ = 0;
 };
 
 }  // namespace

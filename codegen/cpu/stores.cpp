@@ -1,0 +1,70 @@
+// Writes a stage's values to memory.
+
+#include "cpu/stage.hpp"
+
+namespace croton::codegen {
+
+using namespace passes;
+
+std::string write_store(StageCode& stage, const Statement& statement, Value value) {
+  const Nest& nest = stage.nest;
+  ValueWriter& values = stage.values;
+  const DType dtype = value.dtype;
+  const bool is_vector = nest.vectorized >= 0;
+  const Address at = values.address(statement.offset, statement.buffer);
+  if (is_vector) value = values.as_vector(value);
+  const auto stored = [&](const Address& place, const std::string& text) {
+    if (statement.combine == nullptr) return values.store(statement.buffer, place, text);
+    const ir::ScalarOp& op =
+        stored_combiner(statement, stage.unit.plan.buffers[statement.buffer].dtype);
+    return values.store(statement.buffer, place,
+                        values.spell(op, {values.load(statement.buffer, place, false), text}, dtype,
+                                     place.is_vector()));
+  };
+  if (at.stride == 1 && nest.loops.size() == 1 &&
+      ir::contains(stage.schedule.streamed, statement.buffer)) {
+    stage.has_streamed = true;
+    return values.call(
+               "stream", dtype, true,
+               {fmt::format("{} + ({})", stage.task.pointer(statement.buffer, true), at.position),
+                value.name, stage.left}) +
+           ";\n";
+  }
+  if (!is_vector || at.stride != 0) return stored(at, value.name);
+  // Lanes may hit one place, so they take turns.
+  const std::string spread =
+      at.lanes ? " + " + values.call("lane", int64, true, {at.lanes->name, "lane"}) : "";
+  return fmt::format(
+      "for (int lane = 0; lane < {} && lane < {}; ++lane) {{\n{}}}\n",
+      Support::lane_count(nest.lanes), stage.left,
+      stored({at.position + spread}, values.call("lane", dtype, true, {value.name, "lane"})));
+}
+
+std::string write_stores(StageCode& stage, Stores stores) {
+  const Nest& nest = stage.nest;
+  ValueWriter& values = stage.values;
+  const auto alternates = [&](const Statement* statement) {
+    return nest.vectorized >= 0 && statement != nullptr && statement->combine == nullptr &&
+           statement->offset.lookups.empty() &&
+           statement->offset.stride(nest.loops[nest.vectorized].axis) == 2;
+  };
+  std::string text;
+  for (auto& [even, value] : stores) {
+    if (!alternates(even)) continue;
+    Offset next = even->offset;
+    next.base = next.base + 1;
+    for (auto& [odd, other] : stores) {
+      if (!alternates(odd) || odd->buffer != even->buffer || odd->offset != next) continue;
+      text +=
+          values.store_pair(even->buffer, values.address(even->offset, even->buffer), value, other);
+      even = odd = nullptr;
+      break;
+    }
+  }
+  for (const auto& [statement, value] : stores) {
+    if (statement != nullptr) text += write_store(stage, *statement, value);
+  }
+  return text;
+}
+
+}  // namespace croton::codegen

@@ -1,0 +1,111 @@
+// Which steps must follow which, and how closely they can.
+
+#include "plan/fusion.hpp"
+
+namespace croton::passes {
+
+using ir::contains;
+
+namespace {
+
+using Kind = Statement::Kind;
+
+class Linker {
+ public:
+  Linker(const Plan& plan, Dependencies& found)
+      : plan_(plan), items_(found.items), writers_(found.writers), readers_(found.readers) {}
+
+  void add_item(Step step) {
+    const int id = static_cast<int>(items_.size());
+    Item item{.step = std::move(step), .group = id};
+    if (item.step.is_kernel()) {
+      for (const ExprId expr : plan_.exprs.closure(item.statement().roots())) {
+        item.cost += cost_of(plan_.exprs[expr]);
+        if (plan_.exprs[expr].kind != Expr::Kind::load) continue;
+        item.loads.push_back(expr);
+        if (!contains(item.step.reads, plan_.exprs[expr].buffer))
+          item.step.reads.push_back(plan_.exprs[expr].buffer);
+      }
+      item.step.writes = {item.statement().buffer};
+    }
+    items_.push_back(std::move(item));
+    link_inputs(id);
+  }
+
+ private:
+  void link_inputs(int id) {
+    const Step& step = items_[id].step;
+    const auto add_link = [&](const Link& link) {
+      items_[link.from].users.push_back(link);
+      items_[id].inputs.push_back(link);
+    };
+    for (const BufferId buffer : step.reads) {
+      const std::vector<int>& writers = writers_[buffer];
+      for (const int writer : writers)
+        add_link(writers.size() == 1 ? link_between(writer, id) : Link{writer, id});
+      readers_[buffer].push_back(id);
+    }
+    const bool amends = !step.is_kernel() || items_[id].statement().kind >= Kind::update;
+    for (const BufferId buffer : step.writes) {
+      std::vector<int>& writers = writers_[buffer];
+      // Updates that are apart follow only the first writer. The others follow each other.
+      if (amends && !writers.empty()) {
+        const bool is_apart = step.is_kernel() && items_[id].statement().is_apart;
+        for (const int writer : !step.is_kernel()
+                                    ? writers
+                                    : std::vector{is_apart ? writers.front() : writers.back()}) {
+          add_link({writer, id});
+          Item& first = items_[writer];
+          first.is_alone = first.is_loop() && first.statement().kind == Kind::assign &&
+                           plan_.exprs[first.statement().value].kind == Expr::Kind::load;
+        }
+      }
+      writers.push_back(id);
+    }
+  }
+
+  Link link_between(int from, int to) const {
+    Link link{from, to};
+    if (!items_[from].step.is_kernel() || !items_[to].step.is_kernel()) return link;
+    const Statement& writer = items_[from].statement();
+    const Shape& domain = items_[to].statement().domain;
+    link.same_index = writer.kind == Kind::assign && writer.domain == domain;
+    link.depth = common_prefix(writer.domain, domain);
+    // Only the sole writer of a whole buffer gets here, but it may be the one piece that is not
+    // empty.
+    if (writer.kind == Kind::assign &&
+        ir::product(writer.domain) != plan_.buffers[writer.buffer].elements)
+      return {from, to};
+    for (const ExprId load : items_[to].loads) {
+      const Expr& expr = plan_.exprs[load];
+      if (expr.buffer != writer.buffer) continue;
+      link.same_index = link.same_index && expr.offset == writer.offset;
+      for (int axis = 0; axis < link.depth; ++axis) {
+        if (writer.offset.stride(axis) == 0 ||
+            expr.offset.stride(axis) != writer.offset.stride(axis))
+          link.depth = axis;
+      }
+    }
+    // A row of sums over nothing would never be written.
+    for (std::size_t axis = link.depth; axis < writer.offset.strides.size(); ++axis) {
+      if (writer.offset.stride(axis) == 0 && !writer.domain[axis].is_static()) link.depth = 0;
+    }
+    return link;
+  }
+
+  const Plan& plan_;
+  std::vector<Item>& items_;
+  std::unordered_map<BufferId, std::vector<int>>& writers_;
+  std::unordered_map<BufferId, std::vector<int>>& readers_;
+};
+
+}  // namespace
+
+Dependencies find_dependencies(const Plan& plan, Block steps) {
+  Dependencies found;
+  Linker linker(plan, found);
+  for (Step& step : steps) linker.add_item(std::move(step));
+  return found;
+}
+
+}  // namespace croton::passes

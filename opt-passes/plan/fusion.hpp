@@ -1,0 +1,72 @@
+#pragma once
+
+// What the parts of `fuse` share. Statements join a loop when each reads the others at the index
+// being written, and loops join a kernel when each reads the others only within the current row.
+
+#include <set>
+
+#include "plan/plan.hpp"
+
+namespace croton::passes {
+
+/// The C compiler's time grows faster than a function's size.
+inline constexpr std::int64_t kLargestLoopCost = 600;
+inline constexpr std::int64_t kLargestScalarCost = 2500;
+
+inline int common_prefix(const Shape& a, const Shape& b) {
+  return static_cast<int>(std::ranges::mismatch(a, b).in1 - a.begin());
+}
+
+/// How closely a reader can follow a writer.
+struct Link {
+  int from;
+  int to;
+  /// In the same loop.
+  bool same_index = false;
+  /// In a later loop of a kernel with at most this many shared loops.
+  int depth = 0;
+};
+
+struct Item {
+  Step step;
+  std::vector<ExprId> loads;
+  std::vector<Link> inputs;
+  std::vector<Link> users;
+  std::int64_t cost = 1;
+  int group = 0;
+  /// A plain copy before an update stays alone: in place, it disappears.
+  bool is_alone = false;
+
+  const Statement& statement() const { return step.kernel.stages[0].statements[0]; }
+  bool is_loop() const { return step.is_kernel() && !statement().domain.empty(); }
+  bool is_scalar() const { return step.is_kernel() && statement().domain.empty(); }
+};
+
+/// A block's steps, with who writes and who reads each buffer, in order.
+struct Dependencies {
+  std::vector<Item> items;
+  std::unordered_map<BufferId, std::vector<int>> writers;
+  std::unordered_map<BufferId, std::vector<int>> readers;
+};
+Dependencies find_dependencies(const Plan& plan, Block steps);
+
+/// The items of one kernel.
+struct Group {
+  std::vector<int> members;
+  /// The largest of the members' domains.
+  Shape domain;
+  int depth = 0;
+  bool is_one_loop = true;
+  bool has_scatter = false;
+  /// The members' cost per element, by the rank of their domain.
+  std::map<std::size_t, std::int64_t> costs;
+  /// Each set of axes that some member reduces.
+  std::set<std::vector<bool>> reductions;
+};
+
+/// Joins the loops among the items in [begin, end). Their groups are appended to `groups`, one
+/// per item, and each that has joined another is left empty.
+void group_loops(const Plan& plan, Dependencies& dependencies, int begin, int end,
+                 std::vector<Group>& groups);
+
+}  // namespace croton::passes

@@ -1,0 +1,190 @@
+// Which loops are worth joining into one kernel.
+
+#include "plan/fusion.hpp"
+
+namespace croton::passes {
+namespace {
+
+using Kind = Statement::Kind;
+
+/// Rows must fit in the cache, and fill a vector.
+constexpr std::int64_t kLongestRow = 1 << 15;
+constexpr std::int64_t kShortestRow = 8;
+/// What is done once per row is not vectorised, so it must be little beside the row's own work.
+constexpr std::int64_t kScalarPenalty = 24;
+constexpr std::int64_t kTripThroughMemory = 8;
+/// A scatter makes its kernel serial, so only a small one takes in other work.
+constexpr std::int64_t kLargestFusedScatter = 1 << 15;
+/// Bounds the search for cycles, which then counts as finding one.
+constexpr int kSearchBudget = 400;
+
+Group group_of(const Item& item) {
+  Group group{.members = {item.group}};
+  if (!item.is_loop()) return group;
+  group.domain = item.statement().domain;
+  group.depth = static_cast<int>(group.domain.size());
+  group.has_scatter = item.statement().kind == Kind::scatter;
+  group.costs[group.domain.size()] = item.cost;
+  std::vector<bool> reduced(group.domain.size());
+  for (std::size_t axis = 0; axis < reduced.size(); ++axis)
+    reduced[axis] = item.statement().offset.stride(axis) == 0;
+  if (item.statement().kind == Kind::reduce) group.reductions = {reduced};
+  return group;
+}
+
+bool is_good_kernel(const Group& group) {
+  std::int64_t cost = 0;
+  for (const auto& [rank, part] : group.costs) cost += part;
+  const Size elements = ir::product(group.domain);
+  // A few turns of a long loop are much like a block of scalars.
+  const bool is_few = group.is_one_loop && elements.is_static() && elements.value() <= 64;
+  if (cost > (is_few ? kLargestScalarCost : kLargestLoopCost)) return false;
+  if (group.has_scatter)
+    return group.is_one_loop && elements.is_static() && elements.value() <= kLargestFusedScatter;
+  if (group.is_one_loop) return true;
+  const Size row = ir::product(ir::part(group.domain, group.depth));
+  const std::int64_t per_row = group.costs.contains(group.depth) ? group.costs.at(group.depth) : 0;
+  return group.depth > 0 && estimate(row) >= kShortestRow &&
+         kScalarPenalty * per_row <= estimate(row) * (cost - per_row + kTripThroughMemory) &&
+         (!row.is_static() || row.value() <= kLongestRow);
+}
+
+/// On a GPU a team of threads takes a row, so a reduction must take all or none of the axes within
+/// a row, and of the others. In a single loop nest, the first that keeps some axes defines the row.
+bool suits_teams(const Group& group) {
+  std::vector<bool> within;
+  for (const std::vector<bool>& reduced : group.reductions) {
+    if (!group.is_one_loop) {
+      within.assign(reduced.size(), true);
+      std::fill_n(within.begin(), group.depth, false);
+    } else if (within.empty()) {
+      within = reduced;  // The set that holds every axis sorts last.
+    }
+    std::set<std::pair<bool, bool>> kinds;
+    for (std::size_t axis = 0; axis < reduced.size(); ++axis)
+      kinds.emplace(within[axis], reduced[axis]);
+    for (const bool inner : {false, true}) {
+      if (kinds.contains({inner, false}) && kinds.contains({inner, true})) return false;
+    }
+  }
+  return !group.has_scatter;
+}
+
+class Grouper {
+ public:
+  Grouper(const Plan& plan, Dependencies& dependencies, std::vector<Group>& groups, int first)
+      : plan_(plan),
+        items_(dependencies.items),
+        writers_(dependencies.writers),
+        readers_(dependencies.readers),
+        groups_(groups),
+        first_(first) {}
+
+  void add(int item) {
+    current_ = item;
+    groups_.push_back(group_of(items_[item]));
+    join_neighbours();
+  }
+
+ private:
+  /// Tries the current item's producers, latest first, then other readers of what it reads.
+  void join_neighbours() {
+    const Item& item = items_[current_];
+    if (!item.is_loop() || item.is_alone) return;
+    std::vector<int> candidates;
+    for (const Link& link : item.inputs) {
+      if (link.same_index || link.depth > 0) candidates.push_back(link.from);
+    }
+    std::ranges::sort(candidates, std::greater<>());
+    // Pieces of one buffer may lie between each other.
+    if (const std::vector<int>& pieces = writers_[item.statement().buffer]; pieces.size() > 1) {
+      const auto own = std::ranges::lower_bound(pieces, current_);
+      if (own != pieces.begin()) candidates.push_back(own[-1]);
+    }
+    for (const BufferId buffer : item.step.reads) {
+      if (estimate(plan_.buffers[buffer].elements) * 2 <
+          estimate(ir::product(item.statement().domain)))
+        continue;
+      const std::vector<int>& readers = readers_[buffer];
+      const auto end = std::ranges::lower_bound(readers, current_);
+      candidates.insert(
+          candidates.end(), std::make_reverse_iterator(end),
+          std::make_reverse_iterator(end - std::min<std::ptrdiff_t>(end - readers.begin(), 3)));
+    }
+    for (const int other : candidates) {
+      if (other >= first_ && items_[other].is_loop() && !items_[other].is_alone)
+        try_join(items_[other].group, item.group);
+    }
+  }
+
+  void try_join(int a, int b) {
+    if (a == b) return;
+    if (groups_[a].members.size() < groups_[b].members.size()) std::swap(a, b);
+    const Group& large = groups_[a];
+    const Group& small = groups_[b];
+    Group both{
+        .domain = estimate(ir::product(large.domain)) >= estimate(ir::product(small.domain))
+                      ? large.domain
+                      : small.domain,
+        .depth = std::min({large.depth, small.depth, common_prefix(large.domain, small.domain)}),
+        .is_one_loop = large.is_one_loop && small.is_one_loop && large.domain == small.domain,
+        .has_scatter = large.has_scatter || small.has_scatter,
+        .costs = large.costs,
+        .reductions = large.reductions};
+    both.reductions.insert(small.reductions.begin(), small.reductions.end());
+    for (const auto& [rank, cost] : small.costs) both.costs[rank] += cost;
+    for (const int member : small.members) {
+      for (const Link& link : ir::joined(items_[member].inputs, items_[member].users)) {
+        if (items_[link.from].group != a && items_[link.to].group != a) continue;
+        both.is_one_loop = both.is_one_loop && link.same_index;
+        both.depth = std::min(both.depth, link.depth);
+      }
+    }
+    if (!is_good_kernel(both) || (plan_.target == Target::gpu && !suits_teams(both)) ||
+        has_detour(a, b) || has_detour(b, a))
+      return;
+    for (const int member : small.members) items_[member].group = a;
+    both.members = ir::joined(std::move(groups_[a].members), small.members);
+    groups_[a] = std::move(both);
+    groups_[b] = {};
+  }
+
+  /// Whether `to` depends on `from` through a third group.
+  bool has_detour(int from, int to) const {
+    std::vector<int> pending{from};
+    std::set<int> seen{from};
+    for (int budget = kSearchBudget; !pending.empty();) {
+      const int group = pending.back();
+      pending.pop_back();
+      for (const int member : groups_[group].members) {
+        for (const Link& link : items_[member].users) {
+          if (link.to > current_) break;
+          const int next = items_[link.to].group;
+          if (group != from && (next == to || --budget < 0)) return true;
+          if (next != to && seen.insert(next).second) pending.push_back(next);
+          if (std::ssize(pending) > kSearchBudget) return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  const Plan& plan_;
+  std::vector<Item>& items_;
+  std::unordered_map<BufferId, std::vector<int>>& writers_;
+  std::unordered_map<BufferId, std::vector<int>>& readers_;
+  std::vector<Group>& groups_;
+  /// The items from the last effect to the one being placed.
+  int first_;
+  int current_ = 0;
+};
+
+}  // namespace
+
+void group_loops(const Plan& plan, Dependencies& dependencies, int begin, int end,
+                 std::vector<Group>& groups) {
+  Grouper grouper(plan, dependencies, groups, begin);
+  for (int item = begin; item < end; ++item) grouper.add(item);
+}
+
+}  // namespace croton::passes
