@@ -114,14 +114,9 @@ ir::Region interior(const Shape& shape, const Slides& slides) {
   return region;
 }
 
-Shape padded_shape(const Shape& shape, const Slides& slides) {
-  Shape result = ir::part(shape, 0, shape.size() - slides.size());
-  for (const Slide& slide : slides) result.push_back(slide.before + slide.size + slide.after);
-  return result;
-}
-
 Tensor padded(const Tensor& x, const Slides& slides, const Tensor& fill) {
-  const Shape shape = padded_shape(x.shape(), slides);
+  Shape shape = ir::part(x.shape(), 0, x.shape().size() - slides.size());
+  for (const Slide& slide : slides) shape.push_back(slide.before + slide.size + slide.after);
   if (shape == x.shape()) return x;
   const Tensor base =
       fill.defined() ? ir::broadcast(fill, shape) : ir::zeros_of({x.dtype(), shape});

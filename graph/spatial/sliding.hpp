@@ -44,7 +44,6 @@ Tensor fit_slides(const Tensor& x, Slides& slides, const Padding& padding, bool 
 
 /// Where `x` lies within `padded(x)`.
 ir::Region interior(const Shape& shape, const Slides& slides);
-Shape padded_shape(const Shape& shape, const Slides& slides);
 /// `fill` is a scalar of x's type, by default 0.
 Tensor padded(const Tensor& x, const Slides& slides, const Tensor& fill = {});
 /// A view of a padded tensor, with counts in place of its last axes and lengths after them.

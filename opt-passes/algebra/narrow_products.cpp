@@ -1,5 +1,6 @@
 #include "ir/build.hpp"
 #include "passes.hpp"
+#include "views.hpp"
 
 namespace croton::passes {
 
@@ -9,16 +10,11 @@ namespace {
 
 /// The same view of the halves that `x` was widened from, or an undefined tensor.
 Tensor narrow(const Tensor& x) {
-  std::vector<const Node*> views;
-  const Node* node = &node_of(x);
-  for (; is_view(node->op); node = &node_of(node->inputs[0])) views.push_back(node);
-  if (node->attributes.scalar != &kCast || !runtime::is_half(node->inputs[0].dtype())) return {};
-  Tensor result = node->inputs[0];
-  for (auto view = views.rbegin(); view != views.rend(); ++view) {
-    const Type type{result.dtype(), (*view)->types[0].shape};
-    result = output_of(new_node(*(*view)->primitive, {result}, (*view)->attributes, {type}));
-  }
-  return result;
+  const Peeled peeled = peel(x, {});
+  const Node& node = node_of(peeled.core);
+  const bool is_widened =
+      node.attributes.scalar == &kCast && runtime::is_half(node.inputs[0].dtype());
+  return is_widened && peeled.core.is(below_views(x)) ? peeled.viewed(node.inputs[0]) : Tensor();
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "control/checkpoint.hpp"
 #include "memory/memory.hpp"
 #include "plan/plan.hpp"
+#include "views.hpp"
 
 namespace croton::passes {
 
@@ -111,12 +112,6 @@ std::int64_t estimated_bytes(const Type& type) {
   constexpr std::int64_t kHuge = std::int64_t{1} << 40;  // So that sums cannot overflow.
   return std::min(estimate(product(type.shape)), kHuge) *
          static_cast<std::int64_t>(itemsize(type.dtype));
-}
-
-const Tensor& below_views(const Tensor& tensor) {
-  const Tensor* base = &tensor;
-  while (is_view(op_of(*base))) base = node_of(*base).inputs.data();
-  return *base;
 }
 
 Graph Ordered::pinned() const {

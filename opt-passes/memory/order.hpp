@@ -24,7 +24,4 @@ ir::NodePtr barrier();
 /// With typical values for run-time sizes.
 std::int64_t estimated_bytes(const ir::Type& type);
 
-/// What a chain of views looks at.
-const Tensor& below_views(const Tensor& tensor);
-
 }  // namespace croton::passes

@@ -7,6 +7,7 @@
 #include "ir/build.hpp"
 #include "memory/memory.hpp"
 #include "memory/order.hpp"
+#include "views.hpp"
 
 namespace croton::passes {
 

@@ -1,4 +1,5 @@
 #include "control/control.hpp"
+#include "views.hpp"
 #include "weights/weights.hpp"
 
 namespace croton::passes {
@@ -14,10 +15,9 @@ constexpr std::int64_t kSmallestBytes = 8192;
 
 /// Whether a copy of the view needs no more room than its source, and no size to be checked first.
 bool is_worth_copying(const Tensor& view) {
-  const Tensor* core = &view;
-  while (is_view(op_of(*core))) core = node_of(*core).inputs.data();
-  return is_static(view.shape()) && is_static(core->shape()) &&
-         view.size().value() <= core->size().value();
+  const Tensor& core = below_views(view);
+  return is_static(view.shape()) && is_static(core.shape()) &&
+         view.size().value() <= core.size().value();
 }
 
 /// The label along which the kernel's vectors should run. That is the result's last, unless the

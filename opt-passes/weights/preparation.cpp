@@ -1,3 +1,4 @@
+#include "views.hpp"
 #include "weights/weights.hpp"
 
 namespace croton::passes {
@@ -15,9 +16,7 @@ std::int64_t bytes_of(const Type& type) {
 
 /// What a view reads, if that is less than it shows.
 std::int64_t bytes_read(const Tensor& tensor) {
-  const Tensor* core = &tensor;
-  while (is_view(op_of(*core))) core = node_of(*core).inputs.data();
-  return std::min(bytes_of(type_of(tensor)), bytes_of(type_of(*core)));
+  return std::min(bytes_of(type_of(tensor)), bytes_of(type_of(below_views(tensor))));
 }
 
 bool grows(const Node& node) {
