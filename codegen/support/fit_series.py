@@ -32,11 +32,6 @@ def exp_tail(x: mp.mpf) -> mp.mpf:
     return (mp.expm1(x) - x) / x**2
 
 
-def erfc_slope(x: mp.mpf) -> mp.mpf:
-    """G such that erfc(x) = exp(-x * x) / (1 + x * G)."""
-    return (mp.exp(-(x**2)) / mp.erfc(x) - 1) / x
-
-
 def of_root(curve: Curve) -> Curve:
     return lambda square: curve(mp.sqrt(square))
 
@@ -86,13 +81,6 @@ SERIES = [
         lambda t: mp.erfc(t + 1),
         (0, 3, 7),
         (0, 5, 19),
-    ),
-    Series(
-        "erfc",
-        lambda q: erfc_slope(3 * (1 + q) / (1 - q)),
-        lambda q: 1 / (erfc_slope(3 * (1 + q) / (1 - q)) + (1 - q) / (3 * (1 + q))),
-        (-1, 0.55, 10),
-        (-1, 0.81, 26),
     ),
     Series(
         "pow",

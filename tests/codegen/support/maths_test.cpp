@@ -36,7 +36,6 @@ constexpr std::array kFunctions = {
     Function{"sin", sinl, -7000, 7000, 2.5},
     Function{"cos", cosl, -7000, 7000, 2.5},
     Function{"erf", erfl, -6.5, 6.5, 2},
-    Function{"erfc", erfcl, -4, 28, 5},
     Function{"pow", nullptr, -20, 20, 2.5, powl},
     Function{"sqrt", sqrtl, 0, 4, 0.5001},
     Function{"floor", floorl, -9, 9, 0},
@@ -46,12 +45,6 @@ constexpr std::array kFunctions = {
     Function{"abs", fabsl, -9, 9, 0},
     // These go to libm, so the bounds show only that the right function was called.
     Function{"cbrt", cbrtl, -9, 9, 4},
-    Function{"lgamma",
-             [](Real x) {
-               int sign = 0;
-               return lgammal_r(x, &sign);
-             },
-             0, 9, 8},
     Function{"atan2", nullptr, -9, 9, 2, atan2l},
 };
 

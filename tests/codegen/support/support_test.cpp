@@ -70,8 +70,8 @@ TEST_CASE("a function that does not exist is refused by name") {
 TEST_CASE("float32 code never computes in double") {
   Support support;
   for (const Lanes lanes : {Lanes::one, Lanes::of32}) {
-    for (const char* name : {"exp", "expm1", "tanh", "log1p", "sin", "erf", "erfc", "pow", "rint",
-                             "floor_divide", "lgamma", "tan"})
+    for (const char* name :
+         {"exp", "expm1", "tanh", "log1p", "sin", "erf", "pow", "rint", "floor_divide", "tan"})
       support.function(name, float32, lanes);
     for (const DType to : {int64, uint8, float16}) support.convert(float32, to, lanes);
     support.convert(float16, float32, lanes);
