@@ -13,7 +13,7 @@ from croton import _core
 PACKAGE = Path(ct.__file__).parent
 ROOT = Path(__file__).parents[2]
 NAMESPACES = [ct, ct.cache, ct.cudnn, ct.data, ct.distributed, ct.linalg, ct.random]
-NAMESPACES += [ct.nn, ct.nn.init, ct.solvers]
+NAMESPACES += [ct.nn, ct.nn.init, ct.onnx, ct.onnx.backend, ct.solvers]
 
 
 def public(namespace):

@@ -106,6 +106,12 @@ void bind_library(const Binder& bind);
 void bind_function(const Binder& bind);
 void bind_onnx(const Binder& bind);
 void bind_saving(const Binder& bind);
-void bind_networks(const Binder& bind);
+void bind_data(const Binder& bind);
+void bind_distributed(const Binder& bind);
+void bind_random(const Binder& bind);
+void bind_modules(const Binder& bind);
+void bind_layers(const Binder& bind);
+void bind_checkpoints(const Binder& bind);
+void bind_solvers(const Binder& bind);
 
 }  // namespace croton::python

@@ -3,6 +3,7 @@
 // Conversions between Python's values and Croton's. A file adds a type by overloading `read`.
 
 #include <functional>
+#include <map>
 #include <type_traits>
 
 #include "croton/axes.hpp"
@@ -79,6 +80,14 @@ std::pair<First, Second> read(const Argument& argument, As<std::pair<First, Seco
   return {argument.part(items[0]).as<First>(), argument.part(items[1]).as<Second>()};
 }
 
+template <class Value>
+std::map<std::string, Value> read(const Argument& argument, As<std::map<std::string, Value>>) {
+  if (!nb::hasattr(argument.value, "items")) argument.refuse("a dict");
+  const nb::object items = argument.value.attr("items")();
+  const auto pairs = argument.part(items).as<std::vector<std::pair<std::string, Value>>>();
+  return {pairs.begin(), pairs.end()};
+}
+
 inline nb::object write(nb::object value) { return value; }
 nb::object write(const std::string& text);
 nb::object write(DType dtype);
@@ -97,6 +106,8 @@ nb::object write(T number) {
 
 template <class T>
 nb::object write(const std::vector<T>& values);
+template <class Value>
+nb::object write(const std::map<std::string, Value>& named);
 
 template <class... Values>
 nb::object write_tuple(const Values&... values) {
@@ -113,6 +124,18 @@ nb::object write(const std::vector<T>& values) {
   nb::list list;
   for (const T& value : values) list.append(write(value));
   return list;
+}
+
+template <class Pairs>
+nb::object write_dict(const Pairs& pairs) {
+  nb::dict result;
+  for (const auto& [name, value] : pairs) result[write(name)] = write(value);
+  return result;
+}
+
+template <class Value>
+nb::object write(const std::map<std::string, Value>& named) {
+  return write_dict(named);
 }
 
 /// A struct of two to four tensors becomes a tuple.

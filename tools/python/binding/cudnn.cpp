@@ -5,21 +5,9 @@
 namespace croton::python {
 namespace {
 
-template <class Value>
-nb::object write_nested(const std::map<std::string, std::map<std::string, Value>>& types) {
-  nb::dict outer;
-  for (const auto& [type, entries] : types) {
-    const nb::dict inner;
-    for (const auto& [key, value] : entries) inner[write(key)] = write(value);
-    outer[write(type)] = inner;
-  }
-  return outer;
-}
-
 nb::object definitions(std::int64_t version) {
   const cudnn::Definitions tables = cudnn::definitions(version);
-  return write_tuple(tables.version, tables.notice, write_nested(tables.enums),
-                     write_nested(tables.aliases));
+  return write_tuple(tables.version, tables.notice, tables.enums, tables.aliases);
 }
 
 nb::object algorithms(std::int64_t version, const std::string& direction) {

@@ -12,7 +12,6 @@
 #include "croton/ordering.hpp"
 #include "croton/pooling.hpp"
 #include "croton/products.hpp"
-#include "croton/random.hpp"
 #include "croton/reductions.hpp"
 #include "croton/resampling.hpp"
 #include "croton/special.hpp"
@@ -47,11 +46,6 @@ Padding read(const Argument& argument, As<Padding>) {
     padding.after.values.push_back(ends.back());
   }
   return padding;
-}
-
-static random::Stream read(const Argument& argument, As<random::Stream>) {
-  if (!kStreamClass.is_type_of(argument.value)) argument.refuse("a Stream");
-  return unwrap<random::Stream>(argument.value);
 }
 
 namespace {
@@ -308,54 +302,14 @@ void bind_types(const Binder& bind) {
       });
 }
 
-/// Binds a method of Stream as a function whose first argument is the stream.
-template <auto kMethod, class Result, class... Parameters>
-void bind_draw(const Binder& bind, const char* name,
-               Result (random::Stream::* /*signature*/)(Parameters...) const) {
-  bind(
-      name, +[](const random::Stream& stream, Parameters... parameters) {
-        return (stream.*kMethod)(parameters...);
-      });
-}
-#define CROTON_BIND_DRAW(method) \
-  bind_draw<&random::Stream::method>(bind, "Stream::" #method, &random::Stream::method)
-
-void bind_random(const Binder& bind) {
-  bind("Stream::new", +[](std::uint64_t seed) { return wrap(kStreamClass, random::Stream(seed)); });
-  bind("random::global_stream", +[] { return wrap(kStreamClass, random::global_stream()); });
-  // Another thread may hold the state for the length of a call.
-  bind(
-      "Stream::seed", +[](const random::Stream& stream, std::uint64_t seed) {
-        const WithoutGil unlocked;
-        stream.seed(seed);
-      });
-  bind(
-      "random::seed", +[](std::uint64_t seed) {
-        const WithoutGil unlocked;
-        random::seed(seed);
-      });
-  CROTON_BIND_DRAW(state);
-  CROTON_BIND_DRAW(uniform);
-  CROTON_BIND_DRAW(normal);
-  CROTON_BIND_DRAW(truncated_normal);
-  CROTON_BIND_DRAW(exponential);
-  CROTON_BIND_DRAW(gamma);
-  CROTON_BIND_DRAW(beta);
-  CROTON_BIND_DRAW(integers);
-  CROTON_BIND_DRAW(bernoulli);
-  CROTON_BIND_DRAW(binomial);
-  CROTON_BIND_DRAW(categorical);
-  CROTON_BIND_DRAW(permutation);
-}
-
 /// Every row of the scalar tables that no function above has the name of.
 void bind_rows(const Binder& bind) {
-  nb::list names;
+  const nb::dict arities;
   for (const auto table : {ir::basic_ops(), ir::elementary_ops(), ir::special_ops()}) {
     for (const ir::ScalarOp& op : table) {
       const char* name = ir::intern(op.name);
       if (nb::hasattr(bind.module(), name)) continue;
-      names.append(name);
+      arities[name] = op.arity;
       nb::module_(bind.module()).def(name, [name, arity = op.arity](const nb::args& given) {
         const nb::kwargs none;
         const Arguments arguments(name, given, none);
@@ -365,7 +319,7 @@ void bind_rows(const Binder& bind) {
       });
     }
   }
-  bind.module().attr("rows") = names;
+  bind.module().attr("rows") = arities;
 }
 
 }  // namespace
@@ -381,7 +335,6 @@ void bind_library(const Binder& bind) {
   bind_linalg(bind);
   bind_signals(bind);
   bind_types(bind);
-  bind_random(bind);
   bind_rows(bind);
 }
 

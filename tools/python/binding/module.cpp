@@ -4,9 +4,6 @@
 
 namespace croton::python {
 
-void bind_data(const Binder& bind);
-void bind_distributed(const Binder& bind);
-
 namespace {
 
 std::string with_separator(std::string name, const char* separator) {
@@ -51,7 +48,11 @@ void bind_all(const Binder& bind) {
   bind_function(bind);
   bind_onnx(bind);
   bind_saving(bind);
-  bind_networks(bind);
+  bind_random(bind);
+  bind_modules(bind);
+  bind_layers(bind);
+  bind_checkpoints(bind);
+  bind_solvers(bind);
 }
 
 }  // namespace

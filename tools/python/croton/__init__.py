@@ -12,6 +12,7 @@ from croton import nn as nn
 from croton import onnx as onnx
 from croton import random as random
 from croton import solvers as solvers
+from croton._activations import *
 from croton._arrays import *
 from croton._control_flow import *
 from croton._creation import *
@@ -27,9 +28,9 @@ from croton._numerical import *
 from croton._ordering import *
 from croton._products import *
 from croton._reductions import *
+from croton._scalar import *
 from croton._signals import *
 from croton._size import *
-from croton._special import *
 from croton._tensor import *
 from croton._transforms import *
 

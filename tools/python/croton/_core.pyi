@@ -11,14 +11,14 @@ from croton._typing import DType, Shared, Size, Tensor
 
 version: str
 
-# The scalar operations that are bound from their table. Only those used by name are declared.
-rows: list[str]
+# The scalar operations that are bound from their table, with their arities. Only those used by
+# name are declared.
+rows: dict[str, int]
 abs: Callable[..., Tensor]
 floor_divide: Callable[..., Tensor]
 maximum: Callable[..., Tensor]
 minimum: Callable[..., Tensor]
 pow: Callable[..., Tensor]
-
 
 class Compiled:
     _single: bool

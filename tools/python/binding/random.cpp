@@ -1,0 +1,58 @@
+#include "croton/random.hpp"
+
+#include "bind.hpp"
+
+namespace croton::python {
+
+// Argument-dependent lookup finds the readers, so they cannot be in an unnamed namespace.
+
+static random::Stream read(const Argument& argument, As<random::Stream>) {
+  if (!kStreamClass.is_type_of(argument.value)) argument.refuse("a Stream");
+  return unwrap<random::Stream>(argument.value);
+}
+
+namespace {
+
+/// Binds a method of Stream as a function whose first argument is the stream.
+template <auto kMethod, class Result, class... Parameters>
+void bind_draw(const Binder& bind, const char* name,
+               Result (random::Stream::* /*signature*/)(Parameters...) const) {
+  bind(
+      name, +[](const random::Stream& stream, Parameters... parameters) {
+        return (stream.*kMethod)(parameters...);
+      });
+}
+#define CROTON_BIND_DRAW(method) \
+  bind_draw<&random::Stream::method>(bind, "Stream::" #method, &random::Stream::method)
+
+}  // namespace
+
+void bind_random(const Binder& bind) {
+  bind("Stream::new", +[](std::uint64_t seed) { return wrap(kStreamClass, random::Stream(seed)); });
+  bind("random::global_stream", +[] { return wrap(kStreamClass, random::global_stream()); });
+  // Another thread may hold the state for the length of a call.
+  bind(
+      "Stream::seed", +[](const random::Stream& stream, std::uint64_t seed) {
+        const WithoutGil unlocked;
+        stream.seed(seed);
+      });
+  bind(
+      "random::seed", +[](std::uint64_t seed) {
+        const WithoutGil unlocked;
+        random::seed(seed);
+      });
+  CROTON_BIND_DRAW(state);
+  CROTON_BIND_DRAW(uniform);
+  CROTON_BIND_DRAW(normal);
+  CROTON_BIND_DRAW(truncated_normal);
+  CROTON_BIND_DRAW(exponential);
+  CROTON_BIND_DRAW(gamma);
+  CROTON_BIND_DRAW(beta);
+  CROTON_BIND_DRAW(integers);
+  CROTON_BIND_DRAW(bernoulli);
+  CROTON_BIND_DRAW(binomial);
+  CROTON_BIND_DRAW(categorical);
+  CROTON_BIND_DRAW(permutation);
+}
+
+}  // namespace croton::python
