@@ -1,0 +1,3 @@
+from public_names import rewrite
+
+rewrite()
