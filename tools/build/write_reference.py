@@ -1,6 +1,6 @@
 """Lists the package's public names in docs/reference.md, below the comment that names this script.
 
-PYTHONPATH=build-dev/tools/python python tools/build/write_reference.py [--check]
+With --check, it only compares.
 """
 
 import inspect
@@ -24,8 +24,8 @@ SECTIONS = {
     "Arrays and types": "arrays dtypes",
     "Inputs and creation": "creation",
     "Transforms and control flow": "transforms control_flow",
-    "Elementwise": "elementwise",
-    "Special functions and activations": "special",
+    "Elementwise": "elementary elementwise",
+    "Special functions and activations": "special activations",
     "Shapes": "manipulation",
     "Indexing": "indexing",
     "Reductions and statistics": "reductions numerical",
@@ -37,7 +37,7 @@ SECTIONS = {
 # Where a function of one or two tensors needs no row, since its name says all.
 SELF_EVIDENT = "Elementwise"
 # Classes whose objects come from Croton, so that their constructors are no concern of users.
-RESULTS = {"Drawing", "Prepared", "Profile", "Report"}
+RESULTS = {"Definitions", "Drawing", "Prepared", "Profile", "Report", "Shared", "Solver", "Tensor"}
 Names = dict[str, Any]
 
 
@@ -171,4 +171,4 @@ if __name__ == "__main__":
     if sys.argv[1:] != ["--check"]:
         PAGE.write_text(current)
     elif current != present:
-        sys.exit(f"{PAGE.name} is out of date. Run: {__doc__.splitlines()[-1].split(' [')[0]}")
+        sys.exit(f"{PAGE.name} is out of date. Run `tools/dev names`.")

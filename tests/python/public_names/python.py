@@ -5,11 +5,10 @@ import inspect
 import pkgutil
 from typing import Protocol
 
+from write_reference import constructor
+
 import croton as ct
 
-# Users only receive these, so their constructors are no promise.
-MADE_BY_CROTON = {"Definitions", "Drawing", "Function", "Prepared", "Profile", "Report", "Shared"}
-MADE_BY_CROTON |= {"Solver", "Table", "Tensor"}
 PLUMBING = {"__init__", "__new__", "__repr__", "__str__", "__getnewargs__", "__replace__"}
 
 
@@ -30,7 +29,7 @@ def parameters(function, skipped=0):
 def method_parameters(cls, name):
     """The same, without `self`."""
     method = getattr(cls, name)
-    is_static = isinstance(inspect.getattr_static(cls, name), staticmethod) and name != "__new__"
+    is_static = isinstance(inspect.getattr_static(cls, name), staticmethod)
     return parameters(method, skipped=0 if is_static or inspect.ismethod(method) else 1)
 
 
@@ -53,12 +52,10 @@ def members(cls, exported):
 
 
 def class_lines(path, cls, exported):
-    is_made_by_users = cls in exported and cls.__name__ not in MADE_BY_CROTON
-    is_plain = issubclass(cls, BaseException | tuple | str)
     visible = [base for base in cls.__mro__[1:-1] if base in exported or not is_ours(base)]
     bases = [b.__name__ for b in visible if not any(b in other.__mro__[1:] for other in visible)]
-    constructor = "__init__" if is_ours(cls.__init__) else "__new__"
-    head = path + (method_parameters(cls, constructor) if is_made_by_users and not is_plain else "")
+    maker = constructor(cls) if cls in exported else None
+    head = path + (parameters(maker, skipped=1) if maker else "")
     head += f": class {', '.join(bases)}".rstrip()
     return [head, *(f"{path}.{member}" for member in members(cls, exported))]
 

@@ -17,6 +17,7 @@ from croton._arrays import *
 from croton._control_flow import *
 from croton._creation import *
 from croton._dtypes import *
+from croton._elementary import *
 from croton._elementwise import *
 from croton._errors import *
 from croton._function import *
@@ -28,9 +29,9 @@ from croton._numerical import *
 from croton._ordering import *
 from croton._products import *
 from croton._reductions import *
-from croton._scalar import *
 from croton._signals import *
 from croton._size import *
+from croton._special import *
 from croton._tensor import *
 from croton._transforms import *
 

@@ -1,9 +1,9 @@
 package_files = [
   '__init__.py', '__main__.py',
   '_activations.py', '_arrays.py', '_cache.py', '_control_flow.py', '_core.pyi', '_creation.py',
-  '_dtypes.py', '_elementwise.py', '_errors.py', '_function.py', '_indexing.py', '_linalg.py',
+  '_dtypes.py', '_elementary.py', '_elementwise.py', '_errors.py', '_function.py', '_indexing.py', '_linalg.py',
   '_manipulation.py', '_nesting.py', '_onnx.py', '_ordering.py', '_products.py', '_profile.py', '_random.py', '_reductions.py',
-  '_signals.py', '_size.py', '_scalar.py', '_tables.py', '_tensor.py', '_transforms.py',
+  '_signals.py', '_size.py', '_special.py', '_tables.py', '_tensor.py', '_transforms.py',
   '_trees.py', '_typing.py', 'cache.py', 'linalg.py', 'py.typed',
   '_cudnn.py', 'cudnn.py', 'random.py',
   '_solvers.py', 'solvers.py',
