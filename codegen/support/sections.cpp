@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "host/made_once.hpp"
+
 namespace croton::codegen {
 namespace {
 
@@ -54,8 +56,8 @@ bool covers(std::string_view types, DType dtype) {
 
 const Section* first_section(std::string_view name, DType dtype,
                              std::initializer_list<std::string_view> limits) {
-  static const auto kSections = read_sections();
-  for (auto [at, end] = kSections.equal_range(name); at != end; ++at) {
+  const auto& sections = runtime::made_once([] { return read_sections(); });
+  for (auto [at, end] = sections.equal_range(name); at != end; ++at) {
     const Section& section = at->second;
     if (covers(section.types, dtype) && std::ranges::count(limits, section.limit) > 0)
       return &section;

@@ -32,7 +32,7 @@ ir::Arrays snapshot(const ir::Program& program) {
     states.push_back(ir::node_of(shared).attributes.state.get());
   std::vector<ir::SharedState*> by_address = states;
   std::ranges::sort(by_address, std::less<>());
-  std::vector<std::shared_lock<std::shared_mutex>> locks;
+  std::vector<std::shared_lock<runtime::SharedMutex>> locks;
   locks.reserve(states.size());
   for (ir::SharedState* state : by_address) locks.emplace_back(state->mutex);
   ir::Arrays values;

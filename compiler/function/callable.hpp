@@ -5,6 +5,7 @@
 #include "croton/function.hpp"
 #include "function/binder.hpp"
 #include "function/result_sink.hpp"
+#include "host/fork_safe_mutex.hpp"
 #include "interpreter/interpreter.hpp"
 
 namespace croton::compiler {
@@ -96,7 +97,7 @@ class Callable {
   Lazy<Executable> executable_;
   Lazy<GpuExecutable> gpu_executable_;
   Lazy<Plain> plain_;
-  mutable std::mutex ahead_mutex_;
+  mutable runtime::SharedMutex ahead_mutex_;
   mutable std::shared_ptr<const GpuCode> ahead_of_time_;
 };
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "cache/store.hpp"
+#include "host/fork_safe_mutex.hpp"
 #include "host/host.hpp"
 #include "program/program.hpp"
 
@@ -64,7 +65,7 @@ class Executable : public Compiled {
               const runtime::Host* host, std::int64_t* failure);
   /// Null unless the call takes values that are worked out beforehand.
   std::unique_ptr<const Executable> preparation_;
-  mutable std::mutex mutex_;
+  mutable runtime::SharedMutex mutex_;
   mutable std::shared_ptr<const Prepared> prepared_;
 };
 

@@ -11,7 +11,10 @@ Node::~Node() {
   // The outermost destructor releases all inputs in a loop, since a chain may be very long.
   thread_local Tensors* pending = nullptr;
   if (pending != nullptr) {
-    std::ranges::move(inputs, std::back_inserter(*pending));
+    try {
+      std::ranges::move(inputs, std::back_inserter(*pending));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the rest go by recursion.
+    }
     return;
   }
   pending = &inputs;

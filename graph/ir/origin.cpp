@@ -4,6 +4,8 @@
 #include <mutex>
 #include <set>
 
+#include "host/fork_safe_mutex.hpp"
+
 namespace croton::ir {
 namespace {
 
@@ -31,10 +33,9 @@ PublicCall::PublicCall(const char* operation, Site site)
 void set_site_finder(Site (*find)()) { site_finder = find; }
 
 const char* intern(std::string_view text) {
-  static std::mutex mutex;
+  const std::lock_guard lock(runtime::fork_safe_mutex<Origin>());
   // Never destroyed: tensors in other static objects may outlive it.
   static auto* const texts = new std::set<std::string, std::less<>>;
-  const std::lock_guard lock(mutex);
   auto found = texts->find(text);
   if (found == texts->end()) found = texts->emplace(text).first;
   return found->c_str();

@@ -6,6 +6,7 @@
 #include <shared_mutex>
 
 #include "croton/array.hpp"
+#include "host/fork_safe_mutex.hpp"
 
 namespace croton::ir {
 
@@ -31,7 +32,7 @@ struct SharedState {
   /// Grows whenever the elements may change.
   std::uint64_t changes = 0;
   /// Calls that only read hold it together. Take several in order of address.
-  std::shared_mutex mutex;
+  runtime::SharedMutex mutex;
 
  private:
   struct Copy {

@@ -6,6 +6,8 @@
 #include <mutex>
 
 #include "croton/random.hpp"
+#include "host/fork_safe_mutex.hpp"
+#include "host/made_once.hpp"
 #include "ir/node.hpp"
 #include "scalar/integers.hpp"
 
@@ -19,15 +21,14 @@ struct Retired {
 };
 
 struct Global {
-  std::mutex mutex;
+  runtime::SharedMutex mutex;
   std::uint64_t first_seed = 0;
   Stream stream{first_seed};
   std::vector<Retired> retired;
 };
 
 Global& global() {
-  static Global instance;
-  return instance;
+  return runtime::made_once([] { return Global(); });
 }
 
 /// Streams that began with different seeds must not become copies of each other.

@@ -1,12 +1,13 @@
 #include <cmath>
 #include <numbers>
 
+#include "host/made_once.hpp"
 #include "rules/stabilize.hpp"
 
 namespace croton::ir {
 
 std::span<const Rule> stabilizing_rules() {
-  static const std::vector<Rule> kRules = [] {
+  return runtime::made_once([] {
     const Pattern x = Pattern::variable(0);
     const Pattern y = Pattern::variable(1);
     constexpr Operation exp{"exp"}, expm1{"expm1"}, log{"log"}, log1p{"log1p"},
@@ -68,8 +69,7 @@ std::span<const Rule> stabilizing_rules() {
         {"square-of-root", pow(sqrt(x), 2), x_unless_negative, kStable},
         {"root-times-root", sqrt(x) * sqrt(x), x_unless_negative, kStable},
     };
-  }();
-  return kRules;
+  });
 }
 
 }  // namespace croton::ir

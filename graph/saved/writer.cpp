@@ -66,7 +66,7 @@ class Writer {
 
  private:
   /// Also reserves their room, since growing would copy the largest part of the file.
-  std::vector<std::shared_lock<std::shared_mutex>> lock_shared_values(
+  std::vector<std::shared_lock<runtime::SharedMutex>> lock_shared_values(
       const std::vector<NodePtr>& order) {
     constexpr std::size_t kUsualNodeBytes = 64;
     std::set<SharedState*> states;
@@ -76,7 +76,7 @@ class Writer {
       room += kUsualNodeBytes + array_of(*node).nbytes();
     }
     file_.reserve(room);
-    std::vector<std::shared_lock<std::shared_mutex>> locks;
+    std::vector<std::shared_lock<runtime::SharedMutex>> locks;
     locks.reserve(states.size());
     for (SharedState* state : states) {
       locks.emplace_back(state->mutex);

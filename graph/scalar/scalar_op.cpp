@@ -3,20 +3,22 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "host/made_once.hpp"
+
 namespace croton::ir {
 
 using runtime::Number;
 
 const ScalarOp* find_scalar_op(std::string_view name) {
-  static const auto kByName = [] {
+  const auto& by_name = runtime::made_once([] {
     std::unordered_map<std::string_view, const ScalarOp*> rows;
     for (const auto table : {basic_ops(), elementary_ops(), special_ops()}) {
       for (const ScalarOp& op : table) rows.emplace(op.name, &op);
     }
     return rows;
-  }();
-  const auto found = kByName.find(name);
-  return found == kByName.end() ? nullptr : found->second;
+  });
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
 }
 
 const ScalarOp& scalar_op(std::string_view name) {

@@ -1,12 +1,14 @@
 #include "passes.hpp"
 
+#include "host/made_once.hpp"
+
 namespace croton::passes {
 
 using namespace ir;
 
 // There is no x + 0, x * 0, x - x or x / x for floats: they would lose a NaN or the sign of a zero.
 std::span<const Rule> algebraic_rules() {
-  static const std::vector<Rule> kRules = [] {
+  return runtime::made_once([] {
     const Pattern x = Pattern::variable(0);
     const Pattern y = Pattern::variable(1);
     constexpr Operation pow{"pow"}, chain{"chain"}, masked_chain{"masked_chain"}, abs{"abs"},
@@ -33,8 +35,7 @@ std::span<const Rule> algebraic_rules() {
         {"chain-zero", chain(x, 0), 0, Fp::stabilizing},
         {"masked-zero", masked_chain(x, 0), 0, Fp::exact},
     };
-  }();
-  return kRules;
+  });
 }
 
 }  // namespace croton::passes

@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
-
 #include "collectives/launch.hpp"
 #include "croton/error.hpp"
 #include "host/environment.hpp"
+#include "host/made_once.hpp"
 #include "host/thread_pool.hpp"
 #include "host/usable_cpus.hpp"
 
@@ -32,15 +31,7 @@ int thread_count() {
 }  // namespace
 
 const Host& host() {
-  // Never destroyed, since other threads may be inside a call while the process exits. Made
-  // without a static's guard, which a fork could leave locked.
-  static constinit std::atomic<ThreadPool*> shared = nullptr;
-  ThreadPool* pool = shared.load(std::memory_order_acquire);
-  if (pool == nullptr) {
-    auto fresh = std::make_unique<ThreadPool>(thread_count());
-    if (shared.compare_exchange_strong(pool, fresh.get())) pool = fresh.release();
-  }
-  return pool->services();
+  return made_once([] { return ThreadPool(thread_count()); }).services();
 }
 
 }  // namespace croton::runtime

@@ -3,6 +3,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size)
+#endif
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -38,7 +45,11 @@ struct Block {
 
   // Mappings begin on a multiple of this, and `start` lies less than that into them.
   static constexpr std::size_t kBoundary = std::size_t{128} << 10;
-  void unmap() const { munmap(start - std::bit_cast<std::uintptr_t>(start) % kBoundary, mapped); }
+  char* base() const { return start - std::bit_cast<std::uintptr_t>(start) % kBoundary; }
+  void unmap() const {
+    ASAN_UNPOISON_MEMORY_REGION(base(), mapped);
+    munmap(base(), mapped);
+  }
 };
 static_assert(kOffsets * kOffsetStep < Block::kBoundary);
 
@@ -65,6 +76,7 @@ class Pool {
     if (block.mapped > limit_) return block.unmap();
     while (count_ == kMaxIdleBlocks || bytes_ + block.mapped > limit_)
       remove(idle_.begin()).unmap();
+    ASAN_POISON_MEMORY_REGION(block.base(), block.mapped);
     idle_[count_++] = block;
     bytes_ += block.mapped;
   }
@@ -143,6 +155,11 @@ std::shared_ptr<void> allocate(std::size_t bytes) {
   if (block.start == nullptr)
     throw MemoryError("cannot allocate " + std::to_string(bytes) + " bytes");
   char* data = block.start + kHeader + -std::bit_cast<std::uintptr_t>(block.start) % kAlignment;
+  // ASan cannot tell by itself where the data ends.
+  [[maybe_unused]] const char* end =
+      block.mapped > 0 ? block.base() + block.mapped : block.start + kHeader + kAlignment + bytes;
+  ASAN_UNPOISON_MEMORY_REGION(block.start, data + bytes - block.start);
+  ASAN_POISON_MEMORY_REGION(data + bytes, end - (data + bytes));
   return {data, [](void*) {}, InHeader<char>(block)};
 }
 

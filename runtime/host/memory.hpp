@@ -5,7 +5,7 @@
 
 namespace croton::runtime {
 
-/// Uninitialised memory, aligned to 64 bytes and never null. Throws Error when memory runs out.
+/// Uninitialised memory, aligned to 64 bytes and never null. Throws MemoryError if there is none.
 /// Large blocks return to a bounded pool, so that asking again costs no page faults.
 std::shared_ptr<void> allocate(std::size_t bytes);
 

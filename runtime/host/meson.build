@@ -2,6 +2,7 @@ runtime_sources += files(
   'descriptor.cpp',
   'environment.cpp',
   'files.cpp',
+  'fork_safe_mutex.cpp',
   'host.cpp',
   'library.cpp',
   'memory.cpp',

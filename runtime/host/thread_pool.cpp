@@ -8,7 +8,6 @@
 #include <chrono>
 #include <csignal>
 #include <optional>
-#include <system_error>
 #include <thread>
 #include <tuple>
 #include <vector>
@@ -128,7 +127,7 @@ class ThreadPool::Crew {
     try {
       threads_.emplace_back([this, worker] { serve(worker); });
       return true;
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       return false;
     }
   }
@@ -199,14 +198,24 @@ void ThreadPool::abandon_inherited_crew() {
   if (crew_ && crew_->inherited()) std::ignore = crew_.release();
 }
 
+// Nothing may be thrown through generated code, which may be half-way through its updates.
+bool ThreadPool::claim_crew() {
+  if (user_.exchange(generation, std::memory_order_acquire) == generation) return false;
+  abandon_inherited_crew();
+  try {
+    if (!crew_) crew_ = std::make_unique<Crew>(services_.workers);
+    return true;
+  } catch (const std::bad_alloc&) {
+    user_.store(0, std::memory_order_release);
+    return false;
+  }
+}
+
 void ThreadPool::parallel_for(Task task, void* job, std::int64_t tasks) {
-  if (tasks < 2 || services_.workers < 2 ||
-      user_.exchange(generation, std::memory_order_acquire) == generation) {
+  if (tasks < 2 || services_.workers < 2 || !claim_crew()) {
     for (std::int64_t i = 0; i < tasks; ++i) task(job, i, 0);
     return;
   }
-  abandon_inherited_crew();
-  if (!crew_) crew_ = std::make_unique<Crew>(services_.workers);
   crew_->run(task, job, tasks);
   user_.store(0, std::memory_order_release);
 }

@@ -22,6 +22,7 @@ class ThreadPool {
   class Crew;
 
   void parallel_for(Task task, void* job, std::int64_t tasks);
+  bool claim_crew();
   void abandon_inherited_crew();
 
   Host services_;

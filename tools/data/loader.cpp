@@ -11,6 +11,7 @@
 #include "collectives/launch.hpp"
 #include "croton/data.hpp"
 #include "croton/error.hpp"
+#include "host/fork_safe_mutex.hpp"
 #include "values/extents.hpp"
 
 namespace croton::data {
@@ -192,7 +193,7 @@ struct Loader::State {
   Batches batches;
   int prefetch = 0;
   /// Guards what follows.
-  std::mutex mutex;
+  runtime::SharedMutex mutex;
   Place place;
   std::unique_ptr<Prefetcher> prefetcher;
 };

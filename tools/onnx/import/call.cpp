@@ -2,6 +2,7 @@
 
 #include "croton/manipulation.hpp"
 #include "functions/arguments.hpp"
+#include "host/made_once.hpp"
 #include "import/importer.hpp"
 
 namespace croton::onnx {
@@ -63,7 +64,7 @@ Value constant_value(const Data& data) {
 }
 
 const std::map<std::string_view, const Operator*>& all_operators() {
-  static const auto kAll = [] {
+  return runtime::made_once([] {
     std::map<std::string_view, const Operator*> all;
     for (const Operators table :
          {control_operators(), elementwise_operators(), indexing_operators(), network_operators(),
@@ -73,8 +74,7 @@ const std::map<std::string_view, const Operator*>& all_operators() {
       for (const Operator& row : table) all[row.name] = &row;
     }
     return all;
-  }();
-  return kAll;
+  });
 }
 
 Call::Call(Importer& importer, const Scope& scope, const Node& node, Values inputs)
