@@ -1,7 +1,7 @@
 #include "toolchain/nvrtc.hpp"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

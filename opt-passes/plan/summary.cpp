@@ -1,6 +1,6 @@
 #include "plan/summary.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "gpu/libraries.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 // Matching files to a function's inputs and outputs.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "actions.hpp"
 #include "croton/error.hpp"

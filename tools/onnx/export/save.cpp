@@ -2,7 +2,7 @@
 
 #include "export/save.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <ostream>

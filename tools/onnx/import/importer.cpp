@@ -1,6 +1,6 @@
 #include "import/importer.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "ir/build.hpp"
 #include "ir/shared_state.hpp"
