@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "croton/error.hpp"
 #include "host/fork_safe_mutex.hpp"
@@ -52,6 +53,15 @@ std::vector<std::string> front_end_options(const Target& target) {
   return options;
 }
 
+// The loader would map such a file, and die of SIGBUS. The table of sections ends a whole one.
+bool is_truncated(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  ElfW(Ehdr) header{};
+  if (!file.read(reinterpret_cast<char*>(&header), sizeof header)) return false;
+  const std::uint64_t size = file.seekg(0, std::ios::end).tellg();
+  return size < header.e_shoff + std::uint64_t{header.e_shnum} * header.e_shentsize;
+}
+
 }  // namespace
 
 std::optional<Toolchain> find_plugin() {
@@ -69,6 +79,9 @@ std::optional<Toolchain> find_plugin() {
 std::optional<std::string> open_plugin(const Toolchain& plugin) {
   const std::scoped_lock lock(plugin_mutex());
   if (plugin_entry != nullptr) return std::nullopt;
+  if (is_truncated(plugin.path)) {
+    return fmt::format("the LLVM plug-in does not load: {} is truncated", plugin.path);
+  }
   if (void* handle = dlopen(plugin.path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
     plugin_entry =
         reinterpret_cast<decltype(plugin_entry)>(dlsym(handle, "croton_llvm_compile_v1"));

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "actions.hpp"
+#include "collectives/open_mpi.hpp"
 #include "croton/cache.hpp"
 #include "croton/error.hpp"
 #include "format/model.hpp"
@@ -75,6 +76,15 @@ std::string cuda_driver() {
   }
 }
 
+std::string mpi() {
+  try {
+    const runtime::OpenMpi opened;
+    return "available";
+  } catch (const Error& absence) {
+    return absence.what();
+  }
+}
+
 }  // namespace
 
 bool doctor() {
@@ -94,6 +104,7 @@ bool doctor() {
   report("threads", threads);
   report("cache", cache_state);
   fmt::print("onnx: {}\n", onnx::is_available() ? "available" : onnx::kUnavailable);
+  report("MPI", mpi);
   report("CUDA driver", cuda_driver);
   report("NVRTC", compiler::describe_nvrtc);
   report("cuBLAS", runtime::gpu::describe_cublas);
