@@ -1,5 +1,5 @@
 doctest_dep = declare_dependency(
-  dependencies: dependency('doctest'),
+  dependencies: doctest_library,
   compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
   include_directories: include_directories('.'))
 # Tests spend their time in the libraries, so they are built without optimisation.

@@ -14,4 +14,3 @@ graph_sources += files(
   'solver.cpp',
   'solver_rules.cpp',
 )
-json_dep = dependency('nlohmann_json', include_type: 'system')

@@ -1,4 +1,4 @@
-data_needs = [dependency('zlib')]
+data_needs = [zlib_dep]
 data_includes = include_directories('..', 'include')
 data_lib = static_library('data', 'array_files.cpp', 'loader.cpp', 'npy.cpp', 'table.cpp',
   'unzipped.cpp', 'csv/csv.cpp', 'csv/layout.cpp', 'csv/numbers.cpp', 'csv/rows.cpp',
@@ -6,4 +6,3 @@ data_lib = static_library('data', 'array_files.cpp', 'loader.cpp', 'npy.cpp', 't
   include_directories: data_includes, dependencies: [runtime_dep, data_needs])
 data_dep = declare_dependency(link_with: data_lib, include_directories: data_includes,
   dependencies: [runtime_dep, data_needs])
-install_subdir('include/croton', install_dir: get_option('includedir'), install_tag: 'devel')

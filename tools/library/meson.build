@@ -1,5 +1,13 @@
 # What a C++ program needs once Croton is installed. The wheel takes none of it.
 
+header_folders = []
+foreach folder : ['cudnn-defs', 'runtime', 'graph', 'compiler', 'tools/data', 'tools/onnx']
+  header_folders += meson.project_source_root() / folder / 'include/croton'
+  install_subdir(header_folders[-1], install_dir: get_option('includedir'), install_tag: 'devel')
+endforeach
+public_names = custom_target('public_names', output: 'exports.map', depfile: 'exports.d',
+  command: [find_program('../build/list_exports.py'), '@OUTPUT@', '@DEPFILE@', header_folders])
+
 # Before 1.0, any release may change the layout of the public types.
 version_parts = meson.project_version().split('.')
 soversion = version_parts[0] + '.' + version_parts[1]
@@ -7,14 +15,11 @@ libcroton = shared_library('croton',
   link_whole: [cudnn_defs_lib, runtime_lib, graph_lib, passes_lib, codegen_lib, compiler_lib,
     data_lib, onnx_lib],
   dependencies: [runtime_needs, data_needs],
+  link_args: '-Wl,--version-script=' + public_names.full_path(),
+  link_depends: public_names,
   version: meson.project_version(),
   soversion: soversion,
   install: true)
-
-foreach folder : ['cudnn-defs', 'runtime', 'graph', 'compiler']
-  install_subdir(meson.project_source_root() / folder / 'include/croton',
-    install_dir: get_option('includedir'), install_tag: 'devel')
-endforeach
 
 import('pkgconfig').generate(
   name: 'croton',
@@ -22,16 +27,20 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lcroton'])
 
 cmake_folder = get_option('libdir') / 'cmake/croton'
-headers_from_cmake = get_option('prefix') / get_option('includedir')
-if not (cmake_folder.startswith('/') or get_option('includedir').startswith('/'))
-  headers_from_cmake = get_option('includedir')
-  foreach level : cmake_folder.split('/')
-    headers_from_cmake = '..' / headers_from_cmake
+
+# The way from these folders to the prefix. Where it is relative, an installation can be moved whole.
+prefix_from = {}
+foreach name, folder : {'bin': get_option('bindir'), 'cmake': cmake_folder}
+  way = ''
+  foreach level : folder.split('/')
+    way = way / '..'
   endforeach
-endif
+  prefix_from += {name: folder.startswith('/') ? get_option('prefix') : way}
+endforeach
+
 foreach name : ['croton-config.cmake', 'croton-config-version.cmake']
   configure_file(input: name + '.in', output: name, format: 'cmake@',
-    configuration: {
-      'VERSION': meson.project_version(), 'SOVERSION': soversion, 'HEADERS': headers_from_cmake},
+    configuration: {'VERSION': meson.project_version(), 'SOVERSION': soversion,
+      'HEADERS': prefix_from['cmake'] / get_option('includedir')},
     install_dir: cmake_folder, install_tag: 'devel')
 endforeach

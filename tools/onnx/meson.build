@@ -24,13 +24,8 @@ onnx_sources = files(
   'operators/spatial.cpp',
 )
 
-protobuf_dep = dependency('protobuf-lite', required: get_option('onnx'), include_type: 'system')
-# protoc must be of the library's version, which the first on PATH need not be.
-protobuf_prefix = (protobuf_dep.found() ?
-  protobuf_dep.get_variable(pkgconfig: 'prefix', default_value: '/usr') : '/usr')
-protoc = find_program(protobuf_prefix / 'bin/protoc', 'protoc', required: get_option('onnx'))
 onnx_needs = []
-if protobuf_dep.found() and protoc.found()
+if builds['onnx']
   onnx_needs += protobuf_dep
   onnx_sources += files('format/protobuf.cpp')
   onnx_sources += custom_target('onnx_schema',
@@ -51,4 +46,3 @@ onnx_lib = static_library('onnx', onnx_sources,
   override_options: ['optimization=1'])
 onnx_dep = declare_dependency(link_with: onnx_lib,
   include_directories: include_directories('.', 'include'), dependencies: compiler_dep)
-install_subdir('include/croton', install_dir: get_option('includedir'), install_tag: 'devel')

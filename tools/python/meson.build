@@ -1,5 +1,3 @@
-python = import('python').find_installation(get_option('python_path'), pure: false,
-  modules: ['nanobind', 'numpy'])
 folders = run_command(python, '-c', '''
 import nanobind, numpy
 print(nanobind.source_dir(), nanobind.include_dir(), numpy.get_include(), sep="\n")

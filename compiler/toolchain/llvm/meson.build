@@ -1,22 +1,13 @@
 # LLVM is linked in statically, for this CPU's family alone and with its symbols hidden. That loads
 # several times faster than the shared libraries, and cannot clash with another LLVM in the process.
-wanted = get_option('llvm')
-llvm_config = find_program('llvm-config-19', 'llvm-config', version: ['>=19', '<20'],
-  required: wanted)
-family = {'x86_64': 'X86', 'aarch64': 'AArch64'}.get(host_machine.cpu_family(), '')
-if not llvm_config.found() or not wanted.require(family != '').allowed()
-  subdir_done()
-endif
-
 llvm_paths = run_command(llvm_config, '--libdir', '--includedir', '--bindir',
   check: true).stdout().strip().split('\n')
-llvm_needs = [dependency('zlib', required: wanted), dependency('libzstd', required: wanted)]
 llvm_link_args = []
 
 # The linker takes from these only what is used, except that the native target is taken whole.
 native_archives = []
 foreach part : ['CodeGen', 'AsmParser', 'Desc', 'Info']
-  native_archives += 'LLVM' + family + part
+  native_archives += 'LLVM' + llvm_family + part
 endforeach
 archives = '''
   lldELF lldCommon
@@ -31,22 +22,11 @@ foreach flag : run_command(llvm_config, '--link-static', '--libs', 'native', 'co
   endif
 endforeach
 
-fs = import('fs')
 foreach group : [['--whole-archive', native_archives], ['--no-whole-archive', archives]]
   llvm_link_args += '-Wl,' + group[0]
   foreach name : group[1]
-    archive = llvm_paths[0] / 'lib' + name + '.a'
-    if not wanted.require(fs.exists(archive), error_message: archive + ' is missing').allowed()
-      message('Building without the LLVM plug-in:', archive, 'is missing')
-      subdir_done()
-    endif
-    llvm_link_args += archive
+    llvm_link_args += llvm_paths[0] / 'lib' + name + '.a'
   endforeach
-endforeach
-foreach need : llvm_needs
-  if not need.found()
-    subdir_done()
-  endif
 endforeach
 
 llvm_link_args += ['-Wl,--gc-sections', '-Wl,--no-undefined', '-Wl,--strip-all',
@@ -62,7 +42,7 @@ llvm_plugin = shared_module('croton_llvm',
   # LLVM's headers lay memory out differently under a sanitizer, and its archives had none.
   cpp_args: ['-isystem', llvm_paths[1], '-DNDEBUG', '-fno-sanitize=all'],
   include_directories: include_directories('../..'),
-  dependencies: [runtime_dep, llvm_needs],
+  dependencies: [runtime_dep, zlib_dep, zstd_dep],
   link_args: llvm_link_args,
   link_depends: 'exports.map',
   install: true,
