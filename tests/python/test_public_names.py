@@ -25,7 +25,8 @@ def test_the_library_defines_all_that_the_headers_declare():
     defined = subprocess.check_output(["nm", "--dynamic", "--defined-only", library], text=True)
     needed = public_names.cpp.needed_symbols()
     assert len(needed) > 300
-    assert {needed[symbol] for symbol in needed.keys() - defined.split()} == set()
+    missing = sorted(needed[symbol] for symbol in needed.keys() - defined.split())
+    assert not missing, f"declared, but not defined: {', '.join(missing)}"
 
 
 def test_a_difference_names_what_came_and_went():
