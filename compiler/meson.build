@@ -3,6 +3,7 @@ compiler_needs = [codegen_dep]
 subdir('toolchain')
 subdir('cache')
 subdir('function')
+subdir('inspect')
 subdir('emit')
 
 compiler_includes = include_directories('.', 'include')

@@ -5,6 +5,7 @@ runtime_sources = files(
   'values/extents.cpp',
   'values/number.cpp',
   'values/placement.cpp',
+  'values/text.cpp',
 )
 subdir('collectives')
 subdir('host')

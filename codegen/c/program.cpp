@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "control/control.hpp"
+#include "host/interrupt.hpp"
 
 namespace croton::codegen {
 
@@ -16,6 +17,15 @@ using ir::Op;
 /// The C compiler's time grows faster than a function's size.
 constexpr std::size_t kLongestFunction = 20000;
 
+constexpr const char* kWatch = R"(
+typedef struct {
+const volatile int *stop;
+void (*print)(const void *context, int node, const int64_t *shape, const void *values);
+void (*mark)(void *context, int kernel);
+void *context;
+} ct_watch;
+)";
+
 constexpr const char* kEntryPoints = R"(
 static void ct_sizes(const int64_t *sizes, int64_t *n) {{
 for (int i = 0; i < {parameters}; ++i) n[i] = sizes[i];
@@ -28,7 +38,7 @@ ct_sizes(sizes, n);
 {scratch}return {overflow} ? -1 : {reserved}{fixed} + scratch;
 }}
 
-static int ct_run(void *const *buffers, const int64_t *sizes, char *w, const {type} *{services}, int64_t *failure) {{
+static int ct_run(void *const *buffers, const int64_t *sizes, char *w, const {type} *{services}, const ct_watch *watch, int64_t *failure) {{
 int64_t n[{count}] = {{0}};
 ct_sizes(sizes, n);
 {skip}char *scratch = w ? w + {fixed} : w;
@@ -38,12 +48,13 @@ ct_sizes(sizes, n);
 
 }  // namespace
 
-ProgramWriter::ProgramWriter(Plan plan, const std::vector<ir::Symbol>& sizes, bool comments,
+ProgramWriter::ProgramWriter(Plan plan, const std::vector<ir::Symbol>& sizes, Extras extras,
                              std::string services_type, std::string services)
     : unit_(std::move(plan), sizes),
       plan_(unit_.plan),
+      definitions_(kWatch),
       parameters_(sizes.size()),
-      comments_(comments),
+      extras_(extras),
       services_type_(std::move(services_type)),
       services_(std::move(services)) {}
 
@@ -52,7 +63,7 @@ void ProgramWriter::write_entry_points(const std::string& steps, int reserved) {
   std::string scratch;
   for (const std::string& need : scratch_needs_)
     scratch += fmt::format("if (scratch < {0}) scratch = {0};\n", need);
-  for (Size& need : workspace_needs_) need = need + reserved;
+  for (Size& need : outline_.workspace_needs) need = need + reserved;
   definitions_ += fmt::format(
       kEntryPoints, fmt::arg("count", unit_.size.count() + 1), fmt::arg("parameters", parameters_),
       fmt::arg("derived", unit_.size.definitions()), fmt::arg("fixed", fixed),
@@ -66,10 +77,11 @@ void ProgramWriter::write_entry_points(const std::string& steps, int reserved) {
 std::string ProgramWriter::write_steps(const std::string& first) {
   const std::string start = fmt::format(
       "int code = 0;\n(void)code, (void)buffers, (void)n, (void)w, (void)scratch, (void){}, "
-      "(void)failure;\n",
+      "(void)watch, (void)failure;\n",
       services_);
   const std::string parameters = fmt::format(
-      "void *const *buffers, int64_t *n, char *w, char *scratch, const {} *{}, int64_t *failure",
+      "void *const *buffers, int64_t *n, char *w, char *scratch, const {} *{}, const ct_watch "
+      "*watch, int64_t *failure",
       services_type_, services_);
   std::string calls;
   std::string pending = first;
@@ -77,7 +89,7 @@ std::string ProgramWriter::write_steps(const std::string& first) {
     pending += write_step(step, false);
     if (pending.size() < kLongestFunction) continue;
     calls += fmt::format(
-        "if ((code = {}(buffers, n, w, scratch, {}, failure)) != 0) return code;\n",
+        "if ((code = {}(buffers, n, w, scratch, {}, watch, failure)) != 0) return code;\n",
         define("steps", "int", parameters, start + std::exchange(pending, "") + "return 0;\n"),
         services_);
   }
@@ -119,7 +131,7 @@ std::string ProgramWriter::declare_pointers(const Pointers& pointers,
 
 void ProgramWriter::need_scratch(const Size& shared, const Size& per_worker, bool is_parallel) {
   if (shared == 0 && per_worker == 0) return;
-  workspace_needs_.push_back(plan_.workspace_bytes + shared + per_worker);
+  outline_.workspace_needs.push_back(plan_.workspace_bytes + shared + per_worker);
   scratch_needs_.insert(fmt::format("{} + {} * {}", unit_.size(shared),
                                     is_parallel ? "(int64_t)workers" : "1",
                                     unit_.size(per_worker)));
@@ -138,9 +150,35 @@ std::string ProgramWriter::write_block(const Block& block, bool in_loop) {
 }
 
 std::string ProgramWriter::write_step(const Step& step, bool in_loop) {
-  comment_ = comments_ ? fmt::format("/* {} */\n", comment_text(origins_of(step))) : "";
+  runtime::stop_if_interrupted();
+  // A loop of tiny steps is marked as a whole, since the marks would take longer than they do.
+  const bool is_whole =
+      step.bodies.empty() || runs_in_one_thread(step) || step.node->op == Op::library;
+  if (!extras_.marks || !is_whole) return write_unmarked(step, in_loop);
+  outline_.marked.push_back(summary_of(plan_, step));
+  const std::string mark =
+      fmt::format("watch->mark(watch->context, {});\n", outline_.marked.size() - 1);
+  extras_.marks = false;
+  const std::string text = write_unmarked(step, in_loop);
+  extras_.marks = true;
+  return mark + text;
+}
+
+std::string ProgramWriter::write_print(const Step& step) {
+  std::vector<std::string> sizes;
+  for (const Size& size : step.node->inputs[0].shape()) sizes.push_back(unit_.size(size));
+  std::string code =
+      fmt::format("const int64_t shape[] = {{{}}};\n", sizes.empty() ? "0" : join(sizes));
+  const std::string values = fetch_printed(step, code);
+  return fmt::format("if (watch->print) {{\n{}watch->print(watch->context, {}, shape, {});\n}}\n",
+                     code, step.node->origin.failure, values);
+}
+
+std::string ProgramWriter::write_unmarked(const Step& step, bool in_loop) {
+  comment_ =
+      extras_.comments ? fmt::format("/* {} */\n", comment_text(origins_of(plan_, step))) : "";
   if (step.is_kernel()) {
-    ++kernels_;
+    ++outline_.kernels;
     return write_work(step, in_loop);
   }
   std::string text = comment_;
@@ -152,18 +190,22 @@ std::string ProgramWriter::write_step(const Step& step, bool in_loop) {
                        ir::relation_of(node) == ir::Relation::equal ? "!=" : ">",
                        failure(node, ErrorCode::size, unit_.size(sizes[0]), unit_.size(sizes[1])));
   }
+  if (node.op == Op::print) return text + write_print(step);
   if (node.op == Op::measure) {
     const std::string value = fetch(step.reads[0], text);
     return text + fmt::format("{} = {};\n", unit_.size(sizes[0]), value);
   }
-  if (node.op == Op::contract || node.op == Op::routine || node.op == Op::library) ++kernels_;
+  if (node.op == Op::contract || node.op == Op::routine || node.op == Op::library)
+    ++outline_.kernels;
   const bool has_own_order = ir::is_control_flow(node.op) && node.op != Op::library;
   return text + (has_own_order ? write_control_flow(step, in_loop) : write_work(step, in_loop));
 }
 
 std::string ProgramWriter::write_control_flow(const Step& step, bool in_loop) {
   const std::string counter = fmt::format("step{}", loops_++);
-  std::string before;
+  std::string before = extras_.stops && is_interruptible(step, plan_.target)
+                           ? "const volatile int *const stop = watch->stop;\n"
+                           : "";
   std::string rows;
   std::string after;
   for (const BufferId id : step.scoped) {
@@ -196,6 +238,11 @@ std::string ProgramWriter::write_loop_or_branch(const Step& step, bool in_loop,
     const std::string test = fetch(step.reads[0], before);
     return fmt::format("{}if ({}) {{\n{}}} else {{\n{}}}\n", before, test, first,
                        write_block(step.bodies[1], in_loop));
+  }
+  if (extras_.stops && is_interruptible(step, plan_.target)) {
+    outline_.can_stop = true;
+    first.insert(0,
+                 fmt::format("if (*stop) return {};\n", static_cast<int>(ErrorCode::interrupted)));
   }
   if (node.op == Op::while_loop) {
     const std::string test = fetch(step.test, first);

@@ -7,7 +7,29 @@
 
 namespace croton::codegen {
 
-enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3 };
+enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3, interrupted = 5 };
+
+/// What the code has besides its work.
+struct Extras {
+  /// Each kernel names the user's lines.
+  bool comments = false;
+  /// Loops look at the watch's `stop`.
+  bool stops = false;
+  /// Each kernel begins by calling the watch's `mark`.
+  bool marks = false;
+};
+
+/// What code for any device says of itself.
+struct Outline {
+  /// The steps that compute: kernels, products, routines and calls of libraries.
+  std::int64_t kernels = 0;
+  /// The largest of these is what ct_workspace_bytes gives for one worker.
+  std::vector<Size> workspace_needs;
+  /// Whether any loop looks at the watch's `stop`.
+  bool can_stop = false;
+  /// What each mark stands for.
+  std::vector<passes::StepSummary> marked;
+};
 
 /// Writes ct_workspace_bytes and ct_run. A back end says how the steps that compute are run.
 class ProgramWriter {
@@ -16,7 +38,7 @@ class ProgramWriter {
 
  protected:
   /// `services` is the type and name of ct_run's fourth parameter.
-  ProgramWriter(passes::Plan plan, const std::vector<ir::Symbol>& sizes, bool comments,
+  ProgramWriter(passes::Plan plan, const std::vector<ir::Symbol>& sizes, Extras extras,
                 std::string services_type, std::string services);
 
   /// For all but loops, branches and checks of sizes.
@@ -28,7 +50,10 @@ class ProgramWriter {
   virtual std::string fetch(passes::BufferId id, std::string& code) = 0;
   virtual std::string write_control_flow(const passes::Step& step, bool in_loop);
 
-  virtual std::string write_step(const passes::Step& step, bool in_loop);
+  /// An expression for the address on the host of a print's first values. Adds to `code` likewise.
+  virtual std::string fetch_printed(const passes::Step& step, std::string& code) = 0;
+
+  std::string write_step(const passes::Step& step, bool in_loop);
   std::string write_block(const passes::Block& block, bool in_loop);
   /// The calls of all steps, after `first`, with long stretches in functions of their own.
   std::string write_steps(const std::string& first = "");
@@ -49,16 +74,16 @@ class ProgramWriter {
   /// For the step being written.
   std::string comment_;
   std::string definitions_;
-  std::vector<Size> workspace_needs_{plan_.workspace_bytes};
-  /// The steps that compute.
-  std::int64_t kernels_ = 0;
+  Outline outline_{.workspace_needs = {plan_.workspace_bytes}};
 
  private:
+  std::string write_unmarked(const passes::Step& step, bool in_loop);
+  std::string write_print(const passes::Step& step);
   std::string write_loop_or_branch(const passes::Step& step, bool in_loop,
                                    const std::string& counter, const std::string& rows);
 
   std::size_t parameters_;
-  bool comments_;
+  Extras extras_;
   std::string services_type_;
   std::string services_;
   std::unordered_map<std::string, std::string> functions_;

@@ -45,6 +45,20 @@ std::string comment_text(std::string_view text) {
   return safe;
 }
 
+std::string c_string(std::string_view bytes) {
+  std::string text = "\"";
+  for (const unsigned char byte : bytes) {
+    const unsigned lower = byte | 32U;
+    if ((lower >= 'a' && lower <= 'z') || (byte >= ',' && byte <= ':') || byte == ' ') {
+      text += static_cast<char>(byte);
+      continue;
+    }
+    text += '\\';
+    for (const unsigned shift : {6U, 3U, 0U}) text += static_cast<char>('0' + (byte >> shift & 7U));
+  }
+  return text + '"';
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string text;
   for (const std::string& part : parts)

@@ -17,6 +17,8 @@ std::string c_literal(runtime::Number value, DType dtype);
 std::string c_elements(const Array& values);
 /// The user's text, with nothing left in it that could end a comment or continue a line.
 std::string comment_text(std::string_view text);
+/// A string literal that holds exactly these bytes.
+std::string c_string(std::string_view bytes);
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 /// Indents lines by their braces.
 std::string indented(std::string_view code);

@@ -18,33 +18,16 @@ constexpr std::size_t kLongestInlineBlock = 30000;
 
 class SourceWriter : ProgramWriter {
  public:
-  SourceWriter(Plan plan, const std::vector<ir::Symbol>& sizes, const SourceOptions& options)
-      : ProgramWriter(std::move(plan), sizes, options.comments, "ct_host", "host"),
-        marks_(options.marks) {
-    if (marks_)
-      definitions_ +=
-          "typedef struct {\nct_host host;\nvoid (*mark)(const void *, int);\n} ct_timed_host;\n";
-  }
+  SourceWriter(Plan plan, const std::vector<ir::Symbol>& sizes, Extras extras)
+      : ProgramWriter(std::move(plan), sizes, extras, "ct_host", "host") {}
 
   Source write() {
     write_entry_points(write_steps());
     for (const auto& [name, definition] : unit_.outlined) routines_ += definition;
-    return {unit_.support.text() + routines_ + indented(definitions_), kernels_, workspace_needs_,
-            marked_};
+    return {outline_, unit_.support.text() + routines_ + indented(definitions_)};
   }
 
  private:
-  /// A loop of tiny steps is marked as a whole, since the marks would take longer than they do.
-  std::string write_step(const Step& step, bool in_loop) override {
-    if (!marks_ || (!step.bodies.empty() && !runs_in_one_thread(step)))
-      return ProgramWriter::write_step(step, in_loop);
-    marked_.push_back(summary_of(plan_, step));
-    marks_ = false;
-    const std::string text = ProgramWriter::write_step(step, in_loop);
-    marks_ = true;
-    return fmt::format("((const ct_timed_host *)host)->mark(host, {});\n{}", marked_.size() - 1,
-                       text);
-  }
   std::string constant_address(BufferId id) override {
     const std::string type = unit_.element_type(id);
     if (constants_.insert(id).second)
@@ -54,6 +37,10 @@ class SourceWriter : ProgramWriter {
   }
 
   std::string fetch(BufferId id, std::string& /*code*/) override { return "*" + address(id); }
+
+  std::string fetch_printed(const Step& step, std::string& /*code*/) override {
+    return address(step.reads[0]);
+  }
 
   std::string write_work(const Step& step, bool in_loop) override {
     if (step.is_kernel()) return write_fused(step.kernel, in_loop);
@@ -165,8 +152,6 @@ class SourceWriter : ProgramWriter {
         operand(product.is_swapped ? 0 : 1), address(step.writes[0]), unit_.size(scratch));
   }
 
-  bool marks_;
-  std::vector<StepSummary> marked_;
   std::string routines_;
   std::set<std::string> routine_names_;
   std::set<BufferId> constants_;
@@ -174,8 +159,8 @@ class SourceWriter : ProgramWriter {
 
 }  // namespace
 
-Source generate_c(Plan plan, const std::vector<ir::Symbol>& sizes, const SourceOptions& options) {
-  return SourceWriter(std::move(plan), sizes, options).write();
+Source generate_c(Plan plan, const std::vector<ir::Symbol>& sizes, Extras extras) {
+  return SourceWriter(std::move(plan), sizes, extras).write();
 }
 
 }  // namespace croton::codegen

@@ -8,28 +8,16 @@ namespace croton::codegen {
 ///
 ///   int64_t ct_workspace_bytes(const int64_t *sizes, int workers);
 ///   int ct_run(void *const *buffers, const int64_t *sizes, char *workspace, const ct_host *host,
-///              int64_t *failure);
+///              const ct_watch *watch, int64_t *failure);
 ///
 /// ct_workspace_bytes gives -1 for sizes whose products overflow, and ct_run must not get those.
-/// The workspace must be aligned to 64 bytes, and `host` may be null. ct_run gives 0 or an
-/// ErrorCode; with the latter, `failure` gets the failing node's number and its two values.
-struct Source {
+/// The workspace must be aligned to 64 bytes, and `host` may be null, as may `watch` if the code
+/// has no prints, stops or marks. ct_run gives 0 or an ErrorCode; with the latter, `failure` gets
+/// the failing node's number and its two values.
+struct Source : Outline {
   std::string text;
-  std::int64_t kernels = 0;
-  /// The largest of these is what ct_workspace_bytes gives for one worker.
-  std::vector<Size> workspace_needs;
-  /// What each mark stands for.
-  std::vector<passes::StepSummary> marked;
 };
 
-struct SourceOptions {
-  /// Each kernel names the user's lines.
-  bool comments = false;
-  /// `host` must then be a `ct_timed_host`, whose `mark` is called as each kernel starts.
-  bool marks = false;
-};
-
-Source generate_c(passes::Plan plan, const std::vector<ir::Symbol>& sizes,
-                  const SourceOptions& options);
+Source generate_c(passes::Plan plan, const std::vector<ir::Symbol>& sizes, Extras extras);
 
 }  // namespace croton::codegen

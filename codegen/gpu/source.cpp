@@ -10,6 +10,7 @@
 #include "cpu/kernel.hpp"
 #include "croton/type_info.hpp"
 #include "gpu/launch.hpp"
+#include "primitives/printing.hpp"
 
 namespace croton::codegen {
 
@@ -63,7 +64,7 @@ void list_scoped(const Step& step, std::set<BufferId>& scoped) {
 class GpuWriter : ProgramWriter {
  public:
   GpuWriter(Plan plan, const std::vector<ir::Symbol>& sizes, const GpuOptions& options)
-      : ProgramWriter(std::move(plan), sizes, options.comments, "ct_device", "device"),
+      : ProgramWriter(std::move(plan), sizes, options.extras, "ct_device", "device"),
         options_(options),
         can_fail_(fails_on_device(plan_.steps)),
         error_(reserved(0)),
@@ -88,13 +89,12 @@ class GpuWriter : ProgramWriter {
     device += fmt::format(
         "\nextern \"C\" {{\n__device__ __align__(16) uint64_t ct_constants[] = {{\n{}\n}};\n}}\n",
         c_elements(Array::from(constants_)));
-    return {device + indented(kernel_definitions_),
+    return {outline_,
+            device + indented(kernel_definitions_),
             "#ifndef CT_KERNELS\n" + host.text() + "#endif\n" + kServices[0].text +
                 indented(fmt::format(kHostHelpers, can_fail_ ? 1 : 0) + definitions_),
             static_cast<int>(kernel_numbers_.size()),
-            kernels_,
-            reads_back_,
-            workspace_needs_,
+            reads_back_ || options_.extras.marks,
             uses_cublas_,
             uses_cudnn_};
   }
@@ -130,14 +130,26 @@ class GpuWriter : ProgramWriter {
   }
 
   std::string fetch(BufferId id, std::string& code) override {
-    if (inlined_) return "*" + address(id);
+    return inlined_ ? "*" + address(id) : read_back(id, 1, "1", code) + "[0]";
+  }
+
+  std::string fetch_printed(const Step& step, std::string& code) override {
+    const Size count = minimum(step.node->inputs[0].size(), ir::kMostPrinted);
+    return read_back(step.reads[0], ir::kMostPrinted, unit_.size(count), code);
+  }
+
+  /// The name of an array on the host, of `room` elements, with the buffer's first `count`.
+  std::string read_back(BufferId id, std::int64_t room, const std::string& count,
+                        std::string& code) {
     reads_back_ = true;
     std::string name = fmt::format("fetched{}", fetched_++);
     // After an error, kernels write nothing.
     code += fmt::format(
-        "{0} {1} = 0;\nif ((code = ct_finish(w - {2}, device, failure)) != 0) return code;\n"
-        "if ((code = device->read(device->context, &{1}, {3}, sizeof {1})) != 0) return code;\n",
-        unit_.element_type(id), name, kReservedBytes, address(id));
+        "{0} {1}[{4}] = {{0}};\nif ((code = ct_finish(w - {2}, device, failure)) != 0) return "
+        "code;\n"
+        "if ((code = device->read(device->context, {1}, {3}, {5} * sizeof *{1})) != 0) return "
+        "code;\n",
+        unit_.element_type(id), name, kReservedBytes, address(id), room, count);
     return name;
   }
 
@@ -145,7 +157,7 @@ class GpuWriter : ProgramWriter {
     if (inlined_ || !runs_in_one_thread(step))
       return ProgramWriter::write_control_flow(step, in_loop);
     const std::string comment = comment_;
-    const std::int64_t kernels = kernels_;
+    const std::int64_t kernels = outline_.kernels;
     list_scoped(step, inlined_.emplace().scoped);
     const std::string body = ProgramWriter::write_control_flow(step, true);
     Launch whole = std::exchange(inlined_, std::nullopt)->launch;
@@ -156,7 +168,7 @@ class GpuWriter : ProgramWriter {
     whole.body += body;
     whole.threads = 1;
     comment_ = comment;
-    kernels_ = kernels + 1;
+    outline_.kernels = kernels + 1;
     return launch(whole);
   }
 
@@ -173,7 +185,7 @@ class GpuWriter : ProgramWriter {
       case Op::checked_index:
       case Op::check: return write_check(step);
       case Op::routine: return run([&](Launches& all) { add_routine(all, step); });
-      default: throw DeviceError(fmt::format("{} cannot run on a GPU", origins_of(step)));
+      default: throw DeviceError(fmt::format("{} cannot run on a GPU", origins_of(plan_, step)));
     }
   }
 
@@ -277,12 +289,12 @@ class GpuWriter : ProgramWriter {
     const bool is_masked = scalar == &ir::kMaskedChain || scalar == &ir::kMaximum;
     if (is_masked) text += open_gate_if_nan(step);
     const BufferId stop = std::exchange(stop_, is_masked ? gate_ : stop_);
-    const std::int64_t kernels = kernels_;
+    const std::int64_t kernels = outline_.kernels;
     in_fallback_ = true;
     text +=
         fmt::format("{}{{\n{}}}\n}}\n", is_masked ? "" : "if (code == CT_DECLINED) ", generated());
     in_fallback_ = false;
-    kernels_ = kernels;
+    outline_.kernels = kernels;
     stop_ = stop;
     return text;
   }

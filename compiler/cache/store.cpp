@@ -8,7 +8,9 @@
 #include "cache/resident.hpp"
 #include "cache/settings.hpp"
 #include "croton/error.hpp"
+#include "function/progress.hpp"
 #include "host/environment.hpp"
+#include "host/interrupt.hpp"
 #include "toolchain/toolchain.hpp"
 
 namespace croton::compiler {
@@ -87,7 +89,11 @@ Loaded load_or_compile(std::string_view canonical_graph,
       loaded.library = if_usable(load(directory, signature, toolchain));
     }
     if (!loaded.library) {
-      const std::string image = compile(toolchain, target, make_source());
+      const Progress progress;
+      runtime::watch_for_interrupt();
+      const std::string source = make_source();
+      Progress::begin_stage("machine code");
+      const std::string image = compile(toolchain, target, source);
       loaded = {load_fresh(image), false};
       save(directory, signature, {toolchain.identity, image}, limit);
     }

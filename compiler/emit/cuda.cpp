@@ -90,7 +90,7 @@ void add_cuda_core(const Interface& interface, const codegen::GpuSource& core, C
   std::vector<std::string> kernels = kernel_names(core);
   for (const std::string& symbol : ir::joined(kernels, std::vector<std::string>{"ct_constants"}))
     source += fmt::format("#define {1} {1}_of_{0}\n", name, symbol);
-  source += "\n" + core.kernels + "\n" + core.host;
+  source += "\n" + core.device + "\n" + core.host;
 
   for (std::string& kernel : kernels) kernel.insert(0, "(const void *)");
   std::string services =

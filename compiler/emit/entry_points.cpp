@@ -39,7 +39,7 @@ int64_t failure[3], nothing = 0;
 char *aligned = (char *)&nothing;
 {unused}if (room < 0 || (room > 0 && !workspace)) return 1;
 if (room > 0) aligned = (char *)workspace + ((0 - (uintptr_t)workspace) & {slack});
-return ct_run(buffers, n, aligned, host, failure);
+return ct_run(buffers, n, aligned, host, {watch}, failure);
 }}
 )";
 
@@ -52,7 +52,7 @@ const ct_device device = {{context, ct_locate(&ct_constants, &failed), ct_serve_
 if (failed) return CT_DEVICE_FAILED;
 char *aligned = (char *)workspace + ((0 - (uintptr_t)workspace) & {slack});
 int64_t failure[3];
-const int code = ct_run(buffers, n, aligned, &device, failure);
+const int code = ct_run(buffers, n, aligned, &device, {watch}, failure);
 return code != 0 ? code : ct_finish(aligned, &device, failure);
 }}
 )";
@@ -114,7 +114,7 @@ std::string size_array(const Interface& interface) {
                      interface.sizes.empty() ? "0" : join(locals_of(interface.sizes)));
 }
 
-std::string call_function(const Interface& interface, const Data& data) {
+std::string call_function(const Interface& interface, const Data& data, const std::string& watch) {
   std::vector<std::string> buffers = ir::joined(
       ir::joined(locals_of(interface.inputs), locals_of(interface.members)),
       ir::joined(ir::part(data.addresses, interface.members.size()), locals_of(interface.results)));
@@ -127,7 +127,7 @@ std::string call_function(const Interface& interface, const Data& data) {
                parameter_list(ir::joined(interface.arguments(),
                                          Variables{variable("void *", "workspace"), services}),
                               &Variable::local)),
-      fmt::arg("sizes", size_array(interface)),
+      fmt::arg("sizes", size_array(interface)), fmt::arg("watch", watch),
       fmt::arg("buffers", buffers.empty() ? "NULL" : join(buffers)),
       fmt::arg("unused", interface.weights.empty() ? "" : "(void)weights;\n"),
       fmt::arg("slack", slack_of(interface)));
@@ -239,7 +239,9 @@ std::int64_t stated_workspace(const Interface& interface, const codegen::Source&
 void add_entry_points(const Interface& interface, const Data& data, const codegen::Source& core,
                       Code& code) {
   const std::string& name = interface.name;
-  code.source += codegen::indented(room_function(interface) + call_function(interface, data));
+  const std::string watch = add_printing(interface, code);
+  code.source +=
+      codegen::indented(room_function(interface) + call_function(interface, data, watch));
   if (!interface.members.empty()) add_state(interface, data, code);
   add_workspace_bytes(interface, false, code);
   if (interface.sizes.empty()) {

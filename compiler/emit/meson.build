@@ -6,5 +6,6 @@ compiler_sources += files(
   'entry_points.cpp',
   'interface.cpp',
   'names.cpp',
+  'printing.cpp',
   'self_test.cpp',
 )

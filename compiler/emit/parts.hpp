@@ -17,6 +17,8 @@ void add_cuda_core(const Interface& interface, const codegen::GpuSource& core, C
 /// " -lcublas", for example.
 std::string link_options(const codegen::GpuSource& core);
 
+/// What serves the program's prints. Gives the watch to call it with, which is null if it has none.
+std::string add_printing(const Interface& interface, Code& code);
 /// The state, the sizes of the workspace and the outputs, and the calls.
 void add_entry_points(const Interface& interface, const Data& data, const codegen::Source& core,
                       Code& code);

@@ -6,6 +6,8 @@
 #include "function/delivery.hpp"
 #include "function/gpu_executable.hpp"
 #include "function/memory_limit.hpp"
+#include "function/nan_tracer.hpp"
+#include "host/interrupt.hpp"
 #include "ir/shared_state.hpp"
 #include "values/placement.hpp"
 
@@ -209,31 +211,34 @@ void Callable::run(void** buffers, const Binding& binding) const {
        place() == kHostMemory ? program.constants : gpu_executable().constants())
     *next++ = constant.data();
 
-  if (options.mode == Mode::compile) return run_compiled(buffers, binding);
+  if (options.mode == Mode::compile) return run_compiled(buffers, binding, true);
   if (options.mode == Mode::check) return run_checked(buffers, binding);
-  Arrays values = interpret(buffers, binding);
+  Arrays values = interpret(borrowed_inputs(program, buffers, binding), binding);
   // A new value may be the old value of another update.
   for (std::size_t i = program.result_count(); i < values.size(); ++i) values[i] = values[i].copy();
   for (std::size_t i = 0; i < values.size(); ++i) store(buffers[destination(i)], values[i]);
 }
 
-void Callable::run_compiled(void* const* buffers, const Binding& binding) const {
-  if (device == kHostMemory) return executable().run(buffers, binding.size_values);
-  gpu_executable().run(buffers, binding.size_values);
+void Callable::run_compiled(void* const* buffers, const Binding& binding, bool prints) const {
+  if (device != kHostMemory) return gpu_executable().run(buffers, binding.size_values, {prints});
+  std::uint64_t version = 0;
+  for (const auto& [state, updated] : slots_) version += updated ? 0 : state->changes;
+  executable().run(buffers, binding.size_values, version, {prints});
 }
 
-Arrays Callable::interpret(void* const* buffers, const Binding& binding,
+Arrays Callable::interpret(const Arrays& inputs, const Binding& binding,
                            const Interpreter::Observer& observe) const {
+  runtime::watch_for_interrupt();
   SizeMap sizes = binding.sizes;
-  return plain_.get(program).run(borrowed_inputs(program, buffers, binding), sizes, observe);
+  return plain_.get(program).run(inputs, sizes, observe);
 }
 
 void Callable::run_checked(void* const* buffers, const Binding& binding) const {
-  Checker checker;
-  const Arrays expected = interpret(buffers, binding, std::ref(checker));
-  checker.refuse_new_nan(expected);
-  // The compiled code works on copies, so that a mismatch changes nothing.
   Arrays trial = borrowed_inputs(program, buffers, binding);
+  NanTracer tracer;
+  const Arrays expected = interpret(NanTracer::as_given(trial), binding, std::ref(tracer));
+  tracer.refuse_new_nan(expected);
+  // The compiled code works on copies, so that a mismatch changes nothing.
   for (Array& input : trial) input = runtime::copy_to(device, input.dtype(), input.view());
   for (std::size_t i = 0; i < program.result_count(); ++i) {
     trial.push_back(
@@ -241,11 +246,11 @@ void Callable::run_checked(void* const* buffers, const Binding& binding) const {
   }
   std::vector<void*> addresses;
   for (const Array& array : trial) addresses.push_back(array.data());
-  run_compiled(addresses.data(), binding);
+  run_compiled(addresses.data(), binding, false);
   Arrays found;
   for (std::size_t i = 0; i < expected.size(); ++i) {
     found.push_back(trial[destination(i)].to("cpu"));
-    Checker::compare(program.graph.outputs[i], expected[i], found[i].data());
+    require_agreement(program.graph.outputs[i], expected[i], found[i].data());
   }
   for (std::size_t i = 0; i < found.size(); ++i) store(buffers[destination(i)], found[i]);
 }

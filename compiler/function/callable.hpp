@@ -80,8 +80,8 @@ class Callable {
   /// `buffers` holds one address per input and result of the program's graph. This fills in those
   /// of the shared values, which must be locked, and of the constants.
   void run(void** buffers, const Binding& binding) const;
-  void run_compiled(void* const* buffers, const Binding& binding) const;
-  ir::Arrays interpret(void* const* buffers, const Binding& binding,
+  void run_compiled(void* const* buffers, const Binding& binding, bool prints) const;
+  ir::Arrays interpret(const ir::Arrays& inputs, const Binding& binding,
                        const ir::Interpreter::Observer& observe = nullptr) const;
   void run_checked(void* const* buffers, const Binding& binding) const;
   /// The buffer that result `index` of the program's graph goes to.

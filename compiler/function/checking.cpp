@@ -5,30 +5,8 @@
 #include "values/number.hpp"
 
 namespace croton::compiler {
-namespace {
 
-bool holds_nan(const Array& array) {
-  for (std::int64_t i = 0; is_floating(array.dtype()) && i < array.size(); ++i) {
-    if (std::isnan(runtime::load(array, i).real)) return true;
-  }
-  return false;
-}
-
-}  // namespace
-
-void Checker::operator()(const ir::Node& node, const ir::Arrays& inputs,
-                         const ir::Arrays& results) {
-  if (first_nan_ || node.op == ir::Op::constant) return;
-  if (std::ranges::any_of(results, holds_nan) && std::ranges::none_of(inputs, holds_nan))
-    first_nan_ = node.origin;
-}
-
-void Checker::refuse_new_nan(const ir::Arrays& results) const {
-  if (first_nan_ && std::ranges::any_of(results, holds_nan))
-    ir::fail_at<Error>(*first_nan_, "made the first NaN");
-}
-
-void Checker::compare(const Tensor& output, const Array& expected, void* compiled) {
+void require_agreement(const Tensor& output, const Array& expected, void* compiled) {
   const DType dtype = expected.dtype();
   const Array found = Array::borrow(dtype, expected.shape(), compiled);
   double scale = 0;

@@ -1,16 +1,56 @@
 #include "function/executable.hpp"
 
 #include "function/pipeline.hpp"
+#include "host/interrupt.hpp"
 #include "host/memory.hpp"
 #include "ir/build.hpp"
-#include "ir/shared_state.hpp"
+#include "primitives/printing.hpp"
 
 namespace croton::compiler {
+namespace {
+
+constexpr const char* kCommonExports = R"(
+const int64_t croton_kernels = {};
+const int croton_can_stop = {:d};
+
+int64_t croton_workspace_bytes(const int64_t *sizes, int workers) {{
+  return ct_workspace_bytes(sizes, workers);
+}}
+)";
+
+constexpr const char* kCpuExports = R"(
+const int64_t croton_prepared_bytes[] = {{{}}};
+
+int croton_run(void *const *buffers, const int64_t *sizes, void *workspace, const ct_host *host,
+               const ct_watch *watch, int64_t *failure) {{
+  return ct_run(buffers, sizes, (char *)workspace, host, watch, failure);
+}}
+)";
+
+std::string loadable(const codegen::Source& source,
+                     const std::vector<std::int64_t>& prepared_bytes = {}) {
+  const Array sizes = Array::from(ir::joined<std::int64_t>(prepared_bytes, {-1}));
+  return source.text + common_exports(source) +
+         fmt::format(kCpuExports, codegen::c_elements(sizes));
+}
+
+}  // namespace
+
+std::string common_exports(const codegen::Outline& outline) {
+  return fmt::format(kCommonExports, outline.kernels, outline.can_stop);
+}
+
+std::string readable_source(const ir::Program& program) {
+  Plans plans = plan_with_preparation(program);
+  return loadable(cpu_source(program, std::move(plans.call), {.comments = true, .stops = true}),
+                  plans.prepared_bytes);
+}
 
 Compiled::Compiled(const ir::Program& program, Loaded loaded)
     : program_(program),
       loaded_(std::move(loaded)),
-      workspace_bytes_(symbol<decltype(workspace_bytes_)>("croton_workspace_bytes")) {}
+      workspace_bytes_(symbol<decltype(workspace_bytes_)>("croton_workspace_bytes")),
+      can_stop_(*symbol<const int*>("croton_can_stop") != 0) {}
 
 std::int64_t Compiled::workspace_bytes(std::span<const std::int64_t> sizes, int workers) const {
   const std::int64_t bytes = workspace_bytes_(sizes.data(), workers);
@@ -20,14 +60,28 @@ std::int64_t Compiled::workspace_bytes(std::span<const std::int64_t> sizes, int 
 
 std::int64_t Compiled::kernels() const { return *symbol<const std::int64_t*>("croton_kernels"); }
 
-void Compiled::raise(const Failure& failure) const {
+runtime::Watch Compiled::watch_for(Context& context) const {
+  static constinit const std::atomic<int> kNever = 0;
+  const std::atomic<int>* stop = can_stop_ ? runtime::watch_for_interrupt() : nullptr;
+  const auto print = [](const void* self, int node, const std::int64_t* shape, const void* values) {
+    const ir::Node& printed = *static_cast<const Context*>(self)->program.failures[node - 1];
+    ir::write_printed(printed, {shape, printed.inputs[0].shape().size()}, values);
+  };
+  const auto mark = [](void* self, int kernel) {
+    static_cast<Context*>(self)->audience.mark(kernel);
+  };
+  return {stop != nullptr ? stop : &kNever, context.audience.sees_prints ? +print : nullptr, mark,
+          &context};
+}
+
+void Compiled::raise(int code, const Failure& failure) const {
+  if (code == static_cast<int>(codegen::ErrorCode::interrupted)) throw runtime::Interrupted();
   if (failure[0] == 0) throw IndexError("an index is out of range");
   ir::raise_failure(*program_.failures.at(failure[0] - 1), failure[1], failure[2]);
 }
 
 struct Executable::Prepared {
-  /// The sum of the read-only shared values' counts of changes.
-  std::uint64_t changes = 0;
+  std::uint64_t version = 0;
   /// One block, which can then have huge pages.
   std::shared_ptr<void> memory;
   std::vector<void*> values;
@@ -42,8 +96,8 @@ struct Executable::Request {
   }
 
   std::string key;
-  std::optional<Plans> made;
   std::string source;
+  std::optional<Plans> made;
   bool may_prepare = true;
 };
 
@@ -52,19 +106,21 @@ Executable::Executable(const ir::Program& program, bool may_prepare)
                  Request{.key = ir::canonical_bytes(program) + (may_prepare ? "" : "unprepared"),
                          .may_prepare = may_prepare}) {}
 
-Executable::Executable(const ir::Program& program, Plans plans, const std::string& source)
-    : Executable(program,
-                 Request{ir::canonical_bytes(program) + source, std::move(plans), source}) {}
+Executable::Executable(const ir::Program& program, Plans plans, const codegen::Source& source)
+    : Executable(program, Request{.key = ir::canonical_bytes(program) + source.text,
+                                  .source = loadable(source, plans.prepared_bytes),
+                                  .made = std::move(plans)}) {}
 
 Executable::Executable(const ir::Program& program, Request&& request)
     : Executable(program, load_or_compile(request.key, [&] {
                    if (!request.source.empty()) return request.source;
                    Plans& plans = request.plans(program);
-                   return loadable(source_of(program, std::move(plans.call)), plans.prepared_bytes);
+                   return loadable(cpu_source(program, std::move(plans.call), {.stops = true}),
+                                   plans.prepared_bytes);
                  })) {
   if (*symbol<const std::int64_t*>("croton_prepared_bytes") < 0) return;
   const auto source = [&] {
-    return loadable(source_of(program, std::move(request.plans(program).preparation)));
+    return loadable(cpu_source(program, std::move(request.plans(program).preparation), {}));
   };
   preparation_.reset(new Executable(program, load_or_compile(request.key + "preparation", source)));
 }
@@ -73,28 +129,26 @@ Executable::Executable(const ir::Program& program, Loaded loaded)
     : Compiled(program, std::move(loaded)), run_(symbol<decltype(run_)>("croton_run")) {}
 
 void Executable::run(void* const* buffers, std::span<const std::int64_t> sizes,
-                     const runtime::Host& host) const {
-  if (!preparation_) return run_as_given(buffers, sizes, host);
-  const std::shared_ptr<const Prepared> prepared = prepare(buffers, sizes);
+                     std::uint64_t version, const Audience& audience) const {
+  if (!preparation_) return run_as_given(buffers, sizes, audience);
+  const std::shared_ptr<const Prepared> prepared = prepare(buffers, sizes, version);
   void* const* results = buffers + program().graph.inputs.size();
   std::vector<void*> all(buffers, results);
   all.insert(all.end(), prepared->values.begin(), prepared->values.end());
   all.insert(all.end(), results, results + program().result_count());
-  run_as_given(all.data(), sizes, host);
+  run_as_given(all.data(), sizes, audience);
 }
 
-std::shared_ptr<const Executable::Prepared> Executable::prepare(
-    void* const* buffers, std::span<const std::int64_t> sizes) const {
-  std::uint64_t changes = 0;
-  for (std::size_t i = program().updated; i < program().shared.size(); ++i)
-    changes += ir::node_of(program().shared[i]).attributes.state->changes;
+std::shared_ptr<const Executable::Prepared> Executable::prepare(void* const* buffers,
+                                                                std::span<const std::int64_t> sizes,
+                                                                std::uint64_t version) const {
   {
     const std::scoped_lock lock(mutex_);
-    if (prepared_ && prepared_->changes == changes) return prepared_;
+    if (prepared_ && prepared_->version == version) return prepared_;
     prepared_ = nullptr;
   }
   // Threads that race each do the work, so that no lock is held across a fork.
-  auto prepared = std::make_shared<Prepared>(Prepared{changes});
+  auto prepared = std::make_shared<Prepared>(Prepared{version});
   std::vector<std::int64_t> offsets{0};
   for (const auto* bytes = symbol<const std::int64_t*>("croton_prepared_bytes"); *bytes >= 0;
        ++bytes)
@@ -104,17 +158,19 @@ std::shared_ptr<const Executable::Prepared> Executable::prepare(
   for (const std::int64_t offset : offsets)
     prepared->values.push_back(static_cast<char*>(prepared->memory.get()) + offset);
   const auto all = ir::joined({buffers, buffers + program().graph.inputs.size()}, prepared->values);
-  preparation_->run_as_given(all.data(), sizes, runtime::host());
+  preparation_->run_as_given(all.data(), sizes, {});
   const std::scoped_lock lock(mutex_);
   return prepared_ = std::move(prepared);
 }
 
 void Executable::run_as_given(void* const* buffers, std::span<const std::int64_t> sizes,
-                              const runtime::Host& host) const {
+                              const Audience& audience) const {
+  const runtime::Host& host = runtime::host();
   const std::int64_t bytes = workspace_bytes(sizes, host.workers);
   const std::shared_ptr<void> workspace = bytes > 0 ? runtime::allocate(bytes) : nullptr;
-  Failure failure;
-  if (run_(buffers, sizes.data(), workspace.get(), &host, failure.data()) != 0) raise(failure);
+  run_watched(audience, [&](const runtime::Watch* watch, std::int64_t* failure) {
+    return run_(buffers, sizes.data(), workspace.get(), &host, watch, failure);
+  });
 }
 
 }  // namespace croton::compiler

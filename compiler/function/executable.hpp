@@ -6,9 +6,22 @@
 #include "cache/store.hpp"
 #include "host/fork_safe_mutex.hpp"
 #include "host/host.hpp"
+#include "host/watch.hpp"
 #include "program/program.hpp"
 
+namespace croton::codegen {
+struct Outline;
+struct Source;
+}  // namespace croton::codegen
+
 namespace croton::compiler {
+
+/// Who follows a call.
+struct Audience {
+  bool sees_prints = true;
+  /// For code with marks. It must not throw.
+  std::function<void(int kernel)> mark;
+};
 
 /// What a program's code offers on every device.
 class Compiled {
@@ -28,13 +41,32 @@ class Compiled {
   Pointer symbol(const char* name) const {
     return reinterpret_cast<Pointer>(loaded_.library->symbol(name));
   }
-  [[noreturn]] void raise(const Failure& failure) const;
+  /// Gives the code a watch for one call, and throws if that fails.
+  template <class Run>
+  void run_watched(const Audience& audience, const Run& run) const {
+    Context context{program_, audience};
+    const runtime::Watch watch = watch_for(context);
+    Failure failure{};
+    if (const int code = run(&watch, failure.data())) raise(code, failure);
+  }
 
  private:
+  struct Context {
+    const ir::Program& program;
+    const Audience& audience;
+  };
+
+  runtime::Watch watch_for(Context& context) const;
+  [[noreturn]] void raise(int code, const Failure& failure) const;
+
   const ir::Program& program_;
   Loaded loaded_;
   std::int64_t (*workspace_bytes_)(const std::int64_t* sizes, int workers);
+  bool can_stop_;
 };
+
+/// The C of the symbols that a Compiled looks up.
+std::string common_exports(const codegen::Outline& outline);
 
 struct Plans;
 
@@ -43,12 +75,12 @@ class Executable : public Compiled {
  public:
   explicit Executable(const ir::Program& program, bool may_prepare = true);
   /// From these plans, whose call has been written as `source`.
-  Executable(const ir::Program& program, Plans plans, const std::string& source);
+  Executable(const ir::Program& program, Plans plans, const codegen::Source& source);
 
-  /// `buffers` holds one address per input and result of the program's graph. The shared values
-  /// must be locked.
-  void run(void* const* buffers, std::span<const std::int64_t> sizes,
-           const runtime::Host& host = runtime::host()) const;
+  /// `buffers` holds one address per input and result of the program's graph. `version` must change
+  /// whenever a shared value that is only read does.
+  void run(void* const* buffers, std::span<const std::int64_t> sizes, std::uint64_t version,
+           const Audience& audience) const;
 
  private:
   struct Prepared;
@@ -57,16 +89,19 @@ class Executable : public Compiled {
   Executable(const ir::Program& program, Request&& request);
   Executable(const ir::Program& program, Loaded loaded);
   void run_as_given(void* const* buffers, std::span<const std::int64_t> sizes,
-                    const runtime::Host& host) const;
-  std::shared_ptr<const Prepared> prepare(void* const* buffers,
-                                          std::span<const std::int64_t> sizes) const;
+                    const Audience& audience) const;
+  std::shared_ptr<const Prepared> prepare(void* const* buffers, std::span<const std::int64_t> sizes,
+                                          std::uint64_t version) const;
 
   int (*run_)(void* const* buffers, const std::int64_t* sizes, void* workspace,
-              const runtime::Host* host, std::int64_t* failure);
+              const runtime::Host* host, const runtime::Watch* watch, std::int64_t* failure);
   /// Null unless the call takes values that are worked out beforehand.
   std::unique_ptr<const Executable> preparation_;
   mutable runtime::SharedMutex mutex_;
   mutable std::shared_ptr<const Prepared> prepared_;
 };
+
+/// The C that an Executable loads, with comments.
+std::string readable_source(const ir::Program& program);
 
 }  // namespace croton::compiler

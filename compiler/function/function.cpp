@@ -2,7 +2,6 @@
 
 #include "function/callable.hpp"
 #include "function/gpu_executable.hpp"
-#include "function/pipeline.hpp"
 #include "values/placement.hpp"
 
 namespace croton {
@@ -136,12 +135,8 @@ void Function::compile(const std::string& arch) const { callable_->compile(arch)
 std::string Function::device() const { return runtime::device_name(callable_->device); }
 
 std::string Function::source() const {
-  if (callable_->device == kHostMemory) return compiler::loadable_source(callable_->program, true);
+  if (callable_->device == kHostMemory) return compiler::readable_source(callable_->program);
   return compiler::readable_gpu_source(callable_->program, callable_->options);
-}
-
-std::string Function::explain() const {
-  return compiler::explain(callable_->program, callable_->options);
 }
 
 bool Report::cache_hit() const { return callable_->reported()->cache_hit(); }

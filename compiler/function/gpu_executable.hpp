@@ -4,13 +4,19 @@
 #include "function/executable.hpp"
 #include "gpu/program.hpp"
 
+namespace croton::codegen {
+struct GpuSource;
+}
+
 namespace croton::compiler {
 
 /// A program's code for one architecture, from the cache or newly compiled. Needs no GPU. The CUBIN
 /// is data in the host code's library, so that the two halves are one entry and always match.
 class GpuCode : public Compiled {
  public:
-  GpuCode(const ir::Program& program, const FunctionOptions& options, const std::string& arch);
+  /// `written` takes the place of the source that the program would get.
+  GpuCode(const ir::Program& program, const FunctionOptions& options, const std::string& arch,
+          const codegen::GpuSource* written = nullptr);
 
   runtime::gpu::Code code() const;
   /// Each kernel's registers and spills, as ptxas reported them.
@@ -21,10 +27,12 @@ class GpuCode : public Compiled {
 /// timing of cuDNN's algorithms, per model of GPU.
 class GpuExecutable : public GpuCode {
  public:
-  GpuExecutable(const ir::Program& program, const FunctionOptions& options, int device);
+  GpuExecutable(const ir::Program& program, const FunctionOptions& options, int device,
+                const codegen::GpuSource* written = nullptr);
 
   /// `buffers` holds one address on the device per input and result of the program's graph.
-  void run(void* const* buffers, std::span<const std::int64_t> sizes) const;
+  void run(void* const* buffers, std::span<const std::int64_t> sizes,
+           const Audience& audience) const;
   const ir::Arrays& constants() const { return constants_; }
 
  private:

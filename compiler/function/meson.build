@@ -4,11 +4,11 @@ compiler_sources += files(
   'checking.cpp',
   'delivery.cpp',
   'executable.cpp',
-  'explain.cpp',
   'function.cpp',
   'gpu_executable.cpp',
   'memory_limit.cpp',
+  'nan_tracer.cpp',
   'pipeline.cpp',
-  'profile.cpp',
+  'progress.cpp',
   'saving.cpp',
 )

@@ -4,7 +4,9 @@
 
 #include "distributed/all_reduce.hpp"
 #include "function/memory_limit.hpp"
+#include "function/progress.hpp"
 #include "gpu/select_library_calls.hpp"
+#include "host/interrupt.hpp"
 #include "memory/memory.hpp"
 #include "passes.hpp"
 #include "weights/weights.hpp"
@@ -35,8 +37,10 @@ constexpr Pass kPipeline[] = {
 };
 
 ir::Graph optimize(ir::Graph graph) {
+  runtime::watch_for_interrupt();
   const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
   for (const Pass& pass : kPipeline) {
+    Progress::begin_stage(pass.name);
     graph = pass.run(graph);
     try {
       if (verifies) passes::verify(graph);
@@ -44,6 +48,7 @@ ir::Graph optimize(ir::Graph graph) {
       throw CompileError(fmt::format("after {}: {}", pass.name, error.what()));
     }
   }
+  Progress::begin_stage("fusion");
   return graph;
 }
 
@@ -75,11 +80,8 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
   };
   if (!program.memory_limit) return plan_of(passes::place_recomputations(graph));
   return plan_of(within_memory_limit(graph, *program.memory_limit, [&](const ir::Graph& candidate) {
-    const std::vector<ir::Symbol> sizes = size_symbols(program);
-    return on_gpu ? codegen::generate_cuda(plan_of(candidate), sizes,
-                                           {false, options.deterministic, options.tf32})
-                        .workspace_needs
-                  : codegen::generate_c(plan_of(candidate), sizes, {}).workspace_needs;
+    return on_gpu ? gpu_source(program, plan_of(candidate), options, {}).workspace_needs
+                  : cpu_source(program, plan_of(candidate), {}).workspace_needs;
   }));
 }
 
@@ -99,46 +101,27 @@ Plans plan_with_preparation(const ir::Program& program) {
   return plans;
 }
 
-codegen::Source source_of(const ir::Program& program, passes::Plan plan,
-                          const codegen::SourceOptions& options) {
-  return codegen::generate_c(std::move(plan), size_symbols(program), options);
+Plans plans_for(const ir::Program& program, const FunctionOptions& options) {
+  return options.device == "cpu" ? plan_with_preparation(program)
+                                 : Plans{plan_program(program, options)};
 }
 
-codegen::Source core_source(const ir::Program& program, const codegen::SourceOptions& options) {
-  return source_of(program, plan_program(program), options);
+codegen::Source cpu_source(const ir::Program& program, passes::Plan plan, codegen::Extras extras) {
+  Progress::begin_stage("C");
+  return codegen::generate_c(std::move(plan), size_symbols(program), extras);
 }
 
-codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions options, bool comments,
-                              bool for_another_machine) {
+codegen::GpuSource gpu_source(const ir::Program& program, passes::Plan plan,
+                              const FunctionOptions& options, codegen::Extras extras) {
+  Progress::begin_stage("CUDA");
+  return codegen::generate_cuda(std::move(plan), size_symbols(program),
+                                {extras, options.deterministic, options.tf32});
+}
+
+passes::Plan plan_for_gpu(const ir::Program& program, FunctionOptions options,
+                          bool for_another_machine) {
   options.device = "cuda";
-  return codegen::generate_cuda(plan_program(program, options, for_another_machine),
-                                size_symbols(program),
-                                {comments, options.deterministic, options.tf32});
-}
-
-std::string loadable_source(const ir::Program& program, bool comments) {
-  Plans plans = plan_with_preparation(program);
-  return loadable(source_of(program, std::move(plans.call), {comments}), plans.prepared_bytes);
-}
-
-std::string loadable(const codegen::Source& source,
-                     const std::vector<std::int64_t>& prepared_bytes) {
-  return source.text + fmt::format(R"(
-const int64_t croton_prepared_bytes[] = {{{}}};
-const int64_t croton_kernels = {};
-
-int64_t croton_workspace_bytes(const int64_t *sizes, int workers) {{
-  return ct_workspace_bytes(sizes, workers);
-}}
-
-int croton_run(void *const *buffers, const int64_t *sizes, void *workspace, const ct_host *host,
-               int64_t *failure) {{
-  return ct_run(buffers, sizes, (char *)workspace, host, failure);
-}}
-)",
-                                   codegen::c_elements(
-                                       Array::from(ir::joined<std::int64_t>(prepared_bytes, {-1}))),
-                                   source.kernels);
+  return plan_program(program, options, for_another_machine);
 }
 
 }  // namespace croton::compiler

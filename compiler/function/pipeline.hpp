@@ -20,19 +20,15 @@ struct Plans {
   std::vector<std::int64_t> prepared_bytes;
 };
 Plans plan_with_preparation(const ir::Program& program);
-/// The code that `emit` writes.
-codegen::Source core_source(const ir::Program& program, const codegen::SourceOptions& options);
-/// The same for a GPU, whatever `options.device` says. Code for another machine follows the newest
+/// The plans that a function with these options runs.
+Plans plans_for(const ir::Program& program, const FunctionOptions& options);
+
+codegen::Source cpu_source(const ir::Program& program, passes::Plan plan, codegen::Extras extras);
+codegen::GpuSource gpu_source(const ir::Program& program, passes::Plan plan,
+                              const FunctionOptions& options, codegen::Extras extras);
+/// The plan for a GPU, whatever `options.device` says. One for another machine follows the newest
 /// tables of cuDNN, not the installed version's.
-codegen::GpuSource gpu_source(const ir::Program& program, FunctionOptions options, bool comments,
-                              bool for_another_machine = false);
-codegen::Source source_of(const ir::Program& program, passes::Plan plan,
-                          const codegen::SourceOptions& options = {});
-/// The C that an Executable loads.
-std::string loadable(const codegen::Source& source,
-                     const std::vector<std::int64_t>& prepared_bytes = {});
-std::string loadable_source(const ir::Program& program, bool comments = false);
-/// The steps of the plan, with the user's lines.
-std::string explain(const ir::Program& program, const FunctionOptions& options);
+passes::Plan plan_for_gpu(const ir::Program& program, FunctionOptions options,
+                          bool for_another_machine = false);
 
 }  // namespace croton::compiler

@@ -10,6 +10,7 @@
 
 #include "croton/error.hpp"
 #include "host/fork_safe_mutex.hpp"
+#include "toolchain/detachable.hpp"
 #include "toolchain/llvm/plugin.hpp"
 #include "toolchain/plugin_config.hpp"
 
@@ -18,7 +19,8 @@ namespace {
 
 // lld keeps its state in globals, so one thread uses the plug-in at a time.
 std::mutex& plugin_mutex() { return runtime::fork_safe_mutex<Toolchain>(); }
-constinit decltype(&croton_llvm_compile_v1) plugin_entry = nullptr;
+using Entry = decltype(&croton_llvm_compile_v1);
+constinit std::atomic<Entry> plugin_entry = nullptr;
 
 // The folder of the program or shared object that holds this code.
 std::string own_folder() {
@@ -77,14 +79,14 @@ std::optional<Toolchain> find_plugin() {
 }
 
 std::optional<std::string> open_plugin(const Toolchain& plugin) {
-  const std::scoped_lock lock(plugin_mutex());
+  // Not behind the lock, which a compilation may hold for long.
   if (plugin_entry != nullptr) return std::nullopt;
   if (is_truncated(plugin.path)) {
     return fmt::format("the LLVM plug-in does not load: {} is truncated", plugin.path);
   }
+  const std::scoped_lock lock(plugin_mutex());
   if (void* handle = dlopen(plugin.path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
-    plugin_entry =
-        reinterpret_cast<decltype(plugin_entry)>(dlsym(handle, "croton_llvm_compile_v1"));
+    plugin_entry = reinterpret_cast<Entry>(dlsym(handle, "croton_llvm_compile_v1"));
   }
   if (plugin_entry != nullptr) return std::nullopt;
   return fmt::format("the LLVM plug-in does not load: {}", dlerror());
@@ -93,14 +95,16 @@ std::optional<std::string> open_plugin(const Toolchain& plugin) {
 std::string compile_in_process(const Toolchain& plugin, const Target& target,
                                std::string_view source) {
   if (const auto failure = open_plugin(plugin)) throw CompileError(*failure);
-  const std::vector<std::string> options = front_end_options(target);
-  const runtime::Host& host = runtime::host();
-  std::string output;
-  const std::scoped_lock lock(plugin_mutex());
-  if (!plugin_entry(options, source, host, output)) {
-    throw CompileError(fmt::format("{} failed:\n{}", plugin.identity, output));
-  }
-  return output;
+  const auto output = std::make_shared<std::string>();
+  run_detachable(source.size(),
+                 [output, options = front_end_options(target), text = std::string(source),
+                  name = plugin.identity](const std::atomic<bool>& is_abandoned) {
+                   const runtime::Host& host = runtime::host();
+                   const std::scoped_lock lock(plugin_mutex());
+                   if (!plugin_entry.load()(options, text, host, is_abandoned, *output))
+                     throw CompileError(fmt::format("{} failed:\n{}", name, *output));
+                 });
+  return std::move(*output);
 }
 
 }  // namespace croton::compiler

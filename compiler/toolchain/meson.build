@@ -1,4 +1,5 @@
 compiler_sources += files(
+  'detachable.cpp',
   'in_process.cpp',
   'nvrtc.cpp',
   'system_compiler.cpp',

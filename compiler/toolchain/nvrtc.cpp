@@ -12,6 +12,7 @@
 #include "gpu/driver.hpp"
 #include "gpu/dynamic_library.hpp"
 #include "host/environment.hpp"
+#include "toolchain/detachable.hpp"
 
 namespace croton::compiler {
 namespace {
@@ -80,6 +81,27 @@ std::string fetch(_nvrtcProgram* program, int (*size_of)(_nvrtcProgram*, std::si
   return bytes;
 }
 
+Cubin run_nvrtc(const std::string& source, const std::string& arch) {
+  const Nvrtc nvrtc;
+  nvrtc.require_support(arch);
+  nvrtc.preload_builtins();
+  _nvrtcProgram* program = nullptr;
+  int status =
+      nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr);
+  if (status != 0) throw CompileError(fmt::format("NVRTC failed with status {}", status));
+  const std::unique_ptr<_nvrtcProgram*, int (*)(_nvrtcProgram**)> owner(&program,
+                                                                        nvrtc.nvrtcDestroyProgram);
+  const std::string target = "-arch=" + arch;
+  const std::array options{target.c_str(), "-std=c++17", "-w", "--ptxas-options=-v"};
+  status = nvrtc.nvrtcCompileProgram(program, options.size(), options.data());
+  Cubin cubin{.log = fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)};
+  std::erase(cubin.log, '\0');
+  if (status == 0) cubin.bytes = fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
+  if (cubin.bytes.empty())
+    throw CompileError(fmt::format("NVRTC failed with status {}:\n{}", status, cubin.log));
+  return cubin;
+}
+
 }  // namespace
 
 void require_arch(const std::string& arch) {
@@ -109,24 +131,11 @@ std::string describe_nvrtc() {
 
 Cubin compile_kernels(const std::string& source, const std::string& arch) {
   require_arch(arch);
-  const Nvrtc nvrtc;
-  nvrtc.require_support(arch);
-  nvrtc.preload_builtins();
-  _nvrtcProgram* program = nullptr;
-  int status =
-      nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr);
-  if (status != 0) throw CompileError(fmt::format("NVRTC failed with status {}", status));
-  const std::unique_ptr<_nvrtcProgram*, int (*)(_nvrtcProgram**)> owner(&program,
-                                                                        nvrtc.nvrtcDestroyProgram);
-  const std::string target = "-arch=" + arch;
-  const std::array options{target.c_str(), "-std=c++17", "-w", "--ptxas-options=-v"};
-  status = nvrtc.nvrtcCompileProgram(program, options.size(), options.data());
-  Cubin cubin{.log = fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)};
-  std::erase(cubin.log, '\0');
-  if (status == 0) cubin.bytes = fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
-  if (cubin.bytes.empty())
-    throw CompileError(fmt::format("NVRTC failed with status {}:\n{}", status, cubin.log));
-  return cubin;
+  const auto cubin = std::make_shared<Cubin>();
+  run_detachable(source.size(), [=](const std::atomic<bool>& /*is_abandoned*/) {
+    *cubin = run_nvrtc(source, arch);
+  });
+  return std::move(*cubin);
 }
 
 }  // namespace croton::compiler

@@ -6,6 +6,7 @@
 #include "croton/transforms.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/printing.hpp"
 #include "transforms/batching.hpp"
 #include "transforms/pull_back.hpp"
 
@@ -21,15 +22,6 @@ Tensors checkpoint_node(const Tensors& values, const Tensors& sources, Closure c
   return make_nodes(kCheckpoint, joined(joined(values, sources), closure.captured),
                     {.integers = {std::ssize(values)}, .bodies = std::move(closure.bodies)},
                     types_of(values));
-}
-
-/// Assertions and prints have had their turn in the first computation.
-Graph without_reports(const Graph& graph) {
-  return apply_deeply(graph, [](const Graph& body) {
-    return rewrite(body, [](const NodePtr& node, const NodePtr&) {
-      return node->op == Op::check ? Tensors{filled(node->types[0], 1)} : Tensors();
-    });
-  });
 }
 
 Tensors reverse_checkpoint(Reverse& reverse) {
@@ -95,7 +87,8 @@ TensorFunction checkpoint(TensorFunction fn, Site site) {
     if (values.empty()) return values;
     ir::require_fixed_shapes(values, first_serial);
     ir::Closure closure = ir::close_bodies({}, {values}, first_serial, false);
-    closure.bodies[0] = ir::without_reports(closure.bodies[0]);
+    // Assertions and prints have had their turn in the first computation.
+    closure.bodies[0] = ir::without_effects(closure.bodies[0], {ir::Op::check, ir::Op::print});
     return ir::checkpoint_node(values, {}, std::move(closure));
   };
 }

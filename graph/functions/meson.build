@@ -2,6 +2,7 @@ graph_sources += files(
   'activations.cpp',
   'arguments.cpp',
   'creation.cpp',
+  'debugging.cpp',
   'einsum.cpp',
   'elementwise.cpp',
   'gathering.cpp',

@@ -7,8 +7,8 @@ namespace croton::ir {
 /// Runs a decomposed graph, node by node. It is the oracle for generated code, so it stays plain.
 class Interpreter {
  public:
-  /// Sees each node of the outermost graph after it ran.
-  using Observer = std::function<void(const Node&, const Arrays& inputs, const Arrays& results)>;
+  /// Sees each node after it ran, in bodies too, and may replace its results.
+  using Observer = std::function<void(const Node&, const Arrays& inputs, Arrays& results)>;
 
   explicit Interpreter(Graph graph);
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "host/interrupt.hpp"
 #include "ir/build.hpp"
 #include "primitives/core.hpp"
 
@@ -34,6 +35,8 @@ std::uint64_t next_serial() {
 
 NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attributes,
                  std::vector<Type> types) {
+  // Every pass comes by here, so each can be interrupted.
+  runtime::stop_if_interrupted();
   auto node = std::make_shared<Node>();
   node->primitive = &primitive;
   node->op = primitive.op;

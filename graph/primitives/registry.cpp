@@ -2,6 +2,7 @@
 #include "distributed/all_reduce.hpp"
 #include "linalg/matrices.hpp"
 #include "primitives/core.hpp"
+#include "primitives/printing.hpp"
 #include "routines/routine.hpp"
 #include "spatial/sliding.hpp"
 
@@ -37,6 +38,7 @@ const Primitive* find_primitive(std::string_view name) {
                                               &kAfter,
                                               &kRequire,
                                               &kCheck,
+                                              &kPrint,
                                               &kMeasure,
                                               &kUpdate,
                                               &kSoftmax,

@@ -4,6 +4,7 @@
 #include "distributed/all_reduce.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/printing.hpp"
 #include "program/program.hpp"
 
 namespace croton::ir {
@@ -127,13 +128,17 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
     Attributes attributes = node->attributes;
     for (Graph& body : attributes.bodies) body = list_effects(body, failures, all_reduces, false);
     Origin origin = node->origin;
-    origin.failure = can_fail(node->op) ? static_cast<int>(failures.size()) + 1 : 0;
+    const bool reports = can_fail(node->op) || node->op == Op::print;
+    origin.failure = reports ? static_cast<int>(failures.size()) + 1 : 0;
+    // So that equal prints do not merge.
+    if (node->op == Op::print) attributes.integers = {origin.failure};
     const OriginScope scope(origin);
     const Tensors inputs =
         is_leaf ? Tensors() : part(node->inputs, 0, is_effect(node->op) ? 1 : SIZE_MAX);
     const NodePtr plain = new_node(*node->primitive, inputs, std::move(attributes), node->types);
-    if (can_fail(node->op)) failures.push_back(plain);
-    if (waits_for_ranks(*plain)) effects.push_back(output_of(plain));
+    if (reports) failures.push_back(plain);
+    if (waits_for_ranks(*plain) || (is_control_flow(node->op) && prints(*plain)))
+      effects.push_back(output_of(plain));
     if (!is_effect(node->op)) return outputs_of(plain);
     effects.push_back(output_of(plain));
     return {dummy};

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ir/build.hpp"
+#include "rules/rewrite_log.hpp"
 
 namespace croton::ir {
 namespace {
@@ -126,8 +127,10 @@ Tensor RuleSet::apply(const NodePtr& node, const TensorSet& opaque) const {
     if (!(is_floating(type.dtype) || rule->for_integers_too) || !may_match(rule->before, *node))
       continue;
     Tensors bound(kVariables);
-    if (match(rule->before, output_of(node), {}, bound, opaque))
+    if (match(rule->before, output_of(node), {}, bound, opaque)) {
+      note_rewrite(rule->name);
       return build(rule->after, bound, type, opaque);
+    }
   }
   return {};
 }

@@ -4,6 +4,7 @@
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
 #include "rules/exponentials.hpp"
+#include "rules/rewrite_log.hpp"
 
 namespace croton::ir {
 namespace {
@@ -96,9 +97,9 @@ Tensor stable_form(const NodePtr& node, const TensorSet& opaque) {
   Tensor better = kRules.apply(node, opaque);
   // A rule may leave a form that the others know, like log1p of a sum of exponentials.
   const Node& current = better.defined() ? node_of(better) : *node;
-  Tensor best = SoftmaxFinder(opaque).apply(current);
-  if (!best.defined()) best = on_exponents(current, opaque);
-  if (!best.defined()) best = as_sum_of_squares(current, opaque);
+  Tensor best = noted("softmax", SoftmaxFinder(opaque).apply(current));
+  if (!best.defined()) best = noted("work-on-exponents", on_exponents(current, opaque));
+  if (!best.defined()) best = noted("square-of-norm", as_sum_of_squares(current, opaque));
   return best.defined() ? best : better;
 }
 

@@ -1,6 +1,7 @@
 #include <mutex>
 #include <set>
 
+#include "ir/provenance.hpp"
 #include "ir/rewrite.hpp"
 #include "ir/shared_state.hpp"
 #include "saved/format.hpp"
@@ -208,7 +209,8 @@ class Writer {
     put_text(record, node.primitive->name);
     put_text(record, attributes.scalar != nullptr ? attributes.scalar->name : "");
     put_text(record, attributes.name);
-    put_text(record, or_empty(node.origin.operation));
+    put_text(record,
+             node.origin.derivative ? operation_of(node.origin) : or_empty(node.origin.operation));
     put_text(record, or_empty(node.origin.site.file));
     put(record, node.origin.site.line);
     put(record, node.inputs);

@@ -2,6 +2,7 @@
 
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/printing.hpp"
 
 namespace croton::ir {
 namespace {
@@ -57,7 +58,8 @@ Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tens
   }
   for (std::size_t position = order.size(); position-- > 0;) {
     const NodePtr& node = order[position];
-    Reverse reverse{*node, outputs_of(node)};
+    const NodePtr silent = silenced(node);
+    Reverse reverse{*silent, outputs_of(node)};
     for (const Tensor& output : reverse.outputs) {
       const Cotangent& sum = sums[output];
       reverse.cotangents.push_back(sum.value);
@@ -68,7 +70,9 @@ Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tens
         std::ranges::none_of(reverse.cotangents, &Tensor::defined)) {
       continue;
     }
-    const OriginScope scope(node->origin.operation != nullptr ? node->origin : current_origin());
+    Origin origin = node->origin.operation != nullptr ? node->origin : current_origin();
+    origin.derivative = true;
+    const OriginScope scope(origin);
     const Tensors cotangents = apply_rule(reverse);
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
       if (reverse.wanted[i]) accumulate(sums[node->inputs[i]], {cotangents[i], reverse.zeros});

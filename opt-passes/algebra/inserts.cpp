@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "passes.hpp"
+#include "rules/rewrite_log.hpp"
 
 namespace croton::passes {
 
@@ -149,8 +150,9 @@ Graph gather_inserts(const Graph& graph) {
       new_uses[node->inputs[0]] = uses.at(original->inputs[0]);
       if (inner.contains(original.get()) || !is_floating(node->types[0].dtype)) return {};
       const InsertChain chain(*node, new_uses);
-      const Tensor sum =
-          chain.inserts.size() > 2 && !chain.is_disjoint() ? gathered(chain) : Tensor();
+      const Tensor sum = chain.inserts.size() > 2 && !chain.is_disjoint()
+                             ? noted("gather-inserts", gathered(chain))
+                             : Tensor();
       return sum.defined() ? Tensors{sum} : Tensors();
     });
   });

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/build.hpp"
+#include "rules/rewrite_log.hpp"
 
 namespace croton::passes {
 
@@ -138,10 +139,11 @@ Tensor with_known_operand(const ScalarOp& op, const Tensor& x, double value, boo
   if (!is_floating(type.dtype)) return &op == &kAdd && value == 0 ? x : Tensor();
   if (&op == &kMaskedChain && std::isfinite(value) && value != 0)
     return map(kChain, {x, filled(type, value)});
-  if (&op == &kMultiply || &op == &kChain) return with_merged_factors(op, x, value);
+  if (&op == &kMultiply || &op == &kChain)
+    return noted("merge-factors", with_merged_factors(op, x, value));
   if (!known_is_second) return {};
   if (&op == &kSubtract && value == 0 && !std::signbit(value)) return x;
-  if (op.name == "pow") return half_integer_power(x, value);
+  if (op.name == "pow") return noted("power-by-root", half_integer_power(x, value));
   int exponent = 0;
   const bool exact_inverse =
       std::fabs(std::frexp(value, &exponent)) == 0.5 && std::abs(exponent) < 100;
@@ -230,8 +232,9 @@ Tensor absorb_input(const Node& node, const std::function<bool(int input)>& is_l
     return contract(product.inputs[0], product.inputs[1], labels, *product.attributes.scalar);
   }
   for (int i = 1; node.op == Op::map && node.attributes.scalar == &kAdd && i >= 0; --i) {
-    Tensor sum =
-        is_last_use(i) ? added_in_place(node.inputs[1 - i], node_of(node.inputs[i])) : Tensor();
+    Tensor sum = is_last_use(i) ? noted("add-in-place",
+                                        added_in_place(node.inputs[1 - i], node_of(node.inputs[i])))
+                                : Tensor();
     if (sum.defined()) return sum;
   }
   return {};

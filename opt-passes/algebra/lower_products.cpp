@@ -1,5 +1,6 @@
 #include "ir/build.hpp"
 #include "passes.hpp"
+#include "rules/rewrite_log.hpp"
 
 namespace croton::passes {
 
@@ -37,7 +38,7 @@ Graph lower_products(const Graph& graph) {
   return apply_deeply(graph, [](const Graph& body) {
     return rewrite(body, [](const NodePtr& node, const NodePtr&) -> Tensors {
       if (node->op == Op::contract && !suits_matrix_kernel(*node))
-        return {contract_by_reduction(*node)};
+        return {noted("product-as-loops", contract_by_reduction(*node))};
       if (node->op == Op::map && node->attributes.scalar == &kChain)
         return {map(kMultiply, node->inputs)};
       return {};

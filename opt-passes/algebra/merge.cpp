@@ -3,6 +3,7 @@
 #include "algebra/node_table.hpp"
 #include "control/control.hpp"
 #include "passes.hpp"
+#include "rules/rewrite_log.hpp"
 
 namespace croton::passes {
 
@@ -56,7 +57,8 @@ class Merger {
     std::vector<NodePtr>& twins = table_.twins_of(tidy);
     for (const NodePtr& twin : twins) {
       if (tidy->op != Op::scan && same_bodies(*twin, *tidy)) return outputs_of(twin);
-      if (Tensors results = tidy->op == Op::scan ? join_scans(twin, *tidy) : Tensors();
+      if (Tensors results =
+              tidy->op == Op::scan ? noted("join-scans", join_scans(twin, *tidy)) : Tensors();
           !results.empty())
         return results;
     }

@@ -11,6 +11,7 @@
 #include "ir/build.hpp"
 #include "passes.hpp"
 #include "plan/plan.hpp"
+#include "rules/rewrite_log.hpp"
 #include "values/extents.hpp"
 
 namespace croton::passes {
@@ -52,6 +53,7 @@ class Scalarizer {
       const OriginScope scope(node->origin);
       if (is_worth_splitting(*node)) {
         Tensors elements = split(node);
+        if (elements.size() > 1) note_rewrite("scalarize");
         budget_ += kTiny;
         elements_.insert_or_assign(output_of(node), std::move(elements));
         split_.insert(output_of(node));

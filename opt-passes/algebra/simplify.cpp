@@ -2,6 +2,7 @@
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
+#include "rules/rewrite_log.hpp"
 
 namespace croton::passes {
 
@@ -28,7 +29,7 @@ class Simplifier {
  private:
   Tensor improve(const NodePtr& node, const Node& original) {
     static const RuleSet kRules(algebraic_rules());
-    Tensor better = folder_.fold(node);
+    Tensor better = noted("fold-constants", folder_.fold(node));
     if (!better.defined() && is_view(node->op)) better = simplify_view(*node);
     if (!better.defined() && node->op == Op::map) better = kRules.apply(node);
     if (!better.defined() && node->op == Op::map) better = simplify_map(*node);

@@ -7,6 +7,7 @@
 #include "ir/build.hpp"
 #include "passes.hpp"
 #include "plan/plan.hpp"
+#include "rules/rewrite_log.hpp"
 
 namespace croton::passes {
 
@@ -133,7 +134,7 @@ class Unroller {
 
   Tensors operator()(const NodePtr& node, const NodePtr& original) {
     if (const int axis = groups_.axis_of(*original); axis >= 0) {
-      const Tensors pieces = unrolled(*node, axis);
+      const Tensors pieces = noted("unroll-axis", unrolled(*node, axis));
       return {pieces.size() == 1 ? pieces[0] : concatenate(pieces, axis)};
     }
     if (node->op != Op::reduce) return {};

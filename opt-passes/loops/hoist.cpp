@@ -3,6 +3,8 @@
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
+#include "primitives/printing.hpp"
+#include "rules/rewrite_log.hpp"
 #include "transforms/batching.hpp"
 
 namespace croton::passes {
@@ -124,6 +126,7 @@ class ScanEditor {
       constexpr int kStepLabel = -1;
       const auto [a, b, result] = labels_of(*product);
       const OriginScope scope(product->origin);
+      note_rewrite("one-product-for-all-steps");
       const Tensor total = contract(stacks[first], stacks[first + 1],
                                     {joined({kStepLabel}, a), joined({kStepLabel}, b), result},
                                     *product->attributes.scalar);
@@ -177,6 +180,10 @@ class ScanEditor {
 
   void pass_in(const Tensors& inner, const Tensors& outer, bool as_sequences) {
     if (inner.empty()) return;
+    for (const Tensor& value : inner) {
+      const OriginScope scope(node_of(value).origin);
+      note_rewrite(as_sequences ? "one-product-for-all-steps" : "hoist-from-loop");
+    }
     const Tensors parameters = placeholders(types_of(inner));
     Tensors inputs = body_.inputs;
     body_ = instantiate({joined(inputs, inner), body_.outputs, body_.effects},
@@ -200,7 +207,8 @@ class ScanEditor {
 Graph hoist_from_loops(const Graph& graph) {
   return apply_deeply(graph, [](const Graph& body) {
     return rewrite(body, [](const NodePtr& node, const NodePtr&) -> Tensors {
-      if (node->op != Op::scan) return {};
+      // The editor may find every result elsewhere, and so drop a loop that must print.
+      if (node->op != Op::scan || prints(*node)) return {};
       ScanEditor scan(*node);
       scan.hoist_invariants();
       scan.hoist_row_products();

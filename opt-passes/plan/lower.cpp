@@ -23,11 +23,13 @@ bool fits_on_stack(const Size& elements) {
   return elements.is_static() && elements.value() > 0 && elements.value() <= kLargestLocal;
 }
 
-bool can_fail(const Step& step) {
-  if (!step.is_kernel() && is_barrier(*step.node)) return false;
-  return (!step.is_kernel() && (ir::can_fail(step.node->op) || insists_on_algorithm(*step.node))) ||
-         std::ranges::any_of(step.bodies,
-                             [](const Block& body) { return std::ranges::any_of(body, can_fail); });
+bool can_fail(const Step& step, Target target) {
+  if (step.is_kernel() || is_barrier(*step.node)) return false;
+  const auto inner_can_fail = [&](const Step& inner) { return can_fail(inner, target); };
+  return ir::can_fail(step.node->op) || insists_on_algorithm(*step.node) ||
+         is_interruptible(step, target) || std::ranges::any_of(step.bodies, [&](const Block& body) {
+           return std::ranges::any_of(body, inner_can_fail);
+         });
 }
 
 Shape without_ones(Shape shape) {
@@ -336,7 +338,7 @@ class Lowering {
     for (const int position : axis_range(static_cast<int>(block.size()))) {
       for (const BufferId buffer : block[position].writes) first_write.emplace(buffer, position);
       for (const BufferId buffer : block[position].reads) last_read[buffer] = position;
-      if (is_entry_ && can_fail(block[position])) last_failure = position;
+      if (is_entry_ && can_fail(block[position], plan_.target)) last_failure = position;
     }
     steps_.clear();
     for (const auto& [target, staged] : updates) {

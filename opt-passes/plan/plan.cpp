@@ -104,6 +104,18 @@ bool runs_in_one_thread(const Step& step) {
          });
 }
 
+bool is_interruptible(const Step& step, Target target) {
+  constexpr std::int64_t kMostBriefSteps = 4096;
+  if (step.is_kernel() || (step.node->op != ir::Op::scan && step.node->op != ir::Op::while_loop))
+    return false;
+  if (!runs_in_one_thread(step)) return true;
+  if (target == Target::gpu) return false;  // The whole loop is one kernel.
+  if (step.node->op == ir::Op::while_loop) return true;
+  const Size& length = step.node->attributes.sizes[0];
+  return !length.is_static() || length.value() > kMostBriefSteps ||
+         !std::ranges::all_of(step.bodies[0], &Step::is_kernel);
+}
+
 std::int64_t cost_of(const Expr& expr) {
   if (expr.kind == Expr::Kind::constant) return 0;
   return expr.op != nullptr && expr.op->costly ? 10 : 1;

@@ -37,6 +37,8 @@ struct Expr {
   BufferId buffer = -1;
   const ir::ScalarOp* op = nullptr;
   std::vector<ExprId> operands;
+  /// Of the first node that applied `op` to these operands.
+  ir::Origin origin;
 };
 
 /// Expressions, each made once, and numbered after their operands.
@@ -167,6 +169,8 @@ Plan make_plan(const ir::Graph& graph, std::size_t first_updated, std::size_t up
 
 /// Whether a loop or a branch does so little at a time that a GPU runs it all in one thread.
 bool runs_in_one_thread(const Step& step);
+/// Whether the step is a loop that looks for an interrupt in every turn. Only the briefest do not.
+bool is_interruptible(const Step& step, Target target);
 /// A rough count of simple operations.
 std::int64_t cost_of(const Expr& expr);
 /// The value of a static size, and a typical one for any other.

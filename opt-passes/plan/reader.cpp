@@ -81,6 +81,7 @@ ExprId Reader::read(const Tensor& tensor, const Index& index, Memo& memo) {
   } else if (node.op == Op::map) {
     std::vector<ExprId> operands;
     for (const Tensor& input : node.inputs) operands.push_back(read(input, index, memo));
+    const OriginScope scope(node.origin);
     result = apply(*node.attributes.scalar, std::move(operands), dtype);
   } else if (node.op == Op::gather) {
     const std::size_t rank = node.inputs[1].shape().size();
@@ -138,8 +139,11 @@ ExprId Reader::apply(const ScalarOp& op, std::vector<ExprId> operands, DType dty
       return exprs_.intern({.kind = Expr::Kind::index, .dtype = int64, .offset = sum});
     }
   }
-  return exprs_.intern(
-      {.kind = Expr::Kind::apply, .dtype = dtype, .op = &op, .operands = std::move(operands)});
+  return exprs_.intern({.kind = Expr::Kind::apply,
+                        .dtype = dtype,
+                        .op = &op,
+                        .operands = std::move(operands),
+                        .origin = current_origin()});
 }
 
 }  // namespace croton::passes

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "control/control.hpp"
+#include "ir/provenance.hpp"
+#include "values/text.hpp"
 
 namespace croton::passes {
 namespace {
@@ -33,33 +35,28 @@ Size flops_of(const Plan& plan, const Step& step) {
 std::string title_of(const Step& step) {
   if (!step.is_kernel()) {
     const ir::Node& node = *step.node;
-    if (node.op == ir::Op::library) return "library [" + node.attributes.name + "]";
+    if (node.op == ir::Op::library)
+      return "library [" + runtime::printable(node.attributes.name) + "]";
     const bool has_value = !ir::is_effect(node.op) && !ir::is_control_flow(node.op);
     return std::string(node.primitive->name) +
-           (has_value ? " to " + ir::describe(node.types[0]) : "");
+           (has_value ? " to " + runtime::printable(ir::describe(node.types[0])) : "");
   }
   std::string loops;
   for (const Stage& stage : step.kernel.stages)
     loops += (loops.empty() ? "" : " ") + ir::describe(stage.domain);
-  return loops == "[]" ? "scalars" : "kernel over " + loops;
+  return loops == "[]" ? "scalars" : "kernel over " + runtime::printable(loops);
 }
 
-std::string origins_of(const Step& step) {
-  constexpr std::size_t kMostListed = 8;
-  std::vector<std::string> listed;
-  const auto note = [&](const ir::Origin& origin) {
-    std::string text = origin.operation != nullptr ? origin.operation : "copy";
-    if (origin.site.file != nullptr) {
-      const std::string_view path = origin.site.file;
-      text += fmt::format(" at {}:{}", path.substr(path.rfind('/') + 1), origin.site.line);
-    }
-    if (listed.size() < kMostListed && !ir::contains(listed, text)) listed.push_back(text);
-  };
-  if (!step.is_kernel()) note(step.node->origin);
+std::string origins_of(const Plan& plan, const Step& step) {
+  if (!step.is_kernel()) return ir::describe(std::vector{step.node->origin});
+  std::vector<ir::Origin> origins;
   for (const Stage& stage : step.kernel.stages) {
-    for (const Statement& statement : stage.statements) note(statement.origin);
+    for (const ExprId id : plan.exprs.closure(stage.roots())) {
+      if (plan.exprs[id].op != nullptr) origins.push_back(plan.exprs[id].origin);
+    }
+    for (const Statement& statement : stage.statements) origins.push_back(statement.origin);
   }
-  return fmt::format("{}", fmt::join(listed, ", "));
+  return ir::describe(origins);
 }
 
 StepSummary summary_of(const Plan& plan, const Step& step) {
@@ -71,7 +68,7 @@ StepSummary summary_of(const Plan& plan, const Step& step) {
         seen.insert(id).second)
       bytes = bytes + buffer.elements * itemsize(buffer.dtype);
   }
-  return {title_of(step), origins_of(step), bytes, flops_of(plan, step)};
+  return {title_of(step), origins_of(plan, step), bytes, flops_of(plan, step)};
 }
 
 }  // namespace croton::passes

@@ -1,4 +1,5 @@
 #include "control/control.hpp"
+#include "rules/rewrite_log.hpp"
 #include "views.hpp"
 #include "weights/weights.hpp"
 
@@ -111,6 +112,7 @@ std::optional<Packing> Packing::of(const Node& contraction,
 }
 
 Tensor Packing::product(const Tensor& panels) const {
+  note_rewrite("pack-weights");
   const Tensor result =
       contract(node_->inputs[1 - operand_], panels, labels_, *node_->attributes.scalar);
   const std::vector<int> wanted = labels_of(*node_).result;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "control/control.hpp"
+#include "rules/rewrite_log.hpp"
 #include "spatial/conv_primitives.hpp"
 #include "weights/weights.hpp"
 
@@ -133,7 +134,7 @@ Graph use_winograd(const Graph& graph, const Tensors& sources) {
     const bool applies = node->primitive == &spatial::kConv &&
                          fixed.contains(&node_of(original->inputs[1])) &&
                          !fixed.contains(original.get()) && suits(*node);
-    return applies ? Tensors{guarded_by_tiles(*node)} : Tensors();
+    return applies ? Tensors{noted("winograd", guarded_by_tiles(*node))} : Tensors();
   });
 }
 

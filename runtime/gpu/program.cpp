@@ -25,19 +25,20 @@ constexpr std::int64_t kMostCaptured = 1 << 14;
 class Program::Call {
  public:
   Call(Program& program, std::span<void* const> buffers, std::span<const std::int64_t> sizes,
-       void* workspace, std::int64_t* failure)
+       void* workspace, const Watch* watch, std::int64_t* failure)
       : program_(program),
         buffers_(buffers),
         sizes_(sizes),
         workspace_(workspace),
+        watch_(watch),
         failure_(failure),
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
         services_{this, reinterpret_cast<char*>(program.constants_), serve<&Call::launch>,
                   serve<&Call::read>, serve<&Call::library>} {}
 
   int run() {
-    return checked(
-        program_.code_.run(buffers_.data(), sizes_.data(), workspace_, &services_, failure_));
+    return checked(program_.code_.run(buffers_.data(), sizes_.data(), workspace_, &services_,
+                                      watch_, failure_));
   }
   int finish() { return checked(program_.code_.finish(workspace_, &services_, failure_)); }
 
@@ -104,6 +105,7 @@ class Program::Call {
   std::span<void* const> buffers_;
   std::span<const std::int64_t> sizes_;
   void* workspace_;
+  const Watch* watch_;
   std::int64_t* failure_;
   ct_device services_;
   std::vector<void*> parameters_;
@@ -147,10 +149,10 @@ void Program::unload() {
 }
 
 int Program::run(std::span<void* const> buffers, std::span<const std::int64_t> sizes,
-                 std::int64_t workspace_bytes, std::int64_t* failure) {
+                 std::int64_t workspace_bytes, const Watch* watch, std::int64_t* failure) {
   const Device::Turn turn(device_);
   const std::shared_ptr<void> workspace = device_.allocate(workspace_bytes);
-  Call call(*this, buffers, sizes, workspace.get(), failure);
+  Call call(*this, buffers, sizes, workspace.get(), watch, failure);
   int status = code_.reads_back ? call.run() : queue(call);
   if (status == 0) status = call.finish();
   if (!std::ranges::all_of(buffers, [&](void* buffer) { return device_.is_private(buffer); }))

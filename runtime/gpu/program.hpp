@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gpu/device.hpp"
+#include "host/watch.hpp"
 
 namespace croton::runtime::gpu {
 
@@ -16,7 +17,7 @@ struct Code {
   int functions = 0;
   bool reads_back = false;
   int (*run)(void* const* buffers, const std::int64_t* sizes, void* workspace, const void* device,
-             std::int64_t* failure) = nullptr;
+             const Watch* watch, std::int64_t* failure) = nullptr;
   int (*finish)(void* workspace, const void* device, std::int64_t* failure) = nullptr;
 };
 
@@ -32,7 +33,7 @@ class Program {
   /// Queues a call, and gives 0 or the program's error code. Waits only for a result that the host
   /// needs, or if another library could touch the buffers. Throws DeviceError.
   int run(std::span<void* const> buffers, std::span<const std::int64_t> sizes,
-          std::int64_t workspace_bytes, std::int64_t* failure);
+          std::int64_t workspace_bytes, const Watch* watch, std::int64_t* failure);
 
  private:
   class Call;

@@ -4,8 +4,10 @@ runtime_sources += files(
   'files.cpp',
   'fork_safe_mutex.cpp',
   'host.cpp',
+  'interrupt.cpp',
   'library.cpp',
   'memory.cpp',
+  'process.cpp',
   'thread_pool.cpp',
   'usable_cpus.cpp',
 )

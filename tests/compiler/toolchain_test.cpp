@@ -197,7 +197,7 @@ TEST_CASE("CROTON_CC is one program's name, never a shell command") {
   const Setting missing("CROTON_CC", "cc -O3");
   CHECK_THROWS_WITH_AS(open_toolchain(), Contains("CROTON_CC is \"cc -O3\""), CompileError);
   const Setting useless("CROTON_CC", "true");
-  CHECK_THROWS_WITH_AS(value_of(open_toolchain(), "1"), Contains("compiled nothing"), CompileError);
+  CHECK_THROWS_WITH_AS(value_of(open_toolchain(), "1"), Contains("made nothing"), CompileError);
 }
 
 TEST_CASE("libraries loaded together stay apart, and unload") {

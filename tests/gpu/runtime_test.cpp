@@ -66,7 +66,7 @@ extern "C" __global__ void __launch_bounds__(64) ct_kernel0(long *x, const long 
 
 /// `sizes` holds what the kernel does, and how often.
 int launch(void* const* buffers, const std::int64_t* sizes, void*, const void* services,
-           std::int64_t*) {
+           const ct::runtime::Watch*, std::int64_t*) {
   const auto& device = *static_cast<const ct_device*>(services);
   const std::array arguments{reinterpret_cast<std::int64_t>(buffers[0]),
                              reinterpret_cast<std::int64_t>(device.constants), sizes[0]};
@@ -91,7 +91,7 @@ struct Loaded {
 
   /// Gives the last element.
   std::int64_t run(const ct::Array& x, std::int64_t how, std::int64_t times = 1) {
-    CHECK(program.run(std::array{x.data()}, std::array{how, times}, 0, nullptr) == 0);
+    CHECK(program.run(std::array{x.data()}, std::array{how, times}, 0, nullptr, nullptr) == 0);
     gpu::Device::get(0).synchronize();
     return x.to("cpu").values<std::int64_t>().back();
   }

@@ -13,6 +13,7 @@
 #include "cache/settings.hpp"
 #include "cli/train/train.hpp"
 #include "croton/cache.hpp"
+#include "croton/drawing.hpp"
 
 namespace croton::cli {
 namespace {
@@ -30,8 +31,7 @@ class Command {
     app_.require_subcommand(0, 1);
     add_run();
     add_emit();
-    with_model("inspect", "Show a function's inputs, outputs, shared values, sizes and kernels")
-        ->callback([this] { inspect(model()); });
+    add_inspect();
     add_profile();
     add_convert();
     add_train();
@@ -118,11 +118,28 @@ class Command {
     });
   }
 
+  void add_inspect() {
+    CLI::App* command =
+        with_model("inspect", "Show a function's interface, rewrites, kernels and buffers");
+    CLI::Option* drawing =
+        command->add_option("--draw", target_, "Also draw it, to a .svg, .dot or .txt file")
+            ->type_name("FILE");
+    command->add_flag("--optimized", draw_.optimized, "Draw the kernels that the passes made")
+        ->needs(drawing);
+    add_device(command);
+    command->callback([this, drawing] {
+      const Function function = model();
+      inspect(function);
+      if (drawing->count() > 0) draw(function, draw_).save(target_, {});
+    });
+  }
+
   void add_profile() {
     CLI::App* command = with_model("profile", "Time each kernel of one call");
     add_inputs(command);
     command->add_option("--trace", target_, "Also write a trace that Perfetto opens")
         ->type_name("FILE");
+    add_device(command);
     command->callback([this] { profile(model(), inputs_, target_); });
   }
 
@@ -233,6 +250,7 @@ class Command {
   std::string mode_ = "compile";
   FileOptions inputs_;
   FileOptions outputs_;
+  DrawOptions draw_;
   EmitOptions emit_;
   bool self_test_ = false;
   std::string folder_ = ".";

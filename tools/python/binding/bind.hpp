@@ -107,6 +107,7 @@ void bind_function(const Binder& bind);
 void bind_onnx(const Binder& bind);
 void bind_saving(const Binder& bind);
 void bind_data(const Binder& bind);
+void bind_debugging(const Binder& bind);
 void bind_distributed(const Binder& bind);
 void bind_random(const Binder& bind);
 void bind_modules(const Binder& bind);

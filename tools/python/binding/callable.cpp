@@ -89,9 +89,11 @@ nb::object call_on_tensors(const Callable& self, const Matched& matched) {
 }
 
 nb::object call_on_views(const Callable& self, std::span<const ArrayView> arguments) {
-  FreshResults results(self.outputs, self.single);
-  compiler::Access::callable(*self.function).call(arguments, results);
-  return results.take();
+  return interruptibly([&] {
+    FreshResults results(self.outputs, self.single);
+    compiler::Access::callable(*self.function).call(arguments, results);
+    return results.take();
+  });
 }
 
 [[gnu::noinline]] nb::object call_in_general(const Callable& self,
@@ -120,9 +122,11 @@ nb::object call_on_views(const Callable& self, std::span<const ArrayView> argume
       refuse_call("out= cannot hold an output whose shape depends on the data");
     }
   }
-  GivenResults results(matched.out, self.outputs, views);
-  compiler::Access::callable(*self.function).call(views, results);
-  return results.finish(self.single);
+  return interruptibly([&] {
+    GivenResults results(matched.out, self.outputs, views);
+    compiler::Access::callable(*self.function).call(views, results);
+    return results.finish(self.single);
+  });
 }
 
 PyObject* vectorcall(PyObject* object, PyObject* const* values, std::size_t flagged_count,

@@ -22,30 +22,25 @@ namespace {
 /// For the methods that may compile.
 template <auto kMethod>
 auto without_gil(const Function& self) {
-  const WithoutGil unlocked;
-  return (self.*kMethod)();
+  return at_length([&] { return (self.*kMethod)(); });
 }
 
 template <auto kMethod>
 auto reported(const Function& self) {
-  const WithoutGil unlocked;
-  return (self.report().*kMethod)();
+  return at_length([&] { return (self.report().*kMethod)(); });
 }
 
 void compile(const Function& self, const std::optional<std::string>& arch) {
-  const WithoutGil unlocked;
-  arch ? self.compile(*arch) : self.compile();
+  at_length([&] { arch ? self.compile(*arch) : self.compile(); });
 }
 
 std::string assembler_log(const Function& self, const std::string& arch) {
-  const WithoutGil unlocked;
-  return compiler::Access::callable(self).compile(arch)->assembler_log();
+  return at_length([&] { return compiler::Access::callable(self).compile(arch)->assembler_log(); });
 }
 
 std::int64_t workspace_bytes(const Function& self,
                              const std::vector<std::pair<std::string, std::int64_t>>& sizes) {
-  const WithoutGil unlocked;
-  return self.report().workspace_bytes({sizes.begin(), sizes.end()});
+  return at_length([&] { return self.report().workspace_bytes({sizes.begin(), sizes.end()}); });
 }
 
 void emit(const Function& self, const std::string& folder, Argument self_test,
@@ -59,8 +54,7 @@ void emit(const Function& self, const std::string& folder, Argument self_test,
           borrow_array(self_test.part(arrays[i]), self.inputs()[i].dtype()).copy());
     }
   }
-  const WithoutGil unlocked;
-  self.emit(folder, options);
+  at_length([&] { self.emit(folder, options); });
 }
 
 nb::object profile(const Function& self, Argument given) {
@@ -70,10 +64,7 @@ nb::object profile(const Function& self, Argument given) {
     arguments.push_back(borrow_array(given.part(item),
                                      is_extra ? float64 : self.inputs()[arguments.size()].dtype()));
   }
-  const Profile profile = [&] {
-    const WithoutGil unlocked;
-    return self.profile(arguments);
-  }();
+  const Profile profile = at_length([&] { return self.profile(arguments); });
   nb::list kernels;
   for (const auto& [name, lines, runs, seconds, bytes, flops] : profile.kernels)
     kernels.append(write_tuple(name, lines, runs, seconds, bytes, flops));

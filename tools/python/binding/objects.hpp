@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 
 #include "croton/error.hpp"
+#include "host/interrupt.hpp"
 
 namespace croton::python {
 
@@ -67,6 +68,29 @@ class WithoutGil {
  private:
   PyThreadState* state_ = nullptr;
 };
+
+/// Runs work that Ctrl-C may stop, and that changes nothing if it does. Python's handler then runs.
+/// If that raises nothing, the work starts again.
+template <class Work>
+auto interruptibly(const Work& work) {
+  while (true) {
+    try {
+      const runtime::Interruptible scope;
+      return work();
+    } catch (const runtime::Interrupted&) {
+      if (PyErr_CheckSignals() < 0) throw nb::python_error();
+    }
+  }
+}
+
+/// The same, without the GIL.
+template <class Work>
+auto at_length(const Work& work) {
+  return interruptibly([&] {
+    const WithoutGil unlocked;
+    return work();
+  });
+}
 
 /// Sets the Python exception that stands for `error`.
 void set_python_error(const Error& error);

@@ -16,6 +16,7 @@ from croton._activations import *
 from croton._arrays import *
 from croton._control_flow import *
 from croton._creation import *
+from croton._debugging import *
 from croton._dtypes import *
 from croton._elementary import *
 from croton._elementwise import *

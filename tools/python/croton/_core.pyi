@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from croton._arrays import Array
 from croton._data import Table
+from croton._debugging import Drawing
 from croton._function import Function
 from croton._random import Stream
 from croton._typing import DType, Shared, Size, Tensor
@@ -45,6 +46,14 @@ Function_compile: Callable[..., None]
 Function_device: Callable[..., str]
 Function_emit: Callable[..., None]
 Function_explain: Callable[..., str]
+Drawing_dot: Callable[..., str]
+Drawing_svg: Callable[..., str]
+Drawing_text: Callable[..., str]
+Drawing_save: Callable[..., None]
+draw_function: Callable[..., Drawing]
+draw_tensors: Callable[..., Drawing]
+debug_print: Callable[..., Tensor]
+assert_that: Callable[..., Tensor]
 Function_profile: Callable[..., tuple[list[Any], float, str, str]]
 Function_inputs: Callable[..., list[Tensor]]
 Function_mode: Callable[..., str]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 from croton import _core
+from croton._debugging import notebook_svg
 from croton._errors import DTypeError, Error, located
 from croton._profile import Profile
 from croton._tensor import Tensor
@@ -92,7 +93,7 @@ class Function(_core.Compiled):
         return _core.Function_source(self)
 
     def explain(self) -> str:
-        """The kernels, with the lines that they came from, and the workspace."""
+        """The rewrites that fired, the kernels with their lines, the buffers and the workspace."""
         return _core.Function_explain(self)
 
     def profile(self, *arrays: ArrayLike) -> Profile:
@@ -144,6 +145,9 @@ class Function(_core.Compiled):
 
     def __copy__(self) -> Function:
         return self
+
+    def _repr_svg_(self) -> str | None:
+        return notebook_svg(self)
 
     def __repr__(self) -> str:
         return f"Function({self.inputs} -> {self.outputs[0] if self._single else self.outputs})"

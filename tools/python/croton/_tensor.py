@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from croton import _core, _elementwise, _indexing, _manipulation, _ordering, _products, _reductions
+from croton._debugging import notebook_svg
 from croton._errors import DTypeError, ShapeError, located
 from croton._inspection import Device, check_device
 
@@ -212,6 +213,9 @@ class Tensor:
 
     def __deepcopy__(self, memo: object) -> Tensor:
         return self
+
+    def _repr_svg_(self) -> str | None:
+        return notebook_svg(self)
 
     def __repr__(self) -> str:
         name = f"{self.name!r}, " if self.name else ""

@@ -5,7 +5,7 @@ package_files = [
   '_manipulation.py', '_nesting.py', '_onnx.py', '_ordering.py', '_products.py', '_profile.py', '_random.py', '_reductions.py',
   '_signals.py', '_size.py', '_special.py', '_tables.py', '_tensor.py', '_transforms.py',
   '_trees.py', '_typing.py', 'cache.py', 'linalg.py', 'py.typed',
-  '_cudnn.py', 'cudnn.py', 'random.py',
+  '_debugging.py', '_cudnn.py', 'cudnn.py', 'random.py',
   '_solvers.py', 'solvers.py',
 ]
 package_files += ['_data.py', 'data.py', '_distributed.py', 'distributed.py']

@@ -4,7 +4,7 @@
 
 #include "distributed/all_reduce.hpp"
 #include "function/callable.hpp"
-#include "function/executable.hpp"
+#include "function/gpu_executable.hpp"
 #include "function/pipeline.hpp"
 
 namespace croton {
@@ -17,32 +17,71 @@ constexpr std::size_t kMostEvents = 100000;
 constexpr int kMostCalls = 20;
 constexpr std::chrono::milliseconds kPatience{300};
 
-/// Begins as the generated code's `ct_timed_host`.
-struct TimedHost {
-  runtime::Host host;
-  void (*mark)(const void* self, int kernel);
-  Profile* profile;
-  Clock::time_point start;
-  mutable Profile::Event open{-1};
+/// Records one call from its marks. Each ends the kernel before it.
+class Stopwatch {
+ public:
+  /// A device other than the host is waited for at every mark.
+  Stopwatch(std::size_t kernels, int device)
+      : profile{std::vector<Profile::Kernel>(kernels)}, device_(device) {
+    profile.events.reserve(kMostEvents);  // A mark must not throw.
+    mark(-1);
+    start_ = Clock::now();
+  }
+
+  void mark(int kernel) {
+    try {
+      if (device_ != kHostMemory) runtime::gpu::Device::get(device_).synchronize();
+    } catch (const DeviceError&) {
+      return;  // The call's next request meets the same fault.
+    }
+    profile.seconds = std::chrono::duration<double>(Clock::now() - start_).count();
+    if (open_.kernel >= 0) {
+      open_.seconds = profile.seconds - open_.start;
+      profile.kernels[open_.kernel].seconds += open_.seconds;
+      ++profile.kernels[open_.kernel].runs;
+      if (profile.events.size() < kMostEvents) profile.events.push_back(open_);
+    }
+    open_ = {kernel, profile.seconds};
+  }
+
+  Profile profile;
+
+ private:
+  int device_;
+  Clock::time_point start_;
+  Profile::Event open_{-1};
 };
 
-void mark(const void* self, int kernel) {
-  const auto& timed = *static_cast<const TimedHost*>(self);
-  Profile& profile = *timed.profile;
-  profile.seconds = std::chrono::duration<double>(Clock::now() - timed.start).count();
-  if (Profile::Event& last = timed.open; last.kernel >= 0) {
-    last.seconds = profile.seconds - last.start;
-    profile.kernels[last.kernel].seconds += last.seconds;
-    ++profile.kernels[last.kernel].runs;
-    if (profile.events.size() < kMostEvents) profile.events.push_back(last);
+/// A function's code with marks.
+struct Marked {
+  std::vector<passes::StepSummary> summaries;
+  std::function<void(void* const* buffers, std::span<const std::int64_t> sizes,
+                     const compiler::Audience& audience)>
+      run;
+};
+
+Marked compile_marked(const compiler::Callable& callable) {
+  constexpr codegen::Extras kExtras{.stops = true, .marks = true};
+  const ir::Program& program = callable.program;
+  compiler::Plans plans = compiler::plans_for(program, callable.options);
+  if (callable.device == kHostMemory) {
+    const codegen::Source source = compiler::cpu_source(program, std::move(plans.call), kExtras);
+    const auto code = std::make_shared<compiler::Executable>(program, std::move(plans), source);
+    return {source.marked, [code](auto buffers, auto sizes, const auto& audience) {
+              code->run(buffers, sizes, 0, audience);
+            }};
   }
-  timed.open = {kernel, profile.seconds};
+  const codegen::GpuSource source =
+      compiler::gpu_source(program, std::move(plans.call), callable.options, kExtras);
+  const auto code = std::make_shared<compiler::GpuExecutable>(program, callable.options,
+                                                              callable.device, &source);
+  return {source.marked, std::bind_front(&compiler::GpuExecutable::run, code)};
 }
 
 /// One array per buffer of the entry point. Shared values are copies, so that they stay as they
 /// are.
 ir::Arrays buffers_for(const ir::Program& program, const ir::Arrays& arguments,
-                       const compiler::Binding& binding) {
+                       const compiler::Binding& binding, const std::string& device) {
   ir::Arrays arrays;
   for (std::size_t i = 0; i < arguments.size(); ++i)
     arrays.push_back(arguments[i].to("cpu").astype(program.declared[i].dtype()));
@@ -50,13 +89,14 @@ ir::Arrays buffers_for(const ir::Program& program, const ir::Arrays& arguments,
   arrays = ir::joined(std::move(arrays), program.constants);
   for (std::size_t i = 0; i < program.result_count(); ++i)
     arrays.push_back(Array::empty(program.graph.outputs[i].dtype(), binding.result_shapes[i]));
+  for (Array& array : arrays) array = array.to(device);
   return arrays;
 }
 
 std::string json_string(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {
-    const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
+    const bool is_plain = static_cast<unsigned char>(c) >= ' ' && c != '"' && c != '\\';
     quoted +=
         is_plain ? std::string(1, c) : fmt::format("\\u{:04x}", static_cast<unsigned char>(c));
   }
@@ -68,37 +108,29 @@ std::string json_string(std::string_view text) {
 Profile Function::profile(const std::vector<Array>& arguments, Site site) const {
   const ir::PublicCall call("profile", site);
   const ir::Program& program = callable_->program;
-  if (callable_->options.device != "cpu")
-    ir::fail<DeviceError>(
-        "times only the CPU's kernels; on a GPU, run the program under Nsight Systems");
   std::vector<ArrayView> views;
   views.reserve(arguments.size());
   for (const Array& argument : arguments) views.push_back(argument.view());
   const auto binding = compiler::Binder(program, ir::current_origin()).bind(views);
-  const ir::Arrays arrays = buffers_for(program, arguments, *binding);
+  const ir::Arrays arrays = buffers_for(program, arguments, *binding, device());
   std::vector<void*> buffers;
   for (const Array& array : arrays) buffers.push_back(array.data());
 
-  compiler::Plans plans = compiler::plan_with_preparation(program);
-  const codegen::Source source =
-      compiler::source_of(program, std::move(plans.call), {.marks = true});
-  const std::string text = compiler::loadable(source, plans.prepared_bytes);
-  const compiler::Executable code(program, std::move(plans), text);
+  const Marked code = compile_marked(*callable_);
 
   Profile best;
   const Clock::time_point deadline = Clock::now() + kPatience;
   // All ranks must make equally many calls, whatever their clocks say.
   const bool may_repeat = !ir::waits_for_ranks(program.graph);
   for (int i = 0; i < 2 || (may_repeat && i < kMostCalls && Clock::now() < deadline); ++i) {
-    Profile profile{std::vector<Profile::Kernel>(source.marked.size())};
-    profile.events.reserve(best.events.size());
-    const TimedHost timed{runtime::host(), mark, &profile, Clock::now()};
-    code.run(buffers.data(), binding->size_values, timed.host);
-    mark(&timed, -1);
-    if (i == 0 || profile.seconds < best.seconds) best = std::move(profile);
+    Stopwatch watch(code.summaries.size(), callable_->device);
+    code.run(buffers.data(), binding->size_values,
+             {.sees_prints = false, .mark = [&](int kernel) { watch.mark(kernel); }});
+    watch.mark(-1);
+    if (i == 0 || watch.profile.seconds < best.seconds) best = watch.profile;
   }
-  for (std::size_t i = 0; i < source.marked.size(); ++i) {
-    const passes::StepSummary& summary = source.marked[i];
+  for (std::size_t i = 0; i < code.summaries.size(); ++i) {
+    const passes::StepSummary& summary = code.summaries[i];
     Profile::Kernel& kernel = best.kernels[i];
     const auto total = [&](const Size& size) {
       return static_cast<double>(ir::value_of(ir::upper_bound(size), binding->sizes)) *

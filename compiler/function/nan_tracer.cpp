@@ -1,0 +1,153 @@
+#include "function/nan_tracer.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <cmath>
+
+#include "ir/provenance.hpp"
+#include "scalar/scalar_op.hpp"
+#include "values/extents.hpp"
+#include "values/text.hpp"
+
+namespace croton::compiler {
+namespace {
+
+constexpr std::uint32_t kNew = 0;
+constexpr std::uint32_t kGiven = 1;
+constexpr std::uint32_t kFirstMaker = 2;
+/// The payload of a float32, which is the top of a float64's.
+constexpr std::uint32_t kLastTag = (1U << 22U) - 1;
+constexpr unsigned kTagShift = 29;
+
+bool is_nan_at(const Array& array, std::int64_t position) {
+  return is_floating(array.dtype()) && std::isnan(runtime::load(array, position).real);
+}
+
+/// `array`, or a copy in which each NaN that `needs_tag` has the tag that `tag_for` gives.
+template <class Test, class Choice>
+Array tagged(const Array& array, const Test& needs_tag, const Choice& tag_for) {
+  Array result = array;
+  for (std::int64_t i = 0; is_floating(array.dtype()) && i < array.size(); ++i) {
+    if (!is_nan_at(array, i) || !needs_tag(i)) continue;
+    const std::uint64_t payload = std::uint64_t{tag_for(i)} << kTagShift;
+    if (runtime::is_half(array.dtype())) continue;
+    if (result.data() == array.data()) result = array.copy();
+    // The sign stays, since copysign shows it.
+    const double nan = std::bit_cast<double>(std::bit_cast<std::uint64_t>(double{NAN}) | payload);
+    runtime::store(result, i, {.real = std::copysign(nan, runtime::load(array, i).real)});
+  }
+  return result;
+}
+
+/// Formulas and rules spell "outside the domain" with a constant. Any other is the user's own.
+bool is_formula_constant(const ir::Origin& origin) {
+  const ir::ScalarOp* op = ir::find_scalar_op(origin.operation != nullptr ? origin.operation : "");
+  return origin.derivative || (op != nullptr && op != &ir::kWhere);
+}
+
+/// ": sqrt(-1) at [2]"
+std::string detail_of(const ir::Node& node, const ir::Arrays& inputs, const Array& result,
+                      std::int64_t position) {
+  if (node.op == ir::Op::constant) return ", from an operand outside its domain";
+  std::string text;
+  if (node.op == ir::Op::map) {
+    std::vector<std::string> operands;
+    for (const Array& input : inputs)
+      operands.push_back(runtime::text_of(runtime::load(input, position), input.dtype()));
+    const ir::ScalarOp* op = node.attributes.scalar;
+    text = fmt::format(", as {}({})", op == &ir::kChain ? "multiply" : op->name,
+                       fmt::join(operands, ", "));
+  }
+  runtime::Extents index = result.shape();
+  for (auto size = index.rbegin(); size != index.rend(); ++size)
+    position /= std::exchange(*size, position % *size);
+  return index.empty() ? text : text + " at " + runtime::describe(index);
+}
+
+}  // namespace
+
+ir::Arrays NanTracer::as_given(ir::Arrays arrays) {
+  for (Array& array : arrays)
+    array = tagged(array, [](std::int64_t) { return true; }, [](std::int64_t) { return kGiven; });
+  return arrays;
+}
+
+NanTracer::Call NanTracer::call_of(const ir::Origin& origin) {
+  return {origin.site.file, origin.site.line, origin.operation, origin.derivative};
+}
+
+std::optional<NanTracer::Tag> NanTracer::tag_at(const Array& array, std::int64_t position) const {
+  if (!is_nan_at(array, position)) return std::nullopt;
+  if (runtime::is_half(array.dtype())) return in_halves_;
+  const auto bits = std::bit_cast<std::uint64_t>(runtime::load(array, position).real);
+  const auto tag = static_cast<Tag>(bits >> kTagShift) & kLastTag;
+  return tag < kFirstMaker + makers_.size() ? tag : kNew;
+}
+
+NanTracer::Tag NanTracer::first_tag(const ir::Arrays& arrays) const {
+  for (const Array& array : arrays) {
+    for (std::int64_t i = 0; is_floating(array.dtype()) && i < array.size(); ++i) {
+      if (const auto tag = tag_at(array, i)) return *tag;
+    }
+  }
+  return kNew;
+}
+
+NanTracer::Tag NanTracer::blame(const ir::Node& node, const ir::Arrays& inputs, const Array& result,
+                                std::int64_t position) {
+  if (node.op == ir::Op::constant && !is_formula_constant(node.origin)) return kGiven;
+  for (std::size_t i = 0; node.op == ir::Op::map && i < inputs.size(); ++i) {
+    if (const auto tag = tag_at(inputs[i], position)) return *tag;
+  }
+  const auto [entry, is_new] =
+      tags_.emplace(&node, std::min<std::size_t>(kFirstMaker + makers_.size(), kLastTag));
+  if (is_new) {
+    makers_.push_back(
+        {node.origin, detail_of(node, inputs, result, position), node.op == ir::Op::constant});
+  }
+  return entry->second;
+}
+
+void NanTracer::operator()(const ir::Node& node, const ir::Arrays& inputs, ir::Arrays& results) {
+  const Tag taken = first_tag(inputs);
+  const bool is_own =
+      taken >= kFirstMaker && call_of(makers_[taken - kFirstMaker].origin) == call_of(node.origin);
+  if (taken != kNew && !is_own) taken_in_.emplace(call_of(node.origin), taken);
+  const bool is_cast = node.attributes.scalar == &ir::kCast;
+  for (Array& result : results) {
+    const auto needs_tag = [&](std::int64_t i) {
+      return is_cast || node.op == ir::Op::constant || tag_at(result, i) == kNew;
+    };
+    result = tagged(result, needs_tag, [&](std::int64_t i) {
+      // A routine may answer a NaN with one of its own.
+      const Tag tag =
+          node.op == ir::Op::routine && taken != kNew ? taken : blame(node, inputs, result, i);
+      if (runtime::is_half(result.dtype())) in_halves_ = tag;
+      return tag;
+    });
+  }
+}
+
+void NanTracer::refuse_new_nan(const ir::Arrays& results) const {
+  std::optional<Tag> earliest;
+  for (const Array& result : results) {
+    for (std::int64_t i = 0; is_floating(result.dtype()) && i < result.size(); ++i) {
+      Tag tag = tag_at(result, i).value_or(kNew);
+      // A formula also gives its constant for an operand that was NaN already.
+      for (std::size_t hops = 0; tag >= kFirstMaker && hops < makers_.size(); ++hops) {
+        const Maker& maker = makers_[tag - kFirstMaker];
+        const auto source = taken_in_.find(call_of(maker.origin));
+        if (!maker.is_constant || source == taken_in_.end()) break;
+        tag = source->second;
+      }
+      if (tag >= kFirstMaker) earliest = std::min(earliest.value_or(tag), tag);
+    }
+  }
+  if (!earliest) return;
+  const Maker& maker = makers_[*earliest - kFirstMaker];
+  throw Error(maker.origin.site, fmt::format("{}: made the first NaN{}",
+                                             ir::operation_of(maker.origin), maker.detail));
+}
+
+}  // namespace croton::compiler

@@ -1,0 +1,117 @@
+#include "control/control.hpp"
+#include "inspect/buffer_names.hpp"
+#include "inspect/diagram.hpp"
+#include "ir/provenance.hpp"
+#include "ir/rewrite.hpp"
+#include "values/text.hpp"
+
+namespace croton::compiler {
+namespace {
+
+using ir::Op;
+using Kind = Diagram::Kind;
+
+std::string type_text(const Tensor& tensor) { return runtime::printable(ir::describe(tensor)); }
+
+/// Leaves out what the user did not write: broadcasts, checks of sizes, and all that only keeps
+/// those alive. Prints and assertions are listed as effects.
+ir::Graph as_written(const ir::Graph& graph) {
+  Tensors reports;
+  ir::Graph plain = ir::rewrite(graph, [&](const ir::NodePtr& node, const ir::NodePtr&) -> Tensors {
+    if (node->op == Op::print || node->op == Op::check) reports.push_back(ir::output_of(node));
+    return node->op == Op::after || node->op == Op::broadcast ? Tensors{node->inputs[0]}
+                                                              : Tensors();
+  });
+  plain.effects = std::move(reports);
+  return plain;
+}
+
+std::string title_of(const ir::Node& node) {
+  const ir::ScalarOp* op = node.attributes.scalar;
+  if (node.op == Op::map) return std::string(op->name);
+  if (node.op == Op::reduce) return fmt::format("reduce {}", op->name);
+  if (node.op == Op::size) return runtime::printable(node.attributes.sizes[0].text());
+  const bool is_number = node.op == Op::constant && node.attributes.value.size() == 1;
+  return is_number ? runtime::text_of(runtime::load(node.attributes.value, 0), node.types[0].dtype)
+                   : std::string(node.primitive->name);
+}
+
+class Sketcher {
+ public:
+  /// Gives the boxes of the graph's outputs. `arguments` holds those that a body's inputs come
+  /// from.
+  std::vector<int> add_graph(const ir::Graph& given, const std::vector<int>& arguments, int group) {
+    const ir::Graph graph = as_written(given);
+    ir::TensorMap<int> boxes;
+    const auto boxes_of = [&](const Tensors& tensors) {
+      std::vector<int> found;
+      for (const Tensor& tensor : tensors) found.push_back(boxes.at(tensor));
+      return found;
+    };
+    ir::TensorMap<std::size_t> positions;
+    for (std::size_t i = 0; i < graph.inputs.size(); ++i) positions.emplace(graph.inputs[i], i);
+    for (const ir::NodePtr& node : ir::topological_order(graph)) {
+      const Tensor first = ir::output_of(node);
+      int box = -1;
+      if (node->op == Op::shared) {
+        box = diagram.add({Kind::input,
+                           name_or_number(first, "shared", shared_++),
+                           type_text(first),
+                           "",
+                           {},
+                           group});
+      } else if (node->op == Op::input) {
+        const std::size_t position = positions.try_emplace(first, positions.size()).first->second;
+        box = diagram.add({Kind::input, name_or_number(first, "in", position), type_text(first), "",
+                           ir::part(arguments, std::min(position, arguments.size()), position + 1),
+                           group});
+      } else {
+        box = add_operation(*node, boxes_of(node->inputs), group);
+      }
+      for (const Tensor& output : ir::outputs_of(node)) boxes[output] = box;
+    }
+    return boxes_of(graph.outputs);
+  }
+
+  Diagram diagram;
+
+ private:
+  int add_operation(const ir::Node& node, std::vector<int> inputs, int group) {
+    if (ir::is_control_flow(node.op)) {
+      const std::vector<int> arguments = ir::part(inputs, node.op == Op::cond ? 1 : 0);
+      inputs.resize(inputs.size() - arguments.size());
+      for (std::size_t i = 0; i < node.attributes.bodies.size(); ++i) {
+        inputs = ir::joined(std::move(inputs), add_graph(node.attributes.bodies[i], arguments,
+                                                         diagram.add_group(node, i, group)));
+      }
+    }
+    const bool is_constant = node.op == Op::constant;
+    const bool has_one_value = node.types.size() == 1 && !ir::is_effect(node.op);
+    return diagram.add({is_constant ? Kind::constant : Kind::operation, title_of(node),
+                        has_one_value ? runtime::printable(ir::describe(node.types[0])) : "",
+                        is_constant ? "" : ir::describe(std::vector{node.origin}),
+                        std::move(inputs), group});
+  }
+
+  std::size_t shared_ = 0;
+};
+
+}  // namespace
+
+Diagram diagram_of(const ir::Definition& definition) {
+  Tensors results = definition.outputs;
+  std::vector<std::string> titles;
+  for (std::size_t i = 0; i < results.size(); ++i) titles.push_back(fmt::format("out{}", i));
+  for (const auto& [target, value] : definition.updates) {
+    results.push_back(value);
+    titles.push_back("new " +
+                     (target.name().empty() ? "value" : runtime::printable(target.name())));
+  }
+  Sketcher sketcher;
+  const std::vector<int> boxes = sketcher.add_graph({definition.inputs, results}, {}, -1);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    sketcher.diagram.add({Kind::output, titles[i], type_text(results[i]), "", {boxes[i]}});
+  return std::move(sketcher.diagram);
+}
+
+}  // namespace croton::compiler

@@ -1,0 +1,61 @@
+#include "primitives/printing.hpp"
+
+#include <cstdio>
+
+#include "ir/build.hpp"
+#include "ir/rewrite.hpp"
+#include "values/extents.hpp"
+
+namespace croton::ir {
+namespace {
+
+Arrays evaluate_print(const Evaluation& evaluation) {
+  write_printed(evaluation.node, evaluation.inputs[0].shape(), evaluation.inputs[0].data());
+  return {Array::scalar(true)};
+}
+
+Tensors batch_print(const Batch& batch) {
+  return {print(batch.batched(), batch.node.attributes.name)};
+}
+
+NodePtr without_effects(const NodePtr& node, const std::vector<Op>& kinds) {
+  std::vector<Graph> bodies;
+  for (const Graph& body : node->attributes.bodies) bodies.push_back(without_effects(body, kinds));
+  return with_bodies(node, std::move(bodies));
+}
+
+}  // namespace
+
+const Primitive kPrint{"print", Op::print, evaluate_print, nullptr, batch_print};
+
+Tensor print(const Tensor& x, std::string label) {
+  return make_node(kPrint, {x}, {.name = std::move(label)}, {bool_, {}});
+}
+
+void write_printed(const Node& print, std::span<const std::int64_t> shape, const void* values) {
+  const ArrayView view{print.inputs[0].dtype(), shape, values};
+  const std::string line = print.attributes.name + runtime::describe(shape) +
+                           runtime::first_values(view, kMostPrinted) + "\n";
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+bool prints(const Node& node) {
+  if (!is_control_flow(node.op)) return node.op == Op::print;
+  return std::ranges::any_of(node.attributes.bodies, [](const Graph& body) {
+    return std::ranges::any_of(topological_order(body),
+                               [](const NodePtr& inner) { return prints(*inner); });
+  });
+}
+
+Graph without_effects(const Graph& graph, const std::vector<Op>& kinds) {
+  return rewrite(graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
+    if (is_control_flow(node->op)) return outputs_of(without_effects(node, kinds));
+    return contains(kinds, node->op) ? Tensors{filled(node->types[0], 1)} : Tensors();
+  });
+}
+
+NodePtr silenced(const NodePtr& node) {
+  return is_control_flow(node->op) ? without_effects(node, {Op::print}) : node;
+}
+
+}  // namespace croton::ir

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ir/primitive.hpp"
+
+namespace croton::ir {
+
+/// Its name is the line's start, up to the shape. A closed program numbers it as it does failures.
+extern const Primitive kPrint;
+
+constexpr std::int64_t kMostPrinted = 100;
+
+/// Writes the node's line to the standard error. `values` holds up to kMostPrinted elements.
+void write_printed(const Node& print, std::span<const std::int64_t> shape, const void* values);
+
+/// Whether the node is a print, or a loop or branch that holds one at any depth.
+bool prints(const Node& node);
+
+/// The graph without these effects, also in its loops and branches.
+Graph without_effects(const Graph& graph, const std::vector<Op>& kinds);
+/// A loop or branch for a derivative to run again, which must not print again.
+NodePtr silenced(const NodePtr& node);
+
+}  // namespace croton::ir

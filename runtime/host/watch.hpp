@@ -1,0 +1,21 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace croton::runtime {
+
+/// How a caller follows generated code while it runs. Laid out exactly as its `ct_watch`. Any
+/// member may be null unless the code has marks, and no function may throw.
+struct Watch {
+  /// Loops give up once this is set.
+  const std::atomic<int>* stop = nullptr;
+  /// Gets the number of a print node, and its tensor's shape and first values, on the host.
+  void (*print)(const void* context, int node, const std::int64_t* shape,
+                const void* values) = nullptr;
+  /// Called as each kernel starts, in code that was written for a profile.
+  void (*mark)(void* context, int kernel) = nullptr;
+  void* context = nullptr;
+};
+
+}  // namespace croton::runtime
