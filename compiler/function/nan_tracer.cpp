@@ -24,6 +24,13 @@ bool is_nan_at(const Array& array, std::int64_t position) {
   return is_floating(array.dtype()) && std::isnan(runtime::load(array, position).real);
 }
 
+bool holds_infinity(const Array& array) {
+  for (std::int64_t i = 0; is_floating(array.dtype()) && i < array.size(); ++i) {
+    if (std::isinf(runtime::load(array, i).real)) return true;
+  }
+  return false;
+}
+
 /// `array`, or a copy in which each NaN that `needs_tag` has the tag that `tag_for` gives.
 template <class Test, class Choice>
 Array tagged(const Array& array, const Test& needs_tag, const Choice& tag_for) {
@@ -46,7 +53,7 @@ bool is_formula_constant(const ir::Origin& origin) {
   return origin.derivative || (op != nullptr && op != &ir::kWhere);
 }
 
-/// ": sqrt(-1) at [2]"
+/// ", as sqrt(-1) at [2]"
 std::string detail_of(const ir::Node& node, const ir::Arrays& inputs, const Array& result,
                       std::int64_t position) {
   if (node.op == ir::Op::constant) return ", from an operand outside its domain";
@@ -94,6 +101,15 @@ NanTracer::Tag NanTracer::first_tag(const ir::Arrays& arrays) const {
   return kNew;
 }
 
+const ir::Origin* NanTracer::source_of_infinity(const ir::Node& node,
+                                                const ir::Arrays& inputs) const {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto found = infinities_.find(&ir::node_of(node.inputs[i]));
+    if (found != infinities_.end() && holds_infinity(inputs[i])) return found->second;
+  }
+  return nullptr;
+}
+
 NanTracer::Tag NanTracer::blame(const ir::Node& node, const ir::Arrays& inputs, const Array& result,
                                 std::int64_t position) {
   if (node.op == ir::Op::constant && !is_formula_constant(node.origin)) return kGiven;
@@ -103,8 +119,11 @@ NanTracer::Tag NanTracer::blame(const ir::Node& node, const ir::Arrays& inputs, 
   const auto [entry, is_new] =
       tags_.emplace(&node, std::min<std::size_t>(kFirstMaker + makers_.size(), kLastTag));
   if (is_new) {
-    makers_.push_back(
-        {node.origin, detail_of(node, inputs, result, position), node.op == ir::Op::constant});
+    std::string detail = detail_of(node, inputs, result, position);
+    const ir::Origin* source = source_of_infinity(node, inputs);
+    if (source != nullptr && call_of(*source) != call_of(node.origin))
+      detail += "; an infinity came from " + ir::describe(std::vector{*source});
+    makers_.push_back({node.origin, detail, node.op == ir::Op::constant});
   }
   return entry->second;
 }
@@ -114,6 +133,10 @@ void NanTracer::operator()(const ir::Node& node, const ir::Arrays& inputs, ir::A
   const bool is_own =
       taken >= kFirstMaker && call_of(makers_[taken - kFirstMaker].origin) == call_of(node.origin);
   if (taken != kNew && !is_own) taken_in_.emplace(call_of(node.origin), taken);
+  if (std::ranges::any_of(results, holds_infinity) && !ir::is_control_flow(node.op)) {
+    const bool is_first = std::ranges::none_of(inputs, holds_infinity);
+    infinities_[&node] = is_first ? &node.origin : source_of_infinity(node, inputs);
+  }
   const bool is_cast = node.attributes.scalar == &ir::kCast;
   for (Array& result : results) {
     const auto needs_tag = [&](std::int64_t i) {

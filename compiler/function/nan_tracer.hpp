@@ -36,9 +36,12 @@ class NanTracer {
   Tag blame(const ir::Node& node, const ir::Arrays& inputs, const Array& result,
             std::int64_t position);
   Tag first_tag(const ir::Arrays& arrays) const;
+  /// Where an infinity among the node's operands began, or null. Most NaNs are made of one.
+  const ir::Origin* source_of_infinity(const ir::Node& node, const ir::Arrays& inputs) const;
 
   std::vector<Maker> makers_;
   std::unordered_map<const ir::Node*, Tag> tags_;
+  std::unordered_map<const ir::Node*, const ir::Origin*> infinities_;
   /// A NaN that each call has taken in from another.
   std::map<Call, Tag> taken_in_;
   /// Halves have no room for a tag, so their NaNs count as the last one that became a half.

@@ -5,6 +5,7 @@
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 #include "values/extents.hpp"
+#include "values/text.hpp"
 
 namespace croton::ir {
 namespace {

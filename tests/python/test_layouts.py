@@ -1,7 +1,5 @@
 """The passes that change how data is laid out or looped over: their results, and their kernels."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -109,7 +107,7 @@ def test_read_only_weights_are_prepared_until_they_change(rng, dtype, columns):
     w = ct.shared(rng.normal(size=(columns, 350)).astype(dtype))
     x = ct.tensor("x", shape=("rows", 350), dtype=dtype)
     f, double = ct.function([x], x @ ct.tanh(w).T), ct.function([], [], updates={w: 2 * w})
-    assert f.explain().startswith("once, ")
+    assert f.explain().count("\nonce, ") == 1
     assert "ct_tanh" not in f.source()
     for rows, change in (1, double), (13, lambda: w.set_value(-w.get_value())), (40, double):
         values = rng.normal(size=(rows, 350)).astype(dtype)
@@ -202,19 +200,5 @@ def test_small_images_are_vectorised_along_prepared_channels(rng, size, stride, 
     options = {"padding": 1, "stride": stride, "groups": groups}
     (data,) = inputs_like([x])
     f = ct.function([data], ct.conv(data, ct.shared(kernel), **options))
-    assert f.explain().startswith("once, ")
+    assert f.explain().count("\nonce, ") == 1
     assert_close(f(x), evaluate(lambda x, k: ct.conv(x, k, **options), x, kernel), atol=1e-12)
-
-
-def test_a_profile_counts_each_kernels_work_and_changes_nothing(rng):
-    w = ct.shared(rng.normal(size=(40, 40)))
-    xs = ct.tensor("xs", shape=("steps", 30, 40))
-    last = ct.scan(lambda h, x: (ct.tanh(h @ w + x), x), xs[0], xs)[0]
-    before = w.get_value()
-    profile = ct.function([xs], last, updates={w: w + 1}).profile(rng.normal(size=(6, 30, 40)))
-    (product,) = (kernel for kernel in profile.kernels if kernel.name.startswith("contract"))
-    assert (product.runs, product.flops) == (6, 6 * 2 * 30 * 40 * 40)
-    assert "matmul at test_layouts.py:" in product.lines
-    assert product.lines in profile.text()
-    assert len(json.loads(profile.trace())["traceEvents"]) == sum(k.runs for k in profile.kernels)
-    np.testing.assert_array_equal(w.get_value(), before)

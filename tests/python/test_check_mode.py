@@ -1,0 +1,105 @@
+"""mode="check" names the line that made a NaN."""
+
+import inspect
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import croton as ct
+
+
+def blamed(build, *values, dtype="float64"):
+    """The source of the line that the error names, and the rest of its message."""
+    x = ct.tensor("x", np.shape(values), dtype)
+    with pytest.raises(ct.Error) as error:
+        ct.function([x], build(x), mode="check")(np.array(values, dtype))
+    line, message = re.fullmatch(r".*test_check_mode.py:(\d+): (.*)", str(error.value)).groups()
+    return inspect.findsource(blamed)[0][int(line) - 1].strip(), message
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16"])
+def test_a_value(dtype):
+    def build(x):
+        root = ct.sqrt(x - 1)
+        return ct.sum(ct.tanh(root[::-1]) * 2)
+
+    assert blamed(build, 2, 0, dtype=dtype) == (
+        "root = ct.sqrt(x - 1)",
+        "sqrt: made the first NaN, as sqrt(-1) at [1]",
+    )
+
+
+def test_a_gradient():
+    def build(x):
+        squares = ct.sum(x * x)
+        length = ct.sqrt(squares)
+        return ct.grad(length, x)
+
+    line, message = blamed(build, 0, 0)
+    assert line == "squares = ct.sum(x * x)"
+    assert message.startswith("gradient of multiply: made the first NaN, as multiply(inf, 0)")
+    assert "an infinity came from gradient of sqrt at test_check_mode.py:" in message
+
+
+def test_a_nan_that_is_discarded_is_not_blamed():
+    def build(x):
+        logs = ct.log(x)
+        late = ct.asin(logs)
+        return ct.where(x > 0, late, 0)
+
+    assert blamed(build, -1, 1, 100)[0] == "late = ct.asin(logs)"
+
+
+@pytest.mark.parametrize("loop", ["scan", "while"])
+def test_inside_a_loop(loop):
+    def step(c):
+        halved = c / 2
+        return ct.log(halved)
+
+    def build(x):
+        if loop == "scan":
+            return ct.scan(lambda c, _: (step(c), None), x, length=5)[0]
+        return ct.while_loop(lambda c: ct.all(c != 7), step, x, max_steps=5)
+
+    assert blamed(build, 50)[0] == "return ct.log(halved)"
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x: ct.erfinv(x),
+        lambda x: ct.gamma(x),
+        lambda x: ct.exp(ct.log(x)),
+        lambda x: ct.linalg.cholesky(ct.diag(x)),
+        lambda x: (x * np.inf) @ np.array([1.0, -1.0]),
+    ],
+)
+def test_formulas_rules_routines_and_products(build):
+    assert "made the first NaN" in blamed(build, -2, -2)[1]
+
+
+@pytest.mark.parametrize(
+    "function", [ct.exp, ct.sign, ct.erfinv, ct.digamma, ct.softmax, ct.sort, ct.cumsum, ct.max]
+)
+def test_a_given_nan_is_no_fault(function):
+    x = ct.vector("x")
+    y = [function(x), ct.where(x > 0, np.nan, x)]
+    values = np.array([0.5, np.nan, -0.25])
+    values.view("uint64")[1] |= 2 << 29  # The payload of some maker.
+    for found, expected in zip(
+        *(ct.function([x], y, mode=m)(values) for m in ("check", "compile")), strict=True
+    ):
+        assert_array_equal(found, expected)
+
+
+def test_a_new_nan_beside_a_given_one():
+    assert blamed(lambda x: ct.log(x), np.nan, -1)[1].endswith("log(-1) at [1]")
+
+
+def test_an_update_that_would_be_nan_is_refused():
+    w = ct.shared(np.array([1.0, -1.0]))
+    with pytest.raises(ct.Error, match="log: made the first NaN"):
+        ct.function([], updates={w: ct.log(w)}, mode="check")()
+    assert_array_equal(w.get_value(), [1, -1])
