@@ -10,7 +10,6 @@
 #include "croton/error.hpp"
 #include "function/progress.hpp"
 #include "host/environment.hpp"
-#include "host/interrupt.hpp"
 #include "toolchain/toolchain.hpp"
 
 namespace croton::compiler {
@@ -90,7 +89,6 @@ Loaded load_or_compile(std::string_view canonical_graph,
     }
     if (!loaded.library) {
       const Progress progress;
-      runtime::watch_for_interrupt();
       const std::string source = make_source();
       Progress::begin_stage("machine code");
       const std::string image = compile(toolchain, target, source);

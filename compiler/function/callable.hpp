@@ -6,6 +6,7 @@
 #include "function/binder.hpp"
 #include "function/result_sink.hpp"
 #include "host/fork_safe_mutex.hpp"
+#include "host/interrupt.hpp"
 #include "interpreter/interpreter.hpp"
 
 namespace croton::compiler {
@@ -28,6 +29,7 @@ class Lazy {
   template <class... Arguments>
   const Value& get(const Arguments&... arguments) const {
     if (const Value* value = value_.load(std::memory_order_acquire)) return *value;
+    runtime::watch_for_interrupt();
     auto made = std::make_unique<const Value>(arguments...);
     const Value* winner = nullptr;
     return value_.compare_exchange_strong(winner, made.get()) ? *made.release() : *winner;

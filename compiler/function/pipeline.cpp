@@ -6,7 +6,6 @@
 #include "function/memory_limit.hpp"
 #include "function/progress.hpp"
 #include "gpu/select_library_calls.hpp"
-#include "host/interrupt.hpp"
 #include "memory/memory.hpp"
 #include "passes.hpp"
 #include "weights/weights.hpp"
@@ -37,7 +36,6 @@ constexpr Pass kPipeline[] = {
 };
 
 ir::Graph optimize(ir::Graph graph) {
-  runtime::watch_for_interrupt();
   const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
   for (const Pass& pass : kPipeline) {
     Progress::begin_stage(pass.name);

@@ -1,8 +1,10 @@
+#include "algebra/node_table.hpp"
 #include "control/control.hpp"
 #include "inspect/buffer_names.hpp"
 #include "inspect/diagram.hpp"
 #include "ir/provenance.hpp"
 #include "ir/rewrite.hpp"
+#include "passes.hpp"
 #include "values/text.hpp"
 
 namespace croton::compiler {
@@ -13,15 +15,18 @@ using Kind = Diagram::Kind;
 
 std::string type_text(const Tensor& tensor) { return runtime::printable(ir::describe(tensor)); }
 
-/// Leaves out what the user did not write: broadcasts, checks of sizes, and all that only keeps
-/// those alive. Prints and assertions are listed as effects.
+/// Leaves out what the user did not write: broadcasts, checks of sizes, counters of steps, and
+/// the copies that derivatives make. Prints and assertions are listed as effects.
 ir::Graph as_written(const ir::Graph& graph) {
   Tensors reports;
-  ir::Graph plain = ir::rewrite(graph, [&](const ir::NodePtr& node, const ir::NodePtr&) -> Tensors {
-    if (node->op == Op::print || node->op == Op::check) reports.push_back(ir::output_of(node));
-    return node->op == Op::after || node->op == Op::broadcast ? Tensors{node->inputs[0]}
-                                                              : Tensors();
-  });
+  passes::NodeTable table;
+  ir::Graph plain = ir::rewrite(
+      passes::prune_bodies(graph), [&](const ir::NodePtr& node, const ir::NodePtr&) -> Tensors {
+        if (node->op == Op::after || node->op == Op::broadcast) return {node->inputs[0]};
+        if (node->op == Op::print || node->op == Op::check)
+          return {reports.emplace_back(ir::output_of(node))};
+        return node->attributes.bodies.empty() ? ir::outputs_of(table.unique(node)) : Tensors();
+      });
   plain.effects = std::move(reports);
   return plain;
 }

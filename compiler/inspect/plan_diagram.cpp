@@ -72,7 +72,14 @@ class Sketcher {
   std::vector<int> add_sources(BufferId id, int group) {
     if (const auto found = writers_.find(id); found != writers_.end()) return found->second;
     const Home home = plan_.buffers[id].home;
-    if (home != Home::argument && home != Home::constant) return {};
+    if (home != Home::argument && home != Home::constant) {
+      // A copy in place has no step: the contents are those last written to the same memory.
+      std::vector<int> latest;
+      for (const auto& [other, boxes] : writers_) {
+        if (plan_.share_memory(id, other)) latest = std::max(latest, boxes);
+      }
+      return writers_[id] = latest;
+    }
     const auto [entry, is_new] = given_.emplace(id, diagram_.boxes.size());
     if (is_new)
       diagram_.add(

@@ -19,12 +19,6 @@ Tensors batch_print(const Batch& batch) {
   return {print(batch.batched(), batch.node.attributes.name)};
 }
 
-NodePtr without_effects(const NodePtr& node, const std::vector<Op>& kinds) {
-  std::vector<Graph> bodies;
-  for (const Graph& body : node->attributes.bodies) bodies.push_back(without_effects(body, kinds));
-  return with_bodies(node, std::move(bodies));
-}
-
 }  // namespace
 
 const Primitive kPrint{"print", Op::print, evaluate_print, nullptr, batch_print};
@@ -50,13 +44,13 @@ bool prints(const Node& node) {
 
 Graph without_effects(const Graph& graph, const std::vector<Op>& kinds) {
   return rewrite(graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
-    if (is_control_flow(node->op)) return outputs_of(without_effects(node, kinds));
-    return contains(kinds, node->op) ? Tensors{filled(node->types[0], 1)} : Tensors();
+    if (contains(kinds, node->op)) return {filled(node->types[0], 1)};
+    if (!is_control_flow(node->op)) return {};
+    std::vector<Graph> bodies;
+    for (const Graph& body : node->attributes.bodies)
+      bodies.push_back(without_effects(body, kinds));
+    return outputs_of(with_bodies(node, std::move(bodies)));
   });
-}
-
-NodePtr silenced(const NodePtr& node) {
-  return is_control_flow(node->op) ? without_effects(node, {Op::print}) : node;
 }
 
 }  // namespace croton::ir

@@ -17,7 +17,5 @@ bool prints(const Node& node);
 
 /// The graph without these effects, also in its loops and branches.
 Graph without_effects(const Graph& graph, const std::vector<Op>& kinds);
-/// A loop or branch for a derivative to run again, which must not print again.
-NodePtr silenced(const NodePtr& node);
 
 }  // namespace croton::ir

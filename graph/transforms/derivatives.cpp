@@ -3,6 +3,7 @@
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/printing.hpp"
 #include "rules/stabilize.hpp"
 #include "transforms/batching.hpp"
 #include "transforms/pull_back.hpp"
@@ -27,6 +28,10 @@ class Differentiable {
     }
     if (options.disconnected == Disconnected::raise) require_connected(y, x);
     y_ = stabilize({.outputs = y}, &x_).outputs;
+    // This is a copy. The original, after which each derivative is placed, does the printing.
+    const Tensors silent = without_effects({.outputs = joined(y_, x_)}, {Op::print}).outputs;
+    y_ = part(silent, 0, y.size());
+    x_ = part(silent, y.size());
   }
 
   Tensors pull(const Tensors& cotangents, Zeros zeros) const {

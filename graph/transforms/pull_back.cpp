@@ -2,7 +2,6 @@
 
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
-#include "primitives/printing.hpp"
 
 namespace croton::ir {
 namespace {
@@ -58,8 +57,7 @@ Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tens
   }
   for (std::size_t position = order.size(); position-- > 0;) {
     const NodePtr& node = order[position];
-    const NodePtr silent = silenced(node);
-    Reverse reverse{*silent, outputs_of(node)};
+    Reverse reverse{*node, outputs_of(node)};
     for (const Tensor& output : reverse.outputs) {
       const Cotangent& sum = sums[output];
       reverse.cotangents.push_back(sum.value);

@@ -33,14 +33,18 @@ def test_a_value(dtype):
 
 def test_a_gradient():
     def build(x):
-        squares = ct.sum(x * x)
-        length = ct.sqrt(squares)
-        return ct.grad(length, x)
+        root = ct.sqrt(x)
+        cost = ct.sum(root * x)
+        return ct.grad(cost, x)
 
-    line, message = blamed(build, 0, 0)
-    assert line == "squares = ct.sum(x * x)"
-    assert message.startswith("gradient of multiply: made the first NaN, as multiply(inf, 0)")
-    assert "an infinity came from gradient of sqrt at test_check_mode.py:" in message
+    line, message = blamed(build, 1, 0)
+    assert line == "root = ct.sqrt(x)"
+    assert re.fullmatch(r"gradient of sqrt: made the first NaN, as .* at \[1\]", message)
+
+
+def test_the_source_of_an_infinity_is_named_too():
+    _, message = blamed(lambda x: (ct.log(x) + 1)[::-1] * x[::-1], 0, 1)
+    assert "multiply(-inf, 0) at [1]; an infinity came from log at test_check_mode.py:" in message
 
 
 def test_a_nan_that_is_discarded_is_not_blamed():

@@ -79,7 +79,7 @@ def test_other_threads_go_on(ctrl_c):
 
 def test_the_passes_stop(ctrl_c):
     x = y = ct.vector("x")
-    for i in range(20_000):
+    for i in range(10_000):
         y = ct.sin(y) * (i + 0.5)
     f, entries = ct.function([x], y), ct.cache.info().entries
     ctrl_c(0.05)

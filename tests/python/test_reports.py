@@ -119,7 +119,7 @@ def test_a_failed_assertion_names_its_line_and_changes_nothing(derive, mode, pri
     with pytest.raises(ct.Error, match=r"test_reports.py:\d+: assert_that: x is negative"):
         f([1.0, -4.0])
     assert calls.get_value() == 2
-    assert printed()[-1].endswith("= 1, -4")
+    assert [line.split("float64")[1] for line in printed()] == ["[2] = 1, 4", "[0]", "[2] = 1, -4"]
 
 
 @pytest.mark.parametrize("derive", [lambda y, x: y, ct.grad])

@@ -87,6 +87,7 @@ auto interruptibly(const Work& work) {
 template <class Work>
 auto at_length(const Work& work) {
   return interruptibly([&] {
+    runtime::watch_for_interrupt();
     const WithoutGil unlocked;
     return work();
   });
