@@ -6,7 +6,6 @@
 #include "function/delivery.hpp"
 #include "function/gpu_executable.hpp"
 #include "function/memory_limit.hpp"
-#include "function/nan_tracer.hpp"
 #include "host/interrupt.hpp"
 #include "ir/shared_state.hpp"
 #include "values/placement.hpp"
@@ -212,8 +211,9 @@ void Callable::run(void** buffers, const Binding& binding) const {
     *next++ = constant.data();
 
   if (options.mode == Mode::compile) return run_compiled(buffers, binding, true);
-  if (options.mode == Mode::check) return run_checked(buffers, binding);
-  Arrays values = interpret(borrowed_inputs(program, buffers, binding), binding);
+  const Arrays inputs = borrowed_inputs(program, buffers, binding);
+  Arrays values = options.mode == Mode::check ? run_checked(*this, inputs, binding)
+                                              : interpret(inputs, binding);
   // A new value may be the old value of another update.
   for (std::size_t i = program.result_count(); i < values.size(); ++i) values[i] = values[i].copy();
   for (std::size_t i = 0; i < values.size(); ++i) store(buffers[destination(i)], values[i]);
@@ -231,28 +231,6 @@ Arrays Callable::interpret(const Arrays& inputs, const Binding& binding,
   runtime::watch_for_interrupt();
   SizeMap sizes = binding.sizes;
   return plain_.get(program).run(inputs, sizes, observe);
-}
-
-void Callable::run_checked(void* const* buffers, const Binding& binding) const {
-  Arrays trial = borrowed_inputs(program, buffers, binding);
-  NanTracer tracer;
-  const Arrays expected = interpret(NanTracer::as_given(trial), binding, std::ref(tracer));
-  tracer.refuse_new_nan(expected);
-  // The compiled code works on copies, so that a mismatch changes nothing.
-  for (Array& input : trial) input = runtime::copy_to(device, input.dtype(), input.view());
-  for (std::size_t i = 0; i < program.result_count(); ++i) {
-    trial.push_back(
-        runtime::empty_on(device, program.graph.outputs[i].dtype(), binding.result_shapes[i]));
-  }
-  std::vector<void*> addresses;
-  for (const Array& array : trial) addresses.push_back(array.data());
-  run_compiled(addresses.data(), binding, false);
-  Arrays found;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    found.push_back(trial[destination(i)].to("cpu"));
-    require_agreement(program.graph.outputs[i], expected[i], found[i].data());
-  }
-  for (std::size_t i = 0; i < found.size(); ++i) store(buffers[destination(i)], found[i]);
 }
 
 std::size_t Callable::destination(std::size_t index) const {

@@ -48,6 +48,11 @@ class Callable {
   ~Callable();
 
   void call(std::span<const ArrayView> arguments, ResultSink& results) const;
+  /// The two ways to run. Each takes what the program's graph does, with shared values locked.
+  void run_compiled(void* const* buffers, const Binding& binding, bool prints) const;
+  ir::Arrays interpret(const ir::Arrays& inputs, const Binding& binding,
+                       const ir::Interpreter::Observer& observe = nullptr) const;
+
   const Executable& executable() const;
   const GpuExecutable& gpu_executable() const;
   /// The code for the function's own device.
@@ -82,10 +87,6 @@ class Callable {
   /// `buffers` holds one address per input and result of the program's graph. This fills in those
   /// of the shared values, which must be locked, and of the constants.
   void run(void** buffers, const Binding& binding) const;
-  void run_compiled(void* const* buffers, const Binding& binding, bool prints) const;
-  ir::Arrays interpret(const ir::Arrays& inputs, const Binding& binding,
-                       const ir::Interpreter::Observer& observe = nullptr) const;
-  void run_checked(void* const* buffers, const Binding& binding) const;
   /// The buffer that result `index` of the program's graph goes to.
   std::size_t destination(std::size_t index) const;
 

@@ -1,10 +1,13 @@
 #pragma once
 
-#include "ir/primitive.hpp"
+#include "function/binder.hpp"
 
 namespace croton::compiler {
 
-/// Throws, naming the output's line, unless the elements at `compiled` are `expected`, to rounding.
-void require_agreement(const Tensor& output, const Array& expected, void* compiled);
+class Callable;
+
+/// A call in Mode::check. Gives one array per output of the program's graph, and changes no input.
+/// Throws for a new NaN, and where compiled and interpreted values differ by more than rounding.
+ir::Arrays run_checked(const Callable& callable, const ir::Arrays& inputs, const Binding& binding);
 
 }  // namespace croton::compiler

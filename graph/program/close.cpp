@@ -165,6 +165,7 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
   }
   const TensorSet declared(graph.inputs.begin(), graph.inputs.end());
   Tensors constants;
+  Tensors printing;
   // The targets come first, so that update i belongs to shared value i.
   for (const NodePtr& node : topological_order(joined(targets, graph.outputs))) {
     const Tensor tensor = node->types.empty() ? Tensor() : output_of(node);
@@ -180,6 +181,7 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
       program.constants.push_back(node->attributes.value);
     }
     if (is_entry_requirement(*node)) program.requirements.push_back(node);
+    if (prints(*node)) printing.push_back(tensor);
   }
   program.updated = targets.size();
   graph.inputs = joined(joined(graph.inputs, program.shared), constants);
@@ -189,6 +191,9 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
   std::vector<Type> types = types_of(graph.inputs);
   for (Type& type : types) type.shape = substitute(type.shape, sizes);
   if (runtime::launch().size > 1) graph.effects = all_reduces_in_order(graph.outputs);
+  // As roots, prints come in the order in which they were written.
+  std::ranges::sort(printing, {}, [](const Tensor& tensor) { return node_of(tensor).serial; });
+  graph.effects = joined(graph.effects, printing);
   std::map<std::int64_t, std::int64_t> all_reduces;
   program.graph = list_effects(instantiate(graph, placeholders(types), sizes, Measures::listed),
                                program.failures, all_reduces, true);

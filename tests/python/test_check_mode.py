@@ -1,4 +1,4 @@
-"""mode="check" names the line that made a NaN."""
+"""mode="check" names the line that made a NaN, or the first that compiled code got wrong."""
 
 import inspect
 import re
@@ -33,13 +33,14 @@ def test_a_value(dtype):
 
 def test_a_gradient():
     def build(x):
-        root = ct.sqrt(x)
-        cost = ct.sum(root * x)
+        powers = np.array([3.0, -2.0]) ** x
+        cost = ct.sum(powers)
         return ct.grad(cost, x)
 
-    line, message = blamed(build, 1, 0)
-    assert line == "root = ct.sqrt(x)"
-    assert re.fullmatch(r"gradient of sqrt: made the first NaN, as .* at \[1\]", message)
+    assert blamed(build, 2, 2) == (
+        "powers = np.array([3.0, -2.0]) ** x",
+        "gradient of pow: made the first NaN, as log(-2) at [1]",
+    )
 
 
 def test_the_source_of_an_infinity_is_named_too():
@@ -107,3 +108,22 @@ def test_an_update_that_would_be_nan_is_refused():
     with pytest.raises(ct.Error, match="log: made the first NaN"):
         ct.function([], updates={w: ct.log(w)}, mode="check")()
     assert_array_equal(w.get_value(), [1, -1])
+
+
+def test_the_first_mismatch_is_named(tmp_path, monkeypatch):
+    """With a compiler that gets one constant wrong."""
+    (tmp_path / "cc").write_text(
+        '#!/bin/sh\nfor a; do case $a in *.c) sed -i s/1.2345/9.0/ "$a";; esac; done\nexec cc "$@"\n'
+    )
+    (tmp_path / "cc").chmod(0o700)
+    monkeypatch.setenv("CROTON_CC", str(tmp_path / "cc"))
+
+    def build(x):
+        shifted = x + 1
+        scaled = shifted * 1.2345
+        return ct.sum(scaled * x)
+
+    assert blamed(build, -1, 1) == (
+        "scaled = shifted * 1.2345",
+        "multiply: element 1 is 18 when compiled, but 2.469 when interpreted",
+    )

@@ -205,6 +205,11 @@ def test_help(words):
     assert f"Usage: croton {words}" in croton(*words.split(), "--help")
 
 
+def test_inspect_draws():
+    croton("inspect", "m.croton", "--draw", "m.dot", "--optimized")
+    assert Path("m.dot").read_text() == ct.draw(ct.load("m.croton"), optimized=True).dot()
+
+
 def test_profile_prints_a_table_and_writes_a_trace():
     table = croton("profile", "m.croton", "-i", "both.npz", "--trace", "trace.json")
     events = json.loads(Path("trace.json").read_text())["traceEvents"]

@@ -355,3 +355,12 @@ def test_the_command(tmp_path, doubled):
     report = devices.run_python(command, "doctor")
     for line in ("CUDA driver: for CUDA", "cuda:0: ", "NVRTC: NVRTC", "cuBLAS: ", "cuDNN: "):
         assert f"\n{line}" in report
+
+
+def test_a_profile_times_each_kernel_and_changes_nothing():
+    x, w = ct.matrix("x"), ct.shared(np.ones((200, 200)))
+    profile = on_gpu([x], ct.sum(ct.tanh(x @ w)), updates={w: 2 * w}).profile(np.ones((100, 200)))
+    (product,) = (kernel for kernel in profile.kernels if kernel.name.startswith("contract"))
+    assert (product.runs, product.flops) == (1, 2 * 100 * 200 * 200)
+    assert all(kernel.seconds > 0 for kernel in profile.kernels)
+    assert_array_equal(w.get_value(), 1)

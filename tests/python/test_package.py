@@ -45,7 +45,8 @@ def test_every_tensor_function_in_cpp_is_in_python():
         inner = re.search(r"^namespace croton::(\w+) \{", header.read_text(), re.MULTILINE)
         namespace = getattr(ct, inner[1]) if inner else ct
         pattern = r"^(?:inline )?(?:Tensors?|\w+Result) (\w+)\("
-        for name in re.findall(pattern, header.read_text(), re.MULTILINE):
+        text = re.sub(r"namespace detail \{.*?\n\}", "", header.read_text(), flags=re.DOTALL)
+        for name in re.findall(pattern, text, re.MULTILINE):
             assert hasattr(namespace, name), f"{name}, from {header.name}"
             found += 1
     assert found > 250

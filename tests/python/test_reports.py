@@ -53,6 +53,13 @@ def test_equal_prints_both_run_and_keep_a_number_weak(mode, printed):
     assert printed() == ["x: float32[] = 2"] * 2 + ["half: float64[] = 0.5"]
 
 
+def test_prints_come_in_the_order_of_writing(mode, printed):
+    x = ct.scalar("x")
+    a, b, c = (ct.debug_print(x, label) for label in "abc")
+    ct.function([x], [c, b * a], mode=mode)(1.0)
+    assert [line[0] for line in printed()] == ["a", "b", "c"]
+
+
 def by_scan(x):
     return ct.scan(lambda c, _: (ct.debug_print(c, "c") * x, None), x, length=3)[0]
 

@@ -59,7 +59,7 @@ def test_a_recurrence_keeps_one_product_per_step_and_direction():
     )[1]
     cost = ct.sum(states * states)
     steps = ct.function([w, u, xs], [cost, *ct.grad(cost, [w, u])]).explain()
-    assert (steps.count("\n  contract"), ("\n" + steps).count("\nscan")) == (2, 2)
+    assert (steps.count("\n    contract"), steps.count("\n  scan")) == (2, 2)
 
 
 def test_small_dynamics_become_one_block_of_scalars():
