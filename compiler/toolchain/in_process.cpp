@@ -11,6 +11,7 @@
 #include "croton/error.hpp"
 #include "host/fork_safe_mutex.hpp"
 #include "toolchain/detachable.hpp"
+#include "host/memory.hpp"
 #include "toolchain/llvm/plugin.hpp"
 #include "toolchain/plugin_config.hpp"
 
@@ -64,6 +65,14 @@ bool is_truncated(const std::string& path) {
   return size < header.e_shoff + std::uint64_t{header.e_shnum} * header.e_shentsize;
 }
 
+// LLVM does not survive running out of memory. It needs about 40 bytes for each of the source.
+void require_room_for(std::string_view source) {
+  const std::size_t megabytes = 64 + source.size() / 10'000;
+  if (!runtime::has_room_for(megabytes << 20)) {
+    throw MemoryError(fmt::format("compiling needs about {} MB of free memory", megabytes));
+  }
+}
+
 }  // namespace
 
 std::optional<Toolchain> find_plugin() {
@@ -94,6 +103,7 @@ std::optional<std::string> open_plugin(const Toolchain& plugin) {
 
 std::string compile_in_process(const Toolchain& plugin, const Target& target,
                                std::string_view source) {
+  require_room_for(source);
   if (const auto failure = open_plugin(plugin)) throw CompileError(*failure);
   const auto output = std::make_shared<std::string>();
   run_detachable(source.size(),

@@ -62,7 +62,7 @@ class Pool {
     if (idle != idle_.rend()) return remove(idle.base() - 1);
     Block block = map(size);
     if (block.start == nullptr) {
-      while (count_ > 0) remove(idle_.begin()).unmap();
+      empty();
       block = map(size);
     }
     return block;
@@ -79,6 +79,10 @@ class Pool {
     ASAN_POISON_MEMORY_REGION(block.base(), block.mapped);
     idle_[count_++] = block;
     bytes_ += block.mapped;
+  }
+
+  void empty() {
+    while (count_ > 0) remove(idle_.begin()).unmap();
   }
 
   std::size_t bytes() const { return bytes_; }
@@ -161,6 +165,18 @@ std::shared_ptr<void> allocate(std::size_t bytes) {
   ASAN_UNPOISON_MEMORY_REGION(block.start, data + bytes - block.start);
   ASAN_POISON_MEMORY_REGION(data + bytes, end - (data + bytes));
   return {data, [](void*) {}, InHeader<char>(block)};
+}
+
+bool has_room_for(std::size_t bytes) {
+  const auto probe = [&] {
+    void* region = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return region != MAP_FAILED && munmap(region, bytes) == 0;
+  };
+  if (probe()) return true;
+  const std::scoped_lock lock(fork_safe_mutex<Pool>());
+  pool.empty();
+  return probe();
 }
 
 std::size_t idle_bytes() {

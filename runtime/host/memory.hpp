@@ -9,6 +9,9 @@ namespace croton::runtime {
 /// Large blocks return to a bounded pool, so that asking again costs no page faults.
 std::shared_ptr<void> allocate(std::size_t bytes);
 
+/// Whether the process's limits allow so much more, if need be once the pool has been emptied.
+bool has_room_for(std::size_t bytes);
+
 /// The size of the blocks that wait in the pool.
 std::size_t idle_bytes();
 

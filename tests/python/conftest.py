@@ -9,15 +9,25 @@ import pytest
 
 pytest.register_assert_rewrite("helpers")
 
+MARKERS = [
+    "full: takes long or much memory, and runs only with --full",
+    "threads: threads or forks do something, so it also runs under TSan",
+    "unsanitized(reason): cannot work under a sanitizer",
+]
+
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where every compiled function runs")
     parser.addoption("--hardware", action="store_true", help="use a real GPU, not the stand-ins")
     parser.addoption("--compiled-in", metavar="FOLDER", help="a cache to share with other runs")
-    parser.addoption("--one-in", type=int, default=1, help="with --device, take a fixed sample")
+    parser.addoption("--one-in", type=int, default=1, help="take a fixed sample")
+    parser.addoption("--full", action="store_true", help="also the tests that are long or large")
+    parser.addoption("--sanitizer", choices=["address", "thread"], help="that of this build")
 
 
 def pytest_configure(config):
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
     device = config.getoption("device")
     if device == "cpu":
         return
@@ -29,17 +39,25 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    """On a device, leaves out what only interprets, and all but the sample."""
-    if config.getoption("device") == "cpu":
-        return
+    """Leaves out all but the sample, and what only interprets if generated code is the subject."""
+    tests_generated_code = config.getoption("device") != "cpu" or config.getoption("one_in") > 1
 
     def is_wanted(item):
         mode = item.callspec.params.get("mode") if hasattr(item, "callspec") else None
-        in_sample = zlib.crc32(item.nodeid.encode()) % config.getoption("one_in") == 0
-        return in_sample and not (isinstance(mode, str) and mode == "interpret")
+        if tests_generated_code and isinstance(mode, str) and mode == "interpret":
+            return False
+        if item.get_closest_marker("full") and not config.getoption("full"):
+            return False
+        return zlib.crc32(item.nodeid.encode()) % config.getoption("one_in") == 0
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
+
+
+def pytest_runtest_setup(item):
+    marker = item.get_closest_marker("unsanitized")
+    if marker and item.config.getoption("sanitizer"):
+        pytest.skip(marker.args[0])
 
 
 @pytest.fixture(scope="session", autouse=True)

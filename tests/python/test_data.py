@@ -117,6 +117,7 @@ def order(loader):
 
 
 @pytest.mark.parametrize("rows", [1, 2, 7, 256, 257, 1000])
+@pytest.mark.threads
 def test_an_epoch_has_each_row_once(rows):
     labels = np.arange(rows)
     images = np.repeat(labels, 6).reshape(rows, 2, 3).astype("float32")
@@ -156,6 +157,7 @@ def test_ranks_cut_the_joint_batch_into_equal_slices():
 
 
 @pytest.mark.parametrize("steps", [0, 2, 4, 5])
+@pytest.mark.threads
 def test_state_resumes_at_the_next_batch(steps):
     rows = np.arange(14)
     loader = Loader(rows, 4, seed=2**63 + 5, prefetch=3)
@@ -188,6 +190,7 @@ def test_a_dict_gives_named_arguments():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.threads
 def test_a_forked_child_goes_on():
     loader = Loader(np.arange(40), 4)
     expected = order(Loader(np.arange(40), 4))[4:]

@@ -182,6 +182,7 @@ def test_training_stays_on_the_device_and_is_replayed():
     assert float(last) == 600 / 4**9
 
 
+@pytest.mark.threads
 def test_threads_share_a_function_and_its_state():
     count = ct.shared(np.int64(0))
     x = ct.vector("x")

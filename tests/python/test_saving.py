@@ -169,6 +169,7 @@ def test_another_process_writes_the_same_bytes():
     assert run(script) == run(script.replace("300", "0"))
 
 
+@pytest.mark.threads
 def test_shared_values_are_saved_together():
     a, b = ct.shared(np.zeros(50_000)), ct.shared(np.zeros(50_000))
     step = ct.function([], [], updates={a: a + 1, b: b + 1}).compile()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 import croton as ct
 
@@ -89,6 +90,7 @@ print(hashlib.sha256(b"".join(r.tobytes() for r in results)).hexdigest())
 """
 
 
+@pytest.mark.threads
 def test_results_do_not_depend_on_the_number_of_threads():
     digests = {
         subprocess.check_output(

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include <array>
-#include <thread>
+#include <future>
 
 #include "croton/error.hpp"
 #include "host/descriptor.hpp"
@@ -53,13 +53,15 @@ std::string link(const std::vector<std::string>& objects) {
   for (const std::string& path : paths) arguments.push_back(path.c_str());
   arguments.insert(arguments.end(), {path_of_library(LIBM_SO), path_of_library(LIBC_SO)});
 
-  std::string image;
-  std::thread reader([&] { image = reading.read_all(); });
+  // lld frees some of its memory only when its thread ends.
   std::string diagnostics;
-  llvm::raw_string_ostream stream(diagnostics);
-  const lld::Result result = lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}});
-  writing = Descriptor();
-  reader.join();
+  auto linking = std::async(std::launch::async, [&] {
+    const Descriptor closed_at_the_end = std::move(writing);
+    llvm::raw_string_ostream stream(diagnostics);
+    return lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  });
+  std::string image = reading.read_all();
+  const lld::Result result = linking.get();
   usable = result.canRunAgain;
   if (result.retCode != 0) throw CompileError(diagnostics);
   return image;

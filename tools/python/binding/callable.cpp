@@ -145,6 +145,8 @@ PyObject* vectorcall(PyObject* object, PyObject* const* values, std::size_t flag
     error.restore();
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
+  } catch (const std::length_error&) {
+    PyErr_NoMemory();
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
   }

@@ -16,6 +16,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     set_python_error(error);
+  } catch (const std::length_error&) {
+    PyErr_NoMemory();  // As nanobind does for std::bad_alloc.
   }
 }
 

@@ -1,5 +1,7 @@
 #include "objects.hpp"
 
+#include <unistd.h>
+
 #include <cstring>
 #include <string_view>
 
@@ -91,13 +93,22 @@ Site python_site() {
   return {};
 }
 
+void regain_gil(PyThreadState* state) {
+  try {
+    PyEval_RestoreThread(state);
+  } catch (...) {
+    // Python is exiting, and ends a daemon thread by unwinding it, which no destructor survives.
+    while (true) pause();
+  }
+}
+
 WithoutGil::WithoutGil() {
   site_without_gil = python_site();
   state_ = PyEval_SaveThread();
 }
 
 WithoutGil::~WithoutGil() {
-  PyEval_RestoreThread(state_);
+  regain_gil(state_);
   site_without_gil = {};
 }
 

@@ -93,6 +93,9 @@ auto at_length(const Work& work) {
   });
 }
 
+/// In place of PyEval_RestoreThread.
+void regain_gil(PyThreadState* state);
+
 /// Sets the Python exception that stands for `error`.
 void set_python_error(const Error& error);
 

@@ -36,7 +36,7 @@ void ReleasingSink::busy(bool started) {
   if (started) {
     state_ = PyEval_SaveThread();
   } else {
-    PyEval_RestoreThread(state_);
+    regain_gil(state_);
   }
 }
 
