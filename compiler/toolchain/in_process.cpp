@@ -10,8 +10,8 @@
 
 #include "croton/error.hpp"
 #include "host/fork_safe_mutex.hpp"
-#include "toolchain/detachable.hpp"
 #include "host/memory.hpp"
+#include "toolchain/detachable.hpp"
 #include "toolchain/llvm/plugin.hpp"
 #include "toolchain/plugin_config.hpp"
 
