@@ -60,7 +60,7 @@ def test_all_but_compiling_needs_no_compiler(python, tmp_path):
         *script("""
             works(slope(mode="interpret"))
             f = slope()
-            assert f.source() and f.explain()
+            assert f.source() and f.explain() and ct.draw(f).dot()
             f.emit(".", name="slope")
             f.save("slope.croton")
             works(ct.load("slope.croton", mode="interpret"))
@@ -73,7 +73,8 @@ def test_all_but_compiling_needs_no_compiler(python, tmp_path):
 def test_compiling_says_what_to_install(python):
     said = python(*CALL, status=1).splitlines()[-1]
     assert "CompileError" in said and "apt install gcc" in said and '"interpret"' in said
-    assert "compiling: PROBLEM: no C compiler" in python(*DOCTOR, status=1)
+    said = python(*DOCTOR, status=1)
+    assert "compiling: PROBLEM: no C compiler" in said and "apt install graphviz" in said
 
 
 def test_cc_serves_without_the_plugin_and_its_cache_without_cc(python):

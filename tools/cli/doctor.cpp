@@ -10,6 +10,7 @@
 #include "host/descriptor.hpp"
 #include "host/host.hpp"
 #include "host/library.hpp"
+#include "host/process.hpp"
 #include "host/usable_cpus.hpp"
 #include "support/support.hpp"
 #include "toolchain/nvrtc.hpp"
@@ -85,6 +86,11 @@ std::string mpi() {
   }
 }
 
+std::string graphviz() {
+  return runtime::find_program("dot").value_or(
+      "not found, and only SVG needs it (on Debian: apt install graphviz)");
+}
+
 }  // namespace
 
 bool doctor() {
@@ -104,6 +110,7 @@ bool doctor() {
   report("threads", threads);
   report("cache", cache_state);
   fmt::print("onnx: {}\n", onnx::is_available() ? "available" : onnx::kUnavailable);
+  report("Graphviz", graphviz);
   report("MPI", mpi);
   report("CUDA driver", cuda_driver);
   report("NVRTC", compiler::describe_nvrtc);
