@@ -16,6 +16,9 @@ subdir('opt-passes')
 subdir('codegen')
 subdir('compiler')
 subdir('gpu')
+if onnx_needs.length() > 0
+  subdir('fuzz')
+endif
 
 # The Python tests build this against an installation. It is listed here for the linter.
 executable('outside', 'installed/main.cpp', dependencies: compiler_dep, build_by_default: false)

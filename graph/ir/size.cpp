@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "ir/node.hpp"
+#include "ir/size_length.hpp"
 
 namespace croton {
 namespace ir {
@@ -52,7 +53,11 @@ std::int64_t floor_divide(std::int64_t a, std::int64_t b) {
   return a / b - static_cast<std::int64_t>(a % b != 0 && (a < 0) != (b < 0));
 }
 
-Size atom_size(Atom atom) { return Polynomial::make(0, {{1, {std::move(atom)}}}); }
+Size atom_size(Atom atom) {
+  Size size = Polynomial::make(0, {{1, {std::move(atom)}}});
+  checked_length(size);
+  return size;
+}
 
 /// All terms, the constant among them as one with no factors.
 std::vector<Term> all_terms(const Size& size) {
@@ -80,7 +85,7 @@ std::optional<Term> divide_term(Term term, const Term& divisor) {
   return term;
 }
 
-/// Long division, for a divisor that is not static.
+/// Long division, for a divisor that is not static. It gives up on a very long quotient.
 std::optional<Size> exact_quotient(Size dividend, const Size& divisor) {
   const auto leading = [](const Size& size) {
     return std::ranges::max(all_terms(size), [](const Term& a, const Term& b) {
@@ -88,10 +93,11 @@ std::optional<Size> exact_quotient(Size dividend, const Size& divisor) {
                                                   : compare_factors(a, b) > 0;
     });
   };
+  constexpr int kMostSteps = 64;
   Size quotient = 0;
-  while (dividend != 0) {
+  for (int steps = 0; dividend != 0; ++steps) {
     const std::optional<Term> term = divide_term(leading(dividend), leading(divisor));
-    if (!term) return std::nullopt;
+    if (!term || steps == kMostSteps) return std::nullopt;
     const Size step = Polynomial::make(0, {*term});
     quotient = quotient + step;
     dividend = dividend - step * divisor;
@@ -205,9 +211,13 @@ Size operator+(const Size& a, const Size& b) {
 Size operator*(const Size& a, const Size& b) {
   if (a.is_static() && b.is_static()) return ir::multiply(a.constant_, b.constant_);
   if (a == 1 || b == 1) return a == 1 ? b : a;
+  const std::vector<ir::Term> left = ir::all_terms(a);
+  const std::vector<ir::Term> right = ir::all_terms(b);
+  ir::require_short(ir::checked_length(a) * std::ssize(right) +
+                    ir::checked_length(b) * std::ssize(left));
   std::vector<ir::Term> terms;
-  for (const ir::Term& x : ir::all_terms(a)) {
-    for (const ir::Term& y : ir::all_terms(b)) {
+  for (const ir::Term& x : left) {
+    for (const ir::Term& y : right) {
       terms.push_back(
           {ir::multiply(x.coefficient, y.coefficient), ir::joined(x.factors, y.factors)});
       std::ranges::sort(terms.back().factors, [](const ir::Atom& p, const ir::Atom& q) {

@@ -7,45 +7,52 @@ namespace {
 
 /// Each level of a proof may branch in two.
 constexpr int kProofDepth = 4;
+/// It also branches over the terms, so a long size must not be tried in every way.
+constexpr std::size_t kMostEffort = 1 << 13;
 
-bool is_nonnegative(const Size& size, int depth);
-
-bool is_nonnegative(const Atom& atom, int depth) {
-  return atom.kind != Atom::Kind::quotient ||
-         (is_nonnegative(atom.first, depth) && is_nonnegative(atom.second, depth));
-}
-
-/// Whether `rest + factor * atom` is never negative, going by the atom's own bounds.
-bool holds_by_bounds(const Size& rest, std::int64_t factor, const Atom& atom, int depth) {
-  if (atom.kind == Atom::Kind::symbol) {
-    return factor < 0 && atom.symbol.bound &&
-           is_nonnegative(rest + *atom.symbol.bound * factor, depth);
+class Proof {
+ public:
+  bool is_nonnegative(const Atom& atom, int depth) {
+    return atom.kind != Atom::Kind::quotient ||
+           (is_nonnegative(atom.first, depth) && is_nonnegative(atom.second, depth));
   }
-  if (atom.kind == Atom::Kind::positive_part) {
-    const bool when_zero = is_nonnegative(rest, depth);
-    if (when_zero == (factor > 0)) return when_zero;
-    return is_nonnegative(rest + atom.first * factor, depth);
-  }
-  if (!atom.second.is_static()) return false;
-  const Size slack = atom.second - 1;
-  const Size scaled = factor < 0 ? atom.first : atom.first - slack;
-  return is_nonnegative(rest * atom.second + scaled * factor + slack, depth);
-}
 
-bool is_nonnegative(const Size& size, int depth) {
-  const std::vector<Term>& terms = Polynomial::terms_of(size);
-  const auto plainly = [&](const Term& term) {
-    return term.coefficient > 0 && std::ranges::all_of(term.factors, [&](const Atom& atom) {
-             return is_nonnegative(atom, depth);
+  /// Whether `rest + factor * atom` is never negative, going by the atom's own bounds.
+  bool holds_by_bounds(const Size& rest, std::int64_t factor, const Atom& atom, int depth) {
+    if (atom.kind == Atom::Kind::symbol) {
+      return factor < 0 && atom.symbol.bound &&
+             is_nonnegative(rest + *atom.symbol.bound * factor, depth);
+    }
+    if (atom.kind == Atom::Kind::positive_part) {
+      const bool when_zero = is_nonnegative(rest, depth);
+      if (when_zero == (factor > 0)) return when_zero;
+      return is_nonnegative(rest + atom.first * factor, depth);
+    }
+    if (!atom.second.is_static()) return false;
+    const Size slack = atom.second - 1;
+    const Size scaled = factor < 0 ? atom.first : atom.first - slack;
+    return is_nonnegative(rest * atom.second + scaled * factor + slack, depth);
+  }
+
+  bool is_nonnegative(const Size& size, int depth) {
+    const std::vector<Term>& terms = Polynomial::terms_of(size);
+    const auto plainly = [&](const Term& term) {
+      return term.coefficient > 0 && std::ranges::all_of(term.factors, [&](const Atom& atom) {
+               return is_nonnegative(atom, depth);
+             });
+    };
+    if (Polynomial::constant_of(size) >= 0 && std::ranges::all_of(terms, plainly)) return true;
+    return depth > 0 && std::ranges::any_of(terms, [&](const Term& term) {
+             effort_ += terms.size();
+             return effort_ <= kMostEffort && term.factors.size() == 1 &&
+                    holds_by_bounds(size - Polynomial::make(0, {term}), term.coefficient,
+                                    term.factors[0], depth - 1);
            });
-  };
-  if (Polynomial::constant_of(size) >= 0 && std::ranges::all_of(terms, plainly)) return true;
-  return depth > 0 && std::ranges::any_of(terms, [&](const Term& term) {
-           return term.factors.size() == 1 &&
-                  holds_by_bounds(size - Polynomial::make(0, {term}), term.coefficient,
-                                  term.factors[0], depth - 1);
-         });
-}
+  }
+
+ private:
+  std::size_t effort_ = 0;
+};
 
 Size bound(const Size& size, bool upper);
 
@@ -73,7 +80,7 @@ Size bound(const Size& size, bool upper) {
 }  // namespace
 
 bool provably_nonnegative(const Size& size) {
-  return size.is_static() ? size.value() >= 0 : is_nonnegative(size, kProofDepth);
+  return size.is_static() ? size.value() >= 0 : Proof().is_nonnegative(size, kProofDepth);
 }
 
 bool provably_differ(const Size& a, const Size& b) {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "croton/nn/checkpoints.hpp"
-#include "host/files.hpp"
+#include "host/reading.hpp"
 #include "ir/origin.hpp"
 #include "values/extents.hpp"
 
@@ -15,9 +15,10 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::uint64_t kLongestHeader = 16 << 20;
-constexpr std::size_t kMostAxes = 64;
-constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 56;
+/// As in the format's own library.
+constexpr std::uint64_t kLongestHeader = 100'000'000;
+/// The format needs three levels. The others are for fields that are ignored.
+constexpr int kDeepestHeader = 16;
 constexpr const char* kMetadata = "__metadata__";
 /// In the order of DType.
 constexpr std::array<std::string_view, 13> kTypeNames{
@@ -31,11 +32,25 @@ struct Entry {
   std::uint64_t end = 0;
 };
 
+/// Tells before parsing, which takes a hundred bytes for each bracket.
+bool nests_too_deeply(std::string_view json) {
+  int depth = 0;
+  bool in_text = false;
+  for (std::size_t i = 0; i < json.size() && depth <= kDeepestHeader; ++i) {
+    const char c = json[i];
+    if (c == '"') in_text = !in_text;
+    if (in_text && c == '\\') ++i;
+    if (!in_text && (c == '[' || c == '{')) ++depth;
+    if (!in_text && (c == ']' || c == '}')) --depth;
+  }
+  return depth > kDeepestHeader;
+}
+
 class Reader {
  public:
   explicit Reader(const std::string& path) : path_(path), source_(runtime::open_source(path)) {}
 
-  Safetensors read() const {
+  Safetensors read() {
     Safetensors file;
     std::vector<Entry> entries;
     const Json header = read_header();
@@ -51,6 +66,7 @@ class Reader {
     for (const Entry& entry : entries) {
       if (entry.begin != position) damaged(entry.name, "overlaps another, or follows a gap");
       position = entry.end;
+      if (position > remaining_.value_or(position)) truncated(entry);
     }
     for (const Entry& entry : entries) file.arrays[entry.name] = read_array(entry);
     if (!runtime::read_up_to(source_, 1).empty()) refuse("is damaged: it goes on after its end");
@@ -64,8 +80,11 @@ class Reader {
   [[noreturn]] void damaged(const std::string& name, const char* cause) const {
     refuse(fmt::format("is damaged: the array '{:.200}' {}", name, cause));
   }
+  [[noreturn]] void truncated(const Entry& entry) const {
+    refuse(fmt::format("is truncated within the array '{:.200}'", entry.name));
+  }
 
-  Json read_header() const {
+  Json read_header() {
     std::uint64_t length = 0;
     std::string text = runtime::read_up_to(source_, sizeof length + 1);
     if (text.size() <= sizeof length) refuse("is truncated, or not a safetensors file");
@@ -79,6 +98,9 @@ class Reader {
     }
     text = "{" + runtime::read_up_to(source_, length - 1);
     if (text.size() < length) refuse("is truncated within its header");
+    if (const auto whole = runtime::length_of(path_)) remaining_ = *whole - sizeof length - length;
+    if (nests_too_deeply(text))
+      refuse(fmt::format("has a header that nests deeper than the limit of {}", kDeepestHeader));
     Json header = Json::parse(text, nullptr, false);
     if (!header.is_object()) refuse("is damaged: its header is not JSON");
     return header;
@@ -113,24 +135,26 @@ class Reader {
                          type->get<std::string>()));
     }
     const auto dtype = static_cast<DType>(known - kTypeNames.begin());
-    if (shape.size() > kMostAxes) damaged(name, "has more than 64 axes");
-    std::uint64_t bytes = itemsize(dtype);
-    for (const std::uint64_t size : shape) {
-      if (size > kMostBytes / bytes) damaged(name, "is larger than any memory");
-      bytes *= std::max<std::uint64_t>(size, 1);
+    if (shape.size() > runtime::kMostStoredAxes) {
+      refuse(fmt::format("holds '{:.200}' with {} axes, and the limit is {}", name, shape.size(),
+                         runtime::kMostStoredAxes));
     }
-    if (std::ranges::count(shape, 0) > 0) bytes = 0;
+    runtime::Extents extents(shape.begin(), shape.end());
+    std::uint64_t bytes = 0;
+    try {
+      bytes = runtime::element_count(extents) * itemsize(dtype);
+    } catch (const ShapeError&) {
+      damaged(name, "is larger than any memory");
+    }
     if (offsets.size() != 2 || offsets[1] < offsets[0] || offsets[1] - offsets[0] != bytes) {
       damaged(name, "has offsets that do not fit its shape");
     }
-    return {name, dtype, {shape.begin(), shape.end()}, offsets[0], offsets[1]};
+    return {name, dtype, std::move(extents), offsets[0], offsets[1]};
   }
 
   Array read_array(const Entry& entry) const {
     std::string bytes = runtime::read_up_to(source_, entry.end - entry.begin);
-    if (bytes.size() < entry.end - entry.begin) {
-      refuse(fmt::format("is truncated within the array '{:.200}'", entry.name));
-    }
+    if (bytes.size() < entry.end - entry.begin) truncated(entry);
     if (entry.dtype == bool_) {
       for (char& byte : bytes) byte = byte != 0 ? 1 : 0;
     }
@@ -139,6 +163,8 @@ class Reader {
 
   const std::string& path_;
   runtime::Source source_;
+  /// The bytes after the header. Empty for a pipe.
+  std::optional<std::uint64_t> remaining_;
 };
 
 std::string header_text(const Json& header) {
@@ -163,7 +189,10 @@ void save_safetensors(const std::string& path, const State& arrays, const Metada
   for (std::size_t width = sizeof(double); width > 0; width /= 2) {
     for (const auto& [name, array] : arrays) {
       if (itemsize(array.dtype()) != width) continue;
-      if (array.shape().size() > kMostAxes) ir::fail<ShapeError>("'{}' has too many axes", name);
+      if (array.shape().size() > runtime::kMostStoredAxes) {
+        ir::fail<ShapeError>("'{}' has {} axes, and the limit is {}", name, array.ndim(),
+                             runtime::kMostStoredAxes);
+      }
       Json& entry = header[name];
       entry["dtype"] = kTypeNames[static_cast<int>(array.dtype())];
       entry["shape"] = array.shape();

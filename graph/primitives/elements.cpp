@@ -4,6 +4,23 @@
 #include <cstring>
 
 namespace croton::ir {
+namespace {
+
+/// A graph from a file may claim any place. Arithmetic on sizes refuses to overflow.
+void require_inside(const Array& array, const Placement& placement, const runtime::Extents& shape) {
+  if (runtime::element_count(shape) == 0) return;
+  Size lowest = placement.start;
+  Size highest = placement.start;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    Size& end = placement.strides[axis] < 0 ? lowest : highest;
+    end = end + Size(placement.strides[axis]) * (shape[axis] - 1);
+  }
+  if (lowest.value() < 0 || highest.value() >= array.size())
+    fail<IndexError>("a view reaches outside an array of shape {}",
+                     runtime::describe(array.shape()));
+}
+
+}  // namespace
 
 void put_element(const Array& to, std::int64_t at, const Array& from, std::int64_t source,
                  const ScalarOp* combine) {
@@ -19,6 +36,7 @@ void put_element(const Array& to, std::int64_t at, const Array& from, std::int64
 
 Arrays read_placed(const Evaluation& evaluation, const Placement& placement) {
   const Array result = evaluation.result();
+  require_inside(evaluation.inputs[0], placement, result.shape());
   for (runtime::Odometer at(result.shape()); !at.done(); at.advance()) {
     put_element(result, at.position(), evaluation.inputs[0],
                 placement.start + at.offset(placement.strides));
@@ -28,6 +46,7 @@ Arrays read_placed(const Evaluation& evaluation, const Placement& placement) {
 
 void write_placed(const Array& to, const Placement& placement, const Array& from,
                   const ScalarOp* combine) {
+  require_inside(to, placement, from.shape());
   for (runtime::Odometer at(from.shape()); !at.done(); at.advance()) {
     put_element(to, placement.start + at.offset(placement.strides), from, at.position(), combine);
   }
@@ -37,8 +56,10 @@ Placement place_region(const Evaluation& evaluation) {
   const Attributes& attributes = evaluation.node.attributes;
   Placement placement{0, runtime::dense_strides(evaluation.inputs[0].shape())};
   for (std::size_t axis = 0; axis < placement.strides.size(); ++axis) {
-    placement.start += value_of(attributes.sizes[axis], evaluation.sizes) * placement.strides[axis];
-    placement.strides[axis] *= attributes.integers[axis];
+    placement.start = wrapping_sum(
+        placement.start, wrapping_product(value_of(attributes.sizes[axis], evaluation.sizes),
+                                          placement.strides[axis]));
+    placement.strides[axis] = wrapping_product(placement.strides[axis], attributes.integers[axis]);
   }
   return placement;
 }

@@ -14,6 +14,14 @@ struct Placement {
   runtime::Extents strides;
 };
 
+// The step of a view may be of any length if it is never taken.
+inline std::int64_t wrapping_product(std::uint64_t a, std::uint64_t b) {
+  return static_cast<std::int64_t>(a * b);
+}
+inline std::int64_t wrapping_sum(std::uint64_t a, std::uint64_t b) {
+  return static_cast<std::int64_t>(a + b);
+}
+
 /// Copies one element, or combines it with the one that is there.
 void put_element(const Array& to, std::int64_t at, const Array& from, std::int64_t source,
                  const ScalarOp* combine = nullptr);

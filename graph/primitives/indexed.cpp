@@ -28,7 +28,12 @@ void for_each_picked(const Array& table, const Arrays& indices,
   for (std::int64_t i = 0; i < indices[0].size(); ++i) {
     std::int64_t start = 0;
     for (std::size_t axis = 0; axis < indices.size(); ++axis) {
-      start += indices[axis].values<std::int64_t>()[i] * strides[axis];
+      const std::int64_t index = indices[axis].values<std::int64_t>()[i];
+      // A graph from a file may lack its checked_index.
+      if (run > 0 && (index < 0 || index >= table.shape()[axis]))
+        fail<IndexError>("index {} is out of range for an axis of size {}", index,
+                         table.shape()[axis]);
+      start += run > 0 ? index * strides[axis] : 0;
     }
     for (std::int64_t k = 0; k < run; ++k) visit(i * run + k, start + k);
   }

@@ -21,8 +21,8 @@ Window window_of(const Node& node) {
 Arrays evaluate_window(const Evaluation& evaluation) {
   const Window window = window_of(evaluation.node);
   runtime::Extents strides = runtime::dense_strides(evaluation.inputs[0].shape());
-  strides.push_back(strides[window.axis] * window.dilation);
-  strides[window.axis] *= window.stride;
+  strides.push_back(wrapping_product(strides[window.axis], window.dilation));
+  strides[window.axis] = wrapping_product(strides[window.axis], window.stride);
   return read_placed(evaluation, {0, strides});
 }
 

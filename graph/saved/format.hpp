@@ -28,15 +28,12 @@ enum class Tag : std::uint8_t {
   positive_part = 10,
 };
 
-/// The limit on bodies within bodies and on sizes within sizes, over which the core recurses.
-constexpr int kDeepest = 256;
-
 /// Fills in the header, for which `file` begins with room.
 void seal(std::string& file);
 /// The bytes after the header, once both have been checked.
 std::string unseal(const runtime::Source& source, const std::string& title);
 
-/// Whether a node has the operands and attributes that its kind needs.
-bool is_well_formed(const ir::Node& node);
+/// Throws Error, with only the cause, if the reader would refuse these bytes after a header.
+void require_readable(std::string_view contents);
 
 }  // namespace croton::saved

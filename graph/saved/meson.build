@@ -1,1 +1,2 @@
-graph_sources += files('envelope.cpp', 'reader.cpp', 'well_formed.cpp', 'writer.cpp')
+graph_sources += files('envelope.cpp', 'reader.cpp', 'signatures.cpp', 'well_formed.cpp',
+  'writer.cpp')

@@ -1,9 +1,12 @@
 #include <climits>
 #include <utility>
 
+#include "host/reading.hpp"
 #include "ir/rewrite.hpp"
 #include "ir/shared_state.hpp"
+#include "ir/size_length.hpp"
 #include "saved/format.hpp"
+#include "saved/well_formed.hpp"
 #include "scalar/scalar_op.hpp"
 #include "values/extents.hpp"
 
@@ -12,10 +15,24 @@ namespace {
 
 using namespace ir;
 
+/// Of bodies within bodies, over which the core recurses.
+constexpr int kDeepest = 256;
+
+// Records share what they refer to, so a few bytes could stand for a graph of any size. It is
+// measured in parts: an axis, a factor of a size, or 16 bytes of a text.
+constexpr std::int64_t kPartsPerNode = 16;
+constexpr std::int64_t kBytesPerPart = 16;
+constexpr std::int64_t kPartsOfAnyFile = 1 << 24;
+constexpr std::int64_t kPartsPerByte = 64;
+
+struct BeyondLimit : Error {
+  using Error::Error;
+};
+
 /// A name that a later version may have added, so no sign of damage.
 struct UnknownName : Error {
   UnknownName(const char* kind, std::string_view name)
-      : Error(fmt::format("the {} '{}'", kind, name)) {}
+      : Error(fmt::format("the {} '{:.200}'", kind, name)) {}
 };
 
 void expect(bool holds, const char* fault) {
@@ -64,6 +81,8 @@ class Cursor {
 template <class Value>
 struct Entry {
   Value value;
+  /// Written out in full. A node's include its bodies, but not its inputs.
+  std::int64_t parts = 0;
   int depth = 0;
 };
 
@@ -73,56 +92,50 @@ const Item& item_at(const std::vector<Item>& table, std::uint64_t index) {
   return table[index];
 }
 
-/// Records share their parts, so a few bytes could spell a size that takes for ever to walk.
-void spend_on(const Size& size, std::size_t& budget) {
-  for (const Term& term : Polynomial::terms_of(size)) {
-    for (const Atom& atom : term.factors) {
-      expect(budget-- > 0, "a size is too long");
-      spend_on(atom.first, budget);
-      spend_on(atom.second, budget);
-    }
-  }
-}
+enum class Purpose : std::uint8_t { load, check };
 
 class Reader : public Cursor {
  public:
-  using Cursor::Cursor;
+  Reader(std::string_view bytes, Purpose purpose)
+      : Cursor(bytes),
+        purpose_(purpose),
+        most_parts_(kPartsOfAnyFile + kPartsPerByte * std::ssize(bytes)) {}
 
   Contents read() {
-    symbols_.resize(count());
-    std::ranges::generate(symbols_, fresh_symbol);
+    symbol_ids_.resize(count());
+    for (std::uint64_t& id : symbol_ids_) id = fresh_symbol().id;
     while (true) {
-      depth_ = 0;
       const std::uint64_t tag = number();
       expect(tag <= UINT8_MAX, kUnknownRecord);
       switch (static_cast<Tag>(tag)) {
         case Tag::text: texts_.push_back(bytes(number())); break;
-        case Tag::node: add(nodes_, read_node()); break;
-        case Tag::body: add(bodies_, read_body()); break;
+        case Tag::node: nodes_.push_back(read_node()); break;
+        case Tag::body: bodies_.push_back(read_body()); break;
         case Tag::function: return read_function();
         default:
-          std::size_t budget = kLongestSize;
-          add(sizes_, read_size(static_cast<Tag>(tag)));
-          spend_on(sizes_.back().value, budget);
+          const Size size = read_size(static_cast<Tag>(tag));
+          sizes_.push_back({size, checked_length(size)});
+          spend(sizes_.back().parts);
       }
     }
   }
 
  private:
   static constexpr const char* kUnknownRecord = "a record is of no known kind";
-  static constexpr std::size_t kLongestSize = 1 << 20;
 
-  template <class Value>
-  void add(std::vector<Entry<Value>>& table, Value value) {
-    expect(depth_ <= kDeepest, "bodies or sizes are nested too deeply");
-    table.push_back({std::move(value), depth_});
+  void require_room(std::int64_t parts) const {
+    if (parts <= most_parts_) return;
+    throw BeyondLimit(
+        fmt::format("its graph, written out, has more than the limit of {} parts", most_parts_));
   }
 
-  template <class Value>
-  const Value& refer(const std::vector<Entry<Value>>& table) {
-    const Entry<Value>& entry = item_at(table, number());
-    depth_ = std::max(depth_, entry.depth);
-    return entry.value;
+  /// Counts the work of reading.
+  void spend(std::int64_t parts) { require_room(spent_ += parts); }
+
+  static void require_rank(std::size_t rank) {
+    if (rank <= runtime::kMostComputedAxes) return;
+    throw BeyondLimit(
+        fmt::format("a tensor has more than the limit of {} axes", runtime::kMostComputedAxes));
   }
 
   template <class Read>
@@ -133,19 +146,40 @@ class Reader : public Cursor {
     return items;
   }
 
-  std::string_view text() { return item_at(texts_, number()); }
+  std::string_view text() {
+    const std::string_view found = item_at(texts_, number());
+    spend(std::ssize(found) / kBytesPerPart);
+    return found;
+  }
   const char* lasting_text() {
     const std::string_view found = text();
     return found.empty() ? nullptr : intern(found);
   }
-  Size size() { return item_at(sizes_, number()).value; }
-  Graph body() { return refer(bodies_); }
+  Symbol symbol() { return {.id = item_at(symbol_ids_, number())}; }
+  Size size() {
+    const Entry<Size>& entry = item_at(sizes_, number());
+    spend(1 + entry.parts);
+    return entry.value;
+  }
+  const Entry<Graph>* body() {
+    const Entry<Graph>& entry = item_at(bodies_, number());
+    for (const Tensor& end : joined(entry.value.inputs, entry.value.outputs)) spend_on(end);
+    return &entry;
+  }
+
+  /// Whatever uses a tensor looks at its shape.
+  void spend_on(const Tensor& tensor) {
+    spend(1);
+    for (const Size& size : tensor.shape()) spend(1 + checked_length(size));
+  }
 
   Tensor tensor() {
-    const NodePtr& node = refer(nodes_);
+    const NodePtr& node = item_at(nodes_, number()).value;
     const std::uint64_t index = number();
     expect(index < node->types.size(), "a node lacks a result that is used");
-    return output_of(node, static_cast<int>(index));
+    Tensor found = output_of(node, static_cast<int>(index));
+    spend_on(found);
+    return found;
   }
 
   static DType known_dtype(std::string_view name) {
@@ -156,16 +190,23 @@ class Reader : public Cursor {
     }
   }
 
-  Type type() { return {known_dtype(text()), list(&Reader::size)}; }
+  Type type() {
+    Type found{known_dtype(text()), list(&Reader::size)};
+    require_rank(found.shape.size());
+    return found;
+  }
 
   Array array() {
     const std::string_view name = text();
     if (name.empty()) return {};
     const DType dtype = known_dtype(name);
     const runtime::Extents shape = list(&Reader::integer);
+    require_rank(shape.size());
     const std::string_view elements = bytes(runtime::element_count(shape) * itemsize(dtype));
     expect(dtype != bool_ || elements.find_first_not_of({"\0\1", 2}) == std::string_view::npos,
            "a bool is neither 0 nor 1");
+    // Nothing looks at the elements of an array that is only checked.
+    if (purpose_ == Purpose::check) return Array::borrow(dtype, shape, nullptr);
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape gives the length.
     return Array::copy_of({dtype, shape, elements.data()});
   }
@@ -175,11 +216,8 @@ class Reader : public Cursor {
     for (std::size_t left = count(); left > 0; --left) {
       Size product = integer();
       for (std::size_t factors = count(); factors > 0; --factors) {
-        const Size& factor = refer(sizes_);
-        expect(Polynomial::terms_of(product).size() * Polynomial::terms_of(factor).size() <
-                   kLongestSize,
-               "a size is too long");
-        product = product * factor;
+        product = product * size();
+        spend(checked_length(product));
       }
       terms = joined(std::move(terms), Polynomial::terms_of(product));
       terms.push_back({Polynomial::constant_of(product), {}});
@@ -188,31 +226,30 @@ class Reader : public Cursor {
   }
 
   Size read_measured() {
-    Symbol symbol = item_at(symbols_, number());
-    symbol.bound = refer(sizes_);
-    expect(!depends_on_data(*symbol.bound), "the bound of a size depends on data");
+    Symbol measured = symbol();
+    measured.bound = size();
+    expect(!depends_on_data(*measured.bound), "the bound of a size depends on data");
     if (const std::uint64_t measure = number(); measure > 0) {
-      symbol.measure = item_at(nodes_, measure - 1).value;
-      expect(symbol.measure->op == Op::measure &&
-                 symbol.measure->attributes.sizes[0] == size_of(symbol),
+      measured.measure = item_at(nodes_, measure - 1).value;
+      expect(measured.measure->op == Op::measure &&
+                 measured.measure->attributes.sizes[0] == size_of(measured),
              "a size is measured by the wrong node");
     }
-    return size_of(symbol);
+    return size_of(measured);
   }
 
   Size read_size(Tag tag) {
     if (tag == Tag::sum) return read_sum();
     if (tag == Tag::named) return std::string(text());
-    if (tag == Tag::unnamed) return size_of(item_at(symbols_, number()));
+    if (tag == Tag::unnamed) return size_of(symbol());
     if (tag == Tag::measured) return read_measured();
     expect(tag == Tag::quotient || tag == Tag::positive_part, kUnknownRecord);
-    const Size first = refer(sizes_);
-    const Size result = tag == Tag::quotient ? first / refer(sizes_) : maximum(first, 0);
-    ++depth_;
-    return result;
+    const Size first = size();
+    return tag == Tag::quotient ? first / size() : maximum(first, 0);
   }
 
-  NodePtr read_node() {
+  Entry<NodePtr> read_node() {
+    const std::int64_t spent_before = spent_;
     const std::string_view kind = text();
     const Primitive* primitive = find_primitive(kind);
     if (primitive == nullptr) throw UnknownName("operation", kind);
@@ -226,29 +263,47 @@ class Reader : public Cursor {
     attributes.axes = list(&Reader::small_integer);
     attributes.integers = list(&Reader::integer);
     attributes.sizes = list(&Reader::size);
-    attributes.bodies = list(&Reader::body);
+    Entry<NodePtr> entry{.parts = kPartsPerNode};
+    for (const Entry<Graph>* inner : list(&Reader::body)) {
+      attributes.bodies.push_back(inner->value);
+      require_room(entry.parts += inner->parts);
+      entry.depth = std::max(entry.depth, inner->depth);
+    }
     if (primitive->op == Op::shared) attributes.state = std::make_shared<SharedState>();
     (attributes.state ? attributes.state->value : attributes.value) = array();
 
     const OriginScope scope(origin);
-    NodePtr node = new_node(*primitive, std::move(inputs), std::move(attributes), std::move(types));
-    if (!is_well_formed(*node)) throw Error(fmt::format("a '{}' node is ill-formed", kind));
-    return node;
+    entry.value = new_node(*primitive, std::move(inputs), std::move(attributes), std::move(types));
+    if (!is_well_formed(*entry.value)) throw Error(fmt::format("a '{}' node is ill-formed", kind));
+    entry.parts += spent_ - spent_before;
+    return entry;
   }
 
-  Graph read_body() {
-    Graph graph{list(&Reader::tensor), list(&Reader::tensor)};
-    ++depth_;
+  /// Nodes are read in the order of their serial numbers.
+  const Entry<NodePtr>& entry_of(const Node& node) const {
+    const auto serial = [](const Entry<NodePtr>& entry) { return entry.value->serial; };
+    return *std::ranges::lower_bound(nodes_, node.serial, {}, serial);
+  }
+
+  Entry<Graph> read_body() {
+    Entry<Graph> entry{{list(&Reader::tensor), list(&Reader::tensor)}};
     TensorSet inputs;
-    for (const Tensor& input : graph.inputs) {
+    for (const Tensor& input : entry.value.inputs) {
       expect(op_of(input) == Op::input && inputs.insert(input).second,
              "the inputs of a body are not distinct placeholders");
     }
-    for (const NodePtr& node : topological_order(graph)) {
+    for (const NodePtr& node : topological_order(entry.value)) {
       expect(node->op != Op::shared && (node->op != Op::input || inputs.contains({*node, 0})),
              "a body uses a value from outside it");
+      spend(kPartsPerNode + std::ssize(node->inputs));
+      const Entry<NodePtr>& within = entry_of(*node);
+      require_room(entry.parts += within.parts);
+      entry.depth = std::max(entry.depth, within.depth);
     }
-    return graph;
+    if (++entry.depth > kDeepest)
+      throw BeyondLimit(
+          fmt::format("loops and branches nest deeper than the limit of {}", kDeepest));
+    return entry;
   }
 
   Contents read_function() {
@@ -268,27 +323,35 @@ class Reader : public Cursor {
              "an update does not fit its shared value");
       definition.updates.emplace_back(updates[i], updates[i + 1]);
     }
+    std::int64_t parts = 0;
+    for (const NodePtr& node : topological_order(joined(definition.outputs, updates)))
+      require_room(parts += entry_of(*node).parts);
     return {std::move(definition), single == 1};
   }
 
-  std::vector<Symbol> symbols_;
+  Purpose purpose_;
+  std::int64_t most_parts_;
+  std::int64_t spent_ = 0;
+  std::vector<std::uint64_t> symbol_ids_;
   std::vector<std::string_view> texts_;
   std::vector<Entry<Size>> sizes_;
   std::vector<Entry<NodePtr>> nodes_;
   std::vector<Entry<Graph>> bodies_;
-  /// Of the record being read.
-  int depth_ = 0;
 };
 
 }  // namespace
+
+void require_readable(std::string_view contents) { Reader(contents, Purpose::check).read(); }
 
 Contents decode(const runtime::Source& source, const std::string& title) {
   const std::string bytes = unseal(source, title);
   try {
     const OriginScope no_line_in_the_cause;
-    return Reader(bytes).read();
+    return Reader(bytes, Purpose::load).read();
   } catch (const UnknownName& name) {
     fail<FormatError>("{} is from a newer Croton: it uses {}", title, name.what());
+  } catch (const BeyondLimit& limit) {
+    fail<FormatError>("{} is too large: {}", title, limit.what());
   } catch (const Error& cause) {
     fail<FormatError>("{} is damaged: {}", title, cause.what());
   }

@@ -1,40 +1,19 @@
-// What the rest of Croton takes for granted about a node, as far as counts, ranks and types show
-// it.
+#include "saved/well_formed.hpp"
 
 #include <utility>
 
 #include "control/checkpoint.hpp"
 #include "ir/build.hpp"
 #include "ir/shared_state.hpp"
-#include "saved/format.hpp"
 
 namespace croton::saved {
 namespace {
 
 using namespace ir;
 
-/// Sizes that are equal at run time need not be the same expression.
-bool compatible(const Shape& a, const Shape& b) {
-  return std::ranges::equal(a, b, std::not_fn(provably_differ));
-}
-
-bool compatible_type(const Type& a, const Type& b) {
-  return a.dtype == b.dtype && compatible(a.shape, b.shape);
-}
-
-bool alike(const std::vector<Type>& a, const std::vector<Type>& b) {
-  return std::ranges::equal(a, b, compatible_type);
-}
-
 bool are_axes(std::vector<int> axes, std::size_t rank) {
   std::ranges::sort(axes);
-  return axes.empty() || (axes.front() >= 0 && std::cmp_less(axes.back(), rank) &&
-                          std::ranges::adjacent_find(axes) == axes.end());
-}
-
-bool has_type(const Array& array, const Type& type) {
-  return (array.size() > 0 || array.ndim() > 0) &&
-         type == Type{array.dtype(), {array.shape().begin(), array.shape().end()}};
+  return are_rising_axes(axes, rank);
 }
 
 bool is_possible(const Type& type) {
@@ -76,14 +55,19 @@ bool map_fits(const Node& node) {
 }
 
 bool contraction_fits(const Node& node) {
-  if (node.inputs.size() != 2 || node.attributes.scalar == nullptr) return false;
+  const DType dtype = node.types[0].dtype;
+  if (node.inputs.size() != 2 || node.inputs[1].dtype() != dtype ||
+      !is_product(node.attributes.scalar, dtype))
+    return false;
   const Shape sizes =
       joined(joined(node.inputs[0].shape(), node.inputs[1].shape()), node.types[0].shape);
   const std::vector<int>& all = node.attributes.axes;
   if (all.size() != sizes.size()) return false;
   const Labels labels = labels_of(node);
-  return node.attributes.scalar->arity == 2 && are_axes(labels.a, all.size()) &&
-         are_axes(labels.b, all.size()) && are_axes(labels.result, all.size()) &&
+  // The labels are numbered from 0, without gaps.
+  const auto follows = [&](int label) { return label == 0 || contains(all, label - 1); };
+  return are_axes(labels.a, all.size()) && are_axes(labels.b, all.size()) &&
+         are_axes(labels.result, all.size()) && std::ranges::all_of(all, follows) &&
          compatible(sizes, picked(sizes, positions_in(all, all))) &&
          std::ranges::all_of(all, [&](int label) { return std::ranges::count(all, label) > 1; });
 }
@@ -124,7 +108,7 @@ bool array_operation_fits(const Node& node) {
                           (combines || scalar == nullptr);
   switch (node.op) {
     case Op::reduce:
-      return unary && (combines || scalar == &kMultiply) && are_axes(axes, in.size()) &&
+      return unary && (combines || scalar == &kMultiply) && are_rising_axes(axes, in.size()) &&
              compatible(picked(in, other_axes(axes, node.inputs[0].ndim())), out);
     case Op::contract: return contraction_fits(node);
     case Op::reshape: return unary && !provably_differ(product(in), product(out));
@@ -132,7 +116,7 @@ bool array_operation_fits(const Node& node) {
       return unary && axes.size() == in.size() && are_axes(axes, in.size()) &&
              compatible(picked(in, axes), out);
     case Op::broadcast:
-      return unary && are_axes(axes, out.size()) && compatible(in, picked(out, axes));
+      return unary && are_rising_axes(axes, out.size()) && compatible(in, picked(out, axes));
     case Op::slice: return unary && has_region && out.size() == in.size();
     case Op::window:
       return unary && axes.size() == 1 && are_axes(axes, in.size()) && integers.size() == 2 &&
@@ -190,45 +174,9 @@ bool bodies_fit(const Node& node) {
               part(inputs, count, count + bodies[0].outputs.size()));
 }
 
-/// The lengths of the lists of a routine or a composite.
-struct Signature {
-  std::string_view name;
-  std::size_t inputs;
-  std::size_t integers;
-  /// Has five sizes and two more integers per spatial axis.
-  bool slides = false;
-};
-
-// clang-format off
-constexpr Signature kSignatures[] = {
-    {"softmax", 1, 0}, {"log_softmax", 1, 0}, {"logsumexp", 1, 0}, {"norm", 1, 0},
-    {"cumsum", 1, 1}, {"accumulate", 1, 1}, {"recurrence", 2, 2},
-    {"argsort", 1, 1}, {"top_k", 1, 2}, {"searchsorted", 2, 1},
-    {"solve", 2, 1}, {"solve_triangular", 2, 3}, {"cholesky", 1, 0}, {"pinv", 2, 0},
-    {"det", 1, 0}, {"slogdet", 1, 0}, {"cofactors", 1, 0}, {"cofactor_change", 2, 0},
-    {"qr", 1, 1}, {"eigh", 1, 1}, {"svd", 1, 2},
-    {"conv", 2, 1, true}, {"conv_input_gradient", 2, 1, true}, {"conv_kernel_gradient", 2, 1, true},
-    {"max_pool", 1, 0, true}, {"avg_pool", 1, 1, true}};
-// clang-format on
-
-bool signature_fits(const Node& node) {
-  const auto* const found = std::ranges::find(kSignatures, node.primitive->name, &Signature::name);
-  if (found == std::end(kSignatures)) return true;
-  const std::size_t sizes = node.attributes.sizes.size();
-  const std::size_t slides = found->slides ? sizes / 5 : 0;
-  return node.inputs.size() == found->inputs && sizes == 5 * slides &&
-         slides <= node.inputs[0].shape().size() &&
-         node.attributes.integers.size() == found->integers + 2 * slides;
-}
-
-bool library_call_fits(const Node& node) {
-  const std::vector<int>& axes = node.attributes.axes;
-  if (node.inputs.empty() || !signature_fits(node)) return false;
-  if (node.primitive == &kDelay) return alike(node.types, {type_of(node.inputs[0])});
-  if (node.op == Op::composite) return are_axes(axes, node.inputs[0].shape().size());
-  const auto has_batch = [&](const Type& type) { return std::ssize(type.shape) >= axes[0]; };
-  return axes.size() == 1 && axes[0] >= 0 &&
-         std::ranges::all_of(joined(types_of(node.inputs), node.types), has_batch);
+bool may_have_scalar(Op op) {
+  return op == Op::map || op == Op::reduce || op == Op::contract || op == Op::insert ||
+         op == Op::scatter || op == Op::all_reduce || op == Op::composite;
 }
 
 bool effect_fits(const Node& node) {
@@ -238,14 +186,41 @@ bool effect_fits(const Node& node) {
   if (node.op == Op::update) return node.inputs.size() >= 2 && operand == type_of(node.inputs[1]);
   const Shape& sizes = node.attributes.sizes;
   return operand == Type{int64, {}} && sizes.size() == 1 && as_symbol(sizes[0]) != nullptr &&
-         as_symbol(sizes[0])->bound;
+         as_symbol(sizes[0])->bound && !as_symbol(sizes[0])->measure;
 }
 
 }  // namespace
 
+bool compatible(const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b, std::not_fn(provably_differ));
+}
+
+bool compatible_type(const Type& a, const Type& b) {
+  return a.dtype == b.dtype && compatible(a.shape, b.shape);
+}
+
+bool alike(const std::vector<Type>& a, const std::vector<Type>& b) {
+  return std::ranges::equal(a, b, compatible_type);
+}
+
+bool are_rising_axes(const std::vector<int>& axes, std::size_t rank) {
+  return axes.empty() || (axes.front() >= 0 && std::cmp_less(axes.back(), rank) &&
+                          std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end());
+}
+
+bool has_type(const Array& array, const Type& type) {
+  return (array.size() > 0 || array.ndim() > 0) &&
+         type == Type{array.dtype(), {array.shape().begin(), array.shape().end()}};
+}
+
+bool is_product(const ScalarOp* op, DType dtype) {
+  return op == &kMultiply || (is_floating(dtype) && (op == &kChain || op == &kMaskedChain));
+}
+
 bool is_well_formed(const Node& node) {
   const Op op = node.op;
   if (node.types.empty() || !std::ranges::all_of(node.types, is_possible)) return false;
+  if (node.attributes.scalar != nullptr && !may_have_scalar(op)) return false;
   if (is_control_flow(op) || op == Op::custom) return bodies_fit(node);
   if (!node.attributes.bodies.empty()) return false;
   if (op == Op::routine || op == Op::composite) return library_call_fits(node);

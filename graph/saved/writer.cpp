@@ -12,12 +12,6 @@ namespace {
 
 using namespace ir;
 
-/// A record that has been written: its number among its kind, and how many levels it nests.
-struct Written {
-  std::size_t number = 0;
-  int depth = 0;
-};
-
 /// A record in the making. What it refers to is written first.
 struct Record {
   explicit Record(Tag tag) { put(static_cast<std::size_t>(tag)); }
@@ -31,17 +25,12 @@ struct Record {
     const std::uint64_t doubled = static_cast<std::uint64_t>(value) << 1U;
     put(value < 0 ? ~doubled : doubled);
   }
-  void refer(Written other) {
-    put(other.number);
-    depth = std::max(depth, other.depth);
-  }
 
   std::string bytes;
-  int depth = 0;
 };
 
-/// Records that are written once, however often they occur.
-using Table = std::unordered_map<std::string, Written>;
+/// Records that are written once, however often they occur, with their numbers.
+using Table = std::unordered_map<std::string, std::size_t>;
 
 class Writer {
  public:
@@ -114,11 +103,8 @@ class Writer {
     file_ += preamble.bytes;
   }
 
-  Written add(Table& table, const Record& record) {
-    if (record.depth > kDeepest) {
-      fail<Error>("loops, branches or sizes are nested more than {} deep", kDeepest);
-    }
-    const auto [entry, is_new] = table.emplace(record.bytes, Written{table.size(), record.depth});
+  std::size_t add(Table& table, const Record& record) {
+    const auto [entry, is_new] = table.emplace(record.bytes, table.size());
     if (is_new) file_ += record.bytes;
     return entry->second;
   }
@@ -127,7 +113,7 @@ class Writer {
     Record entry(Tag::text);
     entry.put(text.size());
     entry.bytes += text;
-    record.refer(add(texts_, entry));
+    record.put(add(texts_, entry));
   }
 
   Record record_of(const Symbol& symbol) {
@@ -139,7 +125,7 @@ class Writer {
     Record record(symbol.bound ? Tag::measured : Tag::unnamed);
     record.put(ranks_.at(symbol.id));
     if (symbol.bound) {
-      record.refer(write(*symbol.bound));
+      record.put(write(*symbol.bound));
       // Rewrites leave `symbol.measure` pointing at a node that a copy has replaced.
       const auto measure = measures_.find(symbol.id);
       record.put(symbol.measure && measure != measures_.end() ? measure->second + 1 : 0);
@@ -147,16 +133,15 @@ class Writer {
     return record;
   }
 
-  Written write(const Atom& atom) {
+  std::size_t write(const Atom& atom) {
     if (atom.kind == Atom::Kind::symbol) return add(sizes_, record_of(atom.symbol));
     Record record(atom.kind == Atom::Kind::quotient ? Tag::quotient : Tag::positive_part);
-    record.refer(write(atom.first));
-    if (atom.kind == Atom::Kind::quotient) record.refer(write(atom.second));
-    ++record.depth;
+    record.put(write(atom.first));
+    if (atom.kind == Atom::Kind::quotient) record.put(write(atom.second));
     return add(sizes_, record);
   }
 
-  Written write(const Size& size) {
+  std::size_t write(const Size& size) {
     if (const Symbol* symbol = as_symbol(size)) return add(sizes_, record_of(*symbol));
     Record record(Tag::sum);
     record.put_signed(Polynomial::constant_of(size));
@@ -164,31 +149,30 @@ class Writer {
     for (const Term& term : Polynomial::terms_of(size)) {
       record.put_signed(term.coefficient);
       record.put(term.factors.size());
-      for (const Atom& atom : term.factors) record.refer(write(atom));
+      for (const Atom& atom : term.factors) record.put(write(atom));
     }
     return add(sizes_, record);
   }
 
-  Written write(const Graph& body) {
+  std::size_t write(const Graph& body) {
     const auto is_written = [&](const Node& node) { return nodes_.contains(&node); };
     for (const NodePtr& node : topological_order(joined(body.inputs, body.outputs), is_written))
       write(*node);
     Record record(Tag::body);
     put(record, body.inputs);
     put(record, body.outputs);
-    ++record.depth;
     return add(bodies_, record);
   }
 
   void put(Record& record, std::int64_t integer) { record.put_signed(integer); }
-  void put(Record& record, const Size& size) { record.put(write(size).number); }
-  void put(Record& record, const Graph& body) { record.refer(write(body)); }
+  void put(Record& record, const Size& size) { record.put(write(size)); }
+  void put(Record& record, const Graph& body) { record.put(write(body)); }
   void put(Record& record, const Type& type) {
     put_text(record, name_of(type.dtype));
     put(record, type.shape);
   }
   void put(Record& record, const Tensor& tensor) {
-    record.refer(nodes_.at(&node_of(tensor)));
+    record.put(nodes_.at(&node_of(tensor)));
     record.put(index_of(tensor));
   }
   template <class Item>
@@ -228,14 +212,14 @@ class Writer {
 
     if (node.op == Op::measure)
       measures_.emplace(as_symbol(attributes.sizes[0])->id, nodes_.size());
-    nodes_.emplace(&node, Written{nodes_.size(), record.depth});
+    nodes_.emplace(&node, nodes_.size());
   }
 
   std::string file_ = std::string(kHeaderBytes, '\0');
   Table texts_;
   Table sizes_;
   Table bodies_;
-  std::unordered_map<const Node*, Written> nodes_;
+  std::unordered_map<const Node*, std::size_t> nodes_;
   /// By the ids of symbols.
   std::map<std::uint64_t, std::size_t> ranks_;
   std::unordered_map<std::uint64_t, std::size_t> measures_;
@@ -245,6 +229,12 @@ class Writer {
 
 std::string encode(const Contents& contents) {
   std::string file = Writer().write(contents);
+  try {
+    const OriginScope no_line_in_the_cause;
+    require_readable(std::string_view(file).substr(kHeaderBytes));
+  } catch (const Error& cause) {
+    fail<Error>("the file could not be loaded again: {}", cause.what());
+  }
   seal(file);
   return file;
 }

@@ -75,6 +75,14 @@ Size rows_of(const Slide& slide) {
   return (slide.before % slide.stride + slide.size + (slide.stride - 1)) / slide.stride;
 }
 
+void require_few_phases(std::int64_t count) {
+  constexpr std::int64_t kMostPhases = 1024;
+  if (count <= kMostPhases) return;
+  ir::fail<ShapeError>(
+      "the strides and dilations split the kernel into more than the limit of {} parts",
+      kMostPhases);
+}
+
 std::vector<Phases> phases_of(const Slide& slide) {
   const std::int64_t common = std::gcd(slide.stride, slide.dilation);
   const std::int64_t period = slide.stride / common;
@@ -92,8 +100,11 @@ std::vector<Phases> phases_of(const Slide& slide) {
     add(longer, period - longer, slide.length / period, 0, longer);
     return all;
   }
-  for (std::int64_t tap = 0; tap < period; ++tap) {
-    const std::int64_t offset = tap * slide.dilation;
+  const std::int64_t count =
+      slide.length.is_static() ? std::min(period, slide.length.value()) : period;
+  require_few_phases(count);
+  for (std::int64_t tap = 0; tap < count; ++tap) {
+    const Size offset = Size(tap) * slide.dilation;
     add(tap, 1, (slide.length + (period - 1 - tap)) / period, offset / slide.stride,
         offset % slide.stride);
   }
@@ -118,6 +129,7 @@ std::vector<std::vector<Phases>> phase_choices(const Slides& slides) {
     std::vector<std::vector<Phases>> longer;
     for (const Phases& phases : phases_of(slide)) {
       for (const auto& choice : choices) longer.push_back(ir::joined(choice, {phases}));
+      require_few_phases(std::ssize(longer));
     }
     choices = std::move(longer);
   }

@@ -8,6 +8,7 @@ runtime_sources += files(
   'library.cpp',
   'memory.cpp',
   'process.cpp',
+  'reading.cpp',
   'thread_pool.cpp',
   'usable_cpus.cpp',
 )

@@ -56,10 +56,16 @@ TEST_CASE("a pipe is written to, not replaced") {
 }
 
 TEST_CASE("what is nested too deeply to load is not saved") {
-  const ct::Tensor x = ct::tensor("x", {"n", "m"});
-  ct::Size size = "n";
-  for (int depth = 0; depth < 300; ++depth) size = size / ct::Size("m");
+  const ct::Tensor x = ct::tensor("x", {});
+  const std::function<ct::Tensors(int)> nested = [&](int depth) -> ct::Tensors {
+    if (depth == 0) return {x};
+    return ct::cond(x > 0, [&] { return nested(depth - 1); }, [&] { return ct::Tensors{-x}; });
+  };
   std::stringstream stream;
-  CHECK_THROWS_WITH(ct::function({x}, {ct::Operand(size)}).save(stream, {}),
-                    "save: loops, branches or sizes are nested more than 256 deep");
+  CHECK_THROWS_WITH(ct::function({x}, nested(257)).save(stream, {}),
+                    "save: the file could not be loaded again: loops and branches nest deeper "
+                    "than the limit of 256");
+  CHECK(stream.str().empty());
+  ct::function({x}, nested(256)).save(stream);
+  CHECK(ct::load(stream).outputs().size() == 1);
 }

@@ -140,12 +140,6 @@ def test_newer_foreign_and_overlong_files(tmp_path):
         ct.load(tmp_path / "long")
 
 
-NAMED_SIZE = b"\0" + b"\1\1n" + b"\6\0"
-QUOTIENT_CHAIN = NAMED_SIZE + b"\1\1m\6\1"
-for size in range(1, 300):
-    QUOTIENT_CHAIN += b"\x09" + bytes([size % 128 + 128, size // 128]) + b"\0"
-
-
 @pytest.mark.parametrize(
     ("contents", "fault"),
     [
@@ -157,7 +151,6 @@ for size in range(1, 300):
         (b"\0\4\1\0\0\0\0\0", "does not come before"),
         (b"\0\4\0\0\0\1", "last record"),
         (b"\0\1\3map\1\0\2\0\1\1\1\1" + bytes(7) + b"\1", "'map' node is ill-formed"),
-        (QUOTIENT_CHAIN, "nested too deeply"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

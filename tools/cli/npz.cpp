@@ -7,7 +7,7 @@
 
 #include "croton/error.hpp"
 #include "data/npy.hpp"
-#include "host/files.hpp"
+#include "data/unzipped.hpp"
 
 namespace croton::cli {
 namespace {
@@ -32,19 +32,20 @@ class Archive {
     zip_source_keep(source_.get());
   }
 
-  bool has(const std::string& name) const {
-    return zip_name_locate(zip_.get(), name.c_str(), 0) >= 0;
+  std::optional<zip_stat_t> find(const std::string& name) const {
+    zip_stat_t entry;
+    return zip_stat(zip_.get(), name.c_str(), 0, &entry) == 0 ? std::optional(entry) : std::nullopt;
   }
 
-  std::string read(const std::string& name) const {
-    const Owned<zip_file_t, zip_fclose> file(zip_fopen(zip_.get(), name.c_str(), 0));
-    expect(file != nullptr, zip_get_error(zip_.get()));
-    // libzip tests the checksum only on a read past the end.
-    return runtime::read_up_to([&](char* to, std::size_t most) {
-      const zip_int64_t count = zip_fread(file.get(), to, most);
-      expect(count >= 0, zip_file_get_error(file.get()));
-      return count;
-    });
+  runtime::Source open(const zip_stat_t& entry) const {
+    zip_file_t* const opened = zip_fopen_index(zip_.get(), entry.index, 0);
+    expect(opened != nullptr, zip_get_error(zip_.get()));
+    return
+        [this, file = std::shared_ptr<zip_file_t>(opened, zip_fclose)](char* to, std::size_t most) {
+          const zip_int64_t count = zip_fread(file.get(), to, most);
+          expect(count >= 0, zip_file_get_error(file.get()));
+          return count;
+        };
   }
 
   void add(const std::string& name, std::string contents) {
@@ -83,13 +84,37 @@ class Archive {
 bool is_npz(std::string_view bytes) { return bytes.starts_with("PK"); }
 
 NamedArrays decode_npz(std::string_view bytes, const std::vector<std::string>& wanted,
-                       const std::string& title) {
+                       const std::string& title, std::int64_t max_inflated_bytes) {
   const Archive archive(bytes, ZIP_RDONLY, title + " is truncated or damaged");
   NamedArrays arrays;
+  // Entries that overlap would count the same bytes many times.
+  std::uint64_t unclaimed = bytes.size();
+  std::int64_t inflated = 0;
   for (const std::string& name : wanted) {
-    if (!archive.has(name + ".npy")) continue;
-    arrays[name] =
-        data::decode_npy(archive.read(name + ".npy"), fmt::format("'{}' in {}", name, title));
+    const std::optional<zip_stat_t> entry = archive.find(name + ".npy");
+    if (!entry || arrays.contains(name)) continue;
+    const std::string entry_title = fmt::format("'{}' in {}", name, title);
+    const bool is_deflated = entry->comp_method == ZIP_CM_DEFLATE;
+    if (!is_deflated && entry->comp_method != ZIP_CM_STORE)
+      throw FormatError(entry_title + " is neither stored nor deflated: save it with numpy.savez");
+    if (entry->comp_size > unclaimed) throw FormatError(entry_title + " is truncated");
+    unclaimed -= entry->comp_size;
+
+    const runtime::Source source = archive.open(*entry);
+    const data::Elements elements = data::read_npy_header(source, entry_title).elements;
+    const std::int64_t length = elements.checked_bytes(static_cast<std::int64_t>(entry->comp_size) *
+                                                       (is_deflated ? data::kBestDeflateRatio : 1));
+    inflated += is_deflated ? length : 0;
+    if (inflated > max_inflated_bytes) {
+      throw FormatError(fmt::format(
+          "{} inflates to more than the limit of {} bytes: save it with numpy.savez, which does "
+          "not compress",
+          title, max_inflated_bytes));
+    }
+    arrays[name] = elements.read(source);
+    // libzip tests the checksum only on a read past the end.
+    if (!runtime::read_up_to(source, 1).empty())
+      throw FormatError(entry_title + " is damaged: more follows its elements");
   }
   return arrays;
 }

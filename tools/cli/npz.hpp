@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "croton/array.hpp"
+#include "croton/data.hpp"
 
 namespace croton::cli {
 
@@ -14,7 +14,8 @@ using NamedArrays = std::map<std::string, Array>;
 bool is_npz(std::string_view bytes);
 /// Those of the arrays named in `wanted` that the archive holds. Errors call it `title`.
 NamedArrays decode_npz(std::string_view bytes, const std::vector<std::string>& wanted,
-                       const std::string& title);
+                       const std::string& title,
+                       std::int64_t max_inflated_bytes = data::kDefaultMaxBytes);
 /// Needs one array at least.
 std::string encode_npz(const NamedArrays& arrays);
 

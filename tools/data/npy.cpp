@@ -2,21 +2,21 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <charconv>
 #include <cstring>
 #include <optional>
 #include <utility>
 
 #include "croton/error.hpp"
+#include "host/reading.hpp"
 #include "values/extents.hpp"
 
 namespace croton::data {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
 constexpr std::string_view kMagic = "\x93NUMPY";
+/// All that version 1 can hold. NumPy itself reads 10,000 bytes.
+constexpr std::size_t kLongestHeader = UINT16_MAX;
 
 [[noreturn]] void refuse(const std::string& title, const std::string& fault) {
   throw FormatError(title + " " + fault);
@@ -113,69 +113,53 @@ DType dtype_of_descr(std::string_view descr, const std::string& title) {
     if (code == code_of(dtype)) return dtype;
   }
   refuse(title,
-         fmt::format("holds the type '{}', not bools, integers or floats of up to 64 bits", descr));
-}
-
-runtime::Extents byte_strides(runtime::Extents shape, DType dtype, bool fortran_order) {
-  if (fortran_order) std::ranges::reverse(shape);
-  runtime::Extents strides = runtime::dense_strides(shape);
-  if (fortran_order) std::ranges::reverse(strides);
-  for (std::int64_t& stride : strides) stride *= static_cast<std::int64_t>(itemsize(dtype));
-  return strides;
+         fmt::format("holds the type '{:.40}', not bools, integers or floats of up to 64 bits",
+                     descr));
 }
 
 }  // namespace
 
-void make_native(const Array& array, bool big_endian) {
-  const std::span bytes(static_cast<std::uint8_t*>(array.data()), array.nbytes());
-  const std::size_t width = itemsize(array.dtype());
-  for (std::size_t at = 0; big_endian && width > 1 && at < bytes.size(); at += width)
-    std::ranges::reverse(bytes.subspan(at, width));
-  if (array.dtype() != bool_) return;
-  for (std::uint8_t& byte : bytes) byte = byte != 0 ? 1 : 0;
-}
-
-bool NpyContents::is_native() const {
-  const std::size_t width = itemsize(dtype);
-  if ((big_endian && width > 1) || (fortran_order && shape.size() > 1)) return false;
-  if (dtype == bool_) return std::ranges::all_of(elements, [](unsigned char c) { return c <= 1; });
-  return reinterpret_cast<std::uintptr_t>(elements.data()) % width == 0;
-}
-
-Array NpyContents::copy() const {
-  const void* const start = elements.data();
-  Array array = Array::copy_of({dtype, shape, start}, byte_strides(shape, dtype, fortran_order));
-  make_native(array, big_endian);
-  return array;
-}
-
-NpyContents parse_npy(std::string_view bytes, const std::string& title) {
+NpyHeader read_npy_header(const runtime::Source& source, const std::string& title) {
+  std::int64_t position = 0;
   const auto take = [&](std::size_t length) {
-    if (length > bytes.size()) refuse(title, "is truncated");
-    return std::exchange(bytes, bytes.substr(length)).substr(0, length);
+    std::string bytes = runtime::read_up_to(source, length);
+    if (position == 0 && !kMagic.starts_with(bytes)) refuse(title, "is not a NumPy file");
+    if (bytes.size() < length) refuse(title, "is truncated");
+    position += std::ssize(bytes);
+    return bytes;
   };
-  if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) refuse(title, "is not a NumPy file");
-  const int version = static_cast<unsigned char>(take(kMagic.size() + 2)[kMagic.size()]);
+  take(kMagic.size());
+  const int version = static_cast<unsigned char>(take(2)[0]);
   if (version < 1 || version > 3)
     refuse(title, fmt::format("has .npy version {}, not 1, 2 or 3", version));
-  const std::string_view length_bytes = take(version == 1 ? 2 : 4);
+  const std::string length_bytes = take(version == 1 ? 2 : 4);
   std::uint32_t length = 0;
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
-
-  const auto [descr, fortran_order, shape] = HeaderParser(take(length), title).parse();
-  if (!descr || !fortran_order || !shape) refuse(title, "is damaged: its header is incomplete");
-  const DType dtype = dtype_of_descr(*descr, title);
-  std::size_t count = 0;
-  try {
-    count = runtime::element_count(*shape);
-  } catch (const ShapeError& error) {
-    refuse(title, fmt::format("is damaged: {}", error.what()));
+  if (length > kLongestHeader) {
+    refuse(title,
+           fmt::format("has a header of {} bytes, and the limit is {}", length, kLongestHeader));
   }
-  return {dtype, *shape, take(count * itemsize(dtype)), *fortran_order, descr->starts_with('>')};
+
+  const std::string text = take(length);
+  const auto [descr, fortran_order, shape] = HeaderParser(text, title).parse();
+  if (!descr || !fortran_order || !shape) refuse(title, "is damaged: its header is incomplete");
+  return {{title, dtype_of_descr(*descr, title), *shape, descr->starts_with('>'), *fortran_order},
+          position};
+}
+
+Array decode_npy(std::string_view bytes, const std::string& title) {
+  const runtime::Source source = runtime::source_of(bytes);
+  const NpyHeader header = read_npy_header(source, title);
+  header.elements.checked_bytes(std::ssize(bytes) - header.length);
+  return header.elements.read(source);
 }
 
 std::string encode_npy(const Array& array) {
   if (array.dtype() == bfloat16) return encode_npy(array.astype(float32));
+  if (array.shape().size() > runtime::kMostStoredAxes) {
+    throw ShapeError(fmt::format("an array has {} axes, and the limit of a .npy file is {}",
+                                 array.ndim(), runtime::kMostStoredAxes));
+  }
   std::string shape;
   for (const std::int64_t size : array.shape()) shape += fmt::format("{}, ", size);
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}",
@@ -183,7 +167,6 @@ std::string encode_npy(const Array& array) {
   constexpr std::size_t kAlignment = 64;
   constexpr std::size_t kBeforeHeader = 10;
   header.append(kAlignment - 1 - (kBeforeHeader + header.size()) % kAlignment, ' ') += '\n';
-  if (header.size() > UINT16_MAX) throw ShapeError("an array has too many axes for a .npy file");
   std::string bytes(kMagic);
   bytes += {'\1', '\0', static_cast<char>(header.size()), static_cast<char>(header.size() >> 8U)};
   bytes += header;

@@ -1,34 +1,21 @@
 #pragma once
 
-// NumPy's .npy format, for one array.
+// NumPy's .npy format, for one array. Errors call the file `title`.
 
-#include <string>
-
-#include "croton/array.hpp"
+#include "data/elements.hpp"
 
 namespace croton::data {
 
-struct NpyContents {
-  DType dtype = float64;
-  std::vector<std::int64_t> shape;
-  std::string_view elements;
-  bool fortran_order = false;
-  bool big_endian = false;
-
-  /// Whether an Array can use the elements where they lie.
-  bool is_native() const;
-  Array copy() const;
+struct NpyHeader {
+  Elements elements;
+  /// Where the elements begin.
+  std::int64_t length = 0;
 };
 
-/// Takes versions 1 to 3, in either order and endianness. Errors call the file `title`.
-NpyContents parse_npy(std::string_view bytes, const std::string& title);
-inline Array decode_npy(std::string_view bytes, const std::string& title) {
-  return parse_npy(bytes, title).copy();
-}
+/// Takes versions 1 to 3, in either order and endianness, and leaves `source` at the elements.
+NpyHeader read_npy_header(const runtime::Source& source, const std::string& title);
+Array decode_npy(std::string_view bytes, const std::string& title);
 /// NumPy has no bfloat16, so that is widened to float32.
 std::string encode_npy(const Array& array);
-
-/// Puts elements that came from a file into this machine's byte order, and bools to 0 or 1.
-void make_native(const Array& array, bool big_endian);
 
 }  // namespace croton::data

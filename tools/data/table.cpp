@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <unordered_map>
 
 #include "croton/data.hpp"
 #include "croton/error.hpp"
@@ -55,6 +56,14 @@ FoundColumns matching(const std::vector<std::string>& names, const std::string& 
   return found;
 }
 
+FoundColumns find_columns(const std::vector<std::string>& names, const std::string& name,
+                          const std::string& title) {
+  FoundColumns found = columns_named(names, name, title);
+  if (!found.positions.empty()) return found;
+  throw FormatError(
+      fmt::format("{}: no column is named '{}': there are {}", title, name, listed(names)));
+}
+
 Array columns_of(const Array& matrix, const std::vector<std::size_t>& positions) {
   const std::int64_t rows = matrix.shape()[0];
   const std::size_t width = itemsize(matrix.dtype());
@@ -83,12 +92,22 @@ FoundColumns columns_named(const std::vector<std::string>& names, const std::str
   return found.positions.empty() ? matching(names, name, title, same_but_for_case) : found;
 }
 
-FoundColumns find_columns(const std::vector<std::string>& names, const std::string& name,
-                          const std::string& title) {
-  FoundColumns found = columns_named(names, name, title);
-  if (!found.positions.empty()) return found;
-  throw FormatError(
-      fmt::format("{}: no column is named '{}': there are {}", title, name, listed(names)));
+std::vector<std::size_t> positions_of(const std::vector<std::string>& names,
+                                      const std::vector<std::string>& wanted,
+                                      const std::string& title) {
+  if (wanted.empty()) return {};
+  // A search per name would take quadratic time on a wide table.
+  std::unordered_multimap<std::string_view, std::size_t> exact;
+  for (std::size_t i = 0; i < names.size(); ++i) exact.emplace(names[i], i);
+  std::vector<std::size_t> positions;
+  for (const std::string& name : wanted) {
+    if (exact.count(name) == 1) {
+      positions.push_back(exact.find(name)->second);
+    } else {
+      std::ranges::copy(find_columns(names, name, title).positions, std::back_inserter(positions));
+    }
+  }
+  return positions;
 }
 
 Table::Table(std::vector<std::string> names, Array values)
@@ -108,10 +127,7 @@ Array Table::operator[](const std::string& name) const {
 }
 
 Array Table::select(const std::vector<std::string>& names) const {
-  std::vector<std::size_t> positions;
-  for (const std::string& name : names)
-    std::ranges::copy(find_columns(names_, name, "Table").positions, std::back_inserter(positions));
-  return columns_of(values_, positions);
+  return columns_of(values_, positions_of(names_, names, "Table"));
 }
 
 }  // namespace croton::data

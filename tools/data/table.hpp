@@ -18,8 +18,9 @@ struct FoundColumns {
 /// as in nnabla. Case matters only if it must. Errors begin with `title`.
 FoundColumns columns_named(const std::vector<std::string>& names, const std::string& name,
                            const std::string& title);
-/// The same, but it is an error if there are none.
-FoundColumns find_columns(const std::vector<std::string>& names, const std::string& name,
-                          const std::string& title);
+/// Those of all the names in `wanted`, each of which must have some.
+std::vector<std::size_t> positions_of(const std::vector<std::string>& names,
+                                      const std::vector<std::string>& wanted,
+                                      const std::string& title);
 
 }  // namespace croton::data

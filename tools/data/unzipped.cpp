@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "croton/error.hpp"
+#include "host/reading.hpp"
 
 namespace croton::data {
 namespace {
@@ -25,6 +26,8 @@ class Inflater {
   Inflater(const Inflater&) = delete;
   Inflater& operator=(const Inflater&) = delete;
   ~Inflater() { inflateEnd(&stream_); }
+
+  bool is_zipped() const { return zipped_; }
 
   std::size_t read(char* to, std::size_t most) {
     if (zipped_) return inflate_into(to, static_cast<uInt>(std::min<std::size_t>(most, 1 << 30)));
@@ -70,17 +73,37 @@ class Inflater {
   bool between_members_ = false;
 };
 
+/// Stops counting once it is past `most`.
+std::int64_t count_bytes(const runtime::Source& source, std::int64_t most) {
+  std::string chunk(kChunk, '\0');
+  std::int64_t total = 0;
+  for (std::size_t count = 1; count > 0 && total <= most; total += static_cast<std::int64_t>(count))
+    count = source(chunk.data(), chunk.size());
+  return total;
+}
+
 }  // namespace
 
-runtime::Source open_unzipped(const std::string& path) {
-  return [inflater = std::make_shared<Inflater>(runtime::open_source(path), path)](
-             char* to, std::size_t most) { return inflater->read(to, most); };
+Unzipped open_unzipped(const std::string& path) {
+  const auto inflater = std::make_shared<Inflater>(runtime::open_source(path), path);
+  std::optional<std::int64_t> most_bytes = runtime::length_of(path);
+  // The files of /proc claim to be empty.
+  if (most_bytes == 0) most_bytes.reset();
+  if (most_bytes && inflater->is_zipped()) *most_bytes *= kBestDeflateRatio;
+  return {[inflater](char* to, std::size_t most) { return inflater->read(to, most); },
+          inflater->is_zipped(), most_bytes};
 }
 
 std::string read_unzipped(const std::string& path, std::int64_t max_bytes) {
-  const auto most = static_cast<std::size_t>(std::max<std::int64_t>(max_bytes, 0));
-  std::string bytes = runtime::read_up_to(open_unzipped(path), most + 1);
-  if (bytes.size() <= most) return bytes;
+  const Unzipped file = open_unzipped(path);
+  const bool is_too_long =
+      file.most_bytes > max_bytes &&
+      (!file.was_zipped || count_bytes(open_unzipped(path).source, max_bytes) > max_bytes);
+  if (!is_too_long) {
+    const auto most = static_cast<std::size_t>(std::max<std::int64_t>(max_bytes, 0));
+    std::string bytes = runtime::read_up_to(file.source, most + 1);
+    if (bytes.size() <= most) return bytes;
+  }
   throw FormatError(
       fmt::format("'{}' holds more than the limit of {} bytes: raise max_bytes", path, max_bytes));
 }

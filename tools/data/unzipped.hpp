@@ -1,14 +1,28 @@
 #pragma once
 
+#include <optional>
+
 #include "host/files.hpp"
 
 namespace croton::data {
 
-/// A file's bytes, passed through gzip if it has that format. Damage gives a FormatError, which for
-/// a wrong checksum comes only with the read that finds the end.
-runtime::Source open_unzipped(const std::string& path);
+/// The most bytes that one byte of deflate's output stands for.
+inline constexpr std::int64_t kBestDeflateRatio = 1032;
 
-/// All of those bytes. Throws FormatError as soon as there are more than `max_bytes`.
+struct Unzipped {
+  /// Damage gives a FormatError, which for a wrong checksum comes only with the read that finds
+  /// the end.
+  runtime::Source source;
+  bool was_zipped = false;
+  /// What the file's length leaves room for. Empty for a pipe.
+  std::optional<std::int64_t> most_bytes;
+};
+
+/// A file's bytes, passed through gzip if it has that format.
+Unzipped open_unzipped(const std::string& path);
+
+/// All of those bytes. Throws FormatError if there are more than `max_bytes`, and unless the file
+/// is a pipe, does so before it keeps any.
 std::string read_unzipped(const std::string& path, std::int64_t max_bytes);
 
 /// Throws FormatError unless `bytes` is within the limit. `what` is the subject of its message.

@@ -5,6 +5,7 @@ onnx_sources = files(
   'export/nodes.cpp',
   'export/save.cpp',
   'export/writer.cpp',
+  'format/limits.cpp',
   'format/tensors.cpp',
   'import/call.cpp',
   'import/importer.cpp',

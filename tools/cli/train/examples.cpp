@@ -88,9 +88,9 @@ NamedArrays read_file(const std::string& path, const Names& names, const std::st
                       const TrainOptions& options) {
   const std::string title = "'" + path + "'";
   const data::CsvOptions csv = csv_options(options.csv);
-  const std::string start = runtime::read_up_to(data::open_unzipped(path), 4);
+  const std::string start = runtime::read_up_to(data::open_unzipped(path).source, 4);
   if (start == "PK\x03\x04")
-    return decode_npz(data::read_unzipped(path, csv.max_bytes), names, title);
+    return decode_npz(data::read_unzipped(path, csv.max_bytes), names, title, csv.max_bytes);
   const bool is_npy = start == "\x93NUM";
   if (!is_npy && !start.starts_with(std::string(2, '\0')))
     return share_out(data::read_csv(path, csv), names, owner, title);

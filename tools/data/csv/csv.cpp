@@ -97,8 +97,7 @@ class Reading {
     const std::vector<std::string>& names = layout_.names;
     const std::string title =
         fmt::format("{}:{}", path_, std::max<std::int64_t>(layout_.header_line, 1));
-    for (const std::string& name : options_.columns)
-      std::ranges::copy(find_columns(names, name, title).positions, std::back_inserter(columns_));
+    columns_ = positions_of(names, options_.columns, title);
     for (std::size_t i = 0; options_.columns.empty() && i < names.size(); ++i) {
       if (!names[i].empty() && !names[i].starts_with('#')) columns_.push_back(i);
     }
@@ -106,6 +105,10 @@ class Reading {
       throw FormatError(title + ": every column is skipped, as its name starts with '#'");
     reads_first_ = std::ranges::count(columns_, 0) > 0;
     last_column_ = std::ranges::max(columns_);
+    // Remarks at the end may be left out, but other cells would shift.
+    fewest_cells_ = names.size();
+    while (fewest_cells_ > last_column_ + 1 && names[fewest_cells_ - 1].starts_with('#'))
+      --fewest_cells_;
   }
 
   bool read(RowReader& reader, Row& row) const {
@@ -135,13 +138,7 @@ class Reading {
   void check_form(const Row& row) const {
     if (row.fault != nullptr) refuse_line(path_, row.line, row.fault);
     const std::vector<std::string>& names = layout_.names;
-    // Remarks at the end may be left out, but other cells would shift.
-    const bool lacks_remarks_only =
-        row.cells.size() > last_column_ &&
-        std::all_of(
-            names.begin() + static_cast<std::ptrdiff_t>(std::min(row.cells.size(), names.size())),
-            names.end(), [](const std::string& name) { return name.starts_with('#'); });
-    if (row.extent() > names.size() || !lacks_remarks_only) {
+    if (row.extent() > names.size() || row.cells.size() < fewest_cells_) {
       const std::size_t count = row.extent() > names.size() ? row.extent() : row.cells.size();
       refuse_line(
           path_, row.line,
@@ -211,6 +208,7 @@ class Reading {
   std::vector<std::size_t> columns_;
   bool reads_first_ = false;
   std::size_t last_column_ = 0;
+  std::size_t fewest_cells_ = 0;
   char decimal_ = '.';
   bool grouping_ = false;
   std::string room_;

@@ -10,6 +10,8 @@
 namespace croton::data {
 namespace {
 
+constexpr std::size_t kMostRows = 2000;
+
 /// One of the first rows, which are all that the layout is judged by.
 struct Sample : Row {
   RowReader start;
@@ -25,7 +27,6 @@ using Samples = std::vector<Sample>;
 Samples sample(RowReader reader, char separator) {
   constexpr std::size_t kRowsOfNumbers = 50;
   constexpr std::size_t kMostCells = 1 << 21;
-  constexpr std::size_t kMostRows = 2000;
   Samples rows;
   std::size_t cells = 0;
   for (std::size_t found = 0;
@@ -202,6 +203,13 @@ Layout find_layout(std::string_view text, const std::string& path, const CsvOpti
   const char separator = take_separator(reader, options);
   const Samples rows = sample(reader, separator);
   if (rows.empty()) throw FormatError(fmt::format("'{}' has no rows", path));
+  if (!options.header && rows.size() == kMostRows &&
+      std::ranges::none_of(rows, &Sample::could_be_data)) {
+    refuse_line(path, rows.back().line,
+                fmt::format("there are no numbers within the limit of {} rows, only text such as "
+                            "{}: if they begin later, give skip_rows=",
+                            kMostRows, shown(rows.back().cells[0])));
+  }
 
   const Sample* header = options.header == true ? rows.data() : nullptr;
   std::size_t data = header != nullptr ? 1 : 0;

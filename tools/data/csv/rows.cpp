@@ -78,7 +78,9 @@ std::string decoded(std::string bytes, const std::string& path) {
     // A wrong guess spoils names alone: digits are the same in all such code pages.
     if (auto text = to_utf8(bytes, "WINDOWS-1252")) bytes = *std::move(text);
   }
-  while (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
+  std::string_view unmarked = bytes;
+  while (unmarked.starts_with(kByteOrderMark)) unmarked.remove_prefix(kByteOrderMark.size());
+  bytes.erase(0, bytes.size() - unmarked.size());
   if (bytes.ends_with('\x1a')) bytes.pop_back();  // The end of a file, for DOS.
   if (const std::size_t at = bytes.find('\0'); at != std::string::npos) {
     refuse_line(path, 1 + std::count(bytes.data(), bytes.data() + at, '\n'),

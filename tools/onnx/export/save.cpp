@@ -8,7 +8,10 @@
 #include <ostream>
 
 #include "export/writer.hpp"
+#include "format/limits.hpp"
 #include "function/callable.hpp"
+#include "host/reading.hpp"
+#include "ir/rewrite.hpp"
 #include "rules/stabilize.hpp"
 
 namespace croton::onnx {
@@ -40,6 +43,23 @@ std::vector<Declaration> declare_outputs(Writer& writer, const Tensors& outputs,
       ir::fail<Error>("the output name {} is empty, or is taken", quote(names[i]));
   }
   return result;
+}
+
+/// Refuses what import would.
+void require_within_limits(const Model& model, const ir::Graph& graph) {
+  ir::for_each_node(
+      {.outputs = ir::joined(graph.inputs, graph.outputs)}, [](const ir::NodePtr& node) {
+        for (const ir::Type& type : node->types) {
+          if (type.shape.size() <= runtime::kMostStoredAxes) continue;
+          ir::fail<Error>("cannot export the function: a tensor has more than the limit of {} axes",
+                          runtime::kMostStoredAxes);
+        }
+      });
+  try {
+    const NodeBudget budget(model);
+  } catch (const FormatError& cause) {
+    ir::fail<Error>("cannot export the function: {}", cause.what());
+  }
 }
 
 Model export_model(const Function& function, const SaveOptions& options) {
@@ -80,6 +100,7 @@ Model export_model(const Function& function, const SaveOptions& options) {
   Model model{writer.finish(std::move(outputs), results), {{"", kWrittenOpset}}};
   model.graph.inputs = std::move(inputs);
   model.graph.initializers = std::move(initializers);
+  require_within_limits(model, graph);
   return model;
 }
 

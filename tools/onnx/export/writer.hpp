@@ -61,7 +61,9 @@ class Writer {
   std::string factor(const ir::Atom& atom);
 
   Level level_;
-  Knowledge knowledge_;
+  /// The graph is the user's own, so it needs no limit.
+  NodeBudget budget_{Model{.allowance = {.nodes = INT64_MAX}}};
+  Knowledge knowledge_{budget_};
   std::map<ir::Symbol, std::string> symbols_;
   std::set<std::string> reserved_;
   std::set<std::string> problems_;

@@ -92,14 +92,22 @@ struct LocalFunction {
 /// Domain, name and overload.
 using FunctionKey = std::tuple<std::string, std::string, std::string>;
 
+/// How far a model may grow as it is loaded, however short it is.
+struct Allowance {
+  std::int64_t nodes = 1 << 20;
+  std::int64_t bytes = 1 << 30;
+};
+
 struct Model {
   Graph graph;
   Opsets opsets;
   std::map<FunctionKey, LocalFunction> functions;
+  Allowance allowance;
 };
 
 /// Throws FormatError, with only the cause. `folder` is where external data may be.
-Model decode(const runtime::Source& source, const std::optional<std::string>& folder);
+Model decode(const runtime::Source& source, const std::optional<std::string>& folder,
+             const Allowance& allowance = {});
 std::string encode(const Model& model);
 /// Whether Croton was built with protobuf. If not, `decode` and `encode` throw.
 bool is_available();

@@ -1,10 +1,16 @@
 // Between the plain structs and protobuf's messages. Tensors' bytes are moved, not copied.
 
+#include <fmt/core.h>
+#include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <cstring>
+#include <set>
+#include <utility>
 
+#include "format/limits.hpp"
 #include "format/tensors.hpp"
+#include "host/reading.hpp"
 #include "ir/sizes.hpp"
 #include "schema.pb.h"
 
@@ -68,6 +74,10 @@ Declaration declaration_of(const wire::Declaration& message) {
   result.is_foreign = !type->has_tensor() && !type->unknown_fields().empty();
   result.element = type->tensor().element();
   if (!type->tensor().has_shape()) return result;
+  if (std::cmp_greater(type->tensor().shape().sizes_size(), runtime::kMostStoredAxes)) {
+    throw FormatError(fmt::format("the value {} has more than the limit of {} axes",
+                                  quote(result.name), runtime::kMostStoredAxes));
+  }
   result.shape.emplace();
   for (const wire::Shape::Size& size : type->tensor().shape().sizes()) {
     if (size.has_value() && size.value() >= 0) {
@@ -80,6 +90,69 @@ Declaration declaration_of(const wire::Declaration& message) {
   }
   return result;
 }
+
+std::map<std::string, std::string> entries_of(const wire::Tensor& tensor) {
+  std::map<std::string, std::string> entries;
+  for (const auto& entry : tensor.external()) entries[entry.key()] = entry.value();
+  return entries;
+}
+
+/// Adds up the tensors whose bytes the model does not hold, before any takes memory.
+class Claims {
+ public:
+  explicit Claims(const std::optional<std::string>& folder) : folder_(folder) {}
+
+  void add(const wire::Model& model) {
+    add(model.graph());
+    for (const wire::Function& function : model.functions()) {
+      add_all(function.nodes());
+      add_all(function.defaults());
+    }
+  }
+
+  double bytes = 0;
+  double bytes_of_files = 0;
+
+ private:
+  template <class Field>
+  void add_all(const Field& field) {
+    for (const auto& message : field) add(message);
+  }
+
+  void add(const wire::Graph& graph) {
+    add_all(graph.nodes());
+    add_all(graph.initializers());
+    add_all(graph.sparse_initializers());
+  }
+
+  void add(const wire::Node& node) { add_all(node.attributes()); }
+
+  void add(const wire::Attribute& attribute) {
+    if (attribute.kind() == kGraph) add(attribute.graph());
+    if (attribute.kind() == kTensor) add(attribute.tensor());
+    if (attribute.kind() == kSparseTensor) add(attribute.sparse_tensor());
+  }
+
+  void add(const wire::SparseTensor& sparse) {
+    const wire::Tensor& values = sparse.values();
+    add(values);
+    add(sparse.indices());
+    if (!element_of(values.element()).dtype) return;
+    const Stored dense(values.name(), values.element(), list_of<Integers>(sparse.shape()));
+    bytes += static_cast<double>(dense.bytes_in_memory());
+  }
+
+  void add(const wire::Tensor& tensor) {
+    if (tensor.location() != kExternal || !element_of(tensor.element()).dtype) return;
+    const Stored stored(tensor.name(), tensor.element(), list_of<Integers>(tensor.shape()));
+    const ExternalFile file = stored.open_file(folder_, entries_of(tensor));
+    bytes += static_cast<double>(stored.bytes_in_memory());
+    if (files_.insert(file.identity).second) bytes_of_files += static_cast<double>(file.length);
+  }
+
+  const std::optional<std::string>& folder_;
+  std::set<decltype(ExternalFile::identity)> files_;
+};
 
 /// Protobuf's limit on nesting bounds the recursion.
 class Decoder {
@@ -120,10 +193,8 @@ class Decoder {
     const std::optional<DType> dtype = element_of(data.element).dtype;
     if (!dtype) return data;
     const Stored stored(data.name, data.element, list_of<Integers>(message.shape()));
-    std::map<std::string, std::string> entries;
-    for (const auto& entry : message.external()) entries[entry.key()] = entry.value();
     data.value = message.location() == kExternal
-                     ? stored.from_file(folder_, entries)
+                     ? stored.from_file(stored.open_file(folder_, entries_of(message)))
                      : stored.from_bytes(take_bytes(message, *dtype, stored.unit()));
     return data;
   }
@@ -262,19 +333,31 @@ void write(const Graph& graph, wire::Graph& message) {
 
 }  // namespace
 
-Model decode(const runtime::Source& source, const std::optional<std::string>& folder) {
+Model decode(const runtime::Source& source, const std::optional<std::string>& folder,
+             const Allowance& allowance) {
   constexpr int kBlockBytes = 1 << 17;
   wire::Model message;
   Input input(source);
   google::protobuf::io::CopyingInputStreamAdaptor stream(&input, kBlockBytes);
-  const bool parsed = message.ParseFromZeroCopyStream(&stream);
+  google::protobuf::io::CodedInputStream coded(&stream);
+  // A level is a graph, a node and an attribute. The innermost graph's types take a few more.
+  coded.SetRecursionLimit(3 * kDeepestNesting + 16);
+  const bool parsed = message.ParseFromCodedStream(&coded) && coded.ConsumedEntireMessage();
   if (input.failure) std::rethrow_exception(input.failure);
-  if (!parsed) throw FormatError("it is no complete protobuf message of at most 2 GB");
+  if (!parsed) {
+    throw FormatError(fmt::format(
+        "it is no complete protobuf message within the limits of 2 GB and of graphs nested {} deep",
+        kDeepestNesting));
+  }
   if (!message.has_graph()) throw FormatError("it holds no graph");
   if (message.opsets().empty()) throw FormatError("it names no opset");
 
+  Claims claims(folder);
+  claims.add(message);
+  require_room(claims.bytes, claims.bytes_of_files + coded.CurrentPosition(), allowance);
+
   const Decoder decoder(folder);
-  Model model{decoder.read(*message.mutable_graph()), opsets_of(message.opsets())};
+  Model model{decoder.read(*message.mutable_graph()), opsets_of(message.opsets()), {}, allowance};
   for (wire::Function& function : *message.mutable_functions()) {
     const FunctionKey key{plain_domain(function.domain()), function.name(), function.overload()};
     if (!model.functions.emplace(key, decoder.read(function)).second)

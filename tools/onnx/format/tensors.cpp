@@ -10,17 +10,13 @@
 #include <cstring>
 #include <filesystem>
 
-#include "host/descriptor.hpp"
+#include "host/reading.hpp"
 #include "values/extents.hpp"
 
 namespace croton::onnx {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "ONNX's tensors are little-endian");
-
-constexpr std::size_t kMostAxes = 64;
-/// A few bytes of a file can ask for a sparse tensor of any size.
-constexpr std::uint64_t kLargestSparseBytes = std::uint64_t{1} << 30U;
 
 /// By ONNX's code.
 const std::vector<Element>& elements() {
@@ -69,7 +65,8 @@ std::string quote(std::string_view text) {
 
 Stored::Stored(std::string_view name, int element, Integers shape)
     : name_(name), element_(element_of(element)), shape_(std::move(shape)) {
-  if (shape_.size() > kMostAxes) refuse(fmt::format("has more than {} axes", kMostAxes));
+  if (shape_.size() > runtime::kMostStoredAxes)
+    refuse(fmt::format("has more than the limit of {} axes", runtime::kMostStoredAxes));
   try {
     count_ = runtime::element_count(shape_);
   } catch (const ShapeError&) {
@@ -110,8 +107,8 @@ Array Stored::from_bytes(std::string bytes) const {
   return with_plain_bools(Array::borrow(*element_.dtype, shape_, owner->data(), owner));
 }
 
-Array Stored::from_file(const std::optional<std::string>& folder,
-                        const std::map<std::string, std::string>& entries) const {
+ExternalFile Stored::open_file(const std::optional<std::string>& folder,
+                               const std::map<std::string, std::string>& entries) const {
   namespace fs = std::filesystem;
   if (!entries.contains("location")) refuse("is external, but names no file");
   const std::string& location = entries.at("location");
@@ -141,29 +138,30 @@ Array Stored::from_file(const std::optional<std::string>& folder,
   if (std::ranges::mismatch(root, path).in1 != root.end()) refuse(outside);
 
   // Opening a pipe must not wait.
-  const runtime::Descriptor file(
-      open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  runtime::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   struct stat status{};
   if (!file || fstat(file.number(), &status) != 0)
     refuse(fmt::format("{}, which cannot be opened: {}", in_file, runtime::last_system_error()));
   if (!S_ISREG(status.st_mode)) refuse(in_file + ", which is no regular file");
   const auto size = static_cast<std::uint64_t>(status.st_size);
   if (offset > size || bytes_ > size - offset) refuse(in_file + ", which is too short");
+  return {std::move(file), {status.st_dev, status.st_ino}, size, offset};
+}
 
+Array Stored::from_file(const ExternalFile& file) const {
   const Array result = element_.bits > 0 ? Array::empty(uint8, {static_cast<std::int64_t>(bytes_)})
                                          : Array::empty(*element_.dtype, shape_);
   for (std::uint64_t done = 0; done < bytes_;) {
-    const ssize_t got = pread(file.number(), static_cast<char*>(result.data()) + done,
-                              bytes_ - done, static_cast<off_t>(offset + done));
+    const ssize_t got = pread(file.descriptor.number(), static_cast<char*>(result.data()) + done,
+                              bytes_ - done, static_cast<off_t>(file.offset + done));
     if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) refuse(in_file + ", which cannot be read to its end");
+    if (got <= 0) refuse("is in a file that cannot be read to its end");
     done += got;
   }
   return element_.bits > 0 ? unpacked(result.data()) : with_plain_bools(result);
 }
 
 Array Stored::from_sparse(const Array& values, const Array& indices) const {
-  if (bytes_ > kLargestSparseBytes) refuse("is sparse, and would take more than 1 GiB");
   const Integers extents =
       indices.ndim() == 1 ? Integers{static_cast<std::int64_t>(count_)} : shape_;
   if (indices.dtype() != int64 || indices.size() != values.size() * std::ssize(extents))

@@ -257,6 +257,8 @@ Values Call::either(const std::function<Values()>& first, const std::function<Va
   return importer_.either(first, second);
 }
 
+void Call::spend(std::int64_t nodes) { importer_.budget().spend(static_cast<double>(nodes)); }
+
 bool Call::is_for_backend() const { return importer_.is_for_backend(); }
 
 void Call::require_all_heeded() const {

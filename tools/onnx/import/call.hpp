@@ -129,6 +129,8 @@ class Call {
   }
   /// The first, or the second if the first is refused. If both are, the first refusal counts.
   Values either(const std::function<Values()>& first, const std::function<Values()>& second);
+  /// For a translation whose number of nodes the model chooses.
+  void spend(std::int64_t nodes);
   /// The backend refuses what cannot be compared with other runtimes' results.
   bool is_for_backend() const;
 

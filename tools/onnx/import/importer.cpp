@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "host/reading.hpp"
 #include "ir/build.hpp"
 #include "ir/shared_state.hpp"
 #include "primitives/core.hpp"
@@ -9,17 +10,16 @@
 namespace croton::onnx {
 namespace {
 
-constexpr int kDeepestNesting = 48;
-/// Counts every call of a function and every step of an unrolled loop.
-constexpr std::int64_t kMostNodes = 1 << 20;
+/// Passing on this many values, or tensors of a sequence, counts as a node.
+constexpr double kValuesPerNode = 64;
 
 /// Leaves a node whose graph holds something that is already noted as refused.
 struct AlreadyRefused {};
 
-void require_depth(int depth) {
-  if (depth <= kDeepestNesting) return;
-  throw FormatError(fmt::format(
-      "its functions call themselves, or its graphs nest more than {} deep", kDeepestNesting));
+double cost_of(const Values& values) {
+  std::size_t count = values.size();
+  for (const Value& value : values) count += value.items ? value.items->size() : 0;
+  return static_cast<double>(count) / kValuesPerNode;
 }
 
 const Operator* operator_for(const Node& node) {
@@ -40,7 +40,7 @@ bool any_failed(const Values& values) { return std::ranges::any_of(values, &Valu
 }  // namespace
 
 Importer::Importer(const Model& model, ImportRules rules)
-    : model_(model), rules_(std::move(rules)), site_(ir::current_origin().site) {}
+    : model_(model), rules_(std::move(rules)), site_(ir::current_origin().site), budget_(model) {}
 
 void Importer::refuse(const std::string& problem, bool is_about_shapes) {
   refusals_.push_back({problem, is_about_shapes});
@@ -62,15 +62,14 @@ const LocalFunction* Importer::function_for(const Node& node) const {
   return found != model_.functions.end() ? &found->second : nullptr;
 }
 
-void Importer::survey(const Graph& graph, const Opsets& opsets, int depth) {
-  require_depth(depth);
+void Importer::survey(const Graph& graph, const Opsets& opsets) {
   if (!surveyed_.insert(&graph).second) return;
   for (const Node& node : graph.nodes) {
     const Operator* row = operator_for(node);
     const auto opset = opsets.find(node.domain);
     std::string problem;
     if (const LocalFunction* function = function_for(node)) {
-      survey(function->body, function->opsets, depth + 1);
+      survey(function->body, function->opsets);
     } else if (row == nullptr) {
       problem = "the operator is not supported";
     } else if (opset == opsets.end()) {
@@ -85,7 +84,7 @@ void Importer::survey(const Graph& graph, const Opsets& opsets, int depth) {
     }
     for (const Attribute& attribute : node.attributes) {
       if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute.value))
-        survey(**body, opsets, depth + 1);
+        survey(**body, opsets);
     }
   }
 }
@@ -109,7 +108,7 @@ Value Importer::initial_value(const Data& data) {
 }
 
 Values Importer::run_main(std::unordered_map<std::string, Value> given) {
-  survey(model_.graph, model_.opsets, 0);
+  survey(model_.graph, model_.opsets);
   Scope scope{.opsets = &model_.opsets, .values = std::move(given)};
   return run_graph(model_.graph, scope);
 }
@@ -117,9 +116,11 @@ Values Importer::run_main(std::unordered_map<std::string, Value> given) {
 Values Importer::run_nested(const Graph& graph, Scope scope, const Values& inputs) {
   for (std::size_t i = 0; i < graph.inputs.size(); ++i)
     scope.values[graph.inputs[i].name] = i < inputs.size() ? inputs[i] : Value();
-  require_depth(++depth_);
+  budget_.spend(cost_of(inputs) + 1 +
+                static_cast<double>(graph.initializers.size() + graph.inputs.size()) /
+                    kValuesPerNode);
   Values outputs = run_graph(graph, scope);
-  --depth_;
+  budget_.spend(cost_of(outputs));
   if (any_failed(outputs)) throw AlreadyRefused();
   return outputs;
 }
@@ -141,11 +142,10 @@ Values Importer::run_graph(const Graph& graph, Scope& scope) {
 }
 
 Values Importer::run_node(const Node& node, const Scope& scope) {
-  if (++translated_ > kMostNodes)
-    throw FormatError(fmt::format("it expands to more than {} nodes", kMostNodes));
   Values inputs;
   for (const std::string& name : node.inputs)
     inputs.push_back(name.empty() ? Value() : look_up(scope, name));
+  budget_.spend(1 + cost_of(inputs) + static_cast<double>(node.outputs.size()) / kValuesPerNode);
   if (!unknown_.contains(&node) && !any_failed(inputs)) {
     // Errors at run time, too, name the node.
     const ir::OriginScope origin({site_, ir::intern(title_of(node))});
@@ -184,7 +184,10 @@ Values Importer::translate(const Node& node, const Scope& scope, const Values& i
   }
   results.resize(node.outputs.size());
   for (Value& result : results) {
-    if (result.tensor.defined()) result.tensor = knowledge_.simplified(result.tensor);
+    if (!result.tensor.defined()) continue;
+    if (result.tensor.shape().size() > runtime::kMostComputedAxes)
+      call.damaged(fmt::format("gives more than the limit of {} axes", runtime::kMostComputedAxes));
+    result.tensor = knowledge_.simplified(result.tensor);
   }
   return results;
 }
@@ -204,11 +207,13 @@ Values Importer::either(const std::function<Values()>& first,
     }
     return std::nullopt;
   };
-  const std::vector<Refusal> before = refusals_;
+  const std::size_t before = refusals_.size();
   if (std::optional<Values> results = attempt(first)) return *results;
-  const std::vector<Refusal> after_first = std::exchange(refusals_, before);
+  const std::vector<Refusal> of_first = ir::part(refusals_, before);
+  refusals_.resize(before);
   if (std::optional<Values> results = attempt(second)) return *results;
-  refusals_ = after_first;
+  refusals_.resize(before);
+  refusals_ = ir::joined(std::move(refusals_), of_first);
   std::rethrow_exception(first_failure);
 }
 

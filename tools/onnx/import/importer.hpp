@@ -35,6 +35,7 @@ class Importer {
 
   Values run_nested(const Graph& graph, Scope scope, const Values& inputs);
   Values either(const std::function<Values()>& first, const std::function<Values()>& second);
+  NodeBudget& budget() { return budget_; }
   Knowledge& knowledge() { return knowledge_; }
   [[noreturn]] void fail_undecided(const Tensor& x) const;
   bool is_for_backend() const { return rules_.is_for_backend; }
@@ -46,7 +47,7 @@ class Importer {
   };
 
   /// Refuses unknown operators, also where translation will not reach them.
-  void survey(const Graph& graph, const Opsets& opsets, int depth);
+  void survey(const Graph& graph, const Opsets& opsets);
   const LocalFunction* function_for(const Node& node) const;
   Value initial_value(const Data& data);
   Values run_graph(const Graph& graph, Scope& scope);
@@ -56,14 +57,13 @@ class Importer {
   const Model& model_;
   ImportRules rules_;
   Site site_;
-  Knowledge knowledge_;
+  NodeBudget budget_;
+  Knowledge knowledge_{budget_};
   std::vector<Refusal> refusals_;
   std::set<const Node*> unknown_;
   std::set<const Graph*> surveyed_;
   /// A graph that is translated twice still has one shared value per initialiser.
   std::map<const Data*, Value> initializers_;
-  int depth_ = 0;
-  std::int64_t translated_ = 0;
 };
 
 }  // namespace croton::onnx

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "interpreter/effort.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ir/build.hpp"
 #include "ir/shared_state.hpp"
@@ -15,6 +16,9 @@ namespace {
 using Fractions = std::vector<Fraction>;
 
 constexpr std::int64_t kMostEvaluated = 1 << 14;
+/// Small operands and results may have much between them, as in a convolution with wide padding.
+constexpr double kMostEffort = 1 << 20;
+constexpr double kEffortPerNode = 256;
 /// Shapes, pads and scales have no more elements than this.
 constexpr std::int64_t kFew = 64;
 constexpr std::int64_t kLargestBottom = 1024;
@@ -178,12 +182,17 @@ Known known_from(Fractions fractions, const ir::Type& type) {
   return {.array = array};
 }
 
-Array evaluate_numbers(const ir::NodePtr& node, const std::vector<const Known*>& inputs) {
+Array evaluate_numbers(const ir::NodePtr& node, const std::vector<const Known*>& inputs,
+                       NodeBudget& budget) {
   Tensors constants;
   for (const Known* input : inputs) constants.push_back(ir::constant_node(input->array));
   const ir::Graph graph{.outputs = ir::outputs_of(ir::with_inputs(node, constants))};
+  const ir::Graph core = ir::to_core(graph);
+  const double effort = ir::effort_of(core);
+  if (effort > kMostEffort) give_up();
+  budget.spend(effort / kEffortPerNode);
   ir::SizeMap sizes;
-  return ir::Interpreter(ir::to_core(graph)).run({}, sizes)[0];
+  return ir::Interpreter(core).run({}, sizes)[0];
 }
 
 }  // namespace
@@ -224,10 +233,12 @@ std::optional<Known> Knowledge::derive(const ir::NodePtr& node) const {
   if (node->op == ir::Op::after) return *inputs[0];
   try {
     Known known = std::ranges::all_of(inputs, &Known::is_numeric)
-                      ? Known{.array = evaluate_numbers(node, inputs)}
+                      ? Known{.array = evaluate_numbers(node, inputs, budget_)}
                       : known_from(evaluate_fractions(*node, inputs), type);
     known.uses_shared = std::ranges::any_of(inputs, &Known::uses_shared);
     return known;
+  } catch (const FormatError&) {
+    throw;
   } catch (const Error&) {
     // If the node itself fails, it does so again when a call reaches it.
     return std::nullopt;

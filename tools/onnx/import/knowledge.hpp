@@ -5,6 +5,7 @@
 // ONNX computes shapes with ordinary operators. Evaluating the core nodes that those became turns
 // such arithmetic back into sizes, and no operator needs a rule of its own for it.
 
+#include "format/limits.hpp"
 #include "ir/rewrite.hpp"
 
 namespace croton::onnx {
@@ -27,6 +28,9 @@ struct Known {
 
 class Knowledge {
  public:
+  /// Evaluation is paid for from `budget`.
+  explicit Knowledge(NodeBudget& budget) : budget_(budget) {}
+
   /// Null if the elements depend on data, or are too many.
   const Known* find(const Tensor& x);
   /// A small tensor that is known for good, built directly from its elements. Any other as it is.
@@ -35,6 +39,7 @@ class Knowledge {
  private:
   std::optional<Known> derive(const ir::NodePtr& node) const;
 
+  NodeBudget& budget_;
   ir::TensorMap<std::optional<Known>> facts_;
   /// Keeps the keys alive.
   std::vector<ir::NodePtr> nodes_;

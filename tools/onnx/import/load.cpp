@@ -6,6 +6,7 @@
 #include <istream>
 #include <map>
 
+#include "host/reading.hpp"
 #include "import/importer.hpp"
 #include "ir/coerce.hpp"
 
@@ -211,6 +212,8 @@ Model read_model(const std::string& path) {
   const std::string folder = std::filesystem::path(path).parent_path();
   const runtime::Source source = runtime::open_source(path);
   try {
+    if (runtime::length_of(path) > INT32_MAX)
+      throw FormatError("it is longer than the limit of 2 GB");
     return decode(source, folder.empty() ? "." : folder);
   } catch (const FormatError& cause) {
     ir::fail<FormatError>("'{}' is not a valid ONNX model: {}", path, cause.what());

@@ -80,7 +80,8 @@ class Loop {
     Step last{starts_, initial_};
     std::vector<Tensors> stacks(body_.outputs.size() - 1 - initial_.size());
     for (std::int64_t i = 0; i < limit && fixed_truth(call_, last.goes_on); ++i) {
-      if (i == kMostUnrolledSteps) ir::fail<Error>("the loop is too long to unroll");
+      if (i == kMostUnrolledSteps)
+        ir::fail<Error>("the loop must be unrolled, and has more than the limit of {} steps", i);
       last = step(ir::size_value(i), last.carries);
       for (std::size_t k = 0; k < stacks.size(); ++k) stacks[k].push_back(last.rows[k]);
     }

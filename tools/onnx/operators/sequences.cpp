@@ -5,8 +5,6 @@
 namespace croton::onnx {
 namespace {
 
-constexpr std::int64_t kLongestSplit = 1 << 16;
-
 /// The input as a position from 0 to `last`.
 std::int64_t position(Call& call, int input, std::int64_t last) {
   const std::int64_t length = std::ssize(call.sequence(0));
@@ -35,6 +33,7 @@ Values erased(Call& call) {
 Values join(Call& call) {
   const Tensors& items = call.sequence(0);
   if (items.empty()) ir::fail<ShapeError>("the sequence is empty");
+  call.spend(std::ssize(items));
   const bool stacks = call.flag("new_axis");
   const int axis = checked_axis(call.integer("axis"), items[0].ndim() + (stacks ? 1 : 0));
   return {stacks ? stack(items, {axis}) : concat(items, {axis})};
@@ -49,14 +48,15 @@ Values split_to_sequence(Call& call) {
   if (call.has(1) && call[1].ndim() > 0) {
     for (const Size& size : call.fixed_sizes(1))
       cuts.push_back(cuts.empty() ? size : cuts.back() + size);
+    call.spend(std::ssize(cuts));
     fills = ir::require(cuts.empty() ? 0 : cuts.back(), ir::Relation::equal, x.shape(axis),
                         "the parts must fill the axis");
   } else {
     const std::int64_t step = call.has(1) ? call.fixed_integer(1) : 1;
     const std::int64_t length = call.fixed(x.shape(axis));
-    if (step < 1 || length / step > kLongestSplit)
-      ir::fail<ShapeError>("cannot split {} elements into parts of {}", length, step);
-    for (std::int64_t start = 0; start < length; start += step) cuts.push_back(Size(start) + step);
+    if (step < 1) ir::fail<ShapeError>("cannot split {} elements into parts of {}", length, step);
+    call.spend(length / step);
+    for (Size end = 0; end.value() < length; end = cuts.back()) cuts.push_back(end + step);
   }
   if (cuts.empty()) return {Value::sequence({})};
   cuts.pop_back();
