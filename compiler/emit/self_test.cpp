@@ -6,6 +6,7 @@
 #include "interpreter/interpreter.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/printing.hpp"
 
 namespace croton::emit {
 namespace {
@@ -102,7 +103,8 @@ void add_self_test(const Interface& interface, const Data& data, const codegen::
     inputs[i] = inputs[i].to("cpu").astype(program.declared[i].dtype());
   ir::SizeMap sizes = binding->sizes;
   const ir::Arrays expected =
-      ir::Interpreter(ir::to_core(program.graph)).run(ir::joined(inputs, data.values), sizes);
+      ir::Interpreter(ir::to_core(ir::without_effects(program.graph, {ir::Op::print})))
+          .run(ir::joined(inputs, data.values), sizes);
 
   code.source +=
       codegen::indented(fmt::format(kPreface, fmt::arg("test", interface.macro("SELF_TEST")),

@@ -1,6 +1,8 @@
 #include "primitives/printing.hpp"
 
+#include <atomic>
 #include <cstdio>
+#include <map>
 
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
@@ -16,7 +18,18 @@ Arrays evaluate_print(const Evaluation& evaluation) {
 }
 
 Tensors batch_print(const Batch& batch) {
-  return {print(batch.batched(), batch.node.attributes.name)};
+  return {make_node(kPrint, {batch.batched()}, batch.node.attributes, {bool_, {}})};
+}
+
+constexpr std::int64_t kNever = INT64_MAX;
+
+std::int64_t first_turn(const Node& node) {
+  if (!is_control_flow(node.op)) return node.op == Op::print ? node.attributes.integers[0] : kNever;
+  std::int64_t turn = kNever;
+  for (const Graph& body : node.attributes.bodies) {
+    for (const NodePtr& inner : topological_order(body)) turn = std::min(turn, first_turn(*inner));
+  }
+  return turn;
 }
 
 }  // namespace
@@ -24,7 +37,8 @@ Tensors batch_print(const Batch& batch) {
 const Primitive kPrint{"print", Op::print, evaluate_print, nullptr, batch_print};
 
 Tensor print(const Tensor& x, std::string label) {
-  return make_node(kPrint, {x}, {.name = std::move(label)}, {bool_, {}});
+  static constinit std::atomic<std::int64_t> turns = 0;
+  return make_node(kPrint, {x}, {.integers = {turns++}, .name = std::move(label)}, {bool_, {}});
 }
 
 void write_printed(const Node& print, std::span<const std::int64_t> shape, const void* values) {
@@ -34,23 +48,30 @@ void write_printed(const Node& print, std::span<const std::int64_t> shape, const
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
-bool prints(const Node& node) {
-  if (!is_control_flow(node.op)) return node.op == Op::print;
-  return std::ranges::any_of(node.attributes.bodies, [](const Graph& body) {
-    return std::ranges::any_of(topological_order(body),
-                               [](const NodePtr& inner) { return prints(*inner); });
-  });
+bool prints(const Node& node) { return first_turn(node) != kNever; }
+
+Tensors prints_in_order(const Tensors& roots) {
+  std::multimap<std::int64_t, Tensor> by_turn;
+  for (const NodePtr& node : topological_order(roots)) {
+    if (prints(*node)) by_turn.emplace(first_turn(*node), output_of(node));
+  }
+  Tensors ordered;
+  for (const auto& [turn, tensor] : by_turn) ordered.push_back(tensor);
+  return ordered;
 }
 
 Graph without_effects(const Graph& graph, const std::vector<Op>& kinds) {
   return rewrite(graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
     if (contains(kinds, node->op)) return {filled(node->types[0], 1)};
-    if (!is_control_flow(node->op)) return {};
-    std::vector<Graph> bodies;
-    for (const Graph& body : node->attributes.bodies)
-      bodies.push_back(without_effects(body, kinds));
-    return outputs_of(with_bodies(node, std::move(bodies)));
+    return is_control_flow(node->op) ? outputs_of(without_effects(node, kinds)) : Tensors();
   });
+}
+
+NodePtr without_effects(const NodePtr& node, const std::vector<Op>& kinds) {
+  if (!is_control_flow(node->op)) return node;
+  std::vector<Graph> bodies;
+  for (const Graph& body : node->attributes.bodies) bodies.push_back(without_effects(body, kinds));
+  return with_bodies(node, std::move(bodies));
 }
 
 }  // namespace croton::ir

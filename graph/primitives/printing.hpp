@@ -4,7 +4,8 @@
 
 namespace croton::ir {
 
-/// Its name is the line's start, up to the shape. A closed program numbers it as it does failures.
+/// Its name is the line's start, up to the shape, and its integer orders it among the others.
+/// A closed program numbers it as it does failures.
 extern const Primitive kPrint;
 
 constexpr std::int64_t kMostPrinted = 100;
@@ -15,7 +16,12 @@ void write_printed(const Node& print, std::span<const std::int64_t> shape, const
 /// Whether the node is a print, or a loop or branch that holds one at any depth.
 bool prints(const Node& node);
 
+/// The prints, and the loops and branches that hold one, in the order in which they were written.
+Tensors prints_in_order(const Tensors& roots);
+
 /// The graph without these effects, also in its loops and branches.
 Graph without_effects(const Graph& graph, const std::vector<Op>& kinds);
+/// The same for the bodies of a loop or a branch. Any other node stays as it is.
+NodePtr without_effects(const NodePtr& node, const std::vector<Op>& kinds);
 
 }  // namespace croton::ir

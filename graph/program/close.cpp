@@ -97,6 +97,14 @@ SizeMap unify(const std::vector<NodePtr>& requirements) {
   return solved;
 }
 
+/// As roots, prints are met in the order in which they were written.
+Graph with_prints_first(const Graph& graph) {
+  return apply_deeply(graph, [](Graph body) {
+    body.effects = joined(body.effects, prints_in_order(body.outputs));
+    return body;
+  });
+}
+
 /// Takes the `after` nodes out of a graph and its bodies, and lists their effects instead.
 Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
                    std::map<std::int64_t, std::int64_t>& all_reduces, bool is_entry) {
@@ -165,7 +173,7 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
   }
   const TensorSet declared(graph.inputs.begin(), graph.inputs.end());
   Tensors constants;
-  Tensors printing;
+  bool has_prints = false;
   // The targets come first, so that update i belongs to shared value i.
   for (const NodePtr& node : topological_order(joined(targets, graph.outputs))) {
     const Tensor tensor = node->types.empty() ? Tensor() : output_of(node);
@@ -181,7 +189,7 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
       program.constants.push_back(node->attributes.value);
     }
     if (is_entry_requirement(*node)) program.requirements.push_back(node);
-    if (prints(*node)) printing.push_back(tensor);
+    has_prints = has_prints || prints(*node);
   }
   program.updated = targets.size();
   graph.inputs = joined(joined(graph.inputs, program.shared), constants);
@@ -191,12 +199,10 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
   std::vector<Type> types = types_of(graph.inputs);
   for (Type& type : types) type.shape = substitute(type.shape, sizes);
   if (runtime::launch().size > 1) graph.effects = all_reduces_in_order(graph.outputs);
-  // As roots, prints come in the order in which they were written.
-  std::ranges::sort(printing, {}, [](const Tensor& tensor) { return node_of(tensor).serial; });
-  graph.effects = joined(graph.effects, printing);
   std::map<std::int64_t, std::int64_t> all_reduces;
-  program.graph = list_effects(instantiate(graph, placeholders(types), sizes, Measures::listed),
-                               program.failures, all_reduces, true);
+  graph = instantiate(graph, placeholders(types), sizes, Measures::listed);
+  program.graph = list_effects(has_prints ? with_prints_first(graph) : graph, program.failures,
+                               all_reduces, true);
   return program;
 }
 

@@ -103,30 +103,54 @@ Tensor stable_form(const NodePtr& node, const TensorSet& opaque) {
   return best.defined() ? best : better;
 }
 
+Tensors stable_results(const NodePtr& node, const TensorSet& opaque) {
+  if (const Tensor better = stable_form(node, opaque); better.defined()) return {better};
+  std::vector<Graph> bodies;
+  for (const Graph& body : node->attributes.bodies) bodies.push_back(stabilize(body));
+  return outputs_of(with_bodies(node, std::move(bodies)));
+}
+
 }  // namespace
 
-Graph stabilize(const Graph& graph, Tensors* pinned) {
-  const TensorSet originals =
-      pinned != nullptr ? TensorSet(pinned->begin(), pinned->end()) : TensorSet();
+Graph stabilize(const Graph& graph) {
+  const TensorSet none;
+  return rewrite(graph,
+                 [&](const NodePtr& node, const NodePtr&) { return stable_results(node, none); });
+}
+
+StableCopy::StableCopy(const Tensors& outputs, const Tensors& variables) {
+  const TensorSet pinned(variables.begin(), variables.end());
   TensorSet opaque;
   Images stand_ins;
-  const Graph result = rewrite(graph, [&](const NodePtr& node, const NodePtr& original) {
-    std::vector<Graph> bodies;
-    for (const Graph& body : node->attributes.bodies) bodies.push_back(stabilize(body));
-    Tensors results = outputs_of(with_bodies(node, std::move(bodies)));
-    if (const Tensor better = stable_form(node, opaque); better.defined()) results = {better};
+  const auto copy = [&](const NodePtr& node, const NodePtr& original) {
+    Tensors results = stable_results(node, opaque);
     for (const Tensor& output : outputs_of(original)) {
-      if (!originals.contains(output)) continue;
-      Tensor& stand_in = results[index_of(output)];
-      stand_in = after(stand_in, {});
-      opaque.insert(stand_in);
-      stand_ins.set(output, stand_in);
+      Tensor& result = results[index_of(output)];
+      if (pinned.contains(output)) {
+        result = after(result, {});
+        opaque.insert(result);
+        stand_ins.set(output, result);
+      }
+      // Of log(exp(x)) and x, which have one copy, the first is the simpler.
+      if (node_of(result).serial >= first_serial_ && !originals_.has(result))
+        originals_.set(copies_.emplace_back(result), output);
     }
     return results;
-  });
-  if (pinned != nullptr) *pinned = stand_ins(*pinned);
-  // The inputs of a body are never pinned, so they are still the same nodes.
-  return result;
+  };
+  this->outputs = rewrite({.outputs = outputs}, copy).outputs;
+  this->variables = stand_ins(variables);
+}
+
+Tensors StableCopy::on_originals(const Tensors& results) const {
+  const auto is_settled = [&](const Node& node) {
+    return node.serial < first_serial_ || originals_.has({node, 0});
+  };
+  Images images = originals_;
+  for (const NodePtr& node : topological_order(results, is_settled)) {
+    if (!is_settled(*node))
+      images.set(outputs_of(node), outputs_of(with_inputs(node, images(node->inputs))));
+  }
+  return images(results);
 }
 
 }  // namespace croton::ir

@@ -4,9 +4,28 @@
 
 namespace croton::ir {
 
-/// Replaces textbook forms that overflow or cancel, in bodies too. No rule reaches across a tensor
-/// of `pinned`, and each is replaced by what stands for it in the result.
-Graph stabilize(const Graph& graph, Tensors* pinned = nullptr);
+/// Replaces textbook forms that overflow or cancel, in bodies too.
+Graph stabilize(const Graph& graph);
+
+/// The stable form of some outputs, for a derivative to be taken of.
+class StableCopy {
+ public:
+  /// No rule reaches across a variable, and each gets a node of its own.
+  StableCopy(const Tensors& outputs, const Tensors& variables);
+
+  /// Rebuilds what was made from the copy on the tensors that the copy stands for. Otherwise a
+  /// later replacement of one of those, or a derivative for it, would miss the results.
+  Tensors on_originals(const Tensors& results) const;
+
+  Tensors outputs;
+  Tensors variables;
+
+ private:
+  std::uint64_t first_serial_ = next_serial();
+  Images originals_;
+  /// Keeps the keys of `originals_` alive.
+  Tensors copies_;
+};
 
 std::span<const Rule> stabilizing_rules();
 

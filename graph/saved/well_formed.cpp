@@ -182,7 +182,8 @@ bool may_have_scalar(Op op) {
 bool effect_fits(const Node& node) {
   const Type& operand = type_of(node.inputs[0]);
   if (node.op == Op::check) return operand == Type{bool_, {}};
-  if (node.op == Op::print) return !runtime::is_half(operand.dtype);
+  if (node.op == Op::print)
+    return !runtime::is_half(operand.dtype) && node.attributes.integers.size() == 1;
   if (node.op == Op::update) return node.inputs.size() >= 2 && operand == type_of(node.inputs[1]);
   const Shape& sizes = node.attributes.sizes;
   return operand == Type{int64, {}} && sizes.size() == 1 && as_symbol(sizes[0]) != nullptr &&

@@ -3,7 +3,6 @@
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
-#include "primitives/printing.hpp"
 #include "rules/stabilize.hpp"
 #include "transforms/batching.hpp"
 #include "transforms/pull_back.hpp"
@@ -20,32 +19,32 @@ std::string title_of(const Tensor& x) {
 /// A function of `x`, checked and stabilised, whose derivatives can be taken.
 class Differentiable {
  public:
-  Differentiable(const Tensors& y, const Tensors& x, GradOptions options) : x_(x) {
+  Differentiable(const Tensors& y, const Tensors& x, GradOptions options)
+      : copy_(checked(y, x, options), x) {}
+
+  Tensors pull(const Tensors& cotangents, Zeros zeros) const {
+    return copy_.on_originals(pulled(copy_.outputs, cotangents, zeros, copy_.variables));
+  }
+
+  /// The reverse map is linear in its cotangents, so reversing it again gives the forward one.
+  Tensors push(const Tensors& tangents, Zeros zeros) const {
+    Tensors probes;
+    for (const Tensor& y : copy_.outputs) probes.push_back(after(zeros_of(type_of(y)), {}));
+    const Tensors reversed = pulled(copy_.outputs, probes, Zeros::none, copy_.variables);
+    return copy_.on_originals(pulled(reversed, tangents, zeros, probes));
+  }
+
+ private:
+  static const Tensors& checked(const Tensors& y, const Tensors& x, GradOptions options) {
     for (const Tensor& tensor : joined(y, x)) {
       if (is_floating(tensor.dtype())) continue;
       fail<DTypeError>("derivatives need floats, but got {}: convert it with astype",
                        title_of(tensor));
     }
     if (options.disconnected == Disconnected::raise) require_connected(y, x);
-    y_ = stabilize({.outputs = y}, &x_).outputs;
-    // This is a copy. The original, after which each derivative is placed, does the printing.
-    const Tensors silent = without_effects({.outputs = joined(y_, x_)}, {Op::print}).outputs;
-    y_ = part(silent, 0, y.size());
-    x_ = part(silent, y.size());
+    return y;
   }
 
-  Tensors pull(const Tensors& cotangents, Zeros zeros) const {
-    return pulled(y_, cotangents, zeros, x_);
-  }
-
-  /// The reverse map is linear in its cotangents, so reversing it again gives the forward one.
-  Tensors push(const Tensors& tangents, Zeros zeros) const {
-    Tensors probes;
-    for (const Tensor& y : y_) probes.push_back(after(zeros_of(type_of(y)), {}));
-    return pulled(pull(probes, Zeros::none), tangents, zeros, probes);
-  }
-
- private:
   static Tensors pulled(const Tensors& y, const Tensors& cotangents, Zeros zeros,
                         const Tensors& x) {
     Cotangents seeds;
@@ -69,8 +68,7 @@ class Differentiable {
     }
   }
 
-  Tensors x_;
-  Tensors y_;
+  StableCopy copy_;
 };
 
 Tensors matching(const Tensors& seeds, const Tensors& primals, const char* what) {

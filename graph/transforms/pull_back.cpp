@@ -2,6 +2,7 @@
 
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/printing.hpp"
 
 namespace croton::ir {
 namespace {
@@ -57,7 +58,9 @@ Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tens
   }
   for (std::size_t position = order.size(); position-- > 0;) {
     const NodePtr& node = order[position];
-    Reverse reverse{*node, outputs_of(node)};
+    // A derivative runs a loop or a branch again, which must not print again.
+    const NodePtr silent = without_effects(node, {Op::print});
+    Reverse reverse{*silent, outputs_of(node)};
     for (const Tensor& output : reverse.outputs) {
       const Cotangent& sum = sums[output];
       reverse.cotangents.push_back(sum.value);

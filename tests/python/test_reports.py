@@ -56,8 +56,21 @@ def test_equal_prints_both_run_and_keep_a_number_weak(mode, printed):
 def test_prints_come_in_the_order_of_writing(mode, printed):
     x = ct.scalar("x")
     a, b, c = (ct.debug_print(x, label) for label in "abc")
-    ct.function([x], [c, b * a], mode=mode)(1.0)
-    assert [line[0] for line in printed()] == ["a", "b", "c"]
+
+    def step(carry, _):
+        first, second = ct.debug_print(carry, "d"), ct.debug_print(carry, "e")
+        return second * first, None
+
+    f = ct.function([x], [ct.scan(step, x, length=1)[0], c, b * a], mode=mode)
+    file = io.BytesIO()
+    f.save(file)
+    for g in (
+        f,
+        ct.load(io.BytesIO(file.getvalue()), mode=mode),
+        ct.function([x], f(x), mode=mode),
+    ):
+        g(1.0)
+        assert [line[0] for line in printed()] == list("abcde")
 
 
 def by_scan(x):

@@ -129,3 +129,18 @@ def test_a_function_called_on_tensors_binds_its_sizes_afresh():
     assert value == 2 * 3 + 4 * 2
     np.testing.assert_array_equal(slope, [1.5, 0, 1.5])
     assert count.get_value() == 1
+
+
+@pytest.mark.parametrize(
+    "make", [lambda x: 2 * x, lambda x: ct.log(1 + ct.exp(x)), lambda x: 2 * ct.debug_print(x)]
+)
+def test_a_derivative_depends_on_the_users_own_intermediate_values(make, mode):
+    x, z = ct.scalar("x"), ct.scalar("z")
+    h = make(x)
+    cost = h**3
+    slope = ct.grad(cost, x)
+    outputs = [h, ct.grad(h, x), ct.hessian(cost, h), ct.grad(cost + slope, h)]
+    outputs += ct.replace([slope, ct.grad(cost, h), ct.jvp(cost, x, 1.0)], {h: z})
+    value, inner, *found = ct.function([x, z], outputs, mode=mode)(1.0, 10.0)
+    expected = [6 * value, 3 * value**2 + 6 * value * inner, 300 * inner, 300, 300 * inner]
+    np.testing.assert_allclose(found, expected)
