@@ -6,6 +6,7 @@
 #include "function/callable.hpp"
 #include "function/gpu_executable.hpp"
 #include "function/nan_tracer.hpp"
+#include "function/rounding_spread.hpp"
 #include "ir/provenance.hpp"
 #include "ir/rewrite.hpp"
 #include "primitives/printing.hpp"
@@ -17,27 +18,18 @@ namespace {
 
 using namespace ir;
 
-/// Empty if they agree to rounding.
-std::string difference(const Array& expected, const Array& compiled) {
+/// The first element in which they are further apart than `slack` and the type's tolerance, or -1.
+std::int64_t first_difference(const Array& expected, const Array& compiled, double slack) {
   const DType dtype = expected.dtype();
-  double scale = 0;
+  const double relative = dtype == float64 ? 1e-8 : (dtype == float32 ? 1e-3 : 3e-2);
+  const double tolerance = slack + relative * std::max(scale_of(expected), 1e-2);
   for (std::int64_t i = 0; i < expected.size(); ++i) {
-    const double value = runtime::load(expected, i).real;
-    if (std::isfinite(value)) scale = std::max(scale, std::fabs(value));
+    if (distance(expected, compiled, i) > tolerance) return i;
   }
-  const double tolerance =
-      (dtype == float64 ? 1e-8 : (dtype == float32 ? 1e-3 : 3e-2)) * std::max(scale, 1e-2);
-  for (std::int64_t i = 0; i < expected.size(); ++i) {
-    const runtime::Number a = runtime::load(expected, i);
-    const runtime::Number b = runtime::load(compiled, i);
-    const bool close = a.real == b.real || std::fabs(a.real - b.real) <= tolerance ||
-                       (std::isnan(a.real) && std::isnan(b.real));
-    if (close && a.integer == b.integer) continue;
-    return fmt::format("element {} is {} when compiled, but {} when interpreted", i,
-                       runtime::text_of(b, dtype), runtime::text_of(a, dtype));
-  }
-  return "";
+  return -1;
 }
+
+Graph silent_core(const Graph& graph) { return to_core(without_effects(graph, {Op::print})); }
 
 /// Runs compiled code on copies of the inputs. Gives its results, then the new shared values.
 Arrays run_on_copies(const Program& program, int device, Arrays arrays, const SizeMap& sizes,
@@ -58,11 +50,26 @@ Arrays run_on_copies(const Program& program, int device, Arrays arrays, const Si
   return found;
 }
 
-void require_agreement(const Tensors& tensors, const Arrays& expected, const Arrays& compiled) {
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const std::string text = difference(expected[i], compiled[i]);
-    const Origin& origin = node_of(tensors[i]).origin;
-    if (!text.empty()) throw Error(origin.site, operation_of(origin) + ": " + text);
+/// Where a result is sensitive, as after cancellation, it may differ by as much as rounding
+/// explains.
+void require_agreement(const Graph& graph, const Arrays& inputs, const SizeMap& sizes,
+                       const Arrays& expected, const Arrays& compiled) {
+  constexpr double kMargin = 4;
+  std::vector<double> spread;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (first_difference(expected[i], compiled[i], 0) < 0) continue;
+    // Other ranks would not join in further runs.
+    if (waits_for_ranks(graph)) spread.resize(expected.size());
+    if (spread.empty()) spread = rounding_spread(silent_core(graph), inputs, sizes, expected);
+    const std::int64_t at = first_difference(expected[i], compiled[i], kMargin * spread[i]);
+    if (at < 0) continue;
+    const auto text = [&](const Array& array) {
+      return runtime::text_of(runtime::load(array, at), array.dtype());
+    };
+    const Origin& origin = node_of(graph.outputs[i]).origin;
+    throw Error(origin.site,
+                fmt::format("{}: element {} is {} when compiled, but {} when interpreted",
+                            operation_of(origin), at, text(compiled[i]), text(expected[i])));
   }
 }
 
@@ -89,8 +96,8 @@ void look_for_first_mismatch(const Callable& callable, const Arrays& inputs,
         .run(buffers, binding.size_values, silent);
   };
   SizeMap sizes = binding.sizes;
-  const Graph quiet = without_effects(probe.graph, {Op::print});
-  require_agreement(probe.graph.outputs, Interpreter(to_core(quiet)).run(inputs, sizes),
+  require_agreement(probe.graph, inputs, binding.sizes,
+                    Interpreter(silent_core(probe.graph)).run(inputs, sizes),
                     run_on_copies(probe, callable.device, inputs, binding.sizes, run));
 }
 
@@ -106,9 +113,8 @@ Arrays run_checked(const Callable& callable, const Arrays& inputs, const Binding
       run_on_copies(program, callable.device, inputs, binding.sizes,
                     [&](void* const* buffers) { callable.run_compiled(buffers, binding, false); });
   try {
-    require_agreement(program.graph.outputs, expected, found);
+    require_agreement(program.graph, inputs, binding.sizes, expected, found);
   } catch (const Error&) {
-    // Other ranks would not join in a further call.
     if (!waits_for_ranks(program.graph)) look_for_first_mismatch(callable, inputs, binding);
     throw;
   }

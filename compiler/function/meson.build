@@ -10,5 +10,6 @@ compiler_sources += files(
   'nan_tracer.cpp',
   'pipeline.cpp',
   'progress.cpp',
+  'rounding_spread.cpp',
   'saving.cpp',
 )

@@ -19,6 +19,7 @@ constexpr std::uint32_t kFirstMaker = 2;
 /// The payload of a float32, which is the top of a float64's.
 constexpr std::uint32_t kLastTag = (1U << 22U) - 1;
 constexpr unsigned kTagShift = 29;
+constexpr std::size_t kMostDetailed = 100000;
 
 bool is_nan_at(const Array& array, std::int64_t position) {
   return is_floating(array.dtype()) && std::isnan(runtime::load(array, position).real);
@@ -56,7 +57,6 @@ bool is_formula_constant(const ir::Origin& origin) {
 /// ", as sqrt(-1) at [2]"
 std::string detail_of(const ir::Node& node, const ir::Arrays& inputs, const Array& result,
                       std::int64_t position) {
-  if (node.op == ir::Op::constant) return ", from an operand outside its domain";
   std::string text;
   if (node.op == ir::Op::map) {
     std::vector<std::string> operands;
@@ -116,16 +116,16 @@ NanTracer::Tag NanTracer::blame(const ir::Node& node, const ir::Arrays& inputs, 
   for (std::size_t i = 0; node.op == ir::Op::map && i < inputs.size(); ++i) {
     if (const auto tag = tag_at(inputs[i], position)) return *tag;
   }
-  const auto [entry, is_new] =
-      tags_.emplace(&node, std::min<std::size_t>(kFirstMaker + makers_.size(), kLastTag));
-  if (is_new) {
-    std::string detail = detail_of(node, inputs, result, position);
-    const ir::Origin* source = source_of_infinity(node, inputs);
-    if (source != nullptr && call_of(*source) != call_of(node.origin))
-      detail += "; an infinity came from " + ir::describe(std::vector{*source});
-    makers_.push_back({node.origin, detail, node.op == ir::Op::constant});
-  }
-  return entry->second;
+  const auto tag = static_cast<Tag>(std::min<std::size_t>(kFirstMaker + makers_.size(), kLastTag));
+  const bool is_constant = node.op == ir::Op::constant;
+  const bool is_shared = is_constant || makers_.size() >= kMostDetailed;
+  if (is_shared && !shared_tags_.emplace(&node, tag).second) return shared_tags_.at(&node);
+  std::string detail = is_shared ? "" : detail_of(node, inputs, result, position);
+  if (is_constant) detail = ", from an operand outside its domain";
+  if (infinity_ != nullptr && call_of(*infinity_) != call_of(node.origin))
+    detail += "; an infinity came from " + ir::describe(std::vector{*infinity_});
+  makers_.push_back({node.origin, std::move(detail), is_constant});
+  return tag;
 }
 
 void NanTracer::operator()(const ir::Node& node, const ir::Arrays& inputs, ir::Arrays& results) {
@@ -133,9 +133,10 @@ void NanTracer::operator()(const ir::Node& node, const ir::Arrays& inputs, ir::A
   const bool is_own =
       taken >= kFirstMaker && call_of(makers_[taken - kFirstMaker].origin) == call_of(node.origin);
   if (taken != kNew && !is_own) taken_in_.emplace(call_of(node.origin), taken);
+  infinity_ = source_of_infinity(node, inputs);
   if (std::ranges::any_of(results, holds_infinity) && !ir::is_control_flow(node.op)) {
     const bool is_first = std::ranges::none_of(inputs, holds_infinity);
-    infinities_[&node] = is_first ? &node.origin : source_of_infinity(node, inputs);
+    infinities_[&node] = is_first ? &node.origin : infinity_;
   }
   const bool is_cast = node.attributes.scalar == &ir::kCast;
   for (Array& result : results) {

@@ -40,7 +40,10 @@ class NanTracer {
   const ir::Origin* source_of_infinity(const ir::Node& node, const ir::Arrays& inputs) const;
 
   std::vector<Maker> makers_;
-  std::unordered_map<const ir::Node*, Tag> tags_;
+  /// Each new NaN has a maker of its own, up to a limit. Then those of a node share one.
+  std::unordered_map<const ir::Node*, Tag> shared_tags_;
+  /// For the node that has just run: where an infinity among its operands began, or null.
+  const ir::Origin* infinity_ = nullptr;
   std::unordered_map<const ir::Node*, const ir::Origin*> infinities_;
   /// A NaN that each call has taken in from another.
   std::map<Call, Tag> taken_in_;

@@ -127,3 +127,19 @@ def test_the_first_mismatch_is_named(tmp_path, monkeypatch):
         "scaled = shifted * 1.2345",
         "multiply: element 1 is 18 when compiled, but 2.469 when interpreted",
     )
+
+
+def test_the_operands_are_those_of_the_nan_that_got_through():
+    message = blamed(lambda x: ct.where(x == -1, 0, ct.log(x)), -1, 2, -5)[1]
+    assert message.endswith("log(-5) at [2]")
+
+
+def test_rounding_that_a_program_magnifies_is_no_mismatch(rng):
+    """The bias before a batch norm has a gradient of mere noise, which Adam scales up."""
+    x, y = ct.tensor("x", (16, 8), "float32"), ct.tensor("y", (16,), "int64")
+    model = ct.nn.Sequential(ct.nn.Linear(8, 16), ct.nn.BatchNorm(16), ct.relu, ct.nn.Linear(16, 4))
+    loss = ct.mean(ct.cross_entropy(model(x, training=True), y))
+    updates = ct.solvers.Adam(1e-3).updates(loss, model.parameters())
+    step = ct.function([x, y], [loss, ct.sum(1e4 * x - ct.mean(1e4 * x))], updates, mode="check")
+    batch = rng.normal(size=(16, 8)).astype("float32"), rng.integers(0, 4, 16)
+    assert step(*batch)[0] > step(*batch)[0] > step(*batch)[0]
