@@ -1,5 +1,7 @@
 #include "inspect/buffer_names.hpp"
 
+#include "control/control.hpp"
+#include "ir/rewrite.hpp"
 #include "values/text.hpp"
 
 namespace croton::compiler {
@@ -10,6 +12,21 @@ using Home = passes::Buffer::Home;
 std::string name_or_number(const Tensor& tensor, const char* kind, std::size_t number) {
   return tensor.name().empty() ? fmt::format("{}{}", kind, number)
                                : runtime::printable(tensor.name());
+}
+
+ir::Program with_named_sizes(ir::Program program) {
+  const std::vector<std::string> names = ir::size_names(program);
+  ir::SizeMap named;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    ir::Symbol& symbol = program.sizes[i].symbol;
+    if (symbol.name.empty()) symbol = *ir::as_symbol(named[symbol] = Size(names[i]));
+  }
+  if (named.empty()) return program;
+  std::vector<ir::Type> types = ir::types_of(program.graph.inputs);
+  for (ir::Type& type : types) type.shape = ir::substitute(type.shape, named);
+  program.graph =
+      ir::instantiate(program.graph, ir::placeholders(types), named, ir::Measures::listed);
+  return program;
 }
 
 BufferNames::BufferNames(const ir::Program& program, const Plans& plans, const passes::Plan& plan)

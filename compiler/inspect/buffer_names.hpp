@@ -9,6 +9,9 @@ namespace croton::compiler {
 /// The name of an input or a shared value, or else its kind and number, as in "in0".
 std::string name_or_number(const Tensor& tensor, const char* kind, std::size_t number);
 
+/// The program with a name for every run-time size, such as "x_dim0".
+ir::Program with_named_sizes(ir::Program program);
+
 /// Names a plan's buffers for people: by the user's names, or t0, t1, ... in order of asking.
 class BufferNames {
  public:

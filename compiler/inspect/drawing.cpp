@@ -5,6 +5,7 @@
 #include "function/callable.hpp"
 #include "host/files.hpp"
 #include "host/process.hpp"
+#include "inspect/buffer_names.hpp"
 #include "inspect/diagram.hpp"
 #include "ir/rewrite.hpp"
 
@@ -58,6 +59,25 @@ void walk(const Diagram& diagram, const std::function<void(int group, std::size_
     open = path;
     if (!is_end) visit(box, path.size());
   }
+}
+
+/// The inputs, and one more for each size that the outputs use without its tensor.
+Tensors with_free_sizes(Tensors inputs, const Tensors& outputs) {
+  std::set<ir::Symbol> known;
+  const auto note = [&](const Shape& sizes, bool is_given) {
+    for (const Size& size : sizes) {
+      ir::for_each_symbol(size, [&](const ir::Symbol& symbol) {
+        if (!symbol.bound && known.insert(symbol).second && !is_given)
+          inputs.push_back(ir::placeholder({bool_, {ir::size_of(symbol)}}));
+      });
+    }
+  };
+  for (const Tensor& input : inputs) note(input.shape(), true);
+  ir::for_each_node({.outputs = outputs}, [&](const ir::NodePtr& node) {
+    note(node->attributes.sizes, false);
+    for (const ir::Type& type : node->types) note(type.shape, false);
+  });
+  return inputs;
 }
 
 }  // namespace
@@ -139,8 +159,8 @@ Drawing draw(const Function& function, DrawOptions options, Site site) {
   const ir::PublicCall call("draw", site);
   const compiler::Callable& callable = compiler::Access::callable(function);
   if (!options.optimized) return compiler::diagram_of(callable.definition).finish();
-  return diagram_of(callable.program, compiler::plans_for(callable.program, callable.options))
-      .finish();
+  const ir::Program program = compiler::with_named_sizes(callable.program);
+  return diagram_of(program, compiler::plans_for(program, callable.options)).finish();
 }
 
 Drawing draw(const Tensors& outputs, DrawOptions options, Site site) {
@@ -149,7 +169,7 @@ Drawing draw(const Tensors& outputs, DrawOptions options, Site site) {
   for (const ir::NodePtr& node : ir::topological_order(outputs)) {
     if (node->op == ir::Op::input) inputs.push_back(ir::output_of(node));
   }
-  if (options.optimized) return draw(function(inputs, outputs), options);
+  if (options.optimized) return draw(function(with_free_sizes(inputs, outputs), outputs), options);
   return compiler::diagram_of({inputs, outputs}).finish();
 }
 

@@ -105,7 +105,7 @@ std::string describe_workspace(const ir::Program& program, const std::vector<Siz
 }  // namespace
 
 std::string Function::explain() const {
-  const ir::Program& program = callable_->program;
+  const ir::Program program = compiler::with_named_sizes(callable_->program);
   const FunctionOptions& options = callable_->options;
   ir::RewriteLog log;
   // `grad` stabilised its cost when it was called. The program may no longer hold that cost.
@@ -115,6 +115,8 @@ std::string Function::explain() const {
   const compiler::Plans plans = compiler::plans_for(program, options);
 
   std::string text = section("rewrites", describe_rewrites(log));
+  if (program.memory_limit && !program.sizes.empty())
+    text.insert(0, "This plan runs only for sizes at which the usual one exceeds memory_limit.\n");
   if (const passes::Plan& once = plans.preparation; !once.steps.empty()) {
     BufferNames names(program, plans, once);
     text += section("once, and again when a shared value has changed",

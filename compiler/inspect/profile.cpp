@@ -6,6 +6,8 @@
 #include "function/callable.hpp"
 #include "function/gpu_executable.hpp"
 #include "function/pipeline.hpp"
+#include "inspect/buffer_names.hpp"
+#include "values/placement.hpp"
 
 namespace croton {
 namespace {
@@ -60,10 +62,11 @@ struct Marked {
       run;
 };
 
-Marked compile_marked(const compiler::Callable& callable) {
+Marked compile_marked(const compiler::Callable& callable, const ir::Program& program) {
   constexpr codegen::Extras kExtras{.stops = true, .marks = true};
-  const ir::Program& program = callable.program;
-  compiler::Plans plans = compiler::plans_for(program, callable.options);
+  compiler::Plans plans = callable.may_prepare()
+                              ? compiler::plans_for(program, callable.options)
+                              : compiler::Plans{compiler::plan_program(program, callable.options)};
   if (callable.device == kHostMemory) {
     const codegen::Source source = compiler::cpu_source(program, std::move(plans.call), kExtras);
     const auto code = std::make_shared<compiler::Executable>(program, std::move(plans), source);
@@ -107,22 +110,32 @@ std::string json_string(std::string_view text) {
 
 Profile Function::profile(const std::vector<Array>& arguments, Site site) const {
   const ir::PublicCall call("profile", site);
-  const ir::Program& program = callable_->program;
   std::vector<ArrayView> views;
   views.reserve(arguments.size());
   for (const Array& argument : arguments) views.push_back(argument.view());
-  const auto binding = compiler::Binder(program, ir::current_origin()).bind(views);
+  const auto binding = compiler::Binder(callable_->program, ir::current_origin()).bind(views);
+  const compiler::Callable& chosen = callable_->for_sizes(binding->size_values);
+  const ir::Program program = compiler::with_named_sizes(chosen.program);
+  ir::SizeMap sizes;
+  for (std::size_t i = 0; i < program.sizes.size(); ++i)
+    sizes[program.sizes[i].symbol] = binding->size_values[i];
   const ir::Arrays arrays = buffers_for(program, arguments, *binding, device());
   std::vector<void*> buffers;
   for (const Array& array : arrays) buffers.push_back(array.data());
 
-  const Marked code = compile_marked(*callable_);
+  const Marked code = compile_marked(chosen, program);
 
   Profile best;
   const Clock::time_point deadline = Clock::now() + kPatience;
   // All ranks must make equally many calls, whatever their clocks say.
   const bool may_repeat = !ir::waits_for_ranks(program.graph);
   for (int i = 0; i < 2 || (may_repeat && i < kMostCalls && Clock::now() < deadline); ++i) {
+    // Every call starts from the present state.
+    ir::Arrays state;
+    for (std::size_t k = arguments.size(); k < arguments.size() + program.updated; ++k)
+      buffers[k] =
+          state.emplace_back(runtime::copy_to(chosen.device, arrays[k].dtype(), arrays[k].view()))
+              .data();
     Stopwatch watch(code.summaries.size(), callable_->device);
     code.run(buffers.data(), binding->size_values,
              {.sees_prints = false, .mark = [&](int kernel) { watch.mark(kernel); }});
@@ -133,7 +146,7 @@ Profile Function::profile(const std::vector<Array>& arguments, Site site) const 
     const passes::StepSummary& summary = code.summaries[i];
     Profile::Kernel& kernel = best.kernels[i];
     const auto total = [&](const Size& size) {
-      return static_cast<double>(ir::value_of(ir::upper_bound(size), binding->sizes)) *
+      return static_cast<double>(ir::value_of(ir::upper_bound(size), sizes)) *
              static_cast<double>(kernel.runs);
     };
     kernel = {summary.title,  summary.lines,        kernel.runs,

@@ -76,7 +76,7 @@ def test_a_graph_before_and_after_the_passes():
         boxes, arrows = picture(ct.draw(subject, optimized=True))
         assert [box[:2] for box in boxes] == [
             ["x"],
-            [f"kernel over [{x.shape[0]}]", "log1p"],
+            ["kernel over [x_dim0]", "log1p"],
             ["out0"],
         ]
         assert arrows == 2
@@ -130,3 +130,24 @@ def test_notebooks_get_a_picture_or_else_text(monkeypatch):
     assert [subject._repr_svg_() for subject in subjects] == [None] * 3
     with pytest.raises(ct.Error, match="apt install graphviz"):
         subjects[2].svg()
+
+
+def test_every_profiled_call_starts_from_the_present_state():
+    rows, row = ct.shared(np.ones((1, 4))), ct.shared(0)
+    assert ct.function([], ct.sum(rows[row]), updates={row: row + 1}).profile().seconds > 0
+
+
+def test_a_profile_under_a_memory_limit_is_of_the_plan_that_runs():
+    x = y = ct.vector("x")
+    for _ in range(8):
+        y = ct.sin(ct.cumsum(y))
+    plain, limited = (
+        ct.function([x], ct.grad(ct.sum(y), x), memory_limit=m) for m in (None, 10**9)
+    )
+    names = [[k.name for k in f.profile(np.ones(50)).kernels] for f in (plain, limited)]
+    assert names[0] == names[1] and "kernel over [x_dim0]" in names[0]
+    assert limited.explain().startswith("This plan runs only for sizes at which")
+
+
+def test_a_size_is_drawn_without_its_tensor():
+    assert "kernel over [n]" in ct.draw(ct.zeros(("n",)) + 1, optimized=True).text()

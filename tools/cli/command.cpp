@@ -129,8 +129,8 @@ class Command {
     add_device(command);
     command->callback([this, drawing] {
       const Function function = model();
-      inspect(function);
       if (drawing->count() > 0) draw(function, draw_).save(target_, {});
+      inspect(function);
     });
   }
 

@@ -142,7 +142,14 @@ void bind_transforms(const Binder& bind) {
   CROTON_BIND(jacobian);
   CROTON_BIND(hessian);
   CROTON_BIND(stop_gradient);
-  CROTON_BIND(verify_grad);
+  bind(
+      "verify_grad", +[](const TensorFunction& fn, const std::vector<Array>& point,
+                         const VerifyOptions& options, Site site) {
+        interruptibly([&] {
+          runtime::watch_for_interrupt();
+          verify_grad(fn, point, options, site);
+        });
+      });
   bind("checkpoint", +[](const TensorFunction& fn) { return checkpoint(fn)({}); });
   bind("custom_gradient", apply_custom_gradient);
   bind(

@@ -16,6 +16,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     set_python_error(error);
+  } catch (const runtime::Interrupted&) {
+    // From a graph that a callback was building.
+    if (PyErr_CheckSignals() == 0) PyErr_SetNone(PyExc_KeyboardInterrupt);
   } catch (const std::length_error&) {
     PyErr_NoMemory();  // As nanobind does for std::bad_alloc.
   }
