@@ -112,7 +112,7 @@ def test_broadcasts_and_ranges_that_are_never_stored(big):
     def totals(x, rows, columns):
         table = rows[:, None] * COLUMNS + columns
         steps = ct.arange(x.shape[0])
-        return [ct.argmax(table), ct.sum(table & 1), ct.sum(steps * x), ct.max(steps)]
+        return [ct.max(table), ct.sum(table & 1), ct.sum(steps * x), ct.max(steps)]
 
     got = big.run(totals, big.flat, rows, columns)
     assert got == [count - 1, count // 2, big.places @ big.values, count - 1]

@@ -25,12 +25,13 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 @pytest.fixture(scope="module")
 def run_page(tmp_path_factory):
     """Runs a page in a process that finds the build as if it were installed."""
-    if not (BUILD / "tools/cli/croton").exists() or not shutil.which(manual.CPP[0]):
-        pytest.skip("needs Clang 19, and a Meson build folder with the command in it")
+    library = BUILD / "tools/library"
+    built = (BUILD / "tools/cli/croton").exists() and (library / "libcroton.so").exists()
+    if not built or not shutil.which(manual.CPP[0]):
+        pytest.skip("needs Clang 19, and a Meson build folder with the command and the library")
     folder = tmp_path_factory.mktemp("manual")
     headers = [*ROOT.glob("*/include"), *ROOT.glob("tools/*/include")]
     includes = [f"-I{path}" for path in headers if not path.parent.name.startswith(".")]
-    library = BUILD / "tools/library"
     (folder / "croton.pc").write_text(
         f"Name: croton\nDescription: The build\nVersion: {ct.__version__}\n"
         f"Cflags: {shlex.join(includes)}\n"
