@@ -44,6 +44,7 @@ graph_sources = files(
   'program/close.cpp',
   'program/definition.cpp',
   'program/to_core.cpp',
+  'rules/across_bodies.cpp',
   'rules/exponentials.cpp',
   'rules/pattern.cpp',
   'rules/rewrite_log.cpp',

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "control/checkpoint.hpp"
 #include "ir/build.hpp"
 #include "rules/rewrite_log.hpp"
 
@@ -91,8 +92,12 @@ Tensor Peeled::viewed(Tensor tensor) const {
 Peeled peel(const Tensor& tensor, const TensorSet& opaque) {
   Peeled peeled{tensor, {}};
   while (peeled.views.size() < kMostPeeled && !opaque.contains(peeled.core)) {
-    const Op op = op_of(peeled.core);
-    if (!is_view(op) && op != Op::gather && op != Op::after) break;
+    const Node& node = node_of(peeled.core);
+    if (node.primitive == &kCheckpoint) {
+      peeled.core = node.inputs[index_of(peeled.core)];
+      continue;
+    }
+    if (!is_view(node.op) && node.op != Op::gather && node.op != Op::after) break;
     peeled.views.push_back(pointer_of(peeled.core));
     peeled.core = peeled.views.back()->inputs[0];
   }

@@ -3,6 +3,7 @@
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
+#include "rules/across_bodies.hpp"
 #include "rules/exponentials.hpp"
 #include "rules/rewrite_log.hpp"
 
@@ -105,9 +106,9 @@ Tensor stable_form(const NodePtr& node, const TensorSet& opaque) {
 
 Tensors stable_results(const NodePtr& node, const TensorSet& opaque) {
   if (const Tensor better = stable_form(node, opaque); better.defined()) return {better};
-  std::vector<Graph> bodies;
-  for (const Graph& body : node->attributes.bodies) bodies.push_back(stabilize(body));
-  return outputs_of(with_bodies(node, std::move(bodies)));
+  if (node->attributes.bodies.empty()) return outputs_of(node);
+  return outputs_of(
+      rewrite_bodies(node, [&](const NodePtr& inner) { return stable_results(inner, opaque); }));
 }
 
 }  // namespace
@@ -122,18 +123,21 @@ StableCopy::StableCopy(const Tensors& outputs, const Tensors& variables) {
   const TensorSet pinned(variables.begin(), variables.end());
   TensorSet opaque;
   Images stand_ins;
+  const auto stands_for = [&](const Tensor& copy, const Tensor& original) {
+    // Of log(exp(x)) and x, which have one copy, the first is the simpler.
+    if (node_of(copy).serial >= first_serial_ && !originals_.has(copy))
+      originals_.set(copies_.emplace_back(copy), original);
+  };
   const auto copy = [&](const NodePtr& node, const NodePtr& original) {
     Tensors results = stable_results(node, opaque);
     for (const Tensor& output : outputs_of(original)) {
       Tensor& result = results[index_of(output)];
-      if (pinned.contains(output)) {
-        result = after(result, {});
-        opaque.insert(result);
-        stand_ins.set(output, result);
-      }
-      // Of log(exp(x)) and x, which have one copy, the first is the simpler.
-      if (node_of(result).serial >= first_serial_ && !originals_.has(result))
-        originals_.set(copies_.emplace_back(result), output);
+      stands_for(result, output);
+      if (!pinned.contains(output)) continue;
+      result = after(result, {});
+      stands_for(result, output);
+      opaque.insert(result);
+      stand_ins.set(output, result);
     }
     return results;
   };

@@ -60,3 +60,74 @@ def test_random_formulas_agree_with_numpy(seed):
     )
     check(results, arrays, expected, rtol=1e-11, atol=1e-13, modes=["interpret"])
     check_grad(results, arrays, order=2, rtol=1e-5, atol=1e-6, modes=["interpret"])
+
+
+def in_a_scan(step):
+    return ct.scan(lambda total, _: (total + step(), None), 0.0, length=1)[0]
+
+
+def in_a_while_loop(step):
+    return ct.while_loop(lambda s: s[0] < 1, lambda s: (s[0] + 1, s[1] + step()), (0, 0.0))[1]
+
+
+def in_a_branch(step):
+    return ct.cond(ct.shared(True), step, lambda: 0.0)
+
+
+BODIES = {
+    "scan": in_a_scan,
+    "while_loop": in_a_while_loop,
+    "cond": in_a_branch,
+    "checkpoint": lambda step: ct.checkpoint(step)(),
+    "nested": lambda step: in_a_scan(lambda: in_a_branch(ct.checkpoint(step))),
+}
+
+
+@pytest.mark.parametrize("inside", BODIES.values(), ids=BODIES)
+def test_rules_reach_what_a_body_captured(inside):
+    def results(x):
+        p, e, chosen = ct.sigmoid(x[0]), ct.exp(-x[0]), ct.softmax(x)[[0]]
+        forms = [lambda: -ct.log(p), lambda: ct.log(1 + e), lambda: -ct.log(chosen[0])]
+        costs = [inside(form) for form in forms]
+        slope = inside(lambda: ct.grad(ct.log(p) ** 2, x)[0])
+        return costs, [ct.grad(cost, x) for cost in costs], slope
+
+    check(results, [np.array([-800.0, 0])], ([800] * 3, [[-1, 0], [-1, 0], [-1, 1]], -1600))
+
+
+@pytest.mark.parametrize("inside", BODIES.values(), ids=BODIES)
+def test_no_rule_passes_a_variable_that_a_body_captured(inside):
+    def slopes(x):
+        p = ct.sigmoid(x)
+        return ct.grad(inside(lambda: ct.log(p)), [p, x])
+
+    check(slopes, [np.array(0.0)], [2, 0.5])
+
+
+def test_rules_reach_into_a_checkpoint():
+    def results(x):
+        costs = [-ct.log(ct.checkpoint(f)(x))[0] for f in (ct.softmax, ct.sigmoid)]
+        return costs, [ct.grad(cost, x) for cost in costs]
+
+    check(results, [np.array([-800.0, 0])], ([800, 800], [[-1, 1], [-1, 0]]))
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_random_formulas_that_end_in_a_body(name):
+    rng = random.Random(name)
+    parts = [(rng.choice(ROOTS), formula(rng, 2), formula(rng, 1)) for _ in range(6)]
+    arrays = list(np.random.default_rng(0).uniform(-1, 1, (3, 3, 3)))
+
+    def total(x, y, w, inside):
+        names = {"x": x, "y": y, "w": w, "xp": ct, "sigmoid": ct.sigmoid, "softmax": ct.softmax}
+        ends = [(root.format("a", "b"), eval(a, names), eval(b, names)) for root, a, b in parts]
+        return inside(
+            lambda: sum(ct.sum(eval(end, {"xp": ct, "a": a, "b": b})) for end, a, b in ends)
+        )
+
+    def difference(*tensors):
+        costs = total(*tensors, BODIES[name]), total(*tensors, lambda step: step())
+        slopes = [ct.stack(ct.grad(cost, list(tensors), disconnected="zero")) for cost in costs]
+        return costs[0] - costs[1], ct.max(abs(slopes[0] - slopes[1]))
+
+    check(difference, arrays, (0, 0), atol=1e-11)

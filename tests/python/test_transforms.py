@@ -144,3 +144,22 @@ def test_a_derivative_depends_on_the_users_own_intermediate_values(make, mode):
     value, inner, *found = ct.function([x, z], outputs, mode=mode)(1.0, 10.0)
     expected = [6 * value, 3 * value**2 + 6 * value * inner, 300 * inner, 300, 300 * inner]
     np.testing.assert_allclose(found, expected)
+
+
+def test_a_further_variable_leaves_the_other_derivatives_alone(capfd):
+    x, v = ct.scalar("x"), ct.vector("v")
+    h = ct.exp(x)
+    last, ys = ct.scan(lambda c, a: (ct.tanh(ct.debug_print(c) * h + a), ct.exp(c)), 0.5, v)
+    cost = last**2 + ct.sum(ys**3) + h**3
+
+    def uses_of_slope(*further):
+        slope = ct.grad(cost, [x, *further])[0]
+        ct.function([x, v], [cost, slope], mode="interpret")(0.3, [1.0, 2.0])
+        assert capfd.readouterr().err.count("\n") == 2
+        uses = [ct.grad(slope, ys), ct.replace(slope, {ys: v}), ct.replace(slope, {h: v[0]})]
+        values = ct.function([x, v], uses, mode="interpret")(0.3, [1.0, 2.0])
+        capfd.readouterr()
+        return np.hstack(values)
+
+    for further in (h, last, ys):
+        np.testing.assert_allclose(uses_of_slope(further), uses_of_slope())
