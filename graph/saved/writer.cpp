@@ -1,3 +1,4 @@
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -32,6 +33,11 @@ struct Record {
 /// Records that are written once, however often they occur, with their numbers.
 using Table = std::unordered_map<std::string, std::size_t>;
 
+/// Whether the node's one integer is drawn from a counter of the process.
+bool is_counted(const Node& node) { return node.op == Op::print || node.op == Op::all_reduce; }
+using Turn = std::pair<Op, std::int64_t>;
+Turn turn_of(const Node& node) { return {node.op, node.attributes.integers[0]}; }
+
 class Writer {
  public:
   std::string write(const Contents& contents) {
@@ -41,7 +47,7 @@ class Writer {
       updates.insert(updates.end(), {target, value});
     const Tensors roots = joined(joined(definition.inputs, definition.outputs), updates);
     const std::vector<NodePtr> order = topological_order(roots);
-    rank_symbols(roots);
+    rank_symbols_and_turns(roots);
     const auto locks = lock_shared_values(order);
     for (const NodePtr& node : order) write(*node);
 
@@ -76,7 +82,8 @@ class Writer {
   }
 
   /// Symbols keep their order, which is that of the terms of sizes and so reaches the cache's key.
-  void rank_symbols(const Tensors& roots) {
+  /// So do counted nodes. The numbers that both have now depend on what the process made before.
+  void rank_symbols_and_turns(const Tensors& roots) {
     const std::function<void(const Size&)> note = [&](const Size& size) {
       for_each_symbol(size, [&](const Symbol& symbol) {
         if (symbol.name.empty()) ranks_.emplace(symbol.id, 0);
@@ -90,12 +97,15 @@ class Writer {
       pending.pop_back();
       for (const NodePtr& node : order) {
         if (!seen.insert(node.get()).second) continue;
+        if (is_counted(*node)) turns_.emplace(turn_of(*node), 0);
         std::ranges::for_each(node->attributes.sizes, note);
         for (const Type& type : node->types) std::ranges::for_each(type.shape, note);
         for (const Graph& body : node->attributes.bodies)
           pending.push_back(joined(body.inputs, body.outputs));
       }
     }
+    std::int64_t turns = 0;
+    for (auto& [turn, rank] : turns_) rank = turns++;
     std::size_t count = 0;
     for (auto& [id, rank] : ranks_) rank = count++;
     Record preamble;
@@ -200,7 +210,7 @@ class Writer {
     put(record, node.inputs);
     put(record, node.types);
     put(record, attributes.axes);
-    put(record, attributes.integers);
+    put(record, is_counted(node) ? std::vector{turns_.at(turn_of(node))} : attributes.integers);
     put(record, attributes.sizes);
     put(record, attributes.bodies);
     const Array& array = array_of(node);
@@ -216,6 +226,7 @@ class Writer {
   }
 
   std::string file_ = std::string(kHeaderBytes, '\0');
+  std::map<Turn, std::int64_t> turns_;
   Table texts_;
   Table sizes_;
   Table bodies_;

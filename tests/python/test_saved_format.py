@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from fixtures.every_kind import every_kind
+from fixtures.later_kinds import later_kinds
 
 import croton as ct
 
@@ -102,8 +103,13 @@ def test_the_fixture_holds_all_that_the_manual_lists():
     assert kinds | walk(LATER_KINDS[40:])[1] == set(re.findall(r"`(\w+)`", first_cells))
 
 
-def test_later_kinds_still_load():
+def test_later_kinds_still_load(capfd):
     np.testing.assert_allclose(load(LATER_KINDS)(0.5), [np.sin(0.5), np.cos(0.5)])
+    assert capfd.readouterr().err == "x: float64[] = 0.5\n"
+
+
+def test_the_bytes_do_not_depend_on_what_the_process_made_before():
+    assert pickle.dumps(later_kinds()) == pickle.dumps(later_kinds())
 
 
 def test_every_scalar_operation_in_the_manual_is_still_known():
