@@ -42,6 +42,7 @@ void Binder::check_types(std::span<const ArrayView> arguments) const {
 }
 
 Binding Binder::bind_afresh(std::span<const ArrayView> arguments) const {
+  const OriginScope of_function(origin_);
   const Tensors& inputs = program_.declared;
   const auto refuse = [&](std::size_t i, const std::string& reason) {
     throw ShapeError(
@@ -72,10 +73,15 @@ Binding Binder::bind_afresh(std::span<const ArrayView> arguments) const {
     requirement->primitive->evaluate({*requirement, {}, binding.sizes});
   }
   for (const Tensor& result : part(program_.graph.outputs, 0, program_.result_count())) {
+    const OriginScope scope(node_of(result).origin);
     Shape bounds = result.shape();
     for (Size& size : bounds) size = upper_bound(size);
     binding.result_shapes.push_back(value_of(bounds, binding.sizes));
-    runtime::element_count(binding.result_shapes.back());
+    try {
+      runtime::element_count(binding.result_shapes.back());
+    } catch (const ShapeError& error) {
+      fail<ShapeError>("{}", error.what());
+    }
   }
   return binding;
 }

@@ -26,6 +26,9 @@ class Binder {
   /// Throws unless the count, the shapes and the types fit. Types may still need converting.
   std::shared_ptr<const Binding> bind(std::span<const ArrayView> arguments) const;
 
+  /// The call that made the function.
+  const ir::Origin& origin() const { return origin_; }
+
  private:
   Binding bind_afresh(std::span<const ArrayView> arguments) const;
   void check_types(std::span<const ArrayView> arguments) const;

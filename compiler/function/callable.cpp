@@ -164,12 +164,21 @@ void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) c
     }
     if (chosen != this) return chosen->call(arguments, results);
   }
+  try {
+    deliver(arguments, *binding, results);
+  } catch (const MemoryError& error) {
+    fail_at<MemoryError>(binder_.origin(), error.what());
+  }
+}
+
+void Callable::deliver(std::span<const ArrayView> arguments, const Binding& binding,
+                       ResultSink& results) const {
   const std::size_t count = program.graph.inputs.size() + program.result_count();
   std::array<void*, 32> few;
   std::vector<void*> many(count > few.size() ? count : 0);
   void** const buffers = many.empty() ? few.data() : many.data();
   Delivery delivery(program, results, device, place());
-  delivery.make_room(*binding, buffers + program.graph.inputs.size());
+  delivery.make_room(binding, buffers + program.graph.inputs.size());
 
   Arrays converted;
   std::optional<Undo> undo;
@@ -185,10 +194,10 @@ void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) c
     }
     if (program.updated > 0 && delivery.may_be_refused()) {
       undo.emplace(slots_, place());
-      run(buffers, *binding);
+      run(buffers, binding);
     } else {
       const SharedLocks locks(slots_);
-      run(buffers, *binding);
+      run(buffers, binding);
     }
     delivery.copy_staged();
   }

@@ -85,6 +85,8 @@ class Callable {
 
   /// The device of a call's buffers, which is the host if the interpreter reads them.
   int place() const { return options.mode == Mode::compile ? device : kHostMemory; }
+  void deliver(std::span<const ArrayView> arguments, const Binding& binding,
+               ResultSink& results) const;
   /// `buffers` holds one address per input and result of the program's graph. This fills in those
   /// of the shared values, which must be locked, and of the constants.
   void run(void** buffers, const Binding& binding) const;

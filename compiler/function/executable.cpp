@@ -54,8 +54,10 @@ Compiled::Compiled(const ir::Program& program, Loaded loaded)
 
 std::int64_t Compiled::workspace_bytes(std::span<const std::int64_t> sizes, int workers) const {
   const std::int64_t bytes = workspace_bytes_(sizes.data(), workers);
-  if (bytes < 0) throw ShapeError("these sizes need more temporary memory than can be addressed");
-  return bytes;
+  if (bytes >= 0) return bytes;
+  const ir::Graph& graph = program_.graph;
+  throw ShapeError(ir::node_of(ir::joined(graph.outputs, graph.effects).front()).origin.site,
+                   "these sizes overflow, or need more temporary memory than can be addressed");
 }
 
 std::int64_t Compiled::kernels() const { return *symbol<const std::int64_t*>("croton_kernels"); }

@@ -42,7 +42,7 @@ def test_run_time_sizes_that_overflow(make, mode):
     f = ct.function([x], make(x.shape[0]), updates={count: count + 1}, mode=mode)
     # The interpreter fills a range before it meets the matrix.
     for n in HUGE if mode == "compile" else [1 << 20, 1 << 58]:
-        with pytest.raises(TOO_LARGE):
+        with pytest.raises(TOO_LARGE, match=r"test_exhaustion.py:\d+: "):
             f(np.empty((n, 0)))
     assert count.get_value() == 0
     f(np.empty((2, 0)))
