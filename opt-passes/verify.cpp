@@ -2,6 +2,7 @@
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
+#include "saved/well_formed.hpp"
 
 namespace croton::passes {
 
@@ -9,11 +10,7 @@ using namespace ir;
 
 namespace {
 
-/// Sizes that are equal at run time need not be the same expression.
-bool compatible(const Shape& a, const Shape& b) {
-  return std::ranges::equal(a, b,
-                            [](const Size& x, const Size& y) { return !provably_differ(x, y); });
-}
+using saved::compatible;
 
 bool fits(const Node& node) {
   const Attributes& attributes = node.attributes;

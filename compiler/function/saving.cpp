@@ -9,6 +9,14 @@
 namespace croton {
 namespace compiler {
 
+runtime::Source source_of(std::istream& stream) {
+  return [&stream](char* to, std::size_t most) -> std::size_t {
+    stream.read(to, static_cast<std::streamsize>(most));
+    if (stream.fail() && !stream.eof()) ir::fail<Error>("cannot read from the stream");
+    return stream.gcount();
+  };
+}
+
 std::string saved_bytes(const Function& function, bool single) {
   return saved::encode({Access::callable(function).definition, single});
 }
@@ -56,12 +64,7 @@ Function load(const std::string& path, const FunctionOptions& options, Site site
 
 Function load(std::istream& stream, const FunctionOptions& options, Site site) {
   const ir::PublicCall call("load", site);
-  const auto read = [&](char* to, std::size_t most) -> std::size_t {
-    stream.read(to, static_cast<std::streamsize>(most));
-    if (stream.fail() && !stream.eof()) ir::fail<Error>("cannot read from the stream");
-    return stream.gcount();
-  };
-  return compiler::load_from(read, "the stream", options).function;
+  return compiler::load_from(compiler::source_of(stream), "the stream", options).function;
 }
 
 }  // namespace croton

@@ -17,4 +17,6 @@ Restored load_from(const runtime::Source& source, const std::string& title,
                    const FunctionOptions& options);
 Restored load_from(const std::string& path, const FunctionOptions& options);
 
+runtime::Source source_of(std::istream& stream);
+
 }  // namespace croton::compiler

@@ -1,11 +1,12 @@
 // A model's inputs and outputs, and the entry points of import.
 
 #include "import/load.hpp"
+#include "function/saving.hpp"
 
 #include <filesystem>
-#include <istream>
 #include <map>
 
+#include "function/saving.hpp"
 #include "host/reading.hpp"
 #include "import/importer.hpp"
 #include "ir/coerce.hpp"
@@ -256,12 +257,7 @@ Function load(const std::string& path, const LoadOptions& options, Site site) {
 
 Function load(std::istream& stream, const LoadOptions& options, Site site) {
   const ir::PublicCall call("onnx.load", site);
-  const auto read = [&](char* to, std::size_t most) -> std::size_t {
-    stream.read(to, static_cast<std::streamsize>(most));
-    if (stream.fail() && !stream.eof()) ir::fail<Error>("cannot read from the stream");
-    return stream.gcount();
-  };
-  return import_model(read_model(read), options);
+  return import_model(read_model(compiler::source_of(stream)), options);
 }
 
 }  // namespace croton::onnx
