@@ -176,14 +176,14 @@ def test_half_of_the_workspace_of_32_blocks_with_a_solver():
     weights = network.function().shared
     updates = ct.solvers.Adam(clip_norm=1).updates(network.outputs[0], weights)
 
-    def intermediates(**options):
+    def workspace(**options):
         text = ct.function([network.x], [], updates=updates, **options).explain()
-        return int(re.search(r"intermediate values: (\d+)", text)[1])
+        return int(re.search(r"workspace: (\d+)", text)[1])
 
-    plain = intermediates()
-    assert intermediates(memory_limit=plain // 2) <= plain // 2
+    plain = workspace()
+    assert workspace(memory_limit=plain // 2) <= plain // 2
     # Of 64 activations, about 2 * 64 ** 0.5 must wait at once.
-    assert least_of(lambda: intermediates(memory_limit=1000)) < 32 * ROWS.nbytes
+    assert least_of(lambda: workspace(memory_limit=1000)) < 32 * ROWS.nbytes
 
 
 def test_a_limit_with_run_time_sizes(expected):

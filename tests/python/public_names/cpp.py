@@ -52,7 +52,9 @@ def declarations(scope):
         if node["kind"] == "AccessSpecDecl":
             is_public = node["access"] == "public"
         elif node["kind"] == "FriendDecl":
-            yield from ((friend | {"friend": True}, True) for friend in children(node, *FUNCTIONS))
+            for friend in children(node, *FUNCTIONS):
+                # Without parameters, only a declaration outside the class can be found.
+                yield friend | {"friend": True}, bool(children(friend, "ParmVarDecl"))
         elif node["kind"] in TEMPLATES:
             yield children(node, "CXXRecordDecl", *FUNCTIONS)[0] | {"template": True}, is_public
         elif node["kind"].endswith("Decl") and not node.get("isImplicit"):

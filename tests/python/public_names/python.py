@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+from dataclasses import is_dataclass
 from typing import Protocol
 
 from write_reference import constructor
@@ -42,7 +43,8 @@ def members(cls, exported):
             found |= dict.fromkeys(vars(owner).get("__annotations__", ())) | dict(vars(owner))
     fields = getattr(cls, "_fields", ())
     lines = list(fields)
-    for name in sorted(found.keys() - {*fields} - PLUMBING):
+    freezing = {"__setattr__", "__delattr__"} if is_dataclass(cls) else set()
+    for name in sorted(found.keys() - {*fields} - PLUMBING - freezing):
         is_method = callable(found[name]) or isinstance(found[name], classmethod | staticmethod)
         if not name.startswith("_") or name == "__call__":
             lines.append(name + (method_parameters(cls, name) if is_method else ""))
