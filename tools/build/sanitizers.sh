@@ -15,7 +15,7 @@ use_sanitizer() {
 make_sanitized_tools() {
   local flags=(-fsanitize="$1" -fno-sanitize-recover=all -gline-tables-only) embedding
   [[ $1 == thread ]] || flags+=(-fsanitize=undefined -fno-sanitize=function)
-  read -ra embedding < <(/usr/bin/python3-config --includes --ldflags --embed)
+  read -ra embedding < <(/usr/bin/python3-config --includes --ldflags --embed | xargs)
   python_for_tests=$venv/bin/python-$1
   echo 'int main(int count, char **words) { return Py_BytesMain(count, words); }' |
     clang++-19 -include Python.h -x c++ - "${flags[@]}" -shared-libsan "${embedding[@]}" \
