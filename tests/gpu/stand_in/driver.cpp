@@ -65,6 +65,7 @@ struct Globals {
   std::recursive_mutex mutex;
   std::map<int, Context> contexts;
   std::deque<Stream> streams;
+  std::deque<Event> events;
   std::map<int, Stream*> default_streams;
   std::map<std::string, std::int64_t> counts;
 };
@@ -224,7 +225,7 @@ ENTRY(cuMemcpyDtoDAsync_v2, (Address to, Address from, std::size_t bytes, Stream
 ENTRY(cuStreamCreate, (Stream** stream, unsigned),
       *stream = &globals.streams.emplace_back(Stream{current_device()}))
 ENTRY(cuStreamSynchronize, (Stream* stream), drain(stream_of(stream)))
-ENTRY(cuEventCreate, (Event** event, unsigned), current_device(); *event = new Event)
+ENTRY(cuEventCreate, (Event** event, unsigned), current_device(); *event = &globals.events.emplace_back())
 ENTRY(cuEventRecord, (Event* event, Stream* stream), event->recorded_on = &stream_of(stream))
 ENTRY(cuStreamWaitEvent, (Stream* stream, Event* event, unsigned),
       require(!stream_of(stream).capture, 905, "a capture cannot wait for work outside it");
