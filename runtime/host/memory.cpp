@@ -6,8 +6,8 @@
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #else
-#define ASAN_POISON_MEMORY_REGION(start, size)
-#define ASAN_UNPOISON_MEMORY_REGION(start, size)
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
 #endif
 
 #include <algorithm>
@@ -160,11 +160,13 @@ std::shared_ptr<void> allocate(std::size_t bytes) {
     throw MemoryError("cannot allocate " + std::to_string(bytes) + " bytes");
   char* data = block.start + kHeader + -std::bit_cast<std::uintptr_t>(block.start) % kAlignment;
   // ASan cannot tell by itself where the data ends.
-  [[maybe_unused]] const char* end =
+  const char* end =
       block.mapped > 0 ? block.base() + block.mapped : block.start + kHeader + kAlignment + bytes;
   ASAN_UNPOISON_MEMORY_REGION(block.start, data + bytes - block.start);
   ASAN_POISON_MEMORY_REGION(data + bytes, end - (data + bytes));
-  return {data, [](void*) {}, InHeader<char>(block)};
+  // A program that only links with an instrumented Croton frees through the plain malloc.
+  const auto unpoison = [end](char* first) { ASAN_UNPOISON_MEMORY_REGION(first, end - first); };
+  return {data, unpoison, InHeader<char>(block)};
 }
 
 bool has_room_for(std::size_t bytes) {

@@ -111,6 +111,7 @@ def mixed_function():
     return ct.function([a, v, gain, row], [y, ct.jacobian(y, v), ct.sort(a)[row] > 0])
 
 
+@pytest.mark.unsanitized("CasADi loads libraries with RTLD_DEEPBIND")
 def test_casadi_calls_emitted_code(tmp_path, rng):
     casadi = pytest.importorskip("casadi")
     mixed_function().emit(tmp_path, casadi=True)

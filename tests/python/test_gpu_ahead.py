@@ -143,6 +143,7 @@ def test_routines_compile_without_spills():
 
 
 @needs_toolkit
+@pytest.mark.unsanitized("a sanitizer's dlopen ignores the run path by which cuDNN finds its parts")
 def test_a_toolkit_that_the_loader_does_not_know_compiles(tmp_path, monkeypatch):
     loader = Path("/lib64/ld-linux-x86-64.so.2")
     if not loader.exists():

@@ -63,7 +63,9 @@ def run_page(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", [*filter(manual.blocks_of, PAGES)], ids=lambda page: page.stem)
-def test_snippets(page, run_page):
+def test_snippets(page, run_page, pytestconfig):
+    if pytestconfig.getoption("sanitizer") and "import casadi" in page.read_text():
+        pytest.skip("sanitizers refuse RTLD_DEEPBIND, with which CasADi loads libraries")
     if not devices.STAND_INS and any('"cuda"' in block.text for block in manual.blocks_of(page)):
         pytest.skip("the stand-ins for a GPU are not built")
     done = run_page(page)

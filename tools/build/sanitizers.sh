@@ -16,7 +16,8 @@ make_sanitized_tools() {
   local flags=(-fsanitize="$1" -fno-sanitize-recover=all -gline-tables-only) embedding
   [[ $1 == thread ]] || flags+=(-fsanitize=undefined -fno-sanitize=function)
   read -ra embedding < <(/usr/bin/python3-config --includes --ldflags --embed | xargs)
-  python_for_tests=$venv/bin/python-$1
+  mkdir -p "$venv/$1"  # Beside bin/, so that it finds the environment's packages.
+  python_for_tests=$venv/$1/python
   echo 'int main(int count, char **words) { return Py_BytesMain(count, words); }' |
     clang++-19 -include Python.h -x c++ - "${flags[@]}" -shared-libsan "${embedding[@]}" \
       -Wl,-rpath,"$(clang-19 -print-resource-dir)/lib/linux" -o "$python_for_tests"
