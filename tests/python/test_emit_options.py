@@ -111,7 +111,10 @@ def mixed_function():
     return ct.function([a, v, gain, row], [y, ct.jacobian(y, v), ct.sort(a)[row] > 0])
 
 
-@pytest.mark.unsanitized("CasADi loads libraries with RTLD_DEEPBIND")
+loads_casadi = pytest.mark.unsanitized("CasADi loads libraries with RTLD_DEEPBIND")
+
+
+@loads_casadi
 def test_casadi_calls_emitted_code(tmp_path, rng):
     casadi = pytest.importorskip("casadi")
     mixed_function().emit(tmp_path, casadi=True)
@@ -130,6 +133,7 @@ def test_casadi_calls_emitted_code(tmp_path, rng):
     np.testing.assert_array_equal(outer(v), jacobian)
 
 
+@loads_casadi
 def test_casadi_differentiates_with_an_emitted_jacobian(tmp_path):
     casadi = pytest.importorskip("casadi")
     x = ct.tensor("x", shape=(3,))

@@ -23,7 +23,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
 @pytest.fixture(scope="module")
-def run_page(tmp_path_factory):
+def run_page(tmp_path_factory, pytestconfig):
     """Runs a page in a process that finds the build as if it were installed."""
     library = BUILD / "tools/library"
     built = (BUILD / "tools/cli/croton").exists() and (library / "libcroton.so").exists()
@@ -32,10 +32,13 @@ def run_page(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     headers = [*ROOT.glob("*/include"), *ROOT.glob("tools/*/include")]
     includes = [f"-I{path}" for path in headers if not path.parent.name.startswith(".")]
+    linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-lcroton"]
+    if pytestconfig.getoption("sanitizer"):
+        linking.append("-Wl,--no-warnings")  # They are about the sanitizer's runtime.
     (folder / "croton.pc").write_text(
         f"Name: croton\nDescription: The build\nVersion: {ct.__version__}\n"
         f"Cflags: {shlex.join(includes)}\n"
-        f"Libs: {shlex.join([f'-L{library}', f'-Wl,-rpath,{library}'])} -lcroton\n"
+        f"Libs: {shlex.join(linking)}\n"
     )
     (folder / "preface.hpp").write_text(manual.CPP_PREFACE)
     precompile = ["-fpch-instantiate-templates", "preface.hpp", "-o", "preface.pch"]

@@ -48,7 +48,10 @@ check_with() {
     instrumented=(tests/python/test_threads.py)
   fi
   # A finding ends its process, so each file gets its own.
-  for file in "${files[@]:-${everything[@]}}"; do run_pytest "${options[@]}" "$file"; done
+  for file in "${files[@]:-${everything[@]}}"; do
+    run_pytest "${options[@]}" "$file"
+    ((outcomes[-1] != 5)) || outcomes[-1]=0  # Pytest's status for a file that skips itself.
+  done
   ((${#files[@]} == 0)) || return 0
   local -x CROTON_CC=$build/sanitized-cc CROTON_THREADS=4
   run_pytest "${options[@]}" tests/python/test_threaded_kernels.py
