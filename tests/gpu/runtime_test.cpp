@@ -107,7 +107,9 @@ TEST_CASE_FIXTURE(Loaded, "shuffles and barriers give the same in both orders, a
   CHECK(run(counting(), 2) != 31);
 }
 
-TEST_CASE_FIXTURE(Loaded, "the stand-in reports faulty kernels") {
+// TSan blocks all signals until a handler returns, and the stand-in's does not.
+TEST_CASE_FIXTURE(Loaded, "the stand-in reports faulty kernels" *
+                              doctest::skip(dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr)) {
   CHECK_THROWS_WITH_AS(run(counting(), 3), Contains("outside the device's"), ct::DeviceError);
   CHECK_THROWS_WITH(run(counting(), 4), Contains("a write before an allocation"));
   CHECK_THROWS_WITH(run(counting(), 5), Contains("misaligned"));

@@ -35,9 +35,7 @@ check_with() {
   local -x ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=8
   local -x TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:suppressions=$PWD/tools/build/races.supp
   local -x OPENBLAS_NUM_THREADS=1  # TSan cannot see how NumPy's threads wait for each other.
-  # The stand-in for a GPU never returns from the signal of a faulty kernel.
-  ((${#files[@]} > 0)) ||
-    TSAN_OPTIONS+=:report_signal_unsafe=0 run_cpp_tests --timeout-multiplier 4
+  ((${#files[@]} > 0)) || run_cpp_tests --timeout-multiplier 4
 
   # Python frees little at exit, and its own allocator would hide its objects from ASan.
   ASAN_OPTIONS+=:detect_leaks=0
