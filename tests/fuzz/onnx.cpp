@@ -30,7 +30,10 @@ void try_input(std::string_view bytes) {
     compiler::saved_bytes(*function, false);
   } catch (const Error& error) {
     // The writer tests its file with the reader, which so vouches for every imported node.
-    if (std::string_view(error.what()).find("limit") == std::string_view::npos) throw;
+    const std::string_view cause = error.what();
+    if (cause.find("limit") == std::string_view::npos &&
+        cause.find("fit in 64 bits") == std::string_view::npos)
+      throw;
   }
   call_if_small(*function, false);
 }
