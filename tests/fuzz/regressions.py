@@ -122,6 +122,11 @@ ONNX = [
         model(f"y = ConvTranspose<strides=[{WIDE}], dilations=[3]>(f(1,1,1), f(1,1,{WIDE}))"),
         "limit of 1024 parts",
     ),
+    # The padding leaves a size of -1, which reshape would work out for itself.
+    (
+        model("y = MaxUnpool<kernel_shape=[2], strides=[2], pads=[5,0]>(f(1,n,2), i(1,1,2))"),
+        "negative",
+    ),
 ]
 
 CASES = [Case("saved", *row) for row in SAVED] + [Case("onnx", *row) for row in ONNX]

@@ -185,7 +185,7 @@ Values unpool(Call& call) {
     require_length(wanted, shape.size(), "output_shape");
     shape = wanted;
   }
-  return {reshape(zeros({ir::product(shape)}, x.dtype()).at(ravel(call[1])).set(ravel(x)), shape)};
+  return {reshape(ravel(zeros(shape, x.dtype())).at(ravel(call[1])).set(ravel(x)), shape)};
 }
 
 /// The adjoint of taking the image's windows.
