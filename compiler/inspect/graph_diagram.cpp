@@ -105,8 +105,8 @@ class Sketcher {
 
 Diagram diagram_of(const ir::Definition& definition) {
   Tensors results = definition.outputs;
-  std::vector<std::string> titles;
-  for (std::size_t i = 0; i < results.size(); ++i) titles.push_back(fmt::format("out{}", i));
+  std::vector<std::string> titles(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) titles[i] = fmt::format("out{}", i);
   for (const auto& [target, value] : definition.updates) {
     results.push_back(value);
     titles.push_back("new " +

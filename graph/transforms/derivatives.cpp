@@ -20,7 +20,7 @@ std::string title_of(const Tensor& x) {
 class Differentiable {
  public:
   Differentiable(const Tensors& y, const Tensors& x, GradOptions options)
-      : copy_(checked(y, x, options), x) {}
+      : copy_(checked_copy(y, x, options)) {}
 
   Tensors pull(const Tensors& cotangents, Zeros zeros) const {
     return copy_.on_originals(pulled(copy_.outputs, cotangents, zeros, copy_.variables));
@@ -35,14 +35,14 @@ class Differentiable {
   }
 
  private:
-  static const Tensors& checked(const Tensors& y, const Tensors& x, GradOptions options) {
+  static StableCopy checked_copy(const Tensors& y, const Tensors& x, GradOptions options) {
     for (const Tensor& tensor : joined(y, x)) {
       if (is_floating(tensor.dtype())) continue;
       fail<DTypeError>("derivatives need floats, but got {}: convert it with astype",
                        title_of(tensor));
     }
     if (options.disconnected == Disconnected::raise) require_connected(y, x);
-    return y;
+    return {y, x};
   }
 
   static Tensors pulled(const Tensors& y, const Tensors& cotangents, Zeros zeros,

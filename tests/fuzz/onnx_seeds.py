@@ -17,8 +17,8 @@ TYPES = {"f": "float", "i": "int64", "u": "uint8", "b": "bool"}
 UNARY = """Abs Acosh Bernoulli Ceil Celu Det Elu Erf Exp Gelu GlobalAveragePool GlobalLpPool
 GlobalMaxPool HardSigmoid HardSwish Hardmax IsInf LogSoftmax MeanVarianceNormalization Mish NonZero
 RandomNormalLike ReduceL2 ReduceLogSumExp ReduceMax ReduceProd Round Selu Shrink Sign Size Softplus
-Swish""".split()
-BINARY = "Add CastLike Div Equal Less MatMul Max Mean PRelu Pow Sum".split()
+Swish"""
+BINARY = "Add CastLike Div Equal Less MatMul Max Mean PRelu Pow Sum"
 LINES = """
 y = AffineGrid<align_corners=1>(f(1,2,3), {[1,1,2,2]})
 y = ArgMax<axis=1, keepdims=0, select_last_index=1>(f(2,n))
@@ -172,8 +172,8 @@ def external_model() -> bytes:
 
 
 def models() -> Iterator[bytes]:
-    lines = [f"y = {name}(f(1,2,n,n))" for name in UNARY]
-    lines += [f"y = {name}(f(n,2), f(2))" for name in BINARY]
+    lines = [f"y = {name}(f(1,2,n,n))" for name in UNARY.split()]
+    lines += [f"y = {name}(f(n,2), f(2))" for name in BINARY.split()]
     for line in lines + LINES.strip().splitlines():
         yield model_of(line, FUNCTIONS if "local." in line else "").SerializeToString()
     yield sparse_model([2, 3])

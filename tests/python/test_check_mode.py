@@ -113,7 +113,8 @@ def test_an_update_that_would_be_nan_is_refused():
 def test_the_first_mismatch_is_named(tmp_path, monkeypatch):
     """With a compiler that gets one constant wrong."""
     (tmp_path / "cc").write_text(
-        '#!/bin/sh\nfor a; do case $a in *.c) sed -i s/1.2345/9.0/ "$a";; esac; done\nexec cc "$@"\n'
+        '#!/bin/sh\nfor a; do case $a in *.c) sed -i s/1.2345/9.0/ "$a";; esac; done\n'
+        'exec cc "$@"\n'
     )
     (tmp_path / "cc").chmod(0o700)
     monkeypatch.setenv("CROTON_CC", str(tmp_path / "cc"))

@@ -161,7 +161,7 @@ def test_threads_that_cannot_start():
 
 
 def attempt_to_compile(room):
-    """Ends with 0 if it did compile, and with REFUSED after an error from which it has recovered."""
+    """Ends with 0 if it did compile, and with REFUSED after an error that it recovered from."""
     x = ct.matrix("x")
     f = ct.function([x], [ct.sum(ct.tanh(x) + room), ct.softmax(x)])
     try:

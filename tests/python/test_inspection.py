@@ -40,7 +40,8 @@ def test_explain_names_operations_that_are_never_stored():
     text = ct.function([x], ct.sum(ct.sin(x) * ct.cos(x))).explain()
     assert re.fullmatch(
         r"rewrites: none\nkernels:\n  kernel over \[1000\]: x -> out0\n"
-        r"      sin, cos, multiply, sum at test_inspection.py:\d+\nbuffers: none\nworkspace: 0 bytes\n",
+        r"      sin, cos, multiply, sum at test_inspection.py:\d+\n"
+        r"buffers: none\nworkspace: 0 bytes\n",
         text,
     )
 

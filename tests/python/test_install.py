@@ -112,7 +112,7 @@ def test_the_library_exports_just_what_the_headers_declare(prefix, tmp_path):
         return unified(re.findall(rf"^\w+ [{kinds}] (\S+)$", listed, re.MULTILINE))
 
     exported = symbols("--dynamic", kinds="A-Z")
-    # Instances of templates and members that the compiler declares are weak, and are not in the tree.
+    # Instances of templates and implicit members are weak, and are not in the tree.
     functions = symbols("--dynamic", kinds="T")
     assert len(functions) > 400
     assert functions - declared == set()

@@ -1,6 +1,6 @@
 """What a process holds stays flat, however many calls and functions come and go.
 
-Each workload runs in a new process, first to warm up. --full makes it long, and -s prints the growth.
+Each workload runs in a new process. --full makes it long, and -s prints the growth.
 """
 
 import ctypes
@@ -23,7 +23,10 @@ pytestmark = pytest.mark.unsanitized(
 class HeapFigures(ctypes.Structure):
     """The C library's `struct mallinfo2`."""
 
-    _fields_ = [(name, ctypes.c_size_t) for name in "a b c d mapped e f in_use g h".split()]
+    _fields_ = [
+        (name, ctypes.c_size_t)
+        for name in ["a", "b", "c", "d", "mapped", "e", "f", "in_use", "g", "h"]
+    ]
 
 
 def holdings():

@@ -198,7 +198,7 @@ def test_an_onnx_model_may_hold_more_nodes_than_it_may_add():
 
 def test_writers_refuse_what_readers_would():
     x = ct.scalar("x")
-    with pytest.raises(ct.Error, match="could not be loaded again.*limit of 256 axes"):
+    with pytest.raises(ct.Error, match=r"could not be loaded again.*limit of 256 axes"):
         ct.function([x], ct.reshape(x, (1,) * 257)).save("f")
     with pytest.raises(ct.Error, match="limit of 64 axes"):
         ct.onnx.save(ct.function([x], ct.reshape(x, (1,) * 65)), "f")
@@ -206,7 +206,7 @@ def test_writers_refuse_what_readers_would():
     def nested(depth):
         return ct.cond(x > 0, lambda: nested(depth - 1), lambda: -x) if depth else x
 
-    with pytest.raises(ct.Error, match="cannot export.*limit of 48"):
+    with pytest.raises(ct.Error, match=r"cannot export.*limit of 48"):
         ct.onnx.save(ct.function([x], nested(49)), "f")
     assert not Path("f").exists()
     ct.onnx.save(ct.function([x], nested(48)), "f")

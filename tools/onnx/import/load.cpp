@@ -1,7 +1,6 @@
 // A model's inputs and outputs, and the entry points of import.
 
 #include "import/load.hpp"
-#include "function/saving.hpp"
 
 #include <filesystem>
 #include <map>
