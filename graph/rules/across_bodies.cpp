@@ -27,7 +27,7 @@ class BodyRewriter {
     outer.set(captured_by(body), part(inputs_, first_captured_));
     return rewrite(body, [&](const NodePtr& node, const NodePtr& original) {
       if (outer.has({*original, 0})) return Tensors{outer(output_of(original))};
-      own_.insert(original.get());
+      own_.insert({original.get(), copies_.emplace_back(node).get()});
       const Tensors results = rule(node);
       has_changed = has_changed || !same_tensors(results, outputs_of(node));
       return results;
@@ -37,9 +37,7 @@ class BodyRewriter {
   /// The node, with bodies that are the opened ones on inputs of their own again.
   NodePtr closed(const Node& node, const std::vector<Graph>& opened) {
     const Tensors old_captured = part(inputs_, first_captured_);
-    const auto is_outside = [&](const Node& inner) {
-      return inner.serial < first_serial_ && !own_.contains(&inner);
-    };
+    const auto is_outside = [&](const Node& inner) { return lies_outside(inner); };
     Attributes attributes = node.attributes;
     Images images;
     Tensors added;
@@ -59,6 +57,9 @@ class BodyRewriter {
       Graph& body = attributes.bodies[i];
       images.set(old_captured, captured_by(body));
       const Tensors roots = joined(opened[i].effects, opened[i].outputs);
+      for (const NodePtr& inner : nodes_since(first_serial_, roots)) {
+        if (can_move_out(*inner)) moved_out_.insert(inner.get());
+      }
       for (const NodePtr& inner : topological_order(roots, is_outside)) {
         if (!is_outside(*inner) && !inner->inputs.empty())
           images.set(outputs_of(inner), outputs_of(with_inputs(inner, images_of(inner->inputs))));
@@ -73,6 +74,22 @@ class BodyRewriter {
   bool has_changed = false;
 
  private:
+  bool lies_outside(const Node& node) const {
+    return node.serial < first_serial_ ? !own_.contains(&node) : moved_out_.contains(&node);
+  }
+
+  /// What the rule made of outer tensors alone, like a whole log_softmax of which each step reads a
+  /// row, is computed and differentiated once. Views stay, since only the body checks their bounds.
+  bool can_move_out(const Node& node) const {
+    const bool computes = node.op == Op::map || node.op == Op::reduce || node.op == Op::composite;
+    if (!computes || own_.contains(&node)) return false;
+    const auto is_outer = [&](const Tensor& input) { return lies_outside(node_of(input)); };
+    return std::ranges::any_of(node.inputs, is_outer) &&
+           std::ranges::all_of(node.inputs, [&](const Tensor& input) {
+             return is_outer(input) || uniform_value(input);
+           });
+  }
+
   static bool is_small_constant(const Tensor& tensor) {
     const Node& node = node_of(tensor);
     return node.op == Op::constant && node.attributes.value.size() <= kLargestInlineConstant;
@@ -85,8 +102,10 @@ class BodyRewriter {
   const Tensors& inputs_;
   std::size_t first_captured_;
   std::uint64_t first_serial_ = next_serial();
-  /// The nodes that the bodies had.
+  /// The nodes that the bodies had, and their copies, which `copies_` keeps alive.
   NodeSet own_;
+  std::vector<NodePtr> copies_;
+  NodeSet moved_out_;
 };
 
 }  // namespace

@@ -131,3 +131,32 @@ def test_random_formulas_that_end_in_a_body(name):
         return costs[0] - costs[1], ct.max(abs(slopes[0] - slopes[1]))
 
     check(difference, arrays, (0, 0), atol=1e-11)
+
+
+def test_a_stable_form_of_captured_tensors_stays_out_of_the_loop():
+    x, rows = ct.matrix("x"), ct.vector("rows", "int64")
+
+    def work(table, read):
+        cost = ct.scan(lambda total, row: (0.9 * total + read(table[row, 0]), None), 0.0, rows)[0]
+        f = ct.function([x, rows], [cost, ct.grad(cost, x)])
+        return sum(kernel.flops for kernel in f.profile(np.ones((64, 8)), np.arange(64)).kernels)
+
+    assert work(ct.softmax(x), ct.log) <= 1.5 * work(ct.log_softmax(x), lambda value: value)
+
+
+def test_a_stable_form_reads_nothing_for_a_branch_that_is_not_taken():
+    def guarded(x):
+        p = ct.sigmoid(x)
+        return ct.cond(ct.asarray(x.shape[0]) > 7, lambda: ct.log(p[7]), lambda: 0.0)
+
+    x = ct.vector("x")
+    assert ct.function([x], guarded(x), mode="check")(np.zeros(4)) == 0
+
+
+@pytest.mark.parametrize("inside", BODIES.values(), ids=BODIES)
+def test_a_mask_in_a_body_shields_a_stable_form_outside_it(inside):
+    def slopes(x, w):
+        p = w * ct.exp(x)
+        return ct.grad(inside(lambda: ct.sum(ct.where(w > 0, ct.log(p), 0))), [x, w])
+
+    check(slopes, [np.zeros(2), np.array([0, 2.0])], [[0, 1], [0, 0.5]])
