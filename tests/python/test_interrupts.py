@@ -151,12 +151,14 @@ def test_machine_code_is_abandoned_and_the_process_goes_on(tmp_path):
 import signal, croton as ct
 signal.signal(signal.SIGINT, signal.default_int_handler)
 x = y = ct.vector("x")
-for i in range(2500):
-    y = ct.tanh(y) * (i + 0.5) + x
 try:
-    ct.function([x], y).compile()
+    for steps in 2500, 2500, 5000, 10000, 20000:  # Until it takes long enough to show.
+        for i in range(steps):
+            y = ct.tanh(y) * (i + 0.5) + x
+        before = ct.cache.info().entries
+        ct.function([x], y).compile()
 except KeyboardInterrupt:
-    print("entries:", ct.cache.info().entries, "then", ct.function([x], x + 1)([1.0]))
+    print("entries:", ct.cache.info().entries - before, "then", ct.function([x], x + 1)([1.0]))
 """
     shown = on_a_terminal(program, b"machine code", CROTON_CACHE_DIR=str(tmp_path))
     assert "entries: 0 then [2.]" in shown
