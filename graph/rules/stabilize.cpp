@@ -1,6 +1,7 @@
 #include "rules/stabilize.hpp"
 
 #include "croton/operators.hpp"
+#include "host/made_once.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
 #include "rules/across_bodies.hpp"
@@ -93,9 +94,9 @@ Tensor as_sum_of_squares(const Node& node, const TensorSet& opaque) {
 
 /// The stable form of a node, or undefined if it has none.
 Tensor stable_form(const NodePtr& node, const TensorSet& opaque) {
-  static const RuleSet kRules(stabilizing_rules());
+  const RuleSet& rules = runtime::made_once([] { return RuleSet(stabilizing_rules()); });
   if (node->op != Op::map) return {};
-  Tensor better = kRules.apply(node, opaque);
+  Tensor better = rules.apply(node, opaque);
   // A rule may leave a form that the others know, like log1p of a sum of exponentials.
   const Node& current = better.defined() ? node_of(better) : *node;
   Tensor best = noted("softmax", SoftmaxFinder(opaque).apply(current));

@@ -1,5 +1,6 @@
 #include "algebra/local.hpp"
 #include "control/control.hpp"
+#include "host/made_once.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
 #include "rules/rewrite_log.hpp"
@@ -28,10 +29,10 @@ class Simplifier {
 
  private:
   Tensor improve(const NodePtr& node, const Node& original) {
-    static const RuleSet kRules(algebraic_rules());
+    const RuleSet& rules = runtime::made_once([] { return RuleSet(algebraic_rules()); });
     Tensor better = noted("fold-constants", folder_.fold(node));
     if (!better.defined() && is_view(node->op)) better = simplify_view(*node);
-    if (!better.defined() && node->op == Op::map) better = kRules.apply(node);
+    if (!better.defined() && node->op == Op::map) better = rules.apply(node);
     if (!better.defined() && node->op == Op::map) better = simplify_map(*node);
     if (better.defined()) return better;
     return absorb_input(*node, [&](int input) {

@@ -30,6 +30,7 @@ foreach group : [['--whole-archive', native_archives], ['--no-whole-archive', ar
 endforeach
 
 llvm_link_args += ['-Wl,--gc-sections', '-Wl,--no-undefined', '-Wl,--strip-all',
+  '-Wl,--wrap=__cxa_atexit',
   '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map']
 if fs.exists(llvm_paths[2] / 'ld.lld')
   llvm_link_args += ['-B' + llvm_paths[2], '-fuse-ld=lld']
@@ -38,7 +39,8 @@ llvm_link_args += cpp.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'
 
 llvm_version = llvm_config.version()
 llvm_plugin = shared_module('croton_llvm',
-  'generate.cpp', 'left_out.cpp', 'link.cpp', 'parse.cpp', 'plugin.cpp', 'split.cpp',
+  'generate.cpp', 'left_out.cpp', 'link.cpp', 'never_destroyed.cpp', 'parse.cpp', 'plugin.cpp',
+  'split.cpp',
   # LLVM's headers lay memory out differently under a sanitizer, and its archives had none.
   cpp_args: ['-isystem', llvm_paths[1], '-DNDEBUG', '-fno-sanitize=all'],
   include_directories: include_directories('../..'),
