@@ -146,6 +146,11 @@ std::shared_ptr<const Compiled> Callable::reported() const {
   return {std::shared_ptr<void>(), &compile()};
 }
 
+GpuCounts Callable::gpu_counts() const {
+  GpuCounts counts = gpu_executable_.is_made() ? gpu_executable().counts() : GpuCounts{};
+  return unlimited_ ? counts += unlimited_->gpu_counts() : counts;
+}
+
 const Callable& Callable::for_sizes(std::span<const std::int64_t> sizes) const {
   const bool fits =
       unlimited_ && unlimited_->compile().workspace_bytes(sizes, 1) <= *program.memory_limit;

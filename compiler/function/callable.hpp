@@ -61,6 +61,7 @@ class Callable {
   /// That code, unless only code for some architecture has been asked for so far.
   std::shared_ptr<const Compiled> reported() const;
 
+  GpuCounts gpu_counts() const;
   bool may_prepare() const { return may_prepare_; }
   /// This, or the same function with nothing computed twice if that fits the memory limit.
   const Callable& for_sizes(std::span<const std::int64_t> sizes) const;

@@ -143,6 +143,8 @@ bool Report::cache_hit() const { return callable_->reported()->cache_hit(); }
 
 std::int64_t Report::kernels() const { return callable_->reported()->kernels(); }
 
+GpuCounts Report::gpu_counts() const { return callable_->gpu_counts(); }
+
 std::int64_t Report::workspace_bytes(const std::map<std::string, std::int64_t>& sizes) const {
   const ir::PublicCall call("workspace_bytes", {});
   const std::vector<std::string> names = ir::size_names(callable_->program);

@@ -48,7 +48,7 @@ std::string signature_of(const ir::Program& program, const FunctionOptions& opti
 Loaded load_for(const ir::Program& program, const FunctionOptions& options, const std::string& arch,
                 const codegen::GpuSource* written) {
   require_arch(arch);
-  const std::optional<std::string> nvrtc = nvrtc_identity();
+  const std::optional<std::string> nvrtc = nvrtc_identity(arch);
   const auto make_source = [&] {
     const codegen::GpuSource source =
         written != nullptr

@@ -34,6 +34,7 @@ class GpuExecutable : public GpuCode {
   void run(void* const* buffers, std::span<const std::int64_t> sizes,
            const Audience& audience) const;
   const ir::Arrays& constants() const { return constants_; }
+  GpuCounts counts() const { return loaded_.counts(); }
 
  private:
   runtime::gpu::Device& device_;

@@ -21,7 +21,12 @@ using runtime::gpu::DynamicLibrary;
 
 constexpr std::string_view kArchPrefix = "sm_";
 
-DynamicLibrary open_library() {
+/// NVRTC 13 dropped Maxwell, Pascal and Volta.
+constexpr int kOldestArchOf13 = 75;
+
+int number_of(const std::string& arch) { return std::stoi(arch.substr(kArchPrefix.size())); }
+
+DynamicLibrary open_library(int arch) {
   const auto remedy = [](const char* versions) {
     return fmt::format(
         "install the CUDA toolkit, version {}, and set CUDA_HOME if it is not in /usr/local/cuda",
@@ -30,22 +35,23 @@ DynamicLibrary open_library() {
   // A driver cannot load what a later major version has compiled.
   if (runtime::gpu::driver_version() / 1000 == 12)
     return {"NVRTC", {"libnvrtc.so.12"}, remedy("12 like the driver")};
+  if (arch < kOldestArchOf13) return {"NVRTC", {"libnvrtc.so.12", "libnvrtc.so.13"}, remedy("12")};
   return {"NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"}, remedy("12 or 13")};
 }
 
 struct Nvrtc {
-  Nvrtc(){
+  explicit Nvrtc(int arch) : library(open_library(arch)) {
 #define CROTON_BIND(name, ...) library.bind(name, #name);
       CROTON_NVRTC_FUNCTIONS(CROTON_BIND)
 #undef CROTON_BIND
   }
 
-  std::string version() const {
-    int major = 0;
-    int minor = 0;
-    nvrtcVersion(&major, &minor);
-    return fmt::format("{}.{}", major, minor);
+  std::array<int, 2> numbers() const {
+    std::array<int, 2> major_and_minor{};
+    nvrtcVersion(major_and_minor.data(), &major_and_minor[1]);
+    return major_and_minor;
   }
+  std::string version() const { return fmt::format("{}", fmt::join(numbers(), ".")); }
   std::string identity() const { return "NVRTC " + version(); }
 
   /// NVRTC asks the loader for this file by name, and does not look in its own folder.
@@ -60,13 +66,13 @@ struct Nvrtc {
     nvrtcGetNumSupportedArchs(&count);
     std::vector<int> known(count);
     nvrtcGetSupportedArchs(known.data());
-    if (std::ranges::count(known, std::stoi(arch.substr(kArchPrefix.size()))) > 0) return;
+    if (std::ranges::count(known, number_of(arch)) > 0) return;
     throw DeviceError(
         fmt::format("{} cannot compile for {}, only for sm_{}: install a CUDA toolkit that can",
                     identity(), arch, fmt::join(known, ", sm_")));
   }
 
-  DynamicLibrary library = open_library();
+  DynamicLibrary library;
 #define CROTON_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
   CROTON_NVRTC_FUNCTIONS(CROTON_DECLARE)
 #undef CROTON_DECLARE
@@ -82,7 +88,7 @@ std::string fetch(_nvrtcProgram* program, int (*size_of)(_nvrtcProgram*, std::si
 }
 
 Cubin run_nvrtc(const std::string& source, const std::string& arch) {
-  const Nvrtc nvrtc;
+  const Nvrtc nvrtc(number_of(arch));
   nvrtc.require_support(arch);
   nvrtc.preload_builtins();
   _nvrtcProgram* program = nullptr;
@@ -92,8 +98,10 @@ Cubin run_nvrtc(const std::string& source, const std::string& arch) {
   const std::unique_ptr<_nvrtcProgram*, int (*)(_nvrtcProgram**)> owner(&program,
                                                                         nvrtc.nvrtcDestroyProgram);
   const std::string target = "-arch=" + arch;
-  const std::array options{target.c_str(), "-std=c++17", "-w", "--ptxas-options=-v"};
-  status = nvrtc.nvrtcCompileProgram(program, options.size(), options.data());
+  std::vector options{target.c_str(), "-std=c++17", "-w", "--ptxas-options=-v"};
+  // NVRTC's own cache would start the driver, and keep a second copy of the user's kernels.
+  if (nvrtc.numbers() >= std::array{12, 9}) options.push_back("--no-cache");
+  status = nvrtc.nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   Cubin cubin{.log = fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)};
   std::erase(cubin.log, '\0');
   if (status == 0) cubin.bytes = fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
@@ -112,9 +120,9 @@ void require_arch(const std::string& arch) {
     throw DeviceError(fmt::format("there is no architecture '{}': use one like \"sm_90\"", arch));
 }
 
-std::optional<std::string> nvrtc_identity() {
+std::optional<std::string> nvrtc_identity(const std::string& arch) {
   try {
-    return Nvrtc().identity();
+    return Nvrtc(number_of(arch)).identity();
   } catch (const DeviceError&) {
     return std::nullopt;
   }
@@ -122,7 +130,7 @@ std::optional<std::string> nvrtc_identity() {
 
 std::string describe_nvrtc() {
   try {
-    const Nvrtc nvrtc;
+    const Nvrtc nvrtc(kOldestArchOf13);
     return nvrtc.identity() + ", " + nvrtc.library.path();
   } catch (const DeviceError& error) {
     return error.what();

@@ -30,8 +30,8 @@ struct Cubin {
 /// Throws DeviceError unless `arch` has the form of "sm_90".
 void require_arch(const std::string& arch);
 
-/// "NVRTC 13.0", or nothing if it is not installed.
-std::optional<std::string> nvrtc_identity();
+/// The one that compiles for `arch`, such as "NVRTC 13.0", or nothing if none is installed.
+std::optional<std::string> nvrtc_identity(const std::string& arch);
 /// The version and the file, or how to get it.
 std::string describe_nvrtc();
 

@@ -4,7 +4,8 @@
 #include <fmt/core.h>
 #include <link.h>
 
-#include <vector>
+#include <algorithm>
+#include <filesystem>
 
 #include "croton/error.hpp"
 #include "host/environment.hpp"
@@ -12,8 +13,22 @@
 namespace croton::runtime::gpu {
 namespace {
 
+std::vector<std::string>& package_roots() {
+  static auto& roots = *new std::vector<std::string>;
+  return roots;
+}
+
+// pip's libraries come before the toolkit's, since a PyTorch beside them needs those very versions,
+// and a process loads each name once.
 std::vector<std::string> search_prefixes() {
-  std::vector<std::string> prefixes = {""};
+  std::vector<std::string> prefixes;
+  for (const std::string& root : package_roots()) {
+    std::error_code absent;
+    for (const auto& package : std::filesystem::directory_iterator(root, absent))
+      prefixes.push_back(package.path() / "lib/");
+  }
+  std::ranges::sort(prefixes);
+  prefixes.insert(prefixes.begin(), "");
   for (const std::string& toolkit :
        {environment("CUDA_HOME"), environment("CUDA_PATH"), std::string("/usr/local/cuda")}) {
     if (toolkit.empty()) continue;
@@ -24,6 +39,18 @@ std::vector<std::string> search_prefixes() {
 }
 
 }  // namespace
+
+void set_package_roots(const std::vector<std::string>& roots) { package_roots() = roots; }
+
+std::uint64_t libraries_loaded() {
+  std::uint64_t count = 0;
+  const auto read = [](dl_phdr_info* first, std::size_t /*size*/, void* result) {
+    *static_cast<std::uint64_t*>(result) = first->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(read, &count);
+  return count;
+}
 
 DynamicLibrary::DynamicLibrary(std::string title, std::initializer_list<const char*> sonames,
                                std::string remedy)

@@ -1,17 +1,25 @@
 #pragma once
 
+#include <cstdint>
 #include <initializer_list>
 #include <string>
+#include <vector>
 
 namespace croton::runtime::gpu {
+
+/// Names the folders `nvidia` of pip's packages, whose `*/lib` are searched. Call it before any
+/// library is opened.
+void set_package_roots(const std::vector<std::string>& roots);
+/// How many shared libraries this process has ever loaded.
+std::uint64_t libraries_loaded();
 
 /// One of NVIDIA's libraries, opened at run time so that one build runs with or without it. It is
 /// never closed.
 class DynamicLibrary {
  public:
-  /// Opens the first of `sonames` that is found where the system looks, or else in the toolkit
-  /// under CUDA_HOME, CUDA_PATH or /usr/local/cuda. Without any, throws a DeviceError that names
-  /// `title` and ends with `remedy`, such as "install cuDNN 9".
+  /// Opens the first of `sonames` that is found where the system looks, in pip's packages, or in
+  /// the toolkit under CUDA_HOME, CUDA_PATH or /usr/local/cuda. Without any, throws a DeviceError
+  /// that names `title` and ends with `remedy`, such as "install cuDNN 9".
   DynamicLibrary(std::string title, std::initializer_list<const char*> sonames, std::string remedy);
 
   /// The address of an exported name, or null.

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -16,6 +17,7 @@
 #include "gpu/driver.hpp"
 #include "gpu/dynamic_library.hpp"
 #include "host/environment.hpp"
+#include "host/fork_safe_mutex.hpp"
 
 namespace croton::runtime::gpu {
 namespace {
@@ -68,10 +70,20 @@ std::string bind_functions(bool cudnn) {
   }
 }
 
+/// A library that failed is tried again once the process has loaded any other, since that may have
+/// been this one, from a place that only its loader knows.
 template <bool kCudnn>
-const std::string& load_failure() {
-  static const std::string kFailure = bind_functions(kCudnn);
-  return kFailure;
+std::string load_failure() {
+  static constinit std::atomic<bool> is_bound = false;
+  if (is_bound.load(std::memory_order_acquire)) return "";
+  const std::scoped_lock lock(fork_safe_mutex<Libraries>());
+  static auto& failure = *new std::string;
+  static std::uint64_t tried_after = 0;
+  if (is_bound || tried_after == libraries_loaded()) return failure;
+  failure = bind_functions(kCudnn);
+  tried_after = libraries_loaded();
+  is_bound = failure.empty();
+  return failure;
 }
 
 bool loaded(const std::string& failure) {
@@ -200,6 +212,7 @@ int Libraries::call(const std::int64_t* call, int count, const void* first, cons
   const int outcome = ct_library_call(&libraries, call, count, first, second, result);
   if (libraries.failed_ranking != nullptr)
     throw DeviceError(failed_algorithm(*libraries.failed_ranking));
+  if (outcome == CT_DEVICE_FAILED && libraries.failed_function == nullptr) throw std::bad_alloc();
   if (outcome == CT_DEVICE_FAILED) throw DeviceError(failed_function(libraries));
   if (libraries.failed_function != nullptr)
     warn_once(failed_function(libraries) + ", so generated kernels do that library's work");

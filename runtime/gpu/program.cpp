@@ -12,6 +12,7 @@
 namespace croton::runtime::gpu {
 namespace {
 
+#include "gpu/c/calls.inc"
 #include "gpu/c/services.inc"
 
 constexpr std::size_t kMostRecordings = 32;
@@ -37,6 +38,7 @@ class Program::Call {
                   serve<&Call::read>, serve<&Call::library>} {}
 
   int run() {
+    counts = {};
     return checked(program_.code_.run(buffers_.data(), sizes_.data(), workspace_, &services_,
                                       watch_, failure_));
   }
@@ -50,7 +52,7 @@ class Program::Call {
     return key;
   }
 
-  std::int64_t launches = 0;
+  GpuCounts counts;
 
  private:
   /// Exceptions cannot pass through the C.
@@ -85,7 +87,7 @@ class Program::Call {
         device.api.cuLaunchKernel(program_.kernels_.at(kernel), blocks, 1, 1, threads, 1, 1, 0,
                                   device.stream(), parameters_.data(), nullptr),
         "launch a kernel");
-    ++launches;
+    ++counts.launches;
     return CT_DONE;
   }
 
@@ -97,7 +99,8 @@ class Program::Call {
   int library(const std::int64_t* call, int count, const void* first, const void* second,
               void* result) {
     const int status = program_.device_.libraries().call(call, count, first, second, result);
-    if (status == CT_DONE) ++launches;
+    std::int64_t& done = call[0] == CT_LIB_PRODUCT ? counts.cublas_calls : counts.cudnn_calls;
+    ++(status == CT_DONE ? done : counts.fallbacks);
     return status;
   }
 
@@ -154,10 +157,16 @@ int Program::run(std::span<void* const> buffers, std::span<const std::int64_t> s
   const std::shared_ptr<void> workspace = device_.allocate(workspace_bytes);
   Call call(*this, buffers, sizes, workspace.get(), watch, failure);
   int status = code_.reads_back ? call.run() : queue(call);
+  counts_ += call.counts;
   if (status == 0) status = call.finish();
   if (!std::ranges::all_of(buffers, [&](void* buffer) { return device_.is_private(buffer); }))
     device_.synchronize();
   return status;
+}
+
+GpuCounts Program::counts() const {
+  const Device::Turn turn(device_);
+  return counts_;
 }
 
 int Program::queue(Call& call) {
@@ -166,8 +175,9 @@ int Program::queue(Call& call) {
   const auto found = std::ranges::find(recordings_, key, &Recording::key);
   if (found == recordings_.end()) {
     if (const int status = call.run()) return status;
-    recordings_.push_front(
-        {std::move(key), call.launches >= kFewestCaptured && call.launches <= kMostCaptured});
+    const std::int64_t queued =
+        call.counts.launches + call.counts.cublas_calls + call.counts.cudnn_calls;
+    recordings_.push_front({std::move(key), queued >= kFewestCaptured && queued <= kMostCaptured});
     if (recordings_.size() > kMostRecordings) {
       if (recordings_.back().graph != nullptr) api.cuGraphExecDestroy(recordings_.back().graph);
       recordings_.pop_back();
@@ -175,8 +185,13 @@ int Program::queue(Call& call) {
     return 0;
   }
   recordings_.splice(recordings_.begin(), recordings_, found);
-  if (std::exchange(found->worth_capturing, false)) found->graph = capture(call);
+  if (std::exchange(found->worth_capturing, false)) {
+    found->graph = capture(call);
+    found->counts = call.counts;
+    found->counts.replays = 1;
+  }
   if (found->graph == nullptr) return call.run();
+  call.counts = found->counts;
   api.check(api.cuGraphLaunch(found->graph, device_.stream()), "launch a CUDA graph");
   return 0;
 }

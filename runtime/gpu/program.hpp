@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "croton/gpu_counts.hpp"
 #include "gpu/device.hpp"
 #include "host/watch.hpp"
 
@@ -35,12 +36,15 @@ class Program {
   int run(std::span<void* const> buffers, std::span<const std::int64_t> sizes,
           std::int64_t workspace_bytes, const Watch* watch, std::int64_t* failure);
 
+  GpuCounts counts() const;
+
  private:
   class Call;
   /// A call that has been made.
   struct Recording {
     std::vector<std::int64_t> key;
     bool worth_capturing = false;
+    GpuCounts counts;
     CUgraphExec_st* graph = nullptr;
   };
 
@@ -55,6 +59,7 @@ class Program {
   Address constants_ = 0;
   /// The latest first. The device's turn guards them.
   std::list<Recording> recordings_;
+  GpuCounts counts_;
 };
 
 }  // namespace croton::runtime::gpu

@@ -7,6 +7,8 @@ import devices
 import numpy as np
 import pytest
 
+import croton as ct
+
 pytest.register_assert_rewrite("helpers")
 
 MARKERS = [
@@ -58,6 +60,18 @@ def pytest_runtest_setup(item):
     marker = item.get_closest_marker("unsanitized")
     if marker and item.config.getoption("sanitizer"):
         pytest.skip(marker.args[0])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A kernel's fault fails every later call of its process, so xdist must start another."""
+    outcome = yield
+    if item.config.getoption("hardware") and hasattr(item.config, "workerinput"):
+        try:
+            ct.Array(0, device="cuda")
+        except ct.DeviceError:
+            os._exit(1)
+    return outcome
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 import croton as ct
 
-BUILT = Path(ct.__file__).absolute().parents[3] / "tests" / "gpu"
+BUILT = (Path(ct.__file__).absolute().parent / "../../../tests/gpu").resolve()
 STAND_INS = sorted(BUILT.glob("*/lib*.so.*[0-9]"))
 # As it was before any stand-in was loaded.
 PLAIN_LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH", "")
@@ -32,6 +32,11 @@ def load_stand_ins():
     """Makes this process and its children use them. Gives each by its soname."""
     os.environ["LD_LIBRARY_PATH"] = library_path()
     return {library.name: ctypes.CDLL(str(library)) for library in STAND_INS}
+
+
+def is_gpu():
+    """Whether `ct.function` compiles for a GPU by default."""
+    return ct.function is not function
 
 
 def environment(**changes):

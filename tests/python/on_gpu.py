@@ -12,6 +12,7 @@ from helpers import assert_close, inputs_like, labelled
 
 ORDERS = ("forward", "reverse")
 needs_device = pytest.mark.skipif("config.getoption('device') == 'cpu'", reason="needs --device")
+on_stand_in = pytest.mark.skipif("config.getoption('hardware')", reason="needs the stand-ins")
 
 
 def threads_in(order):

@@ -3,6 +3,7 @@
 import itertools
 from typing import NamedTuple
 
+import devices
 import numpy as np
 import pytest
 
@@ -67,6 +68,18 @@ def plain_conv(x, kernel, seed, geometry, groups):
     return [y, for_x, for_kernel]
 
 
+def transform_error(*operands):
+    """A bound for cuDNN's FFT and Winograd algorithms, which mix all elements of a tile.
+
+    Transforms of n points in all err by eps * log2(n) of the product of the operands' norms.
+    """
+    *_, second, first = sorted(np.linalg.norm(np.ravel(x)) for x in operands)
+    points = max(x.size for x in operands)
+    bound = np.finfo(operands[0].dtype).eps * np.log2(points) * first * second
+    assert bound < 0.5, "among whole numbers, a wrong term must still show"
+    return bound
+
+
 def check_conv(rng, geometry, groups, channels, outputs, dtype="float64", **how):
     def whole_numbers(*shape):
         return rng.integers(-4, 5, shape).astype(dtype)
@@ -86,7 +99,8 @@ def check_conv(rng, geometry, groups, channels, outputs, dtype="float64", **how)
         return [y, *ct.grad(ct.sum(y * seed), [x, kernel]), adjoint]
 
     expected = plain_conv(x, kernel, seed, geometry, groups)
-    check(results, [x, kernel, seed], [*expected, expected[1]], rtol=0, **how)
+    atol = transform_error(x, kernel, seed) if devices.is_gpu() else 0
+    check(results, [x, kernel, seed], [*expected, expected[1]], rtol=0, atol=atol, **how)
 
 
 @pytest.mark.parametrize("case", range(60))

@@ -10,11 +10,11 @@ import devices
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from on_gpu import needs_device, on_stand_in
 
 import croton as ct
 
-pytestmark = pytest.mark.skipif("config.getoption('device') == 'cpu'", reason="needs --device")
-on_stand_in = pytest.mark.skipif("config.getoption('hardware')", reason="needs the stand-ins")
+pytestmark = needs_device
 
 VALUES = np.arange(1.0, 7.0)
 
@@ -294,6 +294,8 @@ def test_dlpack_copies_only_when_it_may():
 @pytest.mark.skipif("not config.getoption('hardware')", reason="needs a real GPU")
 def test_pytorch_shares_memory_both_ways(doubled):
     torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
     with torch.cuda.stream(torch.cuda.Stream()):
         x = torch.arange(1 << 22, device="cuda", dtype=torch.float64).sin()
         assert torch.equal(torch.from_dlpack(doubled(x)), 2 * x)

@@ -193,6 +193,15 @@ def test_deterministic_scatters_give_the_same_bits_in_any_order(rng):
     np.testing.assert_array_equal(*results)
 
 
+def test_atomic_sums_keep_subnormals():
+    def each(x, places, values):
+        return x.at[places].add(values)
+
+    tiny = np.finfo(np.float32).smallest_subnormal
+    values = np.float32([3 * tiny, 4 * tiny, 0, 1, 2**23 * tiny, -(2**23 + 1) * tiny])
+    agrees(each, (np.float32([0, tiny, tiny, 0]), np.array([0, 0, 1, 2, 3, 3]), values), rtol=0)
+
+
 def test_sizes_that_depend_on_data(rng):
     def each(x):
         kept = x[x[:, 0] > 0]

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "croton/gpu_counts.hpp"
 #include "croton/profile.hpp"
 #include "croton/tensor.hpp"
 
@@ -65,6 +66,8 @@ class Report {
   std::int64_t kernels() const;
   /// The temporary memory of one call on one thread, for these run-time sizes.
   std::int64_t workspace_bytes(const std::map<std::string, std::int64_t>& sizes = {}) const;
+  /// All 0 on a CPU, and before the first call.
+  GpuCounts gpu_counts() const;
 
  private:
   friend class Function;

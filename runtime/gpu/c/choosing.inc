@@ -63,43 +63,52 @@ static size_t ct_lib_most_bytes(const ct_lib_ranking *ranking, size_t bound) {
   return most;
 }
 
-/* Gives 0 if no algorithm could be timed. */
+/* Declines if no algorithm could be timed. */
 static int ct_lib_time(ct_libraries *libraries, const ct_lib_job *job, ct_lib_ranking *ranking) {
   const int known = ct_lib_position(ranking, CT_LIB_RECALL(libraries, job->call));
   size_t bytes = ct_lib_most_bytes(ranking, SIZE_MAX);
   void *workspace = 0;
   ct_lib_reports reports;
-  int count = 0, timed;
+  int count = 0, outcome;
   if (known >= 0) {
     ct_lib_move(ranking, known, 0);
-    return 1;
+    return CT_DONE;
   }
   while (bytes > 0 && !(workspace = CT_LIB_ALLOCATE(libraries, bytes)))
     bytes = ct_lib_most_bytes(ranking, bytes);
-  timed = !ct_lib_race(job, workspace, bytes, &reports, &count) &&
-          ct_lib_follow(ranking, &reports, count) > 0;
+  outcome = ct_lib_race(libraries, job, workspace, bytes, &reports, &count);
   if (workspace) CT_LIB_FREE(libraries, workspace);
-  if (timed) CT_LIB_REMEMBER(libraries, job->call, ranking->algorithms[0]);
-  return timed;
+  if (outcome != CT_DONE) return outcome;
+  if (ct_lib_follow(ranking, &reports, count) == 0) return CT_DECLINED;
+  CT_LIB_REMEMBER(libraries, job->call, ranking->algorithms[0]);
+  return CT_DONE;
 }
 
-static void ct_lib_rank(ct_libraries *libraries, const ct_lib_job *job, ct_lib_ranking *ranking) {
+/* Gives CT_DONE, even if no algorithm is left, or CT_DEVICE_FAILED. */
+static int ct_lib_rank(ct_libraries *libraries, const ct_lib_job *job, ct_lib_ranking *ranking) {
   const ct_lib_windows *call = job->call;
   ct_lib_reports reports;
-  int count = 0, i;
+  int count = 0, outcome, i;
   for (i = 0; i < call->algorithm_count; ++i) {
     size_t bytes = 0;
-    if (ct_lib_workspace_bytes(job, (int)call->algorithms[i], &bytes)) continue;
+    outcome = ct_lib_workspace_bytes(libraries, job, (int)call->algorithms[i], &bytes);
+    if (outcome == CT_DEVICE_FAILED) return outcome;
+    if (outcome == CT_DECLINED) continue;
     if (call->workspace_limit >= 0 && bytes > (size_t)call->workspace_limit) continue;
     ranking->algorithms[ranking->count] = (int)call->algorithms[i];
     ranking->bytes[ranking->count++] = bytes;
   }
-  if (ranking->count == 0 || call->choice == CT_LIB_NAMED) return;
-  if (call->choice == CT_LIB_TIMED && ct_lib_time(libraries, job, ranking)) return;
-  if (!ct_lib_estimate(job, &reports, &count)) ct_lib_follow(ranking, &reports, count);
+  if (ranking->count == 0 || call->choice == CT_LIB_NAMED) return CT_DONE;
+  if (call->choice == CT_LIB_TIMED) {
+    outcome = ct_lib_time(libraries, job, ranking);
+    if (outcome != CT_DECLINED) return outcome;
+  }
+  outcome = ct_lib_estimate(libraries, job, &reports, &count);
+  if (outcome == CT_DONE) ct_lib_follow(ranking, &reports, count);
+  return outcome == CT_DEVICE_FAILED ? outcome : CT_DONE;
 }
 
-/* Null if the host has no memory left. */
+/* Null after a failure, which is not remembered: the next call asks cuDNN again. */
 static ct_lib_ranking *ct_lib_ranking_of(ct_libraries *libraries, const ct_lib_job *job) {
   const ct_lib_windows *call = job->call;
   const uint64_t hash = (uint64_t)(call->kind + 3 * call->batch + 5 * call->channels +
@@ -109,10 +118,12 @@ static ct_lib_ranking *ct_lib_ranking_of(ct_libraries *libraries, const ct_lib_j
   while (ranking && memcmp(&ranking->call, call, sizeof *call) != 0) ranking = ranking->next;
   if (ranking || !(ranking = (ct_lib_ranking *)calloc(1, sizeof *ranking))) return ranking;
   ranking->call = *call;
+  if (ct_lib_rank(libraries, job, ranking) != CT_DONE) {
+    free(ranking);
+    return 0;
+  }
   ranking->next = *bucket;
-  *bucket = ranking;
-  ct_lib_rank(libraries, job, ranking);
-  return ranking;
+  return *bucket = ranking;
 }
 
 /* Makes the workspace large enough. It doubles where it may, so that few blocks are outgrown. */
@@ -144,7 +155,7 @@ static int ct_lib_try(ct_libraries *libraries, const ct_lib_job *job, const ct_l
 static int ct_lib_convolve(ct_libraries *libraries, const ct_lib_job *job) {
   ct_lib_ranking *ranking = ct_lib_ranking_of(libraries, job);
   int outcome = CT_DECLINED;
-  if (!ranking) return CT_DECLINED;
+  if (!ranking) return CT_DEVICE_FAILED;
   if (job->call->choice == CT_LIB_NAMED) {
     if (ct_lib_position(ranking, (int)job->call->algorithms[0]) == 0)
       outcome = ct_lib_try(libraries, job, ranking, 0);
@@ -162,15 +173,13 @@ static int ct_lib_convolve(ct_libraries *libraries, const ct_lib_job *job) {
 static int ct_lib_slide(ct_libraries *libraries, const ct_lib_windows *call, const void *first,
                         const void *second, void *result) {
   ct_lib_job job;
-  int opened;
   if (!ct_lib_cudnn_takes(call)) return CT_DECLINED;
   job.call = call;
   job.first = first;
   job.second = second;
   job.result = result;
-  opened = ct_lib_open_cudnn(libraries, &job);
-  if (opened != CT_DONE) return opened;
-  if (!ct_lib_describe(&job)) return CT_DECLINED;
+  CT_LIB_REQUIRE(ct_lib_open_cudnn(libraries, &job));
+  CT_LIB_REQUIRE(ct_lib_describe(libraries, &job));
   return call->kind == CT_LIB_POOLING ? ct_lib_run(libraries, &job, 0, 0, 0)
                                       : ct_lib_convolve(libraries, &job);
 }

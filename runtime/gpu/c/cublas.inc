@@ -10,14 +10,13 @@ static int ct_lib_open_cublas(ct_libraries *libraries) {
   cublasStatus_t status;
   if (cublas->unavailable) return CT_DECLINED;
   if (!handle) {
-    cublas->unavailable = 1;
     if (!CT_LIB_LOAD_CUBLAS()) return CT_DECLINED;
     status = cublasCreate_v2(&handle);
     if (status != CUBLAS_STATUS_SUCCESS) {
+      cublas->unavailable = 1;
       ct_lib_fail(libraries, "cublasCreate", status);
       return CT_DECLINED;
     }
-    cublas->unavailable = 0;
     cublas->handle = handle;
     cublas->owned = 1;
     /* Otherwise partial sums may be rounded to the type of a half result. */
@@ -119,8 +118,7 @@ static int ct_lib_gemm(ct_libraries *libraries, const ct_lib_product *call, cons
                                         CUBLAS_GEMM_DEFAULT);
   }
   if (status == CUBLAS_STATUS_SUCCESS) return CT_DONE;
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH ||
-      status == CUBLAS_STATUS_INVALID_VALUE || status == CUBLAS_STATUS_ALLOC_FAILED)
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH)
     return CT_DECLINED;
   return ct_lib_fail(libraries, call->batch == 1 ? "cublasGemmEx" : "cublasGemmStridedBatchedEx",
                      status);

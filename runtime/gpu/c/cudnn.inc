@@ -13,24 +13,40 @@ typedef struct {
   void *result;
 } ct_lib_job;
 
-/* Gives 0 if there is no memory for them. */
+/* Only "not supported" is a refusal: 9, or 6 for the architecture, up to version 8, and the 3000s
+   since. To work around anything else would hide a broken installation or a full device. */
+static int ct_lib_outcome(ct_libraries *libraries, const char *function, int status) {
+  if (status == CUDNN_STATUS_SUCCESS) return CT_DONE;
+  if (status == 6 || status == 9 || status / 1000 == 3) return CT_DECLINED;
+  return ct_lib_fail(libraries, function, status);
+}
+
+/* Calls one of cuDNN's functions, and gives the outcome. CT_LIB_REQUIRE returns any but CT_DONE. */
+#define CT_LIB_CUDNN(function, ...) ct_lib_outcome(libraries, #function, function(__VA_ARGS__))
+#define CT_LIB_REQUIRE(step)                  \
+  do {                                        \
+    const int required = (step);              \
+    if (required != CT_DONE) return required; \
+  } while (0)
+
 static int ct_lib_make_descriptors(ct_libraries *libraries, ct_lib_job *job) {
   job->input = (cudnnTensorDescriptor_t)libraries->input;
   job->output = (cudnnTensorDescriptor_t)libraries->output;
   job->filter = (cudnnFilterDescriptor_t)libraries->filter;
   job->convolution = (cudnnConvolutionDescriptor_t)libraries->convolution;
   job->pooling = (cudnnPoolingDescriptor_t)libraries->pooling;
-  if (!job->input && cudnnCreateTensorDescriptor(&job->input)) return 0;
+  if (!job->input) CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnCreateTensorDescriptor, &job->input));
   libraries->input = job->input;
-  if (!job->output && cudnnCreateTensorDescriptor(&job->output)) return 0;
+  if (!job->output) CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnCreateTensorDescriptor, &job->output));
   libraries->output = job->output;
-  if (!job->filter && cudnnCreateFilterDescriptor(&job->filter)) return 0;
+  if (!job->filter) CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnCreateFilterDescriptor, &job->filter));
   libraries->filter = job->filter;
-  if (!job->convolution && cudnnCreateConvolutionDescriptor(&job->convolution)) return 0;
+  if (!job->convolution)
+    CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnCreateConvolutionDescriptor, &job->convolution));
   libraries->convolution = job->convolution;
-  if (!job->pooling && cudnnCreatePoolingDescriptor(&job->pooling)) return 0;
+  if (!job->pooling) CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnCreatePoolingDescriptor, &job->pooling));
   libraries->pooling = job->pooling;
-  return 1;
+  return CT_DONE;
 }
 
 static int ct_lib_open_cudnn(ct_libraries *libraries, ct_lib_job *job) {
@@ -39,14 +55,13 @@ static int ct_lib_open_cudnn(ct_libraries *libraries, ct_lib_job *job) {
   job->handle = (cudnnHandle_t)cudnn->handle;
   if (cudnn->unavailable) return CT_DECLINED;
   if (!job->handle) {
-    cudnn->unavailable = 1;
     if (!CT_LIB_LOAD_CUDNN()) return CT_DECLINED;
     status = cudnnCreate(&job->handle);
     if (status != CUDNN_STATUS_SUCCESS) {
+      cudnn->unavailable = 1;
       ct_lib_fail(libraries, "cudnnCreate", status);
       return CT_DECLINED;
     }
-    cudnn->unavailable = 0;
     cudnn->handle = job->handle;
     cudnn->owned = 1;
   }
@@ -56,7 +71,7 @@ static int ct_lib_open_cudnn(ct_libraries *libraries, ct_lib_job *job) {
     cudnn->has_stream = 1;
     cudnn->stream = libraries->stream;
   }
-  return ct_lib_make_descriptors(libraries, job) ? CT_DONE : CT_DECLINED;
+  return ct_lib_make_descriptors(libraries, job);
 }
 
 static void ct_lib_close_cudnn(ct_libraries *libraries) {
@@ -124,15 +139,15 @@ static int ct_lib_dense_strides(const int *sizes, int count, int *strides) {
   return 1;
 }
 
-static int ct_lib_set_tensor(cudnnTensorDescriptor_t tensor, cudnnDataType_t type,
-                             const int *sizes, int count) {
+static int ct_lib_set_tensor(ct_libraries *libraries, cudnnTensorDescriptor_t tensor,
+                             cudnnDataType_t type, const int *sizes, int count) {
   int strides[5];
-  return ct_lib_dense_strides(sizes, count, strides) &&
-         !cudnnSetTensorNdDescriptor(tensor, type, count, sizes, strides);
+  if (!ct_lib_dense_strides(sizes, count, strides)) return CT_DECLINED;
+  return CT_LIB_CUDNN(cudnnSetTensorNdDescriptor, tensor, type, count, sizes, strides);
 }
 
-/* Gives 0 unless cuDNN accepts the descriptors and agrees about the output's shape. */
-static int ct_lib_describe(const ct_lib_job *job) {
+/* Declines unless cuDNN agrees about the output's shape. */
+static int ct_lib_describe(ct_libraries *libraries, const ct_lib_job *job) {
   const ct_lib_windows *call = job->call;
   const cudnnDataType_t type = ct_lib_cudnn_type(call->type);
   const int rank = (int)call->rank;
@@ -148,42 +163,46 @@ static int ct_lib_describe(const ct_lib_job *job) {
     stride[i] = (int)call->axes[i].stride;
     dilation[i] = (int)call->axes[i].dilation;
   }
-  if (!ct_lib_set_tensor(job->input, type, input, 2 + rank) ||
-      !ct_lib_set_tensor(job->output, type, output, 2 + rank))
-    return 0;
+  CT_LIB_REQUIRE(ct_lib_set_tensor(libraries, job->input, type, input, 2 + rank));
+  CT_LIB_REQUIRE(ct_lib_set_tensor(libraries, job->output, type, output, 2 + rank));
   if (call->kind == CT_LIB_POOLING) {
-    if (cudnnSetPoolingNdDescriptor(job->pooling, (cudnnPoolingMode_t)call->algorithms[0],
-                                    CUDNN_PROPAGATE_NAN, rank, filter + 2, padding, stride) ||
-        cudnnGetPoolingNdForwardOutputDim(job->pooling, job->input, 2 + rank, found))
-      return 0;
-  } else if (!ct_lib_dense_strides(filter, 2 + rank, found) ||
-             cudnnSetFilterNdDescriptor(job->filter, type, CUDNN_TENSOR_NCHW, 2 + rank, filter) ||
-             cudnnSetConvolutionNdDescriptor(
-                 job->convolution, rank, padding, stride, dilation, CUDNN_CROSS_CORRELATION,
-                 type == CUDNN_DATA_DOUBLE ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT) ||
-             cudnnSetConvolutionGroupCount(job->convolution, (int)call->groups) ||
-             cudnnSetConvolutionMathType(job->convolution, ct_lib_math_type(call)) ||
-             cudnnGetConvolutionNdForwardOutputDim(job->convolution, job->input, job->filter,
-                                                   2 + rank, found)) {
-    return 0;
+    CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnSetPoolingNdDescriptor, job->pooling,
+                                (cudnnPoolingMode_t)call->algorithms[0], CUDNN_PROPAGATE_NAN, rank,
+                                filter + 2, padding, stride));
+    CT_LIB_REQUIRE(
+        CT_LIB_CUDNN(cudnnGetPoolingNdForwardOutputDim, job->pooling, job->input, 2 + rank, found));
+  } else {
+    if (!ct_lib_dense_strides(filter, 2 + rank, found)) return CT_DECLINED;
+    CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnSetFilterNdDescriptor, job->filter, type, CUDNN_TENSOR_NCHW,
+                                2 + rank, filter));
+    CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnSetConvolutionNdDescriptor, job->convolution, rank, padding,
+                                stride, dilation, CUDNN_CROSS_CORRELATION,
+                                type == CUDNN_DATA_DOUBLE ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT));
+    CT_LIB_REQUIRE(
+        CT_LIB_CUDNN(cudnnSetConvolutionGroupCount, job->convolution, (int)call->groups));
+    CT_LIB_REQUIRE(
+        CT_LIB_CUDNN(cudnnSetConvolutionMathType, job->convolution, ct_lib_math_type(call)));
+    CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnGetConvolutionNdForwardOutputDim, job->convolution, job->input,
+                                job->filter, 2 + rank, found));
   }
-  return memcmp(found, output, (size_t)(2 + rank) * sizeof *found) == 0;
+  return memcmp(found, output, (size_t)(2 + rank) * sizeof *found) == 0 ? CT_DONE : CT_DECLINED;
 }
 
 /* What cuDNN has three of, one for each direction. */
 
-static cudnnStatus_t ct_lib_workspace_bytes(const ct_lib_job *job, int algorithm, size_t *bytes) {
+static int ct_lib_workspace_bytes(ct_libraries *libraries, const ct_lib_job *job, int algorithm,
+                                  size_t *bytes) {
   if (job->call->kind == CT_LIB_CONVOLUTION)
-    return cudnnGetConvolutionForwardWorkspaceSize(job->handle, job->input, job->filter,
-                                                   job->convolution, job->output,
-                                                   (cudnnConvolutionFwdAlgo_t)algorithm, bytes);
+    return CT_LIB_CUDNN(cudnnGetConvolutionForwardWorkspaceSize, job->handle, job->input,
+                        job->filter, job->convolution, job->output,
+                        (cudnnConvolutionFwdAlgo_t)algorithm, bytes);
   if (job->call->kind == CT_LIB_FILTER_GRADIENT)
-    return cudnnGetConvolutionBackwardFilterWorkspaceSize(
-        job->handle, job->input, job->output, job->convolution, job->filter,
-        (cudnnConvolutionBwdFilterAlgo_t)algorithm, bytes);
-  return cudnnGetConvolutionBackwardDataWorkspaceSize(
-      job->handle, job->filter, job->output, job->convolution, job->input,
-      (cudnnConvolutionBwdDataAlgo_t)algorithm, bytes);
+    return CT_LIB_CUDNN(cudnnGetConvolutionBackwardFilterWorkspaceSize, job->handle, job->input,
+                        job->output, job->convolution, job->filter,
+                        (cudnnConvolutionBwdFilterAlgo_t)algorithm, bytes);
+  return CT_LIB_CUDNN(cudnnGetConvolutionBackwardDataWorkspaceSize, job->handle, job->filter,
+                      job->output, job->convolution, job->input,
+                      (cudnnConvolutionBwdDataAlgo_t)algorithm, bytes);
 }
 
 /* An algorithm may be listed once for each type of arithmetic. The three layouts are the same. */
@@ -194,36 +213,36 @@ typedef union {
   cudnnConvolutionBwdDataAlgoPerf_t data[CT_LIB_MOST_REPORTS];
 } ct_lib_reports;
 
-static cudnnStatus_t ct_lib_estimate(const ct_lib_job *job, ct_lib_reports *reports, int *count) {
+static int ct_lib_estimate(ct_libraries *libraries, const ct_lib_job *job, ct_lib_reports *reports,
+                           int *count) {
   if (job->call->kind == CT_LIB_CONVOLUTION)
-    return cudnnGetConvolutionForwardAlgorithm_v7(job->handle, job->input, job->filter,
-                                                  job->convolution, job->output,
-                                                  CT_LIB_MOST_REPORTS, count, reports->forward);
+    return CT_LIB_CUDNN(cudnnGetConvolutionForwardAlgorithm_v7, job->handle, job->input,
+                        job->filter, job->convolution, job->output, CT_LIB_MOST_REPORTS, count,
+                        reports->forward);
   if (job->call->kind == CT_LIB_FILTER_GRADIENT)
-    return cudnnGetConvolutionBackwardFilterAlgorithm_v7(
-        job->handle, job->input, job->output, job->convolution, job->filter, CT_LIB_MOST_REPORTS,
-        count, reports->filter);
-  return cudnnGetConvolutionBackwardDataAlgorithm_v7(job->handle, job->filter, job->output,
-                                                     job->convolution, job->input,
-                                                     CT_LIB_MOST_REPORTS, count, reports->data);
+    return CT_LIB_CUDNN(cudnnGetConvolutionBackwardFilterAlgorithm_v7, job->handle, job->input,
+                        job->output, job->convolution, job->filter, CT_LIB_MOST_REPORTS, count,
+                        reports->filter);
+  return CT_LIB_CUDNN(cudnnGetConvolutionBackwardDataAlgorithm_v7, job->handle, job->filter,
+                      job->output, job->convolution, job->input, CT_LIB_MOST_REPORTS, count,
+                      reports->data);
 }
 
-static cudnnStatus_t ct_lib_race(const ct_lib_job *job, void *workspace, size_t bytes,
-                                 ct_lib_reports *reports, int *count) {
+static int ct_lib_race(ct_libraries *libraries, const ct_lib_job *job, void *workspace,
+                       size_t bytes, ct_lib_reports *reports, int *count) {
   if (job->call->kind == CT_LIB_CONVOLUTION)
-    return cudnnFindConvolutionForwardAlgorithmEx(
-        job->handle, job->input, job->first, job->filter, job->second, job->convolution,
-        job->output, job->result, CT_LIB_MOST_REPORTS, count, reports->forward, workspace, bytes);
+    return CT_LIB_CUDNN(cudnnFindConvolutionForwardAlgorithmEx, job->handle, job->input, job->first,
+                        job->filter, job->second, job->convolution, job->output, job->result,
+                        CT_LIB_MOST_REPORTS, count, reports->forward, workspace, bytes);
   if (job->call->kind == CT_LIB_FILTER_GRADIENT)
-    return cudnnFindConvolutionBackwardFilterAlgorithmEx(
-        job->handle, job->input, job->first, job->output, job->second, job->convolution,
-        job->filter, job->result, CT_LIB_MOST_REPORTS, count, reports->filter, workspace, bytes);
-  return cudnnFindConvolutionBackwardDataAlgorithmEx(
-      job->handle, job->filter, job->second, job->output, job->first, job->convolution, job->input,
-      job->result, CT_LIB_MOST_REPORTS, count, reports->data, workspace, bytes);
+    return CT_LIB_CUDNN(cudnnFindConvolutionBackwardFilterAlgorithmEx, job->handle, job->input,
+                        job->first, job->output, job->second, job->convolution, job->filter,
+                        job->result, CT_LIB_MOST_REPORTS, count, reports->filter, workspace, bytes);
+  return CT_LIB_CUDNN(cudnnFindConvolutionBackwardDataAlgorithmEx, job->handle, job->filter,
+                      job->second, job->output, job->first, job->convolution, job->input,
+                      job->result, CT_LIB_MOST_REPORTS, count, reports->data, workspace, bytes);
 }
 
-/* Gives CT_DECLINED for a refusal. */
 static int ct_lib_run(ct_libraries *libraries, const ct_lib_job *job, int algorithm,
                       void *workspace, size_t bytes) {
   static const float floats[] = {0, 1};
@@ -231,34 +250,23 @@ static int ct_lib_run(ct_libraries *libraries, const ct_lib_job *job, int algori
   const int is_double = job->call->type == CT_LIB_FLOAT64;
   const void *zero = is_double ? (const void *)doubles : (const void *)floats;
   const void *one = is_double ? (const void *)(doubles + 1) : (const void *)(floats + 1);
-  const char *function;
-  int status;
-  if (job->call->kind == CT_LIB_CONVOLUTION) {
-    function = "cudnnConvolutionForward";
-    status = cudnnConvolutionForward(job->handle, one, job->input, job->first, job->filter,
-                                     job->second, job->convolution,
-                                     (cudnnConvolutionFwdAlgo_t)algorithm, workspace, bytes, zero,
-                                     job->output, job->result);
-  } else if (job->call->kind == CT_LIB_FILTER_GRADIENT) {
-    function = "cudnnConvolutionBackwardFilter";
-    status = cudnnConvolutionBackwardFilter(job->handle, one, job->input, job->first, job->output,
-                                            job->second, job->convolution,
-                                            (cudnnConvolutionBwdFilterAlgo_t)algorithm, workspace,
-                                            bytes, zero, job->filter, job->result);
-  } else if (job->call->kind == CT_LIB_DATA_GRADIENT) {
-    function = "cudnnConvolutionBackwardData";
-    status = cudnnConvolutionBackwardData(job->handle, one, job->filter, job->second, job->output,
-                                          job->first, job->convolution,
-                                          (cudnnConvolutionBwdDataAlgo_t)algorithm, workspace,
-                                          bytes, zero, job->input, job->result);
-  } else {
-    function = "cudnnPoolingForward";
-    status = cudnnPoolingForward(job->handle, job->pooling, one, job->input, job->first, zero,
-                                 job->output, job->result);
-  }
-  if (status == CUDNN_STATUS_SUCCESS) return CT_DONE;
-  /* A failed execution is 8 up to version 8, and in the 5000s since. All else is a refusal. */
-  return status == 8 || status / 1000 == 5 ? ct_lib_fail(libraries, function, status) : CT_DECLINED;
+  if (job->call->kind == CT_LIB_CONVOLUTION)
+    return CT_LIB_CUDNN(cudnnConvolutionForward, job->handle, one, job->input, job->first,
+                        job->filter, job->second, job->convolution,
+                        (cudnnConvolutionFwdAlgo_t)algorithm, workspace, bytes, zero, job->output,
+                        job->result);
+  if (job->call->kind == CT_LIB_FILTER_GRADIENT)
+    return CT_LIB_CUDNN(cudnnConvolutionBackwardFilter, job->handle, one, job->input, job->first,
+                        job->output, job->second, job->convolution,
+                        (cudnnConvolutionBwdFilterAlgo_t)algorithm, workspace, bytes, zero,
+                        job->filter, job->result);
+  if (job->call->kind == CT_LIB_DATA_GRADIENT)
+    return CT_LIB_CUDNN(cudnnConvolutionBackwardData, job->handle, one, job->filter, job->second,
+                        job->output, job->first, job->convolution,
+                        (cudnnConvolutionBwdDataAlgo_t)algorithm, workspace, bytes, zero,
+                        job->input, job->result);
+  return CT_LIB_CUDNN(cudnnPoolingForward, job->handle, job->pooling, one, job->input, job->first,
+                      zero, job->output, job->result);
 }
 
 #endif

@@ -27,7 +27,7 @@ typedef struct {
   /* Null until first needed. The user may put a handle here, which then stays the user's. */
   void *handle;
   int owned;
-  int unavailable;
+  int unavailable; /* It loaded, but did not start. */
   int has_stream;
   cudaStream_t stream;
 } ct_lib_handle;

@@ -72,7 +72,7 @@ int check(const Convolution& c, int algorithm, std::size_t* bytes) {
       (method == Method::winograd && !all_equal(c.lengths(), 3)))
     return kNotSupported;
   *bytes = static_cast<std::size_t>(algorithm) * 1000;
-  return kSuccess;
+  return setting_or("fail_query", kSuccess);
 }
 
 /// Lists the algorithms of the setting `first`, then the others by number.

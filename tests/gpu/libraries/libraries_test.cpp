@@ -181,6 +181,27 @@ TEST_CASE_FIXTURE(Fixture, "a library that refuses or cannot start declines, and
   CHECK(convolve(other, convolution) == CT_DECLINED);
 }
 
+TEST_CASE_FIXTURE(Fixture, "only 'not supported' is a refusal, and a failure is not remembered") {
+  for (const char* words : {"fail=3", "fail=7"}) {
+    steer(words);
+    CHECK_THROWS_AS(make(libraries, kProduct, {}, {}, {}), DeviceError);
+  }
+  for (const char* words :
+       {"fail_query=1008", "fail_query=1002", "fail_query=4004", "fail=4004", "fail=2000"}) {
+    CAPTURE(words);
+    steer(words);
+    CHECK_THROWS_AS(convolve(), DeviceError);
+  }
+  steer("");
+  CHECK(convolve() == CT_DONE);
+  for (const char* words : {"fail=3002", "fail=9", "fail_query=3000"}) {
+    CAPTURE(words);
+    steer(words);
+    ++convolution.batch;
+    CHECK(convolve() == CT_DECLINED);
+  }
+}
+
 TEST_CASE_FIXTURE(Fixture, "cuDNN's heuristic orders what is allowed, once for each shape") {
   steer("estimate=4,6,1");
   CHECK(convolve() == CT_DONE);

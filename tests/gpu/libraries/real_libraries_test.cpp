@@ -51,12 +51,14 @@ static_assert(has_our_layout<cudnnConvolutionFwdAlgoPerf_t>() &&
 
 class Fixture {
  public:
-  Fixture() { REQUIRE(ct_lib_make_descriptors(&libraries_, &job)); }
+  Fixture() { REQUIRE(ct_lib_make_descriptors(&libraries_, &job) == CT_DONE); }
   Fixture(const Fixture&) = delete;
   Fixture& operator=(const Fixture&) = delete;
   ~Fixture() { ct_libraries_close(&libraries_); }
 
   int between(int least, int most) { return std::uniform_int_distribution(least, most)(random_); }
+
+  int describe() { return ct_lib_describe(&libraries_, &job); }
 
   void draw(int kind) {
     const bool pools = kind == CT_LIB_POOLING;
@@ -94,16 +96,16 @@ TEST_CASE_FIXTURE(Fixture, "the real cuDNN accepts the descriptors, and finds th
     CAPTURE(trial);
     draw(trial % 2 == 0 ? CT_LIB_CONVOLUTION : CT_LIB_POOLING);
     REQUIRE(ct_lib_cudnn_takes(&call));
-    REQUIRE(ct_lib_describe(&job));
+    REQUIRE(describe() == CT_DONE);
     ++call.axes[1].count;
-    REQUIRE_FALSE(ct_lib_describe(&job));
+    REQUIRE(describe() == CT_DECLINED);
   }
 }
 
 TEST_CASE_FIXTURE(Fixture, "the real cuDNN reads back sums in float32, and TF32 only on request") {
   for (int trial = 0; trial < 64; ++trial) {
     draw(CT_LIB_CONVOLUTION);
-    REQUIRE(ct_lib_describe(&job));
+    REQUIRE(describe() == CT_DONE);
     int rank = 0, groups = 0, padding[3], stride[3], dilation[3];
     cudnnConvolutionMode_t mode{};
     cudnnDataType_t precision{};

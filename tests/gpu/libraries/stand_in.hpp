@@ -5,6 +5,7 @@
 //
 //   start=1            creating a handle fails with this status
 //   fail=5000          running anything fails with this status
+//   fail_query=1008    so does asking cuDNN about an algorithm
 //   version=8907       what cudnnGetVersion gives
 //   estimate=2,0       the algorithms that cuDNN's heuristic puts first
 //   fastest=7          those that are the fastest when timed

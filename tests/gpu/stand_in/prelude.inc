@@ -89,7 +89,8 @@ STAND_IN_INTEGER(int)
 STAND_IN_INTEGER(unsigned)
 STAND_IN_INTEGER(unsigned long long)
 STAND_IN_BITWISE(long long)
-STAND_IN_ATOMIC(atomicAdd, float, a + b)
+static inline float stand_in_flush(float x) { return __builtin_fabsf(x) < __FLT_MIN__ ? 0 * x : x; }
+STAND_IN_ATOMIC(atomicAdd, float, stand_in_flush(stand_in_flush(a) + stand_in_flush(b)))
 STAND_IN_ATOMIC(atomicAdd, double, a + b)
 
 #define STAND_IN_CAST(name, To, From) \

@@ -43,6 +43,11 @@ std::int64_t workspace_bytes(const Function& self,
   return at_length([&] { return self.report().workspace_bytes({sizes.begin(), sizes.end()}); });
 }
 
+nb::object gpu_counts(const Function& self) {
+  const auto [launches, replays, cublas, cudnn, fallbacks] = reported<&Report::gpu_counts>(self);
+  return write_tuple(launches, replays, cublas, cudnn, fallbacks);
+}
+
 void emit(const Function& self, const std::string& folder, Argument self_test,
           EmitOptions options) {
   if (!self_test.value.is_none()) {
@@ -92,6 +97,7 @@ void bind_function(const Binder& bind) {
   bind("Function::emit", emit);
   bind("Function::profile", profile);
   bind("Report::cache_hit", reported<&Report::cache_hit>);
+  bind("Report::gpu_counts", gpu_counts);
   bind("Report::kernels", reported<&Report::kernels>);
   bind("Report::workspace_bytes", workspace_bytes);
 

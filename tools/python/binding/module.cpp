@@ -1,5 +1,6 @@
 #include "bind.hpp"
 #include "cli/command.hpp"
+#include "gpu/dynamic_library.hpp"
 #include "ir/origin.hpp"
 
 namespace croton::python {
@@ -44,6 +45,7 @@ void bind_all(const Binder& bind) {
         return Error(python_site(), message).what();
       });
   bind("run_command", run_command);
+  bind("set_nvidia_folders", runtime::gpu::set_package_roots);
   bind_arrays(bind);
   bind_cudnn(bind);
   bind_data(bind);

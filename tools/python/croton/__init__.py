@@ -1,6 +1,7 @@
 """Croton: define a graph of tensors, differentiate it, and compile it to a function or plain C."""
 
 import math as _math
+import sys as _sys
 
 from croton import _core, _dtypes
 from croton import cache as cache
@@ -42,6 +43,9 @@ __array_api_version__ = "2024.12"
 bool = bool_ = _dtypes.DTYPES["bool"]
 e, inf, nan, pi = _math.e, _math.inf, _math.nan, _math.pi
 newaxis = None
+
+# Most users get CUDA's libraries from pip, which puts them where no loader looks.
+_core.set_nvidia_folders([f"{_folder or '.'}/nvidia" for _folder in _sys.path])
 
 # Tracebacks and pickles name classes by where users find them.
 for _public in list(globals().values()):

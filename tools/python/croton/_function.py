@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
 from croton import _core
 from croton._debugging import notebook_svg
@@ -17,7 +17,21 @@ from croton._trees import pairs_of
 if TYPE_CHECKING:
     from croton._typing import ArrayLike, Pairs, Shared, TensorLike
 
-__all__ = ["Function", "Profile", "Report", "function", "load"]
+__all__ = ["Function", "GpuCounts", "Profile", "Report", "function", "load"]
+
+
+class GpuCounts(NamedTuple):
+    """What a function's calls have queued on its GPU so far, directly or in a replay.
+
+    `launches` counts generated kernels, and `replays` the calls that were one CUDA graph.
+    `fallbacks` counts what a library declined or was missing for, and generated kernels did.
+    """
+
+    launches: int
+    replays: int
+    cublas_calls: int
+    cudnn_calls: int
+    fallbacks: int
 
 
 class Report:
@@ -37,6 +51,11 @@ class Report:
     def kernels(self) -> int:
         """The number of kernels."""
         return _core.Report_kernels(self._function)
+
+    @property
+    def gpu_counts(self) -> GpuCounts:
+        """All 0 on a CPU, and before the first call."""
+        return GpuCounts(*_core.Report_gpu_counts(self._function))
 
     def workspace_bytes(self, /, **sizes: int) -> int:
         """The temporary memory of one call on one thread, for these run-time sizes."""
