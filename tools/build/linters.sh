@@ -50,7 +50,7 @@ run_lint() {
 }
 
 run_format() {
-  need_packages "${LINT_PACKAGES[@]}" "${PYTHON_PACKAGES[@]}"
+  need_packages "${LINT_PACKAGES[@]}"
   need_venv
   select_files "$@"
   ((${#cpp[@]} == 0)) || clang-format-19 -i "${cpp[@]}"

@@ -15,7 +15,10 @@ use_sanitizer() {
 make_sanitized_tools() {
   local flags=(-fsanitize="$1" -fno-sanitize-recover=all -gline-tables-only) embedding
   [[ $1 == thread ]] || flags+=(-fsanitize=undefined -fno-sanitize=function)
-  read -ra embedding < <(/usr/bin/python3-config --includes --ldflags --embed | xargs)
+  local home
+  home=$(python -c 'import sys; print(sys.base_prefix)')
+  read -ra embedding < <("$home/bin/python$PYTHON-config" --includes --ldflags --embed | xargs)
+  embedding+=(-L"$home/lib" -Wl,-rpath,"$home/lib")
   mkdir -p "$venv/$1"  # Beside bin/, so that it finds the environment's packages.
   python_for_tests=$venv/$1/python
   echo 'int main(int count, char **words) { return Py_BytesMain(count, words); }' |
