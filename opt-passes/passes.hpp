@@ -25,7 +25,9 @@ Graph lower_products(const Graph& graph);
 Graph unroll_short_axes(const Graph& graph);
 /// Turns sums of overlapping inserts of one tensor into sums of slices.
 Graph gather_inserts(const Graph& graph);
-/// Lets contractions read halves as they are, and sum them in float32, as a GPU can. Comes last.
+/// Computes elementwise work in the order in which its operands lie in memory.
+Graph follow_layouts(const Graph& graph);
+/// Lets contractions read and write halves, and sum them in float32, as a GPU can. Comes last.
 Graph narrow_products(const Graph& graph);
 
 std::span<const ir::Rule> algebraic_rules();

@@ -1,5 +1,7 @@
 // A fused kernel as CUDA.
 
+#include <numeric>
+
 #include "cpu/kernel.hpp"
 #include "gpu/launch.hpp"
 #include "gpu/schedule.hpp"
@@ -13,7 +15,7 @@ namespace {
 using Home = Buffer::Home;
 using Kind = Statement::Kind;
 
-/// Of the 48 KiB that a block may declare. The teams' reductions need 2 KiB.
+/// Of the 48 KiB that a block may declare. The teams' reductions need 4 KiB.
 constexpr std::int64_t kSharedBytes = 32 << 10;
 constexpr std::int64_t kLongestPlainSum = 512;
 
@@ -53,29 +55,33 @@ class TeamWriter {
         kernel_(kernel),
         repeats_(repeats),
         winners_(winners),
-        teams_(form_teams(plan_, kernel, repeats == Repeats::in_order, may_split)) {}
+        teams_(form_teams(plan_, kernel, repeats == Repeats::in_order, may_split,
+                          launches.most_blocks)) {}
 
   void write() {
     place_rows();
-    std::string rows = "const int64_t row = base + slot;\n";
+    std::string rows = fmt::format("const {} row = base + slot;\n", index_type());
     rows += "const int active = has_work && row < " + unit_.size(teams_.rows) + ";\n";
-    rows += indices("row", ir::part(teams_.nests[0].loops, 0, teams_.outer_loops), 0, 1);
+    rows += indices("row", 0, teams_.outer_loops);
+    for (const Held& held : teams_.held) rows += declare(held);
     for (stage_ = 0; stage_ < kernel_.stages.size(); ++stage_) rows += write_stage();
     const Size count = teams_.slots * teams_.chunks;
     const int per_block = teams_.per_block();
     launch_.blocks = ceil_divide(count, per_block);
+    launch_.threads = teams_.threads();
     // Every thread takes as many turns, whether it has a row or not, since they meet at barriers.
     launch_.body = fmt::format(
         "const int member = threadIdx.x / {stride} % {members}, local = threadIdx.x / {spacing} % "
         "{per_block};\n"
-        "int64_t chunk = (int64_t)blockIdx.x * {per_block} + local;\n"
-        "const int64_t team = chunk, slot = {take}(&chunk, {slots});\n"
-        "const int has_work = team < {count};\n(void)member;\n{start}"
-        "for (int64_t base = 0; base < {rows}; base += {slots}) {{\n{body}}}\n{end}",
+        "const {index} team = ({index})blockIdx.x * {per_block} + local;\n"
+        "{rest} chunk = team;\nconst {index} slot = {take}(&chunk, {slots});\n"
+        "const int has_work = {has_work};\n(void)member;\n{start}"
+        "for ({index} base = 0; base < {rows}; base += {slots}) {{\n{body}}}\n{end}",
         fmt::arg("stride", teams_.stride()), fmt::arg("members", teams_.members),
         fmt::arg("spacing", teams_.is_across ? 1 : teams_.members),
-        fmt::arg("per_block", per_block), fmt::arg("take", take()),
-        fmt::arg("slots", unit_.size(teams_.slots)), fmt::arg("count", unit_.size(count)),
+        fmt::arg("per_block", per_block), fmt::arg("take", take()), fmt::arg("index", index_type()),
+        fmt::arg("rest", rest_type()), fmt::arg("slots", unit_.size(teams_.slots)),
+        fmt::arg("has_work", count % per_block == 0 ? "1" : "team < " + unit_.size(count)),
         fmt::arg("start", start_), fmt::arg("rows", unit_.size(teams_.rows)),
         fmt::arg("body", rows), fmt::arg("end", end_));
     launches_.list.push_back(std::move(launch_));
@@ -83,9 +89,45 @@ class TeamWriter {
   }
 
  private:
-  std::string take() { return unit_.support.function("take", int64, Lanes::one); }
+  std::string take() {
+    return unit_.support.function(teams_.is_narrow ? "take32" : "take", int64, Lanes::one);
+  }
+  const char* index_type() const { return teams_.is_narrow ? "int" : "int64_t"; }
+  /// Unsigned division is the faster.
+  const char* rest_type() const { return teams_.is_narrow ? "unsigned" : "int64_t"; }
   const Nest& nest() const { return teams_.nests[stage_]; }
   int pack() const { return teams_.packs[stage_]; }
+  const Loop& packed() const { return nest().loops[teams_.packed_loop(stage_)]; }
+
+  /// What `load_pack` gives, or the plain type for packs of one.
+  std::string pack_type(BufferId buffer, int width) {
+    return width == 1 ? unit_.element_type(buffer) : pack_function("", buffer, width);
+  }
+  std::string pack_function(const char* verb, BufferId buffer, int width) {
+    return unit_.support.function(fmt::format("{}pack{}", verb, width), plan_.buffers[buffer].dtype,
+                                  Lanes::one);
+  }
+  std::string lane_of(const std::string& name) const {
+    return pack() == 1 ? name : name + ".at[lane]";
+  }
+
+  std::string held_name(const Held& held) const {
+    return fmt::format("held{}", &held - teams_.held.data());
+  }
+  bool is_row_value(const Held& held) const {
+    return !teams_.has_inner_loops(held.stage) ||
+           held.offset.stride(teams_.nests[held.stage].loops.back().axis) == 0;
+  }
+  std::string declare(const Held& held) {
+    if (is_row_value(held))
+      return fmt::format("{} {} = 0;\n", unit_.element_type(held.buffer), held_name(held));
+    return fmt::format("{} {}[{}];\n", pack_type(held.buffer, teams_.packs[held.stage]),
+                       held_name(held), teams_.turns(held.stage));
+  }
+  const Held* find_held(BufferId buffer, const Offset& offset) const {
+    const int entry = teams_.find_held(stage_, buffer, offset);
+    return entry < 0 ? nullptr : &teams_.held[entry];
+  }
 
   /// What stays within a row lies in shared memory, as far as that goes.
   void place_rows() {
@@ -94,7 +136,7 @@ class TeamWriter {
       for (const Statement& statement : stage.statements) {
         written_.insert(statement.buffer);
         const Buffer buffer = plan_.buffers[statement.buffer];
-        if (buffer.home != Home::kernel) continue;
+        if (buffer.home != Home::kernel || teams_.unstored.contains(statement.buffer)) continue;
         const std::string type = unit_.element_type(statement.buffer);
         const std::string name = rows_[statement.buffer] = fmt::format("r{}", names_++);
         const Size all = buffer.elements * teams_.per_block();
@@ -107,7 +149,7 @@ class TeamWriter {
         } else {
           const BufferId rows =
               launches_.scratch(buffer.dtype, buffer.elements * teams_.most_teams);
-          place = launch_.pointer(rows, true) + " + team";
+          place = launch_.pointer(rows, true) + " + (int64_t)team";
         }
         start_ +=
             fmt::format("{} *{} = {} * {};\n", type, name, place, unit_.size(buffer.elements));
@@ -120,95 +162,167 @@ class TeamWriter {
                                   : launch_.pointer(buffer, written_.contains(buffer));
   }
 
-  /// Declares the counters of `loops` from their joint index. The last counts packs of `width`.
-  std::string indices(const std::string& joint, const std::vector<Loop>& loops, int first,
-                      int width) {
-    if (loops.empty()) return "";
-    std::string text = fmt::format("int64_t {0}_rest = {0};\n", joint);
-    for (int k = static_cast<int>(loops.size()) - 1, scale = width; k >= 0; --k, scale = 1) {
-      const std::string value = k == 0
-                                    ? joint + "_rest"
-                                    : fmt::format("{}(&{}_rest, {})", take(), joint,
-                                                  unit_.size(ceil_divide(loops[k].extent, scale)));
-      text += scale > 1 ? fmt::format("const int64_t first = {} * {};\n", value, scale)
-                        : fmt::format("const int64_t i{0} = {1};\n(void)i{0};\n", first + k, value);
+  /// Declares the counters of loops [begin, end) from their joint index. The packed one's is
+  /// `first`, since the lanes count on from it.
+  std::string indices(const std::string& joint, int begin, int end) {
+    if (begin == end) return "";
+    std::string text = fmt::format("{0} {1}_rest = {1};\n", rest_type(), joint);
+    const auto digit = [&](const Size& count) {
+      return fmt::format("{}(&{}_rest, {})", take(), joint, unit_.size(count));
+    };
+    std::map<int, std::int64_t> tile;
+    if (const int crossing = teams_.crossing_loop; crossing >= 0) {
+      const Size& extent = nest().loops[crossing].extent;
+      tile = {{end - 1, kTilePacks},
+              {crossing, extent.is_static() ? std::gcd(extent.value(), kWarpThreads)
+                                            : kWarpThreads / kTilePacks}};
+      for (const int k : {end - 1, crossing})
+        text += fmt::format("const {} in_tile{} = {};\n", index_type(), k, digit(tile[k]));
+    }
+    for (int k = end - 1; k >= begin; --k) {
+      const int width = k == teams_.packed_loop(stage_) ? pack() : 1;
+      const std::int64_t side = tile.contains(k) ? tile[k] : 1;
+      std::string value =
+          k == begin ? joint + "_rest" : digit(ceil_divide(nest().loops[k].extent, width) / side);
+      if (side > 1) value = fmt::format("({} * {} + in_tile{})", value, side, k);
+      text += width > 1
+                  ? fmt::format("const {} first = {} * {};\n", index_type(), value, width)
+                  : fmt::format("const {0} i{1} = {2};\n(void)i{1};\n", index_type(), k, value);
     }
     return text;
   }
 
   std::string write_stage() {
     const Stage& stage = kernel_.stages[stage_];
-    const int count = static_cast<int>(nest().loops.size());
     code_ = {};
     packs_.clear();
-    std::vector<std::string*> levels(count + 1, &code_.per_item);
+    std::vector<std::string*> levels(nest().loops.size() + 1, &code_.per_item);
     std::fill_n(levels.begin(), teams_.outer_loops + 1, &code_.per_row);
-    if (count > teams_.outer_loops) levels.back() = &code_.per_element;
-    ValueWriter values({.unit = unit_,
-                        .nest = nest(),
-                        .code = levels,
-                        .pointer = [&](BufferId buffer) { return pointer(buffer); },
-                        .lowest_level = [](BufferId) { return 0; },
-                        .shared_loops = teams_.outer_loops,
-                        .names = names_,
-                        .outlines = Profile(plan_, stage).is_crowded,
-                        .preloaded =
-                            [&](const Expr& load) {
-                              return element(pointer(load.buffer), load.buffer, load.offset, true,
-                                             false);
-                            }});
+    if (teams_.has_inner_loops(stage_)) {
+      std::fill(pack() > 1 ? levels.begin() + teams_.packed_loop(stage_) + 1 : levels.end() - 1,
+                levels.end(), &code_.per_element);
+    }
+    ValueWriter values(
+        {.unit = unit_,
+         .nest = nest(),
+         .code = levels,
+         .pointer = [&](BufferId buffer) { return pointer(buffer); },
+         .lowest_level = [](BufferId) { return 0; },
+         .shared_loops = teams_.outer_loops,
+         .names = names_,
+         .outlines = Profile(plan_, stage).is_crowded,
+         .preloaded =
+             [&](const Expr& load) { return element(load.buffer, load.offset, true, false); }});
     values_ = &values;
     for (const Statement& statement : stage.statements) write_statement(statement);
     std::string text = "{\n" + code_.before + write_loops() + code_.after + "}\n";
-    if (kernel_.stages.size() > 1)
+    if (teams_.needs_barriers)
       text += teams_.members > kWarpThreads ? "__syncthreads();\n" : "__syncwarp();\n";
     return text;
   }
 
-  std::string write_loops() {
-    const std::vector<Loop> inner = ir::part(nest().loops, teams_.outer_loops);
-    if (inner.empty())
-      return "if (active && member == 0) {\n" + code_.per_row + code_.stores + "}\n";
-    std::string work = code_.per_element + code_.stores;
-    if (pack() > 1) {
-      const Size& extent = inner.back().extent;
-      work = fmt::format(
-          "const int64_t i{0} = first, left = {1};\n(void)i{0};\n{2}#pragma unroll\n"
-          "for (int lane = 0; lane < {3}; ++lane) {{\nif (lane >= left) continue;\n"
-          "const int64_t i{0} = first + lane;\n(void)i{0};\n{4}}}\n{5}",
-          nest().loops.size() - 1,
-          extent % pack() == 0 ? std::to_string(pack()) : unit_.size(extent) + " - first",
-          code_.pack_loads, pack(), work, code_.pack_stores);
-    }
+  /// `code` once for each element of a pack, of which `left` are within the loop.
+  std::string for_each_lane(const std::string& code, const std::string& left) const {
     return fmt::format(
-        "if (active) {{\n{}for (int64_t item = chunk * {} + member; item < {}; item += {}) "
-        "{{\n{}{}{}}}\n}}\n",
-        code_.per_row, teams_.members, unit_.size(teams_.items(stage_)),
-        unit_.size(teams_.chunks * teams_.members),
-        indices("item", inner, teams_.outer_loops, pack()), code_.per_item, work);
+        "#pragma unroll\nfor (int lane = 0; lane < {0}; ++lane) {{\n"
+        "if (lane >= {1}) continue;\nconst {2} i{3} = first + lane;\n(void)i{3};\n{4}}}\n",
+        pack(), left, index_type(), teams_.packed_loop(stage_), code);
   }
 
-  /// The element at `start`, as something to read or assign: a lane of a pack where there is one.
-  std::string element(const std::string& start, BufferId buffer, const Offset& offset, bool reads,
-                      bool writes) {
-    const std::string position = values_->address(offset, buffer).position;
-    if (pack() == 1 || offset.stride(nest().loops.back().axis) != 1 || !offset.lookups.empty())
-      return fmt::format("{}[{}]", start, position);
-    const std::string place = fmt::format("{} + ({})", start, position);
-    const auto [entry, is_new] = packs_.try_emplace(place, values_->new_name());
+  std::string write_loops() {
+    // Every member computes what belongs to the whole row, so that none need wait for it.
+    if (!teams_.has_inner_loops(stage_))
+      return fmt::format("if (active) {{\n{}if (member == 0) {{\n{}}}\n}}\n", code_.per_row,
+                         code_.stores);
+    std::string work = code_.per_element + code_.stores;
+    if (pack() > 1) work = for_each_lane(work, "left");
+    work = code_.per_item + code_.pack_loads + work + code_.pack_stores;
+    if (pack() > 1) {
+      const Size& extent = packed().extent;
+      work = fmt::format(
+          "const {0} i{1} = first, left = {2};\n(void)i{1};\n{3}", index_type(),
+          teams_.packed_loop(stage_),
+          extent % pack() == 0 ? std::to_string(pack()) : unit_.size(extent) + " - first", work);
+    }
+    work = indices("item", teams_.outer_loops, static_cast<int>(nest().loops.size())) + work;
+    const Size step = teams_.chunks * teams_.members;
+    const Size items = teams_.items(stage_);
+    const std::string start =
+        teams_.chunks == 1 ? "member"
+                           : fmt::format("({})chunk * {} + member", index_type(), teams_.members);
+    std::string loop;
+    if (const int turns = teams_.turns(stage_); turns > 0) {
+      loop = fmt::format(
+          "#pragma unroll\nfor (int turn = 0; turn < {}; ++turn) {{\n"
+          "const {} item = turn * {} + {};\n{}",
+          turns, index_type(), unit_.size(step), start,
+          step * turns == items ? ""
+                                : fmt::format("if (item >= {}) continue;\n", unit_.size(items)));
+    } else {
+      // Unrolling lets the loads of several items be in flight at once.
+      const bool is_long = teams_.members > 1 && estimate(items) >= 4 * estimate(step);
+      loop = fmt::format("#pragma unroll {}\nfor ({} item = {}; item < {}; item += {}) {{\n",
+                         teams_.unrolls && (is_long || teams_.is_across) ? 4 : 1, index_type(),
+                         start, unit_.size(items), unit_.size(step));
+    }
+    return fmt::format("if (active) {{\n{}{}{}}}\n}}\n", code_.per_row, loop, work);
+  }
+
+  /// An element, as something to read or assign: a lane of a pack where there is one.
+  std::string element(BufferId buffer, const Offset& offset, bool reads, bool writes) {
+    const Held* held = find_held(buffer, offset);
+    if (held != nullptr && is_row_value(*held)) return held_name(*held);
+    const std::string name = held != nullptr ? held_name(*held) + "[turn]" : "";
+    if (held != nullptr && (held->stage < stage_ || teams_.unstored.contains(buffer)))
+      return lane_of(name);
+    return element_at({pointer(buffer), buffer, offset}, reads, writes, name);
+  }
+
+  /// An access to memory. Partial results have their target's layout, but begin elsewhere.
+  struct Place {
+    std::string start;
+    BufferId buffer;
+    const Offset& offset;
+    bool is_partial = false;
+  };
+
+  /// With `kept`, the pack is that variable, and is stored only if `condition` holds.
+  std::string element_at(const Place& place, bool reads, bool writes, const std::string& kept = "",
+                         const std::string& condition = "") {
+    const Address at = values_->address(place.offset, place.buffer);
+    const std::string single = fmt::format("{}[{}]", place.start, at.position);
+    if (kept.empty() && (pack() == 1 || !is_contiguous(place.offset))) return single;
+    const auto [entry, is_new] = packs_.try_emplace(single, kept);
+    if (is_new && kept.empty()) entry->second = values_->new_name();
     const std::string& name = entry->second;
-    const DType dtype = plan_.buffers[buffer].dtype;
-    const auto named = [&](const char* verb) {
-      return unit_.support.function(fmt::format("{}pack{}", verb, pack()), dtype, Lanes::one);
+    const auto move = [&](const char* verb, const std::string& value) {
+      return fmt::format("{}({} + ({}), {}left, {:d})", pack_function(verb, place.buffer, pack()),
+                         place.start, at.position, value, is_aligned(place));
     };
-    if (is_new) {
+    if (is_new && (reads || kept.empty())) {
       code_.pack_loads +=
-          fmt::format("{} {} = {};\n", named(""), name,
-                      reads ? fmt::format("{}({}, left)", named("load_"), place) : "{}");
+          fmt::format("{}{} = {};\n", kept.empty() ? pack_type(place.buffer, pack()) + " " : "",
+                      name, !reads ? "{}" : (pack() == 1 ? single : move("load_", "")));
     }
     if (writes)
-      code_.pack_stores += fmt::format("{}({}, {}, left);\n", named("store_"), place, name);
-    return name + ".at[lane]";
+      code_.pack_stores +=
+          condition + (pack() == 1 ? single + " = " + name : move("store_", name + ", ")) + ";\n";
+    return lane_of(name);
+  }
+
+  /// Whether the lanes lie side by side, as they also do within a gathered row.
+  bool is_contiguous(const Offset& offset) {
+    return offset.stride(packed().axis) == 1 &&
+           std::ranges::all_of(offset.lookups, [&](const auto& lookup) {
+             return values_->value(lookup.first).level <= teams_.packed_loop(stage_);
+           });
+  }
+
+  bool is_aligned(const Place& place) const {
+    const auto is_multiple = [&](const Size& term) { return term % pack() == 0; };
+    return (place.is_partial ? is_multiple(plan_.buffers[place.buffer].elements)
+                             : launches_.is_aligned(place.buffer, pack())) &&
+           std::ranges::all_of(alignment_terms(place.offset, nest(), packed()), is_multiple);
   }
 
   void write_statement(const Statement& statement) {
@@ -219,9 +333,11 @@ class TeamWriter {
     if (buffer.home == Home::none) return;
     const Value term = values_->as_stored(value);
     if (statement.kind == Kind::reduce) return write_reduction(statement, term);
+    if (!teams_.has_inner_loops(stage_) && statement.combine == nullptr &&
+        repeats_ == Repeats::none)
+      return keep_row_value(statement, term.name, code_.per_row, code_.stores, "");
     const bool combines = statement.combine != nullptr;
-    const std::string place =
-        element(pointer(statement.buffer), statement.buffer, statement.offset, combines, true);
+    const std::string place = element(statement.buffer, statement.offset, combines, true);
     if (repeats_ == Repeats::atomic) {
       code_.stores += values_->call(fmt::format("atomic_{}", statement.combine->name), term.dtype,
                                     false, {"&" + place, term.name}) +
@@ -234,8 +350,18 @@ class TeamWriter {
         fmt::format("{} = {};\n", place, combines ? combined(statement, place, term) : term.name);
   }
 
+  /// Puts a value that every member has into its register, its memory or both.
+  void keep_row_value(const Statement& statement, const std::string& value, std::string& by_all,
+                      std::string& by_one, const std::string& condition) {
+    if (const Held* held = find_held(statement.buffer, statement.offset))
+      by_all += fmt::format("{} = {};\n", held_name(*held), value);
+    if (teams_.unstored.contains(statement.buffer)) return;
+    by_one += fmt::format("{}{}[{}] = {};\n", condition, pointer(statement.buffer),
+                          values_->address(statement.offset, statement.buffer).position, value);
+  }
+
   std::string winner(const Statement& statement) {
-    return element(launch_.pointer(winners_, true), winners_, statement.offset, true, true);
+    return element_at({launch_.pointer(winners_, true), winners_, statement.offset}, true, true);
   }
 
   void write_claim(const Statement& statement) {
@@ -257,8 +383,28 @@ class TeamWriter {
     const Buffer target = plan_.buffers[statement.buffer];
     const BufferId partials = launches_.scratch(target.dtype, most_elements);
     totals_.push_back(total_of_partials(plan_, statement, partials, count, target.elements));
-    return fmt::format("({} + {} * {})", launch_.pointer(partials, true), which,
+    return fmt::format("({} + (int64_t){} * {})", launch_.pointer(partials, true), which,
                        unit_.size(target.elements));
+  }
+
+  /// A sum over the rows alone. Each slot has partial results, in registers if it can.
+  void write_column_reduction(const Statement& statement, const Value& term,
+                              const std::string& identity) {
+    const Size elements = plan_.buffers[statement.buffer].elements;
+    const Place place{partial(statement, "slot", teams_.slots, teams_.slots * elements),
+                      statement.buffer, statement.offset, true};
+    std::string sum;
+    if (teams_.turns(stage_) > 0 && is_contiguous(statement.offset)) {
+      const std::string name = values_->new_name();
+      start_ += fmt::format("{} {}[{}] = {{}};\n", pack_type(statement.buffer, pack()), name,
+                            teams_.turns(stage_));
+      sum = element_at(place, false, true, name + "[turn]",
+                       fmt::format("if (row >= {}) ", unit_.size(teams_.rows - teams_.slots)));
+    } else {
+      sum = element_at(place, true, true);
+    }
+    const std::string before = fmt::format("(base == 0 ? {} : {})", identity, sum);
+    code_.stores += fmt::format("{} = {};\n", sum, combined(statement, before, term));
   }
 
   /// Fusion sees to it that a statement reduces all or none of the outer loops, and of the inner.
@@ -266,45 +412,49 @@ class TeamWriter {
     const Buffer target = plan_.buffers[statement.buffer];
     const ir::ScalarOp& op = stored_combiner(statement, target.dtype);
     const std::string identity = c_literal(ir::identity_of(op, target.dtype), term.dtype);
+    if (!is_reduced(statement, nest().loops.back()))
+      return write_column_reduction(statement, term, identity);
     const bool over_rows = teams_.outer_loops > 0 && is_reduced(statement, nest().loops[0]);
-    if (!is_reduced(statement, nest().loops.back())) {
-      const std::string place =
-          element(partial(statement, "slot", teams_.slots, teams_.slots * target.elements),
-                  statement.buffer, statement.offset, true, true);
-      const std::string before = fmt::format("(base == 0 ? {} : {})", identity, place);
-      code_.stores += fmt::format("{} = {};\n", place, combined(statement, before, term));
-      return;
-    }
-    const std::string sum = values_->new_name();
-    std::string& start = over_rows ? start_ : code_.before;
-    std::string& end = over_rows ? end_ : code_.after;
-    start += fmt::format("{} {} = {};\n", values_->type(term.dtype, false), sum, identity);
+    // Rows that lie across have a sum in each lane.
+    const int lanes = teams_.is_across && !over_rows ? pack() : 1;
+    const auto variable = [&](const std::string& type, const std::string& value) {
+      const std::string name = values_->new_name();
+      (over_rows ? start_ : code_.before) += fmt::format(
+          "{} {}[] = {{{}}};\n", type, name, join(std::vector<std::string>(lanes, value)));
+      return name + (lanes > 1 ? "[lane]" : "[0]");
+    };
+    const std::string sum = variable(values_->type(term.dtype, false), identity);
     std::string next = combined(statement, sum, term);
-    const Size terms = teams_.items(stage_) * pack() / (teams_.chunks * teams_.members) *
+    std::string end;
+    const Size terms = teams_.items(stage_) * (pack() / lanes) / (teams_.chunks * teams_.members) *
                        (over_rows ? teams_.rows / teams_.slots : 1);
     if (term.dtype == float32 && &op == &ir::kAdd &&
         (!terms.is_static() || terms.value() > kLongestPlainSum)) {
-      start += fmt::format("float {}_total = 0;\n", sum);
-      next = values_->call("add_to_total", float32, false, {"&" + sum + "_total", next});
-      end += fmt::format("{0} += {0}_total;\n", sum);
+      const std::string total = variable("float", "0");
+      next = values_->call("add_to_total", float32, false, {"&" + total, next});
+      end += fmt::format("{} += {};\n", sum, total);
     }
     code_.stores += fmt::format("{} = {};\n", sum, next);
     end += fmt::format(
         "{} = {};\n", sum,
         values_->call(fmt::format("team_{}", op.name), term.dtype, false,
                       {sum, std::to_string(teams_.members), std::to_string(teams_.stride())}));
-    std::string place;
-    if (over_rows) {
-      place = partial(statement, "team", teams_.slots * teams_.chunks, teams_.most_teams);
-    } else {
+    const std::string once =
+        fmt::format("if ({} && member == 0) ", over_rows ? "has_work" : "active");
+    if (over_rows || teams_.chunks != 1) {
       // There may be more rows than slots.
       const Size all = teams_.chunks * target.elements;
-      const Size most = all.is_static() ? all : kBusyThreads / teams_.members + target.elements;
-      place = teams_.chunks == 1 ? pointer(statement.buffer)
-                                 : partial(statement, "chunk", teams_.chunks, most);
+      const Size most =
+          all.is_static() ? all : lanes * kBusyThreads / teams_.members + target.elements;
+      end += fmt::format(
+          "{}{}[{}] = {};\n", once,
+          over_rows ? partial(statement, "team", teams_.slots * teams_.chunks, teams_.most_teams)
+                    : partial(statement, "chunk", teams_.chunks, most),
+          values_->address(statement.offset, statement.buffer).position, sum);
+    } else {
+      keep_row_value(statement, sum, end, end, once);
     }
-    end += fmt::format("if ({} && member == 0) {}[{}] = {};\n", over_rows ? "has_work" : "active",
-                       place, values_->address(statement.offset, statement.buffer).position, sum);
+    (over_rows ? end_ : code_.after) += lanes > 1 ? for_each_lane(end, std::to_string(lanes)) : end;
   }
 
   Launches& launches_;

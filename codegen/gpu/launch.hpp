@@ -25,10 +25,15 @@ struct Launch : Pointers {
 struct Launches {
   /// A buffer that lives for this step.
   passes::BufferId scratch(DType dtype, const Size& elements);
+  /// Whether the buffer is sure to begin at a multiple of a pack of so many elements.
+  bool is_aligned(passes::BufferId buffer, int elements) const;
 
   Unit& unit;
   /// Whether the same inputs must give the same bits, which rules out atomic sums of floats.
   bool deterministic = false;
+  bool has_aligned_arguments = false;
+  /// Few for kernels that nearly always return at once, since starting a block takes time too.
+  std::int64_t most_blocks = kMostBlocks;
   std::vector<Launch> list;
   Size scratch_bytes;
 };

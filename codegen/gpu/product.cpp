@@ -26,7 +26,7 @@ const int64_t item = {take}(&part, {items});
 {T} sums[4][4] = {{{{0}}}};
 for (int64_t start = part * {tile_depth}; start < {depth}; start += {parts} * {tile_depth}) {{
 {load_a}{load_b}__syncthreads();
-#pragma unroll
+#pragma unroll 4
 for (int k = 0; k < {tile_depth}; ++k) {{
 #pragma unroll
 for (int e = 0; e < 16; ++e) {{
@@ -41,7 +41,7 @@ for (int e = 0; e < 16; ++e) {{
 const int64_t row = first_row + y + e / 4 * 16, column = first_column + x + e % 4 * 16;
 if (row >= {rows} || column >= {columns}) continue;
 int64_t at = part * {elements}, rest;
-{result_offset}{result}[at] = sums[e / 4][e % 4];
+{result_offset}{result}[at] = {round}(sums[e / 4][e % 4]);
 }}
 }}
 )";
@@ -78,13 +78,14 @@ class ProductWriter {
                                              product_.extent(Group::depth) / (16 * kTileDepth)),
                                      1);
     const BufferId result =
-        parts == 1 ? step_.writes[0]
-                   : launches_.scratch(
-                         dtype, elements * (parts.is_static() ? parts : kBusyBlocks / tiles + 1));
+        parts == 1
+            ? step_.writes[0]
+            : launches_.scratch(sum_type(),
+                                elements * (parts.is_static() ? parts : kBusyBlocks / tiles + 1));
     const std::string load_a = load(0, Group::rows, "row", "a_tile");
     const std::string load_b = load(1, Group::columns, "column", "b_tile");
     const bool is_masked = step_.node->attributes.scalar == &ir::kMaskedChain;
-    launch_.blocks = minimum(tiles * parts, kMostBlocks);
+    launch_.blocks = minimum(tiles * parts, launches_.most_blocks);
     launch_.body = fmt::format(
         kTiles, fmt::arg("T", type()), fmt::arg("tile", kTile), fmt::arg("tile_depth", kTileDepth),
         fmt::arg("tiles", unit_.size(tiles * parts)), fmt::arg("take", take()),
@@ -97,15 +98,39 @@ class ProductWriter {
         fmt::arg("elements", unit_.size(elements)),
         fmt::arg("result_offset", offset(2, Group::batch, "item") + offset(2, Group::rows, "row") +
                                       offset(2, Group::columns, "column")),
+        fmt::arg("round",
+                 unit_.support.convert(sum_type(), unit_.plan.buffers[result].dtype, Lanes::one)),
         fmt::arg("result", launch_.pointer(result, true)));
     launches_.list.push_back(std::move(launch_));
     if (parts == 1) return;
-    const Statement sum{.buffer = step_.writes[0], .combine = &ir::kAdd};
+    const Statement sum{
+        .buffer = dtype == sum_type() ? step_.writes[0] : launches_.scratch(sum_type(), elements),
+        .combine = &ir::kAdd};
     add_kernel(launches_, total_of_partials(unit_.plan, sum, result, parts, elements));
+    if (dtype != sum_type()) add_kernel(launches_, rounding(sum.buffer, elements));
   }
 
  private:
-  std::string type() { return unit_.support.type(step_.node->types[0].dtype, Lanes::one); }
+  DType sum_type() const {
+    const DType dtype = step_.node->types[0].dtype;
+    return runtime::is_half(dtype) ? float32 : dtype;
+  }
+
+  Kernel rounding(BufferId sums, const Size& elements) {
+    ExprPool& exprs = unit_.plan.exprs;
+    const Offset each = Offset::of_axis(0);
+    const ExprId sum =
+        exprs.intern({.kind = Expr::Kind::load, .dtype = float32, .offset = each, .buffer = sums});
+    const ExprId half = exprs.intern({.kind = Expr::Kind::apply,
+                                      .dtype = step_.node->types[0].dtype,
+                                      .op = &ir::kCast,
+                                      .operands = {sum}});
+    return {0,
+            {{{elements},
+              {{.domain = {elements}, .buffer = step_.writes[0], .offset = each, .value = half}}}}};
+  }
+
+  std::string type() { return unit_.support.type(sum_type(), Lanes::one); }
   std::string take() { return unit_.support.function("take", int64, Lanes::one); }
   std::string extent(Group group) { return unit_.size(product_.extent(group)); }
 
@@ -137,8 +162,8 @@ class ProductWriter {
         fmt::arg("base", unit_.size(step_.layouts[operand].base)),
         fmt::arg("offset", offset(operand, Group::batch, "item") + offset(operand, group, side) +
                                offset(operand, Group::depth, "step")),
-        fmt::arg("widen", unit_.support.convert(step_.node->inputs[operand].dtype(),
-                                                step_.node->types[0].dtype, Lanes::one)),
+        fmt::arg("widen", unit_.support.convert(step_.node->inputs[operand].dtype(), sum_type(),
+                                                Lanes::one)),
         fmt::arg("pointer", launch_.pointer(step_.reads[operand], false)),
         fmt::arg("tile_name", tile_name));
   }

@@ -10,11 +10,17 @@ using namespace passes;
 
 namespace {
 
-/// A thread that reduces should have about this many items, or sharing costs more than it saves.
-constexpr std::int64_t kItemsPerThread = 4;
-constexpr std::int64_t kLongestWarpRow = 1024;
+/// A thread that reduces takes about this many elements: enough loads in flight to cover their
+/// latency, and few enough to stay in registers.
+constexpr std::int64_t kElementsPerThread = 16;
+constexpr std::int64_t kLargestTeam = 512;
+constexpr std::int64_t kCostliestUnrolled = 150;
+/// Eight threads that take four bytes each fill a sector, the unit in which memory moves.
+constexpr int kSectorThreads = 8;
+/// Below this many elements, the time is that of the launch and of a few loads in a row.
+constexpr std::int64_t kLittleWork = 1 << 20;
 
-int power_of_two(std::int64_t count, int most) {
+int power_of_two(std::int64_t count, std::int64_t most) {
   return static_cast<int>(
       std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(count, 1, most))));
 }
@@ -34,19 +40,34 @@ int move_outward(std::vector<Loop>& loops, const std::function<bool(const Loop&)
   return static_cast<int>(count);
 }
 
-/// As many as make the widest access 16 bytes, if that pays.
-int pack_width(const Plan& plan, const Profile& profile, const Loop& loop) {
-  constexpr std::int64_t kCostliestUnrolled = 150;
+/// As many as make the widest contiguous access 16 bytes, or as most accesses are aligned for.
+int pack_width(const Plan& plan, const Profile& profile, const Nest& nest, const Loop& loop) {
   constexpr std::size_t kMostPacks = 12;
+  if (profile.has_scatter() || profile.cost > kCostliestUnrolled ||
+      profile.accesses.size() > kMostPacks || unit_strides(profile, loop) == 0)
+    return 1;
   std::size_t widest = 2;
-  for (const DType dtype : profile.dtypes) widest = std::max(widest, itemsize(dtype));
+  const auto note = [&](BufferId buffer, const Offset& offset) {
+    if (plan.buffers[buffer].home != Buffer::Home::none && offset.stride(loop.axis) == 1)
+      widest = std::max(widest, itemsize(plan.buffers[buffer].dtype));
+  };
   for (const Statement& statement : profile.stage.statements)
-    widest = std::max(widest, itemsize(plan.buffers[statement.buffer].dtype));
-  const int width = static_cast<int>(16 / widest);
-  const bool pays = !profile.has_scatter() && profile.cost <= kCostliestUnrolled &&
-                    profile.accesses.size() <= kMostPacks && unit_strides(profile, loop) > 0 &&
-                    estimate(loop.extent) >= 8 * width;
-  return pays ? width : 1;
+    note(statement.buffer, statement.offset);
+  for (const ExprId id : plan.exprs.closure(profile.stage.roots())) {
+    if (plan.exprs[id].kind == Expr::Kind::load) note(plan.exprs[id].buffer, plan.exprs[id].offset);
+  }
+  int width = static_cast<int>(16 / widest);
+  const auto is_misaligned = [&](const Offset* offset) {
+    return offset->stride(loop.axis) == 1 &&
+           std::ranges::any_of(alignment_terms(*offset, nest, loop), [&](const Size& term) {
+             return term.is_static() && term.value() % width != 0;
+           });
+  };
+  while (width > 1 &&
+         (estimate(loop.extent) < 4 * width ||
+          2 * std::ranges::count_if(profile.accesses, is_misaligned) > unit_strides(profile, loop)))
+    width /= 2;
+  return width;
 }
 
 /// Makes the reduced loops of a single stage the inner ones. Where some statements reduce exactly
@@ -72,54 +93,162 @@ void order_reduction(const Profile& profile, Teams& teams) {
   teams.is_across = is_outer(contiguous);
 }
 
-void choose_members(Teams& teams) {
+void choose_packs(const Plan& plan, const std::vector<Profile>& profiles, Teams& teams) {
+  for (std::size_t stage = 0; stage < profiles.size(); ++stage) {
+    const Nest& nest = teams.nests[stage];
+    const Loop& loop = nest.loops[teams.packed_loop(stage)];
+    int width = teams.has_inner_loops(stage) ? pack_width(plan, profiles[stage], nest, loop) : 1;
+    if (teams.is_across && estimate(iterations(nest.loops)) < 2 * kLittleWork) width = 1;
+    while (teams.is_across && loop.extent % width != 0) width /= 2;
+    teams.packs.push_back(width);
+  }
+  // Stages can hand on registers only if they deal out their elements alike.
+  for (std::size_t a = 0; a < profiles.size(); ++a) {
+    for (std::size_t b = 0; b < profiles.size(); ++b) {
+      if (profiles[a].stage.domain == profiles[b].stage.domain)
+        teams.packs[a] = std::min(teams.packs[a], teams.packs[b]);
+    }
+  }
+}
+
+/// A map whose loads run along another loop than its stores gives each warp a tile, so that both
+/// use whole sectors.
+int find_crossing_loop(const Profile& profile, const Teams& teams) {
+  const std::vector<Loop>& loops = teams.nests[0].loops;
+  if (profile.has_scatter() || loops.back().extent % (kTilePacks * teams.packs[0]) != 0) return -1;
+  for (int k = 0; k + 1 < std::ssize(loops); ++k) {
+    const bool crosses = std::ranges::any_of(profile.accesses, [&](const Offset* offset) {
+      return offset->stride(loops[k].axis) == 1 &&
+             estimate(offset->stride(loops.back().axis)) >= kSectorThreads;
+    });
+    if (crosses && loops[k].extent % (kWarpThreads / kTilePacks) == 0) return k;
+  }
+  return -1;
+}
+
+void spread_map(const Profile& profile, Teams& teams, std::int64_t most_blocks) {
+  teams.members = kBlockThreads;
+  teams.crossing_loop = find_crossing_loop(profile, teams);
+  // Without packs, a thread needs several loads in flight to keep memory busy.
+  const bool takes_several =
+      teams.packs[0] == 1 && teams.unrolls && estimate(teams.items(0)) >= kLittleWork;
+  teams.most_teams = teams.chunks =
+      minimum(ceil_divide(teams.items(0), (takes_several ? 4 : 1) * kBlockThreads), most_blocks);
+}
+
+void choose_members(Teams& teams, bool may_split) {
   std::int64_t items = 1;
-  for (std::size_t stage = 0; stage < teams.nests.size(); ++stage)
+  std::int64_t elements = 1;
+  for (std::size_t stage = 0; stage < teams.nests.size(); ++stage) {
     items = std::max(items, estimate(teams.items(stage)));
+    elements = std::max(elements, estimate(teams.items(stage) * teams.packs[stage]));
+  }
   const std::int64_t rows = estimate(teams.rows);
   if (teams.is_across) {
-    teams.is_across =
-        items > 4 * kItemsPerThread && (rows < kBusyThreads || items > kLongestWarpRow);
-    teams.members = teams.is_across ? kBlockThreads / power_of_two(rows, kWarpThreads) : 1;
-  } else if (items > kLongestWarpRow ||
-             (items >= kBlockThreads && rows * kWarpThreads < kBusyThreads / 4)) {
-    teams.members = kBlockThreads;
-  } else {
-    teams.members = power_of_two(items, kWarpThreads);
+    const bool is_shared = items > kElementsPerThread && (rows < kBusyThreads || items > 1024);
+    const bool needs_blocks = (!may_split || items <= 512) && rows < 16 * kBlockThreads;
+    const int side = power_of_two(rows, needs_blocks ? kSectorThreads : kWarpThreads);
+    teams.members = is_shared ? kBlockThreads / side : 1;
+    return;
   }
+  const std::int64_t largest = may_split ? kBlockThreads : kLargestTeam;
+  // Too few rows leave the device idle, unless each has more threads.
+  const std::int64_t wanted = std::max(
+      {(elements + kElementsPerThread - 1) / kElementsPerThread, std::int64_t{kSectorThreads},
+       std::min<std::int64_t>(kBusyThreads / 2 / std::max<std::int64_t>(rows, 1), kBlockThreads)});
+  // A row of run-time size may be far longer than is typical.
+  const bool is_open =
+      std::ranges::any_of(ir::axis_range(static_cast<int>(teams.nests.size())),
+                          [&](int stage) { return !teams.items(stage).is_static(); });
+  teams.members = power_of_two(
+      std::min(is_open ? std::max<std::int64_t>(wanted, kWarpThreads) : wanted, items), largest);
 }
 
 /// Fewer where each has memory of its own, for partial results or for a row.
 std::int64_t most_slots(const Plan& plan, const Kernel& kernel, const Teams& teams) {
   constexpr std::int64_t kPrivateElements = 1 << 23;
   std::int64_t elements = 0;
-  for (const Stage& stage : kernel.stages) {
-    for (const Statement& statement : stage.statements) {
+  bool sums_columns = false;
+  for (std::size_t stage = 0; stage < kernel.stages.size(); ++stage) {
+    for (const Statement& statement : kernel.stages[stage].statements) {
       const Buffer& buffer = plan.buffers[statement.buffer];
-      if (buffer.home == Buffer::Home::kernel ||
-          (teams.outer_loops > 0 && is_reduced(statement, teams.nests[0].loops[0])))
+      const bool over_rows =
+          teams.outer_loops > 0 && is_reduced(statement, teams.nests[0].loops[0]);
+      if (over_rows ||
+          (buffer.home == Buffer::Home::kernel && !teams.unstored.contains(statement.buffer)))
         elements += estimate(buffer.elements);
+      sums_columns = sums_columns || (over_rows && buffer.elements != 1);
     }
   }
   if (elements == 0) return kMostBlocks;
   return std::min(std::max<std::int64_t>(kPrivateElements / elements, 8),
-                  2 * kBusyThreads / teams.members);
+                  (sums_columns ? kBusyThreads / 2 : 2 * kBusyThreads) / teams.members);
+}
+
+/// With few rows, each is cut up among enough teams to fill the device.
+void split_rows(Teams& teams) {
+  const std::int64_t busy = kBusyThreads / teams.members;
+  const std::int64_t turns = teams.is_across ? kElementsPerThread : kElementsPerThread / 2;
+  const Size worthwhile = teams.items(0) / (turns * teams.members);
+  teams.chunks = maximum(minimum(busy / maximum(teams.rows, 1), worthwhile), 1);
+  if (teams.chunks == 1) return;
+  const Size count = teams.slots * teams.chunks;
+  teams.most_teams = count.is_static() ? count : teams.slots + busy;
+}
+
+/// A GPU has no 64-bit integer unit. The margin is for indices one turn beyond a loop's end.
+bool fits_32_bits(const Profile& profile) {
+  constexpr double kLimit = 1 << 30;
+  const Shape& domain = profile.stage.domain;
+  if (!ir::is_static(domain) || static_cast<double>(ir::product(domain).value()) > kLimit)
+    return false;
+  return std::ranges::all_of(profile.offsets, [&](const Offset* offset) {
+    if (!offset->base.is_static() || !ir::is_static(offset->strides)) return false;
+    double reach = std::abs(static_cast<double>(offset->base.value()));
+    for (std::size_t axis = 0; axis < domain.size(); ++axis) {
+      reach += std::abs(static_cast<double>(offset->stride(axis).value())) *
+               static_cast<double>(domain[axis].value() - 1);
+    }
+    return reach <= 1.9 * kLimit;
+  });
 }
 
 }  // namespace
 
-int Teams::per_block() const { return kBlockThreads / members; }
+std::vector<Size> alignment_terms(const Offset& offset, const Nest& nest, const Loop& packed) {
+  std::vector<Size> terms{offset.base};
+  for (const Loop& loop : nest.loops) {
+    if (loop.axis != packed.axis) terms.push_back(offset.stride(loop.axis));
+  }
+  for (const auto& [lookup, stride] : offset.lookups) terms.push_back(stride);
+  return terms;
+}
+
+int Teams::threads() const { return std::max(members, kBlockThreads); }
 
 Size Teams::items(std::size_t stage) const {
   std::vector<Loop> inner = ir::part(nests[stage].loops, outer_loops);
-  if (!inner.empty()) inner.back().extent = ceil_divide(inner.back().extent, packs[stage]);
+  if (!inner.empty() && !is_across)
+    inner.back().extent = ceil_divide(inner.back().extent, packs[stage]);
   return iterations(inner);
 }
 
-Teams form_teams(const Plan& plan, const Kernel& kernel, bool in_order, bool may_split) {
+int Teams::turns(std::size_t stage) const {
+  if (!unrolls || !chunks.is_static() || chunks == 0 || is_across) return 0;
+  const Size count = ceil_divide(items(stage), chunks * members);
+  const bool are_few = count.is_static() && count.value() * packs[stage] <= kElementsPerThread;
+  return are_few ? static_cast<int>(count.value()) : 0;
+}
+
+Teams form_teams(const Plan& plan, const Kernel& kernel, bool in_order, bool may_split,
+                 std::int64_t most_blocks) {
   const std::vector<Profile> profiles = profiles_of(plan, kernel);
   const std::vector<Loop> shared = collapsed_loops(profiles, 0, kernel.depth);
-  Teams teams{.outer_loops = static_cast<int>(shared.size())};
+  Teams teams{.outer_loops = static_cast<int>(shared.size()),
+              .is_narrow = std::ranges::all_of(profiles, fits_32_bits),
+              .unrolls = std::ranges::all_of(profiles, [](const Profile& profile) {
+                return profile.cost <= kCostliestUnrolled;
+              })};
   for (const Profile& profile : profiles) {
     const int rank = static_cast<int>(profile.stage.domain.size());
     teams.nests.push_back({ir::joined(shared, collapsed_loops({&profile, 1}, kernel.depth, rank))});
@@ -132,30 +261,19 @@ Teams form_teams(const Plan& plan, const Kernel& kernel, bool in_order, bool may
   } else if (kernel.depth == 0 && reduces) {
     order_reduction(profiles[0], teams);
   }
-  teams.rows = iterations(ir::part(first, 0, teams.outer_loops));
-  for (std::size_t stage = 0; stage < profiles.size(); ++stage) {
-    const std::vector<Loop>& loops = teams.nests[stage].loops;
-    const bool has_inner = std::ssize(loops) > teams.outer_loops;
-    teams.packs.push_back(
-        has_inner && !teams.is_across ? pack_width(plan, profiles[stage], loops.back()) : 1);
-  }
+  choose_packs(plan, profiles, teams);
+  std::vector<Loop> outer = ir::part(first, 0, teams.outer_loops);
+  if (teams.is_across) outer.back().extent = outer.back().extent / teams.packs[0];
+  teams.rows = iterations(outer);
   if (kernel.depth == 0 && !reduces && !in_order) {
-    teams.members = kBlockThreads;
-    teams.most_teams = teams.chunks =
-        minimum(ceil_divide(teams.items(0), kBlockThreads), kMostBlocks);
+    spread_map(profiles[0], teams, most_blocks);
     return teams;
   }
-  if (!in_order) choose_members(teams);
+  may_split = may_split && kernel.depth == 0 && !in_order;
+  if (!in_order) choose_members(teams, may_split);
+  hold_in_registers(plan, kernel, teams);
   teams.most_teams = teams.slots = minimum(teams.rows, most_slots(plan, kernel, teams));
-  if (kernel.depth > 0 || in_order || !may_split || teams.members == 1) return teams;
-  // With few rows, each is cut up among enough teams to fill the device.
-  const std::int64_t busy = kBusyThreads / teams.members;
-  const Size worthwhile = teams.items(0) / (2 * kItemsPerThread * teams.members);
-  teams.chunks = maximum(minimum(busy / maximum(teams.rows, 1), worthwhile), 1);
-  if (teams.chunks != 1) {
-    const Size count = teams.slots * teams.chunks;
-    teams.most_teams = count.is_static() ? count : teams.slots + busy;
-  }
+  if (may_split && teams.members > 1) split_rows(teams);
   return teams;
 }
 

@@ -3,6 +3,7 @@
 #include "gpu/source.hpp"
 
 #include <cstring>
+#include <ranges>
 #include <utility>
 
 #include "c/matrix_product.hpp"
@@ -10,6 +11,7 @@
 #include "cpu/kernel.hpp"
 #include "croton/type_info.hpp"
 #include "gpu/launch.hpp"
+#include "gpu/select_library_calls.hpp"
 #include "primitives/printing.hpp"
 
 namespace croton::codegen {
@@ -29,7 +31,7 @@ constexpr struct {
 };
 
 /// The workspace begins with the first error that a kernel found, as its code, its node and two
-/// values, and then with the gate of the kernels that follow a library call.
+/// values, and then with the gate: the number of the last library call that must be done again.
 constexpr int kReservedBytes = 256;
 constexpr int kGateOffset = 64;
 
@@ -52,6 +54,35 @@ bool fails_on_device(const Block& block) {
             (step.node->op == Op::checked_index || step.node->op == Op::check)) ||
            std::ranges::any_of(step.bodies, fails_on_device);
   });
+}
+
+/// A library lets NaN beat a masked zero, and gives the lowest finite number as the maximum of
+/// minus infinities. So such a result is searched, and generated kernels may do it again.
+bool is_searched(const Step& step) {
+  if (step.is_kernel() || (step.node->op != Op::contract && step.node->op != Op::library))
+    return false;
+  const ir::ScalarOp* scalar = step.node->attributes.scalar;
+  return scalar == &ir::kMaskedChain || scalar == &ir::kMaximum;
+}
+
+bool has_gates(const Block& block) {
+  return std::ranges::any_of(block, [](const Step& step) {
+    return is_searched(step) || std::ranges::any_of(step.bodies, has_gates);
+  });
+}
+
+/// Elements of a result, as loops of an extent and a stride each.
+using Sample = std::vector<std::pair<Size, Size>>;
+
+/// In a convolution's result or its input's gradient, a NaN or an infinity among the activations
+/// spoils all channels of some place, and one among the weights some places of all items.
+std::vector<Sample> samples_of(const ir::Node& call) {
+  const Shape& shape = call.types[0].shape;
+  const std::optional<int> axis = mixed_channel_axis(call);
+  if (!axis) return {{{ir::product(shape), 1}}};
+  const Size after = ir::product(ir::part(shape, *axis + 1));
+  return {{{ir::product(ir::part(shape, 1)), 1}},
+          {{ir::product(ir::part(shape, 0, *axis)), shape[*axis] * after}, {after, 1}}};
 }
 
 void list_scoped(const Step& step, std::set<BufferId>& scoped) {
@@ -77,12 +108,13 @@ class GpuWriter : ProgramWriter {
       unit_.support.function(name, int64, Lanes::one);
     }
     std::string start;
-    if (can_fail_) {
+    if (can_fail_ || has_gates(plan_.steps)) {
       Launch clear{.threads = 1};
       clear.body = clear.pointer(error_, true) + "[0] = 0;\n";
+      clear.body += clear.pointer(gate_, true) + "[0] = 0;\n";
       start = launch(clear);
-      stop_ = error_;
     }
+    if (can_fail_) stop_ = error_;
     write_entry_points(write_steps(start), kReservedBytes);
     std::string device = unit_.support.text();
     for (const auto& [name, definition] : unit_.outlined) device += definition;
@@ -181,6 +213,7 @@ class GpuWriter : ProgramWriter {
         return call_library(step,
                             library_call(step.node->attributes.sizes, address(step.reads[0]),
                                          address(step.reads.back()), address(step.writes[0])),
+                            samples_of(*step.node),
                             [&] { return write_block(step.bodies[0], in_loop); });
       case Op::checked_index:
       case Op::check: return write_check(step);
@@ -194,7 +227,8 @@ class GpuWriter : ProgramWriter {
   }
 
   std::string run(const std::function<void(Launches&)>& add) {
-    Launches launches{unit_, options_.deterministic};
+    Launches launches{unit_, options_.deterministic, options_.has_aligned_arguments,
+                      is_gated_ ? kBusyThreads / kBlockThreads : kMostBlocks};
     add(launches);
     need_scratch(launches.scratch_bytes);
     std::string text;
@@ -202,15 +236,32 @@ class GpuWriter : ProgramWriter {
     return text;
   }
 
+  /// Whether the kernel writes nothing there, so that loads from it may overtake its stores.
+  bool is_unchanged(const Launch& code, BufferId buffer) const {
+    const auto whole = [&](BufferId id) {
+      for (id = plan_.resolve(id); plan_.buffers[id].home == Home::row;)
+        id = plan_.resolve(plan_.buffers[id].index);
+      return id;
+    };
+    return std::ranges::none_of(code.parameters, [&](const Pointers::Parameter& other) {
+      return other.is_written && plan_.share_memory(whole(other.buffer), whole(buffer));
+    });
+  }
+
   /// Defines the kernel, and gives the code that launches it.
   std::string launch(Launch code) {
     if (stop_ >= 0)
       code.body = fmt::format("if ({}[0] != 0) return;\n{}", code.pointer(stop_, false), code.body);
+    if (is_gated_) {
+      code.body =
+          fmt::format("if ({}[0] != site) return;\n{}", code.pointer(gate_, false), code.body);
+    }
     std::vector<std::string> parameters;
     std::vector<std::string> arguments;
     for (const auto& [buffer, is_written] : code.parameters) {
-      parameters.push_back(fmt::format("{}{} *p{}", is_written ? "" : "const ",
-                                       unit_.element_type(buffer), parameters.size()));
+      parameters.push_back(
+          fmt::format("{}{} *{}p{}", is_written ? "" : "const ", unit_.element_type(buffer),
+                      is_unchanged(code, buffer) ? "__restrict__ " : "", parameters.size()));
       arguments.push_back(fmt::format("(int64_t)({})", address(buffer)));
     }
     for (const std::string& position : name_sizes(code.body)) {
@@ -220,6 +271,10 @@ class GpuWriter : ProgramWriter {
     if (!code.passes.empty()) {
       parameters.emplace_back("int64_t pass");
       arguments.emplace_back("pass");
+    }
+    if (site_ > 0) {
+      parameters.emplace_back("int64_t site");
+      arguments.push_back(std::to_string(site_));
     }
     const std::string definition = fmt::format("({}) {{\n{}}}\n", join(parameters), code.body);
     const auto [entry, is_new] =
@@ -278,53 +333,62 @@ class GpuWriter : ProgramWriter {
         join(values), values.size(), first, second, result);
   }
 
-  /// `call` sets `code`. If the library declines, `generated` does the work. A library lets NaN
-  /// beat a masked zero, so for such a product `generated` also runs if the result holds a NaN.
-  /// So it does for a maximum that came out as the lowest finite number.
+  /// `call` sets `code`. If the library declines, `generated` does the work. So it does if the
+  /// result is searched, and one of `samples` shows trouble.
   std::string call_library(const Step& step, const std::string& call,
+                           const std::vector<Sample>& samples,
                            const std::function<std::string()>& generated) {
     if (in_fallback_) return generated();
     std::string text = "{\n" + call + "if (code > 0) return code;\n";
-    const ir::ScalarOp* scalar = step.node->attributes.scalar;
-    const bool is_masked = scalar == &ir::kMaskedChain || scalar == &ir::kMaximum;
-    if (is_masked) text += open_gate_if_nan(step);
-    const BufferId stop = std::exchange(stop_, is_masked ? gate_ : stop_);
+    if (is_searched(step)) {
+      site_ = ++sites_;
+      Launch open{.threads = 1};
+      open.body = open.pointer(gate_, true) + "[0] = site;\n";
+      text += fmt::format("if (code == CT_DECLINED) {{\n{}}} else ", launch(open));
+      text += search(step, samples);
+    } else {
+      text += "if (code == CT_DECLINED) ";
+    }
     const std::int64_t kernels = outline_.kernels;
+    is_gated_ = site_ > 0;
     in_fallback_ = true;
-    text +=
-        fmt::format("{}{{\n{}}}\n}}\n", is_masked ? "" : "if (code == CT_DECLINED) ", generated());
-    in_fallback_ = false;
+    text += "{\n" + generated() + "}\n}\n";
+    is_gated_ = in_fallback_ = false;
+    site_ = 0;
     outline_.kernels = kernels;
-    stop_ = stop;
     return text;
   }
 
-  std::string open_gate_if_nan(const Step& step) {
-    const BufferId stop = std::exchange(stop_, -1);
-    const auto set_gate = [&](bool is_closed) {
-      Launch code{.threads = 1};
-      const std::string gate = code.pointer(gate_, true);
-      code.body =
-          fmt::format("{}[0] = {};\n", gate,
-                      is_closed ? "1" : (stop >= 0 ? code.pointer(stop, false) + "[0]" : "0"));
-      return launch(code);
-    };
-    const std::string opened = set_gate(false);
-    const std::string closed = set_gate(true);
-    stop_ = stop;
+  /// Opens the gate for a value that is not finite or, in a maximum, the lowest finite one.
+  std::string search(const Step& step, const std::vector<Sample>& samples) {
     const DType dtype = plan_.buffers[step.writes[0]].dtype;
     const DType wide = runtime::is_half(dtype) ? float32 : dtype;
-    Launch search;
-    search.body = fmt::format("const {} value = {}({}[i]);\n", unit_.support.type(wide, Lanes::one),
-                              unit_.support.convert(dtype, wide, Lanes::one),
-                              search.pointer(step.writes[0], false));
-    search.body += fmt::format("if ({}) {}[0] = 0;\n",
-                               step.node->attributes.scalar == &ir::kMaximum
-                                   ? fmt::format("!(value > {})", finfo(dtype).min)
-                                   : "value != value",
-                               search.pointer(gate_, true));
-    return fmt::format("if (code == CT_DECLINED) {{\n{}}} else {{\n{}{}}}\n", opened, closed,
-                       launch_over(search, ir::product(step.node->types[0].shape)));
+    const std::string take = unit_.support.function("take", int64, Lanes::one);
+    Launch code;
+    code.body = "int64_t at = 0, rest = i;\n";
+    Size count = 0;
+    for (const Sample& sample : samples) {
+      Size length = 1;
+      std::string position;
+      for (const auto& [extent, stride] : sample | std::views::reverse) {
+        length = length * extent;
+        position += fmt::format("at += {}(&rest, {}) * {};\n", take, unit_.size(extent),
+                                unit_.size(stride));
+      }
+      code.body += fmt::format("if (i >= {0} && i < {1}) {{\nrest -= {0};\n{2}}}\n",
+                               unit_.size(count), unit_.size(count + length), position);
+      count = count + length;
+    }
+    code.body += fmt::format("const {} value = {}({}[at]);\n", unit_.support.type(wide, Lanes::one),
+                             unit_.support.convert(dtype, wide, Lanes::one),
+                             code.pointer(step.writes[0], false));
+    code.body += fmt::format("if ({}) {}[0] = site;\n",
+                             step.node->attributes.scalar == &ir::kMaximum
+                                 ? fmt::format("!(value > {})", finfo(dtype).min)
+                                 : "value - value != 0",
+                             code.pointer(gate_, true));
+    // An empty result may still have edges.
+    return launch_over(code, count * minimum(ir::product(step.node->types[0].shape), 1));
   }
 
   /// cuBLAS takes one axis of each kind. The host loops over a second axis of the batch.
@@ -344,6 +408,13 @@ class GpuWriter : ProgramWriter {
       if (axes.size() > 1) return generated();
       if (axes.empty()) axes.push_back({1, {}});
     }
+    // An operand's NaN or infinity spoils a whole row or column, and so the first of the others.
+    std::vector<Sample> edges;
+    for (const Group side : {Group::rows, Group::columns}) {
+      edges.emplace_back();
+      for (const auto& axis : {outer, batch[0], product.groups[side][0]})
+        edges.back().push_back({axis.extent, axis.strides[2]});
+    }
     Shape call{0, static_cast<int>(step.node->inputs[0].dtype()),
                static_cast<int>(step.node->types[0].dtype), options_.tf32 ? 1 : 0};
     for (const auto& axes : product.groups) call.push_back(axes[0].extent);
@@ -361,7 +432,7 @@ class GpuWriter : ProgramWriter {
         step,
         fmt::format("code = 0;\nfor (int64_t item = 0; item < {} && code == 0; ++item) {{\n{}}}\n",
                     unit_.size(outer.extent), library_call(call, starts[0], starts[1], starts[2])),
-        generated);
+        edges, generated);
   }
 
   GpuOptions options_;
@@ -370,6 +441,11 @@ class GpuWriter : ProgramWriter {
   BufferId gate_;
   /// Kernels return at once unless this holds 0.
   BufferId stop_ = -1;
+  /// The library calls whose results are searched, and the number of the one being written, or 0.
+  int sites_ = 0;
+  int site_ = 0;
+  /// Kernels return at once unless the gate holds their site.
+  bool is_gated_ = false;
   bool in_fallback_ = false;
   bool reads_back_ = false;
   bool uses_cublas_ = false;

@@ -31,6 +31,8 @@ struct GpuOptions {
   Extras extras;
   bool deterministic = false;
   bool tf32 = false;
+  /// Whether the caller sees to it that every buffer begins at a multiple of 16 bytes.
+  bool has_aligned_arguments = false;
 };
 
 GpuSource generate_cuda(passes::Plan plan, const std::vector<ir::Symbol>& sizes,

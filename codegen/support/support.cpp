@@ -64,6 +64,8 @@ struct Support::Instance {
   DType dtype;
   Lanes lanes;
   DType to = dtype;  // The result of a cast.
+  /// Passes over the section for CUDA, which asks for this where it lacks an instruction.
+  bool is_portable = false;
 
   /// What "@modifier" after a placeholder refers to.
   [[nodiscard]] Instance with(std::string_view modifier) const {
@@ -128,8 +130,9 @@ std::string Support::text() const {
 
 std::string Support::define(const Instance& instance) {
   const bool scalar = instance.lanes == Lanes::one;
-  const Section* section =
-      dialect_ == Dialect::cuda ? find_cuda_section(instance.name, instance.dtype) : nullptr;
+  const Section* section = dialect_ == Dialect::cuda && !instance.is_portable
+                               ? find_cuda_section(instance.name, instance.dtype)
+                               : nullptr;
   if (section == nullptr) section = find_section(instance.name, instance.dtype, scalar);
   if (section == nullptr) section = find_section("*", instance.dtype, scalar);
   if (section == nullptr) {
@@ -139,6 +142,7 @@ std::string Support::define(const Instance& instance) {
   std::string name = fmt::format("ct_{}", instance.name);
   if (!section->shared()) name += "_" + tag(instance.dtype, instance.lanes);
   if (instance.to != instance.dtype) name += "_" + tag(instance.to, instance.lanes);
+  if (instance.is_portable) name += "_portable";
   if (!defined_.insert(name).second) return name;
 
   std::string definition;
@@ -178,7 +182,7 @@ std::string Support::expand(std::string_view text, const Instance& instance) {
 }
 
 std::string Support::placeholder(std::string_view word, const Instance& instance) {
-  const auto& [name, dtype, lanes, to] = instance;
+  const auto& [name, dtype, lanes, to, is_portable] = instance;
   if (word == "V") return type(dtype, lanes);
   if (word == "T") return type(dtype, Lanes::one);
   if (word == "M") return mask_type(dtype, lanes);
@@ -193,6 +197,8 @@ std::string Support::placeholder(std::string_view word, const Instance& instance
   if (word == "LOW" || word == "HIGH") return expand(integer_bound(to, word == "HIGH"), instance);
   if (word == "DEPTH_BLOCK") return std::to_string(contract_scratch(dtype).depth_block);
   if (word == "COLUMN_BLOCK") return std::to_string(contract_scratch(dtype).column_block);
+  if (word == "PTX") return dtype == bfloat16 ? "bf16" : "f16";
+  if (word == "PORTABLE") return define({name, dtype, lanes, to, true});
   if (word == "self") return define(instance);
   if (word == "combine") word = name.substr(name.find('_') + 1);
   return define({word, dtype, lanes});

@@ -77,7 +77,7 @@ void Function::emit(const std::string& folder, const EmitOptions& options) const
   if (is_cuda) {
     const codegen::GpuSource gpu = compiler::gpu_source(
         interface.program, compiler::plan_for_gpu(interface.program, callable_->options, true),
-        callable_->options, {.comments = true});
+        callable_->options, {.comments = true}, true);
     add_cuda_core(interface, gpu, code);
     core.workspace_needs = gpu.workspace_needs;
     how_to_build =

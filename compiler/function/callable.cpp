@@ -193,7 +193,7 @@ void Callable::deliver(std::span<const ArrayView> arguments, const Binding& bind
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       const DType wanted = type_of(program.declared[i]).dtype;
       buffers[i] =
-          wanted == arguments[i].dtype && arguments[i].device == place()
+          wanted == arguments[i].dtype && runtime::is_usable_on(place(), arguments[i])
               ? const_cast<void*>(arguments[i].data)
               : converted.emplace_back(runtime::copy_to(place(), wanted, arguments[i])).data();
     }

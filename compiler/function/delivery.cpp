@@ -42,7 +42,7 @@ Array Delivery::room_for(std::size_t index, DType dtype,
 }
 
 void* Delivery::route_to(const Array& target) {
-  if (target.view().device == place_) return target.data();
+  if (runtime::is_usable_on(place_, target.view())) return target.data();
   return staged_.emplace_back(target, runtime::empty_on(place_, target.dtype(), target.shape()))
       .second.data();
 }

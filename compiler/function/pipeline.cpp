@@ -16,6 +16,7 @@ namespace {
 struct Pass {
   const char* name;
   ir::Graph (*run)(const ir::Graph&);
+  bool is_for_gpu = false;
 };
 
 constexpr Pass kPipeline[] = {
@@ -28,6 +29,7 @@ constexpr Pass kPipeline[] = {
     {"prune-bodies", passes::prune_bodies},
     {"scalarize", passes::scalarize},  // While derivatives' zeros are still known as such.
     {"lower-products", passes::lower_products},
+    {"follow-layouts", passes::follow_layouts, true},  // It decides which axis is the last.
     {"simplify", passes::simplify},
     {"merge-duplicates", passes::merge_duplicates},
     {"unroll-short-axes", passes::unroll_short_axes},
@@ -35,9 +37,10 @@ constexpr Pass kPipeline[] = {
     {"prune-bodies", passes::prune_bodies},
 };
 
-ir::Graph optimize(ir::Graph graph) {
+ir::Graph optimize(ir::Graph graph, bool on_gpu = false) {
   const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
   for (const Pass& pass : kPipeline) {
+    if (pass.is_for_gpu && !on_gpu) continue;
     Progress::begin_stage(pass.name);
     graph = pass.run(graph);
     try {
@@ -70,7 +73,7 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
         graph, {options.conv_algorithm, options.deterministic, options.tf32,
                 options.workspace_limit, for_another_machine});
   }
-  graph = on_gpu ? passes::narrow_products(optimize(graph))
+  graph = on_gpu ? passes::narrow_products(optimize(graph, true))
                  : passes::pack_outside_loops(optimize(graph));
   const auto plan_of = [&](const ir::Graph& final_graph) {
     return passes::make_plan(final_graph, program.declared.size(), program.updated,
@@ -110,10 +113,11 @@ codegen::Source cpu_source(const ir::Program& program, passes::Plan plan, codege
 }
 
 codegen::GpuSource gpu_source(const ir::Program& program, passes::Plan plan,
-                              const FunctionOptions& options, codegen::Extras extras) {
+                              const FunctionOptions& options, codegen::Extras extras,
+                              bool is_emitted) {
   Progress::begin_stage("CUDA");
   return codegen::generate_cuda(std::move(plan), size_symbols(program),
-                                {extras, options.deterministic, options.tf32});
+                                {extras, options.deterministic, options.tf32, !is_emitted});
 }
 
 passes::Plan plan_for_gpu(const ir::Program& program, FunctionOptions options,

@@ -24,8 +24,10 @@ Plans plan_with_preparation(const ir::Program& program);
 Plans plans_for(const ir::Program& program, const FunctionOptions& options);
 
 codegen::Source cpu_source(const ir::Program& program, passes::Plan plan, codegen::Extras extras);
+/// Emitted code takes arrays at any address. In a call, those that are not aligned are copied.
 codegen::GpuSource gpu_source(const ir::Program& program, passes::Plan plan,
-                              const FunctionOptions& options, codegen::Extras extras);
+                              const FunctionOptions& options, codegen::Extras extras,
+                              bool is_emitted = false);
 /// The plan for a GPU, whatever `options.device` says. One for another machine follows the newest
 /// tables of cuDNN, not the installed version's.
 passes::Plan plan_for_gpu(const ir::Program& program, FunctionOptions options,

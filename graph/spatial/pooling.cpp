@@ -87,7 +87,7 @@ Tensor spread_by_taps(const Tensor& source, const Tensor& seed, const Slides& sl
     winner = where(stays, winner, tap);
     best = where(stays, best, value);
   }
-  Tensor result = ir::zeros_of(ir::type_of(source));
+  Tensor result = ir::zeros_of({seed.dtype(), source.shape()});
   for (std::int64_t tap = 0; tap < tap_count(slides); ++tap) {
     result = ir::insert(result, where(winner == tap, seed, 0), region(tap), &ir::kAdd);
   }
@@ -113,7 +113,7 @@ Tensor spread_by_search(const Tensor& source, const Tensor& seed, const Slides& 
     *coordinate = *coordinate * slide->stride + tap % slide->length * slide->dilation;
     tap = floor_divide(tap, slide->length);
   }
-  return ir::scatter(ir::zeros_of(ir::type_of(source)), seed, coordinates, &ir::kAdd);
+  return ir::scatter(ir::zeros_of({seed.dtype(), source.shape()}), seed, coordinates, &ir::kAdd);
 }
 
 Tensors decompose_max(const Tensors& inputs, const ir::Attributes& attributes) {
@@ -125,8 +125,10 @@ Tensors reverse_max(ir::Reverse& reverse) {
   const Tensor& x = reverse.input();
   const Slides slides = with_overhang(slides_of(reverse.node.attributes));
   const auto spread = tap_count(slides) > kFewTaps ? spread_by_search : spread_by_taps;
-  return {ir::slice(spread(padded_for(ir::kMaximum, x, slides), reverse.cotangent(), slides),
-                    interior(x.shape(), slides))};
+  // Windows that overlap add up, which halves would round, and convert whole, at every tap.
+  const Tensor seed = ir::cast(reverse.cotangent(), functions::working_type(x.dtype()));
+  const Tensor padded = spread(padded_for(ir::kMaximum, x, slides), seed, slides);
+  return {ir::cast(ir::slice(padded, interior(x.shape(), slides)), x.dtype())};
 }
 
 /// How many taps of each window count towards its mean.

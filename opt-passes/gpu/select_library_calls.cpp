@@ -20,6 +20,11 @@ namespace {
 #include "gpu/c/calls.inc"
 
 const Primitive kLibrary{"library", Op::library};
+constexpr int kTensorCoreChannels = 8;
+
+std::int64_t field_of(const Node& call, std::size_t offset) {
+  return call.attributes.sizes[offset / sizeof(std::int64_t)].value();
+}
 
 /// A ct_lib_windows, whose sizes may be known only at run time.
 struct Call {
@@ -32,6 +37,7 @@ struct Call {
   Slides slides;
   int choice = CT_LIB_HEURISTIC;
   std::vector<int> algorithms;
+  bool channels_last = false;
 
   Shape fields(const LibraryOptions& options) const {
     Shape all{kind, static_cast<int>(dtype), slides.size(), batch, channels, filters, groups};
@@ -40,8 +46,9 @@ struct Call {
                              slide.dilation});
     }
     all.resize(offsetof(ct_lib_windows, tf32) / sizeof(std::int64_t));
-    all.insert(all.end(), {options.tf32 ? 1 : 0, options.deterministic ? 1 : 0, choice,
-                           options.workspace_limit.value_or(-1), algorithms.size()});
+    all.insert(all.end(),
+               {options.tf32 ? 1 : 0, channels_last ? 1 : 0, options.deterministic ? 1 : 0, choice,
+                options.workspace_limit.value_or(-1), algorithms.size()});
     all.insert(all.end(), algorithms.begin(), algorithms.end());
     all.resize(sizeof(ct_lib_windows) / sizeof(std::int64_t));
     return all;
@@ -198,6 +205,10 @@ class Selector {
     return fmt::format("; {} has no '{}'", direction, name);
   }
 
+  bool uses_tensor_cores(DType dtype) const {
+    return runtime::is_half(dtype) || (dtype == float32 && options_.tf32);
+  }
+
   Tensors convolve(const Node& node, int kind, std::string_view direction) {
     spatial::Convolution conv = spatial::Convolution::of(node.attributes);
     Slides margins;
@@ -218,16 +229,26 @@ class Selector {
     const std::string name = choose(call, direction);
     const bool may_mask = conv.product == &kMaskedChain && !call.algorithms.empty();
 
-    const Tensor value = library_node(
-        {gives_input ? node.inputs[0] : spatial::padded(node.inputs[0], margins), node.inputs[1]},
+    // Tensor cores want the channels last. Given any other order, cuDNN transposes at every call.
+    call.channels_last = uses_tensor_cores(call.dtype) && !is_named_ && conv.groups == 1 &&
+                         call.slides.size() == 2 && call.filters % kTensorCoreChannels == 0;
+    const int channel_axis = call.channels_last ? static_cast<int>(result.size()) - 1 : 1;
+    const auto laid_out = [&](const Tensor& x) { return move_axis(x, 1, channel_axis); };
+    const auto plain = [&](const Tensor& x) { return move_axis(x, channel_axis, 1); };
+
+    const Tensor value = plain(library_node(
+        {laid_out(gives_input ? node.inputs[0] : spatial::padded(node.inputs[0], margins)),
+         laid_out(node.inputs[1])},
         [&](const Tensors& in) {
-          if (kind == CT_LIB_CONVOLUTION) return conv.output(in[0], in[1]);
-          return gives_input ? conv.input_gradient(in[0], in[1])
-                             : conv.kernel_gradient(in[0], in[1]);
+          const Tensor first = plain(in[0]);
+          const Tensor second = plain(in[1]);
+          if (kind == CT_LIB_CONVOLUTION) return laid_out(conv.output(first, second));
+          return laid_out(gives_input ? conv.input_gradient(first, second)
+                                      : conv.kernel_gradient(first, second));
         },
         {.scalar = may_mask ? &kMaskedChain : nullptr,
          .sizes = call.fields(options_),
-         .name = name});
+         .name = call.channels_last ? name + "; channels last" : name}));
     return {gives_input ? slice(value, spatial::interior(result, margins)) : value};
   }
 
@@ -236,7 +257,8 @@ class Selector {
     const bool is_max = node.primitive == &spatial::kMaxPool;
     const bool counts_padding = !is_max && node.attributes.integers.back() != 0;
     const auto is_alike = [&](const Slide& slide) { return pools_alike(slide, counts_padding); };
-    if (!std::ranges::all_of(slides, is_alike)) return {};
+    // Generated kernels follow whatever layout the convolutions around them have.
+    if (!std::ranges::all_of(slides, is_alike) || uses_tensor_cores(node.types[0].dtype)) return {};
 
     const char* mean = counts_padding ? "average_inc_pad" : "average_exc_pad";
     const char* alias = is_max ? "max" : mean;
@@ -279,8 +301,17 @@ Graph select_library_calls(const Graph& graph, const LibraryOptions& options) {
 }
 
 bool insists_on_algorithm(const Node& node) {
-  constexpr std::size_t kChoice = offsetof(ct_lib_windows, choice) / sizeof(std::int64_t);
-  return node.op == Op::library && node.attributes.sizes[kChoice].value() == CT_LIB_NAMED;
+  return node.op == Op::library && field_of(node, offsetof(ct_lib_windows, choice)) == CT_LIB_NAMED;
+}
+
+std::optional<int> mixed_channel_axis(const Node& node) {
+  if (node.op != Op::library) return std::nullopt;
+  const std::int64_t kind = field_of(node, offsetof(ct_lib_windows, kind));
+  if ((kind != CT_LIB_CONVOLUTION && kind != CT_LIB_DATA_GRADIENT) ||
+      field_of(node, offsetof(ct_lib_windows, groups)) != 1)
+    return std::nullopt;
+  const bool is_last = field_of(node, offsetof(ct_lib_windows, channels_last)) != 0;
+  return is_last ? static_cast<int>(node.types[0].shape.size()) - 1 : 1;
 }
 
 }  // namespace croton::passes

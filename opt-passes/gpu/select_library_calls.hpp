@@ -31,5 +31,8 @@ ir::Graph select_library_calls(const ir::Graph& graph, const LibraryOptions& opt
 
 /// Whether the node is a library's call that fails if its named algorithm is refused.
 bool insists_on_algorithm(const ir::Node& node);
+/// The axis of channels, if the node is a library's call that gives activations or their gradient,
+/// each channel of which depends on all channels of the operand.
+std::optional<int> mixed_channel_axis(const ir::Node& node);
 
 }  // namespace croton::passes

@@ -10,6 +10,7 @@ using Kind = Statement::Kind;
 /// Rows must fit in the cache, and fill a vector.
 constexpr std::int64_t kLongestRow = 1 << 15;
 constexpr std::int64_t kShortestRow = 8;
+constexpr std::int64_t kManyRows = 128;
 /// What is done once per row is not vectorised, so it must be little beside the row's own work.
 constexpr std::int64_t kScalarPenalty = 24;
 constexpr std::int64_t kTripThroughMemory = 8;
@@ -32,7 +33,7 @@ Group group_of(const Item& item) {
   return group;
 }
 
-bool is_good_kernel(const Group& group) {
+bool is_good_kernel(const Group& group, Target target) {
   std::int64_t cost = 0;
   for (const auto& [rank, part] : group.costs) cost += part;
   const Size elements = ir::product(group.domain);
@@ -43,10 +44,16 @@ bool is_good_kernel(const Group& group) {
     return group.is_one_loop && elements.is_static() && elements.value() <= kLargestFusedScatter;
   if (group.is_one_loop) return true;
   const Size row = ir::product(ir::part(group.domain, group.depth));
+  const bool is_short = !row.is_static() || row.value() <= kLongestRow;
+  // A GPU needs no vectors, and takes rows of any length if there are enough to keep it busy.
+  if (target == Target::gpu) {
+    return group.depth > 0 &&
+           (is_short || estimate(ir::product(ir::part(group.domain, 0, group.depth))) >= kManyRows);
+  }
   const std::int64_t per_row = group.costs.contains(group.depth) ? group.costs.at(group.depth) : 0;
   return group.depth > 0 && estimate(row) >= kShortestRow &&
          kScalarPenalty * per_row <= estimate(row) * (cost - per_row + kTripThroughMemory) &&
-         (!row.is_static() || row.value() <= kLongestRow);
+         is_short;
 }
 
 /// On a GPU a team of threads takes a row, so a reduction must take all or none of the axes within
@@ -140,8 +147,8 @@ class Grouper {
         both.depth = std::min(both.depth, link.depth);
       }
     }
-    if (!is_good_kernel(both) || (plan_.target == Target::gpu && !suits_teams(both)) ||
-        has_detour(a, b) || has_detour(b, a))
+    if (!is_good_kernel(both, plan_.target) ||
+        (plan_.target == Target::gpu && !suits_teams(both)) || has_detour(a, b) || has_detour(b, a))
       return;
     for (const int member : small.members) items_[member].group = a;
     both.members = ir::joined(std::move(groups_[a].members), small.members);

@@ -67,8 +67,10 @@ class Lowering {
       while (op_of(source) == Op::reshape) source = node_of(source).inputs[0];
       destinations_.emplace(source, outputs[i].buffer);
     }
-    const TensorSet chosen = choose_stored(graph);
-    const std::vector<NodePtr> order = topological_order(graph);
+    const TensorSet chosen = choose_stored(graph, plan_.target);
+    const std::vector<NodePtr> order = plan_.target == Target::gpu
+                                           ? order_with_early_sums(graph, chosen)
+                                           : topological_order(graph);
     uses_ = count_uses(graph);
     const NodeSet inner = inner_inserts(order, uses_);
     for (const NodePtr& node : order) {

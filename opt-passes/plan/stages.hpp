@@ -9,7 +9,9 @@ namespace croton::passes {
 
 /// The elementwise nodes and gathers that get a buffer. The others are computed where they are
 /// read.
-ir::TensorSet choose_stored(const ir::Graph& graph);
+ir::TensorSet choose_stored(const ir::Graph& graph, Target target);
+/// The graph's nodes, with each small sum or product as early as it can be.
+std::vector<ir::NodePtr> order_with_early_sums(const ir::Graph& graph, const ir::TensorSet& stored);
 /// Whether a reshape joins axes, so that only a dense buffer can be indexed through it.
 bool merges_axes(const ir::Node& reshape);
 

@@ -24,7 +24,36 @@ struct Cost {
   int loads = 0;
   bool costly = false;
   bool multiplies = false;
+  /// Whether it is costly even on a GPU: a gather, or a costly operation on other than float32.
+  bool slow = false;
+  /// The stored tensors that it is computed from, if they are not broadcast.
+  std::vector<Tensor> sources;
+
+  void add(const Cost& more) {
+    operations += more.operations;
+    loads += more.loads;
+    costly = costly || more.costly;
+    multiplies = multiplies || more.multiplies;
+    slow = slow || more.slow;
+    for (const Tensor& source : more.sources) {
+      if (std::ranges::none_of(sources, [&](const Tensor& own) { return own.is(source); }))
+        sources.push_back(source);
+    }
+  }
 };
+
+Cost cost_of_loading(const Tensor& stored) { return {.loads = 1, .sources = {stored}}; }
+
+/// A GPU does dozens of operations in the time that it takes to move a number, so there only the
+/// bytes count. A stored value is written as well as read.
+bool is_cheap(const Cost& cost, DType dtype, Target target) {
+  if (!cost.costly && cost.operations <= (cost.loads == 0 ? 8 : 2) && cost.loads <= 1) return true;
+  constexpr int kMostRepeated = 24;
+  std::size_t bytes = 0;
+  for (const Tensor& source : cost.sources) bytes += itemsize(source.dtype());
+  return target == Target::gpu && !cost.slow && cost.operations <= kMostRepeated &&
+         2 * bytes <= 3 * itemsize(dtype);
+}
 
 bool is_transparent(const Node& node) { return is_view(node.op) && !merges_axes(node); }
 
@@ -63,7 +92,7 @@ bool merges_axes(const Node& reshape) {
                      [](const Size& size) { return size != 1; });
 }
 
-TensorSet choose_stored(const Graph& graph) {
+TensorSet choose_stored(const Graph& graph, Target target) {
   const std::vector<NodePtr> order = topological_order(graph);
   TensorMap<Use> uses;
   for (const Tensor& output : graph.outputs) ++uses[output].count;
@@ -89,37 +118,38 @@ TensorSet choose_stored(const Graph& graph) {
     Cost& cost = costs[{*node, 0}];
     if (is_column(*node) && uses[{*node, 0}].broadcast) {
       stored.insert({*node, 0});
-      cost.loads = 1;
+      cost = cost_of_loading(output_of(node));
       continue;
     }
     if (is_transparent(*node)) {
       cost = costs[node->inputs[0]];
       // What is broadcast stays in the cache.
-      if (node->op == Op::broadcast) cost.loads = 0;
+      if (node->op == Op::broadcast) {
+        cost.loads = 0;
+        cost.sources.clear();
+      }
       continue;
     }
     if (node->op != Op::map && node->op != Op::gather) {
-      cost.loads = node->op == Op::iota || node->op == Op::size || node->op == Op::constant ? 0 : 1;
+      if (node->op != Op::iota && node->op != Op::size && node->op != Op::constant)
+        cost = cost_of_loading(output_of(node));
       continue;
     }
     cost = {1, 0, node->op == Op::gather || node->attributes.scalar->costly,
             node->attributes.scalar == &kMultiply};
-    for (const Tensor& input : node->inputs) {
-      const Cost& more = index_of(input) == 0 ? costs[input] : Cost{0, 1};
-      cost = {cost.operations + more.operations, cost.loads + more.loads,
-              cost.costly || more.costly, cost.multiplies || more.multiplies};
-    }
+    cost.slow = cost.costly && (node->op == Op::gather || node->types[0].dtype != float32);
+    for (const Tensor& input : node->inputs)
+      cost.add(index_of(input) == 0 ? costs[input] : cost_of_loading(input));
     const Use& use = uses[{*node, 0}];
     // A value that is compared with its own maximum must be one value, and fused multiply-adds may
     // round differently wherever it is computed again.
-    const bool cheap = !cost.costly && !(use.compared && cost.multiplies) &&
-                       cost.operations <= (cost.loads == 0 ? 8 : 2) && cost.loads <= 1 &&
-                       !node->types[0].shape.empty();
+    const bool cheap = is_cheap(cost, node->types[0].dtype, target) &&
+                       !(use.compared && cost.multiplies) && !node->types[0].shape.empty();
     const bool is_index = cheap && cost.loads == 0 && !is_floating(node->types[0].dtype);
     if ((use.repeated && !is_index) || (use.count > 1 && !cheap) ||
         cost.operations > kLargestInlined) {
       stored.insert({*node, 0});
-      cost = {0, 1};
+      cost = cost_of_loading(output_of(node));
     }
   }
   return stored;

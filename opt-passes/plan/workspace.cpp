@@ -128,6 +128,9 @@ bool can_overwrite(const Plan& plan, const Step& step, BufferId target, BufferId
     for (const Statement& statement : stages[stage].statements) {
       if (statement.buffer != target) continue;
       if (writer != nullptr || statement.kind != Statement::Kind::assign) return false;
+      // Each thread of a GPU's team reads a row's single values for itself, at its own time.
+      if (plan.target == Target::gpu && std::ssize(statement.domain) == step.kernel.depth)
+        return false;
       writer = &statement;
       written_in = stage;
     }

@@ -29,6 +29,12 @@ std::string device_name(int device) {
   return device == kHostMemory ? "cpu" : fmt::format("cuda:{}", device);
 }
 
+bool is_usable_on(int device, const ArrayView& view) {
+  constexpr std::uintptr_t kPackBytes = 16;
+  return view.device == device &&
+         (device == kHostMemory || reinterpret_cast<std::uintptr_t>(view.data) % kPackBytes == 0);
+}
+
 Array empty_on(int device, DType dtype, std::span<const std::int64_t> shape) {
   if (device == kHostMemory) return Array::empty(dtype, {shape.begin(), shape.end()});
   const auto memory = Device::get(device).allocate(element_count(shape) * itemsize(dtype));

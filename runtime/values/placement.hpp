@@ -12,6 +12,8 @@ namespace croton::runtime {
 int parse_device(std::string_view name);
 std::string device_name(int device);
 
+/// Whether code on `device` can use the elements where they are. A GPU's needs them aligned to 16.
+bool is_usable_on(int device, const ArrayView& view);
 Array empty_on(int device, DType dtype, std::span<const std::int64_t> shape);
 /// A copy on `device`, with elements of type `dtype`.
 Array copy_to(int device, DType dtype, const ArrayView& from);

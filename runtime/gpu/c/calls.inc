@@ -29,12 +29,13 @@ typedef struct {
   int64_t size, count, length, padding, stride, dilation;
 } ct_lib_axis;
 
-/* A convolution or pooling of dense tensors, laid out as [batch, channels, 2 or 3 axes]. */
+/* A convolution or pooling of dense tensors, laid out as [batch, channels, 2 or 3 axes]. With
+   `channels_last`, the second axis of every tensor, the filter's too, comes last in memory. */
 typedef struct {
   int64_t kind, type, rank;
   int64_t batch, channels, filters, groups;
   ct_lib_axis axes[3];
-  int64_t tf32, deterministic, choice;
+  int64_t tf32, channels_last, deterministic, choice;
   int64_t workspace_limit; /* In bytes, or -1. */
   /* cuDNN's numbers, best first. Pooling has its mode here. */
   int64_t algorithm_count, algorithms[CT_LIB_MOST_ALGORITHMS];

@@ -129,21 +129,25 @@ static int ct_lib_cudnn_takes(const ct_lib_windows *call) {
 }
 
 /* Fills in dense strides. Gives 0 if there are too many elements to count in int. */
-static int ct_lib_dense_strides(const int *sizes, int count, int *strides) {
+static int ct_lib_dense_strides(const ct_lib_windows *call, const int *sizes, int *strides) {
+  const int last = 1 + (int)call->rank;
   int64_t elements = 1;
-  while (count-- > 0) {
-    strides[count] = (int)elements;
-    elements *= sizes[count];
+  int place;
+  for (place = last; place >= 0; --place) {
+    const int axis = !call->channels_last || place == 0 ? place : (place == last ? 1 : place + 1);
+    strides[axis] = (int)elements;
+    elements *= sizes[axis];
     if (elements > INT32_MAX) return 0;
   }
   return 1;
 }
 
-static int ct_lib_set_tensor(ct_libraries *libraries, cudnnTensorDescriptor_t tensor,
-                             cudnnDataType_t type, const int *sizes, int count) {
+static int ct_lib_set_tensor(ct_libraries *libraries, const ct_lib_windows *call,
+                             cudnnTensorDescriptor_t tensor, const int *sizes) {
   int strides[5];
-  if (!ct_lib_dense_strides(sizes, count, strides)) return CT_DECLINED;
-  return CT_LIB_CUDNN(cudnnSetTensorNdDescriptor, tensor, type, count, sizes, strides);
+  if (!ct_lib_dense_strides(call, sizes, strides)) return CT_DECLINED;
+  return CT_LIB_CUDNN(cudnnSetTensorNdDescriptor, tensor, ct_lib_cudnn_type(call->type),
+                      2 + (int)call->rank, sizes, strides);
 }
 
 /* Declines unless cuDNN agrees about the output's shape. */
@@ -163,8 +167,8 @@ static int ct_lib_describe(ct_libraries *libraries, const ct_lib_job *job) {
     stride[i] = (int)call->axes[i].stride;
     dilation[i] = (int)call->axes[i].dilation;
   }
-  CT_LIB_REQUIRE(ct_lib_set_tensor(libraries, job->input, type, input, 2 + rank));
-  CT_LIB_REQUIRE(ct_lib_set_tensor(libraries, job->output, type, output, 2 + rank));
+  CT_LIB_REQUIRE(ct_lib_set_tensor(libraries, call, job->input, input));
+  CT_LIB_REQUIRE(ct_lib_set_tensor(libraries, call, job->output, output));
   if (call->kind == CT_LIB_POOLING) {
     CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnSetPoolingNdDescriptor, job->pooling,
                                 (cudnnPoolingMode_t)call->algorithms[0], CUDNN_PROPAGATE_NAN, rank,
@@ -172,8 +176,9 @@ static int ct_lib_describe(ct_libraries *libraries, const ct_lib_job *job) {
     CT_LIB_REQUIRE(
         CT_LIB_CUDNN(cudnnGetPoolingNdForwardOutputDim, job->pooling, job->input, 2 + rank, found));
   } else {
-    if (!ct_lib_dense_strides(filter, 2 + rank, found)) return CT_DECLINED;
-    CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnSetFilterNdDescriptor, job->filter, type, CUDNN_TENSOR_NCHW,
+    if (!ct_lib_dense_strides(call, filter, found)) return CT_DECLINED;
+    CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnSetFilterNdDescriptor, job->filter, type,
+                                call->channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW,
                                 2 + rank, filter));
     CT_LIB_REQUIRE(CT_LIB_CUDNN(cudnnSetConvolutionNdDescriptor, job->convolution, rank, padding,
                                 stride, dilation, CUDNN_CROSS_CORRELATION,

@@ -179,15 +179,16 @@ int cudnnDestroyConvolutionDescriptor(Windows* windows) { return destroy(windows
 int cudnnDestroyPoolingDescriptor(Windows* windows) { return destroy(windows); }
 
 int cudnnSetFilterNdDescriptor(Tensor* filter, int type, int format, int rank, const int* sizes) {
-  *filter = {dtype_numbered(type), {sizes, sizes + rank}};
-  return format == 0 && rank >= 4 && std::ranges::min(filter->shape) > 0 ? kSuccess : kBadParameter;
+  *filter = {dtype_numbered(type), {sizes, sizes + rank}, format == 1};
+  return format <= 1 && rank >= 4 && std::ranges::min(filter->shape) > 0 ? kSuccess : kBadParameter;
 }
 
 int cudnnSetTensorNdDescriptor(Tensor* tensor, int type, int rank, const int* sizes,
                                const int* strides) {
   if (const int status = cudnnSetFilterNdDescriptor(tensor, type, 0, rank, sizes)) return status;
-  return runtime::dense_strides(tensor->shape) == Extents(strides, strides + rank) ? kSuccess
-                                                                                   : kNotSupported;
+  const Extents given(strides, strides + rank);
+  tensor->channels_last = tensor->strides() != given;
+  return tensor->strides() == given ? kSuccess : kNotSupported;
 }
 
 int cudnnSetConvolutionNdDescriptor(Windows* windows, int rank, const int* padding,

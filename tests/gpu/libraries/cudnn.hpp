@@ -13,8 +13,11 @@ using runtime::Extents;
 struct TensorDescriptor {
   DType dtype = float32;
   Extents shape;
+  bool channels_last = false;
 
   std::int64_t elements() const { return runtime::element_count(shape); }
+  /// By the axes of `shape`.
+  Extents strides() const;
 };
 
 /// A convolution or a pooling.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -40,9 +41,22 @@ std::int64_t channel_size(const TensorDescriptor& tensor) {
   return runtime::element_count(spatial(tensor.shape));
 }
 
-void write_values(const void* to, DType dtype, const std::vector<double>& values) {
-  void* host = on_host(to, values.size() * itemsize(dtype));
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) write_value(host, dtype, i, values[i]);
+/// The arithmetic sees every tensor with its channels first.
+std::vector<double> read_tensor(const void* from, const TensorDescriptor& tensor) {
+  const std::vector<double> stored = read_values(from, tensor.dtype, tensor.elements());
+  const Extents strides = tensor.strides();
+  std::vector<double> values;
+  for (Odometer at(tensor.shape); !at.done(); at.advance())
+    values.push_back(stored[at.offset(strides)]);
+  return values;
+}
+
+void write_tensor(const void* to, const TensorDescriptor& tensor,
+                  const std::vector<double>& values) {
+  void* host = on_host(to, values.size() * itemsize(tensor.dtype));
+  const Extents strides = tensor.strides();
+  for (Odometer at(tensor.shape); !at.done(); at.advance())
+    write_value(host, tensor.dtype, at.offset(strides), values[at.position()]);
 }
 
 double lowest_finite(DType dtype) {
@@ -54,6 +68,15 @@ double lowest_finite(DType dtype) {
 
 }  // namespace
 
+Extents TensorDescriptor::strides() const {
+  if (!channels_last) return runtime::dense_strides(shape);
+  Extents stored = shape;
+  std::rotate(stored.begin() + 1, stored.begin() + 2, stored.end());
+  Extents strides = runtime::dense_strides(stored);
+  std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
+  return strides;
+}
+
 Extents WindowDescriptor::slid(Extents input, const Extents& lengths) const {
   for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
     const std::int64_t span = (lengths[axis] - 1) * dilation[axis] + 1;
@@ -64,8 +87,7 @@ Extents WindowDescriptor::slid(Extents input, const Extents& lengths) const {
 
 void Convolution::compute(const void* x_data, const void* w_data, const void* y_data) const {
   const auto values = [&](Direction giver, const TensorDescriptor& tensor, const void* data) {
-    return direction == giver ? std::vector<double>(tensor.elements())
-                              : read_values(data, tensor.dtype, tensor.elements());
+    return direction == giver ? std::vector<double>(tensor.elements()) : read_tensor(data, tensor);
   };
   std::vector<double> xs = values(Direction::data, x, x_data);
   std::vector<double> ws = values(Direction::filter, w, w_data);
@@ -86,15 +108,15 @@ void Convolution::compute(const void* x_data, const void* w_data, const void* y_
       }
     }
   }
-  if (direction == Direction::forward) write_values(y_data, y.dtype, ys);
-  if (direction == Direction::filter) write_values(w_data, w.dtype, ws);
-  if (direction == Direction::data) write_values(x_data, x.dtype, xs);
+  if (direction == Direction::forward) write_tensor(y_data, y, ys);
+  if (direction == Direction::filter) write_tensor(w_data, w, ws);
+  if (direction == Direction::data) write_tensor(x_data, x, xs);
 }
 
 void pool(const WindowDescriptor& windows, const TensorDescriptor& x, const void* x_data,
           const TensorDescriptor& y, void* y_data) {
   enum Mode : std::uint8_t { kMax, kMeanWithPadding, kMeanWithoutPadding };
-  const std::vector<double> xs = read_values(x_data, x.dtype, x.elements());
+  const std::vector<double> xs = read_tensor(x_data, x);
   // Users report that cuDNN's maximum starts here, and not at minus infinity.
   std::vector<double> ys(y.elements(), windows.mode == kMax ? lowest_finite(y.dtype) : 0);
   const std::vector<Tap> taps =
@@ -115,7 +137,7 @@ void pool(const WindowDescriptor& windows, const TensorDescriptor& x, const void
     }
     for (std::size_t i = 0; windows.mode != kMax && i < divisors.size(); ++i) out[i] /= divisors[i];
   }
-  write_values(y_data, y.dtype, ys);
+  write_tensor(y_data, y, ys);
 }
 
 }  // namespace croton::stand_in

@@ -1,0 +1,125 @@
+// Computes elementwise work in the order in which its operands lie, so that no kernel transposes.
+//
+//   before:  relu(permute(nhwc) + bias)      the kernel reads NHWC and writes NCHW
+//   after:   permute(relu(nhwc + bias'))     the next convolution's permutation cancels this one
+//
+// Only the last axis decides whether a GPU's accesses coalesce, so a layout is just the one axis
+// that is moved there.
+
+#include "gpu/select_library_calls.hpp"
+#include "ir/build.hpp"
+#include "passes.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+
+namespace {
+
+struct Layout {
+  /// Where the tensor's memory is contiguous, or -1 if it has none of its own size.
+  int axis = -1;
+  /// Whether a library keeps its activations so. Then all that lies between two calls follows.
+  bool is_imposed = false;
+};
+
+int last_long_axis(const Shape& shape) {
+  int axis = static_cast<int>(shape.size()) - 1;
+  while (axis >= 0 && shape[axis] == 1) --axis;
+  return axis;
+}
+
+/// The order of axes with `axis` last.
+std::vector<int> order_for(int axis, int rank) { return joined(other_axes({axis}, rank), {axis}); }
+
+class LayoutFollower {
+ public:
+  Tensors visit(const NodePtr& node, const Node& original) {
+    if (node->types.size() != 1) return {};
+    const Shape& shape = node->types[0].shape;
+    Layout& layout = layouts_[{original, 0}] = {last_long_axis(shape)};
+    if (is_view(node->op)) layout = through_view(original);
+    if (node->op == Op::iota) layout = {};
+    if (node->op == Op::reduce) return reduce_in_order(*node, layout_of(original.inputs[0]));
+    if (node->op != Op::map && node->op != Op::insert && node->op != Op::concatenate) return {};
+
+    Layout chosen = common_layout(original);
+    if (chosen.axis < 0 && node->op == Op::map) layout = chosen;
+    const bool follows = chosen.axis >= 0 && chosen.axis < last_long_axis(shape) &&
+                         shape[chosen.axis] != 1 && (chosen.is_imposed || node->op == Op::map);
+    if (!follows) return {};
+    layout = chosen;
+    return {in_order(*node, order_for(chosen.axis, static_cast<int>(shape.size())))};
+  }
+
+ private:
+  Layout layout_of(const Tensor& x) const {
+    const auto found = layouts_.find(x);
+    return found != layouts_.end() ? found->second : Layout{last_long_axis(x.shape())};
+  }
+
+  Layout through_view(const Node& view) const {
+    const Tensor& input = view.inputs[0];
+    const Shape& shape = view.types[0].shape;
+    const Layout below = layout_of(input);
+    if (below.axis < 0 || view.op == Op::broadcast) return {};
+    if (view.op == Op::slice && shape[below.axis] != 1) return below;
+    if (view.op != Op::permute) return {last_long_axis(shape)};
+    return {inverse_order(view.attributes.axes)[below.axis],
+            below.is_imposed || mixed_channel_axis(node_of(input)) == input.ndim() - 1};
+  }
+
+  /// An imposed layout, or else the one that all operands agree on, or else the plain one.
+  Layout common_layout(const Node& node) const {
+    Layout common;
+    for (const Tensor& input : node.inputs) {
+      const Layout layout = layout_of(input);
+      if (layout.is_imposed) return layout;
+      if (layout.axis < 0 || layout.axis == common.axis) continue;
+      common.axis = common.axis < 0 ? layout.axis : last_long_axis(node.types[0].shape);
+    }
+    return common;
+  }
+
+  static Tensor in_order(const Node& node, const std::vector<int>& order) {
+    Tensors inputs;
+    for (const Tensor& input : node.inputs) inputs.push_back(permute(input, order));
+    Attributes attributes = node.attributes;
+    if (node.op == Op::concatenate) attributes.axes = positions_in(order, attributes.axes);
+    if (node.op == Op::insert) {
+      attributes.sizes = picked(attributes.sizes, order);
+      attributes.integers = picked(attributes.integers, order);
+    }
+    const Type type{node.types[0].dtype, picked(node.types[0].shape, order)};
+    return permute(output_of(new_node(*node.primitive, inputs, std::move(attributes), {type})),
+                   inverse_order(order));
+  }
+
+  /// Its loops then match those of the maps beside it, with which it can fuse.
+  static Tensors reduce_in_order(const Node& node, const Layout& layout) {
+    const Tensor& input = node.inputs[0];
+    if (layout.axis < 0 || layout.axis >= last_long_axis(input.shape())) return {};
+    const std::vector<int> order = order_for(layout.axis, input.ndim());
+    std::vector<int> axes = positions_in(order, node.attributes.axes);
+    std::ranges::sort(axes);
+    const std::vector<int> kept = picked(order, other_axes(axes, input.ndim()));
+    return {permute(reduce(*node.attributes.scalar, permute(input, order), axes),
+                    positions_in(kept, other_axes(node.attributes.axes, input.ndim())))};
+  }
+
+  /// By the tensors of the original graph.
+  TensorMap<Layout> layouts_;
+};
+
+}  // namespace
+
+Graph follow_layouts(const Graph& graph) {
+  return apply_deeply(graph, [](const Graph& body) {
+    LayoutFollower follower;
+    return rewrite(body, [&](const NodePtr& node, const NodePtr& original) {
+      return follower.visit(node, *original);
+    });
+  });
+}
+
+}  // namespace croton::passes
