@@ -1,6 +1,7 @@
 passes_sources = files(
   'algebra/fold.cpp',
   'algebra/inserts.cpp',
+  'algebra/keep_cancellations.cpp',
   'algebra/local.cpp',
   'algebra/lower_products.cpp',
   'algebra/merge.cpp',

@@ -12,6 +12,8 @@ using ir::Graph;
 Graph merge_duplicates(const Graph& graph);
 /// Folds constants, applies the algebraic rules, and tidies views.
 Graph simplify(const Graph& graph);
+/// Guards differences of products, and products along axes, against the back ends' reordering.
+Graph keep_cancellations(const Graph& graph);
 /// Drops the results, carries and inputs of loops and branches that nothing needs.
 Graph prune_bodies(const Graph& graph);
 /// Moves work out of loops: what is invariant, and products that can serve all steps at once.

@@ -23,8 +23,30 @@ const volatile int *stop;
 void (*print)(const void *context, int node, const int64_t *shape, const void *values);
 void (*mark)(void *context, int kernel);
 void *context;
+int (*should_stop)(void);
 } ct_watch;
 )";
+
+/// About a millisecond's worth.
+constexpr double kLongWork = 1 << 21;
+
+/// Sizes whose product is roughly the number of a step's operations.
+Shape work_of(const Step& step) {
+  if (step.is_kernel()) {
+    return std::ranges::max(step.kernel.stages, {},
+                            [](const Stage& stage) { return stage.domain.size(); })
+        .domain;
+  }
+  const ir::Node& node = *step.node;
+  if (node.op == Op::routine) return ir::joined(node.inputs[0].shape(), {32});
+  if (node.op != Op::contract) return {};
+  const auto [a, b, result] = ir::labels_of(node);
+  Shape work = node.inputs[0].shape();
+  for (std::size_t axis = 0; axis < b.size(); ++axis) {
+    if (!ir::contains(a, b[axis])) work.push_back(node.inputs[1].shape()[axis]);
+  }
+  return work;
+}
 
 constexpr const char* kEntryPoints = R"(
 static void ct_sizes(const int64_t *sizes, int64_t *n) {{
@@ -154,7 +176,10 @@ std::string ProgramWriter::write_step(const Step& step, bool in_loop) {
   // A loop of tiny steps is marked as a whole, since the marks would take longer than they do.
   const bool is_whole =
       step.bodies.empty() || runs_in_one_thread(step) || step.node->op == Op::library;
-  if (!extras_.marks || !is_whole) return write_unmarked(step, in_loop);
+  if (!extras_.marks || !is_whole) {
+    const std::string stop = write_stop(step);
+    return stop + write_unmarked(step, in_loop);
+  }
   outline_.marked.push_back(summary_of(plan_, step));
   const std::string mark =
       fmt::format("watch->mark(watch->context, {});\n", outline_.marked.size() - 1);
@@ -162,6 +187,29 @@ std::string ProgramWriter::write_step(const Step& step, bool in_loop) {
   const std::string text = write_unmarked(step, in_loop);
   extras_.marks = true;
   return mark + text;
+}
+
+// A call may give up before a long kernel, and after the last before it begins to update shared
+// values. The first question also sets the watch up. A GPU's host only queues its kernels.
+std::string ProgramWriter::write_stop(const Step& step) {
+  if (!extras_.stops || plan_.target == Target::gpu || has_changed_state_) return "";
+  has_changed_state_ = std::ranges::any_of(
+      step.writes, [&](BufferId id) { return plan_.resolve(id) < plan_.first_output; });
+  double known = 1;
+  std::string unknown;
+  for (const Size& size : work_of(step)) {
+    if (size.is_static()) known *= static_cast<double>(size.value());
+    if (!size.is_static()) unknown += " * " + unit_.size(size);
+  }
+  std::string is_long = known >= kLongWork ? "1" : "";
+  if (!unknown.empty()) is_long = fmt::format("{:.1f}{} >= {:.1f}", known, unknown, kLongWork);
+  if (!is_long.empty())
+    was_long_ = has_changed_state_ && !was_long_.empty()
+                    ? fmt::format("({} || {})", was_long_, is_long)
+                    : is_long;
+  if (is_long.empty() && (!has_changed_state_ || was_long_.empty())) return "";
+  return fmt::format("if ({} && watch->should_stop()) return {};\n", was_long_,
+                     static_cast<int>(ErrorCode::interrupted));
 }
 
 std::string ProgramWriter::write_print(const Step& step) {

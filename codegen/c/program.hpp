@@ -13,7 +13,7 @@ enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3, interr
 struct Extras {
   /// Each kernel names the user's lines.
   bool comments = false;
-  /// Loops look at the watch's `stop`.
+  /// Loops and long kernels ask the watch whether to stop.
   bool stops = false;
   /// Each kernel begins by calling the watch's `mark`.
   bool marks = false;
@@ -78,6 +78,7 @@ class ProgramWriter {
 
  private:
   std::string write_unmarked(const passes::Step& step, bool in_loop);
+  std::string write_stop(const passes::Step& step);
   std::string write_print(const passes::Step& step);
   std::string write_loop_or_branch(const passes::Step& step, bool in_loop,
                                    const std::string& counter, const std::string& rows);
@@ -89,6 +90,9 @@ class ProgramWriter {
   std::unordered_map<std::string, std::string> functions_;
   std::set<std::string> scratch_needs_;
   int loops_ = 0;
+  bool has_changed_state_ = false;
+  /// The test of whether the last kernel was a long one, or empty.
+  std::string was_long_;
 };
 
 }  // namespace croton::codegen

@@ -220,6 +220,11 @@ Value ValueWriter::write_outlined(const ir::ScalarOp& op, const std::vector<std:
 Value ValueWriter::write_cast(const Value& operand, DType from, DType to) {
   if (to == bool_) return truth_of(operand);
   const Value result{.dtype = to, .level = operand.level, .is_vector = operand.is_vector};
+  if (from == float64 && runtime::is_half(to)) {
+    const Value odd =
+        define(operand, call("round_to_odd", from, operand.is_vector, {operand.name}));
+    return write_cast(write_cast(odd, from, float32), float32, to);
+  }
   if (from != bool_)
     return define(
         result,

@@ -72,8 +72,11 @@ runtime::Watch Compiled::watch_for(Context& context) const {
   const auto mark = [](void* self, int kernel) {
     static_cast<Context*>(self)->audience.mark(kernel);
   };
+  const auto should_stop = [] {
+    return static_cast<int>(runtime::watch_for_interrupt() != nullptr && runtime::is_interrupted());
+  };
   return {stop != nullptr ? stop : &kNever, context.audience.sees_prints ? +print : nullptr, mark,
-          &context};
+          &context, should_stop};
 }
 
 void Compiled::raise(int code, const Failure& failure) const {

@@ -25,7 +25,8 @@ constexpr Pass kPipeline[] = {
      passes::merge_duplicates},  // While a scan and its gradient's copy still match.
     {"prune-bodies", passes::prune_bodies},
     {"simplify", passes::simplify},
-    {"hoist-from-loops", passes::hoist_from_loops},  // While products are still contractions.
+    {"keep-cancellations", passes::keep_cancellations},  // Once squares are products.
+    {"hoist-from-loops", passes::hoist_from_loops},      // While products are still contractions.
     {"prune-bodies", passes::prune_bodies},
     {"scalarize", passes::scalarize},  // While derivatives' zeros are still known as such.
     {"lower-products", passes::lower_products},

@@ -60,6 +60,22 @@ Tensors batch_checkpoint(const Batch& batch) {
 
 }  // namespace
 
+Tensors tensors_inside(const Node& node) {
+  if (node.primitive != &kCheckpoint) return {};
+  NodeSet outside;
+  for (const Tensor& source : part(node.inputs, node.types.size()))
+    outside.insert(&node_of(source));
+  const auto is_outside = [&](const Node& other) {
+    return other.inputs.empty() || outside.contains(&other);
+  };
+  Tensors inside;
+  for (const NodePtr& other :
+       topological_order(part(node.inputs, 0, node.types.size()), is_outside)) {
+    if (!is_outside(*other)) inside = joined(std::move(inside), outputs_of(other));
+  }
+  return inside;
+}
+
 const Primitive kCheckpoint{.name = "checkpoint",
                             .op = Op::custom,
                             .reverse = reverse_checkpoint,

@@ -12,4 +12,7 @@ extern const Primitive kCheckpoint;
 /// merged with the original. It lasts until the order of the steps is settled.
 extern const Primitive kDelay;
 
+/// For a checkpoint, the tensors that its derivative computes again. Otherwise none.
+Tensors tensors_inside(const Node& node);
+
 }  // namespace croton::ir

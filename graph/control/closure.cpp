@@ -26,8 +26,7 @@ Closure close_bodies(const Tensors& parameters, const std::vector<Tensors>& outp
     const auto is_own = [&](const NodePtr& node) { return own.contains({*node, 0}); };
     if (op_of(tensor) == Op::update &&
         std::ranges::any_of(nodes_since(first_serial, {tensor}), is_own)) {
-      fail<Error>(
-          "a shared value cannot be updated from inside a loop: carry the new value instead");
+      fail<Error>("a derivative's rule cannot update a shared value");
     }
     closure.captured.push_back(with_weakness(tensor, false));
     inputs.push_back(placeholder(type_of(tensor)));

@@ -1,6 +1,7 @@
 // A choice between two bodies, of which only one runs.
 
 #include "control/control.hpp"
+#include "control/updates.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
@@ -60,11 +61,21 @@ const Primitive kCond{"cond", Op::cond, evaluate_cond, reverse_cond, batch_cond}
 
 Tensors cond_nodes(const Tensor& test, const std::function<std::vector<Tensors>()>& branches) {
   const std::uint64_t first_serial = next_serial();
-  const std::vector<Tensors> outputs = branches();
+  std::vector<Tensors> outputs = branches();
   require_fixed_shapes(outputs[0], first_serial);
+  const std::size_t count = outputs[0].size();
+  const Tensors targets = Updates(joined(outputs[0], outputs[1]), first_serial).targets;
+  for (Tensors& branch : outputs) {
+    if (targets.empty()) break;
+    const Updates own(branch, first_serial);
+    Images state;
+    state.set(own.targets, own.values);
+    branch = own.taken_out_of(joined(branch, state(targets)));
+  }
   Closure closure = close_bodies({}, outputs, first_serial, true);
-  return make_nodes(kCond, joined({test}, closure.captured), {.bodies = std::move(closure.bodies)},
-                    types_of(outputs[0]));
+  const Tensors results = make_nodes(kCond, joined({test}, closure.captured),
+                                     {.bodies = std::move(closure.bodies)}, types_of(outputs[0]));
+  return updating(part(results, 0, count), targets, part(results, count));
 }
 
 }  // namespace croton::ir

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "control/control.hpp"
+#include "control/updates.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
@@ -107,9 +108,14 @@ Tensors scan_nodes(const TensorFunction& step, const Tensors& init, const Tensor
   const Tensors outputs =
       salted(step(part(parameters, 0, parameters.size() - 1)), first_serial, parameters.back());
   require_fixed_shapes(outputs, first_serial);
-  Closure closure = close_bodies(parameters, {outputs}, first_serial, false);
-  const Loop loop{static_cast<int>(init.size()), static_cast<int>(xs.size()) + 1, reverse, length};
-  return scan_node(loop, std::move(closure.bodies[0]), joined(inputs, closure.captured));
+  const CarriedState state(outputs, first_serial);
+  Closure closure = close_bodies(joined(state.parameters, parameters),
+                                 {joined(state.values, state.outputs)}, first_serial, false);
+  const Loop loop{static_cast<int>(state.targets.size() + init.size()),
+                  static_cast<int>(xs.size()) + 1, reverse, length};
+  const Tensors results = scan_node(loop, std::move(closure.bodies[0]),
+                                    joined(joined(state.targets, inputs), closure.captured));
+  return updating(part(results, state.targets.size()), state.targets, results);
 }
 
 std::vector<bool> spread_to_carries(const Graph& body, int carries, std::vector<bool> flags) {

@@ -1,5 +1,7 @@
 // The derivative of a scan: a forward scan that saves what is costly, then one in the other order.
 
+#include <utility>
+
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
@@ -23,11 +25,13 @@ ReversedStep reverse_step(const Reverse& reverse, const Graph& body, int carries
   std::erase_if(wanted, [&](int i) { return !varies[i] || !is_floating(body.inputs[i].dtype()); });
   ReversedStep step{Cotangents(body.outputs.size()), Cotangents(body.inputs.size())};
   for (std::size_t i = 0; i < body.outputs.size(); ++i) {
-    if (reverse.cotangents[i].defined())
-      step.seeds[i] = {placeholder(type_of(body.outputs[i])), reverse.zeros};
+    const Type type =
+        std::cmp_less(i, carries) ? sum_type(body.outputs[i]) : type_of(body.outputs[i]);
+    if (reverse.cotangents[i].defined()) step.seeds[i] = {placeholder(type), reverse.zeros};
   }
   for (bool changed = true; changed;) {
-    const Cotangents found = pull_back(body.outputs, step.seeds, picked(body.inputs, wanted));
+    const Cotangents found =
+        pull_back_unrounded(body.outputs, step.seeds, picked(body.inputs, wanted));
     for (std::size_t k = 0; k < wanted.size(); ++k) step.results[wanted[k]] = found[k];
     changed = false;
     for (const int i : axis_range(carries)) {
@@ -37,7 +41,7 @@ ReversedStep reverse_step(const Reverse& reverse, const Graph& body, int carries
       const bool both = reverse.cotangents[i].defined() && result.value.defined();
       const Zeros zeros = std::max({seed.zeros, result.zeros, both ? Zeros::none : Zeros::unused});
       if (seed.value.defined() ? zeros == seed.zeros : !result.value.defined()) continue;
-      seed = {placeholder(type_of(body.outputs[i])), zeros};
+      seed = {placeholder(sum_type(body.outputs[i])), zeros};
       changed = true;
     }
   }
@@ -84,20 +88,25 @@ Tensors reverse_scan(Reverse& reverse) {
   const std::vector<int> summed =
       defined_among(step.results, loop.first_captured(), body.inputs.size());
 
-  // The backward loop carries the carries' cotangents and the captured values' running sums.
+  // The backward loop carries the carries' cotangents and the captured values' running sums, those
+  // of halves in float32.
   Graph backward;
   Tensors init;
   for (const int i : carried) {
     backward.inputs.push_back(step.seeds[i].value);
-    backward.outputs.push_back(or_zeros(step.results[i].value, node.types[i]));
-    init.push_back(reverse.cotangent(i));
+    const DType dtype = backward.inputs.back().dtype();
+    backward.outputs.push_back(cast(or_zeros(step.results[i].value, node.types[i]), dtype));
+    init.push_back(cast(reverse.cotangent(i), dtype));
   }
   for (const int i : summed) {
-    backward.inputs.push_back(placeholder(type_of(body.inputs[i])));
-    backward.outputs.push_back(map(kAdd, {backward.inputs.back(), step.results[i].value}));
-    init.push_back(zeros_of(type_of(body.inputs[i])));
+    const Type type = sum_type(body.inputs[i]);
+    backward.inputs.push_back(placeholder(type));
+    backward.outputs.push_back(
+        map(kAdd, {backward.inputs.back(), cast(step.results[i].value, type.dtype)}));
+    init.push_back(zeros_of(type));
   }
-  for (const int i : sliced) backward.outputs.push_back(step.results[i].value);
+  for (const int i : sliced)
+    backward.outputs.push_back(cast(step.results[i].value, body.inputs[i].dtype()));
   if (backward.outputs.empty()) return {};
 
   const Tensors saved =
@@ -125,7 +134,7 @@ Tensors reverse_scan(Reverse& reverse) {
   Tensors cotangents(node.inputs.size());
   const std::vector<int> targets = joined(joined(carried, summed), sliced);
   for (std::size_t k = 0; k < targets.size(); ++k) {
-    cotangents[targets[k]] = results[k];
+    cotangents[targets[k]] = cast(results[k], node.inputs[targets[k]].dtype());
     reverse.raise_zeros(step.results[targets[k]].zeros);
   }
   return cotangents;

@@ -1,6 +1,7 @@
 // A loop that runs while a test holds. Its first carry counts the steps.
 
 #include "control/control.hpp"
+#include "control/updates.hpp"
 #include "croton/operators.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ir/coerce.hpp"
@@ -51,7 +52,7 @@ Tensors reverse_while(Reverse& reverse) {
     if (!wanted[i]) continue;
     active.push_back(i);
     init.push_back(i < static_cast<int>(carries) ? reverse.cotangent(i)
-                                                 : zeros_of(type_of(node.inputs[i])));
+                                                 : zeros_of(sum_type(node.inputs[i])));
   }
 
   const auto reverse_block = [&](const Tensors& own) {
@@ -74,14 +75,17 @@ Tensors reverse_while(Reverse& reverse) {
     Tensors next{start};
     for (std::size_t k = 0; k < active.size(); ++k) {
       const Tensor cotangent = or_zeros(found[active[k]], type_of(own[k + 2]));
-      next.push_back(active[k] < static_cast<int>(carries) ? cotangent : own[k + 2] + cotangent);
+      next.push_back(active[k] < static_cast<int>(carries)
+                         ? cotangent
+                         : own[k + 2] + cast(cotangent, own[k + 2].dtype()));
     }
     return next;
   };
   const Tensors results =
       while_nodes([](const Tensors& in) { return Tensors{in[1] > 0}; }, reverse_block, init);
   Tensors cotangents(node.inputs.size());
-  for (std::size_t k = 0; k < active.size(); ++k) cotangents[active[k]] = results[k + 2];
+  for (std::size_t k = 0; k < active.size(); ++k)
+    cotangents[active[k]] = cast(results[k + 2], node.inputs[active[k]].dtype());
   reverse.raise_zeros(Zeros::masked);
   return cotangents;
 }
@@ -97,9 +101,17 @@ Tensors while_nodes(const TensorFunction& test, const TensorFunction& step, cons
   const Tensor& count = parameters[0];
   const Tensors go_on = salted(test(parameters), first_serial, count);
   const Tensors next = salted(joined({count + 1}, step(parameters)), first_serial, count);
-  Closure closure = close_bodies(parameters, {go_on, next}, first_serial, false);
-  return make_nodes(kWhileLoop, joined(inputs, closure.captured),
-                    {.bodies = std::move(closure.bodies)}, types_of(inputs));
+  if (!Updates(go_on, first_serial).targets.empty())
+    fail<Error>("a loop's test cannot update a shared value: do that in its step");
+  // The test reads the state as the steps leave it.
+  const CarriedState state(joined(go_on, next), first_serial);
+  Closure closure = close_bodies(joined(parameters, state.parameters),
+                                 {{state.outputs[0]}, joined(part(state.outputs, 1), state.values)},
+                                 first_serial, false);
+  const Tensors carries = joined(inputs, state.targets);
+  const Tensors results = make_nodes(kWhileLoop, joined(carries, closure.captured),
+                                     {.bodies = std::move(closure.bodies)}, types_of(carries));
+  return updating(part(results, 0, inputs.size()), state.targets, part(results, inputs.size()));
 }
 
 }  // namespace croton::ir

@@ -1,6 +1,7 @@
 #include "croton/reductions.hpp"
 
 #include "croton/activations.hpp"
+#include "croton/derivatives.hpp"
 #include "croton/elementwise.hpp"
 #include "croton/manipulation.hpp"
 #include "functions/arguments.hpp"
@@ -76,7 +77,10 @@ Tensor for_averaging(const Tensor& x) {
 Tensor variance(const Tensor& x, const VarianceOptions& options) {
   const Reduction reduction(x, options);
   const Tensor values = for_averaging(x);
-  const Tensor centred = values - mean(values, {.axis = reduction.axes, .keepdims = true});
+  const ReduceOptions over{.axis = reduction.axes, .keepdims = true};
+  // The second mean is the rounding error of the first, without which a constant would vary.
+  const Tensor distance = values - stop_gradient(mean(values, over));
+  const Tensor centred = distance - mean(distance, over);
   const Tensor squares = reduction(ir::kAdd, centred * centred);
   if (options.correction == 0) return squares / reduction.count(x);
   const Tensor count = ir::convert(ir::size_value(reduction.count(x)), values.dtype());

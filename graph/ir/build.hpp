@@ -131,6 +131,7 @@ constexpr bool can_fail(Op op) {
   return op == Op::checked_index || op == Op::require || op == Op::check;
 }
 /// Makes any function that depends on the effect update `target`, unless the user lists it.
+/// control/updates.hpp says how several combine.
 Tensor default_update(const Tensor& target, const Tensor& value);
 
 /// 0, 1, ..., end - 1, or from `begin`.

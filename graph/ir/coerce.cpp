@@ -1,5 +1,7 @@
 #include "ir/coerce.hpp"
 
+#include "croton/type_info.hpp"
+
 namespace croton::ir {
 namespace {
 
@@ -28,6 +30,25 @@ DType operand_type(const ScalarOp& op, DType common) {
     fail<DTypeError>("does not take bools: use ^ or ~, or convert them with astype");
   }
   return common == bool_ ? int8 : common;
+}
+
+/// A run-time size, or a number made from sizes, that must fit a narrower type as a constant must.
+Tensor within_range(const Tensor& x, DType dtype) {
+  const std::string message = fmt::format(
+      "a size does not fit in {}: convert the other operand with astype", name_of(dtype));
+  if (op_of(x) != Op::size) {
+    const Tensor fits = dtype == uint64
+                            ? map(scalar_op("less_equal"), {zeros_of(type_of(x)), x})
+                            : map(scalar_op("equal"), {cast(cast(x, dtype), x.dtype()), x});
+    return after(x, {check(reduce(kMinimum, fits, axis_range(x.ndim())), message)});
+  }
+  const Size& size = node_of(x).attributes.sizes[0];
+  const IntegerInfo range = iinfo(dtype);
+  Tensors effects{require(range.min, Relation::at_most, size, message)};
+  if (dtype != uint64)
+    effects.push_back(
+        require(size, Relation::at_most, static_cast<std::int64_t>(range.max), message));
+  return std::ranges::any_of(effects, &Tensor::defined) ? after(x, effects) : x;
 }
 
 }  // namespace
@@ -66,6 +87,7 @@ Tensor convert(const Tensor& x, DType dtype) {
                            : std::to_string(value->integer),
                        name_of(dtype));
     }
+    return with_weakness(cast(within_range(x, dtype), dtype), false);
   }
   return with_weakness(cast(x, dtype), false);
 }

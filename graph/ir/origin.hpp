@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,8 @@ struct Origin {
   int failure = 0;
   /// Whether the node serves a derivative of that call, rather than its value.
   bool derivative = false;
+  /// For an update, when it was written. Its copies have the same turn.
+  std::uint64_t turn = 0;
 };
 
 /// The origin of the nodes that this thread makes now.

@@ -37,6 +37,11 @@ struct Reverse {
   std::vector<bool> wanted;
   /// What the cotangents hold. A rule that makes such zeros raises it, for its results.
   Zeros zeros = Zeros::none;
+  /// If defined, like the cotangent, but 0 only where that has no part in the result, and not where
+  /// it is 0 by chance.
+  Tensor usage;
+  /// Whether the cotangent has just come through a slope that may be infinite, as a root's is at 0.
+  bool is_steep = false;
 
   const Tensor& input(int index = 0) const { return node.inputs[index]; }
   const Tensor& output(int index = 0) const { return outputs[index]; }

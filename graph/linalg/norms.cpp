@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "linalg/matrices.hpp"
+#include "rules/singularities.hpp"
 
 namespace croton::linalg {
 namespace {
@@ -34,8 +35,9 @@ Tensors reverse_norm(ir::Reverse& reverse) {
   const Tensor slopes = order == 2
                             ? where(vanishes, 0, ratios)
                             : where(vanishes | (x == 0), 0, sign(x) * pow(abs(ratios), order - 1));
-  const ir::ScalarOp& product = reverse.zeros == ir::Zeros::none ? ir::kChain : ir::kMaskedChain;
-  return {ir::map(product, {spread(reverse.cotangent()), slopes})};
+  return {ir::times_kinked(reverse, 0, spread(reverse.cotangent()),
+                           reverse.usage.defined() ? spread(reverse.usage) : Tensor(), slopes,
+                           order < 2 ? x == 0 : vanishes)};
 }
 
 /// Over sorted axes, for values that are not negative. The greatest of none is 0.

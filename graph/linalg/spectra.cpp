@@ -84,22 +84,29 @@ Tensor divide_unless(const Tensor& harmless, const Tensor& numerator, const Tens
 
 /// The antisymmetric part of `overlaps`, over the gaps between values: how the vectors' turning
 /// into each other moves the cost. Where a gap closes, the answer is 0 if the cost cannot tell the
-/// two vectors apart. Otherwise it is not known here, and stays infinite or NaN.
+/// two vectors apart. Otherwise it would be a quotient of rounding errors, and is NaN.
 Tensor turning(const ir::Reverse& reverse, const Tensor& overlaps, const Tensor& gaps) {
   const Tensor skew = (overlaps - transposed(overlaps)) / 2;
+  const double eps = finfo(gaps.dtype()).eps;
+  const Tensor scale = per_matrix(largest_magnitude(reverse.output(), 1));
+  Tensor size = Operand(0);
+  for (const Tensor& cotangent : ir::part(reverse.cotangents, 1)) {
+    if (cotangent.defined()) size = size + largest_magnitude(cotangent, 2);
+  }
+  size = per_matrix(size);
+  // A gap and a skew that are both this small leave 8 digits in float64, and 2 in float32.
+  const double narrow = gaps.dtype() == float64 ? 1e-8 : 1e-5;
+  const Tensor tied = abs(gaps) <= 64 * eps * scale;
+  const Tensor close = abs(gaps) <= narrow * scale;
+  const Tensor is_lost = tied | (close & (abs(skew) <= narrow * size));
+
   Tensor harmless = distance_above(gaps.shape(-2), gaps.shape(-1)) == 0;
   if (!reverse.cotangents[0].defined() && vectors_of(reverse) == Vectors::wanted) {
-    const double eps = finfo(gaps.dtype()).eps;
-    const Tensor tied = abs(gaps) <= 64 * eps * per_matrix(largest_magnitude(reverse.output(), 1));
-    Tensor size = Operand(0);
-    for (const Tensor& cotangent : ir::part(reverse.cotangents, 1)) {
-      if (cotangent.defined()) size = size + largest_magnitude(cotangent, 2);
-    }
-    harmless = harmless | (tied & (abs(skew) <= std::sqrt(eps) * per_matrix(size)));
+    harmless = harmless | (close & (abs(skew) <= where(tied, std::sqrt(eps), 256 * eps) * size));
   } else if (zeros_mean_unused(reverse)) {
-    harmless = harmless | ((gaps == 0) & (overlaps == 0) & (transposed(overlaps) == 0));
+    harmless = harmless | (close & (overlaps == 0) & (transposed(overlaps) == 0));
   }
-  return divide_unless(harmless, skew, gaps);
+  return divide_unless(harmless, skew, where(is_lost, NAN, gaps));
 }
 
 bool uses_vectors(const ir::Reverse& reverse) {

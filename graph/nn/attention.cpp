@@ -9,6 +9,7 @@
 #include "croton/nn/layers.hpp"
 #include "croton/products.hpp"
 #include "croton/reductions.hpp"
+#include "ir/rewrite.hpp"
 #include "nn/parts.hpp"
 
 namespace croton::nn {
@@ -17,7 +18,7 @@ namespace {
 constexpr const char* kTitle = "MultiheadAttention";
 constexpr std::array kSeparateWeights{"q_proj_weight", "k_proj_weight", "v_proj_weight"};
 
-/// What a mask adds to scores of that type. Adding keeps `where` out of the scores' gradient.
+/// What a mask adds to scores of that type.
 Tensor as_bias(const Tensor& mask, bool true_blocks, DType dtype) {
   if (is_floating(mask.dtype())) return ir::convert(mask, dtype);
   if (mask.dtype() != bool_) {
@@ -42,11 +43,25 @@ Tensor attention_weights(const Tensor& scores, const Tensors& masks, bool true_b
   Tensor bias = biases[0];
   for (const Tensor& more : ir::part(biases, 1)) bias = bias + more;
   const auto weights = [&](const Tensor& added) {
-    return softmax(values + ir::stretch(added, values.shape()));
+    // Adding minus infinity would not hide a NaN or an infinity at a masked key.
+    return softmax(where(bias == -HUGE_VAL, added, values + ir::stretch(added, values.shape())));
   };
   if (masks.empty()) return ir::cast(weights(bias), scores.dtype());
   const Tensor attends = any(bias != -HUGE_VAL, {.axis = -1, .keepdims = true});
   return ir::cast(weights(where(attends, bias, 0)) * attends, scores.dtype());
+}
+
+/// `product`, a contraction of weights and values, in which a masked value has no part even if it
+/// is not finite.
+Tensor ignoring_masked(const std::function<Tensor()>& product, bool has_masks) {
+  const std::uint64_t first_serial = ir::next_serial();
+  const Tensor plain = product();
+  if (!has_masks) return plain;
+  const auto mask = [](const ir::NodePtr& node, const ir::NodePtr&) -> Tensors {
+    if (node->op != ir::Op::contract) return {};
+    return {ir::contract(node->inputs[0], node->inputs[1], ir::labels_of(*node), ir::kMaskedChain)};
+  };
+  return ir::rewrite({.outputs = {plain}}, mask, first_serial).outputs[0];
 }
 
 /// The masks, arranged to broadcast against scores of [batch, heads, queries, keys].
@@ -83,7 +98,8 @@ Tensor scaled_dot_product_attention(const Operand& query, const Operand& key, co
       matmul(queries * ir::convert(scale, queries.dtype()), matrix_transpose(key));
   const Tensors masks = options.attn_mask.defined() ? Tensors{options.attn_mask} : Tensors();
   const Tensor weights = attention_weights(scores, masks, false, options.is_causal);
-  return matmul(dropped(weights, options.dropout_p), value);
+  return ignoring_masked([&] { return matmul(dropped(weights, options.dropout_p), value); },
+                         options.is_causal || !masks.empty());
 }
 
 MultiheadAttention::MultiheadAttention(std::int64_t embed_dim, std::int64_t num_heads,
@@ -177,7 +193,9 @@ AttentionResult MultiheadAttention::attend(Tensors sequences, AttentionCall give
       training() ? options_.dropout : 0);
   const Tensor values = functions::with_size(project(sequences[2], 2), 1, scores.shape(3),
                                              "there must be as many values as keys");
-  const Tensor mixed = einsum("bhqk,bkhf->bqhf", {weights, values});
+  const Tensor mixed = ignoring_masked(
+      [&] { return einsum("bhqk,bkhf->bqhf", {weights, values}); },
+      given.is_causal || given.attn_mask.defined() || given.key_padding_mask.defined());
   const Tensor output = (*Contents::of(*this).children.at(0).second)(
       ir::reshape(mixed, {mixed.shape(0), mixed.shape(1), embed_dim_}));
   const Tensor shown = given.average_attn_weights ? mean(weights, {.axis = 1}) : weights;

@@ -78,6 +78,7 @@ Safetensors read_checkpoint(const std::string& path) {
 }  // namespace
 
 State Module::state() const {
+  contents_->require_whole();
   State arrays;
   for (const auto& [name, value] : variables()) arrays[name] = Shared(value).get_value();
   return arrays;

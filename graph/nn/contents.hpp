@@ -22,6 +22,8 @@ struct Contents {
   /// Visits this module and all within it, each with the prefix of its variables' names.
   void walk(const std::function<void(const std::string& prefix, Contents&)>& visit,
             const std::string& prefix = "");
+  /// Throws if a plain function within has called a layer whose weights are not within too.
+  void require_whole();
 
   std::string kind;
   std::vector<Variable> variables;
@@ -30,6 +32,9 @@ struct Contents {
   std::map<std::string, std::function<Tensor(Contents&)>> derived;
   /// Names that variables may have in files, and their names here.
   std::map<std::string, std::string> aliases;
+  /// Whether it only wraps a plain function, and the modules that this has called.
+  bool is_function = false;
+  std::vector<std::shared_ptr<Contents>> called;
   /// The axis of "weight" that runs over the outputs.
   int output_axis = 0;
 };

@@ -19,6 +19,7 @@ using Trace = std::map<const Contents*, std::string>;
 struct Context {
   bool training = false;
   Trace* trace = nullptr;
+  Contents* caller = nullptr;
 };
 
 thread_local Context context;
@@ -98,12 +99,12 @@ std::string grouped(std::int64_t number) {
 
 std::string totals_of(const Module& module) {
   std::int64_t trained = 0, parameters = 0, bytes = 0;
-  for (const Tensor& parameter : module.parameters()) trained += parameter.size().value();
   ir::TensorSet seen;
   for_each_variable(module, [&](const std::string&, const Variable& variable) {
     if (!seen.insert(variable.value).second) return;
     const std::int64_t count = variable.value.size().value();
     parameters += variable.is_buffer ? 0 : count;
+    trained += variable.is_buffer || variable.frozen ? 0 : count;
     bytes += count * static_cast<std::int64_t>(itemsize(variable.value.dtype()));
   });
   return fmt::format("{} parameters, {} of them frozen; {} bytes with buffers", grouped(parameters),
@@ -145,7 +146,9 @@ std::string summary_of(const Module& module, const Trace& trace) {
 class Applied : public Module {
  public:
   explicit Applied(std::function<Tensor(const Operand&)> function)
-      : Module("function"), function_(std::move(function)) {}
+      : Module("function"), function_(std::move(function)) {
+    Contents::of(*this).is_function = true;
+  }
 
   Tensor forward(const Operand& x) const override { return function_(x); }
 
@@ -166,6 +169,28 @@ void Contents::walk(const std::function<void(const std::string&, Contents&)>& vi
   for (const auto& [name, child] : children) of(*child).walk(visit, prefix + name + ".");
 }
 
+void Contents::require_whole() {
+  ir::TensorSet own;
+  walk([&](const std::string&, const Contents& contents) {
+    for (const Variable& variable : contents.variables) {
+      if (is_shared(variable)) own.insert(variable.value);
+    }
+  });
+  walk([&](const std::string& prefix, const Contents& function) {
+    for (const std::shared_ptr<Contents>& layer : function.called) {
+      layer->walk([&](const std::string&, const Contents& contents) {
+        for (const Variable& variable : contents.variables) {
+          if (!is_shared(variable) || variable.frozen || own.contains(variable.value)) continue;
+          ir::fail<Error>(
+              "the function at '{}' calls a layer ({}) that is no part of this module, so it would "
+              "be neither trained nor saved: make the layer an attribute, or freeze it",
+              prefix.substr(0, prefix.size() - 1), layer->kind);
+        }
+      });
+    }
+  });
+}
+
 Module::Module(std::string kind)
     : contents_(std::make_shared<Contents>(Contents{std::move(kind)})) {}
 
@@ -178,7 +203,11 @@ Tensor Module::forward(const Operand& x) const {
 }
 
 Tensors Module::call(CallOptions options, const std::function<Tensors()>& build) const {
-  const ContextScope scope({options.training.value_or(context.training), context.trace});
+  if (context.caller != nullptr && context.caller->is_function &&
+      !ir::contains(context.caller->called, contents_))
+    context.caller->called.push_back(contents_);
+  const ContextScope scope(
+      {options.training.value_or(context.training), context.trace, contents_.get()});
   Tensors results = build();
   if (context.trace != nullptr && !results.empty() && results[0].defined()) {
     (*context.trace)[contents_.get()] = ir::describe(results[0]);
@@ -234,6 +263,7 @@ void Module::set(const std::string& name, const Param& value, Site site) const {
 }
 
 NamedTensors Module::named_parameters() const {
+  contents_->require_whole();
   ir::TensorSet left_out;
   for_each_variable(*this, [&](const std::string&, const Variable& variable) {
     if (variable.is_buffer || variable.frozen) left_out.insert(variable.value);

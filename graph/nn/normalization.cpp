@@ -27,13 +27,13 @@ Tensor input_of(const Module& layer, const Tensor& x) {
 }
 
 /// `arrange` makes the weight and the bias broadcast against x.
-Tensor normalized(const Tensor& x, const Tensor& mean, const Tensor& variance, double eps,
-                  const Module& layer, const std::function<Tensor(const Tensor&)>& arrange) {
+Tensor normalized(const Tensor& centred, const Tensor& variance, double eps, const Module& layer,
+                  const std::function<Tensor(const Tensor&)>& arrange) {
   Tensor scale = rsqrt(variance + eps);
   const Tensor weight = layer.get("weight");
   const Tensor bias = layer.get("bias");
   if (weight.defined()) scale = scale * arrange(widened(weight));
-  const Tensor scaled = (x - mean) * scale;
+  const Tensor scaled = centred * scale;
   return bias.defined() ? scaled + arrange(widened(bias)) : scaled;
 }
 
@@ -99,7 +99,7 @@ Tensor detail::ChannelNorm::forward(const Operand& x) const {
   };
   const bool tracks = get("running_mean").defined();
   if (tracks && !training()) {
-    return ir::cast(normalized(values, per_channel(get("running_mean")),
+    return ir::cast(normalized(values - per_channel(get("running_mean")),
                                per_channel(get("running_var")), options_.eps, *this, per_channel),
                     input.dtype());
   }
@@ -112,7 +112,7 @@ Tensor detail::ChannelNorm::forward(const Operand& x) const {
   effects.push_back(functions::require_at_most(
       2, count, fmt::format("statistics of {} need two values per channel", ir::describe(x))));
   const Tensor result =
-      normalized(values, moments.mean, moments.variance, options_.eps, *this, per_channel);
+      normalized(moments.centred, moments.variance, options_.eps, *this, per_channel);
   return functions::guarded(ir::cast(result, input.dtype()), effects);
 }
 
@@ -153,7 +153,7 @@ Tensor detail::TrailingNorm::forward(const Operand& x) const {
   Tensor result = widened(input);
   if (centres_) {
     const Moments moments(result, axes);
-    result = (result - moments.mean) * rsqrt(moments.variance + eps_.value_or(kUsualEps));
+    result = moments.centred * rsqrt(moments.variance + eps_.value_or(kUsualEps));
   } else {
     const Tensor power = mean(result * result, {.axis = axes, .keepdims = true});
     result = result * rsqrt(power + eps_.value_or(finfo(result.dtype()).eps));
@@ -187,11 +187,10 @@ Tensor GroupNorm::forward(const Operand& x) const {
   const Tensor values =
       ir::reshape(widened(input), ir::joined(ir::joined({input.shape(0)}, split), rest));
   const Moments moments(values, ir::axis_range(2, values.ndim()));
-  const Tensor result =
-      normalized(values, moments.mean, moments.variance, eps_.value_or(kUsualEps), *this,
-                 [&](const Tensor& each) {
-                   return ir::reshape(each, ir::joined(split, Shape(rest.size(), 1)));
-                 });
+  const Tensor result = normalized(
+      moments.centred, moments.variance, eps_.value_or(kUsualEps), *this, [&](const Tensor& each) {
+        return ir::reshape(each, ir::joined(split, Shape(rest.size(), 1)));
+      });
   return ir::cast(ir::reshape(result, input.shape()), input.dtype());
 }
 

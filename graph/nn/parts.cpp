@@ -121,12 +121,13 @@ Tensor dropped(const Tensor& x, double p, const std::vector<int>& shared_axes) {
 
 Moments::Moments(const Tensor& x, const std::vector<int>& axes) {
   const ReduceOptions over{.axis = axes, .keepdims = true};
-  mean = croton::mean(x, over);
-  // This is the variance around any constant, so derivatives of every order are right. Around the
-  // mean itself, the gradient would take one more pass over x, to sum to 0.
-  const Tensor centre = stop_gradient(mean);
+  // These are the moments around any constant, so derivatives of every order are right, and the
+  // gradient takes no further pass over x. The offset is the first mean's rounding error.
+  const Tensor centre = stop_gradient(croton::mean(x, over));
   const Tensor distance = x - centre;
-  const Tensor offset = mean - centre;
+  const Tensor offset = croton::mean(distance, over);
+  mean = centre + offset;
+  centred = distance - offset;
   variance = croton::mean(distance * distance, over) - offset * offset;
 }
 

@@ -55,6 +55,8 @@ struct Moments {
 
   Tensor mean;
   Tensor variance;
+  /// x - mean, which is 0 for a constant x even if `mean` is not that constant.
+  Tensor centred;
 };
 
 /// Uniform within 1 / sqrt(fan), which is what most layers start from.

@@ -5,6 +5,7 @@
 
 #include "croton/derivatives.hpp"
 #include "croton/elementwise.hpp"
+#include "croton/linalg.hpp"
 #include "croton/manipulation.hpp"
 #include "croton/nn/normalization.hpp"
 #include "croton/reductions.hpp"
@@ -46,9 +47,9 @@ int output_axis(const Contents& contents, const Variable& weight, std::optional<
 }
 
 Tensor length_of(const Tensor& x, std::optional<int> axis) {
-  const Tensor squares = square(widened(x));
-  if (!axis) return sqrt(sum(squares));
-  return sqrt(sum(squares, {.axis = ir::other_axes({*axis}, x.ndim()), .keepdims = true}));
+  if (!axis) return linalg::vector_norm(widened(x));
+  return linalg::vector_norm(widened(x),
+                             {.axis = ir::other_axes({*axis}, x.ndim()), .keepdims = true});
 }
 
 Tensor as_matrix(const Tensor& weight, int axis) {
@@ -155,8 +156,7 @@ void weight_standardization(const Module& module, const StandardizationOptions& 
     const Tensor weight = own.variable(options.name)->value;
     const Tensor values = widened(weight);
     const Moments moments(values, ir::other_axes({axis}, weight.ndim()));
-    return ir::cast((values - moments.mean) * rsqrt(moments.variance + options.eps),
-                    weight.dtype());
+    return ir::cast(moments.centred * rsqrt(moments.variance + options.eps), weight.dtype());
   };
 }
 

@@ -1,6 +1,9 @@
 // What all solvers share: their state, clipping, master weights and loss scaling.
 
+#include "control/updates.hpp"
 #include "croton/elementwise.hpp"
+#include "croton/linalg.hpp"
+#include "croton/manipulation.hpp"
 #include "croton/reductions.hpp"
 #include "ir/rewrite.hpp"
 #include "nn/solver_setup.hpp"
@@ -40,20 +43,15 @@ std::size_t position_in(Tensors& list, const Tensor& x) {
   return list.size() - 1;
 }
 
-bool is_stream(const Tensor& x) { return x.dtype() == uint64 && x.name() == "random_state"; }
-
-/// The updates that a function of `roots` would make without being told.
-TensorPairs default_updates(const Tensors& roots) {
+/// The streams that a function of `roots` would draw from, the latest first.
+Tensors streams_of(const Tensors& roots) {
+  Tensors streams;
   const std::vector<ir::NodePtr> order = ir::topological_order(roots);
-  TensorPairs updates;
-  ir::TensorSet seen;
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if ((*node)->op != ir::Op::update) continue;
-    const Tensor& target = (*node)->inputs[0];
-    if (ir::op_of(target) == ir::Op::shared && seen.insert(target).second)
-      updates.emplace_back(target, (*node)->inputs[1]);
+    if ((*node)->op == ir::Op::update && ir::is_random_state((*node)->inputs[0]))
+      position_in(streams, (*node)->inputs[0]);
   }
-  return updates;
+  return streams;
 }
 
 void require_parameters(const Tensors& parameters) {
@@ -246,13 +244,13 @@ TensorPairs Solver::updates(const Tensors& gradients, const Tensors& parameters,
     const Tensor& counter = draft.values.at(prefix + "step");
     if (updated.insert(counter).second) updates.emplace_back(counter, counter + 1);
   }
-  for (const auto& [target, value] : default_updates(given)) {
-    if (is_stream(target)) {
-      draft.add(fmt::format("random.{}", position_in(draft.streams, target)), target);
-    } else if (setup.loss_scale && updated.insert(target).second) {
-      // Running statistics must not take in what overflowed either.
-      updates.emplace_back(target, value);
-    }
+  for (const Tensor& stream : streams_of(given))
+    draft.add(fmt::format("random.{}", position_in(draft.streams, stream)), stream);
+  // Running statistics must not take in what overflowed either.
+  const ir::Updates running(setup.loss_scale ? given : Tensors());
+  for (std::size_t i = 0; i < running.targets.size(); ++i) {
+    if (updated.insert(running.targets[i]).second)
+      updates.emplace_back(running.targets[i], running.values[i]);
   }
   core_->store = std::move(draft);
   return setup.loss_scale ? core_->guarded(updates, given) : updates;
@@ -290,7 +288,7 @@ void Solver::load_state(const State& state, Site site) const {
   for (const auto& [name, value] : core_->store.values) {
     if (const auto saved = waiting.extract(name)) {
       values.emplace_back(Shared(value), nn::fitting(saved.mapped(), ir::type_of(value), name));
-    } else if (!is_stream(value)) {
+    } else if (!ir::is_random_state(value)) {
       missing.push_back(name);
     }
   }
@@ -309,9 +307,10 @@ void Solver::load_state(const State& state, Site site) const {
 
 Tensor global_norm(const Tensors& tensors, Site site) {
   const ir::PublicCall call("global_norm", site);
-  Tensor total = ir::filled({float32, {}}, 0);
-  for (const Tensor& x : tensors) total = total + sum(square(widened(functions::as_floating(x))));
-  return sqrt(total);
+  Tensors lengths{ir::filled({float32, {}}, 0)};
+  for (const Tensor& x : tensors)
+    lengths.push_back(linalg::vector_norm(widened(functions::as_floating(x))));
+  return linalg::vector_norm(stack(lengths));
 }
 
 Tensors clip_by_norm(const Tensors& gradients, const Operand& limit) {

@@ -5,6 +5,7 @@
 #include "ir/build.hpp"
 #include "primitives/core.hpp"
 #include "primitives/elements.hpp"
+#include "rules/singularities.hpp"
 
 namespace croton::ir {
 namespace {
@@ -46,10 +47,13 @@ Arrays evaluate_contract(const Evaluation& evaluation) {
 
 Tensors reverse_contract(Reverse& reverse) {
   if (reverse.node.attributes.scalar == &kMaskedChain) reverse.raise_zeros(Zeros::masked);
-  const ScalarOp& product = chain_product(reverse.zeros);
+  const auto product = [&](int index) -> const ScalarOp& {
+    return reverse.is_steep && is_scaled_by_data(reverse, index) ? kMaskedChain
+                                                                 : chain_product(reverse.zeros);
+  };
   const auto [a, b, result] = labels_of(reverse.node);
-  return {contract(reverse.cotangent(), reverse.input(1), {result, b, a}, product),
-          contract(reverse.input(0), reverse.cotangent(), {a, result, b}, product)};
+  return {contract(reverse.cotangent(), reverse.input(1), {result, b, a}, product(0)),
+          contract(reverse.input(0), reverse.cotangent(), {a, result, b}, product(1))};
 }
 
 Tensors batch_contract(const Batch& batch) {

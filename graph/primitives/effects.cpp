@@ -105,6 +105,9 @@ Size measure(const Tensor& count, const Size& bound) {
 }
 
 Tensor default_update(const Tensor& target, const Tensor& value) {
+  Origin origin = current_origin();
+  origin.turn = next_serial();
+  const OriginScope scope(origin);
   return make_node(kUpdate, {target, value}, {}, kDummy);
 }
 

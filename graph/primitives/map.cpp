@@ -1,10 +1,12 @@
 // A scalar operation, applied to every element.
 
 #include <array>
+#include <cmath>
 
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
+#include "rules/pattern.hpp"
 #include "rules/singularities.hpp"
 
 namespace croton::ir {
@@ -32,19 +34,44 @@ Tensor times_partial(const Tensor& cotangent, const Tensor& partial, bool keeps_
   return map(keeps_zeros ? kMaskedChain : kChain, {cotangent, factor});
 }
 
+/// NaN where a guarded product let a zero win that is only there by chance, and else 0. The slope
+/// of cos(sqrt(x)) at 0 is such a product, and is not 0.
+Tensor lost_limit(const Reverse& reverse, const Tensor& partial) {
+  const Tensor& cotangent = reverse.cotangents[0];
+  const Tensor is_used = (reverse.usage.defined() ? reverse.usage : cotangent) != 0;
+  const Tensor plain =
+      map(kChain, {cotangent, stretch(cast(partial, cotangent.dtype()), cotangent.shape())});
+  return where(is_used & (plain != plain), NAN, zeros_of(type_of(cotangent)));
+}
+
+Tensor chain_rule(const Reverse& reverse, int index, const Tensor& partial) {
+  const Node& node = reverse.node;
+  if (is_length(node) || is_map(node, "abs") || is_map(node, "hypot")) {
+    const Tensor at_kink = reverse.output() == 0;
+    return times_kinked(reverse, index, reverse.cotangent(), reverse.usage,
+                        is_map(node, "abs") ? partial : where(at_kink, 0, partial), at_kink);
+  }
+  if (reverse.is_steep && is_scaled_by_data(reverse, index))
+    return times_partial(reverse.cotangent(), partial, true);
+  const bool is_guarded = needs_guard(reverse, index);
+  const Tensor product = times_partial(reverse.cotangent(), partial, is_guarded);
+  const bool may_hide = is_guarded && (reverse.is_steep || is_steep(node)) &&
+                        node.attributes.scalar->selects == Zeros::none &&
+                        node_of(product).attributes.scalar == &kMaskedChain &&
+                        !uniform_value(partial);
+  return may_hide ? product + lost_limit(reverse, partial) : product;
+}
+
 Tensors reverse_map(Reverse& reverse) {
   const ScalarOp& op = *reverse.node.attributes.scalar;
   Tensors cotangents(reverse.node.inputs.size());
   if (op.partials == nullptr) return cotangents;
-  Tensors partials = op.partials(reverse.node.inputs, reverse.output());
-  if (is_length(reverse.node)) partials[0] = where(reverse.output() == 0, 0, partials[0]);
+  const Tensors partials = op.partials(reverse.node.inputs, reverse.output());
   for (const int i : axis_range(op.arity)) {
     if (!reverse.wanted[i] || !partials[i].defined()) continue;
-    cotangents[i] = cast(times_partial(reverse.cotangent(), partials[i], needs_guard(reverse, i)),
-                         reverse.input(i).dtype());
+    cotangents[i] = cast(chain_rule(reverse, i, partials[i]), reverse.input(i).dtype());
   }
   reverse.raise_zeros(op.selects);
-  if (flattens_singularity(reverse)) reverse.raise_zeros(Zeros::unused);
   return cotangents;
 }
 

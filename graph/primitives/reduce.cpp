@@ -1,6 +1,6 @@
 // Sums, products, maxima and minima over axes.
 
-#include "croton/operators.hpp"
+#include "croton/elementwise.hpp"
 #include "croton/ordering.hpp"
 #include "ir/build.hpp"
 #include "primitives/core.hpp"
@@ -41,7 +41,13 @@ Tensor product_of_others(const Tensor& x, const std::vector<int>& axes) {
     return slice(running, Region::whole(shape));
   };
   const Tensor rows = reshape(permute(x, order), shape);
-  const Tensor others = product_before(rows) * reversed(product_before(reversed(rows)));
+  Tensor others = product_before(rows) * reversed(product_before(reversed(rows)));
+  // Where finite factors overflowed on one side of a zero, the product is still 0.
+  const auto among_others = [&](const Tensor& flags) {
+    return spread(reduce(kAdd, cast(flags, int64), {last}), shape, {last}) > cast(flags, int64);
+  };
+  others =
+      where(isnan(others) & among_others(rows == 0) & ~among_others(~isfinite(rows)), 0, others);
   return permute(reshape(others, picked(x.shape(), order)), inverse_order(order));
 }
 

@@ -1,4 +1,5 @@
 #include "control/control.hpp"
+#include "control/updates.hpp"
 #include "croton/transforms.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
@@ -43,6 +44,7 @@ Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPai
     results.push_back(fitted(value, type_of(target), "the update of " + title));
   }
   if (!givens.empty()) results = replace(results, givens);
+  results = with_updates_joined(results);
   for (Tensor& result : results) result = with_weakness(result, false);
   Definition definition{inputs, part(results, 0, outputs.size()), updates};
   for (std::size_t i = 0; i < updates.size(); ++i)
@@ -65,10 +67,24 @@ Tensors apply_definition(const Definition& definition, const Tensors& arguments,
                              {inputs[i].dtype(), substitute(inputs[i].shape(), sizes)},
                              input_title(inputs, i)));
   }
-  Tensors effects = inputs;
-  for (const auto& [target, value] : definition.updates)
-    effects.push_back(default_update(target, value));
-  const Graph graph{inputs, placed_after(effects, definition.outputs)};
+  // Every call updates anew, and what the function lists overrides what its layers would do.
+  Tensors results = definition.outputs;
+  Tensors targets;
+  for (const auto& [target, value] : definition.updates) {
+    targets.push_back(target);
+    results.push_back(value);
+  }
+  const TensorSet listed(targets.begin(), targets.end());
+  const Updates inner(results);
+  for (std::size_t i = 0; i < inner.targets.size(); ++i) {
+    if (listed.contains(inner.targets[i])) continue;
+    targets.push_back(inner.targets[i]);
+    results.push_back(inner.values[i]);
+  }
+  results = inner.taken_out_of(results);
+  const std::size_t count = definition.outputs.size();
+  const Graph graph{inputs, updating(placed_after(inputs, part(results, 0, count)), targets,
+                                     part(results, count))};
   const std::uint64_t first_serial = next_serial();
   const Tensors outputs = instantiate(graph, checked, sizes).outputs;
   // Below zero, a turn cannot be mistaken for the step of a loop.

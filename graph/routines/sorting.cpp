@@ -1,6 +1,7 @@
 // Routines give positions, and gathers then give the values with their derivatives.
 
 #include "croton/manipulation.hpp"
+#include "croton/operators.hpp"
 #include "croton/ordering.hpp"
 #include "functions/arguments.hpp"
 #include "routines/routine.hpp"
@@ -102,6 +103,14 @@ Tensor searchsorted(const Operand& sorted, const Operand& values,
   // A number beyond the type's range still has a place, at one end.
   if (is_integer(dtype) && ir::is_weak(values) && !ir::can_hold(dtype, values)) {
     dtype = promote_types(dtype, values.dtype());
+  }
+  if (is_integer(sorted.dtype()) && is_integer(values.dtype()) && !is_integer(dtype)) {
+    // No type holds both, and floats would round. What the table's type lacks lies beyond one end.
+    const bool is_unsigned_table = sorted.dtype() == uint64;
+    const Tensor inside = searchsorted(table, ir::cast(values, is_unsigned_table ? uint64 : int64),
+                                       {.side = options.side});
+    return is_unsigned_table ? where(values < 0, 0, inside)
+                             : where(values > INT64_MAX, sorted.shape(0), inside);
   }
   const Tensor flat = routines::widened(ir::convert(ravel(values), dtype));
   const Tensors places =

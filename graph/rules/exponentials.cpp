@@ -3,17 +3,18 @@
 #include <cmath>
 
 #include "croton/elementwise.hpp"
-#include "croton/linalg.hpp"
 #include "croton/special.hpp"
 #include "croton/type_info.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
+#include "rules/products.hpp"
 
 namespace croton::ir {
 namespace {
 
 /// This bounds the work per node, so that the pass stays linear.
 constexpr int kMostVisits = 64;
+constexpr int kMostTerms = 3;
 
 /// The value `exp(exponent) * weight`. Either may be undefined, for a factor of 1.
 struct Scaled {
@@ -71,6 +72,59 @@ Scaled product_of(const Scaled& a, const Scaled& b, bool divides) {
   return result;
 }
 
+/// exp(a) - exp(b), whose weight is its sign.
+Scaled difference_of(const Tensor& a, const Tensor& b) {
+  const Tensor is_negative = a < b;
+  const Tensor larger = where(is_negative, b, a);
+  const Tensor smaller = where(is_negative, a, b);
+  const Tensor gap = where(smaller == -HUGE_VAL, smaller, smaller - larger);
+  // Equal terms keep their difference as the weight, so that it has a slope.
+  const Tensor vanishes = gap == 0;
+  return {larger + log1mexp(where(vanishes, -HUGE_VAL, gap)),
+          where(vanishes, 0 - expm1(gap), where(is_negative, -1, filled(type_of(a), 1))), true};
+}
+
+/// An exponent that is a sum with logarithms among its terms, as the exponential of the others
+/// times those weights. A weight of 0 then has a finite slope, where log(w) has none.
+std::optional<Scaled> with_weights(const Tensor& exponent, const TensorSet& opaque,
+                                   int levels = kMostTerms) {
+  const Peeled peeled = peel(exponent, opaque);
+  const Node& node = node_of(peeled.core);
+  if (opaque.contains(peeled.core)) return {};
+  if (is_map(node, "log") || is_map(node, "log1p")) {
+    const Tensor weight = is_map(node, "log") ? node.inputs[0] : 1 + node.inputs[0];
+    return Scaled{zeros_of(type_of(exponent)),
+                  peeled.viewed(weight + where(weight < 0, NAN, zeros_of(type_of(weight)))), true};
+  }
+  const bool adds = is_map(node, "add");
+  if (levels == 0 || (!adds && !is_map(node, "subtract"))) return {};
+  for (const int i : axis_range(adds ? 2 : 1)) {
+    const std::optional<Scaled> term = with_weights(node.inputs[i], opaque, levels - 1);
+    if (!term) continue;
+    Tensors inputs = node.inputs;
+    inputs[i] = term->exponent;
+    return Scaled{peeled.viewed(map(*node.attributes.scalar, inputs)), peeled.viewed(term->weight),
+                  true};
+  }
+  return {};
+}
+
+/// Whether `x` is a product or a quotient with one of `functions` among its factors.
+bool has_factor(const Tensor& x, std::initializer_list<std::string_view> functions,
+                const TensorSet& opaque, int levels = kMostTerms) {
+  const Tensor core = peel(x, opaque).core;
+  const Node& node = node_of(core);
+  if (node.op != Op::map || opaque.contains(core)) return false;
+  const std::string_view name = node.attributes.scalar->name;
+  if (contains(functions, name)) return true;
+  const int factors = name == "multiply" || name == "divide"
+                          ? 2
+                          : static_cast<int>(name == "pow" || name == "sqrt");
+  return levels > 0 && std::ranges::any_of(part(node.inputs, 0, factors), [&](const Tensor& input) {
+           return has_factor(input, functions, opaque, levels - 1);
+         });
+}
+
 class Splitter {
  public:
   explicit Splitter(const TensorSet& opaque) : opaque_(opaque) {}
@@ -124,7 +178,7 @@ class Splitter {
   Scaled split_map(const Node& node) {
     const std::string_view name = node.attributes.scalar->name;
     const Tensor& first = node.inputs[0];
-    if (name == "exp") return exponential(first);
+    if (name == "exp") return with_weights(first, opaque_).value_or(exponential(first));
     if (name == "sigmoid") return exponential(-softplus(-first));
     if (name == "ndtr") return exponential(log_ndtr(first));
     if (name == "add" || name == "multiply" || name == "divide") {
@@ -134,9 +188,17 @@ class Splitter {
       if (name != "add") return product_of(a, b, name == "divide");
       return a.exponent.defined() && b.exponent.defined() ? sum_of(a, b) : Scaled();
     }
+    if (name == "subtract") {
+      const Tensors logs = pure_exponents(node.inputs);
+      return logs.empty() ? Scaled() : difference_of(logs[0], logs[1]);
+    }
     if (name == "where") {
       const Tensors sides = pure_exponents(part(node.inputs, 1));
-      return sides.empty() ? Scaled() : exponential(where(first, sides[0], sides[1]));
+      if (!sides.empty()) return exponential(where(first, sides[0], sides[1]));
+      // An interval of `erf` or `tanh` is an exponential only in its tails.
+      const Scaled tail = split(node.inputs[2]);
+      if (!tail.is_exponential || tail.is_pure()) return {};
+      return {where(first, 0, tail.exponent), where(first, node.inputs[1], tail.weight), true};
     }
     const DType dtype = node.types[0].dtype;
     if (name == "cast" && first.dtype() == bool_)
@@ -153,52 +215,16 @@ class Splitter {
   int visits_ = 0;
 };
 
-/// log(a - b), for exponentials.
-Tensor log_of_difference(const Node& difference, const TensorSet& opaque) {
-  const Tensors logs = Splitter(opaque).pure_exponents(difference.inputs);
-  if (logs.empty()) return {};
-  return logs[0] + log1mexp(where(logs[1] == -HUGE_VAL, logs[1], logs[1] - logs[0]));
-}
-
-/// The logarithm of a determinant or of a product along axes, or else of its magnitude.
-Tensor log_of_product(const Tensor& x, bool of_magnitude, const TensorSet& opaque) {
-  const Peeled peeled = peel(x, opaque);
-  const Node& node = node_of(peeled.core);
-  if (opaque.contains(peeled.core)) return {};
-  Tensor signs;
-  Tensor total;
-  if (node.primitive->name == "det") {
-    const auto [sign, logarithm] = linalg::slogdet(node.inputs[0]);
-    signs = sign;
-    total = logarithm;
-  } else if (node.op == Op::reduce && node.attributes.scalar == &kMultiply) {
-    signs = reduce(kMultiply, sign(node.inputs[0]), node.attributes.axes);
-    total = reduce(kAdd, log(abs(node.inputs[0])), node.attributes.axes);
-  } else {
-    return {};
-  }
-  return peeled.viewed(of_magnitude ? total
-                                    : total + where(signs < 0, NAN, zeros_of(type_of(total))));
-}
-
 Tensor stable_log(const Tensor& x, const TensorSet& opaque) {
   if (const Scaled parts = Splitter(opaque).split(x); parts.is_exponential) {
     if (parts.is_pure()) return parts.exponent;
     // A negative weight times 0 is still 0.
     const Tensor vanishes = parts.exponent == -HUGE_VAL;
-    return parts.exponent + log(parts.weight * where(vanishes, sign(parts.weight), 1));
+    const Tensor weight = parts.weight * where(vanishes, sign(parts.weight), 1);
+    const Tensor logarithm = log_of_products(weight, opaque);
+    return parts.exponent + (logarithm.defined() ? logarithm : log(weight));
   }
-  const Peeled peeled = peel(x, opaque);
-  const Node& node = node_of(peeled.core);
-  if (opaque.contains(peeled.core)) return {};
-  Tensor result;
-  if (is_map(node, "subtract")) {
-    result = log_of_difference(node, opaque);
-  } else {
-    const bool of_magnitude = is_map(node, "abs");
-    result = log_of_product(of_magnitude ? node.inputs[0] : peeled.core, of_magnitude, opaque);
-  }
-  return result.defined() ? peeled.viewed(result) : result;
+  return log_of_products(x, opaque);
 }
 
 Tensor stable_log1p(const Tensor& x, const TensorSet& opaque) {
@@ -210,11 +236,27 @@ Tensor stable_log1p(const Tensor& x, const TensorSet& opaque) {
   return subtracts ? peeled.viewed(log1mexp(logs[0])) : softplus(logs[0]);
 }
 
-Tensor stable_quotient(const Node& node, const TensorSet& opaque) {
+Tensor value_of(const Scaled& x) {
+  // A weight of 0 beats an exponential that only overflowed.
+  return x.is_pure() ? exp(x.exponent) : shifted(x, zeros_of(type_of(x.exponent)));
+}
+
+/// Joins the exponents of a product or a quotient, each side of which may overflow or vanish alone.
+Tensor stable_product(const Node& node, const TensorSet& opaque) {
+  const bool divides = is_map(node, "divide");
+  const auto grows = [&](const Tensor& x) { return has_factor(x, {"exp"}, opaque); };
+  const auto is_exponential = [&](const Tensor& x) {
+    return has_factor(x, {"exp", "sigmoid", "ndtr"}, opaque);
+  };
+  // Bounded factors, such as a network's gates, are best multiplied as they are.
+  if (!divides && !(std::ranges::any_of(node.inputs, grows) &&
+                    std::ranges::all_of(node.inputs, is_exponential)))
+    return {};
   Splitter splitter(opaque);
-  const Tensors below = splitter.pure_exponents({node.inputs[1]});
-  const Tensors above = below.empty() ? below : splitter.pure_exponents({node.inputs[0]});
-  return above.empty() ? Tensor() : exp(above[0] - below[0]);
+  const Scaled second = splitter.split(node.inputs[1]);
+  if (!second.is_exponential) return {};
+  const Scaled first = splitter.split(node.inputs[0]);
+  return first.is_exponential ? value_of(product_of(first, second, divides)) : Tensor();
 }
 
 }  // namespace
@@ -222,7 +264,22 @@ Tensor stable_quotient(const Node& node, const TensorSet& opaque) {
 Tensor on_exponents(const Node& node, const TensorSet& opaque) {
   if (is_map(node, "log")) return stable_log(node.inputs[0], opaque);
   if (is_map(node, "log1p")) return stable_log1p(node.inputs[0], opaque);
-  return is_map(node, "divide") ? stable_quotient(node, opaque) : Tensor();
+  return is_map(node, "divide") || is_map(node, "multiply") ? stable_product(node, opaque)
+                                                            : Tensor();
+}
+
+Tensor with_plain_weights(const Node& node, const TensorSet& opaque) {
+  const bool is_pair = is_map(node, "logaddexp");
+  if (!is_pair && node.primitive != &kLogSumExp && node.primitive != &kSoftmax) return {};
+  std::vector<Scaled> terms;
+  for (const Tensor& x : node.inputs)
+    terms.push_back(with_weights(x, opaque).value_or(exponential(x)));
+  if (std::ranges::all_of(terms, &Scaled::is_pure)) return {};
+  const std::vector<int>& axes = node.attributes.axes;
+  const Scaled total = is_pair ? sum_of(terms[0], terms[1]) : sum_over(terms[0], axes);
+  if (node.primitive != &kSoftmax) return total.exponent + log(total.weight);
+  const Shape& shape = node.types[0].shape;
+  return shifted(terms[0], spread(total.exponent, shape, axes)) / spread(total.weight, shape, axes);
 }
 
 }  // namespace croton::ir

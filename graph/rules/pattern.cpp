@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <set>
 
 #include "control/checkpoint.hpp"
 #include "ir/build.hpp"
@@ -118,6 +119,27 @@ bool same_operation(const Node& a, const Node& b) {
 
 bool equivalent(const Tensor& a, const Tensor& b, const TensorSet& opaque) {
   return equivalent(a, b, opaque, kComparedLevels);
+}
+
+bool built_alike(const Tensor& a, const Tensor& b) {
+  std::set<std::pair<const Node*, const Node*>> seen;
+  for (TensorPairs pending{{a, b}}; !pending.empty();) {
+    const auto [x, y] = pending.back();
+    pending.pop_back();
+    const Node& first = node_of(x);
+    const Node& second = node_of(y);
+    if (index_of(x) != index_of(y)) return false;
+    if (&first == &second || !seen.emplace(&first, &second).second) continue;
+    const auto same_body = [](const Graph& one, const Graph& other) {
+      return same_tensors(one.outputs, other.outputs);
+    };
+    if (!same_operation(first, second) || first.inputs.size() != second.inputs.size() ||
+        !std::ranges::equal(first.attributes.bodies, second.attributes.bodies, same_body))
+      return false;
+    for (std::size_t i = 0; i < first.inputs.size(); ++i)
+      pending.emplace_back(first.inputs[i], second.inputs[i]);
+  }
+  return true;
 }
 
 RuleSet::RuleSet(std::span<const Rule> rules) {

@@ -90,5 +90,7 @@ Peeled peel(const Tensor& tensor, const TensorSet& opaque);
 bool same_operation(const Node& a, const Node& b);
 /// Whether the tensors are the same, or built alike within a few levels.
 bool equivalent(const Tensor& a, const Tensor& b, const TensorSet& opaque);
+/// The same to any depth, which may take as long as the graphs are large.
+bool built_alike(const Tensor& a, const Tensor& b);
 
 }  // namespace croton::ir

@@ -3,7 +3,8 @@
 #include <array>
 #include <cmath>
 
-#include "ir/build.hpp"
+#include "croton/elementwise.hpp"
+#include "ir/coerce.hpp"
 #include "rules/pattern.hpp"
 
 namespace croton::ir {
@@ -12,7 +13,7 @@ namespace {
 using Names = std::initializer_list<std::string_view>;
 
 constexpr int kLevelsOfSums = 6;
-constexpr int kLevelsOfFactors = 2;
+constexpr int kLevelsOfFactors = 3;
 
 bool is_one_of(const Node& node, Names names) {
   return node.op == Op::map && contains(names, node.attributes.scalar->name);
@@ -56,6 +57,35 @@ bool is_sum_of_squares(const Tensor& x, int levels) {
          (is_constant(node.inputs[1]) && holds(0));
 }
 
+bool is_root(const Node& node) {
+  if (!is_map(node, "pow")) return is_one_of(node, {"sqrt", "cbrt"});
+  const std::optional<runtime::Number> exponent = uniform_value(node.inputs[1]);
+  return is_floating(node.types[0].dtype) &&
+         (!exponent || (exponent->real > 0 && exponent->real < 1));
+}
+
+/// Whether it is an input or a constant, shifted or not, that may be infinite: a bound or a score.
+bool may_be_infinite_data(const Tensor& x, int levels) {
+  const Node& node = source_of(x);
+  if (node.op == Op::constant) return !is_finite_constant(x);
+  if (node.op == Op::input || node.op == Op::shared) return true;
+  const bool passes_on = is_one_of(node, {"add", "subtract", "negative", "where", "log"}) ||
+                         node.op == Op::gather || node.op == Op::concatenate ||
+                         node.op == Op::after;
+  return levels > 0 && passes_on && std::ranges::any_of(node.inputs, [&](const Tensor& input) {
+           return is_floating(input.dtype()) && may_be_infinite_data(input, levels - 1);
+         });
+}
+
+/// A product of such data and a factor that may have a derivative.
+bool scales_infinite_data(const Node& node) {
+  return is_map(node, "multiply") && std::ranges::any_of(std::array{0, 1}, [&](int index) {
+           const Tensor& other = node.inputs[1 - index];
+           return !is_constant(other) && !is_one_of(source_of(other), {"sigmoid", "tanh"}) &&
+                  may_be_infinite_data(node.inputs[index], kLevelsOfFactors);
+         });
+}
+
 /// Whether ordinary operands can make the value infinite, by one of `operations`.
 bool may_blow_up(const Tensor& x, Names operations, int levels = kLevelsOfFactors) {
   const Node& node = source_of(x);
@@ -63,8 +93,9 @@ bool may_blow_up(const Tensor& x, Names operations, int levels = kLevelsOfFactor
       (is_map(node, "divide") && is_constant(node.inputs[1])) ||
       (is_map(node, "pow") &&
        uniform_value(node.inputs[1]).value_or(runtime::Number{.real = -1}).real >= 0);
-  if (!is_tame && is_one_of(node, operations)) return true;
-  return levels > 0 && (is_tame || is_one_of(node, {"add", "subtract", "negative", "multiply"})) &&
+  if ((!is_tame && is_one_of(node, operations)) || scales_infinite_data(node)) return true;
+  return levels > 0 &&
+         (is_tame || is_one_of(node, {"add", "subtract", "negative", "multiply", "where"})) &&
          std::ranges::any_of(node.inputs, [&](const Tensor& input) {
            return may_blow_up(input, operations, levels - 1);
          });
@@ -85,22 +116,77 @@ bool needs_guard(const Reverse& reverse, int index) {
   // A product's derivative is its other factor. Data may have gaps, where they are not used.
   const Tensor& other = reverse.input(1 - index);
   return (!reverse.wanted[1 - index] && !is_finite_constant(other)) ||
+         may_be_infinite_data(other, kLevelsOfFactors) ||
          may_blow_up(other, {"log", "log1p", "exp", "divide", "pow"});
 }
 
 bool flattens_singularity(const Reverse& reverse) {
   const Node& node = reverse.node;
   // These level off faster than their operand can grow.
-  if (is_one_of(node, {"exp", "expm1", "tanh", "sigmoid", "softplus", "log1mexp"}))
-    return may_blow_up(node.inputs[0], {"exp", "divide"});
+  const std::string_view kind = node.primitive->name;
+  if (kind == "softmax" || kind == "log_softmax" || kind == "logsumexp" ||
+      is_one_of(node, {"exp", "expm1", "tanh", "sigmoid", "softplus", "log1mexp", "logaddexp",
+                       "erf", "erfc", "ndtr", "log_ndtr", "atan"})) {
+    return std::ranges::any_of(node.inputs,
+                               [](const Tensor& x) { return may_blow_up(x, {"exp", "divide"}); });
+  }
   // A root is finite where its slope is not, so a weight of 0 or its own radicand flattens it.
   return is_map(node, "multiply") && std::ranges::any_of(std::array{0, 1}, [&](int index) {
            const Node& root = source_of(node.inputs[index]);
            const Tensor& other = node.inputs[1 - index];
-           return is_square_root(root) && !is_length(root) &&
+           return is_root(root) && !is_length(root) &&
                   (reverse.wanted[1 - index] ? equivalent(other, root.inputs[0], {})
                                              : !uniform_value(other));
          });
+}
+
+bool is_steep(const Node& node) {
+  return (is_root(node) && !is_length(node)) || is_one_of(node, {"asin", "acos", "acosh", "kink"});
+}
+
+bool has_singularity(const Node& node) {
+  return is_steep(node) || is_length(node) || is_one_of(node, {"abs", "hypot"}) ||
+         node.primitive->name == "norm";
+}
+
+bool is_scaled_by_data(const Reverse& reverse, int index) {
+  const Node& node = reverse.node;
+  const bool scales = (node.attributes.scalar == &kMultiply && node.op != Op::reduce) ||
+                      (is_map(node, "divide") && index == 1);
+  return scales && !reverse.wanted[1 - index];
+}
+
+Tensors usage_of_inputs(const Reverse& reverse) {
+  const Node& node = reverse.node;
+  const bool moves = is_view(node.op) || node.op == Op::after || node.op == Op::gather ||
+                     node.op == Op::insert || node.op == Op::concatenate ||
+                     (node.op == Op::reduce && node.attributes.scalar == &kAdd);
+  // What levels off makes zeros that only their values show.
+  if ((node.op != Op::map && !moves) || flattens_singularity(reverse)) return {};
+  Tensor usage = reverse.usage.defined() ? reverse.usage : reverse.cotangent();
+  if (reverse.zeros == Zeros::none) usage = filled(type_of(usage), 1);
+  // So does the mask of a product that was guarded before.
+  if (node.attributes.scalar == &kMaskedChain) return {reverse.wanted[1] ? usage : Tensor(), {}};
+  if (moves || node.attributes.scalar->selects != Zeros::none) {
+    Reverse again{node, reverse.outputs, {usage}, reverse.wanted};
+    return node.primitive->reverse(again);
+  }
+  Tensors usages(node.inputs.size(), usage);
+  for (const int i : axis_range(static_cast<int>(usages.size()))) {
+    if (reverse.is_steep && is_scaled_by_data(reverse, i)) usages[i] = {};
+  }
+  return usages;
+}
+
+Tensor times_kinked(const Reverse& reverse, int index, const Tensor& cotangent, const Tensor& usage,
+                    const Tensor& slope, const Tensor& at_kink) {
+  const bool is_guarded = reverse.zeros != Zeros::none;
+  const Tensor counts =
+      is_guarded ? at_kink & ((usage.defined() ? usage : cotangent) != 0) : at_kink;
+  // A guarded product would let a cotangent that is 0 by chance hide the kink.
+  const Tensor safe = is_guarded ? where((cotangent == 0) & ~isfinite(slope), 0, slope) : slope;
+  const Tensor place = reverse.input(index) + where(counts, zeros_of(type_of(slope)), NAN);
+  return map(kChain, {cotangent, elementwise("kink", {safe, place})});
 }
 
 }  // namespace croton::ir

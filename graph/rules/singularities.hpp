@@ -16,4 +16,22 @@ bool needs_guard(const Reverse& reverse, int index);
 /// Whether a map's own derivative may be a zero that outweighs its operand's infinite one.
 bool flattens_singularity(const Reverse& reverse);
 
+/// Whether the node's value can be finite where its slope is not, as a root's is at 0.
+bool is_steep(const Node& node);
+/// Whether it is steep or has a kink, so that it matters why its cotangent is 0.
+bool has_singularity(const Node& node);
+
+/// Whether input `index` is multiplied by data, or divides data. Where the data is 0, the input has
+/// no effect at all, however steep what follows is.
+bool is_scaled_by_data(const Reverse& reverse, int index);
+
+/// Reverse::usage for each input of a node, before its rule has run. Undefined where it is not
+/// known.
+Tensors usage_of_inputs(const Reverse& reverse);
+
+/// The cotangent times the slope of a length, which has a kink where `at_kink` holds: its
+/// derivative for input `index` is NaN there.
+Tensor times_kinked(const Reverse& reverse, int index, const Tensor& cotangent, const Tensor& usage,
+                    const Tensor& slope, const Tensor& at_kink);
+
 }  // namespace croton::ir

@@ -1,11 +1,14 @@
 #include "rules/stabilize.hpp"
 
+#include "control/checkpoint.hpp"
 #include "croton/operators.hpp"
 #include "host/made_once.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
 #include "rules/across_bodies.hpp"
 #include "rules/exponentials.hpp"
+#include "rules/intervals.hpp"
+#include "rules/lengths.hpp"
 #include "rules/rewrite_log.hpp"
 
 namespace croton::ir {
@@ -80,37 +83,66 @@ class SoftmaxFinder {
   const TensorSet& opaque_;
 };
 
-/// The square of a Euclidean norm is smooth at 0, although the norm is not.
-Tensor as_sum_of_squares(const Node& node, const TensorSet& opaque) {
-  const bool squares =
-      (is_map(node, "pow") && is_filled_with(node.inputs[1], 2)) ||
-      (is_map(node, "multiply") && equivalent(node.inputs[0], node.inputs[1], opaque));
-  if (!squares) return {};
-  const Peeled peeled = peel(node.inputs[0], opaque);
-  const Node& norm = node_of(peeled.core);
-  if (norm.primitive->name != "norm" || norm.attributes.value.values<double>()[0] != 2) return {};
-  return peeled.viewed(reduce(kAdd, norm.inputs[0] * norm.inputs[0], norm.attributes.axes));
+Tensor stable_interval(const Node& node, const TensorSet& opaque) {
+  const std::optional<Interval> interval = as_interval(node, opaque);
+  if (!interval) return {};
+  Tensor tail = interval->high - interval->low;
+  if (interval->factor != 1) tail = interval->factor * tail;
+  return interval->central.defined() ? where(interval->is_central, interval->central, tail) : tail;
 }
 
 /// The stable form of a node, or undefined if it has none.
 Tensor stable_form(const NodePtr& node, const TensorSet& opaque) {
   const RuleSet& rules = runtime::made_once([] { return RuleSet(stabilizing_rules()); });
+  if (node->op == Op::composite)
+    return noted("weights-as-factors", with_plain_weights(*node, opaque));
   if (node->op != Op::map) return {};
   Tensor better = rules.apply(node, opaque);
   // A rule may leave a form that the others know, like log1p of a sum of exponentials.
   const Node& current = better.defined() ? node_of(better) : *node;
   Tensor best = noted("softmax", SoftmaxFinder(opaque).apply(current));
   if (!best.defined()) best = noted("work-on-exponents", on_exponents(current, opaque));
-  if (!best.defined()) best = noted("square-of-norm", as_sum_of_squares(current, opaque));
+  if (!best.defined()) best = noted("weights-as-factors", with_plain_weights(current, opaque));
+  if (!best.defined()) best = noted("interval-from-its-tail", stable_interval(current, opaque));
+  if (!best.defined()) best = noted("square-of-norm", smooth_square(current, opaque));
   return best.defined() ? best : better;
 }
 
-Tensors stable_results(const NodePtr& node, const TensorSet& opaque) {
-  if (const Tensor better = stable_form(node, opaque); better.defined()) return {better};
-  if (node->attributes.bodies.empty()) return outputs_of(node);
-  return outputs_of(
-      rewrite_bodies(node, [&](const NodePtr& inner) { return stable_results(inner, opaque); }));
+/// The nodes between `node` and the older ones that its stable form was built on, from `mark` on.
+Tensors bypassed_by(const Tensor& form, const NodePtr& node, std::uint64_t mark) {
+  const auto is_old = [&](const Node& other) { return other.serial < mark; };
+  NodeSet kept;
+  std::uint64_t oldest = mark;
+  for (const NodePtr& used : topological_order({form}, is_old)) {
+    if (!is_old(*used)) continue;
+    kept.insert(used.get());
+    oldest = std::min(oldest, used->serial);
+  }
+  const auto is_boundary = [&](const Node& other) {
+    return other.serial < oldest || other.inputs.empty() || kept.contains(&other);
+  };
+  Tensors bypassed;
+  for (const NodePtr& other : topological_order(node->inputs, is_boundary)) {
+    if (!is_boundary(*other)) bypassed = joined(std::move(bypassed), outputs_of(other));
+  }
+  return bypassed;
 }
+
+/// Adds to `swallowed`, if given, what the results no longer go through.
+Tensors stable_results(const NodePtr& node, const TensorSet& opaque, Tensors* swallowed = nullptr) {
+  const std::uint64_t mark = next_serial();
+  if (const Tensor better = stable_form(node, opaque); better.defined()) {
+    if (swallowed != nullptr)
+      *swallowed = joined(std::move(*swallowed), bypassed_by(better, node, mark));
+    return {better};
+  }
+  if (node->attributes.bodies.empty()) return outputs_of(node);
+  return outputs_of(rewrite_bodies(
+      node, [&](const NodePtr& inner) { return stable_results(inner, opaque, swallowed); }));
+}
+
+/// Names the `after` node on which a derivative lists the tensors that it does not go through.
+constexpr std::string_view kSwallowed = "stabilising";
 
 }  // namespace
 
@@ -124,13 +156,26 @@ StableCopy::StableCopy(const Tensors& outputs, const Tensors& variables) {
   const TensorSet pinned(variables.begin(), variables.end());
   TensorSet opaque;
   Images stand_ins;
+  Tensors bypassed;
+  NodeSet outer;
   const auto stands_for = [&](const Tensor& copy, const Tensor& original) {
     // Of log(exp(x)) and x, which have one copy, the first is the simpler.
     if (node_of(copy).serial >= first_serial_ && !originals_.has(copy))
       originals_.set(copies_.emplace_back(copy), original);
   };
   const auto copy = [&](const NodePtr& node, const NodePtr& original) {
-    Tensors results = stable_results(node, opaque);
+    outer.insert(original.get());
+    const Tensors inner = tensors_inside(*original);
+    // A checkpoint's derivative computes these again, so it would pass a variable among them by.
+    const bool unwraps =
+        std::ranges::any_of(inner, [&](const Tensor& x) { return pinned.contains(x); });
+    Tensors results = unwraps ? node->primitive->decompose(node->inputs, node->attributes)
+                              : stable_results(node, opaque, &bypassed);
+    if (!unwraps) swallowed_ = joined(std::move(swallowed_), inner);
+    // What became an older tensor, as log(exp(x)) does, is not gone through either.
+    if (node->op == Op::map && !results[0].is(output_of(node)) &&
+        node_of(results[0]).serial < node->serial && !pinned.contains({*original, 0}))
+      swallowed_.push_back(output_of(original));
     for (const Tensor& output : outputs_of(original)) {
       Tensor& result = results[index_of(output)];
       stands_for(result, output);
@@ -144,6 +189,23 @@ StableCopy::StableCopy(const Tensors& outputs, const Tensors& variables) {
   };
   this->outputs = rewrite({.outputs = outputs}, copy).outputs;
   this->variables = stand_ins(variables);
+  for (const Tensor& copy : bypassed) {
+    if (outer.contains(&node_of(originals_(copy)))) swallowed_.push_back(originals_(copy));
+  }
+}
+
+Tensors StableCopy::noting_swallowed(Tensors derivatives) const {
+  if (swallowed_.empty()) return derivatives;
+  const Tensor note = [&] {
+    const OriginScope scope({current_origin().site, kSwallowed.data()});
+    return after(filled({bool_, {}}, 1), swallowed_);
+  }();
+  for (Tensor& derivative : derivatives) derivative = after(derivative, {note});
+  return derivatives;
+}
+
+bool lists_swallowed(const Node& node) {
+  return node.op == Op::after && node.origin.operation == kSwallowed.data();
 }
 
 Tensors StableCopy::on_originals(const Tensors& results) const {

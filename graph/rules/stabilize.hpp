@@ -16,6 +16,8 @@ class StableCopy {
   /// Rebuilds what was made from the copy on the tensors that the copy stands for. Otherwise a
   /// later replacement of one of those, or a derivative for it, would miss the results.
   Tensors on_originals(const Tensors& results) const;
+  /// Lists on the derivatives the tensors that a rule or a checkpoint made them bypass.
+  Tensors noting_swallowed(Tensors derivatives) const;
 
   Tensors outputs;
   Tensors variables;
@@ -25,7 +27,12 @@ class StableCopy {
   Images originals_;
   /// Keeps the keys of `originals_` alive.
   Tensors copies_;
+  Tensors swallowed_;
 };
+
+/// Whether the node's later inputs are such a list. Replacing one of them would miss the
+/// derivative.
+bool lists_swallowed(const Node& node);
 
 std::span<const Rule> stabilizing_rules();
 

@@ -14,10 +14,13 @@ std::span<const Rule> stabilizing_rules() {
         log1mexp{"log1mexp"}, logaddexp{"logaddexp"}, softplus{"softplus"}, sigmoid{"sigmoid"},
         tanh{"tanh"}, cosh{"cosh"}, erf{"erf"}, erfc{"erfc"}, ndtr{"ndtr"}, log_ndtr{"log_ndtr"},
         sin{"sin"}, cos{"cos"}, sqrt{"sqrt"}, pow{"pow"}, where{"where"}, less{"less"},
-        tanh_slope{"tanh_slope"}, abs{"abs"}, gamma{"gamma"}, gammaln{"gammaln"},
-        less_equal{"less_equal"};
+        tanh_slope{"tanh_slope"}, gamma{"gamma"}, gammaln{"gammaln"}, less_equal{"less_equal"};
     const Pattern x_unless_negative = x + where(less(x, 0), NAN, 0);
     constexpr double kLog2 = std::numbers::ln2;
+    const auto log1p_tanh = [&](const Pattern& z) {
+      // The first form cancels for a large z, and the second near 0.
+      return where(less(z, 1), z - log(cosh(z)), kLog2 - softplus(-2 * z));
+    };
     constexpr Fp kStable = Fp::stabilizing;
     return std::vector<Rule>{
         {"double-negation", -(-x), x, Fp::exact},
@@ -53,6 +56,11 @@ std::span<const Rule> stabilizing_rules() {
         {"log-softplus", log(softplus(x)), where(less(x, -40), x, log(logaddexp(x, 0))), kStable},
         {"one-minus-tanh-squared", 1 - tanh(x) * tanh(x), tanh_slope(x), kStable},
         {"one-minus-tanh-power", 1 - pow(tanh(x), 2), tanh_slope(x), kStable},
+        {"one-minus-tanh", 1 - tanh(x), 2 * sigmoid(-2 * x), kStable},
+        {"tanh-minus-one", tanh(x) - 1, -2 * sigmoid(-2 * x), kStable},
+        {"one-plus-tanh", 1 + tanh(x), 2 * sigmoid(2 * x), kStable},
+        {"log1p-tanh", log1p(tanh(x)), log1p_tanh(x), kStable},
+        {"log1p-minus-tanh", log1p(-tanh(x)), log1p_tanh(-x), kStable},
         {"log-tanh-slope", log(tanh_slope(x)), -2 * log(cosh(x)), kStable},
         {"one-minus-cos", 1 - cos(x), 2 * pow(sin(0.5 * x), 2), kStable},
         {"one-minus-erf", 1 - erf(x), erfc(x), kStable},
@@ -64,8 +72,6 @@ std::span<const Rule> stabilizing_rules() {
         {"log-erfc", log(erfc(x)),
          where(less(x, 0.5), log1p(-erf(x)), log_ndtr(-std::numbers::sqrt2 * x) + kLog2), kStable},
         {"log-gamma", log(gamma(x)), gammaln(x) + where(less_equal(0, gamma(x)), 0, NAN), kStable},
-        {"square-of-abs", pow(abs(x), 2), x * x, kStable},
-        {"abs-times-abs", abs(x) * abs(x), x * x, kStable},
         {"square-of-root", pow(sqrt(x), 2), x_unless_negative, kStable},
         {"root-times-root", sqrt(x) * sqrt(x), x_unless_negative, kStable},
     };

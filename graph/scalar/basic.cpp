@@ -143,6 +143,13 @@ constexpr ScalarOp kRows[] = {
      .integer =
          {"@select(($M)($0 > 0), @splat(1), @select(($M)($0 == 0), $0, @negative(@splat(1))))",
           [](Integers in) -> Int { return in.a < 0 && in.dtype != uint64 ? -1 : in.a != 0; }}},
+    // $0 is the slope of a length, and has no derivative for $1 where that is 0.
+    {.name = "kink",
+     .arity = 2,
+     .expand = [](In in) { return in[0]; },
+     .partials = [](In in, Out) -> Tensors {
+       return {number(1), where(in[1] == 0, NAN, zeros_of(type_of(in[0])))};
+     }},
     {.name = "copysign",
      .arity = 2,
      .real = {"@copysign($0, $1)", [](double a, double b) { return std::copysign(a, b); }},

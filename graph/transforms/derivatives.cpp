@@ -23,7 +23,7 @@ class Differentiable {
       : copy_(checked_copy(y, x, options)) {}
 
   Tensors pull(const Tensors& cotangents, Zeros zeros) const {
-    return copy_.on_originals(pulled(copy_.outputs, cotangents, zeros, copy_.variables));
+    return finished(pulled(copy_.outputs, cotangents, zeros, copy_.variables));
   }
 
   /// The reverse map is linear in its cotangents, so reversing it again gives the forward one.
@@ -31,10 +31,14 @@ class Differentiable {
     Tensors probes;
     for (const Tensor& y : copy_.outputs) probes.push_back(after(zeros_of(type_of(y)), {}));
     const Tensors reversed = pulled(copy_.outputs, probes, Zeros::none, copy_.variables);
-    return copy_.on_originals(pulled(reversed, tangents, zeros, probes));
+    return finished(pulled(reversed, tangents, zeros, probes));
   }
 
  private:
+  Tensors finished(const Tensors& derivatives) const {
+    return copy_.noting_swallowed(copy_.on_originals(derivatives));
+  }
+
   static StableCopy checked_copy(const Tensors& y, const Tensors& x, GradOptions options) {
     for (const Tensor& tensor : joined(y, x)) {
       if (is_floating(tensor.dtype())) continue;

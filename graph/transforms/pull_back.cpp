@@ -3,6 +3,7 @@
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 #include "primitives/printing.hpp"
+#include "rules/singularities.hpp"
 
 namespace croton::ir {
 namespace {
@@ -34,12 +35,28 @@ void accumulate(Cotangent& sum, const Cotangent& term) {
   }
   // An element that any dense path uses is no hard zero.
   const auto [low, high] = std::minmax(sum.zeros, term.zeros);
-  sum = {map(kAdd, {sum.value, term.value}), low == Zeros::none ? low : high};
+  const auto add = [](const Tensor& a, const Tensor& b) {
+    const DType dtype = sum_type(a).dtype;
+    return map(kAdd, {cast(a, dtype), cast(b, dtype)});
+  };
+  const auto usage_of = [](const Cotangent& x) { return x.usage.defined() ? x.usage : x.value; };
+  const bool has_usage = low != Zeros::none && (sum.usage.defined() || term.usage.defined());
+  sum = {add(sum.value, term.value), low == Zeros::none ? low : high,
+         has_usage ? add(usage_of(sum), usage_of(term)) : Tensor(),
+         std::max(sum.steep_for, term.steep_for)};
+}
+
+Tensor rounded(const Tensor& sum, const Tensor& primal) {
+  return sum.defined() ? cast(sum, primal.dtype()) : sum;
 }
 
 Tensors apply_rule(Reverse& reverse) {
   const Node& node = reverse.node;
-  if (node.primitive->reverse != nullptr) return node.primitive->reverse(reverse);
+  if (node.primitive->reverse != nullptr) {
+    Tensors cotangents = node.primitive->reverse(reverse);
+    if (flattens_singularity(reverse)) reverse.raise_zeros(Zeros::unused);
+    return cotangents;
+  }
   return reverse_of_call(
       [&](const Tensors& inputs) { return node.primitive->decompose(inputs, node.attributes); },
       node.inputs, reverse);
@@ -47,11 +64,26 @@ Tensors apply_rule(Reverse& reverse) {
 
 }  // namespace
 
+Type sum_type(const Tensor& x) {
+  return {runtime::is_half(x.dtype()) ? float32 : x.dtype(), x.shape()};
+}
+
 Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tensors& wrt) {
+  Cotangents results = pull_back_unrounded(outputs, seeds, wrt);
+  for (std::size_t i = 0; i < wrt.size(); ++i) results[i].value = rounded(results[i].value, wrt[i]);
+  return results;
+}
+
+Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
+                               const Tensors& wrt) {
+  constexpr int kSteepReach = 6;
   std::uint64_t oldest = UINT64_MAX;
   for (const Tensor& tensor : wrt) oldest = std::min(oldest, node_of(tensor).serial);
   const std::vector<NodePtr> order = nodes_since(oldest, outputs);
   const TensorSet active = varying(order, wrt);
+  const bool tracks_usage = std::ranges::any_of(order, [&](const NodePtr& node) {
+    return has_singularity(*node) && active.contains({*node, 0});
+  });
   TensorMap<Cotangent> sums;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (active.contains(outputs[i])) accumulate(sums[outputs[i]], seeds[i]);
@@ -61,11 +93,15 @@ Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tens
     // A derivative runs a loop or a branch again, which must not print again.
     const NodePtr silent = without_effects(node, {Op::print});
     Reverse reverse{*silent, outputs_of(node)};
+    int steep_for = 0;
     for (const Tensor& output : reverse.outputs) {
       const Cotangent& sum = sums[output];
-      reverse.cotangents.push_back(sum.value);
+      reverse.cotangents.push_back(rounded(sum.value, output));
       reverse.raise_zeros(sum.zeros);
+      if (reverse.outputs.size() == 1) reverse.usage = rounded(sum.usage, output);
+      steep_for = std::max(steep_for, sum.steep_for);
     }
+    reverse.is_steep = steep_for > 0;
     for (const Tensor& input : node->inputs) reverse.wanted.push_back(active.contains(input));
     if (!has_derivative(*node) || !contains(reverse.wanted, true) ||
         std::ranges::none_of(reverse.cotangents, &Tensor::defined)) {
@@ -74,9 +110,16 @@ Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tens
     Origin origin = node->origin.operation != nullptr ? node->origin : current_origin();
     origin.derivative = true;
     const OriginScope scope(origin);
+    const Reverse given = tracks_usage ? reverse : Reverse{*silent};
     const Tensors cotangents = apply_rule(reverse);
+    Tensors usages =
+        tracks_usage && reverse.zeros != Zeros::none ? usage_of_inputs(given) : Tensors();
+    usages.resize(cotangents.size());
+    if (!is_view(node->op) && node->op != Op::after) --steep_for;
+    if (is_steep(*node)) steep_for = kSteepReach;
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
-      if (reverse.wanted[i]) accumulate(sums[node->inputs[i]], {cotangents[i], reverse.zeros});
+      if (reverse.wanted[i])
+        accumulate(sums[node->inputs[i]], {cotangents[i], reverse.zeros, usages[i], steep_for});
     }
   }
   Cotangents results;

@@ -1,8 +1,10 @@
 #include "croton/transforms.hpp"
 
+#include "control/checkpoint.hpp"
 #include "control/control.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
+#include "rules/stabilize.hpp"
 #include "transforms/batching.hpp"
 
 namespace croton {
@@ -48,6 +50,17 @@ Tensors map_over(const TensorFunction& fn, const VmapOptions& options, Tensors a
   return results;
 }
 
+void require_reachable(const Node& node, const TensorSet& replaced) {
+  for (const Tensor& input : lists_swallowed(node) ? node.inputs : Tensors()) {
+    if (!replaced.contains(input)) continue;
+    const Site made = node_of(input).origin.site;
+    fail<Error>(
+        "the {} made at {}:{} cannot be replaced after differentiating, since the derivative goes "
+        "around it, for stability or for a checkpoint: replace it first",
+        describe(input), made.file != nullptr ? made.file : "?", made.line);
+  }
+}
+
 }  // namespace
 
 TensorFunction vmap(TensorFunction fn, VmapOptions options, Site site) {
@@ -67,7 +80,13 @@ Tensors replace(const Tensors& outputs, const TensorPairs& replacements, Site si
     if (op_of(old) == Op::input) bind_sizes(old.shape(), image.shape(), sizes);
   }
   const auto is_replaced = [&](const Node& node) { return replaced.contains({node, 0}); };
+  NodeSet opened;
   for (const NodePtr& node : topological_order(outputs, is_replaced)) {
+    require_reachable(*node, replaced);
+    // Such a checkpoint would compute the old tensor again for a later derivative.
+    if (std::ranges::any_of(tensors_inside(*node),
+                            [&](const Tensor& x) { return replaced.contains(x); }))
+      opened.insert(node.get());
     if (node->op != Op::input || is_replaced(*node)) continue;
     for (const Size& size : node->types[0].shape) {
       for_each_symbol(size, [&](const Symbol& symbol) { sizes.erase(symbol); });
@@ -79,7 +98,15 @@ Tensors replace(const Tensors& outputs, const TensorPairs& replacements, Site si
         old.name().empty() ? "a replacement" : "the replacement of '" + old.name() + "'";
     checked.emplace_back(old, fitted(image, {old.dtype(), substitute(old.shape(), sizes)}, role));
   }
-  return substitute(outputs, checked, 0, sizes);
+  if (opened.empty()) return substitute(outputs, checked, 0, sizes);
+  Tensors all = outputs;
+  for (const auto& [old, image] : checked) all.push_back(old);
+  all = rewrite({.outputs = all}, [&](const NodePtr& node, const NodePtr& original) {
+          return opened.contains(original.get()) ? part(node->inputs, 0, node->types.size())
+                                                 : Tensors();
+        }).outputs;
+  for (std::size_t i = 0; i < checked.size(); ++i) checked[i].first = all[outputs.size() + i];
+  return substitute(part(all, 0, outputs.size()), checked, 0, sizes);
 }
 
 Tensor replace(const Operand& output, const TensorPairs& replacements) {

@@ -385,6 +385,7 @@ Plan make_plan(const Graph& graph, std::size_t first_updated, std::size_t update
                                static_cast<int>(plan.buffers.size()));
   };
   for (const Tensor& input : graph.inputs) inputs.push_back(new_argument(input));
+  plan.first_output = static_cast<BufferId>(inputs.size());
   for (const Tensor& output : part(graph.outputs, 0, graph.outputs.size() - updated))
     outputs.push_back({new_argument(output)});
   for (std::size_t i = 0; i < updated; ++i) outputs.push_back({inputs[first_updated + i], true});

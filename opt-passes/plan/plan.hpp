@@ -154,6 +154,8 @@ struct Plan {
   ExprPool exprs;
   std::vector<Buffer> buffers;
   Block steps;
+  /// The arguments before this one are inputs, so a step that writes one updates a shared value.
+  BufferId first_output = 0;
   /// Does not depend on data.
   Size workspace_bytes;
 

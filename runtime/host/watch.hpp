@@ -16,6 +16,8 @@ struct Watch {
   /// Called as each kernel starts, in code that was written for a profile.
   void (*mark)(void* context, int kernel) = nullptr;
   void* context = nullptr;
+  /// Asked before each long kernel. Unlike `stop`, it costs a short call nothing to have ready.
+  int (*should_stop)() = nullptr;
 };
 
 }  // namespace croton::runtime

@@ -37,9 +37,17 @@ auto with_storage(DType dtype, Visit visit) {
   return visit(double{});
 }
 
+/// Cut to 13 bits, the last of which is set if anything was cut. A float holds that exactly, and it
+/// rounds to the same half as the value itself.
+float rounded_to_odd(double value) {
+  constexpr std::uint64_t kCut = (std::uint64_t{1} << 40U) - 1;
+  const auto bits = std::bit_cast<std::uint64_t>(value);
+  return static_cast<float>(std::bit_cast<double>((bits | ((bits & kCut) + kCut)) & ~kCut));
+}
+
 template <class T>
 T encode(Number value, DType dtype) {
-  if (is_half(dtype)) return static_cast<T>(half_bits(static_cast<float>(value.real), dtype));
+  if (is_half(dtype)) return static_cast<T>(half_bits(rounded_to_odd(value.real), dtype));
   if (dtype == bool_) return static_cast<T>(value.integer != 0);
   return std::is_floating_point_v<T> ? static_cast<T>(value.real) : static_cast<T>(value.integer);
 }
@@ -67,7 +75,7 @@ std::int64_t saturate(double value, DType dtype) {
 template <class Integer>
 double integer_as_real(Integer value, DType to) {
   // Going through double would round twice.
-  return to == float64 ? static_cast<double>(value) : static_cast<float>(value);
+  return to != float32 ? static_cast<double>(value) : static_cast<float>(value);
 }
 
 }  // namespace

@@ -162,3 +162,16 @@ except KeyboardInterrupt:
 """
     shown = on_a_terminal(program, b"machine code", CROTON_CACHE_DIR=str(tmp_path))
     assert "entries: 0 then [2.]" in shown
+
+
+@pytest.mark.parametrize("side", [1000, None])
+def test_a_long_call_stops_between_kernels(side, ctrl_c):
+    calls = ct.shared(np.zeros(1))
+    y = x = ct.tensor("x", (side, side))
+    for _ in range(300):
+        y = y @ x
+    f = ct.function([x], y, updates={calls: calls + 1}).compile()
+    ctrl_c(0.05)
+    with pytest.raises(KeyboardInterrupt):
+        f(np.eye(1000))
+    assert not calls.get_value().any()

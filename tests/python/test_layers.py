@@ -126,15 +126,15 @@ def test_running_statistics_update_unlisted_and_only_in_training(rng, mode, mome
     assert_close(layer.running_mean.get_value(), mean)
 
 
-def test_two_calls_update_the_statistics_once(rng):
+def test_two_calls_update_the_statistics_in_turn(rng):
     layer, x = nn.BatchNorm(3, **F64), ct.tensor("x", (2, 4, 3))
     outputs = [layer(x[i], training=True) for i in (0, 1)]
     batches = rng.normal(size=(2, 4, 3))
     results = ct.function([x], outputs, mode="interpret")(batches)
     for result, batch in zip(results, batches, strict=True):
         assert_close(result, (batch - batch.mean(0)) / np.sqrt(batch.var(0) + 1e-5), atol=1e-12)
-    assert layer.num_batches_tracked.get_value() == 1
-    assert any(np.allclose(layer.running_mean.get_value(), 0.1 * b.mean(0)) for b in batches)
+    assert layer.num_batches_tracked.get_value() == 2
+    assert_close(layer.running_mean.get_value(), [0.09, 0.1] @ batches.mean(1))
 
 
 def test_dropout(mode):

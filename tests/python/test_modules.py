@@ -224,3 +224,17 @@ WRONG = {
 def test_wrong_calls_name_the_cause(message):
     with pytest.raises(ct.Error, match=message):
         WRONG[message]()
+
+
+def test_a_layer_that_only_a_function_reaches_is_not_silently_left_out(tmp_path):
+    inner = nn.Linear(2, 2)
+    model = nn.Sequential(nn.Linear(2, 2), lambda x: x + inner(x))
+    model(ct.tensor("x", (1, 2), "float32"))
+    for use in (model.state, model.parameters, lambda: model.save(tmp_path / "weights")):
+        with pytest.raises(ct.Error, match="function at '1' calls a layer .* make the layer an"):
+            use()
+    assert "outside" in repr(model)
+    inner.freeze()
+    assert len(model.state()) == 2
+    model.inner = inner.unfreeze()
+    assert len(model.state()) == len(model.parameters()) == 4

@@ -128,7 +128,7 @@ def test_a_function_called_on_tensors_binds_its_sizes_afresh():
     value, slope = ct.function([a, b], [total, ct.grad(total, a)])([1.0, -1.0, 3.0], [-5.0, 4.0])
     assert value == 2 * 3 + 4 * 2
     np.testing.assert_array_equal(slope, [1.5, 0, 1.5])
-    assert count.get_value() == 1
+    assert count.get_value() == 2
 
 
 @pytest.mark.parametrize(
@@ -163,3 +163,39 @@ def test_a_further_variable_leaves_the_other_derivatives_alone(capfd):
 
     for further in (h, last, ys):
         np.testing.assert_allclose(uses_of_slope(further), uses_of_slope())
+
+
+def test_a_tensor_inside_a_checkpoint_has_its_gradient_and_can_be_replaced():
+    x, z, inside = ct.vector("x"), ct.vector("z"), []
+
+    def cube_of_twice(v):
+        inside.append(2 * v)
+        return inside[-1] ** 3
+
+    y = ct.sum(ct.checkpoint(cube_of_twice)(x))
+    assert ct.function([x], ct.grad(y, [inside[0], x]))([1.0]) == [12, 24]
+    assert ct.function([x, z], ct.grad(ct.replace(y, {inside[0]: x * z}), x))([1.0], [3.0]) == 81
+    with pytest.raises(ct.Error, match=r"test_transforms\.py:\d+ cannot be replaced after"):
+        ct.replace(ct.grad(y, x), {inside[0]: z})
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer"),
+    [
+        (ct.softmax, ct.log),
+        (lambda x: 1 / (1 + ct.exp(-x)), lambda p: ct.log(1 - p)),
+        (ct.exp, lambda e: e / ct.sum(e)),
+        (lambda x: ct.log(ct.exp(x)), ct.sin),
+        (ct.exp, lambda e: ct.scan(lambda c, _: (c + ct.log1p(e), None), e, length=2)[0]),
+    ],
+)
+def test_a_tensor_that_a_rule_swallowed_cannot_be_replaced_in_a_derivative(inner, outer):
+    x, q = ct.tensor("x", (2,)), ct.tensor("q", (2,))
+    p = inner(x)
+    cost = outer(p)[0]
+    for derivative in (ct.grad(cost, x), ct.jvp(cost, x, q)):
+        with pytest.raises(ct.Error, match="replace it first"):
+            ct.function([x, q], derivative, givens={p: q})
+    given = [0.25, 0.5]
+    for_p = ct.function([q], ct.grad(cost, p), givens={p: q, x: q})(given)
+    np.testing.assert_allclose(for_p, ct.function([q], ct.grad(outer(q)[0], q))(given))

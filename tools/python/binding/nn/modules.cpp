@@ -46,6 +46,7 @@ void bind_modules(const Binder& bind) {
   using Loading = const nn::LoadStateOptions&;
   bind("Module::new", +[] { return handle_of(nn::Module()); });
   bind("Module::arrange", arrange);
+  bind("Module::wrap_function", +[](Self self) { Contents::of(*self).is_function = true; });
   bind(
       "Module::call",
       +[](Self self, Build build, nn::CallOptions options) { self->call(options, build); });

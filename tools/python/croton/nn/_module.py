@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, overload
 
 from croton import _core
-from croton._errors import DTypeError, IndexError, located
+from croton._errors import DTypeError, Error, IndexError, located
 from croton._tensor import Shared, Tensor
 from croton._trees import leaves, map_leaves, rebuild
 
@@ -239,7 +239,10 @@ class Module:
         raise located(DTypeError, message)
 
     def __repr__(self) -> str:
-        count = sum(parameter.size for parameter in self.parameters())
+        try:
+            count = sum(parameter.size for parameter in self.parameters())
+        except Error:
+            return f"<{self._kind()} that calls a layer outside it>"
         return f"<{self._kind()} with {count} parameters to train>"
 
 
@@ -255,6 +258,7 @@ class _Applied(Module):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         vars(self)["forward"] = function
+        _core.Module_wrap_function(self)
 
     def _kind(self) -> str:
         return getattr(self.forward, "__name__", type(self.forward).__name__)
