@@ -12,6 +12,7 @@
 
 #include "croton/error.hpp"
 #include "host/descriptor.hpp"
+#include "host/draft.hpp"
 
 namespace croton::runtime {
 namespace {
@@ -38,14 +39,6 @@ std::string link_target(std::string path) {
     path = (text[0] == '/' ? "" : folder_of(path)) + std::string(text.data(), length);
   }
   return path;
-}
-
-Descriptor create_draft(const std::string& folder, mode_t mode, std::string& name) {
-  for (int attempt = 0;; ++attempt) {
-    name = fmt::format("{}.croton-{}-{}.tmp", folder, gettid(), attempt);
-    Descriptor file(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-    if (file || errno != EEXIST) return file;
-  }
 }
 
 }  // namespace
@@ -85,15 +78,10 @@ void write_atomically(const std::string& path, std::string_view bytes) {
     return;
   }
   const std::string target = link_target(path);
-  std::string draft;
-  const Descriptor file = create_draft(folder_of(target), exists ? 0600 : 0666, draft);
-  if (!file) fail("write", path);
-  if (exists) fchmod(file.number(), old.st_mode & ACCESSPERMS);
-  if (!file.write_all(bytes) || fsync(file.number()) != 0 ||
-      rename(draft.c_str(), target.c_str()) != 0) {
-    const int cause = errno;
-    unlink(draft.c_str());
-    errno = cause;
+  remove_abandoned_drafts(folder_of(target));
+  Draft draft(folder_of(target));
+  if (!draft.write(bytes, exists ? old.st_mode & ACCESSPERMS : DEFFILEMODE, exists) ||
+      !draft.rename_to(target)) {
     fail("write", path);
   }
   // This makes the rename itself last. Not every file system can do it.

@@ -1,5 +1,6 @@
 runtime_sources += files(
   'descriptor.cpp',
+  'draft.cpp',
   'environment.cpp',
   'files.cpp',
   'fork_safe_mutex.cpp',

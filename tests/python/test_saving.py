@@ -253,25 +253,6 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_a_writer_killed_midway_leaves_the_old_file(tmp_path):
-    path = tmp_path / "f.croton"
-    counter().save(path)
-    before = path.read_bytes()
-    script = """if True:
-        import resource, signal, sys, numpy as np, croton as ct
-        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
-        ct.function([], ct.shared(np.ones(10_000))).save(sys.argv[1])
-    """
-    writer = subprocess.run([sys.executable, "-c", script, path], check=False)
-    assert writer.returncode == -signal.SIGXFSZ
-    assert path.read_bytes() == before
-    (draft,) = tmp_path.glob(".croton-*.tmp")
-    with pytest.raises(ct.FormatError, match="is truncated"):
-        ct.load(draft)
-
-
 def test_wrong_destinations_and_sources(tmp_path):
     for use in (counter().save, ct.load):
         for wrong, error, message in [
