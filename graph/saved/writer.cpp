@@ -205,7 +205,9 @@ class Writer {
     put_text(record, attributes.name);
     put_text(record,
              node.origin.derivative ? operation_of(node.origin) : or_empty(node.origin.operation));
-    put_text(record, or_empty(node.origin.site.file));
+    // The folder would tell whoever gets the file about its author's machine.
+    const std::string_view source = or_empty(node.origin.site.file);
+    put_text(record, source.substr(source.rfind('/') + 1));
     put(record, node.origin.site.line);
     put(record, node.inputs);
     put(record, node.types);

@@ -149,6 +149,17 @@ def test_names_lines_and_the_kind_of_result_survive():
         g(np.eye(2), 5)
 
 
+def test_a_file_names_sources_without_their_folders():
+    scope = {"ct": ct}
+    text = "x = ct.vector('x')\ny = ct.sum(ct.checkpoint(ct.tanh)(x)) * x[3]\n"
+    text += "f = ct.function([x], ct.grad(y, x))"
+    exec(compile(text, "/home/ada/unreleased/net.py", "exec"), scope)
+    for stored in saved(scope["f"]), pickle.dumps(scope["f"]):
+        assert b"net.py" in stored and b"ada" not in stored and b"unreleased" not in stored
+    with pytest.raises(ct.IndexError, match=r"^net\.py:2: .*index 3"):
+        reloaded(scope["f"], "interpret")([1.0])
+
+
 def test_a_long_chain_needs_no_stack():
     x = y = ct.scalar("x")
     for _ in range(50_000):
