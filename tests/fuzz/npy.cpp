@@ -21,6 +21,8 @@ void try_input(std::string_view bytes) {
   if (succeeds([&] { decoded = data::decode_npy(bytes, "it"); }))
     expect(is_read && data::encode_npy(read) == data::encode_npy(decoded), "both readers agree");
   if (!is_read) return;
+  const Array mapped = data::read_npy(file.path(), {.max_bytes = kMaxBytes, .mmap = true});
+  expect(data::encode_npy(mapped) == data::encode_npy(read), "mapping gives the same");
   const std::string written = data::encode_npy(read);
   expect(data::encode_npy(data::decode_npy(written, "ours")) == written, "it is read back");
 }

@@ -25,8 +25,18 @@ def test_npy_as_numpy_writes_it(tmp_path, rng, dtype, shape):
         values = np.array(rng.integers(0, 3, shape), dtype, order=order)
         np.save(tmp_path / "a.npy", values)
         (tmp_path / "a.gz").write_bytes(gzip.compress((tmp_path / "a.npy").read_bytes()))
-        same(read_npy(tmp_path / "a.npy"), values)
-        same(read_npy(tmp_path / "a.gz"), values)
+        for name, mmap in itertools.product(["a.npy", "a.gz"], [False, True]):
+            same(read_npy(tmp_path / name, mmap=mmap), values)
+
+
+def test_an_array_does_not_depend_on_its_file(tmp_path):
+    path, values = tmp_path / "a.npy", np.arange(5000.0)
+    np.save(path, values)
+    read = read_npy(path)
+    np.save(path, -values)
+    same(read, values)
+    np.save(path, read_npy(path))
+    same(np.load(path), -values)
 
 
 def test_npy_larger_than_memory(tmp_path):
@@ -37,7 +47,9 @@ def test_npy_larger_than_memory(tmp_path):
         np.lib.format.write_array_header_1_0(file, header)
         file.seek(rows * width * 4 - 4, os.SEEK_CUR)
         file.write(struct.pack("<f", 7))
-    big = read_npy(tmp_path / "big.npy")
+    with pytest.raises(ct.FormatError, match=r"mmap.*the limit is"):
+        read_npy(tmp_path / "big.npy", max_bytes=memory)
+    big = read_npy(tmp_path / "big.npy", mmap=True)
     assert Loader(big, 16).next().shape == (16, width)
     loader = Loader(big, 16, shuffle=False)
     loader.load_state(loader.state() | {"position": rows - 1})
@@ -47,7 +59,7 @@ def test_npy_larger_than_memory(tmp_path):
 
 def test_writing_to_a_mapped_array_leaves_the_file(tmp_path):
     np.save(tmp_path / "a.npy", np.arange(3))
-    read_npy(tmp_path / "a.npy")[:] = 9
+    read_npy(tmp_path / "a.npy", mmap=True)[:] = 9
     same(np.load(tmp_path / "a.npy"), np.arange(3))
 
 
@@ -55,7 +67,7 @@ def test_npy_refusals(tmp_path):
     path = tmp_path / "a.npy"
     np.save(path, np.ones((30, 30), order="F"))
     with pytest.raises(ct.FormatError, match=r"C order.*7200 bytes.*max_bytes"):
-        read_npy(path, max_bytes=7199)
+        read_npy(path, max_bytes=7199, mmap=True)
     whole = path.read_bytes()
     for length in [0, 1, 5, 20, len(whole) - 1]:
         path.write_bytes(whole[:length])
@@ -85,6 +97,12 @@ def test_idx(tmp_path, rng, code, dtype):
     ]:
         (tmp_path / "a").write_bytes(content)
         same(read_idx(tmp_path / "a"), values)
+        same(read_idx(tmp_path / "a", mmap=True), values)
+
+
+def test_mapped_idx_takes_no_memory(tmp_path):
+    (tmp_path / "a").write_bytes(idx(8, [3], b"abc"))
+    assert read_idx(tmp_path / "a", max_bytes=0, mmap=True).tobytes() == b"abc"
 
 
 GOOD = gzip.compress(idx(8, [100], bytes(range(100))))

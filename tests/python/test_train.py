@@ -117,6 +117,7 @@ def test_every_format_gives_the_same_weights():
         [
             ["-i", "all.npz", "--validation-input", "all.npz"],
             ["-i", "all.csv", "--target-name", "class", "--csv", "decimal=,"],
+            [*DATA, "--mmap", "--csv", "max_bytes=0"],
             ["-i", "x=x.gz", "--scale", "0.5", "--target", "labels.npy"],
         ]
     ):

@@ -173,6 +173,7 @@ class Command {
         ->check(CLI::Range(0.0, 1.0))
         ->excludes(held_out);
     add("--csv", train_.csv, "An option for reading CSV, as in decimal=,")->type_name("KEY=VALUE");
+    command->add_flag("--mmap", train_.mmap, "Map .npy and IDX files, which must then not change");
     add("--scale", train_.scale, "Multiplies the float inputs, as for pixels");
 
     add("--loss", train_.loss, "By default, what suits the target")

@@ -39,15 +39,29 @@ std::optional<DType> idx_type(char code) {
   return std::nullopt;
 }
 
-Array read_into_memory(const Elements& elements, const Unzipped& file, const ReadOptions& options) {
-  require_room(elements.title, elements.checked_bytes(file.most_bytes), options.max_bytes);
-  Array array = elements.read(file.source);
-  // This also has gzip test its checksum.
-  if (!runtime::read_up_to(file.source, 1).empty()) {
-    throw FormatError(
-        fmt::format("{} is damaged: {}, but more follows", elements.title, elements.claim()));
+/// The elements, which begin at the byte `start`. The file's source has been read up to there.
+Array read_or_map(const std::string& path, const Unzipped& file, const Elements& elements,
+                  std::int64_t start, const ReadOptions& options) {
+  const bool is_plain = file.is_plain();
+  const std::int64_t length =
+      elements.checked_bytes(is_plain ? *file.most_bytes - start : file.most_bytes);
+  std::string subject = elements.title;
+  if (options.mmap) {
+    const std::shared_ptr<void> mapping = is_plain ? map_file(path, start + length) : nullptr;
+    char* const bytes = mapping ? static_cast<char*>(mapping.get()) + start : nullptr;
+    if (mapping && elements.are_native({bytes, bytes + length}))
+      return Array::borrow(elements.dtype, elements.shape, bytes, mapping);
+    subject += " can be mapped only as a plain file in C order and little-endian, so it";
+  } else if (is_plain) {
+    subject += ", unless it is mapped with the option mmap,";
   }
-  return array;
+  require_room(subject, length, options.max_bytes);
+  return elements.read(file.source);
+}
+
+[[noreturn]] void refuse_more(const Elements& elements) {
+  throw FormatError(
+      fmt::format("{} is damaged: {}, but more follows", elements.title, elements.claim()));
 }
 
 }  // namespace
@@ -55,20 +69,13 @@ Array read_into_memory(const Elements& elements, const Unzipped& file, const Rea
 Array read_npy(const std::string& path, const ReadOptions& options) {
   const std::string title = "'" + path + "'";
   const Unzipped file = open_unzipped(path);
-  const bool can_map = file.most_bytes && !file.was_zipped;
-  if (can_map && runtime::read_up_to(runtime::open_source(path), 2) == "PK")
+  if (file.is_plain() && runtime::read_up_to(runtime::open_source(path), 2) == "PK")
     throw FormatError(title + " is a .npz archive: save one array as a .npy file");
   const auto [elements, start] = read_npy_header(file.source, title);
-  if (!can_map) return read_into_memory(elements, file, options);
-
-  const std::int64_t length = elements.checked_bytes(*file.most_bytes - start);
-  const std::shared_ptr<void> mapping = map_file(path, start + length);
-  char* const bytes = static_cast<char*>(mapping.get()) + start;
-  if (elements.are_native({bytes, bytes + length}))
-    return Array::borrow(elements.dtype, elements.shape, bytes, mapping);
-  require_room(title + " can be mapped only if it is in C order and little-endian, so it", length,
-               options.max_bytes);
-  return elements.read(file.source);
+  Array array = read_or_map(path, file, elements, start, options);
+  // NumPy can append arrays to a plain file. Reading to the end has gzip test its checksum.
+  if (!file.is_plain() && !runtime::read_up_to(file.source, 1).empty()) refuse_more(elements);
+  return array;
 }
 
 Array read_idx(const std::string& path, const ReadOptions& options) {
@@ -85,7 +92,12 @@ Array read_idx(const std::string& path, const ReadOptions& options) {
     if (digits.size() < 4) throw FormatError(title + " is truncated");
     for (const char digit : digits) size = size * 256 + static_cast<unsigned char>(digit);
   }
-  return read_into_memory(elements, file, options);
+  const std::int64_t start = 4 + 4 * std::ssize(elements.shape);
+  Array array = read_or_map(path, file, elements, start, options);
+  const bool more_follows = file.is_plain() ? file.most_bytes > start + elements.checked_bytes({})
+                                            : !runtime::read_up_to(file.source, 1).empty();
+  if (more_follows) refuse_more(elements);
+  return array;
 }
 
 }  // namespace croton::data

@@ -16,6 +16,9 @@ struct Unzipped {
   bool was_zipped = false;
   /// What the file's length leaves room for. Empty for a pipe.
   std::optional<std::int64_t> most_bytes;
+
+  /// Whether the bytes lie in a file as they are.
+  bool is_plain() const { return most_bytes && !was_zipped; }
 };
 
 /// A file's bytes, passed through gzip if it has that format.

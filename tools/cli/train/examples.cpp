@@ -96,7 +96,7 @@ NamedArrays read_file(const std::string& path, const Names& names, const std::st
     return share_out(data::read_csv(path, csv), names, owner, title);
   if (owner.empty())
     throw WrongCall(fmt::format("write NAME={}: the model has several inputs", path));
-  return {{owner, (is_npy ? data::read_npy : data::read_idx)(path, {csv.max_bytes})}};
+  return {{owner, (is_npy ? data::read_npy : data::read_idx)(path, {csv.max_bytes, options.mmap})}};
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ struct TrainOptions {
   std::string target_name = "target";
   /// Each is KEY=VALUE, for read_csv.
   std::vector<std::string> csv;
+  bool mmap = false;
   double scale = 1;
 
   /// These two are chosen if they are empty.

@@ -25,9 +25,9 @@ void take(const Argument& options, const char* name, Field& field) {
 #define CROTON_TAKE(name) take(given, #name, options.name)
 
 template <auto kRead>
-Array read_array(const std::string& path, std::int64_t max_bytes) {
+Array read_array(const std::string& path, std::int64_t max_bytes, bool mmap) {
   const WithoutGil unlocked;
-  return kRead(path, {max_bytes});
+  return kRead(path, {max_bytes, mmap});
 }
 
 nb::object read_csv(const std::string& path, Argument given) {

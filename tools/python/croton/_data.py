@@ -22,18 +22,19 @@ __all__ = ["Loader", "Table", "read_csv", "read_idx", "read_npy"]
 _MAX_BYTES = 4 << 30
 
 
-def read_npy(path: Path, *, max_bytes: int = _MAX_BYTES) -> NDArray[Any]:
-    """Maps a .npy file, which may be larger than memory and must not be changed in place meanwhile.
+def read_npy(path: Path, *, max_bytes: int = _MAX_BYTES, mmap: bool = False) -> NDArray[Any]:
+    """Reads a .npy file, gzipped or not.
 
-    Writing to the array leaves the file alone. A file that is gzipped, big-endian or in Fortran
-    order is read into memory instead, up to `max_bytes`.
+    With `mmap` the file is mapped, so it may be larger than memory, and must not be changed in
+    place meanwhile. Writing to the array leaves the file alone. A file that is gzipped, big-endian
+    or in Fortran order is read into memory all the same, up to `max_bytes`.
     """
-    return _core.data_read_npy(os.fsdecode(path), max_bytes)
+    return _core.data_read_npy(os.fsdecode(path), max_bytes, mmap)
 
 
-def read_idx(path: Path, *, max_bytes: int = _MAX_BYTES) -> NDArray[Any]:
-    """Reads the format of MNIST, gzipped or not."""
-    return _core.data_read_idx(os.fsdecode(path), max_bytes)
+def read_idx(path: Path, *, max_bytes: int = _MAX_BYTES, mmap: bool = False) -> NDArray[Any]:
+    """Reads the format of MNIST, gzipped or not. `mmap` is as for `read_npy`."""
+    return _core.data_read_idx(os.fsdecode(path), max_bytes, mmap)
 
 
 class Table:

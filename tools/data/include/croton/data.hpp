@@ -15,11 +15,13 @@ inline constexpr std::int64_t kDefaultMaxBytes = std::int64_t{4} << 30;
 struct ReadOptions {
   /// The most memory that the result may take. A mapped file takes none.
   std::int64_t max_bytes = kDefaultMaxBytes;
+  /// Maps the file, so it may be larger than memory, and must not be changed in place meanwhile.
+  /// Writing to the array leaves the file alone. One that is gzipped, big-endian or in Fortran
+  /// order is read into memory all the same.
+  bool mmap = false;
 };
 
-/// Maps the file, so it may be larger than memory, and must not be changed in place meanwhile.
-/// Writing to the array leaves the file alone. One that is gzipped, big-endian or in Fortran order
-/// is read into memory instead.
+/// NumPy's format, gzipped or not.
 Array read_npy(const std::string& path, const ReadOptions& options = {});
 /// The format of MNIST, gzipped or not.
 Array read_idx(const std::string& path, const ReadOptions& options = {});
