@@ -51,6 +51,10 @@ SAVED = {
     "details": "Samples,2\nOperator,none\n\n" + CLEAN,
     "group names": "Inputs,,Label\n" + CLEAN,
     "comments": "# made on day 3, by script\n#second\n" + CLEAN.replace("0\n", "0\n# more\n"),
+    "header in a comment": "# made today\n# " + CLEAN,
+    "header in a comment, with spaces": "# " + CLEAN.replace(",", " "),
+    "header in a comment, with quotes": CLEAN.replace("x,größe", '## "x","größe"'),
+    "numbered rows": "#,x,größe,y\n1,1.5,-2,0\n2,1234.25,3e-2,1\n",
     "separator line": "sep=;\n" + EUROPEAN,
     "signs and words": "x,größe,y\n+1.5,\u22122,FALSE\n1234.25,.03,True\n",
     "row labels": ",x,größe,y\n0,1.5,-2,0\n1,1234.25,3e-2,1\n",
@@ -91,6 +95,20 @@ def test_random_tables_from_pythons_writer(tmp_path, rng, separator, quoting):
         ("a;b\n1.234;1.000,5\n", {}, ["a", "b"], [[1234, 1000.5]]),
         ("x\n1,5\n", {"separator": ";"}, ["x"], [[1.5]]),
         ("0,1\n2,3\n", {"header": True}, ["0", "1"], [[2, 3]]),
+        ("0,1\n2,3\n", {"header": False}, ["0", "1"], [[0, 1], [2, 3]]),
+        (",0,1\n0,5,6\n1,7,\n", {"missing": -1}, ["0", "1"], [[5, 6], [7, -1]]),
+        ("0,1,y\n5,6,7\n", {"columns": ["1"]}, ["1"], [[6]]),
+        ("0,2\n1,3\n4.5,5\n", {}, ["0", "1"], [[0, 2], [1, 3], [4.5, 5]]),
+        ("0.0,1.0\n2.5,3.5\n", {}, ["0", "1"], [[0, 1], [2.5, 3.5]]),
+        ("# a b\n0 1\n2 3\n", {}, ["a", "b"], [[0, 1], [2, 3]]),
+        ("# made by hand\n1.5 2\n", {}, ["0", "1"], [[1.5, 2]]),
+        ("a b\n# first day\n1.5 2\n", {}, ["a", "b"], [[1.5, 2]]),
+        ("# name,a\nAda,2\n", {}, ["a"], [[2]]),
+        ("#rooms,a\n3,2\n", {"columns": ["#rooms", "a"]}, ["#rooms", "a"], [[3, 2]]),
+        ("#id,a\n3,2\n", {"columns": ["a"]}, ["a"], [[2]]),
+        ("a,#note\n1,2\n3,late\n", {}, ["a"], [[1], [3]]),
+        ("a,#note\n1,\n3,NA\n", {}, ["a"], [[1], [3]]),
+        ("#n,a\np,1\n,\nTotal,1\n,\n", {"skip_footer": 1, "missing": 0}, ["a"], [[1], [0]]),
         ("a,b\nm,s\n2,3\n", {"skip_rows": 2, "names": ["a", "b"]}, ["a", "b"], [[2, 3]]),
         ("a,b,#c\n1,word,3\n", {"columns": ["#c", "A"]}, ["#c", "a"], [[3, 1]]),
         ("a,b\n,NA\n1,inf\n", {"missing": -1}, ["a", "b"], [[-1, -1], [1, np.inf]]),
@@ -130,6 +148,16 @@ def test_options_and_small_tables(read, content, options, names, values):
         ("x\n1,5\n2,25\n", {}, ":1: 'x' may name one column with decimal commas"),
         ("a,b\nm,s\n1,2\n", {}, ":2: either this line or line 1 may name the columns"),
         ("#n,a\np,1\nTotal,1\n", {}, ":3: the last row says 'Total'"),
+        ("#n,a\np,1\nTotal,1\n,\n", {"missing": 0}, ":3: the last row says 'Total'"),
+        ("0,1,2\n0.5,1.5,2.5\n", {}, ":1: this line may be data, or name.*header=True"),
+        ("0;1\n7;8\n", {}, ":1: this line may be data"),
+        ("0\n0.25\n", {}, ":1: this line may be data"),
+        ("# seed 3\n0,1\n7,8\n", {}, ":2: this line may be data.*skip_rows=1"),
+        ("2023,2024\n0.5,1.5\n2.5,-3.5\n", {}, ":1: this line may be data"),
+        ("#rooms,price\n3,100\n", {}, ":1: column '#rooms' holds numbers.*columns="),
+        ("#rooms,price\n3,100\nmany,900\n4,200\n", {}, ":1: column '#rooms' holds numbers"),
+        ("# a,b\n#DIV/0!,1\n2,3\n", {}, ":2: column 'a' holds '#DIV/0!'"),
+        ("area,# baths\n80,\n90,2\n", {}, ":1: column '# baths' holds numbers"),
         ("a,,c\n1,2,3\n", {}, ":2: column 2 holds '2', but has no name"),
         ("a,b\n", {}, ":1: no row of numbers follows"),
         ("\n\n", {}, "' has no rows"),
@@ -167,10 +195,21 @@ def test_a_missing_value_in_a_single_column_is_no_blank_row(read):
         read(text)
 
 
-def test_the_hash_of_savetxt_is_pointed_out(read, capfd):
-    assert read("# a,b\n1,2\n").names == ["b"]
-    assert "savetxt" in capfd.readouterr().err
-    assert read("# a,b\n1,2\n", names=["a", "b"]).values.tolist() == [[1, 2]]
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("header", ["a,b\n", ""])
+def test_a_row_of_missing_values_keeps_its_place(read, separator, header):
+    text = (header + ',\n1,2\n\n"",""\n3,4\n,\n').replace(",", separator)
+    assert read(text, missing=9).values.tolist() == [[9, 9], [1, 2], [9, 9], [3, 4], [9, 9]]
+
+
+@pytest.mark.parametrize("separator", " ,;\t")
+@pytest.mark.parametrize("names", [["y"], ["a", "b"], ["a", "b", "c"]])
+def test_a_header_as_savetxt_writes_it(tmp_path, rng, separator, names):
+    values = rng.normal(size=(4, len(names)))
+    header = "Run of Monday\n" + separator.join(names)
+    np.savetxt(tmp_path / "t.csv", values, delimiter=separator, header=header, footer="end")
+    table = ct.data.read_csv(tmp_path / "t.csv")
+    assert table.names == names and table.values.tolist() == values.tolist()
 
 
 def test_damaged_text_never_crashes(read, rng):

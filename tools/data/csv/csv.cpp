@@ -4,13 +4,13 @@
 
 #include <charconv>
 #include <cmath>
+#include <deque>
 
 #include "croton/error.hpp"
 #include "data/csv/layout.hpp"
 #include "data/csv/numbers.hpp"
 #include "data/table.hpp"
 #include "data/unzipped.hpp"
-#include "host/environment.hpp"
 #include "values/number.hpp"
 
 namespace croton::data {
@@ -67,13 +67,12 @@ class Reading {
   Table run() {
     const std::int64_t rows = count_rows();
     Marks marks(path_);
-    for_each_row(rows, [&](const Row& row, std::int64_t index) {
+    for_each_row(rows, [&](const Row& row, std::int64_t /*index*/) {
       check_form(row);
-      if (index == 0) warn_of_hidden_column(row);
-      if (index == rows - 1 && !options_.skip_footer) refuse_totals(row);
       if (options_.decimal) return;
       for (const std::size_t column : columns_) marks.observe(row.cells[column], row.line);
     });
+    refuse_skipped_numbers(rows);
     decimal_ = options_.decimal ? options_.decimal->front() : marks.decimal(layout_.separator);
     grouping_ = options_.decimal || marks.grouping();
 
@@ -112,7 +111,9 @@ class Reading {
   }
 
   bool read(RowReader& reader, Row& row) const {
-    while (reader.read(layout_.separator, row, layout_.names.size() == 1)) {
+    // Spreadsheets pad blank rows with separators, but so do tables whose values may be missing.
+    const std::size_t width = layout_.names.size();
+    while (reader.read(layout_.separator, row, options_.missing || width == 1 ? width : SIZE_MAX)) {
       // A first column that is skipped may hold anything.
       if (!is_comment(row) || (!reads_first_ && row.cells.size() > last_column_)) return true;
       if (row.fault != nullptr) refuse_line(path_, row.line, row.fault);
@@ -122,8 +123,18 @@ class Reading {
 
   std::int64_t count_rows() const {
     RowReader reader = layout_.data;
-    std::int64_t rows = -options_.skip_footer.value_or(0);
-    for (Row row; read(reader, row);) ++rows;
+    std::int64_t rows = 0;
+    // Empty rows neither count towards the footer nor hide a row of totals.
+    std::deque<std::int64_t> footer;
+    Row last;
+    for (Row row; read(reader, row); ++rows) {
+      if (row.extent() == 0) continue;
+      footer.push_back(rows);
+      if (std::ssize(footer) > options_.skip_footer.value_or(0)) footer.pop_front();
+      std::swap(last, row);
+    }
+    if (!options_.skip_footer) refuse_totals(last);
+    if (!footer.empty()) rows = footer.front();
     if (rows <= 0) throw FormatError(fmt::format("'{}' has no rows of numbers", path_));
     return rows;
   }
@@ -154,13 +165,29 @@ class Reading {
     }
   }
 
-  void warn_of_hidden_column(const Row& row) const {
-    const std::string& name = layout_.names[0];
-    if (!options_.columns.empty() || !name.starts_with("# ") || !is_number(row.cells[0])) return;
-    runtime::warn_once(fmt::format(
-        "{}:{}: the column {} is skipped, as its name starts with '#'. If numpy.savetxt put that "
-        "there, give names=",
-        path_, layout_.header_line, shown(name)));
+  /// A '#' marks remarks, but also stands for "number of", and for a header in a comment.
+  void refuse_skipped_numbers(std::int64_t rows) const {
+    if (!options_.columns.empty() || !options_.names.empty()) return;
+    // By how many each column's numbers outnumber its texts.
+    std::map<std::size_t, std::int64_t> leads;
+    for (std::size_t i = 0; i < layout_.names.size(); ++i) {
+      // A first column "#" numbers the rows.
+      if (layout_.names[i].starts_with('#') && (i > 0 || layout_.names[i] != "#")) leads[i] = 0;
+    }
+    if (leads.empty()) return;
+    for_each_row(rows, [&](const Row& row, std::int64_t /*index*/) {
+      for (auto& [column, lead] : leads) {
+        if (column >= row.cells.size()) break;
+        if (!is_missing(row.cells[column])) lead += is_number(row.cells[column]) ? 1 : -1;
+      }
+    });
+    for (const auto& [column, lead] : leads) {
+      if (lead <= 0) continue;
+      refuse_line(path_, layout_.header_line,
+                  fmt::format("column {} holds numbers, but its '#' may mark it to be skipped: "
+                              "list the columns to read in columns=, or take the '#' away",
+                              shown(layout_.names[column])));
+    }
   }
 
   void refuse_totals(const Row& row) const {

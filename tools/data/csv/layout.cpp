@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "croton/error.hpp"
+#include "data/csv/names.hpp"
 #include "data/csv/numbers.hpp"
 
 namespace croton::data {
@@ -97,14 +98,25 @@ char take_separator(RowReader& reader, const CsvOptions& options) {
   return given[0];
 }
 
+Rows without_comments(const Samples& rows, std::size_t start) {
+  Rows kept;
+  for (std::size_t i = start; i < rows.size(); ++i) {
+    if (!is_comment(rows[i])) kept.push_back(&rows[i]);
+  }
+  return kept;
+}
+
 /// Decides which of the rows above the numbers names the columns.
 class HeaderSearch {
  public:
-  HeaderSearch(const Samples& rows, const std::string& path)
-      : rows_(rows), path_(path), extent_(typical(rows, std::mem_fn(&Row::extent))) {}
+  HeaderSearch(const Samples& rows, const std::string& path, const CsvOptions& options)
+      : rows_(rows),
+        path_(path),
+        options_(options),
+        extent_(typical(rows, std::mem_fn(&Row::extent))) {}
 
   /// The row of names, if there is one, and the first row of data.
-  std::pair<const Sample*, std::size_t> run(bool commas_may_be_decimal) const {
+  std::pair<const Sample*, std::size_t> run(char separator) const {
     const std::size_t numbers =
         first([&](const Sample& row) { return row.could_be_data() && row.extent() >= extent_; });
     if (numbers == rows_.size()) {  // Reading will say what is wrong with the row after it.
@@ -117,7 +129,9 @@ class HeaderSearch {
       return {&rows_[i], i + 1};
     }
     const std::size_t data = first(std::mem_fn(&Sample::could_be_data));
-    if (commas_may_be_decimal && data > 0) refuse_one_or_two_columns(data);
+    if (data > 0 && names_follow_hash(rows_[data - 1])) return {&rows_[data - 1], data};
+    if (is_header_of_numbers(data)) return {&rows_[data], data + 1};
+    if (separator == ',' && !options_.separator && data > 0) refuse_one_or_two_columns(data);
     return {nullptr, data};
   }
 
@@ -133,6 +147,25 @@ class HeaderSearch {
     if (!row.starts_with_hash()) return row.extent() > 1 || extent_ == 1;
     return row.numbers == 0 && extent_ > 1 && row.extent() >= extent_ &&
            (!is_comment(row) || row.cells.size() == typical_width());
+  }
+
+  /// "# a b" between spaces, or "# a" above one column, as numpy.savetxt writes them.
+  bool names_follow_hash(const Sample& row) const {
+    if (!is_comment(row) || row.numbers > 0 || row.fault != nullptr) return false;
+    if (row.cells[0] == "#") return row.extent() == extent_ + 1;
+    return extent_ == 1 && row.extent() == 1 && row.cells[0].rfind(' ') == 1;
+  }
+
+  /// Throws if the row may be either a header or data.
+  bool is_header_of_numbers(std::size_t index) const {
+    const Sample& row = rows_[index];
+    const RowKind kind =
+        kind_of_first_row(row, without_comments(rows_, index + 1), options_.missing.has_value());
+    if (kind != RowKind::either) return kind == RowKind::names;
+    refuse_line(path_, row.line,
+                fmt::format("this line may be data, or name the columns by number as pandas does: "
+                            "give header=True if it names them, and header=False if it is data{}",
+                            index > 0 ? fmt::format(", with skip_rows={}", row.line - 1) : ""));
   }
 
   std::size_t typical_width() const {
@@ -180,22 +213,11 @@ class HeaderSearch {
 
   const Samples& rows_;
   const std::string& path_;
+  const CsvOptions& options_;
   std::size_t extent_;
 };
 
-std::string unquoted(std::string_view cell) {
-  std::string name;
-  for (std::size_t i = 0; i < cell.size(); i += cell.substr(i).starts_with("\"\"") ? 2 : 1)
-    name += cell[i];
-  return name;
-}
-
 }  // namespace
-
-bool is_comment(const Row& row) {
-  const std::string_view cell = row.cells[0];
-  return cell == "#" || cell.starts_with("# ") || cell.starts_with("#\t") || cell.starts_with("##");
-}
 
 Layout find_layout(std::string_view text, const std::string& path, const CsvOptions& options) {
   RowReader reader(text);
@@ -213,8 +235,7 @@ Layout find_layout(std::string_view text, const std::string& path, const CsvOpti
 
   const Sample* header = options.header == true ? rows.data() : nullptr;
   std::size_t data = header != nullptr ? 1 : 0;
-  if (!options.header)
-    std::tie(header, data) = HeaderSearch(rows, path).run(separator == ',' && !options.separator);
+  if (!options.header) std::tie(header, data) = HeaderSearch(rows, path, options).run(separator);
   // A broken quote in a title would hide the rows below it.
   for (std::size_t i = 0; i < std::min(data, rows.size()); ++i) {
     const std::int64_t next = i + 1 < rows.size() ? rows[i + 1].line : 0;
@@ -225,16 +246,14 @@ Layout find_layout(std::string_view text, const std::string& path, const CsvOpti
 
   Layout layout{separator, options.names, header != nullptr ? header->line : 0, rows[data].start};
   if (!layout.names.empty()) return layout;
+  const Rows below = without_comments(rows, data);
   if (header == nullptr) {
-    const auto first =
-        std::find_if_not(rows.begin() + static_cast<std::ptrdiff_t>(data), rows.end(), is_comment);
-    const std::size_t width = std::max(first != rows.end() ? first->extent() : 0,
-                                       typical(rows, std::mem_fn(&Row::extent)));
+    const std::size_t width =
+        std::max(below.empty() ? 0 : below[0]->extent(), typical(rows, std::mem_fn(&Row::extent)));
     while (layout.names.size() < width) layout.names.push_back(std::to_string(layout.names.size()));
     return layout;
   }
-  for (std::size_t i = 0; i < header->extent(); ++i)
-    layout.names.push_back(unquoted(header->cells[i]));
+  layout.names = names_in(*header, below);
   return layout;
 }
 

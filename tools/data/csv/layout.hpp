@@ -19,7 +19,4 @@ struct Layout {
 
 Layout find_layout(std::string_view text, const std::string& path, const CsvOptions& options);
 
-/// A line that begins with a '#' of its own, which "#id" and "#N/A" do not.
-bool is_comment(const Row& row);
-
 }  // namespace croton::data

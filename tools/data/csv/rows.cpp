@@ -95,6 +95,11 @@ std::size_t Row::extent() const {
   return count;
 }
 
+bool is_comment(const Row& row) {
+  const std::string_view cell = row.cells[0];
+  return cell == "#" || cell.starts_with("# ") || cell.starts_with("#\t") || cell.starts_with("##");
+}
+
 void RowReader::take_line_end() {
   rest_.remove_prefix(std::min<std::size_t>(rest_.starts_with("\r\n") ? 2 : 1, rest_.size()));
   ++line_;
@@ -147,11 +152,12 @@ void RowReader::read_any(char separator, Row& row) {
   }
 }
 
-bool RowReader::read(char separator, Row& row, bool one_column) {
+bool RowReader::read(char separator, Row& row, std::size_t empty_width) {
   while (!at_end()) {
-    const bool is_cell = one_column && rest_.starts_with('"');
+    const bool is_quoted = rest_.starts_with('"');
     read_any(separator, row);
-    if (is_cell || row.extent() > 0 || row.fault != nullptr) return true;
+    if (row.extent() > 0 || row.fault != nullptr) return true;
+    if (row.cells.size() >= empty_width && (empty_width > 1 || is_quoted)) return true;
   }
   return false;
 }

@@ -30,6 +30,9 @@ struct Row {
   std::size_t extent() const;
 };
 
+/// A line that begins with a '#' of its own, which "#id" and "#N/A" do not.
+bool is_comment(const Row& row);
+
 /// A place in the text. A copy reads the same rows again.
 class RowReader {
  public:
@@ -39,8 +42,9 @@ class RowReader {
   std::string_view take_line();
   bool at_end() const { return rest_.empty(); }
   /// The next row that is not blank, if there is one. A space as the separator stands for any run
-  /// of spaces and tabs. With `one_column`, a line `""` is an empty cell, as pandas writes one.
-  bool read(char separator, Row& row, bool one_column = false);
+  /// of spaces and tabs. A row of empty cells is blank unless it has `empty_width` or more, which
+  /// for one cell takes a line `""`, as pandas writes it.
+  bool read(char separator, Row& row, std::size_t empty_width = SIZE_MAX);
 
  private:
   void read_any(char separator, Row& row);
