@@ -125,6 +125,32 @@ def test_every_format_gives_the_same_weights():
         assert_close(weights(folder)["w"], by_numpy()[0], atol=1e-12)
 
 
+def write_columns(path, names, order):
+    np.savetxt(path, np.c_[X, LABELS][:, order], delimiter=",", header=names)
+
+
+def test_validation_columns_are_matched_by_name():
+    write_columns("train.csv", "a,b,c,d,target", [0, 1, 2, 3, 4])
+    write_columns("moved.csv", "target,D,b,more,a,c", [4, 3, 1, 4, 0, 2])
+    write_columns("bare.csv", "", [0, 1, 2, 3])
+    write_columns("other.csv", "a,b,c,e,target", [0, 1, 2, 3, 4])
+    scores = special.log_softmax(X @ by_numpy()[0], axis=1)
+    line = f"validation loss {-scores[np.arange(40), LABELS].mean():.4g}"
+    words = ["-i", "train.csv", *SGD, "--validation-input"]
+    assert line in train(*words, "moved.csv", folder="moved")
+    assert line in train(*words, "bare.csv", "--validation-target", "labels.npy", folder="bare")
+    said = train(*words, "other.csv", status=1)
+    assert "'other.csv' must have the columns of the training data: no column is named 'd'" in said
+
+
+def test_validation_targets_are_matched_by_name():
+    write_columns("y.csv", "p,q,r", [0, 1, 2])
+    write_columns("moved.csv", "r,p,q", [2, 0, 1])
+    words = ["-i", "x.npy", "--target", "y.csv", "--validation-input", "x.npy"]
+    printed = train(*words, "--validation-target", "moved.csv", "--loss", "mse")
+    assert f"validation loss {np.mean((X @ weights()['w'] - X[:, :3]) ** 2):.4g}" in printed
+
+
 def test_two_ranks_give_the_same_weights():
     train(*DATA, *SGD[:4], "--batch-size", "8", "--epochs", "2", program=[*MPIRUN, *PROGRAM])
     assert_close(weights()["w"], by_numpy()[0], atol=1e-12)

@@ -64,9 +64,29 @@ data::CsvOptions csv_options(const Names& given) {
   return csv;
 }
 
+/// The columns `others` of a table, in the order of their namesakes in `first`.
+Names in_order_of(const Names& first, const Names& others, const std::string& title) {
+  const auto are_numbers = [](const Names& names) {
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (names[i] != std::to_string(i)) return false;
+    }
+    return true;
+  };
+  // A file without a header has only positions to go by, and one column has no order.
+  const bool by_position =
+      are_numbers(first) || are_numbers(others) || (first.size() == 1 && others.size() == 1);
+  if (by_position && std::set(first.begin(), first.end()) != std::set(others.begin(), others.end()))
+    return others;
+  Names ordered;
+  for (const std::size_t position :
+       data::positions_of(others, first, title + " must have the columns of the training data"))
+    ordered.push_back(others[position]);
+  return ordered;
+}
+
 /// Columns go to their namesakes. The others go to `owner`, unless that has columns of its own.
 NamedArrays share_out(const data::Table& table, const Names& names, const std::string& owner,
-                      const std::string& title) {
+                      const std::string& title, ColumnOrders& orders) {
   NamedArrays arrays;
   std::set<std::size_t> taken;
   for (const std::string& name : names) {
@@ -79,13 +99,15 @@ NamedArrays share_out(const data::Table& table, const Names& names, const std::s
   for (std::size_t i = 0; i < table.names().size(); ++i) {
     if (!taken.contains(i)) others.push_back(table.names()[i]);
   }
-  if (!owner.empty() && !others.empty()) arrays.try_emplace(owner, table.select(others));
+  if (owner.empty() || others.empty() || arrays.contains(owner)) return arrays;
+  const auto [order, is_first] = orders.try_emplace(owner, others);
+  arrays[owner] = table.select(is_first ? others : in_order_of(order->second, others, title));
   return arrays;
 }
 
 /// `owner` takes what has no name of its own, and may be empty.
 NamedArrays read_file(const std::string& path, const Names& names, const std::string& owner,
-                      const TrainOptions& options) {
+                      const TrainOptions& options, ColumnOrders& orders) {
   const std::string title = "'" + path + "'";
   const data::CsvOptions csv = csv_options(options.csv);
   const std::string start = runtime::read_up_to(data::open_unzipped(path).source, 4);
@@ -93,7 +115,7 @@ NamedArrays read_file(const std::string& path, const Names& names, const std::st
     return decode_npz(data::read_unzipped(path, csv.max_bytes), names, title, csv.max_bytes);
   const bool is_npy = start == "\x93NUM";
   if (!is_npy && !start.starts_with(std::string(2, '\0')))
-    return share_out(data::read_csv(path, csv), names, owner, title);
+    return share_out(data::read_csv(path, csv), names, owner, title, orders);
   if (owner.empty())
     throw WrongCall(fmt::format("write NAME={}: the model has several inputs", path));
   return {{owner, (is_npy ? data::read_npy : data::read_idx)(path, {csv.max_bytes, options.mmap})}};
@@ -131,7 +153,7 @@ void require_whole(const Array& array, DType dtype, const std::string& name) {
 }
 
 std::vector<Array> read_examples(const Function& model, const ExampleFiles& files,
-                                 const TrainOptions& options) {
+                                 const TrainOptions& options, ColumnOrders& orders) {
   const Names inputs = input_names(model);
   const std::string& target = options.target_name;
   const Names names = ir::contains(inputs, target) ? inputs : ir::joined(inputs, {target});
@@ -142,11 +164,11 @@ std::vector<Array> read_examples(const Function& model, const ExampleFiles& file
   };
   for (const std::string& option : files.inputs) {
     const auto [name, path] = split(option, names, "input");
-    add(name.empty() ? read_file(path, names, inputs.size() == 1 ? inputs[0] : "", options)
-                     : read_file(path, {name}, name, options));
+    add(name.empty() ? read_file(path, names, inputs.size() == 1 ? inputs[0] : "", options, orders)
+                     : read_file(path, {name}, name, options, orders));
   }
   if (!files.target.empty()) {
-    add(read_file(files.target, {target}, target, options));
+    add(read_file(files.target, {target}, target, options, orders));
     if (!given.contains(target))
       throw WrongCall(fmt::format("'{}' holds no array named '{}'", files.target, target));
   }

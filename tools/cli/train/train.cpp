@@ -98,11 +98,12 @@ Examples rows_of(const Examples& arrays, std::int64_t begin, std::int64_t end) {
 }
 
 struct Data {
-  Data(const Function& model, const TrainOptions& options)
-      : training(read_examples(model, options.training, options)) {
+  Data(const Function& model, const TrainOptions& options) {
+    ColumnOrders orders;
+    training = read_examples(model, options.training, options, orders);
     if (model.inputs().empty()) throw Error("the model has no input to give examples to");
     if (!options.validation.inputs.empty())
-      validation = read_examples(model, options.validation, options);
+      validation = read_examples(model, options.validation, options, orders);
     if (const std::int64_t rows = training[0].shape()[0]; options.validation_split > 0) {
       const std::int64_t kept =
           rows - std::llround(options.validation_split * static_cast<double>(rows));

@@ -47,9 +47,13 @@ struct TrainOptions {
   std::int64_t checkpoint_every = 0;
 };
 
-/// One array per input of the model, with rows of that input's shape, and then any target.
+/// For an input or the target, the names of the columns that it took for want of its own.
+using ColumnOrders = std::map<std::string, std::vector<std::string>>;
+
+/// One array per input of the model, with rows of that input's shape, and then any target. Columns
+/// are put in the order that `orders` has for them, and else give it theirs.
 std::vector<Array> read_examples(const Function& model, const ExampleFiles& files,
-                                 const TrainOptions& options);
+                                 const TrainOptions& options, ColumnOrders& orders);
 /// The array with rows of the shape `wanted`, if that needs no element to move. Else it throws.
 Array with_rows_like(const Array& array, const Shape& wanted, const std::string& name);
 /// Throws unless every element is a whole number that the type can hold.
