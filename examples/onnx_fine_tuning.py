@@ -42,7 +42,7 @@ def fine_tune(source: Path, target: Path) -> list[float]:
     updates = {w: w - 0.05 * g for w, g in zip(model.shared, gradients, strict=True)}
     step = ct.function([x, y], loss, updates=updates)
     losses = [float(step(POINTS, TARGETS)) for _ in range(1001)]
-    ct.onnx.save(model, target, output_names=["y"])
+    ct.onnx.save(model, target)
     return losses
 
 

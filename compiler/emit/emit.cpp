@@ -67,7 +67,7 @@ void Function::emit(const std::string& folder, const EmitOptions& options) const
         "emitted code cannot reach the other ranks: emit a function with no all_reduce, or run "
         "without mpirun");
   }
-  const emit::Interface interface(callable_->program, options);
+  const emit::Interface interface(callable_->program, output_names(), options);
   const std::string& name = options.name;
   emit::Code code;
   code.source = fmt::format(kSource, name);

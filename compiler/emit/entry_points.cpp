@@ -187,8 +187,9 @@ void add_capacities(const Interface& interface, Code& code) {
     Shape shape = interface.program.graph.outputs[i].shape();
     if (!ir::depends_on_data(shape)) continue;
     for (Size& size : shape) size = ir::upper_bound(size);
-    code.add_function(fmt::format("The most elements that out{} can have.", i), "size_t ",
-                      fmt::format("{}_out{}_capacity", interface.name, i), interface.sizes,
+    const std::string& output = interface.results[i].name;
+    code.add_function(fmt::format("The most elements that {} can have.", output), "size_t ",
+                      fmt::format("{}_{}_capacity", interface.name, output), interface.sizes,
                       fmt::format("{}return ct_room(n, 1) < 0 ? 0 : (size_t){};\n",
                                   size_array(interface), interface.expression(ir::product(shape))));
   }

@@ -18,7 +18,8 @@ std::string alias_note(const std::string& wanted, const std::string& given) {
 
 }  // namespace
 
-Interface::Interface(const ir::Program& program, const EmitOptions& options)
+Interface::Interface(const ir::Program& program, const std::vector<std::string>& output_names,
+                     const EmitOptions& options)
     : program(program), options(options), name(options.name) {
   std::set<std::string> global{name + "_state", name + "_threads", macro("SELF_TEST"),
                                macro("WORKSPACE_BYTES")};
@@ -26,7 +27,7 @@ Interface::Interface(const ir::Program& program, const EmitOptions& options)
   std::set<std::string> ours = global;
   if (is_cuda()) ours.insert("context");
   ours.insert({"workspace", "workers", "threads", "weights", "state"});
-  for (std::size_t i = 0; i < program.outputs; ++i)
+  for (std::size_t i = 0; output_names.empty() && i < program.outputs; ++i)
     ours.insert({fmt::format("out{}", i), fmt::format("out{}_shape", i)});
   Identifiers parameters(ours);
 
@@ -53,14 +54,17 @@ Interface::Interface(const ir::Program& program, const EmitOptions& options)
   results.resize(program.result_count());
   for (std::size_t i = 0, next_shape = program.outputs; i < program.outputs; ++i) {
     const Tensor& output = program.graph.outputs[i];
-    const std::string out = fmt::format("out{}", i);
-    results[i] = variable(c_type(output.dtype()) + " *", out, "output, " + describe(output));
+    const std::string local = fmt::format("out{}", i);
+    const std::string wanted = output_names.empty() ? "" : output_names[i];
+    const std::string given = wanted.empty() ? local : parameters.claim(wanted, "out");
+    results[i] = {c_type(output.dtype()) + " *", given, local,
+                  "output, " + describe(output) + alias_note(wanted, given)};
     result_order.push_back(i);
     if (!ir::depends_on_data(output.shape())) continue;
-    results[i].note += fmt::format(", with room for {}_{}_capacity() elements", name, out);
-    results[next_shape] =
-        variable("int64_t *", out + "_shape",
-                 fmt::format("output, int64 [{}], the shape of {}", output.ndim(), out));
+    results[i].note += fmt::format(", with room for {}_{}_capacity() elements", name, given);
+    results[next_shape] = {
+        "int64_t *", wanted.empty() ? local + "_shape" : parameters.claim(given + "_shape", "out"),
+        local + "_shape", fmt::format("output, int64 [{}], the shape of {}", output.ndim(), given)};
     result_order.push_back(next_shape++);
   }
 }

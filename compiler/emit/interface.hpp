@@ -21,7 +21,8 @@ struct Variable {
 using Variables = std::vector<Variable>;
 
 struct Interface {
-  Interface(const ir::Program& program, const EmitOptions& options);
+  Interface(const ir::Program& program, const std::vector<std::string>& output_names,
+            const EmitOptions& options);
 
   bool is_cuda() const { return options.target == "cuda"; }
   /// Inputs, state, outputs with their shapes, and sizes, with the weights in front if separate.

@@ -136,7 +136,7 @@ void add_self_test(const Interface& interface, const Data& data, const codegen::
     arguments.emplace_back("&ct_state");
   }
   for (const std::size_t i : interface.result_order) {
-    arguments.push_back("ct_" + interface.results[i].name);
+    arguments.push_back("ct_" + interface.results[i].local);
     define(c_type(expected[i].dtype()), arguments.back(),
            runtime::element_count(binding->result_shapes[i]));
   }
@@ -159,13 +159,13 @@ void add_self_test(const Interface& interface, const Data& data, const codegen::
     const std::size_t results = interface.results.size();
     const std::string subject =
         i < results ? interface.results[i].name : "state." + interface.members[i - results].name;
+    const std::string found = "ct_" + (i < results ? interface.results[i].local : subject);
     const std::string recorded =
         define_array(fmt::format("ct_expected{}", i), expected[i], code.source);
     body += fmt::format(
         "for (int64_t ct_i = 0; ct_i < {}; ++ct_i) {{\nif (!({})) return ct_report(\"{}: {} "
         "differs\", 1);\n}}\n",
-        expected[i].size(), agreement(expected[i], "ct_" + subject, recorded, tolerance), name,
-        subject);
+        expected[i].size(), agreement(expected[i], found, recorded, tolerance), name, subject);
   }
   code.source += codegen::indented(fmt::format(
       "\nint main(void) {{\n{}return ct_report(\"{}: self-test passed\", 0);\n}}\n#endif\n", body,

@@ -111,6 +111,10 @@ class Callable {
 /// Throws for a device or a limit that makes no sense. Does not ask whether the device exists.
 void require_valid(const FunctionOptions& options);
 
+/// `function`, with a choice of what Python's calls give. `names` has one per output, or none.
+Function packed_function(const Tensors& inputs, const Tensors& outputs, ir::Packing packing,
+                         std::vector<std::string> names, const FunctionOptions& options);
+
 struct Access {
   static const Callable& callable(const Function& function) { return *function.callable_; }
   static Function make(ir::Definition definition, const FunctionOptions& options) {

@@ -1,5 +1,7 @@
 #include "croton/function.hpp"
 
+#include <fmt/ranges.h>
+
 #include "function/callable.hpp"
 #include "function/gpu_executable.hpp"
 #include "values/placement.hpp"
@@ -76,7 +78,22 @@ std::vector<ArrayView> views_of(const std::vector<Array>& arrays) {
   return views;
 }
 
+/// The names that a call's results keep. They do not keep the function alive.
+std::shared_ptr<const std::vector<std::string>> names_of(const Function& function) {
+  if (function.output_names().empty()) return nullptr;
+  return std::make_shared<const std::vector<std::string>>(function.output_names());
+}
+
 }  // namespace
+
+std::size_t detail::position_of_output(const std::vector<std::string>* names,
+                                       const std::string& name) {
+  if (names == nullptr) ir::fail<Error>("no output is named '{}': the outputs have no names", name);
+  const auto found = std::ranges::find(*names, name);
+  if (found == names->end())
+    ir::fail<Error>("no output is named '{}': the names are '{}'", name, fmt::join(*names, "', '"));
+  return found - names->begin();
+}
 
 Function function(const Tensors& inputs, const Tensors& outputs, const FunctionOptions& options,
                   Site site) {
@@ -86,13 +103,40 @@ Function function(const Tensors& inputs, const Tensors& outputs, const FunctionO
                                 options);
 }
 
-std::vector<Array> Function::operator()(const std::vector<Array>& arguments) const {
-  NewArrays results(outputs().size());
-  callable_->call(views_of(arguments), results);
-  return std::move(results.arrays);
+Function function(const Tensors& inputs, std::initializer_list<Tensor> outputs,
+                  const FunctionOptions& options, Site site) {
+  return function(inputs, Tensors(outputs), options, site);
 }
 
-std::vector<Array> Function::operator()(std::initializer_list<Array> arguments) const {
+Function function(const Tensors& inputs, const NamedOutputs& outputs,
+                  const FunctionOptions& options, Site site) {
+  const ir::PublicCall call("function", site);
+  std::vector<std::string> names;
+  Tensors values;
+  for (const auto& [name, value] : outputs) {
+    names.push_back(name);
+    values.push_back(value);
+  }
+  return compiler::packed_function(inputs, values, ir::Packing::dict, std::move(names), options);
+}
+
+Function compiler::packed_function(const Tensors& inputs, const Tensors& outputs,
+                                   ir::Packing packing, std::vector<std::string> names,
+                                   const FunctionOptions& options) {
+  require_valid(options);
+  ir::Definition definition = ir::define(inputs, outputs, options.updates, options.givens);
+  definition.packing = packing;
+  if (!names.empty()) ir::name_outputs(definition, std::move(names), packing);
+  return Access::make(std::move(definition), options);
+}
+
+Results<Array> Function::operator()(const std::vector<Array>& arguments) const {
+  NewArrays results(outputs().size());
+  callable_->call(views_of(arguments), results);
+  return {std::move(results.arrays), names_of(*this)};
+}
+
+Results<Array> Function::operator()(std::initializer_list<Array> arguments) const {
   return (*this)(std::vector<Array>(arguments));
 }
 
@@ -110,14 +154,19 @@ void Function::operator()(const std::vector<Array>& arguments,
   }
 }
 
-Tensors Function::operator()(const Tensors& arguments, Site site) const {
+Results<Tensor> Function::operator()(const Tensors& arguments, Site site) const {
   const ir::PublicCall call("function", site);
-  return ir::apply_definition(callable_->definition, arguments, callable_->symbolic_calls++);
+  return {ir::apply_definition(callable_->definition, arguments, callable_->symbolic_calls++),
+          names_of(*this)};
 }
 
 const Tensors& Function::inputs() const { return callable_->definition.inputs; }
 
 const Tensors& Function::outputs() const { return callable_->definition.outputs; }
+
+const std::vector<std::string>& Function::output_names() const {
+  return callable_->definition.output_names;
+}
 
 const TensorPairs& Function::updates() const { return callable_->definition.updates; }
 

@@ -17,27 +17,27 @@ runtime::Source source_of(std::istream& stream) {
   };
 }
 
-std::string saved_bytes(const Function& function, bool single) {
-  return saved::encode({Access::callable(function).definition, single});
+std::string saved_bytes(const Function& function) {
+  return saved::encode(Access::callable(function).definition);
 }
 
-Restored load_from(const runtime::Source& source, const std::string& title,
-                   const FunctionOptions& options) {
+Function load_from(const runtime::Source& source, const std::string& title,
+                   const FunctionOptions& options, const Tensors& shared) {
   require_valid(options);
   if (!options.updates.empty() || !options.givens.empty())
     ir::fail<Error>("takes no updates or givens: make a new function from the loaded one");
-  saved::Contents contents = saved::decode(source, title);
+  ir::Definition definition = saved::decode(source, title, shared);
   try {
-    return {Access::make(std::move(contents.definition), options), contents.single};
+    return Access::make(std::move(definition), options);
   } catch (const Error& cause) {
     // The function that was saved had passed the same checks.
     ir::fail<FormatError>("{} is damaged: {}", title, cause.what());
   }
 }
 
-Restored load_from(const std::string& path, const FunctionOptions& options) {
+Function load_from(const std::string& path, const FunctionOptions& options) {
   const runtime::Source file = runtime::open_source(path);
-  Restored loaded = load_from(file, "'" + path + "'", options);
+  Function loaded = load_from(file, "'" + path + "'", options);
   if (!runtime::read_up_to(file, 1).empty())
     ir::fail<FormatError>("'{}' is damaged: more bytes follow its end", path);
   return loaded;
@@ -47,24 +47,24 @@ Restored load_from(const std::string& path, const FunctionOptions& options) {
 
 void Function::save(const std::string& path, Site site) const {
   const ir::PublicCall call("save", site);
-  runtime::write_atomically(path, compiler::saved_bytes(*this, outputs().size() == 1));
+  runtime::write_atomically(path, compiler::saved_bytes(*this));
 }
 
 void Function::save(std::ostream& stream, Site site) const {
   const ir::PublicCall call("save", site);
-  const std::string bytes = compiler::saved_bytes(*this, outputs().size() == 1);
+  const std::string bytes = compiler::saved_bytes(*this);
   if (!stream.write(bytes.data(), std::ssize(bytes)).flush())
     ir::fail<Error>("cannot write to the stream");
 }
 
 Function load(const std::string& path, const FunctionOptions& options, Site site) {
   const ir::PublicCall call("load", site);
-  return compiler::load_from(path, options).function;
+  return compiler::load_from(path, options);
 }
 
 Function load(std::istream& stream, const FunctionOptions& options, Site site) {
   const ir::PublicCall call("load", site);
-  return compiler::load_from(compiler::source_of(stream), "the stream", options).function;
+  return compiler::load_from(compiler::source_of(stream), "the stream", options);
 }
 
 }  // namespace croton

@@ -106,7 +106,8 @@ class Sketcher {
 Diagram diagram_of(const ir::Definition& definition) {
   Tensors results = definition.outputs;
   std::vector<std::string> titles(results.size());
-  for (std::size_t i = 0; i < results.size(); ++i) titles[i] = fmt::format("out{}", i);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    titles[i] = runtime::printable(ir::output_name(definition, i));
   for (const auto& [target, value] : definition.updates) {
     results.push_back(value);
     titles.push_back("new " +

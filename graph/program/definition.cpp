@@ -4,6 +4,7 @@
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
 #include "program/program.hpp"
+#include "values/text.hpp"
 
 namespace croton::ir {
 
@@ -46,10 +47,33 @@ Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPai
   if (!givens.empty()) results = replace(results, givens);
   results = with_updates_joined(results);
   for (Tensor& result : results) result = with_weakness(result, false);
-  Definition definition{inputs, part(results, 0, outputs.size()), updates};
+  Definition definition{inputs, part(results, 0, outputs.size()), updates,
+                        outputs.size() == 1 ? Packing::single : Packing::list};
   for (std::size_t i = 0; i < updates.size(); ++i)
     definition.updates[i].second = results[outputs.size() + i];
   return definition;
+}
+
+void name_outputs(Definition& definition, std::vector<std::string> names, Packing packing) {
+  const Tensors& outputs = definition.outputs;
+  if (names.size() != outputs.size())
+    fail<Error>("the function has {} outputs, but got {} names for them", outputs.size(),
+                names.size());
+  std::unordered_map<std::string_view, TensorKey> named;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty() || names[i].find('\0') != std::string::npos)
+      fail<Error>("the name of output {} is empty or holds a NUL character", i);
+    const auto [first, is_new] = named.emplace(names[i], outputs[i]);
+    if (!is_new && (packing == Packing::dict || first->second != outputs[i]))
+      fail<Error>("two outputs are named '{}'", runtime::printable(names[i]));
+  }
+  definition.output_names = std::move(names);
+  definition.packing = packing;
+}
+
+std::string output_name(const Definition& definition, std::size_t index) {
+  const std::vector<std::string>& names = definition.output_names;
+  return names.empty() ? fmt::format("out{}", index) : names[index];
 }
 
 Tensors apply_definition(const Definition& definition, const Tensors& arguments,

@@ -6,17 +6,27 @@
 
 namespace croton::ir {
 
+/// What a call from Python gives. Saved files rely on these numbers.
+enum class Packing : std::uint8_t { list = 0, single = 1, dict = 2 };
+
 /// A function as the user wrote it, with nothing rewritten. This is what is saved.
 struct Definition {
   Tensors inputs;
   Tensors outputs;
   /// Default updates are not listed; they are effects within the graph.
   TensorPairs updates;
+  Packing packing = Packing::list;
+  /// One per output, or none. A dict needs them, but a list may have them too.
+  std::vector<std::string> output_names;
 };
 
 /// Checks the user's lists, and makes the replacements of `givens`.
 Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPairs& updates,
                   const TensorPairs& givens);
+/// Checks the names. One repeats only for the same tensor, as it may in ONNX, and never in a dict.
+void name_outputs(Definition& definition, std::vector<std::string> names, Packing packing);
+/// The output's own name, or one like "out0".
+std::string output_name(const Definition& definition, std::size_t index);
 /// The outputs on other arguments, with the size names bound afresh. Updates become effects.
 /// Each `turn` has random draws of its own.
 Tensors apply_definition(const Definition& definition, const Tensors& arguments,

@@ -44,8 +44,9 @@ Header read_header(const runtime::Source& source, const std::string& title) {
 
 }  // namespace
 
-void seal(std::string& file) {
+void seal(std::string& file, std::uint64_t version) {
   Header header;
+  header.fields.version = version;
   header.fields.length = file.size() - kHeaderBytes;
   header.fields.checksum = XXH3_64bits(file.data() + kHeaderBytes, header.fields.length);
   header.fields_checksum = header.expected_checksum();

@@ -11,7 +11,8 @@ namespace croton::saved {
 static_assert(std::endian::native == std::endian::little,
               "words and arrays are copied as they lie");
 
-constexpr std::uint64_t kVersion = 1;
+/// The newest. A file that needs nothing of it says 1, so that older releases read it.
+constexpr std::uint64_t kVersion = 2;
 constexpr std::size_t kHeaderBytes = 40;
 
 enum class Tag : std::uint8_t {
@@ -26,14 +27,16 @@ enum class Tag : std::uint8_t {
   measured = 8,
   quotient = 9,
   positive_part = 10,
+  // From version 2 on.
+  output_names = 11,
 };
 
 /// Fills in the header, for which `file` begins with room.
-void seal(std::string& file);
+void seal(std::string& file, std::uint64_t version = kVersion);
 /// The bytes after the header, once both have been checked.
 std::string unseal(const runtime::Source& source, const std::string& title);
 
 /// Throws Error, with only the cause, if the reader would refuse these bytes after a header.
-void require_readable(std::string_view contents);
+void require_readable(std::string_view contents, const Tensors& shared);
 
 }  // namespace croton::saved

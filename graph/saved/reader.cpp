@@ -96,12 +96,13 @@ enum class Purpose : std::uint8_t { load, check };
 
 class Reader : public Cursor {
  public:
-  Reader(std::string_view bytes, Purpose purpose)
+  Reader(std::string_view bytes, Purpose purpose, std::span<const Tensor> shared)
       : Cursor(bytes),
         purpose_(purpose),
+        shared_(shared),
         most_parts_(kPartsOfAnyFile + kPartsPerByte * std::ssize(bytes)) {}
 
-  Contents read() {
+  Definition read() {
     symbol_ids_.resize(count());
     for (std::uint64_t& id : symbol_ids_) id = fresh_symbol().id;
     while (true) {
@@ -109,7 +110,13 @@ class Reader : public Cursor {
       expect(tag <= UINT8_MAX, kUnknownRecord);
       switch (static_cast<Tag>(tag)) {
         case Tag::text: texts_.push_back(bytes(number())); break;
-        case Tag::node: nodes_.push_back(read_node()); break;
+        case Tag::node:
+          nodes_.push_back(read_node());
+          numbers_.emplace(nodes_.back().value.get(), nodes_.size() - 1);
+          break;
+        case Tag::output_names:
+          for (const std::string_view name : list(&Reader::text)) output_names_.emplace_back(name);
+          break;
         case Tag::body: bodies_.push_back(read_body()); break;
         case Tag::function: return read_function();
         default:
@@ -272,18 +279,27 @@ class Reader : public Cursor {
     if (primitive->op == Op::shared) attributes.state = std::make_shared<SharedState>();
     (attributes.state ? attributes.state->value : attributes.value) = array();
 
+    entry.parts += spent_ - spent_before;
+    if (primitive->op == Op::shared && !shared_.empty()) {
+      entry.value = next_shared(types);
+      return entry;
+    }
     const OriginScope scope(origin);
     entry.value = new_node(*primitive, std::move(inputs), std::move(attributes), std::move(types));
     if (!is_well_formed(*entry.value)) throw Error(fmt::format("a '{}' node is ill-formed", kind));
-    entry.parts += spent_ - spent_before;
     return entry;
   }
 
-  /// Nodes are read in the order of their serial numbers.
-  const Entry<NodePtr>& entry_of(const Node& node) const {
-    const auto serial = [](const Entry<NodePtr>& entry) { return entry.value->serial; };
-    return *std::ranges::lower_bound(nodes_, node.serial, {}, serial);
+  /// The next of the values that were kept apart.
+  NodePtr next_shared(const std::vector<Type>& types) {
+    const Tensor& value = shared_.front();
+    expect(op_of(value) == Op::shared && node_of(value).types == types,
+           "a shared value does not have the type and shape that the function needs");
+    shared_ = shared_.subspan(1);
+    return pointer_of(value);
   }
+
+  const Entry<NodePtr>& entry_of(const Node& node) const { return nodes_[numbers_.at(&node)]; }
 
   Entry<Graph> read_body() {
     Entry<Graph> entry{{list(&Reader::tensor), list(&Reader::tensor)}};
@@ -306,12 +322,18 @@ class Reader : public Cursor {
     return entry;
   }
 
-  Contents read_function() {
+  Definition read_function() {
     Definition definition{list(&Reader::tensor), list(&Reader::tensor)};
     const Tensors updates = list(&Reader::tensor);
-    const std::uint64_t single = number();
-    expect(done() && updates.size() % 2 == 0 && single <= (definition.outputs.size() == 1 ? 1 : 0),
+    const std::uint64_t packing = number();
+    definition.packing = static_cast<Packing>(packing);
+    expect(done() && updates.size() % 2 == 0 &&
+               packing <= static_cast<std::uint64_t>(Packing::dict) &&
+               (definition.packing != Packing::single || definition.outputs.size() == 1),
            "its last record is ill-formed");
+    expect(shared_.empty(), "it comes with more shared values than it has");
+    if (!output_names_.empty() || definition.packing == Packing::dict)
+      name_outputs(definition, std::move(output_names_), definition.packing);
     TensorSet seen;
     for (const Tensor& input : definition.inputs) {
       expect(op_of(input) == Op::input && seen.insert(input).second,
@@ -326,28 +348,34 @@ class Reader : public Cursor {
     std::int64_t parts = 0;
     for (const NodePtr& node : topological_order(joined(definition.outputs, updates)))
       require_room(parts += entry_of(*node).parts);
-    return {std::move(definition), single == 1};
+    return definition;
   }
 
   Purpose purpose_;
+  /// Those that no node has taken yet.
+  std::span<const Tensor> shared_;
   std::int64_t most_parts_;
   std::int64_t spent_ = 0;
   std::vector<std::uint64_t> symbol_ids_;
   std::vector<std::string_view> texts_;
   std::vector<Entry<Size>> sizes_;
   std::vector<Entry<NodePtr>> nodes_;
+  std::unordered_map<const Node*, std::size_t> numbers_;
   std::vector<Entry<Graph>> bodies_;
+  std::vector<std::string> output_names_;
 };
 
 }  // namespace
 
-void require_readable(std::string_view contents) { Reader(contents, Purpose::check).read(); }
+void require_readable(std::string_view contents, const Tensors& shared) {
+  Reader(contents, Purpose::check, shared).read();
+}
 
-Contents decode(const runtime::Source& source, const std::string& title) {
+Definition decode(const runtime::Source& source, const std::string& title, const Tensors& shared) {
   const std::string bytes = unseal(source, title);
   try {
     const OriginScope no_line_in_the_cause;
-    return Reader(bytes, Purpose::load).read();
+    return Reader(bytes, Purpose::load, shared).read();
   } catch (const UnknownName& name) {
     fail<FormatError>("{} is from a newer Croton: it uses {}", title, name.what());
   } catch (const BeyondLimit& limit) {

@@ -38,10 +38,13 @@ bool is_counted(const Node& node) { return node.op == Op::print || node.op == Op
 using Turn = std::pair<Op, std::int64_t>;
 Turn turn_of(const Node& node) { return {node.op, node.attributes.integers[0]}; }
 
+enum class SharedValues : std::uint8_t { within, apart };
+
 class Writer {
  public:
-  std::string write(const Contents& contents) {
-    const Definition& definition = contents.definition;
+  explicit Writer(SharedValues place) : place_(place) {}
+
+  Apart write(const Definition& definition) {
     Tensors updates;
     for (const auto& [target, value] : definition.updates)
       updates.insert(updates.end(), {target, value});
@@ -49,15 +52,26 @@ class Writer {
     const std::vector<NodePtr> order = topological_order(roots);
     rank_symbols_and_turns(roots);
     const auto locks = lock_shared_values(order);
-    for (const NodePtr& node : order) write(*node);
+    for (const NodePtr& node : order) {
+      write(*node);
+      if (!is_apart(*node)) continue;
+      shared_.push_back(output_of(node));
+      elements_.push_back(node->attributes.state->value.copy());
+    }
 
+    if (!definition.output_names.empty()) {
+      Record names(Tag::output_names);
+      names.put(definition.output_names.size());
+      for (const std::string& name : definition.output_names) put_text(names, name);
+      file_ += names.bytes;
+    }
     Record record(Tag::function);
     put(record, definition.inputs);
     put(record, definition.outputs);
     put(record, updates);
-    record.put(contents.single ? 1 : 0);
+    record.put(static_cast<std::uint64_t>(definition.packing));
     file_ += record.bytes;
-    return std::move(file_);
+    return {std::move(file_), std::move(shared_), std::move(elements_)};
   }
 
  private:
@@ -191,8 +205,12 @@ class Writer {
     for (const Item& item : items) put(record, item);
   }
 
-  static const Array& array_of(const Node& node) {
-    return node.op == Op::shared ? node.attributes.state->value : node.attributes.value;
+  bool is_apart(const Node& node) const {
+    return node.op == Op::shared && place_ == SharedValues::apart;
+  }
+  const Array& array_of(const Node& node) const {
+    const bool has_state = node.op == Op::shared && !is_apart(node);
+    return has_state ? node.attributes.state->value : node.attributes.value;
   }
 
   void write(const Node& node) {
@@ -227,7 +245,10 @@ class Writer {
     nodes_.emplace(&node, nodes_.size());
   }
 
+  SharedValues place_;
   std::string file_ = std::string(kHeaderBytes, '\0');
+  Tensors shared_;
+  Arrays elements_;
   std::map<Turn, std::int64_t> turns_;
   Table texts_;
   Table sizes_;
@@ -238,18 +259,28 @@ class Writer {
   std::unordered_map<std::uint64_t, std::size_t> measures_;
 };
 
-}  // namespace
-
-std::string encode(const Contents& contents) {
-  std::string file = Writer().write(contents);
+Apart sealed_file(const Definition& definition, SharedValues place) {
+  Apart written = Writer(place).write(definition);
   try {
     const OriginScope no_line_in_the_cause;
-    require_readable(std::string_view(file).substr(kHeaderBytes));
+    require_readable(std::string_view(written.file).substr(kHeaderBytes), written.shared);
   } catch (const Error& cause) {
     fail<Error>("the file could not be loaded again: {}", cause.what());
   }
-  seal(file);
-  return file;
+  const bool fits_first_version = definition.output_names.empty() &&
+                                  definition.packing != Packing::dict && written.shared.empty();
+  seal(written.file, fits_first_version ? 1 : kVersion);
+  return written;
+}
+
+}  // namespace
+
+std::string encode(const Definition& definition) {
+  return sealed_file(definition, SharedValues::within).file;
+}
+
+Apart encode_apart(const Definition& definition) {
+  return sealed_file(definition, SharedValues::apart);
 }
 
 }  // namespace croton::saved

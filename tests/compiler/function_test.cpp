@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <sstream>
 
 #include "croton/croton.hpp"
 
@@ -15,6 +16,24 @@ TEST_CASE("a function gives a value and its gradient for any length") {
   CHECK(out[1].values<double>()[0] ==
         doctest::Approx(std::tanh(1) + 1 / std::pow(std::cosh(1), 2)));
   CHECK(f({ct::Array::zeros(ct::float64, {0})})[0].values<double>()[0] == 0);
+}
+
+TEST_CASE("named outputs go by name or by position, also after saving") {
+  const ct::Tensor x = ct::scalar("x");
+  std::stringstream file;
+  ct::function({x}, {{"square", x * x}, {"next", x + 1}}).save(file);
+  const ct::Function f = ct::load(file, {.mode = ct::Mode::interpret});
+  CHECK(f.output_names() == std::vector<std::string>{"square", "next"});
+  const auto results = f({ct::Array::scalar(3.0)});
+  CHECK(results["next"].values<double>()[0] == 4);
+  CHECK(results[0].values<double>()[0] == 9);
+  CHECK_THROWS_WITH_AS(results["cube"], doctest::Contains("are 'square', 'next'"), ct::Error);
+
+  const ct::Function g = ct::function({x}, {{"fourth", f(ct::Tensors{x * x})["square"]}});
+  CHECK(g({ct::Array::scalar(3.0)})["fourth"].values<double>()[0] == 81);
+  CHECK(ct::function({x}, {x}).output_names().empty());
+  CHECK_THROWS_WITH_AS(ct::function({x}, {{"y", x}, {"y", x}}),
+                       doctest::Contains("two outputs are named 'y'"), ct::Error);
 }
 
 TEST_CASE("an error names the operation, the shapes and the line") {

@@ -27,7 +27,7 @@ void try_input(std::string_view bytes) {
   };
   if (!succeeds<Error>(import)) return;
   try {
-    compiler::saved_bytes(*function, false);
+    compiler::saved_bytes(*function);
   } catch (const Error& error) {
     // The writer tests its file with the reader, which so vouches for every imported node.
     const std::string_view cause = error.what();

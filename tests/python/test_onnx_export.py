@@ -209,6 +209,18 @@ def test_names_weights_and_external_data(tmp_path, rng):
         exported(function, external_data=True)
 
 
+def test_named_outputs_name_the_models():
+    x, w = ct.vector("x"), ct.shared(2.0, "scores")
+    f = ct.function([x], {"scores": x * w, "x": x})
+    model = exported(f)
+    assert [output.name for output in model.graph.output] == ["scores", "x"]
+    argument = np.array([3.0])
+    assert_agree(run_in_onnxruntime(model, [argument]), [2 * argument, argument])
+    assert [y.name for y in exported(f, output_names=["a", "b"]).graph.output] == ["a", "b"]
+    with pytest.raises(ct.Error, match="'x' is empty, or is taken by an input"):
+        exported(ct.function([x], {"x": x + 1}))
+
+
 def test_one_refusal_lists_everything_and_keeps_the_file(tmp_path):
     x, calls = ct.tensor("x", shape=(5, 5)), ct.shared(0.0, name="calls")
     outputs = [ct.linalg.cholesky(x), ct.random.Stream(0).normal((2,))]

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import pickle
 
 import numpy as np
 import onnx
@@ -45,6 +46,23 @@ def test_a_model_comes_from_a_path_a_file_bytes_or_a_message(tmp_path):
         ct.onnx.load(tmp_path / "missing.onnx")
     with pytest.raises(ct.DTypeError, match="binary file"):
         ct.onnx.load(io.StringIO())
+
+
+@pytest.mark.parametrize("names", [["y"], ["z", "y"], ["x", "y", "y", "w"]])
+def test_outputs_keep_their_names_but_a_call_gives_no_dict(names, tmp_path):
+    outputs = ", ".join(f"float[4, 6] {name}" for name in names)
+    model = parse(f"g (float[4, 6] x) => ({outputs}) {{ y = Relu(x) z = Neg(x) }}", w=X + 1)
+    expected = [{"x": X, "y": np.maximum(X, 0), "z": -X, "w": X + 1}[name] for name in names]
+    function = ct.onnx.load(model, mode="interpret")
+    function.save(tmp_path / "m.croton")
+    for f in [function, ct.load(tmp_path / "m.croton"), pickle.loads(pickle.dumps(function))]:
+        assert f.output_names == names
+        assert type(f(X)) is (list if len(names) > 1 else np.ndarray)
+        ct.onnx.save(f, tmp_path / "m.onnx")
+        again = onnx.load(tmp_path / "m.onnx")
+        onnx.checker.check_model(again)
+        assert [output.name for output in again.graph.output] == names
+        assert_agree(ct.onnx.load(again, mode="interpret")(X), expected)
 
 
 def test_float_initialisers_are_shared_values(mode):

@@ -21,6 +21,7 @@ MANUAL = (HERE.parents[1] / "docs/saved-format.md").read_text()
 VERSION_1 = (HERE / "fixtures/version1.croton").read_bytes()
 CONTENTS = VERSION_1[40:]
 LATER_KINDS = (HERE / "fixtures/later_kinds.croton").read_bytes()
+VERSION_2 = (HERE / "fixtures/version2.croton").read_bytes()
 XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
 XXH3.restype, XXH3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
 
@@ -56,6 +57,27 @@ def test_an_old_pickle_still_loads():
     assert [x.name for x in f.inputs] == ["x", "v", "image", "at"]
 
 
+def test_version_2_still_loads():
+    assert sealed(VERSION_2[40:], version=2) == VERSION_2 and 11 in walk(VERSION_2[40:])[0]
+    assert load(VERSION_2)([3.0]) == {"twice": [6], "größe": 1}
+    step, read, total = pickle.loads((HERE / "fixtures/together.pickle").read_bytes())
+    assert (step([3.0])["größe"], read(), total.get_value()) == (1, 40, 4)
+
+
+def test_a_function_without_names_is_saved_as_version_1():
+    file = io.BytesIO()
+    later_kinds().save(file)
+    assert sealed(file.getvalue()[40:], version=1) == file.getvalue()
+
+
+def test_names_that_do_not_fit_the_outputs_are_damage():
+    contents = VERSION_2[40:]
+    assert "is empty" in refusal(sealed(contents.replace(b"\5twice", b"\0"), version=2))
+    twice = contents.replace(b"\7" + "größe".encode(), b"\5twice")
+    assert "two outputs are named 'twice'" in refusal(sealed(twice, version=2))
+    assert "got 0 names" in refusal(sealed(CONTENTS[:-1] + b"\2", version=2))
+
+
 def walk(contents):
     """The tags and the kinds of node, found by the manual's rules alone."""
     file = io.BytesIO(contents)
@@ -86,6 +108,8 @@ def walk(contents):
                 file.read(np.dtype(dtype).itemsize * np.prod([n // 2 for n in listed()], dtype=int))
         elif tag in (3, 4):
             _ = [tensors() for _ in range(tag - 1)], numbers(tag - 3)
+        elif tag == 11:
+            listed()
         elif tag == 5:
             _ = number(), listed(lambda: (number(), listed()))
         else:
@@ -134,7 +158,7 @@ def test_a_flip_in_any_byte_is_called_damage():
 
 
 def test_newer_foreign_and_overlong_files(tmp_path):
-    assert "newer Croton: it has format version 2" in refusal(sealed(b"anything", version=2))
+    assert "newer Croton: it has format version 3" in refusal(sealed(b"anything", version=3))
     for name, kind in [(b"cumsum", "operation"), (b"divide", "operation"), (b"int32", "type")]:
         other = name.upper()
         message = refusal(sealed(CONTENTS.replace(name, other)))
@@ -152,7 +176,7 @@ def test_newer_foreign_and_overlong_files(tmp_path):
         (b"\xff" * 8 + b"\x7f", "count exceeds"),
         (b"\xff" * 20, "more than 64 bits"),
         (b"\0\1\xff\xff\xff\xff\x7f", "past the end"),
-        (b"\0\x0b", "no known kind"),
+        (b"\0\x0c", "no known kind"),
         (b"\0\6\0", "does not come before"),
         (b"\0\4\1\0\0\0\0\0", "does not come before"),
         (b"\0\4\0\0\0\1", "last record"),

@@ -5,9 +5,11 @@
 #include "actions.hpp"
 #include "croton/error.hpp"
 #include "data/npy.hpp"
+#include "function/callable.hpp"
 #include "host/files.hpp"
 #include "ir/node.hpp"
 #include "npz.hpp"
+#include "values/text.hpp"
 
 namespace croton::cli {
 namespace {
@@ -37,11 +39,21 @@ NamedArrays read_file(const NamedFile& file, const Names& names) {
   return arrays;
 }
 
+/// `split` for an output, which may also go by its position, as in out0=FILE.
+NamedFile split_output(const std::string& option, const Names& names) {
+  const auto leads = [&](const std::string& name) { return option.starts_with(name + "="); };
+  for (std::size_t i = 0; i < names.size() && std::ranges::none_of(names, leads); ++i) {
+    const std::string position = fmt::format("out{}", i);
+    if (leads(position)) return {names[i], split(option, {position}, "output").path};
+  }
+  return split(option, names, "output");
+}
+
 /// The names of the outputs that go to each path.
 std::map<std::string, Names> destinations(const FileOptions& options, const Names& names) {
   std::map<std::string, Names> files;
   for (const std::string& option : options) {
-    const auto [name, path] = split(option, names, "output");
+    const auto [name, path] = split_output(option, names);
     if (names.empty()) throw WrongCall(listed("output", names));
     Names& held = files[path];
     if (path.ends_with(".npz")) {
@@ -88,9 +100,10 @@ Names input_names(const Function& function) {
 }
 
 Names output_names(const Function& function) {
+  const ir::Definition& definition = compiler::Access::callable(function).definition;
   Names names;
-  while (names.size() < function.outputs().size())
-    names.push_back(fmt::format("out{}", names.size()));
+  while (names.size() < definition.outputs.size())
+    names.push_back(ir::output_name(definition, names.size()));
   return names;
 }
 
@@ -126,7 +139,7 @@ void run(const Function& function, const FileOptions& inputs, const FileOptions&
   NamedArrays all;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Array& result = all[names[i]] = results[i].to("cpu");
-    if (files.empty()) fmt::print("{}: {}\n", names[i], summary(result));
+    if (files.empty()) fmt::print("{}: {}\n", runtime::printable(names[i]), summary(result));
   }
   for (const auto& [path, held] : files) {
     NamedArrays arrays;

@@ -76,18 +76,45 @@ class Report {
   std::shared_ptr<compiler::Callable> callable_;
 };
 
+using NamedOutputs = std::vector<std::pair<std::string, Tensor>>;
+
+namespace detail {
+std::size_t position_of_output(const std::vector<std::string>* names, const std::string& name);
+}  // namespace detail
+
+/// What a call gives: arrays or tensors by position and, if the outputs have names, by name.
+template <class Value>
+class Results : public std::vector<Value> {
+ public:
+  Value& operator[](std::size_t position) { return this->at(position); }
+  const Value& operator[](std::size_t position) const { return this->at(position); }
+  /// Throws if no output has that name.
+  const Value& operator[](const std::string& name) const {
+    return this->at(detail::position_of_output(names_.get(), name));
+  }
+
+ private:
+  friend class Function;
+  Results(std::vector<Value> values, std::shared_ptr<const std::vector<std::string>> names)
+      : std::vector<Value>(std::move(values)), names_(std::move(names)) {}
+
+  std::shared_ptr<const std::vector<std::string>> names_;
+};
+
 /// A graph that can be called, from any number of threads. Copies share one compilation.
 class Function {
  public:
-  std::vector<Array> operator()(const std::vector<Array>& arguments) const;
-  std::vector<Array> operator()(std::initializer_list<Array> arguments) const;
-  /// Writes the results into `out`.
+  Results<Array> operator()(const std::vector<Array>& arguments) const;
+  Results<Array> operator()(std::initializer_list<Array> arguments) const;
+  /// Writes the results into `out`, in the order of the outputs.
   void operator()(const std::vector<Array>& arguments, const std::vector<Array>& out) const;
   /// The outputs as tensors, built on other arguments. Size names are bound afresh.
-  Tensors operator()(const Tensors& arguments, Site site = Site::here()) const;
+  Results<Tensor> operator()(const Tensors& arguments, Site site = Site::here()) const;
 
   const Tensors& inputs() const;
   const Tensors& outputs() const;
+  /// One per output, or none if the outputs have no names.
+  const std::vector<std::string>& output_names() const;
   const TensorPairs& updates() const;
   /// Every shared value that the function reads or updates.
   std::vector<Shared> shared() const;
@@ -123,6 +150,12 @@ class Function {
 };
 
 Function function(const Tensors& inputs, const Tensors& outputs,
+                  const FunctionOptions& options = {}, Site site = Site::here());
+Function function(const Tensors& inputs, std::initializer_list<Tensor> outputs,
+                  const FunctionOptions& options = {}, Site site = Site::here());
+/// As in `function({x}, {{"loss", loss}, {"slope", slope}})`. The names reach the results of calls,
+/// saved files, ONNX and emitted code.
+Function function(const Tensors& inputs, const NamedOutputs& outputs,
                   const FunctionOptions& options = {}, Site site = Site::here());
 
 /// A saved function, with shared values of its own. Throws FormatError for a file that is damaged,

@@ -29,18 +29,29 @@ Declaration declared(const std::string& name, const Tensor& x) {
   return {name, code_of(x.dtype()), x.shape()};
 }
 
-std::vector<Declaration> declare_outputs(Writer& writer, const Tensors& outputs,
-                                         const Names& names) {
+/// A name stands for one value, so an output shares it only with an input or output that it is.
+std::vector<Declaration> declare_outputs(Writer& writer, const Function& function,
+                                         const Names& input_names, const Names& names) {
+  const Tensors& outputs = function.outputs();
   if (outputs.empty()) ir::fail<Error>("an ONNX model needs an output");
   if (!names.empty() && names.size() != outputs.size())
     ir::fail<Error>("the function has {} outputs, but got {} names for them", outputs.size(),
                     names.size());
+  std::map<std::string, ir::TensorKey> owners;
+  for (std::size_t i = 0; i < input_names.size(); ++i)
+    owners.emplace(input_names[i], function.inputs()[i]);
   std::vector<Declaration> result;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    result.push_back(
-        declared(writer.reserve(names.empty() ? fmt::format("out{}", i) : names[i]), outputs[i]));
-    if (!names.empty() && (names[i].empty() || result.back().name != names[i]))
-      ir::fail<Error>("the output name {} is empty, or is taken", quote(names[i]));
+    const std::string name = names.empty() ? writer.reserve(fmt::format("out{}", i)) : names[i];
+    const auto [owner, is_new] = owners.emplace(name, outputs[i]);
+    if (name.empty() || owner->second != outputs[i]) {
+      ir::fail<Error>(
+          "the output name {} is empty, or is taken by an input or another output, which ONNX does "
+          "not allow: choose another, as with output_names=",
+          quote(name));
+    }
+    if (is_new && !names.empty()) writer.reserve(name);
+    result.push_back(declared(name, outputs[i]));
   }
   return result;
 }
@@ -72,8 +83,9 @@ Model export_model(const Function& function, const SaveOptions& options) {
   std::vector<Declaration> inputs;
   for (const Tensor& x : program.declared)
     inputs.push_back(declared(name(x, fmt::format("in{}", inputs.size())), x));
-  std::vector<Declaration> outputs =
-      declare_outputs(writer, function.outputs(), options.output_names);
+  std::vector<Declaration> outputs = declare_outputs(
+      writer, function, arguments,
+      options.output_names.empty() ? function.output_names() : options.output_names);
   std::vector<Data> initializers;
   for (const Tensor& x : program.shared)
     initializers.push_back({name(x, "shared"), code_of(x.dtype()), Shared(x).get_value()});
@@ -97,7 +109,17 @@ Model export_model(const Function& function, const SaveOptions& options) {
   }
   if (!problems.empty())
     ir::fail<Error>("cannot export the function:\n  {}", fmt::join(problems, "\n  "));
-  Model model{writer.finish(std::move(outputs), results), {{"", kWrittenOpset}}};
+  // What is an input or an earlier output already has its name.
+  std::set<std::string> given(arguments.begin(), arguments.begin() + std::ssize(inputs));
+  std::vector<Declaration> computed;
+  Names values;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!given.insert(outputs[i].name).second) continue;
+    computed.push_back(outputs[i]);
+    values.push_back(results[i]);
+  }
+  Model model{writer.finish(std::move(computed), values), {{"", kWrittenOpset}}};
+  model.graph.outputs = std::move(outputs);
   model.graph.inputs = std::move(inputs);
   model.graph.initializers = std::move(initializers);
   require_within_limits(model, graph);

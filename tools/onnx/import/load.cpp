@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 
+#include "function/callable.hpp"
 #include "function/saving.hpp"
 #include "host/reading.hpp"
 #include "import/importer.hpp"
@@ -155,8 +156,12 @@ Function import_plainly(const Model& model, const LoadOptions& options) {
                dtype_of_input(input)));
     given[input.name] = parameters.back();
   }
-  return function(parameters, tensors_of(outputs_of(model, importer, std::move(given), false)),
-                  {.device = options.device, .mode = options.mode});
+  const Tensors outputs = tensors_of(outputs_of(model, importer, std::move(given), false));
+  Names names;
+  for (const Declaration& output : model.graph.outputs) names.push_back(output.name);
+  return compiler::packed_function(
+      parameters, outputs, outputs.size() == 1 ? ir::Packing::single : ir::Packing::list,
+      std::move(names), {.device = options.device, .mode = options.mode});
 }
 
 Specialized import_for(const Model& model, const std::map<std::string, Given>& arguments,
@@ -203,7 +208,8 @@ Specialized import_for(const Model& model, const std::map<std::string, Given>& a
     layout.back() = output.items ? std::ssize(*output.items) : kOneTensor;
     results = ir::joined(std::move(results), output.items.value_or(Tensors{output.tensor}));
   }
-  return {function(parameters, results, {.mode = mode}), fixed, layout};
+  return {compiler::packed_function(parameters, results, ir::Packing::list, {}, {.mode = mode}),
+          fixed, layout};
 }
 
 }  // namespace

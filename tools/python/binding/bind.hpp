@@ -106,6 +106,7 @@ void bind_library(const Binder& bind);
 void bind_function(const Binder& bind);
 void bind_onnx(const Binder& bind);
 void bind_saving(const Binder& bind);
+void bind_copying(const Binder& bind);
 void bind_data(const Binder& bind);
 void bind_debugging(const Binder& bind);
 void bind_distributed(const Binder& bind);

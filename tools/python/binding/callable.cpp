@@ -22,6 +22,8 @@ struct Callable {
   std::size_t inputs;
   std::size_t outputs;
   bool single;
+  /// A tuple of the output names if a call gives a dict, else null.
+  PyObject* keys;
 };
 
 Callable& callable_of(nb::handle self) { return *reinterpret_cast<Callable*>(self.ptr()); }
@@ -78,6 +80,36 @@ Matched match(const Tensors& inputs, std::span<PyObject* const> positional, PyOb
   return matched;
 }
 
+/// What a call gives, from its one result or its list of them.
+nb::object packed(const Callable& self, nb::object results) {
+  if (self.keys == nullptr) return results;
+  nb::dict named;
+  for (std::size_t i = 0; i < self.outputs; ++i) named[nb::handle(self.keys)[i]] = results[i];
+  return named;
+}
+
+/// The arrays of a dict that is given as `out`, in the order of the outputs.
+nb::object in_order(const Callable& self, nb::handle out) {
+  if (self.keys == nullptr || !nb::hasattr(out, "keys")) return nb::borrow(out);
+  const nb::list given = Argument{out, "call", "out"}.items();
+  const auto lacks = [](nb::handle keys, nb::handle key) {
+    const int found = PySequence_Contains(keys.ptr(), key.ptr());
+    if (found < 0) throw nb::python_error();
+    return found == 0;
+  };
+  for (const nb::handle key : given) {
+    if (lacks(self.keys, key))
+      refuse_call("out= has the key {}, but no output has that name", nb::repr(key).c_str());
+  }
+  nb::list arrays;
+  for (const nb::handle key : nb::handle(self.keys)) {
+    if (lacks(given, key))
+      refuse_call("out= has no array for the output {}", nb::repr(key).c_str());
+    arrays.append(out[key]);
+  }
+  return arrays;
+}
+
 nb::object call_on_tensors(const Callable& self, const Matched& matched) {
   if (!matched.out.is_none()) refuse_call("out= needs arrays as arguments, not tensors");
   Tensors arguments;
@@ -85,14 +117,14 @@ nb::object call_on_tensors(const Callable& self, const Matched& matched) {
     arguments.push_back(Argument{value, "call"}.as<Tensor>());
   }
   const Tensors results = (*self.function)(arguments);
-  return self.single ? write(results.front()) : write(results);
+  return packed(self, self.single ? write(results.front()) : write(results));
 }
 
 nb::object call_on_views(const Callable& self, std::span<const ArrayView> arguments) {
   return interruptibly([&] {
     FreshResults results(self.outputs, self.single);
     compiler::Access::callable(*self.function).call(arguments, results);
-    return results.take();
+    return packed(self, results.take());
   });
 }
 
@@ -123,9 +155,9 @@ nb::object call_on_views(const Callable& self, std::span<const ArrayView> argume
     }
   }
   return interruptibly([&] {
-    GivenResults results(matched.out, self.outputs, views);
+    GivenResults results(in_order(self, matched.out), self.outputs, views);
     compiler::Access::callable(*self.function).call(views, results);
-    return results.finish(self.single);
+    return packed(self, results.finish(self.single));
   });
 }
 
@@ -156,6 +188,7 @@ PyObject* vectorcall(PyObject* object, PyObject* const* values, std::size_t flag
 void destroy(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   delete callable_of(self).function;
+  Py_XDECREF(callable_of(self).keys);
   type->tp_free(self);
   Py_DECREF(type);
 }
@@ -163,9 +196,10 @@ void destroy(PyObject* self) {
 }  // namespace
 
 nb::object callable_type() {
-  static std::array<PyMemberDef, 3> members = {
+  static std::array<PyMemberDef, 4> members = {
       {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, call), READONLY, nullptr},
-       {"_single", T_BOOL, offsetof(Callable, single), READONLY, nullptr}}};
+       {"_single", T_BOOL, offsetof(Callable, single), READONLY, nullptr},
+       {"_keys", T_OBJECT, offsetof(Callable, keys), READONLY, nullptr}}};
   std::array<PyType_Slot, 4> slots = {{{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                                        {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
                                        {Py_tp_members, members.data()}}};
@@ -176,7 +210,7 @@ nb::object callable_type() {
   return checked(PyType_FromSpec(&spec));
 }
 
-nb::object write(const Function& function, bool single) {
+nb::object write(const Function& function) {
   nb::object object = kFunctionClass.allocate();
   // Before Python 3.12, a subclass does not inherit this flag.
   Py_TYPE(object.ptr())->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
@@ -185,7 +219,10 @@ nb::object write(const Function& function, bool single) {
   self.function = new Function(function);
   self.inputs = function.inputs().size();
   self.outputs = function.outputs().size();
-  self.single = single && self.outputs == 1;
+  const ir::Packing packing = compiler::Access::callable(function).definition.packing;
+  self.single = packing == ir::Packing::single;
+  if (packing == ir::Packing::dict)
+    self.keys = nb::tuple(write(function.output_names())).release().ptr();
   return object;
 }
 

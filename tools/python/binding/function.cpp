@@ -19,6 +19,15 @@ Mode read(const Argument& argument, As<Mode>) {
 
 namespace {
 
+nb::object make_function(const Tensors& inputs, const Tensors& outputs, bool single,
+                         const std::optional<std::vector<std::string>>& names,
+                         const FunctionOptions& options) {
+  const ir::PublicCall call("function", {});
+  const ir::Packing unnamed = single ? ir::Packing::single : ir::Packing::list;
+  return write(compiler::packed_function(inputs, outputs, names ? ir::Packing::dict : unnamed,
+                                         names.value_or(std::vector<std::string>()), options));
+}
+
 /// For the methods that may compile.
 template <auto kMethod>
 auto without_gil(const Function& self) {
@@ -80,13 +89,10 @@ nb::object profile(const Function& self, Argument given) {
 
 void bind_function(const Binder& bind) {
   bind.module().attr("Compiled") = callable_type();
-  bind(
-      "function", +[](const Tensors& inputs, const Tensors& outputs, bool single,
-                      const FunctionOptions& options) {
-        return write(function(inputs, outputs, options), single);
-      });
+  bind("function", make_function);
   bind("Function::inputs", +[](const Function& self) { return self.inputs(); });
   bind("Function::outputs", +[](const Function& self) { return self.outputs(); });
+  bind("Function::output_names", +[](const Function& self) { return self.output_names(); });
   bind("Function::updates", +[](const Function& self) { return self.updates(); });
   bind("Function::shared", +[](const Function& self) { return self.shared(); });
   bind("Function::compile", compile);

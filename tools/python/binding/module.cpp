@@ -56,6 +56,7 @@ void bind_all(const Binder& bind) {
   bind_function(bind);
   bind_onnx(bind);
   bind_saving(bind);
+  bind_copying(bind);
   bind_random(bind);
   bind_modules(bind);
   bind_layers(bind);

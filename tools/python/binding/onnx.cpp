@@ -39,7 +39,7 @@ nb::object load(Argument model, const ByName<std::vector<std::optional<Size>>>& 
     const WithoutGil unlocked;
     return onnx::import_model(source ? onnx::read_model(source) : onnx::read_model(path), options);
   }();
-  return write(function, function.outputs().size() == 1);
+  return write(function);
 }
 
 /// Each argument is a list of arrays, and whether that is a sequence.
@@ -51,7 +51,7 @@ nb::object specialize(Argument model, const ByName<std::pair<std::vector<Array>,
   const onnx::Specialized made = onnx::specialize(onnx::read_model(source_of(model)), given, mode);
   nb::list layout;
   for (const auto& length : made.outputs) layout.append(length ? write(*length) : nb::none());
-  return write_tuple(write(made.function, false), made.fixed, nb::object(layout));
+  return write_tuple(write(made.function), made.fixed, nb::object(layout));
 }
 
 /// Gives the model's bytes if there is no path.

@@ -13,33 +13,45 @@ namespace croton::python {
 namespace {
 
 /// Without the GIL, because it waits for calls that update the shared values.
-std::string bytes_of(const Function& self, bool single) {
+std::string bytes_of(const Function& self) {
   const ir::PublicCall call("save", {});
   const WithoutGil unlocked;
-  return compiler::saved_bytes(self, single);
+  return compiler::saved_bytes(self);
 }
 
-nb::object to_bytes(const Function& self, bool single) {
-  const std::string bytes = bytes_of(self, single);
+nb::object to_bytes(const Function& self) {
+  const std::string bytes = bytes_of(self);
   return nb::bytes(bytes.data(), bytes.size());
 }
 
-void save(const Function& self, bool single, const std::string& path) {
-  const std::string bytes = bytes_of(self, single);
+/// The bytes, the shared values that they leave out, and the elements of those at one moment.
+nb::object to_parts(const Function& self) {
+  const ir::PublicCall call("save", {});
+  const saved::Apart parts = [&] {
+    const WithoutGil unlocked;
+    return saved::encode_apart(compiler::Access::callable(self).definition);
+  }();
+  return write_tuple(nb::object(nb::bytes(parts.file.data(), parts.file.size())), parts.shared,
+                     parts.elements);
+}
+
+void save(const Function& self, const std::string& path) {
+  const std::string bytes = bytes_of(self);
   const WithoutGil unlocked;
   runtime::write_atomically(path, bytes);
 }
 
 nb::object load_path(const std::string& path, const FunctionOptions& options) {
   const ir::PublicCall call("load", {});
-  const compiler::Restored loaded = [&] {
+  const Function loaded = [&] {
     const WithoutGil unlocked;
     return compiler::load_from(path, options);
   }();
-  return write(loaded.function, loaded.single);
+  return write(loaded);
 }
 
-nb::object load_stream(Argument read_method, const FunctionOptions& options) {
+nb::object load_stream(Argument read_method, const Tensors& shared,
+                       const FunctionOptions& options) {
   const ir::PublicCall call("load", {});
   const auto source = [&](char* to, std::size_t most) {
     const nb::object chunk = call_back(read_method.value, write_tuple(most));
@@ -48,8 +60,8 @@ nb::object load_stream(Argument read_method, const FunctionOptions& options) {
     std::memcpy(to, nb::borrow<nb::bytes>(chunk).c_str(), nb::len(chunk));
     return nb::len(chunk);
   };
-  const compiler::Restored loaded = compiler::load_from(source, "the stream", options);
-  return write(loaded.function, loaded.single);
+  const Function loaded = compiler::load_from(source, "the stream", options, shared);
+  return write(loaded);
 }
 
 std::string mode_of(const Function& self) {
@@ -77,6 +89,7 @@ nb::object options_of(const Function& self) {
 
 void bind_saving(const Binder& bind) {
   bind("Function::to_bytes", to_bytes);
+  bind("Function::to_parts", to_parts);
   bind("Function::save", save);
   bind("Function::mode", mode_of);
   bind("Function::options", options_of);

@@ -23,6 +23,7 @@ pow: Callable[..., Tensor]
 
 class Compiled:
     _single: bool
+    _keys: tuple[str, ...] | None
     def __call__(self, /, *arguments: Any, out: Any = None, **named: Any) -> Any: ...
 
 Array_astype: Callable[..., NDArray[Any] | Array]
@@ -33,6 +34,8 @@ Array_new: Callable[..., Array]
 Array_numpy: Callable[..., NDArray[Any]]
 Array_shape: Callable[..., list[int]]
 Array_to: Callable[..., Array]
+Copies_new: Callable[..., object]
+Copies_of: Callable[..., Tensor]
 Function_assembler_log: Callable[..., str]
 ChannelNorm_from_params: Callable[..., object]
 ChannelNorm_new: Callable[..., object]
@@ -58,11 +61,13 @@ Function_profile: Callable[..., tuple[list[Any], float, str, str]]
 Function_inputs: Callable[..., list[Tensor]]
 Function_mode: Callable[..., str]
 Function_options: Callable[..., dict[str, Any]]
+Function_output_names: Callable[..., list[str]]
 Function_outputs: Callable[..., list[Tensor]]
 Function_save: Callable[..., None]
 Function_shared: Callable[..., list[Shared]]
 Function_source: Callable[..., str]
 Function_to_bytes: Callable[..., bytes]
+Function_to_parts: Callable[..., tuple[bytes, list[Shared], list[Any]]]
 Function_updates: Callable[..., list[tuple[Shared, Tensor]]]
 Loader_epoch: Callable[..., int]
 Loader_load_state: Callable[..., None]

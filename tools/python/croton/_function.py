@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
 from croton import _core
 from croton._debugging import notebook_svg
 from croton._errors import DTypeError, Error, located
+from croton._pickling import snapshot
 from croton._profile import Profile
 from croton._tensor import Tensor
 from croton._trees import pairs_of
@@ -69,7 +70,8 @@ class Function(_core.Compiled):
     """A graph that can be called, from any number of threads. `function` makes one.
 
     Arguments go by position or by input name, and `out=` takes arrays for the results. Called with
-    tensors, it gives tensors.
+    tensors, it gives tensors. Functions that are pickled or deep-copied together go on sharing
+    their shared values.
     """
 
     @property
@@ -79,6 +81,11 @@ class Function(_core.Compiled):
     @property
     def outputs(self) -> list[Tensor]:
         return _core.Function_outputs(self)
+
+    @property
+    def output_names(self) -> list[str]:
+        """One per output, or none if the outputs have no names."""
+        return _core.Function_output_names(self)
 
     @property
     def updates(self) -> dict[Shared, Tensor]:
@@ -154,13 +161,14 @@ class Function(_core.Compiled):
         If saving to a path fails, a file that was there stays as it was.
         """
         if isinstance(file, str | bytes | os.PathLike):
-            _core.Function_save(self, self._single, os.fsdecode(file))
+            _core.Function_save(self, os.fsdecode(file))
         else:
-            _write_all(file, _core.Function_to_bytes(self, self._single), "save")
+            _write_all(file, _core.Function_to_bytes(self), "save")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        saved = _core.Function_to_bytes(self, self._single)
-        return _unpickle, (saved, _core.Function_mode(self), _core.Function_options(self))
+        saved, shared, elements = _core.Function_to_parts(self)
+        values = [snapshot(*pair) for pair in zip(shared, elements, strict=True)]
+        return _unpickle, (saved, _core.Function_mode(self), _core.Function_options(self), values)
 
     def __copy__(self) -> Function:
         return self
@@ -169,12 +177,15 @@ class Function(_core.Compiled):
         return notebook_svg(self)
 
     def __repr__(self) -> str:
-        return f"Function({self.inputs} -> {self.outputs[0] if self._single else self.outputs})"
+        outputs: object = self.outputs[0] if self._single else self.outputs
+        if self._keys is not None:
+            outputs = dict(zip(self._keys, self.outputs, strict=True))
+        return f"Function({self.inputs} -> {outputs})"
 
 
 def function(
     inputs: Tensor | Iterable[Tensor],
-    outputs: TensorLike | Sequence[TensorLike] | None = None,
+    outputs: TensorLike | Sequence[TensorLike] | Mapping[str, TensorLike] | None = None,
     updates: Pairs | None = None,
     givens: Pairs | None = None,
     *,
@@ -186,7 +197,7 @@ def function(
     workspace_limit: int | None = None,
     memory_limit: int | None = None,
 ) -> Function:
-    """A callable that computes `outputs`: one array for one output, and a list for a list.
+    """A callable that computes `outputs`: an array for one, a list for a list, a dict for a dict.
 
     `updates` gives shared values new values, which take effect together after a call that
     succeeds. `givens` are replacements made in the outputs and updates. The mode "interpret" needs
@@ -198,11 +209,19 @@ def function(
     use `workspace_limit` bytes. `deterministic` gives the same bits on every call, and `tf32` lets
     float32 products round their factors to 10 bits.
     """
+    names = None
+    if isinstance(outputs, Mapping):
+        names, outputs = list(outputs), list(outputs.values())
+        for name in names:
+            if not isinstance(name, str):
+                message = f"function: the name of an output must be a str, not {name!r}"
+                raise located(DTypeError, message)
     single = outputs is not None and not isinstance(outputs, list | tuple)
     return _core.function(
         [inputs] if isinstance(inputs, Tensor) else inputs,
         [outputs] if single else outputs or [],
         single,
+        names,
         updates=pairs_of(updates),
         givens=pairs_of(givens),
         device=device,
@@ -242,7 +261,7 @@ def load(
     }
     if isinstance(file, str | bytes | os.PathLike):
         return _core.load(os.fsdecode(file), **options)
-    return _core.load_stream(_binary_method(file, "read", "load"), **options)
+    return _core.load_stream(_binary_method(file, "read", "load"), [], **options)
 
 
 def _binary_method(file: object, name: str, operation: str) -> Any:
@@ -269,5 +288,6 @@ def _unpickle(
     saved: bytes,
     mode: Literal["compile", "interpret", "check"],
     options: dict[str, Any] | None = None,
+    shared: Sequence[Shared] = (),
 ) -> Function:
-    return load(io.BytesIO(saved), mode=mode, **options or {})
+    return _core.load_stream(io.BytesIO(saved).read, shared, mode=mode, **options or {})

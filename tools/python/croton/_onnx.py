@@ -58,8 +58,9 @@ def save(
 ) -> None:
     """Writes a function, with its present shared values, as an ONNX model.
 
-    The outputs are named out0, out1, ... by default. `external_data` puts large tensors in
-    <file>.data, as happens anyway beyond 2 GB. One Error lists all that ONNX cannot express.
+    The outputs take `output_names`, or the function's own, or out0, out1, ... `external_data` puts
+    large tensors in <file>.data, as happens anyway beyond 2 GB. One Error lists all that ONNX cannot
+    express.
     """
     names = output_names or []
     if isinstance(file, str | bytes | os.PathLike):

@@ -11,6 +11,7 @@ from croton import _core, _elementwise, _indexing, _manipulation, _ordering, _pr
 from croton._debugging import notebook_svg
 from croton._errors import DTypeError, ShapeError, located
 from croton._inspection import Device, check_device
+from croton._pickling import deep_copy, reduce_shared
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -211,8 +212,12 @@ class Tensor:
     def __copy__(self) -> Tensor:
         return self
 
-    def __deepcopy__(self, memo: object) -> Tensor:
-        return self
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Tensor:
+        return deep_copy(self, memo)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        message = "only a shared value can be pickled: put other tensors in a croton.function"
+        raise located(DTypeError, message)
 
     def _repr_svg_(self) -> str | None:
         return notebook_svg(self)
@@ -234,3 +239,6 @@ class Shared(Tensor):
     def set_value(self, value: ArrayLike) -> None:
         """Copies `value`, which must have this shape and a type that converts safely."""
         _core.set_value(self, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce_shared(self)

@@ -9,7 +9,7 @@ package_files = [
   '_solvers.py', 'solvers.py',
 ]
 package_files += ['_data.py', 'data.py', '_distributed.py', 'distributed.py']
-package_files += ['_inspection.py', '_numerical.py']
+package_files += ['_inspection.py', '_numerical.py', '_pickling.py']
 python.install_sources(package_files, subdir: 'croton')
 
 # With these copies, the build folder holds a package that can be imported.

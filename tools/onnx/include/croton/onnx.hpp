@@ -21,7 +21,7 @@ Function load(const std::string& path, const LoadOptions& options = {}, Site sit
 Function load(std::istream& stream, const LoadOptions& options = {}, Site site = Site::here());
 
 struct SaveOptions {
-  /// One per output. The default is out0, out1, ...
+  /// One per output. The default is the function's own, or else out0, out1, ...
   std::vector<std::string> output_names;
   /// Puts large tensors in <path>.data, as happens anyway if the model would exceed 2 GB.
   bool external_data = false;
