@@ -19,10 +19,10 @@ constexpr onnx::Allowance kSmallAllowance{.nodes = 1 << 10, .bytes = 1 << 20};
 
 void try_input(std::string_view bytes) {
   // run.py starts the target in a folder that holds only the seeds' external data.
-  static const std::string kFolder = std::filesystem::current_path();
+  static const std::string kPath = std::filesystem::current_path() / "model.onnx";
   std::optional<Function> function;
   const auto import = [&] {
-    function = onnx::import_model(onnx::decode(runtime::source_of(bytes), kFolder, kSmallAllowance),
+    function = onnx::import_model(onnx::decode(runtime::source_of(bytes), kPath, kSmallAllowance),
                                   {.mode = Mode::interpret});
   };
   if (!succeeds<Error>(import)) return;

@@ -356,3 +356,30 @@ def test_external_data_is_read_only_inside_the_folder(tmp_path):
     ]:
         with pytest.raises(ct.FormatError, match=message):
             ct.onnx.load(save(*arguments))
+
+
+def test_external_data_may_lie_beside_the_file_that_the_model_links_to(tmp_path, monkeypatch):
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots/f00d/onnx"
+    for folder in [snapshot, blobs / "inner", tmp_path / "blobs2"]:
+        folder.mkdir(parents=True)
+    model, data = snapshot / "m.onnx", snapshot / "m.onnx_data"
+    onnx.save(layer(), model, save_as_external_data=True, location=data.name)
+    for file, blob in [(model, "a1"), (data, "b2")]:
+        file.rename(blobs / blob)
+        file.symlink_to(f"../../../blobs/{blob}")
+    monkeypatch.chdir(snapshot)
+    for path in [model, "m.onnx"]:
+        assert_agree(ct.onnx.load(path, mode="interpret")(X), layer_by_numpy(X))
+
+    def assert_refused(target):
+        target.write_bytes(WEIGHTS.tobytes())
+        data.unlink()
+        data.symlink_to(target)
+        with pytest.raises(ct.FormatError, match="not inside the model's folder"):
+            ct.onnx.load(model)
+
+    for elsewhere in ["b2", "blobs2/b2", "blobs/inner/b2"]:
+        assert_refused(tmp_path / elsewhere)
+    # A model that is no link has no second place.
+    (blobs / "a1").replace(model)
+    assert_refused(blobs / "b2")

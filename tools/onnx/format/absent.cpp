@@ -5,7 +5,7 @@
 
 namespace croton::onnx {
 
-Model decode(const runtime::Source& /*source*/, const std::optional<std::string>& /*folder*/,
+Model decode(const runtime::Source& /*source*/, const std::optional<std::string>& /*path*/,
              const Allowance& /*allowance*/) {
   ir::fail<Error>("{}", kUnavailable);
 }

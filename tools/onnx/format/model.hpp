@@ -105,8 +105,8 @@ struct Model {
   Allowance allowance;
 };
 
-/// Throws FormatError, with only the cause. `folder` is where external data may be.
-Model decode(const runtime::Source& source, const std::optional<std::string>& folder,
+/// Throws FormatError, with only the cause. External data needs the model's `path`.
+Model decode(const runtime::Source& source, const std::optional<std::string>& path,
              const Allowance& allowance = {});
 std::string encode(const Model& model);
 /// Whether Croton was built with protobuf. If not, `decode` and `encode` throw.

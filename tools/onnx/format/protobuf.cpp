@@ -100,7 +100,7 @@ std::map<std::string, std::string> entries_of(const wire::Tensor& tensor) {
 /// Adds up the tensors whose bytes the model does not hold, before any takes memory.
 class Claims {
  public:
-  explicit Claims(const std::optional<std::string>& folder) : folder_(folder) {}
+  explicit Claims(const std::optional<std::string>& path) : path_(path) {}
 
   void add(const wire::Model& model) {
     add(model.graph());
@@ -145,19 +145,19 @@ class Claims {
   void add(const wire::Tensor& tensor) {
     if (tensor.location() != kExternal || !element_of(tensor.element()).dtype) return;
     const Stored stored(tensor.name(), tensor.element(), list_of<Integers>(tensor.shape()));
-    const ExternalFile file = stored.open_file(folder_, entries_of(tensor));
+    const ExternalFile file = stored.open_file(path_, entries_of(tensor));
     bytes += static_cast<double>(stored.bytes_in_memory());
     if (files_.insert(file.identity).second) bytes_of_files += static_cast<double>(file.length);
   }
 
-  const std::optional<std::string>& folder_;
+  const std::optional<std::string>& path_;
   std::set<decltype(ExternalFile::identity)> files_;
 };
 
 /// Protobuf's limit on nesting bounds the recursion.
 class Decoder {
  public:
-  explicit Decoder(const std::optional<std::string>& folder) : folder_(folder) {}
+  explicit Decoder(const std::optional<std::string>& path) : path_(path) {}
 
   Graph read(wire::Graph& message) const {
     Graph graph{.nodes = read_all<Node>(*message.mutable_nodes())};
@@ -194,7 +194,7 @@ class Decoder {
     if (!dtype) return data;
     const Stored stored(data.name, data.element, list_of<Integers>(message.shape()));
     data.value = message.location() == kExternal
-                     ? stored.from_file(stored.open_file(folder_, entries_of(message)))
+                     ? stored.from_file(stored.open_file(path_, entries_of(message)))
                      : stored.from_bytes(take_bytes(message, *dtype, stored.unit()));
     return data;
   }
@@ -239,7 +239,7 @@ class Decoder {
             .overload = message.overload()};
   }
 
-  const std::optional<std::string>& folder_;
+  const std::optional<std::string>& path_;
 };
 
 /// Keeps what the source throws until protobuf has returned.
@@ -333,7 +333,7 @@ void write(const Graph& graph, wire::Graph& message) {
 
 }  // namespace
 
-Model decode(const runtime::Source& source, const std::optional<std::string>& folder,
+Model decode(const runtime::Source& source, const std::optional<std::string>& path,
              const Allowance& allowance) {
   constexpr int kBlockBytes = 1 << 17;
   wire::Model message;
@@ -352,11 +352,11 @@ Model decode(const runtime::Source& source, const std::optional<std::string>& fo
   if (!message.has_graph()) throw FormatError("it holds no graph");
   if (message.opsets().empty()) throw FormatError("it names no opset");
 
-  Claims claims(folder);
+  Claims claims(path);
   claims.add(message);
   require_room(claims.bytes, claims.bytes_of_files + coded.CurrentPosition(), allowance);
 
-  const Decoder decoder(folder);
+  const Decoder decoder(path);
   Model model{decoder.read(*message.mutable_graph()), opsets_of(message.opsets()), {}, allowance};
   for (wire::Function& function : *message.mutable_functions()) {
     const FunctionKey key{plain_domain(function.domain()), function.name(), function.overload()};

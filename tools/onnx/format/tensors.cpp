@@ -107,13 +107,13 @@ Array Stored::from_bytes(std::string bytes) const {
   return with_plain_bools(Array::borrow(*element_.dtype, shape_, owner->data(), owner));
 }
 
-ExternalFile Stored::open_file(const std::optional<std::string>& folder,
+ExternalFile Stored::open_file(const std::optional<std::string>& model,
                                const std::map<std::string, std::string>& entries) const {
   namespace fs = std::filesystem;
   if (!entries.contains("location")) refuse("is external, but names no file");
   const std::string& location = entries.at("location");
   const std::string in_file = "is in the file " + quote(location);
-  if (!folder) refuse(in_file + ", so the model must be loaded from its path");
+  if (!model) refuse(in_file + ", so the model must be loaded from its path");
   const auto number = [&](const char* key, std::uint64_t otherwise) {
     if (!entries.contains(key)) return otherwise;
     const std::string& text = entries.at(key);
@@ -132,10 +132,13 @@ ExternalFile Stored::open_file(const std::optional<std::string>& folder,
     refuse(outside);
   }
   std::error_code error;
-  const fs::path root = fs::canonical(*folder, error);
+  const fs::path root = fs::canonical(fs::path(".") / fs::path(*model).parent_path(), error);
   const fs::path path = error ? fs::path() : fs::canonical(root / relative, error);
   if (error) refuse(fmt::format("{}, which cannot be opened: {}", in_file, error.message()));
-  if (std::ranges::mismatch(root, path).in1 != root.end()) refuse(outside);
+  // In a Hugging Face cache, the model and its data are both links into one other folder.
+  const bool is_inside = std::ranges::mismatch(root, path).in1 == root.end();
+  if (!is_inside && path.parent_path() != fs::canonical(*model, error).parent_path())
+    refuse(outside);
 
   // Opening a pipe must not wait.
   runtime::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));

@@ -27,8 +27,8 @@ class Stored {
 
   /// Keeps `bytes`, without a copy.
   Array from_bytes(std::string bytes) const;
-  /// Opens a regular file that lies inside `folder`, after all links are followed.
-  ExternalFile open_file(const std::optional<std::string>& folder,
+  /// Opens a regular file that lies with the model, after all links are followed.
+  ExternalFile open_file(const std::optional<std::string>& model,
                          const std::map<std::string, std::string>& entries) const;
   Array from_file(const ExternalFile& file) const;
   /// Zeros, but for `values` at flat positions or at rows of coordinates.

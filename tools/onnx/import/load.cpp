@@ -2,7 +2,6 @@
 
 #include "import/load.hpp"
 
-#include <filesystem>
 #include <map>
 
 #include "function/callable.hpp"
@@ -215,12 +214,11 @@ Specialized import_for(const Model& model, const std::map<std::string, Given>& a
 }  // namespace
 
 Model read_model(const std::string& path) {
-  const std::string folder = std::filesystem::path(path).parent_path();
   const runtime::Source source = runtime::open_source(path);
   try {
     if (runtime::length_of(path) > INT32_MAX)
       throw FormatError("it is longer than the limit of 2 GB");
-    return decode(source, folder.empty() ? "." : folder);
+    return decode(source, path);
   } catch (const FormatError& cause) {
     ir::fail<FormatError>("'{}' is not a valid ONNX model: {}", path, cause.what());
   }
