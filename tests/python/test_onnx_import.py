@@ -259,9 +259,24 @@ def test_one_refusal_lists_everything():
     ]
 
 
-def test_a_newer_opset_is_refused():
-    with pytest.raises(ct.Error, match="opsets 6 to 26, not in 99"):
-        ct.onnx.load(parse("g (float x) => (float y) { y = Relu(x) }", opset=99))
+@pytest.mark.parametrize("opset", [27, 29, 40])
+def test_a_newer_opset_loads_unless_a_node_uses_something_new(opset):
+    model = layer()
+    model.opset_import[0].version = opset
+    assert_agree(ct.onnx.load(model, mode="interpret")(X), layer_by_numpy(X))
+    for node, problem in [
+        ("Relu <leak = 0.1> (x)", "the attribute 'leak' is not supported"),
+        ("Relu(x, x)", "input 1 is not supported"),
+        ("Cast <to = 27> (x)", "the type float6e2m3 is not supported"),
+        ("Novelty(x)", "the operator is not supported"),
+    ]:
+        with pytest.raises(ct.Error, match=problem):
+            ct.onnx.load(parse(f"g (float x) => (float y) {{ y = {node} }}", opset=opset))
+
+
+def test_an_opset_that_is_too_old_is_refused():
+    with pytest.raises(ct.Error, match="from opset 6 on, not in 5"):
+        ct.onnx.load(parse("g (float x) => (float y) { y = Relu(x) }", opset=5))
 
 
 def test_errors_at_run_time_name_the_node(mode):

@@ -207,3 +207,38 @@ def test_random_operators_draw_afresh():
     kept, mask = load("Dropout", [ones, np.float32(0.75), True], outputs=2, seed=1)()
     np.testing.assert_array_equal(kept, 4 * mask)
     assert mask.mean() == pytest.approx(0.25, abs=0.03)
+
+
+CUBE, MATRIX = floats(2, 3, 4), floats(3, 5)
+IMAGE = np.arange(8, dtype="float32").reshape(1, 2, 2, 2)
+COSINES = np.cos(np.arange(4) * np.pi / 2, dtype="float32")
+SIGNED = [np.int8([-8, -8, 8, 64]), np.int8([1, 8, -1, 1])]
+HALVES = [np.float16(-60000), np.float16(60000), np.float16(40000)]
+
+
+# ONNX Runtime does not have these opsets.
+@pytest.mark.parametrize(
+    ("op", "opset", "inputs", "options", "expected"),
+    [
+        ("Range", 27, HALVES, {"stash_type": 1}, np.float16([-60000, -20000, 20000])),
+        ("BitShift", 28, SIGNED, {"direction": "RIGHT"}, np.int8([-4, -1, 0, 32])),
+        ("BitShift", 28, SIGNED, {"direction": "LEFT"}, np.int8([-16, 0, 0, -128])),
+        ("Mod", 28, [[-3.5, 3.5, -1], [2, -2, np.inf]], {}, np.array([0.5, -0.5, np.inf])),
+        ("SpaceToDepth", 28, [IMAGE], {"blocksize": 2, "mode": "CRD"}, IMAGE.reshape(1, 8, 1, 1)),
+        ("Gemm", 29, [CUBE, MATRIX], {"transA": 1}, CUBE.swapaxes(1, 2) @ MATRIX),
+        ("Gemm", 29, [CUBE[0, :, 0], MATRIX], {"transA": 1}, CUBE[0, :, 0] @ MATRIX),
+        ("HammingWindow", 28, [4], {}, (25 - 21 * COSINES) / 46),
+        ("HammingWindow", 29, [4], {}, 0.54 - 0.46 * COSINES),
+        ("HammingWindow", 29, [4], {"alpha": 0.75, "beta": 0.25}, 0.75 - 0.25 * COSINES),
+        (
+            "MeanVarianceNormalization",
+            29,
+            [[1.0, 3]],
+            {"axes": [0], "epsilon": 1.0},
+            np.array([-0.5, 0.5]),
+        ),
+    ],
+)
+def test_what_changed_after_opset_26(op, opset, inputs, options, expected):
+    model, arguments = one_node(op, inputs, opset=opset, **options)
+    assert_agree(ct.onnx.load(model, mode="interpret")(*arguments), [expected])

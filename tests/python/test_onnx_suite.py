@@ -32,7 +32,7 @@ def test_every_node_test_passes_or_is_refused():
     stated = f"{len(passed):,} of the {len(cases()):,} node tests"
     assert stated in " ".join(MANUAL.read_text().split())
     for name, message in refused.items():
-        assert re.search("not supported|supported in opsets|must be known", message), name
+        assert re.search("not supported|supported from opset|must be known", message), name
 
 
 @pytest.mark.parametrize("name", NOISY)

@@ -14,9 +14,6 @@ using Names = std::vector<std::string>;
 using Integers = std::vector<std::int64_t>;
 using Reals = std::vector<double>;
 
-/// The newest version of the standard operators.
-inline constexpr std::int64_t kNewestOpset = 26;
-
 /// One of ONNX's element types.
 struct Element {
   std::string name;

@@ -29,7 +29,8 @@ const std::vector<Element>& elements() {
       {"complex128"},      {"bfloat16", bfloat16}, {"float8e4m3fn"},
       {"float8e4m3fnuz"},  {"float8e5m2"},         {"float8e5m2fnuz"},
       {"uint4", uint8, 4}, {"int4", int8, 4},      {"float4e2m1"},
-      {"float8e8m0"},      {"uint2", uint8, 2},    {"int2", int8, 2}};
+      {"float8e8m0"},      {"uint2", uint8, 2},    {"int2", int8, 2},
+      {"float6e2m3"},      {"float6e3m2"}};
   return kElements;
 }
 

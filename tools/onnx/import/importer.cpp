@@ -74,9 +74,9 @@ void Importer::survey(const Graph& graph, const Opsets& opsets) {
       problem = "the operator is not supported";
     } else if (opset == opsets.end()) {
       throw FormatError("it names no opset for the node " + title_of(node));
-    } else if (opset->second < row->since || opset->second > kNewestOpset) {
-      problem = fmt::format("the operator is supported in opsets {} to {}, not in {}", row->since,
-                            kNewestOpset, opset->second);
+    } else if (opset->second < row->since) {
+      problem = fmt::format("the operator is supported from opset {} on, not in {}", row->since,
+                            opset->second);
     }
     if (!problem.empty()) {
       unknown_.insert(&node);

@@ -88,8 +88,10 @@ Values rms_normalization(Call& call) {
 
 Values mean_variance_normalization(Call& call) {
   const Tensor x = call.wide(0);
-  const Axes axes = checked_axes(call.attribute("axes", Integers{0, 2, 3}), x.ndim());
-  return {call.narrowed((x - mean(x, {axes, true})) / (sqrt(var(x, {axes, true})) + 1e-9))};
+  std::vector<int> axes = checked_axes(call.attribute("axes", Integers{0, 2, 3}), x.ndim());
+  if (axes.empty()) axes = ir::axis_range(x.ndim());
+  return {call.narrowed((x - mean(x, {axes, true})) /
+                        (sqrt(var(x, {axes, true})) + call.real("epsilon", 1e-9F)))};
 }
 
 Values lp_normalization(Call& call) {

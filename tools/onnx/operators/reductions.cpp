@@ -75,9 +75,10 @@ Values hardmax(Call& call) {
 }
 
 Values general_product(Call& call) {
-  const Tensor a = call.with_rank(0, 2);
+  const Tensor a = call.opset() < 29 ? call.with_rank(0, 2) : call.with_rank_at_least(0, 1);
   const Tensor b = call.with_rank(1, 2);
-  Tensor result = tensordot(a, b, {call.flag("transA") ? 0 : 1}, {call.flag("transB") ? 1 : 0});
+  const int summed = std::max(a.ndim() - (call.flag("transA") ? 2 : 1), 0);
+  Tensor result = tensordot(a, b, {summed}, {call.flag("transB") ? 1 : 0});
   const auto scaled = [&](const Tensor& x, const char* name) {
     const double factor = call.real(name, 1);
     return factor == 1 ? x : x * factor;

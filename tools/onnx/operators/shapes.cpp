@@ -39,10 +39,13 @@ Values shape_of(Call& call) {
 }
 
 Values range(Call& call) {
-  const DType dtype = call.alike(0, 3)[0].dtype();
+  DType dtype = functions::working_type(call.alike(0, 3)[0].dtype());
+  const DType stash = call.dtype("stash_type", float32);
+  if (dtype != call[0].dtype()) dtype = promote_types(dtype, stash);
+  const auto scalar = [&](int input) { return ir::cast(call.scalar(input), dtype); };
   Size count;
   if (is_floating(dtype)) {
-    const Tensor steps = ceil((call.scalar(1) - call.scalar(0)) / call.scalar(2));
+    const Tensor steps = ceil((scalar(1) - scalar(0)) / scalar(2));
     const Known* known = call.known(steps);
     const Size found = known != nullptr && !known->is_numeric()
                            ? known->fractions[0].top
@@ -53,7 +56,7 @@ Values range(Call& call) {
     if (step == 0) ir::fail<Error>("the step must not be 0");
     count = maximum(-((call.fixed_size(0) - call.fixed_size(1)) / step), Size(0));
   }
-  return {call.scalar(0) + ir::cast(ir::iota({count}), dtype) * call.scalar(2)};
+  return {call.narrowed(scalar(0) + ir::cast(ir::iota({count}), dtype) * scalar(2))};
 }
 
 Values reshaped(Call& call) {
@@ -194,7 +197,10 @@ Values space_to_depth(Call& call) {
   const Size block = call.positive("blocksize");
   const Shape& in = x.shape();
   const Tensor blocks = reshape(x, {in[0], in[1], in[2] / block, block, in[3] / block, block});
-  return {ir::reshape(ir::permute(blocks, {0, 3, 5, 1, 2, 4}),
+  const std::vector<int> order = call.choice("mode", {"DCR", "CRD"}) == "DCR"
+                                     ? std::vector{0, 3, 5, 1, 2, 4}
+                                     : std::vector{0, 1, 3, 5, 2, 4};
+  return {ir::reshape(ir::permute(blocks, order),
                       {in[0], in[1] * block * block, in[2] / block, in[3] / block})};
 }
 

@@ -19,6 +19,11 @@ Values cosine_window(Call& call, double a, double b, double c) {
       ir::cast(a - b * cos(angle) + c * cos(2 * angle), call.dtype("output_datatype", float32))};
 }
 
+Values hamming_window(Call& call) {
+  if (call.opset() < 29) return cosine_window(call, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(call, call.real("alpha", 0.54F), call.real("beta", 0.46F), 0);
+}
+
 /// The transform of [..., samples, 1 or 2], as products with a matrix of `count` frequencies.
 Tensor transform(const Tensor& x, const Size& period, const Size& count, bool inverse) {
   const Shape shape{x.shape(-2), count};
@@ -141,8 +146,7 @@ constexpr Operator kOperators[] = {
     {"DFT", 17, fourier,
      "A matrix product, so the cost is quadratic. Known: `dft_length`, `axis`."},
     {"Dropout", 7, dropout, "Known: `training_mode` and, in training, `ratio`."},
-    {"HammingWindow", 17, [](Call& call) { return cosine_window(call, 25.0 / 46, 21.0 / 46, 0); },
-     kKnownSize},
+    {"HammingWindow", 17, hamming_window, kKnownSize},
     {"HannWindow", 17, [](Call& call) { return cosine_window(call, 0.5, 0.5, 0); }, kKnownSize},
     {"MelWeightMatrix", 17, mel_weights, "Known: `num_mel_bins`, `dft_length`."},
     {"Multinomial", 7, multinomial, kDraws},
