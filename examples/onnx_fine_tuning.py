@@ -37,7 +37,7 @@ def fine_tune(source: Path, target: Path) -> list[float]:
     y = ct.tensor("y", shape=("batch", 1), dtype="float32")
     loss = ct.mean((model(x) - y) ** 2)
 
-    # The model's float initialisers are shared values, so `model` sees every update.
+    # The model's weights are its shared values, so `model` sees every update.
     gradients = ct.grad(loss, model.shared)
     updates = {w: w - 0.05 * g for w, g in zip(model.shared, gradients, strict=True)}
     step = ct.function([x, y], loss, updates=updates)

@@ -84,8 +84,8 @@ def test_a_branch_on_a_shared_value_follows_it():
                         else_branch = b () => (float[2] q) { q = Neg(x) }>
         }"""
     )
-    function = ct.onnx.load(model, mode="interpret")
-    next(value for value in function.shared if value.name == "gate").set_value(np.float32(-1))
+    function = ct.onnx.load(model, shared=["gate"], mode="interpret")
+    function.shared[0].set_value(np.float32(-1))
     assert function([1, 2]).tolist() == [-1, -2]
 
 

@@ -30,6 +30,8 @@ struct ModelOptions {
   /// For ONNX: each is NAME=SIZE,SIZE,... and NAME=FILE.
   std::vector<std::string> shapes;
   FileOptions constants;
+  /// For ONNX: names of initialisers.
+  std::vector<std::string> shared;
 };
 
 /// A name that ends in .onnx is an ONNX model, and any other a saved function.

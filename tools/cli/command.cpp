@@ -66,6 +66,9 @@ class Command {
     command->add_option("--constant", model_.constants, "For ONNX: fixes an input to a .npy file")
         ->type_name("NAME=FILE")
         ->allow_extra_args(false);
+    command->add_option("--shared", model_.shared, "For ONNX: takes an initialiser for a weight")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
     return command;
   }
 

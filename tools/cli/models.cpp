@@ -51,11 +51,11 @@ Shape parse_shape(const std::string& text) {
 
 Function open_model(const ModelOptions& model, Mode mode, const std::string& device) {
   if (!has_extension(model.path, ".onnx")) {
-    if (!model.shapes.empty() || !model.constants.empty())
-      throw WrongCall("--shape and --constant are only for a .onnx file");
+    if (!model.shapes.empty() || !model.constants.empty() || !model.shared.empty())
+      throw WrongCall("--shape, --constant and --shared are only for a .onnx file");
     return load(model.path, {.device = device, .mode = mode}, Site{});
   }
-  onnx::LoadOptions options{.device = device, .mode = mode};
+  onnx::LoadOptions options{.device = device, .mode = mode, .shared = model.shared};
   for (const std::string& option : model.shapes) {
     const auto [name, sizes] = name_and_value(option, "--shape NAME=SIZE,...");
     options.shapes[name] = parse_shape(sizes);

@@ -11,6 +11,7 @@ onnx_sources = files(
   'import/importer.cpp',
   'import/knowledge.cpp',
   'import/load.cpp',
+  'import/weights.cpp',
   'operators/control.cpp',
   'operators/elementwise.cpp',
   'operators/indexing.cpp',

@@ -100,6 +100,8 @@ struct Model {
   Opsets opsets;
   std::map<FunctionKey, LocalFunction> functions;
   Allowance allowance;
+  /// Whether Croton wrote it, so that its initialisers were all shared values.
+  bool is_own = false;
 };
 
 /// Throws FormatError, with only the cause. External data needs the model's `path`.

@@ -32,6 +32,7 @@ enum Kind : std::uint8_t {
 constexpr int kExternal = 1;
 /// The version of the format that goes with the opset that Croton writes.
 constexpr int kIrVersion = 9;
+constexpr const char* kProducer = "croton";
 
 template <class List, class Field>
 List list_of(const Field& field) {
@@ -358,6 +359,7 @@ Model decode(const runtime::Source& source, const std::optional<std::string>& pa
 
   const Decoder decoder(path);
   Model model{decoder.read(*message.mutable_graph()), opsets_of(message.opsets()), {}, allowance};
+  model.is_own = message.producer() == kProducer;
   for (wire::Function& function : *message.mutable_functions()) {
     const FunctionKey key{plain_domain(function.domain()), function.name(), function.overload()};
     if (!model.functions.emplace(key, decoder.read(function)).second)
@@ -369,7 +371,7 @@ Model decode(const runtime::Source& source, const std::optional<std::string>& pa
 std::string encode(const Model& model) {
   wire::Model message;
   message.set_ir_version(kIrVersion);
-  message.set_producer("croton");
+  message.set_producer(kProducer);
   message.set_producer_version(CROTON_VERSION);
   write(model.graph, *message.mutable_graph());
   for (const auto& [domain, version] : model.opsets) {

@@ -110,7 +110,14 @@ Value Importer::initial_value(const Data& data) {
 Values Importer::run_main(std::unordered_map<std::string, Value> given) {
   survey(model_.graph, model_.opsets);
   Scope scope{.opsets = &model_.opsets, .values = std::move(given)};
-  return run_graph(model_.graph, scope);
+  Values outputs = run_graph(model_.graph, scope);
+  for (const std::string& name : rules_.shared) {
+    const auto has_name = [&](const auto& entry) { return entry.first->name == name; };
+    if (std::ranges::none_of(initializers_, has_name))
+      refuse("shared " + quote(name) +
+             ": no float initialiser has that name, or constants= fixes it");
+  }
+  return outputs;
 }
 
 Values Importer::run_nested(const Graph& graph, Scope scope, const Values& inputs) {
@@ -167,9 +174,10 @@ Values Importer::run_node(const Node& node, const Scope& scope) {
 }
 
 Values Importer::translate(const Node& node, const Scope& scope, const Values& inputs) {
-  Call call(*this, scope, node, inputs);
+  const LocalFunction* function = function_for(node);
+  Call call(*this, scope, node, function != nullptr ? inputs : weights_.settled(node.op, inputs));
   Values results;
-  if (const LocalFunction* function = function_for(node)) {
+  if (function != nullptr) {
     if (inputs.size() > function->body.inputs.size()) call.damaged("has too many inputs");
     AttributeMap arguments = call.attributes();
     for (const Attribute& fallback : function->defaults)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "import/call.hpp"
+#include "import/weights.hpp"
 
 namespace croton::onnx {
 
@@ -17,6 +18,8 @@ struct ImportRules {
   /// The tensors that a new import could fix, with the inputs that they belong to.
   ir::TensorMap<std::string> fixable;
   bool is_for_backend = false;
+  /// Initialisers that are shared values, whether or not they look like weights.
+  Names shared;
 };
 
 class Importer {
@@ -59,6 +62,7 @@ class Importer {
   Site site_;
   NodeBudget budget_;
   Knowledge knowledge_{budget_};
+  Weights weights_{rules_.shared, model_.is_own};
   std::vector<Refusal> refusals_;
   std::set<const Node*> unknown_;
   std::set<const Graph*> surveyed_;

@@ -131,7 +131,7 @@ ir::SizeMap named_sizes(const Inputs& inputs, const LoadOptions& options) {
 Function import_plainly(const Model& model, const LoadOptions& options) {
   const Inputs inputs(model.graph);
   const ir::SizeMap sizes = named_sizes(inputs, options);
-  Importer importer(model, {});
+  Importer importer(model, {.shared = options.shared});
   std::unordered_map<std::string, Value> given;
   for (const auto& [name, value] : options.constants) {
     const Declaration& input = inputs.named(name, true);

@@ -41,10 +41,7 @@ Tensor quotient(const Operand& a, const Operand& b) {
 
 Values exponentiate(Call& call) {
   const Tensor base = call[0];
-  Tensor exponent = call[1];
-  // As a shared value, the 2 of a variance would cost a logarithm, and train to NaN.
-  if (ir::op_of(exponent) == ir::Op::shared && exponent.size() == 1)
-    exponent = ir::constant_node(call.fixed(exponent).copy());
+  const Tensor exponent = call[1];
   DType dtype = functions::working_type(base.dtype());
   if (is_floating(exponent.dtype()) && !is_floating(dtype)) dtype = float64;
   if (is_integer(dtype)) dtype = int64;

@@ -25,11 +25,13 @@ runtime::Source source_of(const Argument& bytes) {
 
 /// `model` is a path or bytes.
 nb::object load(Argument model, const ByName<std::vector<std::optional<Size>>>& shapes,
-                const ByName<Array>& constants, onnx::LoadOptions options) {
+                const ByName<Array>& constants, const std::vector<std::string>& shared,
+                onnx::LoadOptions options) {
   const ir::PublicCall call("onnx.load", {});
   const std::string path = model.is_text() ? model.as<std::string>() : "";
   const runtime::Source source = model.is_text() ? nullptr : source_of(model);
   options.constants = {constants.begin(), constants.end()};
+  options.shared = shared;
   for (const auto& [name, sizes] : shapes) {
     Shape& shape = options.shapes[name];
     for (const std::optional<Size>& size : sizes)

@@ -25,15 +25,17 @@ def load(
     *,
     shapes: Mapping[str, Sequence[int | str | Size | None]] | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
+    shared: Sequence[str] = (),
     device: str = "cpu",
     mode: Literal["compile", "interpret", "check"] = "compile",
 ) -> Function:
-    """An ONNX model as a function, whose shared values are the model's float initialisers.
+    """An ONNX model as a function, whose shared values are the model's weights.
 
     `model` is a path, a binary file, the bytes of a model or an `onnx.ModelProto`. `shapes` fixes
     the shapes of inputs by name. `constants` fixes the values of inputs or initialisers, which the
-    function then does not have. A damaged file raises FormatError, and a model with unsupported
-    parts one Error that lists them all.
+    function then does not have. Initialisers that do not look like weights, such as a lone scale or
+    the statistics of a batch norm, are constants unless `shared` names them. A damaged file raises
+    FormatError, and a model with unsupported parts one Error that lists them all.
     """
     source: object
     if isinstance(model, str | os.PathLike):
@@ -45,7 +47,7 @@ def load(
     else:
         source = bytes(_binary_method(model, "read", "onnx.load")())
     return _core.onnx_load(
-        source, (shapes or {}).items(), (constants or {}).items(), device=device, mode=mode
+        source, (shapes or {}).items(), (constants or {}).items(), shared, device=device, mode=mode
     )
 
 
@@ -59,8 +61,8 @@ def save(
     """Writes a function, with its present shared values, as an ONNX model.
 
     The outputs take `output_names`, or the function's own, or out0, out1, ... `external_data` puts
-    large tensors in <file>.data, as happens anyway beyond 2 GB. One Error lists all that ONNX cannot
-    express.
+    large tensors in <file>.data, as happens anyway beyond 2 GB. One Error lists all that ONNX
+    cannot express.
     """
     names = output_names or []
     if isinstance(file, str | bytes | os.PathLike):

@@ -11,9 +11,12 @@ struct LoadOptions {
   std::map<std::string, Array> constants;
   std::string device = "cpu";
   Mode mode = Mode::compile;
+  /// Float initialisers that become shared values although they do not look like weights.
+  std::vector<std::string> shared;
 };
 
-/// An ONNX model as a function, whose shared values are the model's float initialisers.
+/// An ONNX model as a function, whose shared values are the model's weights. Its other
+/// initialisers, such as a folded scale or the statistics of a batch norm, are constants.
 ///
 /// Throws FormatError for a damaged file, and one Error that lists all parts that are unsupported.
 Function load(const std::string& path, const LoadOptions& options = {}, Site site = Site::here());
