@@ -16,6 +16,7 @@ onnx_sources = files(
   'operators/elementwise.cpp',
   'operators/indexing.cpp',
   'operators/networks.cpp',
+  'operators/normalization.cpp',
   'operators/quantized.cpp',
   'operators/recurrent.cpp',
   'operators/reductions.cpp',

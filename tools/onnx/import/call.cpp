@@ -68,9 +68,9 @@ const std::map<std::string_view, const Operator*>& all_operators() {
     std::map<std::string_view, const Operator*> all;
     for (const Operators table :
          {control_operators(), elementwise_operators(), indexing_operators(), network_operators(),
-          quantized_operators(), recurrent_operators(), reduction_operators(),
-          resampling_operators(), sequence_operators(), shape_operators(), signal_operators(),
-          spatial_operators()}) {
+          normalization_operators(), quantized_operators(), recurrent_operators(),
+          reduction_operators(), resampling_operators(), sequence_operators(), shape_operators(),
+          signal_operators(), spatial_operators()}) {
       for (const Operator& row : table) all[row.name] = &row;
     }
     return all;

@@ -175,6 +175,7 @@ Operators control_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
 Operators network_operators();
+Operators normalization_operators();
 Operators quantized_operators();
 Operators recurrent_operators();
 Operators reduction_operators();

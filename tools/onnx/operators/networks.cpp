@@ -1,118 +1,9 @@
-// Normalisation, attention and losses.
+// Attention and losses.
 
 #include "operators/common.hpp"
 
 namespace croton::onnx {
 namespace {
-
-struct Standardized {
-  Tensor values;
-  Tensor mean;
-  Tensor variance;
-  Tensor inverse_deviation;
-};
-
-/// Centres before it squares, so that a large mean does not cancel the variance.
-Standardized standardize(Call& call, const Tensor& x, const std::vector<int>& axes) {
-  const ReduceOptions over{.axis = axes, .keepdims = true};
-  const Tensor centre = mean(x, over);
-  const Tensor centred = x - centre;
-  const Tensor variance = mean(centred * centred, over);
-  const Tensor inverse = 1 / sqrt(variance + call.real("epsilon", 1e-5F));
-  return {centred * inverse, centre, variance, inverse};
-}
-
-/// Input 0 in the type of the statistics, or in its own if that is wider.
-Tensor stashed(Call& call) {
-  return ir::cast(call[0], promote_types(call.wide(0).dtype(), call.dtype("stash_type", float32)));
-}
-
-Tensor scaled_per_channel(Call& call, const Tensor& x) {
-  return call.narrowed(x * per_channel(call.wide(1), x) + per_channel(call.wide(2), x));
-}
-
-Values batch_normalization(Call& call) {
-  const Tensor x = call.wide(0);
-  const double momentum = call.real("momentum", 0.9F);
-  if (!call.flag("spatial", true)) ir::fail<Error>("spatial=0 is not supported");
-  if (!call.flag("training_mode")) {
-    // The factor depends on weights alone, which leaves one multiply-add per element.
-    const Tensor factor = call.wide(1) / sqrt(call.wide(4) + call.real("epsilon", 1e-5F));
-    if (x.ndim() == 1) return {call.narrowed((x - call.wide(3)) * factor + call.wide(2))};
-    return {call.narrowed((x - per_channel(call.wide(3), x)) * per_channel(factor, x) +
-                          per_channel(call.wide(2), x))};
-  }
-  const Standardized found = standardize(call, x, ir::other_axes({1}, x.ndim()));
-  const auto running = [&](int input, const Tensor& statistic) {
-    return ir::cast(call.wide(input) * momentum + ravel(statistic) * (1 - momentum),
-                    call[input].dtype());
-  };
-  return {scaled_per_channel(call, found.values), running(3, found.mean),
-          running(4, found.variance)};
-}
-
-Values instance_normalization(Call& call) {
-  const std::vector<int> axes = ir::axis_range(2, call.with_rank_at_least(0, 2).ndim());
-  return {scaled_per_channel(call, standardize(call, call.wide(0), axes).values)};
-}
-
-Values group_normalization(Call& call) {
-  const Shape shape = call.with_rank_at_least(0, 2).shape();
-  const std::int64_t groups = call.positive("num_groups");
-  const Tensor x = reshape(stashed(call),
-                           {shape[0], groups, shape[1] / groups * ir::product(ir::part(shape, 2))});
-  const Tensor values = standardize(call, x, {2}).values;
-  // Before opset 21 the scale and the bias are per group.
-  if (call.opset() < 21) return {ir::reshape(scaled_per_channel(call, values), shape)};
-  return {scaled_per_channel(call, reshape(values, shape))};
-}
-
-std::vector<int> last_axes(Call& call) {
-  return ir::axis_range(call.axis(-1, call[0].ndim()), call[0].ndim());
-}
-
-Values layer_normalization(Call& call) {
-  const Standardized found = standardize(call, stashed(call), last_axes(call));
-  const Tensor scaled = found.values * call.wide(1);
-  const DType stash = call.dtype("stash_type", float32);
-  return {call.narrowed(call.has(2) ? scaled + call.wide(2) : scaled), ir::cast(found.mean, stash),
-          ir::cast(found.inverse_deviation, stash)};
-}
-
-Values rms_normalization(Call& call) {
-  const Tensor x = stashed(call);
-  const Tensor power = mean(x * x, {.axis = last_axes(call), .keepdims = true});
-  const Tensor inverse = 1 / sqrt(power + call.real("epsilon", 1e-5F));
-  return {ir::cast(x * inverse * call.wide(1), call[1].dtype())};
-}
-
-Values mean_variance_normalization(Call& call) {
-  const Tensor x = call.wide(0);
-  std::vector<int> axes = checked_axes(call.attribute("axes", Integers{0, 2, 3}), x.ndim());
-  if (axes.empty()) axes = ir::axis_range(x.ndim());
-  return {call.narrowed((x - mean(x, {axes, true})) /
-                        (sqrt(var(x, {axes, true})) + call.real("epsilon", 1e-9F)))};
-}
-
-Values lp_normalization(Call& call) {
-  const Tensor x = call.wide(0);
-  const std::int64_t p = call.integer("p", 2);
-  if (p != 1 && p != 2) ir::fail<Error>("p must be 1 or 2, not {}", p);
-  const SumOptions over{.axis = call.axis(-1, x.ndim()), .keepdims = true};
-  const Tensor length = p == 1 ? sum(abs(x), over) : sqrt(sum(x * x, over));
-  return {call.narrowed(where(length == 0, 0, x / length))};
-}
-
-Values local_response(Call& call) {
-  functions::require_rank_at_least(call[0], 2);
-  const Tensor x = call.wide(0);
-  const std::int64_t size = call.positive("size");
-  PadWidths widths(x.ndim(), {0, 0});
-  widths[1] = {(size - 1) / 2, size / 2};
-  const Tensor nearby = mean(sliding_window_view(pad(x * x, widths), {size}, {1}), {.axis = -1});
-  const Tensor base = call.real("bias", 1) + call.real("alpha", 1e-4F) * nearby;
-  return {call.narrowed(x * pow(base, -call.real("beta", 0.75F)))};
-}
 
 /// [batch, heads, positions, features], from that or from [batch, positions, heads * features].
 Tensor with_heads(Call& call, const Tensor& x, const char* attribute) {
@@ -132,23 +23,51 @@ Tensor like_input(Call& call, const Tensor& y) {
       ir::reshape(swapaxes(y, 1, 2), {y.shape(0), y.shape(2), y.shape(1) * y.shape(3)}));
 }
 
-/// The scores, with minus infinity for the keys that a query may not see.
-Tensor masked_scores(Call& call, Tensor scores, const Size& past) {
-  const Shape matrix = ir::part(scores.shape(), 2);
-  if (call.has(3)) {
-    Tensor bias = call.with_rank_at_least(3, 1);
-    bias = ir::cast(bias.dtype() == bool_ ? where(bias, 0.0, -HUGE_VAL) : bias, scores.dtype());
-    if (bias.shape(-1) != matrix[1] && (call.opset() >= 24 || bias.shape(-1) != 1)) {
-      PadWidths widths(bias.ndim(), {0, 0});
-      widths.back().second = matrix[1] - bias.shape(-1);
-      bias = pad(bias, widths, {.constant_values = -HUGE_VAL});
+/// What the mask adds to the scores, and which keys each query may see. Either may be undefined.
+struct Mask {
+  Mask(Call& call, const Tensor& scores, const Size& past) {
+    const Shape matrix = ir::part(scores.shape(), 2);
+    if (call.has(3)) {
+      Tensor given = call.with_rank_at_least(3, 1);
+      const bool adds = given.dtype() != bool_;
+      given = ir::cast(adds ? given : where(given, 0.0, -HUGE_VAL), scores.dtype());
+      if (given.shape(-1) != matrix[1] && (call.opset() >= 24 || given.shape(-1) != 1)) {
+        PadWidths widths(given.ndim(), {0, 0});
+        widths.back().second = matrix[1] - given.shape(-1);
+        given = pad(given, widths, {.constant_values = -HUGE_VAL});
+      }
+      given = broadcast_to(given, scores.shape());
+      if (adds) bias = given;
+      restrict_to(given != -HUGE_VAL);
     }
-    scores = scores + broadcast_to(bias, scores.shape());
+    if (call.has(6)) restrict_to(ir::iota({matrix[1]}) < along(call[6], 0, 4));
+    if (!call.flag("is_causal")) return;
+    // With a cache, the queries come after the keys that it already held.
+    const Tensor ahead = ir::iota(matrix, 1) - ir::iota(matrix, 0);
+    restrict_to(call.has(6) && !call.has(4) ? ahead <= along(call[6], 0, 4) - matrix[0]
+                                            : ahead <= past);
   }
-  if (call.flag("is_causal"))
-    scores = where(ir::iota(matrix, 1) <= ir::iota(matrix, 0) + past, scores, -HUGE_VAL);
-  if (call.has(6)) scores = where(ir::iota({matrix[1]}) < along(call[6], 0, 4), scores, -HUGE_VAL);
-  return scores;
+
+  void restrict_to(const Tensor& keys) { visible = visible.defined() ? visible & keys : keys; }
+  /// Selects, since adding minus infinity would let a hidden NaN through.
+  Tensor hiding(const Tensor& x, double fill) const {
+    return visible.defined() ? where(visible, x, fill) : x;
+  }
+
+  Tensor bias;
+  Tensor visible;
+};
+
+/// The product of [batch, heads, queries, keys] and [batch, heads, keys, features], in which a
+/// weight of 0 leaves its value unread.
+Tensor weighted_sum(const Tensor& weights, const Tensor& values) {
+  const Tensor fitting =
+      ir::conform(values, {weights.shape(0), weights.shape(1), weights.shape(3), values.shape(3)},
+                  "the values must match the keys");
+  const Tensor y =
+      ir::contract(weights, fitting, {{0, 1, 2, 3}, {0, 1, 3, 4}, {0, 1, 2, 4}}, ir::kMaskedChain);
+  // In that product a value of 0 would also hide a weight that is NaN.
+  return where(any(isnan(weights), {.axis = -1, .keepdims = true}), NAN, y);
 }
 
 Values attention(Call& call) {
@@ -173,12 +92,16 @@ Values attention(Call& call) {
                            : 1 / sqrt(ir::cast(ir::size_value(shape[3]), dtype));
   Tensors stages{ungrouped(matmul(grouped(queries), matrix_transpose(ir::cast(keys, dtype)))) *
                  scale};
-  stages.push_back(masked_scores(call, stages[0], call.has(4) ? call[4].shape(2) : Size(0)));
+  const Mask mask(call, stages[0], call.has(4) ? call[4].shape(2) : Size(0));
+  stages.push_back(mask.hiding(mask.bias.defined() ? stages[0] + mask.bias : stages[0], -HUGE_VAL));
   const double cap = call.real("softcap", 0);
-  stages.push_back(cap > 0 ? cap * tanh(stages[1] / cap) : stages[1]);
+  stages.push_back(cap > 0 ? mask.hiding(cap * tanh(stages[1] / cap), -HUGE_VAL) : stages[1]);
   const DType precision = promote_types(dtype, call.dtype("softmax_precision", dtype));
-  stages.push_back(ir::cast(softmax(ir::cast(stages[2], precision)), dtype));
-  const Tensor y = ungrouped(matmul(grouped(stages[3]), ir::cast(values, dtype)));
+  // A query that sees no key gets zeros.
+  stages.push_back(mask.hiding(ir::cast(softmax(ir::cast(stages[2], precision)), dtype), 0));
+  const Tensor weights = grouped(stages[3]);
+  const Tensor y = ungrouped(mask.visible.defined() ? weighted_sum(weights, ir::cast(values, dtype))
+                                                    : matmul(weights, ir::cast(values, dtype)));
   const std::int64_t shown = call.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3) ir::fail<Error>("qk_matmul_output_mode {} is not supported", shown);
   return {like_input(call, y), keys, values, call.narrowed(stages[shown])};
@@ -231,16 +154,8 @@ Values cross_entropy_loss(Call& call) {
 
 constexpr Operator kOperators[] = {
     {"Attention", 23, attention},
-    {"BatchNormalization", 7, batch_normalization, "Training needs opset 14."},
-    {"GroupNormalization", 18, group_normalization},
-    {"InstanceNormalization", 6, instance_normalization},
-    {"LRN", 1, local_response},
-    {"LayerNormalization", 17, layer_normalization},
-    {"LpNormalization", 1, lp_normalization},
-    {"MeanVarianceNormalization", 9, mean_variance_normalization},
     {"NegativeLogLikelihoodLoss", 12,
      [](Call& call) -> Values { return {likelihood_loss(call, call.wide(0))}; }},
-    {"RMSNormalization", 23, rms_normalization},
     {"RotaryEmbedding", 23, rotary_embedding},
     {"SoftmaxCrossEntropyLoss", 12, cross_entropy_loss},
 };

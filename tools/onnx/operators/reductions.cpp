@@ -25,7 +25,7 @@ Tensor largest(const Tensor& x, const AxisList& axes) { return ir::reduce(ir::kM
 Tensor smallest(const Tensor& x, const AxisList& axes) { return ir::reduce(ir::kMinimum, x, axes); }
 Tensor l1(const Tensor& x, const AxisList& axes) { return total(abs(x), axes); }
 Tensor squares(const Tensor& x, const AxisList& axes) { return total(x * x, axes); }
-Tensor l2(const Tensor& x, const AxisList& axes) { return sqrt(squares(x, axes)); }
+Tensor l2(const Tensor& x, const AxisList& axes) { return linalg::vector_norm(x, {.axis = axes}); }
 Tensor log_total(const Tensor& x, const AxisList& axes) { return log(total(x, axes)); }
 Tensor log_sum_exp(const Tensor& x, const AxisList& axes) { return logsumexp(x, {.axis = axes}); }
 

@@ -150,14 +150,16 @@ Values pool_mean(Call& call) {
   return {avg_pool(call[0], window, options)};
 }
 
+double order_of(Call& call) {
+  return call.has_attribute("p") ? static_cast<double>(call.positive("p")) : 2;
+}
+
 Values pool_norm(Call& call) {
   const auto& window = call.attribute<Integers>("kernel_shape");
-  const auto p = static_cast<double>(call.integer("p", 2));
-  const Tensor powers = pow(abs(call.wide(0)), p);
-  const Tensor shaped = max_pool(powers, window, pool_options<MaxPoolOptions>(call, window));
+  const Tensor shaped = max_pool(call.wide(0), window, pool_options<MaxPoolOptions>(call, window));
   const Tensor terms = windows_of(shaped, ir::node_of(shaped).inputs[0], {});
-  return {
-      call.narrowed(pow(sum(terms, {.axis = ir::axis_range(powers.ndim(), terms.ndim())}), 1 / p))};
+  const std::vector<int> taps = ir::axis_range(shaped.ndim(), terms.ndim());
+  return {call.narrowed(linalg::vector_norm(terms, {.axis = taps, .ord = order_of(call)}))};
 }
 
 ReduceOptions over_space(Call& call) {
@@ -165,9 +167,8 @@ ReduceOptions over_space(Call& call) {
 }
 
 Values global_norm(Call& call) {
-  const auto p = static_cast<double>(call.integer("p", 2));
-  const Tensor total = sum(pow(abs(call.wide(0)), p), {over_space(call).axis, true});
-  return {call.narrowed(pow(total, 1 / p))};
+  return {call.narrowed(linalg::vector_norm(
+      call.wide(0), {.axis = over_space(call).axis, .keepdims = true, .ord = order_of(call)}))};
 }
 
 Values unpool(Call& call) {
