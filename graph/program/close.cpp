@@ -116,7 +116,7 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
     // No derivative will be taken now, so their rules need not count in the signature.
     if (node->op == Op::custom) return node->primitive->decompose(node->inputs, node->attributes);
     if (node->op == Op::all_reduce) {
-      if (runtime::launch().size == 1) return {node->inputs[0]};
+      if (runtime::place_in_job().size == 1) return {node->inputs[0]};
       Attributes numbered = node->attributes;
       std::int64_t& number = numbered.integers[0];
       number = all_reduces.try_emplace(number, all_reduces.size() + 1).first->second;
@@ -198,7 +198,7 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
   const SizeMap sizes = unify(program.requirements);
   std::vector<Type> types = types_of(graph.inputs);
   for (Type& type : types) type.shape = substitute(type.shape, sizes);
-  if (runtime::launch().size > 1) graph.effects = all_reduces_in_order(graph.outputs);
+  if (runtime::launch().size != 1) graph.effects = all_reduces_in_order(graph.outputs);
   std::map<std::int64_t, std::int64_t> all_reduces;
   graph = instantiate(graph, placeholders(types), sizes, Measures::listed);
   program.graph = list_effects(has_prints ? with_prints_first(graph) : graph, program.failures,

@@ -5,12 +5,12 @@
 
 #include <array>
 #include <chrono>
-#include <cmath>
 #include <cstdlib>
 #include <future>
 #include <mutex>
 #include <thread>
 
+#include "collectives/combiners.hpp"
 #include "collectives/open_mpi.hpp"
 #include "croton/error.hpp"
 #include "host/environment.hpp"
@@ -45,7 +45,7 @@ struct Intent {
   }
 };
 
-/// mpirun kills all ranks when one exits like this.
+/// The launcher kills all ranks when one exits like this.
 [[noreturn]] void end_job(const std::string& cause) {
   std::fflush(nullptr);
   std::fprintf(stderr, "croton: rank %d ends the job: %s\n", launch().rank, cause.c_str());
@@ -64,17 +64,6 @@ std::chrono::seconds patience() {
   return std::chrono::seconds(seconds);
 }
 
-/// MPI's own maximum and minimum may drop a NaN, or give ranks different zeros.
-template <class T, bool kIsMax>
-void combine_extremes(void* in, void* in_out, int* count, Handle* /*type*/) {
-  for (int i = 0; i < *count; ++i) {
-    const T other = static_cast<const T*>(in)[i];
-    T& kept = static_cast<T*>(in_out)[i];
-    const bool wins = other == kept ? std::signbit(other) != kIsMax : (other > kept) == kIsMax;
-    if (std::isnan(other) || (wins && !std::isnan(kept))) kept = other;
-  }
-}
-
 int never_copy(Handle /*communicator*/, int /*key*/, void* /*state*/, void* /*in*/, void* /*out*/,
                int* copied) {
   *copied = 0;
@@ -89,6 +78,9 @@ class Job {
     if (job.process_ != getpid()) throw Error("a forked process is not a rank of the job");
     return job;
   }
+
+  /// As MPI sees it.
+  const Launch& place() const { return place_; }
 
   void all_reduce(char* to, const char* from, std::int64_t count, DType dtype, Combine combine,
                   int number) {
@@ -125,7 +117,9 @@ class Job {
       int provided = 0;
       if (started == 0) mpi_.init_thread(nullptr, nullptr, OpenMpi::kThreadSerialized, &provided);
       mpi_.comm_dup(mpi_.handle("comm_world"), &world_);
+      find_place();
     });
+    intents_.resize(place_.size);
     find_types_and_ops();
     // MPI_Finalize begins by deleting this attribute, whoever calls it.
     int key = 0;
@@ -152,17 +146,24 @@ class Job {
                     patience_.count(), what));
   }
 
+  void find_place() {
+    mpi_.comm_rank(world_, &place_.rank);
+    mpi_.comm_size(world_, &place_.size);
+    Handle machine = nullptr;
+    mpi_.comm_split_type(world_, OpenMpi::kCommTypeShared, 0, mpi_.handle("info_null"), &machine);
+    mpi_.comm_rank(machine, &place_.local_rank);
+    mpi_.comm_size(machine, &place_.local_size);
+  }
+
   void find_types_and_ops() {
     for (std::size_t i = 0; i < types_.size(); ++i) {
       types_[i] = mpi_.type(static_cast<DType>(i));
-      ops_[i] = {mpi_.handle("op_sum"), mpi_.handle("op_max"), mpi_.handle("op_min")};
+      for (const Combine combine : {Combine::sum, Combine::max, Combine::min}) {
+        Handle& op = ops_[i][static_cast<std::size_t>(combine)];
+        op = mpi_.handle("op_sum");
+        if (auto* own = combiner_of(static_cast<DType>(i), combine)) mpi_.op_create(own, 1, &op);
+      }
     }
-    auto& floats = ops_[static_cast<std::size_t>(float32)];
-    auto& doubles = ops_[static_cast<std::size_t>(float64)];
-    mpi_.op_create(combine_extremes<float, true>, 1, &floats[1]);
-    mpi_.op_create(combine_extremes<float, false>, 1, &floats[2]);
-    mpi_.op_create(combine_extremes<double, true>, 1, &doubles[1]);
-    mpi_.op_create(combine_extremes<double, false>, 1, &doubles[2]);
   }
 
   void agree(const Intent& own) {
@@ -191,7 +192,7 @@ class Job {
     return 0;
   }
 
-  /// After a failure, finalising would wait for the other ranks, whom mpirun is to kill.
+  /// After a failure, finalising would wait for the other ranks, whom the launcher kills.
   static void finish(int status, void* self) {
     const Job& job = *static_cast<Job*>(self);
     if (status != 0 || job.process_ != getpid() || job.left_) return;
@@ -206,26 +207,46 @@ class Job {
   const pid_t process_ = getpid();
   Handle byte_ = mpi_.type(uint8);
   Handle world_ = nullptr;
+  Launch place_;
   std::array<Handle, kTypes> types_{};
   std::array<std::array<Handle, 3>, kTypes> ops_{};
   /// Guards what follows, and MPI itself.
   std::mutex mutex_;
-  std::vector<Intent> intents_ = std::vector<Intent>(launch().size);
+  std::vector<Intent> intents_;
   bool left_ = false;
 };
+
+[[noreturn]] void refuse_to_join(const Launch& claim, const char* cause) {
+  throw Error(fmt::format(
+      "this process was started as rank {} of {}, but {}. Start the ranks with Open MPI's mpirun "
+      "or with srun --mpi=pmix. If each is meant to work alone, set OMPI_COMM_WORLD_SIZE=1",
+      claim.rank, claim.size > 0 ? std::to_string(claim.size) : "a job", cause));
+}
+
+void join(const Launch& claim) {
+  if (!claim.confirmed && environment("PMIX_RANK").empty())
+    refuse_to_join(claim, "its launcher does not offer PMIx, by which the ranks find one another");
+  // An MPI that cannot reach the launcher makes each process a job of its own.
+  const Launch& place = Job::get().place();
+  if (place.rank != claim.rank || (claim.size > 0 && place.size != claim.size))
+    refuse_to_join(claim, "Open MPI does not find the same job");
+  confirm_launch(place);
+}
 
 }  // namespace
 
 Launch join_job() {
-  const Launch place = launch();
   // Once is enough, and a forked worker may still ask whose it is.
-  [[maybe_unused]] static const bool joined = [&] {
-    if (place.size > 1) Job::get();
-    if (place.size == 1 && parse_count(environment("PMI_SIZE")).value_or(1) > 1)
-      throw Error("the ranks were started by another MPI's launcher: use Open MPI's mpirun");
+  [[maybe_unused]] static const bool joined = [] {
+    if (const Launch claim = launch(); claim.size != 1) join(claim);
     return true;
   }();
-  return place;
+  return launch();
+}
+
+Launch place_in_job() {
+  const Launch place = launch();
+  return place.confirmed ? place : join_job();
 }
 
 void all_reduce(void* to, const void* from, std::int64_t count, int dtype, int combine,

@@ -12,6 +12,8 @@ namespace croton::runtime {
 
 /// Starts MPI on first use, unless this process is alone. Throws Error if that cannot be done.
 Launch join_job();
+/// The same numbers, for which it joins the job only if the environment leaves them in doubt.
+Launch place_in_job();
 
 /// Generated code holds these numbers, and those of DType.
 enum class Combine : std::uint8_t { sum, max, min };

@@ -1,1 +1,1 @@
-runtime_sources += files('collectives.cpp', 'launch.cpp', 'open_mpi.cpp')
+runtime_sources += files('collectives.cpp', 'combiners.cpp', 'launch.cpp', 'open_mpi.cpp')

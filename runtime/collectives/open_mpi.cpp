@@ -33,6 +33,9 @@ OpenMpi::OpenMpi() : library(dlopen(kLibrary, RTLD_NOW | RTLD_GLOBAL)) {
   find(init_thread, "Init_thread");
   find(finalize, "Finalize");
   find(comm_dup, "Comm_dup");
+  find(comm_split_type, "Comm_split_type");
+  find(comm_rank, "Comm_rank");
+  find(comm_size, "Comm_size");
   find(comm_create_keyval, "Comm_create_keyval");
   find(comm_set_attr, "Comm_set_attr");
   find(op_create, "Op_create");

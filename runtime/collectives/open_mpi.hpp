@@ -22,12 +22,16 @@ struct OpenMpi {
   Handle type(DType dtype) const;
 
   static constexpr int kThreadSerialized = 2;
+  static constexpr int kCommTypeShared = 0;
 
   void* library;
   int (*initialized)(int* flag);
   int (*init_thread)(int* argc, char*** argv, int required, int* provided);
   int (*finalize)();
   int (*comm_dup)(Handle communicator, Handle* copy);
+  int (*comm_split_type)(Handle communicator, int kind, int key, Handle info, Handle* part);
+  int (*comm_rank)(Handle communicator, int* rank);
+  int (*comm_size)(Handle communicator, int* size);
   int (*comm_create_keyval)(Copier* copier, Deleter* deleter, int* key, void* state);
   int (*comm_set_attr)(Handle communicator, int key, void* value);
   int (*op_create)(Combiner* combiner, int commutes, Handle* op);

@@ -18,7 +18,8 @@ int thread_count() {
   const std::string text = environment("CROTON_THREADS");
   if (text.empty()) {
     const Launch place = launch();
-    return place.size == 1 ? usable_cpus() : cpus_of_rank(place, usable_cpus(), machine_cpus());
+    if (place.local_size == 1) return usable_cpus();
+    return cpus_of_rank(place, usable_cpus(), launcher_cpus());
   }
   const std::uint64_t count = parse_count(text).value_or(0);
   if (count < 1 || count > kMaxThreads) {

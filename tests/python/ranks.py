@@ -60,11 +60,35 @@ def check_values(mode):
         assert result.dtype == tensor.dtype
 
 
+def check_integers():
+    """Long enough for MPI's vector code, and over each type's whole range."""
+    rng = np.random.default_rng(0)
+    types = [np.iinfo(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
+    everyone = [rng.integers(t.min, t.max, (2, 1001), t.dtype, endpoint=True) for t in types]
+    xs = [ct.tensor(str(t.dtype), (1001,), t.dtype) for t in types]
+    for op, combine in [("sum", np.add), ("max", np.maximum), ("min", np.minimum)]:
+        f = ct.function(xs, all_reduce(xs, op), mode="interpret")
+        for result, both in zip(f(*(both[rank()] for both in everyone)), everyone, strict=True):
+            np.testing.assert_array_equal(result, combine(*both), strict=True)
+
+
+def begin_with(what, folder):
+    """Either must find the other rank, though nothing has asked for it yet."""
+    if what == "a loader":
+        rows = ct.data.Loader(np.arange(4), 2, shuffle=False).next()
+        assert rows.tolist() == [2 * rank(), 2 * rank() + 1]
+    else:
+        own = float(os.environ["PMIX_RANK"])
+        assert ct.load(Path(folder, "mean.croton"), mode="interpret")(own) == 0.5
+    assert size() == 2 and ct.distributed.local_rank() == rank() == int(os.environ["PMIX_RANK"])
+
+
 def succeed(folder):
     assert size() == 2 and ct.distributed.local_rank() == rank()
     assert broadcast({"a": np.full(3, rank())}, root=1)["a"].tolist() == [1, 1, 1]
     check_values("interpret")
     check_values("compile")
+    check_integers()
     step, weights = train(4)
     np.save(Path(folder, f"{rank()}.npy"), weights)
     # The number of ranks, then the three small weights, then the large one.

@@ -48,10 +48,11 @@ void meet(const Host& services) {
 }  // namespace
 
 TEST_CASE("ranks divide the CPUs that they share") {
-  CHECK(cpus_of_rank({.size = 4, .local_size = 2}, 8, 64) == 4);
-  CHECK(cpus_of_rank({.size = 4, .local_size = 4}, 2, 64) == 1);
-  CHECK(cpus_of_rank({.size = 2, .local_size = 2, .bound = true}, 2, 64) == 2);
-  CHECK(cpus_of_rank({.size = 8, .local_size = 8, .bound = true}, 32, 64) == 8);
+  CHECK(cpus_of_rank({.size = 4, .local_size = 2}, 8, 8) == 4);
+  CHECK(cpus_of_rank({.size = 4, .local_size = 4}, 2, 2) == 1);
+  // Bound to two cores each, and then to one of two sockets.
+  CHECK(cpus_of_rank({.size = 2, .local_size = 2}, 2, 64) == 2);
+  CHECK(cpus_of_rank({.size = 8, .local_size = 8}, 32, 64) == 8);
 }
 
 TEST_CASE("every task runs once, whatever the numbers of tasks and workers") {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "collectives/launch.hpp"
+#include "collectives/collectives.hpp"
 #include "croton/data.hpp"
 #include "croton/error.hpp"
 #include "host/fork_safe_mutex.hpp"
@@ -204,8 +204,9 @@ Loader::Loader(std::vector<Array> arrays, std::int64_t batch_size, const LoaderO
   if (options.prefetch < 0) refuse(fmt::format("prefetch cannot be {}", options.prefetch));
   if (options.rank.has_value() != options.ranks.has_value())
     refuse("give both rank and ranks, or neither");
-  const int rank = options.rank.value_or(runtime::launch().rank);
-  const int ranks = options.ranks.value_or(runtime::launch().size);
+  const runtime::Launch place = options.rank ? runtime::Launch{} : runtime::place_in_job();
+  const int rank = options.rank.value_or(place.rank);
+  const int ranks = options.ranks.value_or(place.size);
   if (rank < 0 || rank >= ranks) refuse(fmt::format("there is no rank {} among {}", rank, ranks));
   const std::int64_t rows = common_rows(arrays);
   state_->batches = {std::move(arrays), rows, batch_size, options.shuffle,

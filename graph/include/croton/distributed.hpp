@@ -2,7 +2,7 @@
 
 #include "croton/derivatives.hpp"
 
-/// Training in several processes, which Open MPI's mpirun starts. Without it there is one rank.
+/// Training in several processes, which mpirun or srun starts. Without them there is one rank.
 /// All ranks must make the same collective calls in the same order, or the job ends.
 namespace croton::distributed {
 

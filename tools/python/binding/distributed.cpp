@@ -34,7 +34,7 @@ auto broadcast_from(const Value& value, int root) {
 }  // namespace
 
 void bind_distributed(const Binder& bind) {
-  bind("distributed::launched", +[] { return runtime::launch().size > 1; });
+  bind("distributed::launched", +[] { return runtime::launch().size != 1; });
   bind("distributed::rank", without_gil<rank>);
   bind("distributed::size", without_gil<size>);
   bind("distributed::local_rank", without_gil<local_rank>);

@@ -1,3 +1,3 @@
-"""Training in several processes, which Open MPI's mpirun starts. Without it there is one rank."""
+"""Training in several processes, which mpirun or srun starts. Without them there is one rank."""
 
 from croton._distributed import *
