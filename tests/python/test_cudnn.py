@@ -1,10 +1,12 @@
 """The tables of ct.cudnn."""
 
-import csv
 import itertools
 import os
 import re
+import runpy
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -170,29 +172,44 @@ def test_the_enums_of_version_9_are_those_of_the_real_headers():
         assert minor > 19 or real.items() <= ours.items(), name
 
 
-def reference(name):
-    """Theano's answers, from the folder that CROTON_CUDNN_TABLES names."""
-    folder = os.environ.get("CROTON_CUDNN_TABLES")
-    if not folder:
-        pytest.skip("CROTON_CUDNN_TABLES is not set")
-    return list(csv.reader(Path(folder, name).read_text().splitlines()))[1:]
+class TheanosEnum:
+    """The part of Theano's CEnumType that its tables use."""
+
+    def __init__(self, *members, ctype=None):
+        self.alias_of = dict(m if isinstance(m, tuple) else (m, "") for m in members)
+
+    def get_aliases(self):
+        return tuple(self.alias_of.values())
 
 
-def test_the_algorithms_equal_theanos():
-    rows = [
-        [major, direction, a.alias, int(a.deterministic), int(a.works_in_3d), *types, ndim,
-         int(tables(major).supports(direction, a.alias, *types, ndim))]
-        for major, direction, ndim in itertools.product((5, 6, 7), DIRECTIONS, (2, 3))
-        for a in tables(major).algorithms(direction)
-        for types in map(KINDS.get, "Hhfd")
-    ]  # fmt: skip
-    assert sorted(list(map(str, row)) for row in rows) == sorted(reference("algorithms.csv"))
+@pytest.fixture(params=[5, 6, 7])
+def theano(request, monkeypatch):
+    """Theano's tables for a version. The rest of Theano does not run on today's Python."""
+    found = list(Path(__file__).parents[2].glob(".theano/lib/*/*/theano/gpuarray/cudnn_defs.py"))
+    if not found:
+        pytest.skip("needs Theano, which tools/dev test installs")
+    monkeypatch.setitem(sys.modules, "theano.gof", SimpleNamespace(CEnumType=TheanosEnum))
+    return runpy.run_path(found[0])["get_definitions"](request.param * 1000)
 
 
-def test_the_enums_equal_theanos():
-    rows = []
-    for d in map(tables, (5, 6, 7)):
-        for name, constants in d.enums.items():
-            alias_of = {constant: alias for alias, constant in d.aliases[name].items()}
-            rows += [[str(d.version), name, key, alias_of.get(key, "")] for key in constants]
-    assert sorted(rows) == sorted(reference("enums.csv"))
+@pytest.mark.parametrize("direction", DIRECTIONS)
+def test_the_algorithms_equal_theanos(theano, direction):
+    ours = tables(theano.version)
+    enum = getattr(theano, f"cudnnConvolution{direction.title().replace('_', '')}Algo_t")
+    supports = getattr(theano, f"{direction}_algo_supports_dtype_config")
+    assert sorted(a.alias for a in ours.algorithms(direction)) == sorted(enum.get_aliases())
+    for a in ours.algorithms(direction):
+        assert a.deterministic == (a.alias in getattr(theano, f"deterministic_{direction}_algorithms"))
+        assert a.works_in_3d == (a.alias in getattr(theano, f"conv3d_{direction}_algorithms"))
+        for kind, ndim in itertools.product("Hhfd", (2, 3)):
+            case = (a.alias, *KINDS[kind], ndim)
+            assert ours.supports(direction, *case) == supports(*case), case
+
+
+def test_the_enums_equal_theanos(theano):
+    ours = tables(theano.version)
+    enums = {name: getattr(theano, name) for name in dir(theano) if name.endswith("_t")}
+    assert {name for name in enums if enums[name].alias_of} == {n for n, c in ours.enums.items() if c}
+    for name, constants in ours.enums.items():
+        alias_of = {constant: alias for alias, constant in ours.aliases[name].items()}
+        assert {key: alias_of.get(key, "") for key in constants} == enums[name].alias_of

@@ -17,7 +17,7 @@ make_sanitized_tools() {
   [[ $1 == thread ]] || flags+=(-fsanitize=undefined -fno-sanitize=function)
   local home
   home=$(python -c 'import sys; print(sys.base_prefix)')
-  read -ra embedding < <("$home/bin/python$PYTHON-config" --includes --ldflags --embed | xargs)
+  read -ra embedding < <("$home/bin/python3-config" --includes --ldflags --embed | xargs)
   embedding+=(-L"$home/lib" -Wl,-rpath,"$home/lib")
   mkdir -p "$venv/$1"  # Beside bin/, so that it finds the environment's packages.
   python_for_tests=$venv/$1/python
