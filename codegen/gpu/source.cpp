@@ -56,8 +56,9 @@ bool fails_on_device(const Block& block) {
   });
 }
 
-/// A library lets NaN beat a masked zero, and gives the lowest finite number as the maximum of
-/// minus infinities. So such a result is searched, and generated kernels may do it again.
+/// A library lets NaN beat a masked zero, spreads it by FFT, and gives the lowest finite number as
+/// the maximum of minus infinities. So such a result is searched, and generated kernels may redo
+/// it.
 bool is_searched(const Step& step) {
   if (step.is_kernel() || (step.node->op != Op::contract && step.node->op != Op::library))
     return false;

@@ -8,6 +8,7 @@ graph_sources += files(
   'gathering.cpp',
   'indexing.cpp',
   'joining.cpp',
+  'moments.cpp',
   'numerical.cpp',
   'pad.cpp',
   'products.cpp',

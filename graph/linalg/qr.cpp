@@ -1,3 +1,4 @@
+#include "croton/type_info.hpp"
 #include "linalg/matrices.hpp"
 
 namespace croton::linalg {
@@ -26,7 +27,11 @@ Tensors reverse_qr(ir::Reverse& reverse) {
   const Tensor m =
       matmul(r, transposed(columns_before(for_r, count))) - matmul(transposed(for_q), q);
   const Tensor mirrored = where(distance_above(count, count) <= 0, m, transposed(m));
-  const Tensor square = transposed(solve_triangular(r, transposed(for_q + matmul(q, mirrored))));
+  // A column that depends on the earlier ones leaves a pivot of rounding errors, which counts as 0.
+  const Tensor noise = 64 * finfo(r.dtype()).eps * per_column(largest_magnitude(transposed(r), 1));
+  const Tensor pivoted = where((distance_above(count, count) == 0) & (abs(r) <= noise), 0, r);
+  const Tensor square =
+      transposed(solve_triangular(pivoted, transposed(for_q + matmul(q, mirrored))));
   if (!wide) return {square};
   return {ir::concatenate({square, matmul(q, columns_from(for_r, count))}, a.ndim() - 1)};
 }

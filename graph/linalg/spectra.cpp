@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "croton/derivatives.hpp"
 #include "croton/type_info.hpp"
 #include "linalg/matrices.hpp"
 
@@ -106,7 +107,12 @@ Tensor turning(const ir::Reverse& reverse, const Tensor& overlaps, const Tensor&
   } else if (zeros_mean_unused(reverse)) {
     harmless = harmless | (close & (overlaps == 0) & (transposed(overlaps) == 0));
   }
-  return divide_unless(harmless, skew, where(is_lost, NAN, gaps));
+  // The quotient's own derivative divides by the gap again, and so is lost at a wider one.
+  const Tensor is_rough = (abs(gaps) <= (gaps.dtype() == float64 ? 1e-5 : 1e-3) * scale) &
+                          (abs(skew) * scale <= 16 * abs(gaps) * size);
+  const Tensor kinked =
+      ir::elementwise("kink", {gaps, where(is_rough, gaps - stop_gradient(gaps), 1)});
+  return divide_unless(harmless, skew, where(is_lost, NAN, kinked));
 }
 
 bool uses_vectors(const ir::Reverse& reverse) {

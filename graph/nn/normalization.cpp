@@ -4,10 +4,13 @@
 #include "croton/manipulation.hpp"
 #include "croton/reductions.hpp"
 #include "croton/type_info.hpp"
+#include "functions/moments.hpp"
 #include "nn/parts.hpp"
 
 namespace croton::nn {
 namespace {
+
+using functions::Moments;
 
 constexpr double kUsualEps = 1e-5;
 
@@ -27,9 +30,8 @@ Tensor input_of(const Module& layer, const Tensor& x) {
 }
 
 /// `arrange` makes the weight and the bias broadcast against x.
-Tensor normalized(const Tensor& centred, const Tensor& variance, double eps, const Module& layer,
+Tensor normalized(const Tensor& centred, Tensor scale, const Module& layer,
                   const std::function<Tensor(const Tensor&)>& arrange) {
-  Tensor scale = rsqrt(variance + eps);
   const Tensor weight = layer.get("weight");
   const Tensor bias = layer.get("bias");
   if (weight.defined()) scale = scale * arrange(widened(weight));
@@ -54,7 +56,7 @@ Tensors tracking(const Module& layer, const Moments& moments, const Size& count,
   if (across_batch || !momentum) effects.push_back(ir::default_update(batches, batches + 1));
   for (const auto& [name, observed] :
        NamedTensors{{"running_mean", moments.mean},
-                    {"running_var", moments.variance * (size / (size - 1))}}) {
+                    {"running_var", moments.variance() * (size / (size - 1))}}) {
     const Tensor old = layer.get(name);
     if (ir::op_of(old) != ir::Op::shared) continue;
     const Tensor latest = mean(observed, {.axis = ir::other_axes({1}, observed.ndim())});
@@ -99,9 +101,10 @@ Tensor detail::ChannelNorm::forward(const Operand& x) const {
   };
   const bool tracks = get("running_mean").defined();
   if (tracks && !training()) {
-    return ir::cast(normalized(values - per_channel(get("running_mean")),
-                               per_channel(get("running_var")), options_.eps, *this, per_channel),
-                    input.dtype());
+    return ir::cast(
+        normalized(values - per_channel(get("running_mean")),
+                   rsqrt(per_channel(get("running_var")) + options_.eps), *this, per_channel),
+        input.dtype());
   }
   const std::vector<int> axes =
       across_batch_ ? ir::other_axes({1}, x.ndim()) : ir::axis_range(2, x.ndim());
@@ -112,7 +115,7 @@ Tensor detail::ChannelNorm::forward(const Operand& x) const {
   effects.push_back(functions::require_at_most(
       2, count, fmt::format("statistics of {} need two values per channel", ir::describe(x))));
   const Tensor result =
-      normalized(moments.centred, moments.variance, options_.eps, *this, per_channel);
+      normalized(moments.centred, moments.normalizer(options_.eps), *this, per_channel);
   return functions::guarded(ir::cast(result, input.dtype()), effects);
 }
 
@@ -151,13 +154,8 @@ Tensor detail::TrailingNorm::forward(const Operand& x) const {
   for (const int i : ir::axis_range(count)) input = with_features(input, i - count, shape_[i]);
   const std::vector<int> axes = ir::axis_range(x.ndim() - count, x.ndim());
   Tensor result = widened(input);
-  if (centres_) {
-    const Moments moments(result, axes);
-    result = moments.centred * rsqrt(moments.variance + eps_.value_or(kUsualEps));
-  } else {
-    const Tensor power = mean(result * result, {.axis = axes, .keepdims = true});
-    result = result * rsqrt(power + eps_.value_or(finfo(result.dtype()).eps));
-  }
+  const double eps = eps_.value_or(centres_ ? kUsualEps : finfo(result.dtype()).eps);
+  result = Moments(result, axes, centres_).normalized(eps);
   if (const Tensor weight = get("weight"); weight.defined()) result = result * widened(weight);
   if (const Tensor bias = get("bias"); bias.defined()) result = result + widened(bias);
   return ir::cast(result, input.dtype());
@@ -187,10 +185,11 @@ Tensor GroupNorm::forward(const Operand& x) const {
   const Tensor values =
       ir::reshape(widened(input), ir::joined(ir::joined({input.shape(0)}, split), rest));
   const Moments moments(values, ir::axis_range(2, values.ndim()));
-  const Tensor result = normalized(
-      moments.centred, moments.variance, eps_.value_or(kUsualEps), *this, [&](const Tensor& each) {
-        return ir::reshape(each, ir::joined(split, Shape(rest.size(), 1)));
-      });
+  const Tensor result =
+      normalized(moments.centred, moments.normalizer(eps_.value_or(kUsualEps)), *this,
+                 [&](const Tensor& each) {
+                   return ir::reshape(each, ir::joined(split, Shape(rest.size(), 1)));
+                 });
   return ir::cast(ir::reshape(result, input.shape()), input.dtype());
 }
 

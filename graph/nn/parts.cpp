@@ -119,18 +119,6 @@ Tensor dropped(const Tensor& x, double p, const std::vector<int>& shared_axes) {
   return ir::cast(values * where(random::bernoulli(1 - p, {.shape = shape}), scale, 0), x.dtype());
 }
 
-Moments::Moments(const Tensor& x, const std::vector<int>& axes) {
-  const ReduceOptions over{.axis = axes, .keepdims = true};
-  // These are the moments around any constant, so derivatives of every order are right, and the
-  // gradient takes no further pass over x. The offset is the first mean's rounding error.
-  const Tensor centre = stop_gradient(croton::mean(x, over));
-  const Tensor distance = x - centre;
-  const Tensor offset = croton::mean(distance, over);
-  mean = centre + offset;
-  centred = distance - offset;
-  variance = croton::mean(distance * distance, over) - offset * offset;
-}
-
 init::Initializer default_init(std::int64_t fan) {
   const double bound = 1 / std::sqrt(static_cast<double>(fan));
   return init::uniform(-bound, bound);

@@ -49,16 +49,6 @@ Tensor affine(const Tensor& x, const Tensor& weight, const Tensor& bias);
 /// Dropout as in training.
 Tensor dropped(const Tensor& x, double p, const std::vector<int>& shared_axes = {});
 
-/// The mean and the biased variance over some axes, which stay with size 1.
-struct Moments {
-  Moments(const Tensor& x, const std::vector<int>& axes);
-
-  Tensor mean;
-  Tensor variance;
-  /// x - mean, which is 0 for a constant x even if `mean` is not that constant.
-  Tensor centred;
-};
-
 /// Uniform within 1 / sqrt(fan), which is what most layers start from.
 init::Initializer default_init(std::int64_t fan);
 /// The value of a tensor that needs no input, now. It updates nothing.

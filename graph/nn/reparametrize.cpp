@@ -9,6 +9,7 @@
 #include "croton/manipulation.hpp"
 #include "croton/nn/normalization.hpp"
 #include "croton/reductions.hpp"
+#include "functions/moments.hpp"
 #include "nn/parts.hpp"
 
 namespace croton::nn {
@@ -155,8 +156,8 @@ void weight_standardization(const Module& module, const StandardizationOptions& 
   contents.derived[options.name] = [options, axis](Contents& own) {
     const Tensor weight = own.variable(options.name)->value;
     const Tensor values = widened(weight);
-    const Moments moments(values, ir::other_axes({axis}, weight.ndim()));
-    return ir::cast(moments.centred * rsqrt(moments.variance + options.eps), weight.dtype());
+    const functions::Moments moments(values, ir::other_axes({axis}, weight.ndim()));
+    return ir::cast(moments.normalized(options.eps), weight.dtype());
   };
 }
 

@@ -50,6 +50,7 @@ Verdict judge(const cudnn::Algorithm& algorithm, const ConvolutionProblem& probl
   if (algorithm.configuration(dtype, precision, ndim) == nullptr)
     return {fmt::format("does not take {} in {}-D", dtype, ndim)};
   if (problem.deterministic && !algorithm.deterministic) return {"is not deterministic"};
+  if (problem.channels_last && uses_transform(algorithm)) return {"is not for tensor cores"};
   Verdict verdict;
   for (const Limit& limit : algorithm.limits) {
     const bool applies = (limit.ndim == 0 || limit.ndim == ndim) &&
@@ -62,6 +63,10 @@ Verdict judge(const cudnn::Algorithm& algorithm, const ConvolutionProblem& probl
 }
 
 }  // namespace
+
+bool uses_transform(const cudnn::Algorithm& algorithm) {
+  return algorithm.alias.starts_with("fft") || algorithm.alias.starts_with("winograd");
+}
 
 std::string Ranking::allowed_text() const {
   std::string text;

@@ -12,7 +12,11 @@ struct ConvolutionProblem {
   DType dtype = float32;
   spatial::Slides slides;
   bool deterministic = false;
+  bool channels_last = false;
 };
+
+/// FFT and Winograd's method, which spread a NaN or an infinity beyond the windows that hold it.
+bool uses_transform(const cudnn::Algorithm& algorithm);
 
 struct Ranking {
   struct Exclusion {

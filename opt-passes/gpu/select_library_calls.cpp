@@ -38,6 +38,7 @@ struct Call {
   int choice = CT_LIB_HEURISTIC;
   std::vector<int> algorithms;
   bool channels_last = false;
+  bool may_spread_nan = false;
 
   Shape fields(const LibraryOptions& options) const {
     Shape all{kind, static_cast<int>(dtype), slides.size(), batch, channels, filters, groups};
@@ -164,8 +165,8 @@ class Selector {
 
   /// Fills in the call's algorithms, and says why.
   std::string choose(Call& call, std::string_view direction) {
-    const Ranking ranking =
-        rank_algorithms(tables(), {direction, call.dtype, call.slides, options_.deterministic});
+    const Ranking ranking = rank_algorithms(
+        tables(), {direction, call.dtype, call.slides, options_.deterministic, call.channels_last});
     const std::string& name = options_.conv_algorithm;
     for (const cudnn::Algorithm* algorithm : ranking.allowed) {
       const bool leads = algorithm->alias == name;
@@ -179,6 +180,8 @@ class Selector {
       name_used_ = true;
       return fmt::format("{} {}: {}{}, as named", title_, direction, name, limit);
     }
+    call.may_spread_nan = std::ranges::any_of(
+        ranking.allowed, [](const cudnn::Algorithm* a) { return uses_transform(*a); });
     std::string reasons = ranking.excluded_text();
     if (is_named_) reasons += check_missing_name(ranking, direction);
     if (ranking.allowed.empty())
@@ -226,12 +229,12 @@ class Selector {
         kind == CT_LIB_CONVOLUTION ? result : node.inputs[gives_input ? 0 : 1].shape();
     Call call{kind,        node.types[0].dtype,       input[0], input[1], output[1],
               conv.groups, with_two_axes(conv.slides)};
-    const std::string name = choose(call, direction);
-    const bool may_mask = conv.product == &kMaskedChain && !call.algorithms.empty();
-
     // Tensor cores want the channels last. Given any other order, cuDNN transposes at every call.
     call.channels_last = uses_tensor_cores(call.dtype) && !is_named_ && conv.groups == 1 &&
                          call.slides.size() == 2 && call.filters % kTensorCoreChannels == 0;
+    const std::string name = choose(call, direction);
+    const bool is_redone_for_nan =
+        (conv.product == &kMaskedChain && !call.algorithms.empty()) || call.may_spread_nan;
     const int channel_axis = call.channels_last ? static_cast<int>(result.size()) - 1 : 1;
     const auto laid_out = [&](const Tensor& x) { return move_axis(x, 1, channel_axis); };
     const auto plain = [&](const Tensor& x) { return move_axis(x, channel_axis, 1); };
@@ -246,7 +249,7 @@ class Selector {
           return laid_out(gives_input ? conv.input_gradient(first, second)
                                       : conv.kernel_gradient(first, second));
         },
-        {.scalar = may_mask ? &kMaskedChain : nullptr,
+        {.scalar = is_redone_for_nan ? &kMaskedChain : nullptr,
          .sizes = call.fields(options_),
          .name = call.channels_last ? name + "; channels last" : name}));
     return {gives_input ? slice(value, spatial::interior(result, margins)) : value};

@@ -177,9 +177,13 @@ class TheanosEnum:
 
     def __init__(self, *members, ctype=None):
         self.alias_of = dict(m if isinstance(m, tuple) else (m, "") for m in members)
+        vars(self).update({constant: constant for constant in self.alias_of})
+
+    def fromalias(self, alias):
+        return next(constant for constant, known in self.alias_of.items() if known == alias)
 
     def get_aliases(self):
-        return tuple(self.alias_of.values())
+        return tuple(filter(None, self.alias_of.values()))
 
 
 @pytest.fixture(params=[5, 6, 7])
@@ -199,7 +203,9 @@ def test_the_algorithms_equal_theanos(theano, direction):
     supports = getattr(theano, f"{direction}_algo_supports_dtype_config")
     assert sorted(a.alias for a in ours.algorithms(direction)) == sorted(enum.get_aliases())
     for a in ours.algorithms(direction):
-        assert a.deterministic == (a.alias in getattr(theano, f"deterministic_{direction}_algorithms"))
+        assert a.deterministic == (
+            a.alias in getattr(theano, f"deterministic_{direction}_algorithms")
+        )
         assert a.works_in_3d == (a.alias in getattr(theano, f"conv3d_{direction}_algorithms"))
         for kind, ndim in itertools.product("Hhfd", (2, 3)):
             case = (a.alias, *KINDS[kind], ndim)
@@ -209,7 +215,9 @@ def test_the_algorithms_equal_theanos(theano, direction):
 def test_the_enums_equal_theanos(theano):
     ours = tables(theano.version)
     enums = {name: getattr(theano, name) for name in dir(theano) if name.endswith("_t")}
-    assert {name for name in enums if enums[name].alias_of} == {n for n, c in ours.enums.items() if c}
+    assert {name for name in enums if enums[name].alias_of} == {
+        n for n, c in ours.enums.items() if c
+    }
     for name, constants in ours.enums.items():
         alias_of = {constant: alias for alias, constant in ours.aliases[name].items()}
         assert {key: alias_of.get(key, "") for key in constants} == enums[name].alias_of

@@ -1,6 +1,7 @@
 """Compiling and emitting for a GPU that is not here."""
 
 import os
+import ctypes
 import re
 import shutil
 import subprocess
@@ -198,7 +199,10 @@ def test_the_self_test_builds_as_its_header_says(tmp_path, pytestconfig):
     f.emit(tmp_path, target="cuda", self_test=arguments)
     options = re.search(r"Build with: nvcc (.*)", (tmp_path / "model.h").read_text())[1].split()
     assert options == ["-arch=native", "model.cu", "-lcublas", "-lcudnn"]
-    if pytestconfig.getoption("hardware"):
+    # In a rehearsal the driver is the stand-in, which NVIDIA's runtime cannot use.
+    if pytestconfig.getoption("hardware") and not hasattr(
+        ctypes.CDLL("libcuda.so.1"), "stand_in_count"
+    ):
         run(NVCC, *options, "-DMODEL_SELF_TEST", folder=tmp_path)
         assert "self-test passed" in run("./a.out", folder=tmp_path)
     else:

@@ -254,3 +254,12 @@ def test_pips_libraries_come_before_the_toolkits(tmp_path):
     command += ["-m", "croton", "doctor"]
     said = subprocess.check_output(command, env=os.environ | settings, text=True)
     assert f"{folder}/libcudnn.so.9" in said
+
+
+def test_a_chosen_fft_does_not_spread_an_infinity(libraries):
+    x, kernel = ct.tensor("x", (1, 1, 9)), ct.tensor("kernel", (1, 1, 2))
+    libraries.steer("estimate=5")
+    f = on_gpu([x, kernel], [ct.conv(x, kernel)])
+    got = values(f([[[np.inf, *range(8)]]], [[[1, 1]]]))[0]
+    assert libraries.algorithms() == {"fwd": [5]}
+    assert got.tolist() == [[[np.inf, *range(1, 15, 2)]]]

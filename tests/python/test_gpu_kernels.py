@@ -20,6 +20,26 @@ def test_rows_by_part_of_a_warp_up_to_scratch(rng, shape):
     agrees(softmax_and_slope, (rng.normal(size=shape),), atol=1e-15)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize("width", [8, 100, 768, 1001, 8192])
+def test_rows_that_stay_in_registers(rng, dtype, width):
+    def each(x, gain):
+        centred = x - ct.max(x, axis=1, keepdims=True)
+        y = centred * ct.min(centred, axis=1, keepdims=True) * gain
+        return [y, ct.max(y, axis=1), ct.max(y, axis=0)]
+
+    agrees(each, (whole(rng, 5, width, dtype=dtype), whole(rng, width, dtype=dtype)), rtol=0)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float64])
+@pytest.mark.parametrize("shape", [(2, 64, 32), (3, 40, 72), (1, 67, 35)])
+def test_transposes_in_tiles_and_column_sums_in_packs(rng, dtype, shape):
+    def each(x):
+        return [x.mT * 2, x.transpose(2, 1, 0) + x[0].T[..., None], ct.max(x, axis=(0, 1))]
+
+    agrees(each, (abs(whole(rng, *shape)).astype(dtype),), rtol=0)
+
+
 def test_rows_of_run_time_sizes(rng):
     shapes = [(5, 37), (0, 4), (9, 1), (2, 700)]
     agrees(softmax_and_slope, *[(rng.normal(size=s),) for s in shapes], static=False, atol=1e-15)

@@ -3,7 +3,7 @@
 import devices
 import numpy as np
 import pytest
-from on_gpu import needs_device, whole
+from on_gpu import agrees, needs_device, whole
 from test_convolution import Geometry, plain_conv, plain_pools, random_geometry, transform_error
 
 import croton as ct
@@ -181,6 +181,37 @@ def test_a_masked_nan_stays_out_of_what_cudnn_computes():
     f = on_gpu([x, kernel], [ct.grad(ct.sum(ct.where(ct.isnan(y), 0, y)), kernel)])
     assert values(f([[[1, 2, 3, np.nan]]], [[[1, 1]]]))[0].tolist() == [[[3, 5]]]
     assert_calls(f, cudnn=2)
+
+
+@pytest.mark.parametrize("static", [True, False])
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_tensor_cores_get_the_channels_last(rng, dtype, static):
+    def network(x, first, second, bias):
+        h = ct.relu(ct.conv(x, first, padding=1) + bias[:, None, None])
+        y = ct.conv(ct.max_pool(h, 2), second, padding=(1, 1)) + h[..., :6:2, :4:2]
+        return [y, *ct.grad(ct.sum(ct.where(y > 0, y, 0)), [x, first, second, bias])]
+
+    shapes = [(2, 3, 6, 5), (8, 3, 3, 3), (8, 8, 3, 3), (8,)]
+    arrays = tuple(whole(rng, *shape, dtype=dtype, bound=1) for shape in shapes)
+    kinds = [(2 if static else "n", 3, 6, 5), *shapes[1:]]
+    f = agrees(network, arrays, static=kinds, rtol=0, tf32=True)
+    assert f.explain().count("channels last") == 6
+    assert_calls(f, cudnn=2 * 6)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize("spoilt", ["seed", "kernel"])
+def test_the_search_for_a_masked_nan_finds_one_anywhere(rng, dtype, spoilt):
+    def slope(x, kernel, seed, keep):
+        y = ct.conv(x, kernel, stride=2)
+        return ct.grad(ct.sum(ct.where(keep, y * seed, 0)), x)
+
+    shapes = {"x": (3, 4, 5, 5), "kernel": (8, 4, 2, 2), "seed": (3, 8, 2, 2)}
+    arrays = {name: whole(rng, *shape, dtype=dtype, bound=2) for name, shape in shapes.items()}
+    arrays[spoilt][2, 3, 1, 1] = np.nan
+    keep = np.ones(shapes["seed"], bool)
+    keep[:, 2:4] = False
+    agrees(slope, (*arrays.values(), keep), rtol=0)
 
 
 def test_convolutions_in_loops_and_branches_go_to_cudnn(rng):

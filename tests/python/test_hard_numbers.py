@@ -165,6 +165,31 @@ def test_a_matrix_function_near_a_tie_is_true_or_nan(rng, gap, kind):
         assert_close(got, weights @ a + a @ weights, rtol=0, atol=2e-6)
 
 
+@pytest.mark.parametrize("gap", [0, 1e-10, 1e-7, 1e-6, 1e-3])
+def test_so_is_the_curvature_of_a_projector(rng, gap):
+    q = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    weights, direction = rng.normal(size=(2, 3, 3))
+
+    def curvatures(a):
+        v = ct.linalg.eigh(a)[1]
+        projectors = v[:, :2] @ v[:, :2].T, -v[:, 2:] @ v[:, 2:].T
+        return [ct.grad(ct.sum(direction * ct.grad(ct.sum(weights * p), a)), a) for p in projectors]
+
+    a = (q * [2, 2 + gap, 5]) @ q.T
+    got, wanted = evaluate(curvatures, a)
+    if gap > 1e-5 or not np.isnan(got).all():
+        assert np.isfinite(got).all()
+        assert_close(got, wanted, rtol=0, atol=1e-7)
+
+
+def test_dependent_columns_have_no_derivative_through_qr(rng):
+    a = rng.normal(size=(4, 3)) * [1, 1e-30, 1]
+    gradient = slope(lambda a: ct.linalg.qr(a).Q ** 3)
+    assert np.isfinite(evaluate(gradient, a)).all()
+    a[:, 1] = a[:, 0] / 3
+    assert np.isnan(evaluate(gradient, a)).all()
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("count", [4, 64, 1000])
 def test_a_product_does_not_overflow_in_one_lane(dtype, count):
@@ -346,7 +371,7 @@ def test_so_does_one_of_a_large_integer():
     check(lambda i: i.astype("bfloat16").astype("int64"), given, np.array([2**30 + 2**23]))
 
 
-@pytest.mark.parametrize("value", [54321.9, 1e10 / 3])
+@pytest.mark.parametrize("value", [54321.9, 1e10 / 3, 1e25 / 3])
 def test_normalising_a_constant_gives_zero(value, mode):
     layers = [nn.LayerNorm(77), nn.GroupNorm(1, 3), nn.BatchNorm(3), nn.InstanceNorm(3)]
 
@@ -355,6 +380,21 @@ def test_normalising_a_constant_gives_zero(value, mode):
 
     for got in evaluate(results, np.full((10, 3, 77), value, "float32"), mode=mode):
         assert not got.any()
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("float32", 2.0**100), ("float64", 2.0**900)])
+def test_normalising_large_values(rng, dtype, size):
+    options = {"dtype": dtype, "eps": 1e-30}
+    layers = [nn.LayerNorm(7, **options), nn.RMSNorm(7, **options), nn.GroupNorm(1, 3, **options)]
+    layers += [nn.BatchNorm(3, **options), nn.InstanceNorm(3, **options)]
+
+    def results(x, unit):
+        ys = [layer(x, training=True) for layer in layers]
+        return ys + [ct.grad(ct.sum(y**3), x) * unit for y in ys]
+
+    x, one = arrays(rng.normal(size=(2, 3, 7)), 1, dtype=dtype)
+    wanted = evaluate(results, x, one)
+    check(results, arrays(x * size, size, dtype=dtype), wanted, atol=100 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("size", [1e30, 1e-30])

@@ -30,7 +30,7 @@ def run_page(tmp_path_factory, pytestconfig):
     if not built or not shutil.which(manual.CPP[0]):
         pytest.skip("needs Clang 19, and a Meson build folder with the command and the library")
     folder = tmp_path_factory.mktemp("manual")
-    headers = [*ROOT.glob("*/include"), *ROOT.glob("tools/*/include")]
+    headers = [*ROOT.glob("[!.]*/include"), *ROOT.glob("tools/*/include")]
     includes = [f"-I{path}" for path in headers if not path.parent.name.startswith(".")]
     linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-lcroton"]
     if pytestconfig.getoption("sanitizer"):
@@ -129,7 +129,7 @@ def test_what_a_page_names_exists(page):
     for path in re.findall(rf"(?<![\w/.-])(?:{folders})/[\w/.*-]*[\w*]", text):
         assert any(ROOT.glob(path)), path
     for header in re.findall(r"\bcroton/[\w/]+\.hpp", text):
-        assert any([*ROOT.glob(f"*/include/{header}"), *ROOT.glob(f"tools/*/include/{header}")])
+        assert any([*ROOT.glob(f"[!.]*/include/{header}"), *ROOT.glob(f"tools/*/include/{header}")])
     usage = run([ROOT / "tools/dev", "--help"], ROOT)
     for command in re.findall(r"tools/dev ([a-z-]+)", text):
         assert f"\n  {command} " in usage, command

@@ -157,6 +157,14 @@ def test_two_ranks_give_the_same_weights():
     np.testing.assert_allclose(logged("step/loss"), by_numpy()[1], rtol=1e-6)
 
 
+def test_a_step_that_would_train_each_rank_alone_is_refused():
+    x, w = ct.tensor("x", ("batch", 4)), ct.shared(START)
+    loss = ct.mean((x @ w) ** 2)
+    ct.function([x], loss, updates={w: w - 0.01 * ct.grad(loss, w)}).save("step.croton")
+    said = train("-i", "x.npy", model="step.croton", program=[*MPIRUN, *PROGRAM], status=2)
+    assert "each rank would train alone" in said
+
+
 def test_ctrl_c_loses_nothing():
     np.save("x.npy", np.tile(X, (500, 1)))
     np.save("labels.npy", np.tile(LABELS, 500))

@@ -19,3 +19,27 @@ run_gpu-bundle() {
   echo "$BUNDLE holds $bytes bytes, of at most $LARGEST_BUNDLE"
   ((bytes <= LARGEST_BUNDLE))
 }
+
+# The environment has what a GPU's machine is assumed to have, and none of the build's packages.
+run_gpu-rehearsal() {
+  run_gpu-bundle
+  run_build stand_ins
+  bare=$(mktemp -d)
+  trap 'rm -rf "$bare"' EXIT
+  cp -r $BUNDLE "$bare/gpu"
+  .python/bin/python -m venv --system-site-packages "$bare"
+  "$bare/bin/python" -m pip install --quiet --disable-pip-version-check \
+    --constraint tools/build/requirements.txt numpy scipy mpmath pytest pytest-{xdist,timeout}
+  cp tests/gpu/compute-sanitizer "$bare/bin"
+  local status=0
+  rehearse() {
+    env --ignore-environment --chdir "$bare" HOME="$bare" PATH="$bare/bin:/usr/bin:/usr/local/cuda/bin" \
+      LD_LIBRARY_PATH="$build/tests/gpu/stand_in:$build/tests/gpu/libraries" \
+      gpu/run "$1" "$build/gpu-rehearsal" -- "${@:2}" || status=1
+  }
+  rehearse smoke
+  rehearse tests --one-in 10
+  rehearse sanitizer --one-in 10 -k "not test_gpu_routines and (reductions or rows)"
+  rehearse benchmark --peer-device cpu --scale 1 --seconds 0.01 --only tiny small_gpt2 small_resnet
+  return $status
+}

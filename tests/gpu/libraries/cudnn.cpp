@@ -128,7 +128,7 @@ int run(const Handle* handle, const Convolution& c, const void* x, const void* w
   if (status != kSuccess) return status;
   enqueue(handle->stream, [=] {
     if (needed > 0) std::memset(on_host(workspace, bytes), 0xff, needed);
-    c.compute(x, w, y);
+    c.compute(x, w, y, methods_of(c.direction).at(algorithm) >= Method::fft);
   });
   return kSuccess;
 }

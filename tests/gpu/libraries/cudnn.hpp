@@ -46,8 +46,9 @@ struct Convolution {
   WindowDescriptor windows;
 
   Extents lengths() const { return {w.shape.begin() + 2, w.shape.end()}; }
-  /// Writes the one of the three that the direction gives.
-  void compute(const void* x_data, const void* w_data, const void* y_data) const;
+  /// Writes the one of the three that the direction gives. With `spreads`, as for an FFT, one
+  /// element that is not finite makes all of them NaN.
+  void compute(const void* x_data, const void* w_data, const void* y_data, bool spreads) const;
 };
 
 void pool(const WindowDescriptor& windows, const TensorDescriptor& x, const void* x_data,

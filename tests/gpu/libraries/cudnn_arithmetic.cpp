@@ -85,7 +85,8 @@ Extents WindowDescriptor::slid(Extents input, const Extents& lengths) const {
   return input;
 }
 
-void Convolution::compute(const void* x_data, const void* w_data, const void* y_data) const {
+void Convolution::compute(const void* x_data, const void* w_data, const void* y_data,
+                          bool spreads) const {
   const auto values = [&](Direction giver, const TensorDescriptor& tensor, const void* data) {
     return direction == giver ? std::vector<double>(tensor.elements()) : read_tensor(data, tensor);
   };
@@ -108,6 +109,11 @@ void Convolution::compute(const void* x_data, const void* w_data, const void* y_
       }
     }
   }
+  std::vector<double>& result = direction == Direction::forward  ? ys
+                                : direction == Direction::filter ? ws
+                                                                 : xs;
+  if (spreads && !std::ranges::all_of(result, [](double value) { return std::isfinite(value); }))
+    std::ranges::fill(result, NAN);
   if (direction == Direction::forward) write_tensor(y_data, y, ys);
   if (direction == Direction::filter) write_tensor(w_data, w, ws);
   if (direction == Direction::data) write_tensor(x_data, x, xs);

@@ -10,6 +10,7 @@
 #include "croton/nn/losses.hpp"
 #include "croton/operators.hpp"
 #include "croton/reductions.hpp"
+#include "distributed/all_reduce.hpp"
 #include "function/callable.hpp"
 
 namespace croton::cli {
@@ -186,6 +187,10 @@ Trainer make_trainer(const Function& model, const std::vector<Array>& examples, 
     description = fmt::format("{} weights with {}", count, name);
   } else if (program.updated == 0) {
     throw WrongCall("the model updates nothing, so it needs a solver");
+  } else if (distributed::size() > 1 && !ir::waits_for_ranks(program.graph)) {
+    throw WrongCall(
+        "the model's own updates do not combine the ranks' gradients, so each rank would train "
+        "alone: build its loss with data_parallel, or run one process");
   }
   if (distributed::size() > 1)
     metrics = distributed::all_reduce(metrics, {distributed::Reduction::mean});

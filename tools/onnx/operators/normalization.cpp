@@ -1,60 +1,15 @@
 // Normalisation.
 
+#include "functions/moments.hpp"
 #include "operators/common.hpp"
 
 namespace croton::onnx {
 namespace {
 
-/// The sum of magnitudes, which bounds each of them and is faster to find than their maximum.
-Tensor reach_of(const Tensor& x, const std::vector<int>& axes) {
-  return sum(abs(stop_gradient(x)), {.axis = axes, .keepdims = true});
-}
+using functions::Moments;
+using functions::shrinking;
 
-/// A factor that keeps the squares of values within `reach` in range. It is 1 where they are safe.
-/// Results do not depend on it, so it needs no derivative.
-Tensor shrinking(const Tensor& reach) {
-  return where(reach > 0x1p40, maximum(1 / reach, finfo(reach.dtype()).smallest_normal), 1);
-}
-
-/// The first element along `axes`, or 0 if there is none.
-Tensor first_along(Tensor x, const std::vector<int>& axes) {
-  for (const int axis : axes) x = slice_axis(x, axis, 0, minimum(x.shape(axis), Size(1)));
-  return sum(x, {.axis = axes, .keepdims = true});
-}
-
-/// The distances from the mean and their variance, after a multiplication by `factor`.
-struct Centred {
-  Centred(const Tensor& x, const std::vector<int>& axes) {
-    const ReduceOptions over{.axis = axes, .keepdims = true};
-    const Tensor first = stop_gradient(first_along(x, axes));
-    const Tensor reach = reach_of(x - first, axes);
-    // The rounded mean of equal values may miss them, and normalising would magnify the miss.
-    const Tensor rounded = mean(x, over);
-    const Tensor slope_only = where(isfinite(rounded), rounded - stop_gradient(rounded), 0);
-    centre = where(reach == 0, first + slope_only, rounded);
-    factor = shrinking(reach);
-    distances = (x - centre) * factor;
-    variance = mean(distances * distances, over);
-  }
-
-  Tensor centre;
-  Tensor factor;
-  Tensor distances;
-  Tensor variance;
-};
-
-struct Standardized {
-  Tensor values;
-  Tensor mean;
-  Tensor variance;
-  Tensor inverse_deviation;
-};
-
-Standardized standardize(Call& call, const Tensor& x, const std::vector<int>& axes) {
-  const auto [centre, factor, distances, variance] = Centred(x, axes);
-  const Tensor inverse = 1 / sqrt(variance + call.real("epsilon", 1e-5F) * factor * factor);
-  return {distances * inverse, centre, variance / factor / factor, inverse * factor};
-}
+double epsilon(Call& call) { return call.real("epsilon", 1e-5F); }
 
 /// Input 0 in the type of the statistics, or in its own if that is wider.
 Tensor stashed(Call& call) {
@@ -71,23 +26,23 @@ Values batch_normalization(Call& call) {
   if (!call.flag("spatial", true)) ir::fail<Error>("spatial=0 is not supported");
   if (!call.flag("training_mode")) {
     // The factor depends on weights alone, which leaves one multiply-add per element.
-    const Tensor factor = call.wide(1) / sqrt(call.wide(4) + call.real("epsilon", 1e-5F));
+    const Tensor factor = call.wide(1) / sqrt(call.wide(4) + epsilon(call));
     if (x.ndim() == 1) return {call.narrowed((x - call.wide(3)) * factor + call.wide(2))};
     return {call.narrowed((x - per_channel(call.wide(3), x)) * per_channel(factor, x) +
                           per_channel(call.wide(2), x))};
   }
-  const Standardized found = standardize(call, x, ir::other_axes({1}, x.ndim()));
+  const Moments found(x, ir::other_axes({1}, x.ndim()));
   const auto running = [&](int input, const Tensor& statistic) {
     return ir::cast(call.wide(input) * momentum + ravel(statistic) * (1 - momentum),
                     call[input].dtype());
   };
-  return {scaled_per_channel(call, found.values), running(3, found.mean),
-          running(4, found.variance)};
+  return {scaled_per_channel(call, found.normalized(epsilon(call))), running(3, found.mean),
+          running(4, found.variance())};
 }
 
 Values instance_normalization(Call& call) {
   const std::vector<int> axes = ir::axis_range(2, call.with_rank_at_least(0, 2).ndim());
-  return {scaled_per_channel(call, standardize(call, call.wide(0), axes).values)};
+  return {scaled_per_channel(call, Moments(call.wide(0), axes).normalized(epsilon(call)))};
 }
 
 Values group_normalization(Call& call) {
@@ -95,7 +50,7 @@ Values group_normalization(Call& call) {
   const std::int64_t groups = call.positive("num_groups");
   const Tensor x = reshape(stashed(call),
                            {shape[0], groups, shape[1] / groups * ir::product(ir::part(shape, 2))});
-  const Tensor values = standardize(call, x, {2}).values;
+  const Tensor values = Moments(x, {2}).normalized(epsilon(call));
   // Before opset 21 the scale and the bias are per group.
   if (call.opset() < 21) return {ir::reshape(scaled_per_channel(call, values), shape)};
   return {scaled_per_channel(call, reshape(values, shape))};
@@ -106,28 +61,26 @@ std::vector<int> last_axes(Call& call) {
 }
 
 Values layer_normalization(Call& call) {
-  const Standardized found = standardize(call, stashed(call), last_axes(call));
-  const Tensor scaled = found.values * call.wide(1);
+  const Moments found(stashed(call), last_axes(call));
+  const Tensor normalizer = found.normalizer(epsilon(call));
+  const Tensor scaled = found.centred * normalizer * call.wide(1);
   const DType stash = call.dtype("stash_type", float32);
   return {call.narrowed(call.has(2) ? scaled + call.wide(2) : scaled), ir::cast(found.mean, stash),
-          ir::cast(found.inverse_deviation, stash)};
+          ir::cast(normalizer * found.factor, stash)};
 }
 
 Values rms_normalization(Call& call) {
-  const Tensor factor = shrinking(reach_of(stashed(call), last_axes(call)));
-  const Tensor x = stashed(call) * factor;
-  const Tensor power = mean(x * x, {.axis = last_axes(call), .keepdims = true});
-  const Tensor inverse = 1 / sqrt(power + call.real("epsilon", 1e-5F) * factor * factor);
-  return {ir::cast(x * inverse * call.wide(1), call[1].dtype())};
+  const Moments found(stashed(call), last_axes(call), false);
+  return {ir::cast(found.normalized(epsilon(call)) * call.wide(1), call[1].dtype())};
 }
 
 Values mean_variance_normalization(Call& call) {
   const Tensor x = call.wide(0);
   std::vector<int> axes = checked_axes(call.attribute("axes", Integers{0, 2, 3}), x.ndim());
   if (axes.empty()) axes = ir::axis_range(x.ndim());
-  const Centred found(x, axes);
-  const Tensor deviation = sqrt(found.variance) + call.real("epsilon", 1e-9F) * found.factor;
-  return {call.narrowed(found.distances / deviation)};
+  const Moments found(x, axes);
+  const Tensor deviation = sqrt(found.power) + call.real("epsilon", 1e-9F) * found.factor;
+  return {call.narrowed(found.centred / deviation)};
 }
 
 Values lp_normalization(Call& call) {
@@ -135,7 +88,7 @@ Values lp_normalization(Call& call) {
   if (p != 1 && p != 2) ir::fail<Error>("p must be 1 or 2, not {}", p);
   const int axis = call.axis(-1, call[0].ndim());
   // The length itself may be out of range.
-  const Tensor x = call.wide(0) * shrinking(reach_of(call.wide(0), {axis}));
+  const Tensor x = call.wide(0) * shrinking(call.wide(0), {axis});
   const Tensor length =
       linalg::vector_norm(x, {.axis = axis, .keepdims = true, .ord = static_cast<double>(p)});
   return {call.narrowed(where(length == 0, 0, x / length))};
@@ -148,7 +101,7 @@ Values local_response(Call& call) {
   PadWidths widths(x.ndim(), {0, 0});
   widths[1] = {(size - 1) / 2, size / 2};
   const Tensor windows = sliding_window_view(pad(x, widths), {size}, {1});
-  const Tensor factor = shrinking(squeeze(reach_of(windows, {x.ndim()}), -1));
+  const Tensor factor = squeeze(shrinking(windows, {x.ndim()}), -1);
   const Tensor nearby = mean(square(windows * expand_dims(factor, -1)), {.axis = -1});
   const Tensor base = call.real("bias", 1) * factor * factor + call.real("alpha", 1e-4F) * nearby;
   const double beta = call.real("beta", 0.75F);
