@@ -4,9 +4,20 @@
 #include "croton/elementwise.hpp"
 #include "croton/operators.hpp"
 #include "croton/reductions.hpp"
+#include "functions/arguments.hpp"
 #include "ir/build.hpp"
 
 namespace croton::functions {
+namespace {
+
+/// Near the mean, or the first element if the sum overflows.
+Tensor centre_of(Tensor x, const std::vector<int>& axes) {
+  const Tensor rounded = mean(x, {.axis = axes, .keepdims = true});
+  for (const int axis : axes) x = slice_axis(x, axis, 0, minimum(x.shape(axis), Size(1)));
+  return where(isfinite(rounded), rounded, sum(x, {.axis = axes, .keepdims = true}));
+}
+
+}  // namespace
 
 Tensor shrinking(const Tensor& x, const std::vector<int>& axes) {
   const bool is_double = x.dtype() == float64;
@@ -26,10 +37,10 @@ Moments::Moments(const Tensor& x, const std::vector<int>& axes, bool centres)
   }
   // These are the moments around any constant, so derivatives of every order are right, and the
   // gradient takes no further pass over x. The offset is the first mean's rounding error.
-  const Tensor centre = stop_gradient(croton::mean(x, over));
-  const Tensor distance = (x - centre) * factor;
+  const Tensor centre = centre_of(stop_gradient(x), axes) * factor;
+  const Tensor distance = x * factor - centre;
   const Tensor offset = croton::mean(distance, over);
-  mean = centre + offset / factor;
+  mean = (centre + offset) / factor;
   centred = distance - offset;
   power = croton::mean(distance * distance, over) - offset * offset;
 }

@@ -85,7 +85,7 @@ def test_the_length_of_a_npy_header():
 
 def test_long_files():
     header = crafting.npy([5 * GIB])
-    assert read_npy(written(header, len(header) + 5 * GIB))[-1] == 0
+    assert read_npy(written(header, len(header) + 5 * GIB), mmap=True)[-1] == 0
     refuses(read_idx, written(crafting.idx([5, GIB]), 12 + 5 * GIB), f"the limit is {4 * GIB}")
     refuses(read_csv, written(b"a\n1\n", 5 * GIB), f"the limit of {4 * GIB} bytes")
     refuses(ct.onnx.load, written(b"", 2 * GIB), "the limit of 2 GB")
