@@ -1,149 +1,118 @@
-"""Times each workload beside the peers that are installed, and prints a table per size.
+"""Times each workload beside the peers: one call, and cold and warm starts.
 
-Every measurement has a process of its own, forked from one that has only imported the packages.
-docs/benchmarks.md explains the columns.
+docs/benchmarks.md explains the method and the columns.
 """
 
 import argparse
-import importlib
-import multiprocessing
-import os
-import statistics
-import subprocess
+import pickle
+import shutil
+import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from chart import bars
-from measuring import median_seconds, memory_watch
-from systems import SYSTEMS, installed_peers
-from workloads import WORKLOADS
+from comparison_tables import Row, print_calls, print_failures, print_starts_and_resources
+from machine_limits import MachineLimits
+from processes import Launcher
+from racing import Call, Entrant, race
+from systems import CROTON, CROTON_ON_ONE_THREAD, PEERS
+from workloads import WORKLOADS, Arrays
 
-COLUMNS = [
-    "workload",
-    "call µs",
-    "best peer",
-    "ratio",
-    "limit",
-    "share",
-    "threads",
-    "MB",
-    "peer MB",
-]
+SYSTEMS = {"croton": CROTON, "one-thread": CROTON_ON_ONE_THREAD} | PEERS
 
 
-def isolated(job, *arguments, threads=None):
-    """The job's result, or the exception that it raised."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-
-    def run():
-        if threads:
-            os.environ["CROTON_THREADS"] = str(threads)
-        try:
-            sender.send(job(*arguments))
-        except Exception as error:  # A peer may lack an operation.
-            sender.send(RuntimeError(f"{type(error).__name__}: {error}"))
-
-    child = multiprocessing.get_context("fork").Process(target=run)
-    child.start()
-    sender.close()
-    result = receiver.recv()
-    child.join()
-    return result
+def set_up(system: str, name: str, scale: int) -> Callable[[], Call]:
+    if start := SYSTEMS[system].start:
+        start()
+    return partial(SYSTEMS[system].build, WORKLOADS[name], WORKLOADS[name].arrays(scale))
 
 
-def measure(system, workload, arrays, seconds):
-    """The time of a call, the growth of memory, and the results."""
-    grown = memory_watch()
-    call = SYSTEMS[system][0](workload, arrays)
-    return median_seconds(call, seconds), grown(), [np.asarray(x) for x in call()]
-
-
-def count_work(workload, arrays):
-    """FLOPs, and the bytes of the inputs and outputs. This also fills Croton's cache."""
-    function = workload.function(arrays)
+def count_work(name: str, scale: int) -> Iterator[tuple[float, int, int]]:
+    """FLOPs, the bytes of one number, and the bytes of the inputs and outputs."""
+    arrays = WORKLOADS[name].arrays(scale)
+    function = WORKLOADS[name].function(arrays)
     moved = sum(x.nbytes for x in (*arrays, *function(*arrays)))
-    return sum(kernel.flops for kernel in function.profile(*arrays).kernels), moved
+    flops = sum(kernel.flops for kernel in function.profile(*arrays).kernels)
+    yield flops, np.dtype(WORKLOADS[name].dtype).itemsize, moved
 
 
-def agree(results, others):
-    pairs = zip(results, others, strict=True)
-    return all(np.linalg.norm(a - b) <= 2e-3 * np.linalg.norm(b) for a, b in pairs)
+def agree(results: Arrays, others: Arrays) -> bool:
+    return len(results) == len(others) and all(
+        a.shape == b.shape and np.linalg.norm(a - b) <= 2e-3 * np.linalg.norm(b)
+        for a, b in zip(results, others, strict=True)
+    )
 
 
-def row_for(name, scale, options, limit):
-    """The table's cells, and the best peer's time over Croton's, if any peer ran."""
-    workload = WORKLOADS[name]
-    arrays = workload.arrays(scale)
-    flops, moved = isolated(count_work, workload, arrays)
-    job = workload, arrays, options.seconds
-    time, memory, results = isolated(measure, "croton", *job)
-    alone = isolated(measure, "croton", *job, threads=1)[0]
-    peers = {}
-    for peer in options.peers:
-        outcome = isolated(measure, peer, *job)
-        if isinstance(outcome, Exception):
-            print(f"<!-- {peer} cannot run {name}: {str(outcome).splitlines()[0][:80]} -->")
-        elif not agree(results, outcome[2]):
-            raise SystemExit(f"{name}: {peer} and Croton give different results")
-        else:
-            peers[peer] = outcome
-    per_flop = np.dtype(workload.dtype).itemsize / 4 / limit()
-    least, bound = max((flops * per_flop, "FMA"), (moved / limit(moved), "memory"))
-    best = min(peers, key=lambda peer: peers[peer][0], default=None)
-    ratio = peers[best][0] / time if best else None
-    return [
-        name,
-        f"{time * 1e6:,.1f}",
-        *((best, f"{ratio:.2f}") if best else ("", "")),
-        bound,
-        f"{least / time:.0%}",
-        f"{alone / time:.2f}",
-        f"{memory / 1e6:.0f}",
-        f"{min(outcome[1] for outcome in peers.values()) / 1e6:.0f}" if best else "",
-    ], ratio
+def measure(
+    name: str, launchers: dict[str, Launcher], limits: MachineLimits, options: argparse.Namespace
+) -> Row:
+    # This comes first, so that no cold start includes reading Croton's compiler from the disk.
+    work = launchers["croton"].run(partial(count_work, name, options.scale))
+    entrants = {}
+    for system, launcher in launchers.items():
+        if not SYSTEMS[system].keeps_cache:
+            shutil.rmtree(options.folder / system, ignore_errors=True)
+        job = partial(set_up, system, name, options.scale)
+        entrants[system] = Entrant(launcher, job, SYSTEMS[system].compiles)
+    figures, results, failures = race(entrants, options.seconds, options.timeout)
+    for system in failures.keys() - PEERS.keys():
+        sys.exit(f"{name}: {SYSTEMS[system].title} failed: {failures[system]}")
+    for system, theirs in results.items():
+        if not agree(results["croton"], theirs):
+            sys.exit(f"{name}: {SYSTEMS[system].title} and Croton give different results")
+    ours, alone = figures.pop("croton"), figures.pop("one-thread")
+    return Row(ours, figures, failures, alone.call, *limits.least_seconds(*work))
 
 
-def print_row(cells):
-    print(f"| {cells[0]:18}|" + "|".join(f"{cell:>10} " for cell in cells[1:]) + "|", flush=True)
+def measure_all(options: argparse.Namespace, limits: MachineLimits) -> dict[str, Row]:
+    """Rows that the folder already has from the same options are not measured again."""
+    settings = "-".join([str(options.scale), str(options.seconds), *sorted(options.peers)])
+    files = {name: options.folder / f"{name}-{settings}.pickle" for name in options.only}
+    if missing := [name for name, file in files.items() if not file.exists()]:
+        with ExitStack() as stack:
+            launchers = {
+                system: stack.enter_context(
+                    Launcher(partial(SYSTEMS[system].load, options.folder / system))
+                )
+                for system in ("croton", "one-thread", *options.peers)
+            }
+            for name in missing:
+                print(f"Measuring {name}", file=sys.stderr, flush=True)
+                files[name].write_bytes(pickle.dumps(measure(name, launchers, limits, options)))
+    return {name: pickle.loads(file.read_bytes()) for name, file in files.items()}
 
 
-def main(folder):
+def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=WORKLOADS)
-    parser.add_argument("--peers", nargs="*", choices=installed_peers(), default=installed_peers())
-    parser.add_argument("--scales", nargs="+", type=int, default=[1, 10], help="of the data")
-    parser.add_argument("--seconds", type=float, default=0.4, help="per measurement")
-    parser.add_argument("--chart", type=Path, help="an SVG file for the first scale's ratios")
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--scale", type=int, default=1, help="multiplies the amount of data")
+    parser.add_argument("--seconds", type=float, default=0.4, help="of calls, for each system")
+    parser.add_argument("--timeout", type=float, default=90, help="seconds for a first result")
+    parser.add_argument("--folder", type=Path, default=scratch, help="keeps rows, to resume a run")
+    parser.add_argument("--chart", type=Path, help="an SVG file for the ratios of one call")
     options = parser.parse_args()
+    options.folder = options.folder.resolve()
+    options.folder.mkdir(parents=True, exist_ok=True)
 
-    os.environ["CROTON_CACHE_DIR"] = f"{folder}/cache"
-    for peer in options.peers:
-        importlib.import_module(SYSTEMS[peer][1])
-    source, probe = Path(__file__).with_name("limits.c"), f"{folder}/limits"
-    subprocess.run(["cc", "-O3", "-march=native", "-fopenmp", source, "-o", probe], check=True)
-
-    def limit(*size):
-        return float(subprocess.check_output([probe, *map(str, size)]))
-
-    print(f"{limit() / 1e9:.0f} GFLOP/s, and {limit(1 << 28) / 1e9:.0f} GB/s over 256 MB")
-    for scale in options.scales:
-        print(f"\nAt {scale} times the size:\n")
-        print_row(COLUMNS)
-        print("|-" * len(COLUMNS) + "|")
-        ratios = {}
-        for name in options.only:
-            cells, ratio = row_for(name, scale, options, limit)
-            print_row(cells)
-            ratios |= {name: ratio} if ratio else {}
-        if ratios:
-            print(
-                f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios.values()):.2f}"
-            )
-        if ratios and options.chart and scale == options.scales[0]:
-            options.chart.write_text(bars(ratios, "The best peer's time over Croton's"))
+    limits = MachineLimits(scratch)
+    rows = measure_all(options, limits)
+    flops, bandwidth = limits.flops(), limits.bandwidth(1 << 28)
+    print(
+        f"The machine does {flops / 1e9:.0f} GFLOP/s, and {bandwidth / 1e9:.0f} GB/s from memory."
+    )
+    print_calls(rows)
+    print_starts_and_resources(rows)
+    print_failures(rows)
+    ratios = {name: ratio for name, row in rows.items() if (ratio := row.best_ratio("call"))}
+    if options.chart and ratios:
+        options.chart.write_text(bars(ratios, "One call: the best peer's time over Croton's"))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(scratch)
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

@@ -1,26 +1,32 @@
 """What recomputation saves and costs in a training step of residual networks with 32 blocks."""
 
+import argparse
 import re
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 import croton as ct
 
+Block = Callable[[ct.Tensor, ct.Tensor, ct.Tensor], ct.Tensor]
+Shape = tuple[int, ...]
+
 BLOCKS = 32
 rng = np.random.default_rng(0)
 
 
-def weight(*shape):
+def weight(*shape: int) -> ct.Tensor:
     return ct.shared((rng.normal(size=shape) / np.prod(shape[1:]) ** 0.5 / 4).astype("float32"))
 
 
-def dense_block(h, first, second):
+def dense_block(h: ct.Tensor, first: ct.Tensor, second: ct.Tensor) -> ct.Tensor:
     return h + ct.relu(h @ first) @ second
 
 
-def convolutional_block(h, first, second):
-    def layer(h, kernel):
+def convolutional_block(h: ct.Tensor, first: ct.Tensor, second: ct.Tensor) -> ct.Tensor:
+    def layer(h: ct.Tensor, kernel: ct.Tensor) -> ct.Tensor:
         h = ct.conv(h, kernel, padding=1)
         h = h - ct.mean(h, axis=(0, 2, 3), keepdims=True)
         return h / ct.sqrt(ct.mean(h * h, axis=(0, 2, 3), keepdims=True) + 1e-5)
@@ -28,8 +34,14 @@ def convolutional_block(h, first, second):
     return ct.relu(h + layer(ct.relu(layer(h, first)), second))
 
 
-def step_of(block, shape, weights, wrap=lambda fn: fn, **options):
-    def group(h, own):
+def step_of(
+    block: Block,
+    shape: Shape,
+    weights: list[ct.Tensor],
+    wrap: Callable[..., Any] = lambda fn: fn,
+    **options: Any,
+) -> ct.Function:
+    def group(h: ct.Tensor, own: list[ct.Tensor]) -> ct.Tensor:
         for first, second in zip(own[::2], own[1::2], strict=True):
             h = block(h, first, second)
         return h
@@ -42,14 +54,15 @@ def step_of(block, shape, weights, wrap=lambda fn: fn, **options):
     return ct.function([x], loss, updates=updates, **options)
 
 
-def least_possible(*network):
+def least_possible(*network: Any) -> int:
     try:
         step_of(*network, memory_limit=0).compile()
     except ct.Error as error:
         return int(re.findall(r"(\d+) bytes", str(error))[-1])
+    return 0
 
 
-def compare(block, shape, weight_shape):
+def compare(block: Block, shape: Shape, weight_shape: Shape) -> None:
     network = block, shape, [weight(*weight_shape) for _ in range(2 * BLOCKS)]
     steps = {"plain": step_of(*network)}
     plain = steps["plain"].report.workspace_bytes()
@@ -73,5 +86,6 @@ def compare(block, shape, weight_shape):
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     compare(dense_block, (2048, 128), (128, 128))
     compare(convolutional_block, (16, 32, 16, 16), (32, 32, 3, 3))

@@ -1,45 +1,72 @@
-#!/usr/bin/env python3
-"""Checks ONNX models against ONNX Runtime, and times both at batch size 1 in one run.
+"""Checks ONNX models against ONNX Runtime, and times both at batch size 1.
 
 A cold start runs from the model's file to the first result, in a new process with an empty cache.
-It is compared with the time in which ONNX Runtime loads the model. docs/benchmarks.md says where to
-get the two models that the project measures.
 """
 
 import argparse
 import ctypes
+import importlib
 import os
-import statistics
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime
+from markdown_table import figure, print_table, ratio
+from numpy.typing import NDArray
+from processes import Launcher
+from published_models import published_models
+from racing import Call, Entrant, race
+from systems import load_croton
+from workloads import Arrays
 
 import croton as ct
 
+Feed = dict[str, NDArray[Any]]
+
 TOLERANCE = 1e-4
-ROUNDS = 7
-ROUND_SECONDS = 0.15
 
 
-def session_for(path, threads):
+def load_onnx_runtime() -> None:
+    importlib.import_module("onnxruntime").disable_telemetry_events()
+
+
+def onnx_runtime(path: Path, arrays: Feed, threads: int) -> Call:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return lambda: session.run(None, arrays)
 
 
-def example_inputs(function, length):
+def croton(path: Path, arrays: Feed) -> Call:
+    function = ct.onnx.load(path)
+
+    def call() -> Any:
+        results = function(*arrays.values())
+        return results if isinstance(results, list) else [results]
+
+    return call
+
+
+def set_up(build: Callable[..., Call], *arguments: object) -> Callable[[], Call]:
+    return partial(build, *arguments)
+
+
+def example_inputs(function: ct.Function, length: int) -> Feed:
     """Run-time sizes are 1 on the first axis and `length` on the others."""
     rng = np.random.default_rng(0)
-    arrays = {}
+    arrays: Feed = {}
     for x in function.inputs:
         shape = [n if isinstance(n, int) else length if i else 1 for i, n in enumerate(x.shape)]
         if "float" in x.dtype:
-            values = rng.normal(size=shape)
+            values: NDArray[Any] = rng.normal(size=shape)
         elif "mask" in x.name:
             values = np.ones(shape)
         else:
@@ -48,37 +75,19 @@ def example_inputs(function, length):
     return arrays
 
 
-def as_list(results):
-    return results if isinstance(results, list) else [results]
-
-
-def error_of(found, expected):
-    pairs = zip(as_list(found), expected, strict=True)
+def error_of(found: Arrays, expected: Arrays) -> float:
+    pairs = zip(found, expected, strict=True)
     return max(float(np.max(np.abs(a - b) / np.maximum(np.abs(b), 1))) for a, b in pairs)
 
 
-def seconds_per_call(calls):
-    """The median for each. They take turns, with pauses in which idle threads stop spinning."""
-    times = [[] for _ in calls]
-    for _ in range(ROUNDS):
-        for call, own in zip(calls, times, strict=True):
-            time.sleep(0.05)
-            call()
-            end = time.perf_counter() + ROUND_SECONDS
-            while (start := time.perf_counter()) < end:
-                call()
-                own.append(time.perf_counter() - start)
-    return [statistics.median(own) for own in times]
-
-
-def run_emitted(function, arrays, like):
+def run_emitted(function: ct.Function, arrays: Feed, like: Arrays) -> Arrays:
     """The results of the emitted C, built by the system's compiler."""
-    sizes = {}
+    open_sizes: dict[object, int] = {}
     for x in function.inputs:
         for axis, (size, value) in enumerate(zip(x.shape, arrays[x.name].shape, strict=True)):
             if not isinstance(size, int):
-                sizes.setdefault((x.name, axis) if str(size) == "None" else str(size), value)
-    sizes = [ctypes.c_int64(value) for value in sizes.values()]
+                open_sizes.setdefault((x.name, axis) if str(size) == "None" else str(size), value)
+    sizes = [ctypes.c_int64(value) for value in open_sizes.values()]
     with tempfile.TemporaryDirectory() as folder:
         function.emit(folder, separate_weights=True)
         flags = ["-std=c99", "-O2", "-march=native", "-shared", "-fPIC"]
@@ -95,62 +104,50 @@ def run_emitted(function, arrays, like):
     return results
 
 
-def print_start(system, path, options):
-    start = time.perf_counter()
-    if system == "onnxruntime":
-        session_for(path, options.threads)
-        print(time.perf_counter() - start)
-        return
+def measure(path: Path, cache: Path, options: argparse.Namespace) -> list[str]:
     function = ct.onnx.load(path)
-    loaded = time.perf_counter()
-    function(*example_inputs(function, options.length).values())
-    print(time.perf_counter() - start, loaded - start)
-
-
-def time_start(system, path, options):
-    command = [sys.executable, __file__, path, "--start", system]
-    command += ["--threads", str(options.threads), "--length", str(options.length)]
-    return [float(word) for word in subprocess.check_output(command, text=True).split()]
-
-
-def measure(path, options):
-    """Whether the results agree."""
-    load = min(time_start("onnxruntime", path, options)[0] for _ in range(2))
-    cold, imported = time_start("croton", path, options)
-    function, session = ct.onnx.load(path), session_for(path, options.threads)
     arrays = example_inputs(function, options.length)
-    expected = session.run(None, arrays)
-    errors = {"compiled": error_of(function(*arrays.values()), expected)}
-    ours, theirs = seconds_per_call(
-        [lambda: function(*arrays.values()), lambda: session.run(None, arrays)]
-    )
+    shutil.rmtree(cache, ignore_errors=True)
+    with (
+        Launcher(partial(load_croton, cache, options.threads)) as for_croton,
+        Launcher(load_onnx_runtime) as for_peer,
+    ):
+        peer = partial(set_up, onnx_runtime, path, arrays, options.threads)
+        entrants = {
+            "Croton": Entrant(for_croton, partial(set_up, croton, path, arrays)),
+            "ONNX Runtime": Entrant(for_peer, peer, has_cache=False),
+        }
+        figures, results, failures = race(entrants, options.seconds)
+    for system, reason in failures.items():
+        sys.exit(f"{path.name}: {system} failed: {reason}")
+    expected = results["ONNX Runtime"]
+    errors = [error_of(results["Croton"], expected)]
     if options.emit:
-        errors["emitted C"] = error_of(run_emitted(function, arrays, expected), expected)
-    print(f"{Path(path).name}: {[x.shape for x in arrays.values()]}, {options.threads} threads")
-    for way, error in errors.items():
-        print(f"  {way:<10}  error {error:.1e}{'' if error <= TOLERANCE else '  TOO LARGE'}")
-    print(f"  call        {ours * 1e3:.2f} ms / {theirs * 1e3:.2f} ms = {ours / theirs:.2f}")
-    print(f"  cold start  {cold:.3f} s / {load:.3f} s = {cold / load:.1f}; import {imported:.3f} s")
-    return all(error <= TOLERANCE for error in errors.values())
+        errors.append(error_of(run_emitted(function, arrays, expected), expected))
+    if not all(error <= TOLERANCE for error in errors):
+        sys.exit(f"{path.name}: the results differ from ONNX Runtime's by {errors}")
+    ours, theirs = figures["Croton"], figures["ONNX Runtime"]
+    cells = [path.stem]
+    for field in ("call", "cold", "warm"):
+        seconds = getattr(ours, field)
+        cells += [figure(seconds * 1e3), ratio(getattr(theirs, field) / seconds)]
+    return [*cells, f"{max(errors):.0e}"]
 
 
-def main():
+def main(cache: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", help=".onnx files")
+    parser.add_argument("models", nargs="*", type=Path, help="default: MiniLM and ResNet-18")
     parser.add_argument("--emit", action="store_true", help="check the emitted C too")
     parser.add_argument("--length", type=int, default=128, help="of a sequence (default: 128)")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--start", help=argparse.SUPPRESS)
+    parser.add_argument("--seconds", type=float, default=2, help="of calls, for each system")
     options = parser.parse_args()
-    if options.start:
-        print_start(options.start, options.models[0], options)
-        return 0
-    os.environ["CROTON_THREADS"] = str(options.threads)
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["CROTON_CACHE_DIR"] = cache
-        agreements = [measure(path, options) for path in options.models]
-    return 0 if all(agreements) else 1
+    print_table(
+        ["Model", "Call ms", "Ratio", "Cold ms", "Ratio", "Warm ms", "Ratio", "Error"],
+        [measure(path, cache, options) for path in options.models or published_models()],
+    )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder, "cache"))

@@ -1,29 +1,56 @@
 """Each system turns a workload into a call, with the arrays already in its own form."""
 
-import importlib.util
-from types import SimpleNamespace
+import importlib
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
+
+from workloads import Arrays, Workload
+
+Call = Callable[[], Any]
 
 SAME_NAMES = "exp log mean reshape sqrt stack sum tanh"
 
 
-def namespace(module, **others):
+def namespace(module: ModuleType, **others: Any) -> SimpleNamespace:
     return SimpleNamespace(**{name: getattr(module, name) for name in SAME_NAMES.split()}, **others)
 
 
-def croton(workload, arrays):
+def load_croton(cache: Path, threads: int | None = None) -> None:
+    os.environ["CROTON_CACHE_DIR"] = str(cache)
+    if threads:
+        os.environ["CROTON_THREADS"] = str(threads)
+
+
+def croton(workload: Workload, arrays: Arrays) -> Call:
     function = workload.function(arrays)
     return lambda: function(*arrays)
 
 
-def jax(workload, arrays):
+def load_jax(cache: Path) -> None:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    jax.config.update("jax_compilation_cache_dir", str(cache))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def start_jax() -> None:
+    import jax
+
+    jax.devices()
+
+
+def jax(workload: Workload, arrays: Arrays) -> Call:
     import jax
     from jax import lax, nn
     from jax import numpy as jnp
 
-    jax.config.update("jax_enable_x64", True)
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
-
-    def pool(x, window):
+    def pool(x: Any, window: tuple[int, int]) -> Any:
         cells = (*x.shape[:2], x.shape[2] // window[0], window[0], -1, window[1])
         return x.reshape(cells).max((3, 5))
 
@@ -38,7 +65,7 @@ def jax(workload, arrays):
     )
 
     @jax.jit
-    def compute(*xs):
+    def compute(*xs: Any) -> Any:
         if not workload.learned:
             return workload.compute(m, *xs)
         learned = range(1, workload.learned + 1)
@@ -46,14 +73,27 @@ def jax(workload, arrays):
         return [cost, *slopes]
 
     inputs = [jax.device_put(array) for array in arrays]
-    return lambda: jax.block_until_ready(compute(*inputs))
+
+    def call() -> Any:
+        results = compute(*inputs)
+        results[-1].block_until_ready()  # They are ready together, and each wait takes time.
+        return results
+
+    return call
 
 
-def torch(workload, arrays, *, device="cpu", compiled=False):
+def load_torch(cache: Path) -> None:
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
+    importlib.import_module("torch")
+
+
+def torch(
+    workload: Workload, arrays: Arrays, *, device: str = "cpu", compiled: bool = False
+) -> Call:
     import torch
     from torch.nn import functional
 
-    def scan(step, carry, xs):
+    def scan(step: Callable[..., Any], carry: Any, xs: Any) -> tuple[Any, Any]:
         rows = []
         for x in xs:
             carry, row = step(carry, x)
@@ -73,22 +113,40 @@ def torch(workload, arrays, *, device="cpu", compiled=False):
     learned = [x.requires_grad_() for x in inputs[: workload.learned]]
     compute = torch.compile(workload.compute) if compiled else workload.compute
 
-    def call():
+    def call() -> Any:
         results = compute(m, *inputs)
         return [results.detach(), *torch.autograd.grad(results, learned)] if learned else results
 
     return call
 
 
-def torch_compile(workload, arrays):
+def load_torch_compile(cache: Path) -> None:
+    load_torch(cache)
+    importlib.import_module("torch._inductor.compile_fx")
+    from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+    if not pick_vec_isa():
+        raise RuntimeError("torch.compile found no vector instructions, so it would be too slow")
+
+
+def torch_compile(workload: Workload, arrays: Arrays) -> Call:
+    if workload.loops:
+        raise NotImplementedError("it would unroll the loop, and compile for minutes")
     return torch(workload, arrays, compiled=True)
 
 
-def pytensor(workload, arrays):
+def load_pytensor(back_end: str, cache: Path) -> None:
+    # Without garbage collection, it keeps its intermediate arrays from one call to the next.
+    os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={cache},allow_gc=False"
+    importlib.import_module("pytensor.tensor")
+    importlib.import_module(f"pytensor.link.{back_end}")
+
+
+def pytensor(mode: str, workload: Workload, arrays: Arrays) -> Call:
     import pytensor
     from pytensor import tensor as pt
 
-    def scan(step, carry, xs):
+    def scan(step: Callable[..., Any], carry: Any, xs: Any) -> tuple[Any, Any]:
         stacks = pytensor.scan(lambda x, c: step(c, x), [xs], [carry, None], return_updates=False)
         return stacks[0][-1], stacks[1]
 
@@ -108,19 +166,35 @@ def pytensor(workload, arrays):
         results = workload.compute(m, *inputs)
         if workload.learned:
             results = [results, *pytensor.grad(results, inputs[: workload.learned])]
-        function = pytensor.function(inputs, results, trust_input=True)
+        function = pytensor.function(inputs, results, mode=mode, trust_input=True)
     return lambda: function(*arrays)
 
 
-#: Each with the package that it needs.
-SYSTEMS = {
-    "croton": (croton, "croton"),
-    "jax": (jax, "jax"),
-    "torch": (torch, "torch"),
-    "torch.compile": (torch_compile, "torch"),
-    "pytensor": (pytensor, "pytensor"),
+class System(NamedTuple):
+    title: str
+    #: Imports it, given the folder for its cache. Processes are forked afterwards.
+    load: Callable[[Path], None]
+    build: Callable[[Workload, Arrays], Call]
+    #: The rest of its start, which makes threads and so cannot come before a fork.
+    start: Callable[[], None] | None = None
+    compiles: bool = True
+    #: From one workload to the next. That can only help it, and saves minutes of a run.
+    keeps_cache: bool = False
+
+
+CROTON = System("Croton", load_croton, croton)
+CROTON_ON_ONE_THREAD = System("Croton on one thread", partial(load_croton, threads=1), croton)
+PEERS = {
+    "jax": System("JAX", load_jax, jax, start_jax),
+    "torch": System("PyTorch", load_torch, torch, compiles=False),
+    "torch.compile": System("torch.compile", load_torch_compile, torch_compile, keeps_cache=True),
+    "pytensor-c": System(
+        "PyTensor C", partial(load_pytensor, "c.cvm"), partial(pytensor, "CVM"), keeps_cache=True
+    ),
+    "pytensor-numba": System(
+        "PyTensor Numba",
+        partial(load_pytensor, "numba.dispatch"),
+        partial(pytensor, "NUMBA"),
+        keeps_cache=True,
+    ),
 }
-
-
-def installed_peers():
-    return [name for name in list(SYSTEMS)[1:] if importlib.util.find_spec(SYSTEMS[name][1])]
