@@ -1,13 +1,36 @@
 # The command of tools/dev that times Croton beside its peers: bench.
 
+# In the order of docs/benchmarks.md. Each is a script in tools/bench, with _ for -.
+BENCHMARKS=(compare emitted-c onnx-models epoch long-graphs memory)
+
+# The peers have an environment of their own, so that the tests never come to need them.
+need_peers() {
+  local wanted=tools/bench/requirements.txt
+  if ! cmp -s .python/dev-packages .peers/dev-packages; then
+    .python/bin/python -m venv --clear --system-site-packages .peers
+    cp .python/dev-packages .peers
+  fi
+  cmp -s $wanted .peers/requirements.txt && return
+  .peers/bin/python -m pip install --quiet --disable-pip-version-check -r $wanted
+  cp $wanted .peers/requirements.txt
+}
+
 run_bench() {
+  local root=$PWD name chosen=("${BENCHMARKS[@]}")
+  if (($# > 0)); then
+    chosen=()
+    for name in "${BENCHMARKS[@]}"; do [[ $name != "$1" ]] || chosen=("$name"); done
+    if ((${#chosen[@]} == 0)); then
+      echo "usage: tools/dev bench [NAME [ARGUMENTS...]], with one of: ${BENCHMARKS[*]}" >&2
+      return 2
+    fi
+  fi
   configure_with_python "${DATA_PACKAGES[@]}"
+  need_peers
   ninja -C "$build" python_package
   export PYTHONPATH=$build/tools/python
-  local bench=$PWD/tools/bench
   cd "$caller"
-  python "$bench/compare.py" "$@"
-  (($# == 0)) || return 0
-  python "$bench/epoch.py"
-  python "$bench/memory.py"
+  for name in "${chosen[@]}"; do
+    "$root/.peers/bin/python" "$root/tools/bench/${name//-/_}.py" "${@:2}"
+  done
 }
