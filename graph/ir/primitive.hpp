@@ -42,6 +42,9 @@ struct Reverse {
   Tensor usage;
   /// Whether the cotangent has just come through a slope that may be infinite, as a root's is at 0.
   bool is_steep = false;
+  /// Whether it has just come through a function that levels off, on an operand that may be
+  /// infinite.
+  bool is_flattened = false;
 
   const Tensor& input(int index = 0) const { return node.inputs[index]; }
   const Tensor& output(int index = 0) const { return outputs[index]; }

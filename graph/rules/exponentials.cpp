@@ -236,9 +236,18 @@ Tensor stable_log1p(const Tensor& x, const TensorSet& opaque) {
   return subtracts ? peeled.viewed(log1mexp(logs[0])) : softplus(logs[0]);
 }
 
-Tensor value_of(const Scaled& x) {
-  // A weight of 0 beats an exponential that only overflowed.
-  return x.is_pure() ? exp(x.exponent) : shifted(x, zeros_of(type_of(x.exponent)));
+/// a * b or a / b. Unless a weight must be guarded, the exponential keeps its own shape.
+Tensor joined_value(const Scaled& a, const Scaled& b, bool divides) {
+  const Scaled whole = product_of(a, b, divides);
+  if (whole.is_pure()) return exp(whole.exponent);
+  // In a share of a sum, a term of weight 0 may lie far above all the others.
+  if (divides && !b.is_pure()) return shifted(whole, zeros_of(type_of(whole.exponent)));
+  // Each weight takes half, since their product alone might overflow.
+  const Tensor half = exp(0.5 * whole.exponent);
+  const auto scaled = [&](const Scaled& x) {
+    return x.is_pure() ? half : map(kChain, {x.weight, half});
+  };
+  return map(kChain, {scaled(a), scaled(b)});
 }
 
 /// Joins the exponents of a product or a quotient, each side of which may overflow or vanish alone.
@@ -252,11 +261,12 @@ Tensor stable_product(const Node& node, const TensorSet& opaque) {
   if (!divides && !(std::ranges::any_of(node.inputs, grows) &&
                     std::ranges::all_of(node.inputs, is_exponential)))
     return {};
+  if (!divides && equivalent(node.inputs[0], node.inputs[1], opaque)) return {};
   Splitter splitter(opaque);
   const Scaled second = splitter.split(node.inputs[1]);
   if (!second.is_exponential) return {};
   const Scaled first = splitter.split(node.inputs[0]);
-  return first.is_exponential ? value_of(product_of(first, second, divides)) : Tensor();
+  return first.is_exponential ? joined_value(first, second, divides) : Tensor();
 }
 
 }  // namespace

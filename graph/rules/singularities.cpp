@@ -86,18 +86,20 @@ bool scales_infinite_data(const Node& node) {
          });
 }
 
-/// Whether ordinary operands can make the value infinite, by one of `operations`.
-bool may_blow_up(const Tensor& x, Names operations, int levels = kLevelsOfFactors) {
+/// Whether ordinary operands can make the value infinite, by one of `operations`, or with
+/// `by_data`, by being infinite themselves.
+bool may_blow_up(const Tensor& x, Names operations, bool by_data, int levels = kLevelsOfFactors) {
   const Node& node = source_of(x);
   const bool is_tame =
       (is_map(node, "divide") && is_constant(node.inputs[1])) ||
       (is_map(node, "pow") &&
        uniform_value(node.inputs[1]).value_or(runtime::Number{.real = -1}).real >= 0);
-  if ((!is_tame && is_one_of(node, operations)) || scales_infinite_data(node)) return true;
+  if ((!is_tame && is_one_of(node, operations)) || (by_data && scales_infinite_data(node)))
+    return true;
   return levels > 0 &&
          (is_tame || is_one_of(node, {"add", "subtract", "negative", "multiply", "where"})) &&
          std::ranges::any_of(node.inputs, [&](const Tensor& input) {
-           return may_blow_up(input, operations, levels - 1);
+           return may_blow_up(input, operations, by_data, levels - 1);
          });
 }
 
@@ -116,8 +118,8 @@ bool needs_guard(const Reverse& reverse, int index) {
   // A product's derivative is its other factor. Data may have gaps, where they are not used.
   const Tensor& other = reverse.input(1 - index);
   return (!reverse.wanted[1 - index] && !is_finite_constant(other)) ||
-         may_be_infinite_data(other, kLevelsOfFactors) ||
-         may_blow_up(other, {"log", "log1p", "exp", "divide", "pow"});
+         (reverse.is_flattened && may_be_infinite_data(other, kLevelsOfFactors)) ||
+         may_blow_up(other, {"log", "log1p", "exp", "divide", "pow"}, reverse.is_flattened);
 }
 
 bool flattens_singularity(const Reverse& reverse) {
@@ -127,8 +129,8 @@ bool flattens_singularity(const Reverse& reverse) {
   if (kind == "softmax" || kind == "log_softmax" || kind == "logsumexp" ||
       is_one_of(node, {"exp", "expm1", "tanh", "sigmoid", "softplus", "log1mexp", "logaddexp",
                        "erf", "erfc", "ndtr", "log_ndtr", "atan"})) {
-    return std::ranges::any_of(node.inputs,
-                               [](const Tensor& x) { return may_blow_up(x, {"exp", "divide"}); });
+    return std::ranges::any_of(
+        node.inputs, [](const Tensor& x) { return may_blow_up(x, {"exp", "divide"}, true); });
   }
   // A root is finite where its slope is not, so a weight of 0 or its own radicand flattens it.
   return is_map(node, "multiply") && std::ranges::any_of(std::array{0, 1}, [&](int index) {

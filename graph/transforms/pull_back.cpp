@@ -43,7 +43,7 @@ void accumulate(Cotangent& sum, const Cotangent& term) {
   const bool has_usage = low != Zeros::none && (sum.usage.defined() || term.usage.defined());
   sum = {add(sum.value, term.value), low == Zeros::none ? low : high,
          has_usage ? add(usage_of(sum), usage_of(term)) : Tensor(),
-         std::max(sum.steep_for, term.steep_for)};
+         std::max(sum.steep_for, term.steep_for), std::max(sum.flattened_for, term.flattened_for)};
 }
 
 Tensor rounded(const Tensor& sum, const Tensor& primal) {
@@ -76,7 +76,7 @@ Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tens
 
 Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
                                const Tensors& wrt) {
-  constexpr int kSteepReach = 6;
+  constexpr int kReach = 6;
   std::uint64_t oldest = UINT64_MAX;
   for (const Tensor& tensor : wrt) oldest = std::min(oldest, node_of(tensor).serial);
   const std::vector<NodePtr> order = nodes_since(oldest, outputs);
@@ -94,14 +94,17 @@ Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
     const NodePtr silent = without_effects(node, {Op::print});
     Reverse reverse{*silent, outputs_of(node)};
     int steep_for = 0;
+    int flattened_for = 0;
     for (const Tensor& output : reverse.outputs) {
       const Cotangent& sum = sums[output];
       reverse.cotangents.push_back(rounded(sum.value, output));
       reverse.raise_zeros(sum.zeros);
       if (reverse.outputs.size() == 1) reverse.usage = rounded(sum.usage, output);
       steep_for = std::max(steep_for, sum.steep_for);
+      flattened_for = std::max(flattened_for, sum.flattened_for);
     }
     reverse.is_steep = steep_for > 0;
+    reverse.is_flattened = flattened_for > 0;
     for (const Tensor& input : node->inputs) reverse.wanted.push_back(active.contains(input));
     if (!has_derivative(*node) || !contains(reverse.wanted, true) ||
         std::ranges::none_of(reverse.cotangents, &Tensor::defined)) {
@@ -115,11 +118,13 @@ Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
     Tensors usages =
         tracks_usage && reverse.zeros != Zeros::none ? usage_of_inputs(given) : Tensors();
     usages.resize(cotangents.size());
-    if (!is_view(node->op) && node->op != Op::after) --steep_for;
-    if (is_steep(*node)) steep_for = kSteepReach;
+    const int spent = is_view(node->op) || node->op == Op::after ? 0 : 1;
+    steep_for = is_steep(*node) ? kReach : steep_for - spent;
+    flattened_for = flattens_singularity(reverse) ? kReach : flattened_for - spent;
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
       if (reverse.wanted[i])
-        accumulate(sums[node->inputs[i]], {cotangents[i], reverse.zeros, usages[i], steep_for});
+        accumulate(sums[node->inputs[i]],
+                   {cotangents[i], reverse.zeros, usages[i], steep_for, flattened_for});
     }
   }
   Cotangents results;

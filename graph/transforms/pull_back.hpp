@@ -11,9 +11,10 @@ struct Cotangent {
   Zeros zeros = Zeros::none;
   /// As in Reverse.
   Tensor usage;
-  /// For how many more operations it counts as steep. The bound keeps its guards out of the rest of
-  /// a network.
+  /// For how many more operations it counts as steep, and as flattened. The bound keeps their
+  /// guards out of the rest of a network.
   int steep_for = 0;
+  int flattened_for = 0;
 };
 using Cotangents = std::vector<Cotangent>;
 

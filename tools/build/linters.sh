@@ -43,7 +43,7 @@ run_lint() {
     ruff format --check --quiet "${python[@]}" || failed+=("ruff format")
     ruff check --quiet "${python[@]}" || failed+=(ruff)
     mypy || failed+=(mypy)
-    mypy --ignore-missing-imports tools/build || failed+=("mypy tools/build")
+    mypy --ignore-missing-imports tools/build tools/gpu || failed+=("mypy tools/build")
   fi
   for file in "${failed[@]}"; do echo "lint: $file failed" >&2; done
   ((${#failed[@]} == 0))
