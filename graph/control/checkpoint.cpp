@@ -36,8 +36,8 @@ Tensors reverse_checkpoint(Reverse& reverse) {
     }
     return instantiate(reverse.node.attributes.bodies[0], sources).outputs;
   };
-  Reverse inner{reverse.node, reverse.outputs, reverse.cotangents, part(reverse.wanted, count),
-                reverse.zeros};
+  Reverse inner{reverse.node,  reverse.outputs, reverse.cotangents, part(reverse.wanted, count),
+                reverse.zeros, reverse.usage};
   const Tensors cotangents =
       reverse_of_call(compute_again, part(reverse.node.inputs, count), inner);
   reverse.raise_zeros(inner.zeros);

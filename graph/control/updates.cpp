@@ -20,17 +20,18 @@ bool carries_update(const Node& node) {
          });
 }
 
-/// Of the copies that `replace` makes of one update, those that compute the same count once.
-std::vector<NodePtr> without_copies(std::vector<NodePtr> updates) {
-  std::multimap<std::uint64_t, NodePtr> by_turn;
+/// In the order in which they were written, and then the copies that `replace` made, likewise.
+/// Copies that compute the same count once.
+std::vector<NodePtr> in_turn(std::vector<NodePtr> updates) {
+  std::map<std::pair<int, std::uint64_t>, NodePtr> by_copy_and_turn;
   for (NodePtr& update : updates) {
-    const auto [begin, end] = by_turn.equal_range(update->origin.turn);
-    const auto is_same = [&](const auto& seen) {
-      return built_alike(output_of(seen.second), output_of(update));
-    };
-    if (std::none_of(begin, end, is_same)) by_turn.emplace(update->origin.turn, std::move(update));
+    std::pair key{0, update->origin.turn};
+    while (by_copy_and_turn.contains(key) &&
+           !built_alike(output_of(by_copy_and_turn[key]), output_of(update)))
+      ++key.first;
+    by_copy_and_turn.try_emplace(key, std::move(update));
   }
-  const auto ordered = by_turn | std::views::values;
+  const auto ordered = by_copy_and_turn | std::views::values;
   return {ordered.begin(), ordered.end()};
 }
 
@@ -56,18 +57,17 @@ Updates::Updates(const Tensors& roots, std::uint64_t first_serial) : first_seria
   std::erase_if(found, [](const NodePtr& node) { return !is_state_update(*node); });
   for (const NodePtr& update : found) effects.push_back(output_of(update));
 
-  // Round k holds each target's k-th update. So the updates of one call of a layer all read the
+  // A round ends where a target comes again. So the updates of one call of a layer all read the
   // state that the call before left, as a function's own `updates` all read the old values.
-  TensorMap<std::pair<int, std::size_t>> place_and_count;
+  TensorMap<int> place_of;
   std::vector<std::pair<std::vector<int>, Tensors>> rounds;
-  for (const NodePtr& update : without_copies(std::move(found))) {
+  for (const NodePtr& update : in_turn(std::move(found))) {
     const Tensor& target = update->inputs[0];
-    const auto [entry, is_new] = place_and_count.try_emplace(target, targets.size(), 0);
-    auto& [place, count] = entry->second;
+    const auto [entry, is_new] = place_of.try_emplace(target, static_cast<int>(targets.size()));
     if (is_new) targets.push_back(target);
-    if (count == rounds.size()) rounds.emplace_back();
-    rounds[count].first.push_back(place);
-    rounds[count++].second.push_back(update->inputs[1]);
+    if (rounds.empty() || contains(rounds.back().first, entry->second)) rounds.emplace_back();
+    rounds.back().first.push_back(entry->second);
+    rounds.back().second.push_back(update->inputs[1]);
   }
   values = targets;
   for (const auto& [places, written] : rounds) {
@@ -89,6 +89,13 @@ Tensors Updates::taken_out_of(const Tensors& tensors, TensorPairs replacements) 
 
 CarriedState::CarriedState(const Tensors& step_outputs, std::uint64_t first_serial) {
   const Updates updates(step_outputs, first_serial);
+  for (const Tensor& effect : updates.effects) {
+    if (node_of(effect).origin.turn >= first_serial) continue;
+    fail<Error>(
+        "`replace` cannot copy an update of '{}' into a loop: call the layer, or a Function of it, "
+        "inside the step",
+        node_of(effect).inputs[0].name());
+  }
   targets = updates.targets;
   TensorPairs carried;
   for (const Tensor& target : targets)

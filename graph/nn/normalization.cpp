@@ -53,7 +53,9 @@ Tensors tracking(const Module& layer, const Moments& moments, const Size& count,
   const Tensor size = ir::cast(ir::size_value(count), dtype);
   Tensors effects;
   // As in PyTorch, InstanceNorm keeps the count at 0, unless the average needs it.
-  if (across_batch || !momentum) effects.push_back(ir::default_update(batches, batches + 1));
+  // It hangs on the batch, so that `replace` of the batch copies it too.
+  if (across_batch || !momentum)
+    effects.push_back(ir::default_update(batches, ir::after(batches + 1, {moments.mean})));
   for (const auto& [name, observed] :
        NamedTensors{{"running_mean", moments.mean},
                     {"running_var", moments.variance() * (size / (size - 1))}}) {

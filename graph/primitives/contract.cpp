@@ -1,7 +1,10 @@
 // The sum of products of two tensors over shared axes: matmul, einsum and convolution.
 
 #include <array>
+#include <cmath>
 
+#include "croton/elementwise.hpp"
+#include "croton/operators.hpp"
 #include "ir/build.hpp"
 #include "primitives/core.hpp"
 #include "primitives/elements.hpp"
@@ -51,9 +54,22 @@ Tensors reverse_contract(Reverse& reverse) {
     return reverse.is_steep && is_scaled_by_data(reverse, index) ? kMaskedChain
                                                                  : chain_product(reverse.zeros);
   };
-  const auto [a, b, result] = labels_of(reverse.node);
-  return {contract(reverse.cotangent(), reverse.input(1), {result, b, a}, product(0)),
-          contract(reverse.input(0), reverse.cotangent(), {a, result, b}, product(1))};
+  const auto pulled = [&](const Tensor& cotangent, const Tensors& in, const ScalarOp& first,
+                          const ScalarOp& second) -> Tensors {
+    const auto [a, b, result] = labels_of(reverse.node);
+    return {contract(cotangent, in[1], {result, b, a}, first),
+            contract(in[0], cotangent, {a, result, b}, second)};
+  };
+  Tensors cotangents = pulled(reverse.cotangent(), reverse.node.inputs, product(0), product(1));
+  // The guard on d @ d, and on its derivative, would let d = 0 beat the slope of a root.
+  const bool has_data =
+      reverse.node.attributes.scalar == &kMultiply && contains(reverse.wanted, false);
+  if (!reverse.is_steep || reverse.zeros != Zeros::masked || has_data) return cotangents;
+  const Tensor& cotangent = reverse.cotangents[0];
+  const Tensors ones{filled(type_of(reverse.input(0)), 1), filled(type_of(reverse.input(1)), 1)};
+  const Tensors lost =
+      pulled(where(isfinite(cotangent), zeros_of(type_of(cotangent)), NAN), ones, kChain, kChain);
+  return {cotangents[0] + lost[0], cotangents[1] + lost[1]};
 }
 
 Tensors batch_contract(const Batch& batch) {

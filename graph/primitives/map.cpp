@@ -44,22 +44,27 @@ Tensor lost_limit(const Reverse& reverse, const Tensor& partial) {
   return where(is_used & (plain != plain), NAN, zeros_of(type_of(cotangent)));
 }
 
-Tensor chain_rule(const Reverse& reverse, int index, const Tensor& partial) {
+Tensor guarded_product(const Reverse& reverse, int index, const Tensor& partial) {
   const Node& node = reverse.node;
-  if (is_length(node) || is_map(node, "abs") || is_map(node, "hypot")) {
+  if (has_kink(node)) {
     const Tensor at_kink = reverse.output() == 0;
     return times_kinked(reverse, index, reverse.cotangent(), reverse.usage,
                         is_map(node, "abs") ? partial : where(at_kink, 0, partial), at_kink);
   }
-  if (reverse.is_steep && is_scaled_by_data(reverse, index))
-    return times_partial(reverse.cotangent(), partial, true);
-  const bool is_guarded = needs_guard(reverse, index);
-  const Tensor product = times_partial(reverse.cotangent(), partial, is_guarded);
-  const bool may_hide = is_guarded && (reverse.is_steep || is_steep(node)) &&
-                        node.attributes.scalar->selects == Zeros::none &&
-                        node_of(product).attributes.scalar == &kMaskedChain &&
-                        !uniform_value(partial);
+  const Tensor product = times_partial(reverse.cotangent(), partial, needs_guard(reverse, index));
+  // Such a zero beats a root's slope. A select keeps it apart from one by chance, in forward mode
+  // too.
+  if (weighs_root(reverse) || (reverse.is_steep && is_scaled_by_data(reverse, index)))
+    return where(partial == 0, 0, product);
+  const bool may_hide = node_of(product).attributes.scalar == &kMaskedChain &&
+                        needs_guard(reverse, index) && !uniform_value(partial) &&
+                        may_lose_limit(reverse, index);
   return may_hide ? product + lost_limit(reverse, partial) : product;
+}
+
+Tensor chain_rule(const Reverse& reverse, int index, const Tensor& partial) {
+  const Tensor product = guarded_product(reverse, index, partial);
+  return is_steep(reverse.node) ? marked_steep(product) : product;
 }
 
 Tensors reverse_map(Reverse& reverse) {

@@ -96,6 +96,22 @@ std::optional<Scaled> with_weights(const Tensor& exponent, const TensorSet& opaq
     return Scaled{zeros_of(type_of(exponent)),
                   peeled.viewed(weight + where(weight < 0, NAN, zeros_of(type_of(weight)))), true};
   }
+  if (levels > 0 && (node.op == Op::concatenate || is_map(node, "where"))) {
+    const int first = node.op == Op::map ? 1 : 0;
+    Tensors exponents = node.inputs;
+    Tensors weights = node.inputs;
+    bool any = false;
+    for (const int i : axis_range(first, static_cast<int>(node.inputs.size()))) {
+      const std::optional<Scaled> side = with_weights(node.inputs[i], opaque, levels - 1);
+      any = any || side;
+      if (side) exponents[i] = side->exponent;
+      weights[i] = side ? side->weight : filled(type_of(node.inputs[i]), 1);
+    }
+    const auto rebuilt = [&](const Tensors& inputs) {
+      return peeled.viewed(output_of(with_inputs(pointer_of(peeled.core), inputs)));
+    };
+    return any ? std::optional(Scaled{rebuilt(exponents), rebuilt(weights), true}) : std::nullopt;
+  }
   const bool adds = is_map(node, "add");
   if (levels == 0 || (!adds && !is_map(node, "subtract"))) return {};
   for (const int i : axis_range(adds ? 2 : 1)) {
@@ -119,7 +135,7 @@ bool has_factor(const Tensor& x, std::initializer_list<std::string_view> functio
   if (contains(functions, name)) return true;
   const int factors = name == "multiply" || name == "divide"
                           ? 2
-                          : static_cast<int>(name == "pow" || name == "sqrt");
+                          : static_cast<int>(name == "pow" || name == "sqrt" || name == "negative");
   return levels > 0 && std::ranges::any_of(part(node.inputs, 0, factors), [&](const Tensor& input) {
            return has_factor(input, functions, opaque, levels - 1);
          });
@@ -167,6 +183,8 @@ class Splitter {
       const std::vector<int>& axes = node.attributes.axes;
       if (terms.is_exponential && node.attributes.scalar == &kAdd) return sum_over(terms, axes);
       const bool multiplies = node.attributes.scalar == &kMultiply;
+      if (terms.is_exponential && !terms.is_pure() && multiplies)
+        return {reduce(kAdd, terms.exponent, axes), reduce(kMultiply, terms.weight, axes), true};
       if (!terms.is_exponential || !terms.is_pure()) return {};
       return exponential(reduce(multiplies ? kAdd : *node.attributes.scalar, terms.exponent, axes));
     }
@@ -179,6 +197,11 @@ class Splitter {
     const std::string_view name = node.attributes.scalar->name;
     const Tensor& first = node.inputs[0];
     if (name == "exp") return with_weights(first, opaque_).value_or(exponential(first));
+    if (name == "expm1") return difference_of(first, zeros_of(type_of(first)));
+    if (name == "negative") {
+      const Scaled x = split(first);
+      return x.is_exponential ? Scaled{x.exponent, -x.weight_or_one(), true} : Scaled();
+    }
     if (name == "sigmoid") return exponential(-softplus(-first));
     if (name == "ndtr") return exponential(log_ndtr(first));
     if (name == "add" || name == "multiply" || name == "divide") {
@@ -195,10 +218,15 @@ class Splitter {
     if (name == "where") {
       const Tensors sides = pure_exponents(part(node.inputs, 1));
       if (!sides.empty()) return exponential(where(first, sides[0], sides[1]));
-      // An interval of `erf` or `tanh` is an exponential only in its tails.
-      const Scaled tail = split(node.inputs[2]);
-      if (!tail.is_exponential || tail.is_pure()) return {};
-      return {where(first, 0, tail.exponent), where(first, node.inputs[1], tail.weight), true};
+      // An interval has a weight, and one of `erf` or `tanh` is an exponential only in its tails.
+      for (const int side : {2, 1}) {
+        const Scaled x = split(node.inputs[side]);
+        if (!x.is_exponential || x.is_pure()) continue;
+        const Tensor is_side = side == 1 ? first : ~first;
+        return {where(is_side, x.exponent, 0), where(is_side, x.weight, node.inputs[3 - side]),
+                true};
+      }
+      return {};
     }
     const DType dtype = node.types[0].dtype;
     if (name == "cast" && first.dtype() == bool_)
@@ -273,6 +301,10 @@ Tensor stable_product(const Node& node, const TensorSet& opaque) {
 
 Tensor on_exponents(const Node& node, const TensorSet& opaque) {
   if (is_map(node, "log")) return stable_log(node.inputs[0], opaque);
+  if (is_map(node, "log2") || is_map(node, "log10")) {
+    const Tensor natural = stable_log(node.inputs[0], opaque);
+    return natural.defined() ? natural / std::log(is_map(node, "log2") ? 2 : 10) : natural;
+  }
   if (is_map(node, "log1p")) return stable_log1p(node.inputs[0], opaque);
   return is_map(node, "divide") || is_map(node, "multiply") ? stable_product(node, opaque)
                                                             : Tensor();

@@ -57,7 +57,19 @@ bool is_sum_of_squares(const Tensor& x, int levels) {
          (is_constant(node.inputs[1]) && holds(0));
 }
 
+/// Such as a variance plus an epsilon.
+bool is_kept_positive(const Tensor& x) {
+  const Node& node = source_of(x);
+  return is_map(node, "add") && std::ranges::any_of(std::array{0, 1}, [&](int index) {
+           const std::optional<runtime::Number> floor = uniform_value(node.inputs[index]);
+           return floor && floor->real > 0 &&
+                  is_sum_of_squares(node.inputs[1 - index], kLevelsOfSums);
+         });
+}
+
+/// Of what may be 0.
 bool is_root(const Node& node) {
+  if (node.op != Op::map || is_kept_positive(node.inputs[0])) return false;
   if (!is_map(node, "pow")) return is_one_of(node, {"sqrt", "cbrt"});
   const std::optional<runtime::Number> exponent = uniform_value(node.inputs[1]);
   return is_floating(node.types[0].dtype) &&
@@ -97,9 +109,28 @@ bool may_blow_up(const Tensor& x, Names operations, bool by_data, int levels = k
   if ((!is_tame && is_one_of(node, operations)) || (by_data && scales_infinite_data(node)))
     return true;
   return levels > 0 &&
-         (is_tame || is_one_of(node, {"add", "subtract", "negative", "multiply", "where"})) &&
+         (is_tame ||
+          is_one_of(node, {"add", "subtract", "negative", "multiply", "where", "pow"})) &&
          std::ranges::any_of(node.inputs, [&](const Tensor& input) {
            return may_blow_up(input, operations, by_data, levels - 1);
+         });
+}
+
+/// Faster than an exponential or a quotient in its operand can grow, but no faster than a
+/// logarithm.
+bool levels_off(const Node& node) {
+  const std::string_view kind = node.primitive->name;
+  return kind == "softmax" || kind == "log_softmax" || kind == "logsumexp" ||
+         is_one_of(node, {"exp", "expm1", "tanh", "sigmoid", "softplus", "log1mexp", "logaddexp",
+                          "erf", "erfc", "ndtr", "log_ndtr"});
+}
+
+/// Finite, with a slope that is a limit, where its operand is infinite: sigmoid(log(x)), atan(1 /
+/// x).
+bool tames_infinity(const Node& node) {
+  if (is_map(node, "atan")) return may_blow_up(node.inputs[0], {"divide"}, false);
+  return levels_off(node) && std::ranges::any_of(node.inputs, [](const Tensor& x) {
+           return may_blow_up(x, {"log", "log1p"}, false);
          });
 }
 
@@ -124,14 +155,16 @@ bool needs_guard(const Reverse& reverse, int index) {
 
 bool flattens_singularity(const Reverse& reverse) {
   const Node& node = reverse.node;
-  // These level off faster than their operand can grow.
-  const std::string_view kind = node.primitive->name;
-  if (kind == "softmax" || kind == "log_softmax" || kind == "logsumexp" ||
-      is_one_of(node, {"exp", "expm1", "tanh", "sigmoid", "softplus", "log1mexp", "logaddexp",
-                       "erf", "erfc", "ndtr", "log_ndtr", "atan"})) {
+  if (levels_off(node)) {
     return std::ranges::any_of(
         node.inputs, [](const Tensor& x) { return may_blow_up(x, {"exp", "divide"}, true); });
   }
+  if (is_map(node, "atan")) return may_blow_up(node.inputs[0], {"exp"}, true);
+  return weighs_root(reverse);
+}
+
+bool weighs_root(const Reverse& reverse) {
+  const Node& node = reverse.node;
   // A root is finite where its slope is not, so a weight of 0 or its own radicand flattens it.
   return is_map(node, "multiply") && std::ranges::any_of(std::array{0, 1}, [&](int index) {
            const Node& root = source_of(node.inputs[index]);
@@ -143,19 +176,32 @@ bool flattens_singularity(const Reverse& reverse) {
 }
 
 bool is_steep(const Node& node) {
-  return (is_root(node) && !is_length(node)) || is_one_of(node, {"asin", "acos", "acosh", "kink"});
+  return (is_root(node) && !is_length(node)) ||
+         is_one_of(node, {"asin", "acos", "acosh", "kink"}) || tames_infinity(node);
+}
+
+bool has_kink(const Node& node) { return is_length(node) || is_one_of(node, {"abs", "hypot"}); }
+
+Tensor marked_steep(const Tensor& x) { return elementwise("kink", {x, filled(type_of(x), 1)}); }
+
+bool may_lose_limit(const Reverse& reverse, int index) {
+  const Node& node = reverse.node;
+  if (is_map(node, "pow") && index == 1) return false;  // 0^p is flat.
+  // In forward mode, the guard was for the mask of the reverse pass, not for this factor.
+  if (node.attributes.scalar == &kMaskedChain)
+    return reverse.is_steep && index == 0 && !reverse.wanted[1];
+  return (reverse.is_steep || is_steep(node)) && node.attributes.scalar->selects == Zeros::none;
 }
 
 bool has_singularity(const Node& node) {
-  return is_steep(node) || is_length(node) || is_one_of(node, {"abs", "hypot"}) ||
-         node.primitive->name == "norm";
+  return is_steep(node) || has_kink(node) || node.primitive->name == "norm";
 }
 
 bool is_scaled_by_data(const Reverse& reverse, int index) {
   const Node& node = reverse.node;
   const bool scales = (node.attributes.scalar == &kMultiply && node.op != Op::reduce) ||
                       (is_map(node, "divide") && index == 1);
-  return scales && !reverse.wanted[1 - index];
+  return scales && !reverse.wanted[1 - index] && !uniform_value(node.inputs[1 - index]);
 }
 
 Tensors usage_of_inputs(const Reverse& reverse) {
@@ -164,11 +210,19 @@ Tensors usage_of_inputs(const Reverse& reverse) {
                      node.op == Op::insert || node.op == Op::concatenate ||
                      (node.op == Op::reduce && node.attributes.scalar == &kAdd);
   // What levels off makes zeros that only their values show.
-  if ((node.op != Op::map && !moves) || flattens_singularity(reverse)) return {};
+  // The zeros of data count as masks.
+  const bool multiplies = node.op == Op::contract && (node.attributes.scalar != &kMultiply ||
+                                                      !contains(reverse.wanted, false));
+  if ((node.op != Op::map && !moves && !multiplies) || flattens_singularity(reverse)) return {};
   Tensor usage = reverse.usage.defined() ? reverse.usage : reverse.cotangent();
   if (reverse.zeros == Zeros::none) usage = filled(type_of(usage), 1);
+  if (multiplies) {
+    const auto [a, b, result] = labels_of(node);
+    return {contract(usage, filled(type_of(node.inputs[1]), 1), {result, b, a}, kChain),
+            contract(filled(type_of(node.inputs[0]), 1), usage, {a, result, b}, kChain)};
+  }
   // So does the mask of a product that was guarded before.
-  if (node.attributes.scalar == &kMaskedChain) return {reverse.wanted[1] ? usage : Tensor(), {}};
+  if (node.attributes.scalar == &kMaskedChain) return {usage, {}};
   if (moves || node.attributes.scalar->selects != Zeros::none) {
     Reverse again{node, reverse.outputs, {usage}, reverse.wanted};
     return node.primitive->reverse(again);
@@ -188,7 +242,7 @@ Tensor times_kinked(const Reverse& reverse, int index, const Tensor& cotangent, 
   // A guarded product would let a cotangent that is 0 by chance hide the kink.
   const Tensor safe = is_guarded ? where((cotangent == 0) & ~isfinite(slope), 0, slope) : slope;
   const Tensor place = reverse.input(index) + where(counts, zeros_of(type_of(slope)), NAN);
-  return map(kChain, {cotangent, elementwise("kink", {safe, place})});
+  return marked_steep(map(kChain, {cotangent, elementwise("kink", {safe, place})}));
 }
 
 }  // namespace croton::ir

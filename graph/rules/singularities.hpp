@@ -18,8 +18,20 @@ bool flattens_singularity(const Reverse& reverse);
 
 /// Whether the node's value can be finite where its slope is not, as a root's is at 0.
 bool is_steep(const Node& node);
+/// Whether it is a map with a kink where its value is 0.
+bool has_kink(const Node& node);
 /// Whether it is steep or has a kink, so that it matters why its cotangent is 0.
 bool has_singularity(const Node& node);
+
+/// `x`, as a node that is steep. Forward mode reverses a derivative, and knows a root's slope by
+/// it.
+Tensor marked_steep(const Tensor& x);
+
+/// Whether a map is the product of a root and data, or of a root and its radicand.
+bool weighs_root(const Reverse& reverse);
+
+/// Whether a guard on the product for input `index` might let a zero win that is there by chance.
+bool may_lose_limit(const Reverse& reverse, int index);
 
 /// Whether input `index` is multiplied by data, or divides data. Where the data is 0, the input has
 /// no effect at all, however steep what follows is.

@@ -140,7 +140,8 @@ Tensors reverse_of_call(const TensorFunction& equivalent, const Tensors& inputs,
     if (reverse.wanted[i]) wrt.push_back(arguments[i] = after(inputs[i], {}));
   }
   Cotangents seeds;
-  for (const Tensor& cotangent : reverse.cotangents) seeds.push_back({cotangent, reverse.zeros});
+  for (const Tensor& cotangent : reverse.cotangents)
+    seeds.push_back({cotangent, reverse.zeros, reverse.usage});
   const Cotangents found = pull_back(equivalent(arguments), seeds, wrt);
   Tensors cotangents(inputs.size());
   auto next = found.begin();

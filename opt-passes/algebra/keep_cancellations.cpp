@@ -49,6 +49,21 @@ Tensor with_both_rounded(const Node& node) {
   return map(kUnfusedSubtract, {node.inputs[0], adds ? -node.inputs[1] : node.inputs[1]});
 }
 
+/// A radicand or the like, with no product fused into a subtraction: `a * a + b * b - 2 * a * b`
+/// must not fall below 0 for equal operands.
+Tensor unfused(const Tensor& x, int levels = 3) {
+  const Node& node = node_of(x);
+  const bool subtracts = is_map(node, "subtract");
+  if (levels == 0 || (!subtracts && !is_map(node, "add") && !is_map(node, "divide"))) return x;
+  const Tensors terms{unfused(node.inputs[0], levels - 1), unfused(node.inputs[1], levels - 1)};
+  if (std::ranges::any_of(terms, is_product) && !is_map(node, "divide")) {
+    if (subtracts) return map(kUnfusedSubtract, terms);
+    const bool follows_difference = node_of(terms[0]).attributes.scalar == &kUnfusedSubtract;
+    if (follows_difference) return map(kUnfusedSubtract, {terms[0], -terms[1]});
+  }
+  return output_of(with_inputs(pointer_of(x), terms));
+}
+
 /// Few factors are multiplied in the order in which they stand.
 Tensor product_in_order(const Tensor& x, const std::vector<int>& axes, const Type& type) {
   const Size count = product(picked(x.shape(), axes));
@@ -90,6 +105,7 @@ Graph keep_cancellations(const Graph& graph) {
       if (node->types.empty() || !is_floating(node->types[0].dtype)) return {};
       if (node->op == Op::reduce && node->attributes.scalar == &kMultiply)
         return {product_in_range(node)};
+      if (is_map(*node, "sqrt")) return outputs_of(with_inputs(node, {unfused(node->inputs[0])}));
       const Tensor rounded = with_both_rounded(*node);
       return rounded.defined() ? Tensors{rounded} : Tensors();
     });

@@ -212,6 +212,16 @@ def test_a_header_as_savetxt_writes_it(tmp_path, rng, separator, names):
     assert table.names == names and table.values.tolist() == values.tolist()
 
 
+@pytest.mark.parametrize("comment", ["a,b", "data"])
+def test_a_comment_between_spaces_costs_no_column(read, comment):
+    assert read(f"# {comment}\n1 2\n3 4\n".encode()).values.tolist() == [[1, 2], [3, 4]]
+
+
+def test_the_header_of_joined_frames_is_not_taken_for_data(read):
+    with pytest.raises(ct.FormatError, match="header=True"):
+        read(b"0,1,0\n.5,.6,1\n.7,.8,0\n")
+
+
 def test_damaged_text_never_crashes(read, rng):
     refused = 0
     for _ in range(600):

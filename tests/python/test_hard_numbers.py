@@ -86,6 +86,7 @@ def test_so_does_a_loop_that_is_written_out():
 LENGTHS = {
     "norm": ct.linalg.norm,
     "root": lambda x: ct.sqrt(ct.sum(x * x)),
+    "dot": lambda x: ct.sqrt(x @ x),
     "hypot": lambda x: ct.hypot(x[0], x[1]),
     "abs": ct.abs,
 }
@@ -103,14 +104,18 @@ SMOOTH = {
 
 
 def curvatures(fn):
-    return lambda x: [slope(fn, 2)(x), ct.diagonal(ct.hessian(ct.sum(fn(x)), x))]
+    def each(x):
+        forward = ct.jvp(slope(fn)(x), x, ct.ones_like(x))
+        return [slope(fn, 2)(x), ct.diagonal(ct.hessian(ct.sum(fn(x)), x)), forward]
+
+    return each
 
 
 @pytest.mark.parametrize("length", LENGTHS)
 @pytest.mark.parametrize("square", SQUARES)
 def test_the_square_of_a_length_has_its_curvature_at_zero(length, square):
     fn = curvatures(lambda x: SQUARES[square](LENGTHS[length](x)))
-    check(fn, [np.zeros(2)], [-np.ones(2)] * 2, static=[True])
+    check(fn, [np.zeros(2)], [-np.ones(2)] * 3, static=[True])
 
 
 @pytest.mark.parametrize("length", LENGTHS)
@@ -135,12 +140,18 @@ def test_a_masked_length_of_zero_does_not_spoil_a_hessian():
         (lambda x: ct.cos(x**0.5)[np.array([0])], -0.5),
         (lambda x: ct.where(x < 1, ct.cos(ct.sqrt(x)), 0), -0.5),
         (lambda x: ct.cbrt(x * x * x)[0], 1),
+        (lambda x: ct.cos(ct.checkpoint(ct.sqrt)(x))[0], -0.5),
+        (lambda x: ct.tanh(ct.log(x) / 2)[0], 2),
+        (lambda x: ct.atan(1 / x)[0], -1),
+        (lambda x: (ct.sqrt(x)[:, None] @ ct.sqrt(x)[None] + ct.sqrt(x) @ ct.sqrt(x))[0, 0], 2),
         (lambda x: ct.maximum(ct.sin(ct.sqrt(x)) * ct.tan(ct.sqrt(x)), -1)[:1], 1),
     ],
 )
 def test_a_factor_that_is_zero_by_chance_does_not_win(fn, limit, mode):
     got = evaluate(slope(fn), np.array([0.0, 4.0]), mode=mode)
     assert np.isnan(got[0]) or got[0] == limit
+    forward = evaluate(lambda x: ct.jvp(ct.sum(fn(x)), x, np.eye(2)[0]), np.array([0.0, 4.0]))
+    assert np.isnan(forward) or forward == limit
     unused = evaluate(slope(lambda x: fn(x[::-1])), np.array([0.0, 0.25]), mode=mode)
     assert np.isfinite(unused[1])
 
@@ -210,6 +221,8 @@ def test_equal_products_cancel(rng, dtype):
             (2 * a) * (2 * b) - 4 * a * b,
             a[0] * a[0] - s * s,
             ct.linalg.cross(a, 2 * b),
+            ct.sqrt(a * a + b * b - 2 * a * b),
+            ct.sqrt(a * a - 2 * a * b + b * b),
         ]
 
     x = rng.uniform(0.1, 1, (50, 3)).astype(dtype)
@@ -249,6 +262,20 @@ def test_intervals_in_both_tails(name):
     check(lambda *x: [value(*x), slope(value)(*x)], given, wanted, rtol=1e-11, static=[True])
 
 
+def test_other_spellings_of_an_interval():
+    def results(a, b):
+        mass = ct.ndtr(b) - ct.ndtr(a)
+        return [
+            ct.log(ct.where(a > 0, mass, 1)),
+            ct.log(ct.prod(ct.broadcast_to(mass, (2,)))) / 2,
+            ct.log10(mass) * math.log(10),
+            ct.log((1 - ct.exp(-b)) - (1 - ct.exp(-a))),
+        ]
+
+    normal = float(mpmath.log(mpmath.ncdf(-40) - mpmath.ncdf(-41)))
+    check(results, arrays(40, 41), arrays(*[normal] * 3, -40 + math.log1p(-1 / math.e)))
+
+
 def test_a_truncated_density_far_above_its_mean():
     def density(x):
         return ct.exp(-x * x / 2) / math.sqrt(2 * math.pi) / (ct.ndtr(x + 1) - ct.ndtr(x))
@@ -268,6 +295,8 @@ GRADIENTS = {
     "cut point": (lambda p, c: ct.sigmoid(p[0] * (c - p[1])), [[1, 0], [0, INF]], [0, -0.25]),
     "pair of scores": (lambda t, s: ct.logaddexp(s / t, 0), [1, [0, -INF]], 0),
     "survival": (lambda r, t: ct.exp(-r * t), [2, [0, INF]], 0),
+    "weibull": (lambda s, t: ct.exp(-((t / s[0]) ** s[1])), [[2, 1.5], [INF]], [0, 0]),
+    "curvature of a power": (slope(lambda p, x: x**p), [0.4, [0, 1]], 0),
     "root of data": (lambda g, x: ct.sqrt(g * x), [4, [0, 1]], 0.25),
     "power of a quotient": (lambda k, x: (x / k) ** 0.5, [4, [0, 1]], -1 / 16),
     "root of a product": (lambda w, x: (x @ w) ** 0.5, [[2, 2], [[0, 0], [1, 1]]], [0.25, 0.25]),
@@ -287,6 +316,16 @@ GRADIENTS = {
         lambda w, x: ct.logsumexp(ct.log(w) + ct.stack([x, x - 900]) - 1, axis=1),
         [[0, 0.5, 0.5], LOGS],
         [2 / 3, 4 / 3, 8 / 3],
+    ),
+    "masked mixture": (
+        lambda w, x: ct.logsumexp(ct.where(x > -5, ct.log(w) + x, -INF)),
+        [[0, 0.5, 0.5], LOGS],
+        [1 / 3, 2 / 3, 4 / 3],
+    ),
+    "stacked mixture": (
+        lambda w, x: ct.logsumexp(ct.stack([ct.log(w[k]) + x[k] for k in range(3)])),
+        [[0, 0.5, 0.5], LOGS],
+        [1 / 3, 2 / 3, 4 / 3],
     ),
     "responsibility": (
         lambda w, x: ct.softmax(ct.log(w) + x)[0],
@@ -335,6 +374,8 @@ def test_the_root_of_a_negative_determinant_has_no_logarithm():
         (lambda a, b, w: w * ct.exp(a) * ct.exp(-b), -2 * math.e, -2 * math.e),
         (lambda a, b, w: ct.exp(a) * w / (ct.exp(b) * 4), -math.e / 2, -math.e / 2),
         (lambda a, b, w: ct.exp(a) ** 2 * ct.exp(-2 * b), math.e**2, 2 * math.e**2),
+        (lambda a, b, w: -ct.exp(a) * ct.exp(-b), -math.e, -math.e),
+        (lambda a, b, w: ct.exp(a) / (ct.exp(b) - 1), math.e, math.e),
         (lambda a, b, w: ct.exp(a) * ct.sigmoid(-b), math.e, math.e),
         (lambda a, b, w: (ct.exp(a) - ct.exp(b)) / ct.exp(b), math.e - 1, math.e),
     ],

@@ -226,6 +226,22 @@ def test_wrong_calls_name_the_cause(message):
         WRONG[message]()
 
 
+def test_nor_is_one_behind_an_attribute_or_a_bound_method():
+    class Residual(nn.Module):
+        def __init__(self, branch):
+            self.branch = branch
+
+        def forward(self, x):
+            return x + self.branch(x)
+
+    inner = nn.Linear(2, 2)
+    assert len(nn.Sequential(inner.forward).state()) == 2
+    model = nn.Sequential(Residual(lambda x: 2 * inner(x)))
+    model(ct.tensor("x", (1, 2), "float32"))
+    with pytest.raises(ct.Error, match="function at '0' calls a layer"):
+        model.state()
+
+
 def test_a_layer_that_only_a_function_reaches_is_not_silently_left_out(tmp_path):
     inner = nn.Linear(2, 2)
     model = nn.Sequential(nn.Linear(2, 2), lambda x: x + inner(x))

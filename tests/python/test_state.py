@@ -55,6 +55,20 @@ def test_the_updates_of_one_call_read_the_same_state():
     assert (a.get_value(), b.get_value()) == (3, 5)
 
 
+def test_no_update_sees_one_that_is_written_later():
+    a, b, x = ct.shared(1.0), ct.shared(0.0), ct.scalar("x")
+    y = nn.with_update(nn.with_update(x, b, b + 1), b, a)
+    ct.function([x], nn.with_update(y, a, a + 1))(0)
+    assert (a.get_value(), b.get_value()) == (2, 1)
+
+
+def test_an_update_cannot_be_copied_into_a_loop(log):
+    x = ct.scalar("x")
+    y = append(log, x)
+    with pytest.raises(ct.Error, match="cannot copy an update"):
+        ct.scan(lambda c, row: (c, ct.replace(y, {x: row})), 0.0, ct.vector("xs"))
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 def test_a_scan_updates_at_each_step_and_reads_the_state_so_far(log, mode, reverse):
     xs = ct.vector("xs")

@@ -109,14 +109,16 @@ Rows without_comments(const Samples& rows, std::size_t start) {
 /// Decides which of the rows above the numbers names the columns.
 class HeaderSearch {
  public:
-  HeaderSearch(const Samples& rows, const std::string& path, const CsvOptions& options)
+  HeaderSearch(const Samples& rows, char separator, const std::string& path,
+               const CsvOptions& options)
       : rows_(rows),
+        separator_(separator),
         path_(path),
         options_(options),
         extent_(typical(rows, std::mem_fn(&Row::extent))) {}
 
   /// The row of names, if there is one, and the first row of data.
-  std::pair<const Sample*, std::size_t> run(char separator) const {
+  std::pair<const Sample*, std::size_t> run() const {
     const std::size_t numbers =
         first([&](const Sample& row) { return row.could_be_data() && row.extent() >= extent_; });
     if (numbers == rows_.size()) {  // Reading will say what is wrong with the row after it.
@@ -131,7 +133,7 @@ class HeaderSearch {
     const std::size_t data = first(std::mem_fn(&Sample::could_be_data));
     if (data > 0 && names_follow_hash(rows_[data - 1])) return {&rows_[data - 1], data};
     if (is_header_of_numbers(data)) return {&rows_[data], data + 1};
-    if (separator == ',' && !options_.separator && data > 0) refuse_one_or_two_columns(data);
+    if (separator_ == ',' && !options_.separator && data > 0) refuse_one_or_two_columns(data);
     return {nullptr, data};
   }
 
@@ -145,6 +147,7 @@ class HeaderSearch {
   bool may_be_header(const Sample& row) const {
     if (row.could_be_data()) return false;
     if (!row.starts_with_hash()) return row.extent() > 1 || extent_ == 1;
+    if (separator_ == ' ' && row.cells[0] == "#") return false;  // It names no column.
     return row.numbers == 0 && extent_ > 1 && row.extent() >= extent_ &&
            (!is_comment(row) || row.cells.size() == typical_width());
   }
@@ -212,6 +215,7 @@ class HeaderSearch {
   }
 
   const Samples& rows_;
+  char separator_;
   const std::string& path_;
   const CsvOptions& options_;
   std::size_t extent_;
@@ -235,7 +239,7 @@ Layout find_layout(std::string_view text, const std::string& path, const CsvOpti
 
   const Sample* header = options.header == true ? rows.data() : nullptr;
   std::size_t data = header != nullptr ? 1 : 0;
-  if (!options.header) std::tie(header, data) = HeaderSearch(rows, path, options).run(separator);
+  if (!options.header) std::tie(header, data) = HeaderSearch(rows, separator, path, options).run();
   // A broken quote in a title would hide the rows below it.
   for (std::size_t i = 0; i < std::min(data, rows.size()); ++i) {
     const std::int64_t next = i + 1 < rows.size() ? rows[i + 1].line : 0;

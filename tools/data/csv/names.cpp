@@ -59,7 +59,10 @@ RowKind kind_of_first_row(const Row& row, const Rows& below, bool may_lack_value
     const std::string_view cell = row.cells[i];
     const std::string_view next = cell_of(*below[0], i);
     if (const auto number = runtime::parse_count(cell)) {
-      if (!numbered.empty() && *number <= last) return RowKind::data;
+      if (!numbered.empty() && *number <= last) {  // pandas' concat counts from 0 again.
+        const bool counted = *number == 0 && last > 0 && last + 1 == numbered.size();
+        return counted && hold_fractions(below, numbered) ? RowKind::either : RowKind::data;
+      }
       numbered.push_back(i);
       last = *number;
     } else if (i == 0 && cell.empty()) {  // Above the labels of the rows, or a missing value.

@@ -37,6 +37,10 @@ def _named_leaves(named: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterato
             yield f"{prefix}{name}", value
 
 
+def _is_plain_function(value: object) -> bool:
+    return callable(value) and not isinstance(value, Module | type)
+
+
 def _takes_training(function: Callable[..., Any]) -> bool:
     try:
         return "training" in inspect.signature(function).parameters
@@ -69,6 +73,8 @@ class Module:
     def __call__(self, *arguments: Any, training: bool | None = None, **named: Any) -> Any:
         """Runs `forward`. `training` defaults to that of the enclosing call, or else to False."""
         results = []
+        if any(map(_is_plain_function, vars(self).values())):
+            _core.Module_wrap_function(self)
 
         def build() -> list[Tensor]:
             if _takes_training(self.forward):
@@ -258,7 +264,6 @@ class _Applied(Module):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         vars(self)["forward"] = function
-        _core.Module_wrap_function(self)
 
     def _kind(self) -> str:
         return getattr(self.forward, "__name__", type(self.forward).__name__)
@@ -280,6 +285,9 @@ class Sequential(Module):
         if not callable(layer) or isinstance(layer, type):
             message = f"Sequential: expected modules or functions as arguments, not {layer!r}"
             raise located(DTypeError, message)
+        owner = getattr(layer, "__self__", None)
+        if isinstance(owner, Module) and layer == owner.forward:
+            layer = owner
         self._layers[name] = layer if isinstance(layer, Module) else _Applied(layer)
 
     def append(self, layer: Callable[..., Any]) -> None:
