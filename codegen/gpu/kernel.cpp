@@ -290,7 +290,7 @@ class TeamWriter {
   std::string element_at(const Place& place, bool reads, bool writes, const std::string& kept = "",
                          const std::string& condition = "") {
     const Address at = values_->address(place.offset, place.buffer);
-    const std::string single = fmt::format("{}[{}]", place.start, at.position);
+    std::string single = fmt::format("{}[{}]", place.start, at.position);
     if (kept.empty() && (pack() == 1 || !is_contiguous(place.offset))) return single;
     const auto [entry, is_new] = packs_.try_emplace(single, kept);
     if (is_new && kept.empty()) entry->second = values_->new_name();

@@ -55,7 +55,7 @@ Tensor attention_weights(const Tensor& scores, const Tensors& masks, bool true_b
 /// is not finite.
 Tensor ignoring_masked(const std::function<Tensor()>& product, bool has_masks) {
   const std::uint64_t first_serial = ir::next_serial();
-  const Tensor plain = product();
+  Tensor plain = product();
   if (!has_masks) return plain;
   const auto mask = [](const ir::NodePtr& node, const ir::NodePtr&) -> Tensors {
     if (node->op != ir::Op::contract) return {};

@@ -57,7 +57,7 @@ Tensor smooth_square(const Node& node, const TensorSet& opaque) {
   const std::optional<Multiple> a = as_multiple(node.inputs[0], opaque, kMostFactors);
   const std::optional<Multiple> b = a ? as_multiple(other, opaque, kMostFactors) : std::nullopt;
   if (!b || !equivalent(a->length, b->length, opaque)) return {};
-  const Tensor smooth = a->times(b->times(a->square));
+  Tensor smooth = a->times(b->times(a->square));
   if (!a->factor.defined() && !b->factor.defined()) return smooth;
   // The square alone may overflow where its multiple does not. A chain product is not matched
   // again.

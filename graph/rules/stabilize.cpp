@@ -142,7 +142,7 @@ Tensors stable_results(const NodePtr& node, const TensorSet& opaque, Tensors* sw
 }
 
 /// Names the `after` node on which a derivative lists the tensors that it does not go through.
-constexpr std::string_view kSwallowed = "stabilising";
+constexpr char kSwallowed[] = "stabilising";
 
 }  // namespace
 
@@ -197,7 +197,7 @@ StableCopy::StableCopy(const Tensors& outputs, const Tensors& variables) {
 Tensors StableCopy::noting_swallowed(Tensors derivatives) const {
   if (swallowed_.empty()) return derivatives;
   const Tensor note = [&] {
-    const OriginScope scope({current_origin().site, kSwallowed.data()});
+    const OriginScope scope({current_origin().site, kSwallowed});
     return after(filled({bool_, {}}, 1), swallowed_);
   }();
   for (Tensor& derivative : derivatives) derivative = after(derivative, {note});
@@ -205,7 +205,7 @@ Tensors StableCopy::noting_swallowed(Tensors derivatives) const {
 }
 
 bool lists_swallowed(const Node& node) {
-  return node.op == Op::after && node.origin.operation == kSwallowed.data();
+  return node.op == Op::after && node.origin.operation == std::data(kSwallowed);
 }
 
 Tensors StableCopy::on_originals(const Tensors& results) const {

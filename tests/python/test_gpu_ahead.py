@@ -1,7 +1,7 @@
 """Compiling and emitting for a GPU that is not here."""
 
-import os
 import ctypes
+import os
 import re
 import shutil
 import subprocess

@@ -1,4 +1,4 @@
-"""Values and derivatives that textbook arithmetic gets wrong, against mpmath or their closed form."""
+"""Values and derivatives that textbook arithmetic gets wrong, against mpmath or a closed form."""
 
 import math
 

@@ -247,7 +247,7 @@ def test_a_layer_that_only_a_function_reaches_is_not_silently_left_out(tmp_path)
     model = nn.Sequential(nn.Linear(2, 2), lambda x: x + inner(x))
     model(ct.tensor("x", (1, 2), "float32"))
     for use in (model.state, model.parameters, lambda: model.save(tmp_path / "weights")):
-        with pytest.raises(ct.Error, match="function at '1' calls a layer .* make the layer an"):
+        with pytest.raises(ct.Error, match=r"function at '1' calls a layer .* make the layer an"):
             use()
     assert "outside" in repr(model)
     inner.freeze()

@@ -73,7 +73,7 @@ def kernel_times(call: Callable[[], object]) -> str:
     counts: Counter[str] = Counter()
     times: Counter[str] = Counter()
     for event in profile.events():
-        if event.device_type == torch.autograd.DeviceType.CUDA:
+        if event.device_type == torch.profiler.DeviceType.CUDA:
             counts[event.name] += 1
             times[event.name] += event.device_time
     lines = [f"{time:12.1f} µs {counts[name]:5} {name[:110]}" for name, time in times.most_common()]

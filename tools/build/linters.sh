@@ -43,7 +43,10 @@ run_lint() {
     ruff format --check --quiet "${python[@]}" || failed+=("ruff format")
     ruff check --quiet "${python[@]}" || failed+=(ruff)
     mypy || failed+=(mypy)
-    mypy --ignore-missing-imports tools/build tools/gpu || failed+=("mypy tools/build")
+    mypy --ignore-missing-imports tools/{build,gpu} || failed+=("mypy of the tools")
+    # Much of the peers has no types.
+    mypy --ignore-missing-imports --allow-untyped-calls --allow-untyped-decorators tools/bench ||
+      failed+=("mypy of the benchmarks")
   fi
   for file in "${failed[@]}"; do echo "lint: $file failed" >&2; done
   ((${#failed[@]} == 0))
