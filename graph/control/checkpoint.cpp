@@ -36,12 +36,10 @@ Tensors reverse_checkpoint(Reverse& reverse) {
     }
     return instantiate(reverse.node.attributes.bodies[0], sources).outputs;
   };
-  Reverse inner{reverse.node,  reverse.outputs, reverse.cotangents, part(reverse.wanted, count),
-                reverse.zeros, reverse.usage};
-  const Tensors cotangents =
-      reverse_of_call(compute_again, part(reverse.node.inputs, count), inner);
-  reverse.raise_zeros(inner.zeros);
-  return joined(Tensors(count), cotangents);
+  Reverse inner = reverse;
+  inner.wanted = part(reverse.wanted, count);
+  const Cotangents found = pull_back_call(compute_again, part(reverse.node.inputs, count), inner);
+  return as_rule_gives(joined(Cotangents(count), found), reverse);
 }
 
 Tensors batch_checkpoint(const Batch& batch) {

@@ -1,6 +1,7 @@
 #include "control/control.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/core.hpp"
 
 namespace croton::ir {
 
@@ -15,7 +16,9 @@ Closure close_bodies(const Tensors& parameters, const std::vector<Tensors>& outp
       case Op::salt:
       case Op::update: return true;
       case Op::require: return node.serial < first_serial || (!is_branch && node.inputs.empty());
-      default: return node.serial < first_serial;
+      default:
+        return node.serial < first_serial ||
+               (node.primitive == &kRead && op_of(node.inputs[0]) == Op::shared);
     }
   };
   Closure closure;

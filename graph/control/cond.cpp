@@ -30,20 +30,30 @@ Tensors reverse_cond(Reverse& reverse) {
   const Tensors& inputs = reverse.node.inputs;
   std::vector<int> wanted = axis_range(static_cast<int>(inputs.size()));
   std::erase_if(wanted, [&](int i) { return !reverse.wanted[i]; });
+  const bool tracks_usage = !reverse.usages.empty();
+  Cotangents cotangents(inputs.size());
   const Tensors results = transform_branches(reverse.node, inputs[0], [&](const Graph& branch) {
     Tensors outputs;
     const auto run = [&](const Tensors& in) {
       return outputs = instantiate(branch, part(in, 1)).outputs;
     };
-    const Tensors found = reverse_of_call(run, inputs, reverse);
-    Tensors cotangents;
-    for (const int i : wanted) cotangents.push_back(or_zeros(found[i], type_of(inputs[i])));
-    return placed_after(outputs, cotangents);
+    const Cotangents found = pull_back_call(run, inputs, reverse);
+    Tensors values;
+    Tensors usages;
+    for (const int i : wanted) {
+      values.push_back(or_zeros(found[i].value, type_of(inputs[i])));
+      if (tracks_usage) usages.push_back(found[i].usage_as(type_of(inputs[i])));
+      cotangents[i].steep_for = std::max(cotangents[i].steep_for, found[i].steep_for);
+    }
+    return placed_after(outputs, joined(values, usages));
   });
-  Tensors cotangents(inputs.size());
-  for (std::size_t k = 0; k < wanted.size(); ++k) cotangents[wanted[k]] = results[k];
-  reverse.raise_zeros(Zeros::masked);
-  return cotangents;
+  for (std::size_t k = 0; k < wanted.size(); ++k) {
+    Cotangent& cotangent = cotangents[wanted[k]];
+    cotangent.value = results[k];
+    cotangent.zeros = Zeros::masked;
+    if (tracks_usage) cotangent.usage = results[wanted.size() + k];
+  }
+  return as_rule_gives(cotangents, reverse);
 }
 
 /// With a batched test the items take turns, so that each still runs only its own branch.
@@ -64,13 +74,10 @@ Tensors cond_nodes(const Tensor& test, const std::function<std::vector<Tensors>(
   std::vector<Tensors> outputs = branches();
   require_fixed_shapes(outputs[0], first_serial);
   const std::size_t count = outputs[0].size();
-  const Tensors targets = Updates(joined(outputs[0], outputs[1]), first_serial).targets;
+  const Tensors targets = updated_by(joined(outputs[0], outputs[1]), first_serial);
   for (Tensors& branch : outputs) {
-    if (targets.empty()) break;
-    const Updates own(branch, first_serial);
-    Images state;
-    state.set(own.targets, own.values);
-    branch = own.taken_out_of(joined(branch, state(targets)));
+    const Settled settled = settle(branch, targets, targets, first_serial);
+    branch = joined(settled.roots, settled.values);
   }
   Closure closure = close_bodies({}, outputs, first_serial, true);
   const Tensors results = make_nodes(kCond, joined({test}, closure.captured),

@@ -11,6 +11,12 @@ namespace {
 
 using namespace ir;
 
+template <class Callable, class... Arguments>
+auto call_body(const Callable& callable, const Arguments&... arguments) {
+  const OriginScope inside({.depth = static_cast<std::uint16_t>(current_origin().depth + 1)});
+  return callable(arguments...);
+}
+
 /// A number among the first carries takes the type that the steps give it. One carry may take it
 /// from another, so the step is tried until none changes.
 Tensors typed_carries(Tensors init, const TensorFunction& step) {
@@ -73,12 +79,12 @@ std::pair<Tensors, Tensors> scan(const ScanStep& step, const Tensors& init, cons
   if (!valid.empty()) sequences.push_back(after(iota({length}), valid));
 
   const Tensors first = typed_carries(init, [&](const Tensors& trial) {
-    return call_user(step, trial, placeholders(row_types)).first;
+    return call_body(step, trial, placeholders(row_types)).first;
   });
   const auto run_step = [&](const Tensors& own) {
     const Tensors carries = part(own, 0, init.size());
     const auto [next, ys] =
-        call_user(step, carries, part(own, init.size(), init.size() + xs.size()));
+        call_body(step, carries, part(own, init.size(), init.size() + xs.size()));
     return joined(fitted_carries(next, carries), ys);
   };
   const Tensors results = scan_nodes(run_step, first, sequences, length, options.reverse);
@@ -101,14 +107,14 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& test,
                    const WhileOptions& options, Site site) {
   const PublicCall call("while_loop", site);
   const auto run_test = [&](const Tensors& own) {
-    const Tensor go_on = truth_of(call_user(test, part(own, 1)));
+    const Tensor go_on = truth_of(call_body(test, part(own, 1)));
     return Tensors{options.max_steps ? go_on & (own[0] < *options.max_steps) : go_on};
   };
   const auto run_step = [&](const Tensors& own) {
-    return fitted_carries(call_user(step, part(own, 1)), part(own, 1));
+    return fitted_carries(call_body(step, part(own, 1)), part(own, 1));
   };
   const Tensors first =
-      typed_carries(init, [&](const Tensors& trial) { return call_user(step, trial); });
+      typed_carries(init, [&](const Tensors& trial) { return call_body(step, trial); });
   return part(while_nodes(run_test, run_step, first), 1);
 }
 
@@ -124,8 +130,8 @@ Tensors cond(const Operand& test, const std::function<Tensors()>& if_true,
              const std::function<Tensors()>& if_false) {
   const PublicCall call("cond", test.site());
   return cond_nodes(truth_of(test), [&] {
-    Tensors first = call_user(if_true);
-    Tensors second = call_user(if_false);
+    Tensors first = call_body(if_true);
+    Tensors second = call_body(if_false);
     if (first.size() != second.size()) {
       fail<ShapeError>("one branch gives {} results and the other {}", first.size(), second.size());
     }

@@ -97,9 +97,9 @@ const Primitive kCustom{"custom_gradient",
 }  // namespace ir
 
 TensorFunction custom_gradient(TensorFunction forward, GradientRule backward, Site site) {
-  return [forward = std::move(forward), backward = std::move(backward),
-          site](const Tensors& arguments) {
+  return [forward = std::move(forward), backward = std::move(backward), site](Tensors arguments) {
     const ir::PublicCall call("custom_gradient", site);
+    std::ranges::transform(arguments, arguments.begin(), ir::as_updated);
     Tensors detached;
     for (const Tensor& argument : arguments) detached.push_back(stop_gradient(argument));
     const Tensors values = ir::call_user(forward, detached);

@@ -109,8 +109,9 @@ Tensors scan_nodes(const TensorFunction& step, const Tensors& init, const Tensor
       salted(step(part(parameters, 0, parameters.size() - 1)), first_serial, parameters.back());
   require_fixed_shapes(outputs, first_serial);
   const CarriedState state(outputs, first_serial);
-  Closure closure = close_bodies(joined(state.parameters, parameters),
-                                 {joined(state.values, state.outputs)}, first_serial, false);
+  Closure closure =
+      close_bodies(joined(state.parameters, parameters),
+                   {joined(state.step.values, state.step.roots)}, first_serial, false);
   const Loop loop{static_cast<int>(state.targets.size() + init.size()),
                   static_cast<int>(xs.size()) + 1, reverse, length};
   const Tensors results = scan_node(loop, std::move(closure.bodies[0]),

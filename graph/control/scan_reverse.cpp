@@ -23,11 +23,16 @@ ReversedStep reverse_step(const Reverse& reverse, const Graph& body, int carries
   const std::vector<bool> varies = spread_to_carries(body, carries, reverse.wanted);
   std::vector<int> wanted = axis_range(static_cast<int>(body.inputs.size()));
   std::erase_if(wanted, [&](int i) { return !varies[i] || !is_floating(body.inputs[i].dtype()); });
+  const auto seed_for = [&](const Type& type, Zeros zeros, int steep_for) {
+    return Cotangent{placeholder(type), zeros,
+                     reverse.usages.empty() ? Tensor() : placeholder(type), steep_for};
+  };
   ReversedStep step{Cotangents(body.outputs.size()), Cotangents(body.inputs.size())};
   for (std::size_t i = 0; i < body.outputs.size(); ++i) {
     const Type type =
         std::cmp_less(i, carries) ? sum_type(body.outputs[i]) : type_of(body.outputs[i]);
-    if (reverse.cotangents[i].defined()) step.seeds[i] = {placeholder(type), reverse.zeros};
+    const Cotangent given = seed_of(reverse, static_cast<int>(i));
+    if (given.value.defined()) step.seeds[i] = seed_for(type, given.zeros, given.steep_for);
   }
   for (bool changed = true; changed;) {
     const Cotangents found =
@@ -40,8 +45,11 @@ ReversedStep reverse_step(const Reverse& reverse, const Graph& body, int carries
       // Without one of the two, some step gets a cotangent of zeros.
       const bool both = reverse.cotangents[i].defined() && result.value.defined();
       const Zeros zeros = std::max({seed.zeros, result.zeros, both ? Zeros::none : Zeros::unused});
-      if (seed.value.defined() ? zeros == seed.zeros : !result.value.defined()) continue;
-      seed = {placeholder(sum_type(body.outputs[i])), zeros};
+      const int steep_for = std::max(seed.steep_for, result.steep_for);
+      if (seed.value.defined() ? zeros == seed.zeros && steep_for == seed.steep_for
+                               : !result.value.defined())
+        continue;
+      seed = seed_for(sum_type(body.outputs[i]), zeros, steep_for);
       changed = true;
     }
   }
@@ -89,24 +97,29 @@ Tensors reverse_scan(Reverse& reverse) {
       defined_among(step.results, loop.first_captured(), body.inputs.size());
 
   // The backward loop carries the carries' cotangents and the captured values' running sums, those
-  // of halves in float32.
+  // of halves in float32. Usages, if they are tracked, travel in the same way, after the values.
+  const std::vector<Part> parts = tracked_parts(reverse);
   Graph backward;
   Tensors init;
-  for (const int i : carried) {
-    backward.inputs.push_back(step.seeds[i].value);
-    const DType dtype = backward.inputs.back().dtype();
-    backward.outputs.push_back(cast(or_zeros(step.results[i].value, node.types[i]), dtype));
-    init.push_back(cast(reverse.cotangent(i), dtype));
+  for (const Part which : parts) {
+    for (const int i : carried) {
+      const Type type = sum_type(body.inputs[i]);
+      backward.inputs.push_back(step.seeds[i].*which);
+      backward.outputs.push_back(part_as(step.results[i], which, type));
+      init.push_back(part_as(seed_of(reverse, i), which, type));
+    }
+    for (const int i : summed) {
+      const Type type = sum_type(body.inputs[i]);
+      backward.inputs.push_back(placeholder(type));
+      backward.outputs.push_back(
+          map(kAdd, {backward.inputs.back(), part_as(step.results[i], which, type)}));
+      init.push_back(zeros_of(type));
+    }
   }
-  for (const int i : summed) {
-    const Type type = sum_type(body.inputs[i]);
-    backward.inputs.push_back(placeholder(type));
-    backward.outputs.push_back(
-        map(kAdd, {backward.inputs.back(), cast(step.results[i].value, type.dtype)}));
-    init.push_back(zeros_of(type));
+  for (const Part which : parts) {
+    for (const int i : sliced)
+      backward.outputs.push_back(part_as(step.results[i], which, type_of(body.inputs[i])));
   }
-  for (const int i : sliced)
-    backward.outputs.push_back(cast(step.results[i].value, body.inputs[i].dtype()));
   if (backward.outputs.empty()) return {};
 
   const Tensors saved =
@@ -120,9 +133,11 @@ Tensors reverse_scan(Reverse& reverse) {
   Tensors xs = part(scan_node(loop, {body.inputs, joined(body.outputs, saved)}, node.inputs),
                     body.outputs.size());
   backward.inputs = joined(backward.inputs, saved);
-  for (const int i : stacked) {
-    backward.inputs.push_back(step.seeds[i].value);
-    xs.push_back(reverse.cotangents[i]);
+  for (const Part which : parts) {
+    for (const int i : stacked) {
+      backward.inputs.push_back(step.seeds[i].*which);
+      xs.push_back(part_as(seed_of(reverse, i), which, node.types[i]));
+    }
   }
   backward.inputs = joined(backward.inputs, part(body.inputs, loop.carries));
   xs = joined(xs, part(node.inputs, loop.carries, loop.first_captured()));
@@ -131,13 +146,18 @@ Tensors reverse_scan(Reverse& reverse) {
   };
   const Tensors results = scan_nodes(run_step, init, xs, loop.length, !loop.reverse);
 
-  Tensors cotangents(node.inputs.size());
-  const std::vector<int> targets = joined(joined(carried, summed), sliced);
-  for (std::size_t k = 0; k < targets.size(); ++k) {
-    cotangents[targets[k]] = cast(results[k], node.inputs[targets[k]].dtype());
-    reverse.raise_zeros(step.results[targets[k]].zeros);
+  Cotangents cotangents(node.inputs.size());
+  auto next = results.begin();
+  for (const std::vector<int>& targets : {joined(carried, summed), sliced}) {
+    for (const Part which : parts) {
+      for (const int i : targets) {
+        cotangents[i].*which = cast(*next++, node.inputs[i].dtype());
+        cotangents[i].zeros = std::max(reverse.zeros, step.results[i].zeros);
+        cotangents[i].steep_for = step.results[i].steep_for;
+      }
+    }
   }
-  return cotangents;
+  return as_rule_gives(cotangents, reverse);
 }
 
 }  // namespace croton::ir

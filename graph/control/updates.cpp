@@ -2,7 +2,9 @@
 
 #include <ranges>
 
+#include "control/control.hpp"
 #include "ir/build.hpp"
+#include "primitives/core.hpp"
 #include "rules/pattern.hpp"
 
 namespace croton::ir {
@@ -13,100 +15,105 @@ bool is_state_update(const Node& node) {
          !is_random_state(node.inputs[0]);
 }
 
-/// The result of an earlier call of a layer, which keeps the value that it had then.
-bool carries_update(const Node& node) {
-  return node.op == Op::after && std::ranges::any_of(node.inputs, [](const Tensor& input) {
-           return is_state_update(node_of(input));
-         });
-}
-
 /// In the order in which they were written, and then the copies that `replace` made, likewise.
 /// Copies that compute the same count once.
-std::vector<NodePtr> in_turn(std::vector<NodePtr> updates) {
+std::vector<NodePtr> updates_in_turn(const Tensors& roots, std::uint64_t first_serial) {
   std::map<std::pair<int, std::uint64_t>, NodePtr> by_copy_and_turn;
-  for (NodePtr& update : updates) {
+  for (const NodePtr& update : nodes_since(first_serial, roots)) {
+    if (!is_state_update(*update)) continue;
     std::pair key{0, update->origin.turn};
     while (by_copy_and_turn.contains(key) &&
            !built_alike(output_of(by_copy_and_turn[key]), output_of(update)))
       ++key.first;
-    by_copy_and_turn.try_emplace(key, std::move(update));
+    by_copy_and_turn.try_emplace(key, update);
   }
   const auto ordered = by_copy_and_turn | std::views::values;
   return {ordered.begin(), ordered.end()};
 }
 
-/// `values`, reading `state` in place of its shared values.
-Tensors reading(const Tensors& values, TensorPairs state, std::uint64_t first_serial) {
-  const auto is_settled = [&](const Node& node) {
-    return node.serial < first_serial || carries_update(node);
-  };
-  for (const NodePtr& node : topological_order(values, is_settled)) {
-    if (carries_update(*node)) state.emplace_back(output_of(node), output_of(node));
+/// The values that one shared value takes in turn.
+class History {
+ public:
+  explicit History(const Tensor& before) : states_{{0, before}} {}
+
+  const Tensor& latest() const { return states_.back().second; }
+
+  const Tensor& at(std::uint64_t turn) const {
+    return std::prev(std::ranges::upper_bound(states_, turn, {}, &State::first))->second;
   }
-  return substitute(values, state, first_serial);
-}
+
+  void record(const Node& update, Tensor value, std::uint64_t first_serial) {
+    // A value that is older than the update before it would undo that one, so it is computed again.
+    const std::uint64_t written =
+        std::min(node_of(update.inputs[1]).serial, update.origin.turn - 1);
+    if (!at(written).is(latest()))
+      value = substitute({value}, {{at(written), latest()}}, first_serial)[0];
+    states_.emplace_back(std::max(update.origin.turn, states_.back().first), value);
+  }
+
+ private:
+  using State = std::pair<std::uint64_t, Tensor>;
+  std::vector<State> states_;
+};
 
 }  // namespace
 
-bool is_random_state(const Tensor& shared) {
-  return shared.dtype() == uint64 && shared.name() == "random_state";
+Tensors updated_by(const Tensors& roots, std::uint64_t first_serial) {
+  Tensors targets;
+  TensorSet seen;
+  for (const NodePtr& update : updates_in_turn(roots, first_serial)) {
+    if (seen.insert(update->inputs[0]).second) targets.push_back(update->inputs[0]);
+  }
+  return targets;
 }
 
-Updates::Updates(const Tensors& roots, std::uint64_t first_serial) : first_serial_(first_serial) {
-  std::vector<NodePtr> found = nodes_since(first_serial, roots);
-  std::erase_if(found, [](const NodePtr& node) { return !is_state_update(*node); });
-  for (const NodePtr& update : found) effects.push_back(output_of(update));
-
-  // A round ends where a target comes again. So the updates of one call of a layer all read the
-  // state that the call before left, as a function's own `updates` all read the old values.
-  TensorMap<int> place_of;
-  std::vector<std::pair<std::vector<int>, Tensors>> rounds;
-  for (const NodePtr& update : in_turn(std::move(found))) {
-    const Tensor& target = update->inputs[0];
-    const auto [entry, is_new] = place_of.try_emplace(target, static_cast<int>(targets.size()));
-    if (is_new) targets.push_back(target);
-    if (rounds.empty() || contains(rounds.back().first, entry->second)) rounds.emplace_back();
-    rounds.back().first.push_back(entry->second);
-    rounds.back().second.push_back(update->inputs[1]);
+Settled settle(const Tensors& roots, const Tensors& targets, const Tensors& before,
+               std::uint64_t first_serial, const TensorSet& overridden) {
+  if (targets.empty() && first_serial > 0) return {roots};
+  TensorMap<History> histories;
+  TensorPairs starts;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    histories.emplace(targets[i], before[i]);
+    starts.emplace_back(targets[i], before[i]);
   }
-  values = targets;
-  for (const auto& [places, written] : rounds) {
-    TensorPairs state;
-    for (std::size_t i = 0; i < targets.size(); ++i) {
-      if (!values[i].is(targets[i])) state.emplace_back(targets[i], values[i]);
-    }
-    const Tensors next = state.empty() ? written : reading(written, std::move(state), first_serial);
-    for (std::size_t k = 0; k < places.size(); ++k) values[places[k]] = next[k];
+  // As the first roots, the updates are met in turn, and each before the reads that follow it.
+  Tensors effects;
+  NodeSet counted;
+  for (const NodePtr& update : updates_in_turn(roots, first_serial)) {
+    effects.push_back(output_of(update));
+    if (!overridden.contains(update->inputs[0])) counted.insert(update.get());
   }
-}
-
-Tensors Updates::taken_out_of(const Tensors& tensors, TensorPairs replacements) const {
-  if (effects.empty() && replacements.empty()) return tensors;
   const Tensor nothing = filled({bool_, {}}, 1);
-  for (const Tensor& effect : effects) replacements.emplace_back(effect, nothing);
-  return substitute(tensors, replacements, first_serial_);
+  const auto resolve = [&](const Node& node, const Images& images) {
+    if (node.primitive != &kRead && !is_state_update(node)) return Tensor();
+    if (op_of(node.inputs[0]) != Op::shared) return images(node.inputs[0]);  // It was replaced.
+    const auto history = histories.find(node.inputs[0]);
+    if (history == histories.end()) return Tensor();
+    if (node.primitive == &kRead) return history->second.at(node.attributes.integers[0]);
+    if (counted.contains(&node)) history->second.record(node, images(node.inputs[1]), first_serial);
+    return nothing;
+  };
+  Settled settled{
+      part(substitute(joined(effects, roots), starts, first_serial, resolve), effects.size())};
+  for (const Tensor& target : targets) settled.values.push_back(histories.at(target).latest());
+  return settled;
 }
 
-CarriedState::CarriedState(const Tensors& step_outputs, std::uint64_t first_serial) {
-  const Updates updates(step_outputs, first_serial);
-  for (const Tensor& effect : updates.effects) {
-    if (node_of(effect).origin.turn >= first_serial) continue;
+CarriedState::CarriedState(const Tensors& step_outputs, std::uint64_t first_serial)
+    : targets(updated_by(step_outputs, first_serial)), parameters(placeholders(types_of(targets))) {
+  for (const NodePtr& update : updates_in_turn(step_outputs, first_serial)) {
+    if (update->origin.turn >= first_serial) continue;
     fail<Error>(
         "`replace` cannot copy an update of '{}' into a loop: call the layer, or a Function of it, "
         "inside the step",
-        node_of(effect).inputs[0].name());
+        update->inputs[0].name());
   }
-  targets = updates.targets;
-  TensorPairs carried;
-  for (const Tensor& target : targets)
-    carried.emplace_back(target, parameters.emplace_back(placeholder(type_of(target))));
-  const Tensors all = updates.taken_out_of(joined(updates.values, step_outputs), carried);
-  values = part(all, 0, targets.size());
-  outputs = part(all, targets.size());
+  step = settle(step_outputs, targets, parameters, first_serial);
 }
 
 Tensors updating(Tensors results, const Tensors& targets, const Tensors& values) {
   if (targets.empty()) return results;
+  const OriginScope no_further_reads(current_origin());
   Tensors effects;
   for (std::size_t i = 0; i < targets.size(); ++i)
     effects.push_back(default_update(targets[i], values[i]));
@@ -114,11 +121,20 @@ Tensors updating(Tensors results, const Tensors& targets, const Tensors& values)
   return results;
 }
 
-Tensors with_updates_joined(const Tensors& roots) {
-  const Updates updates(roots);
-  if (updates.effects.size() == updates.targets.size()) return roots;
-  const Tensors all = updates.taken_out_of(joined(roots, updates.values));
-  return updating(part(all, 0, roots.size()), updates.targets, part(all, roots.size()));
+Tensors with_updates_joined(const Tensors& roots, const TensorSet& overridden) {
+  const auto is_read = [](const NodePtr& node) { return node->primitive == &kRead; };
+  const std::vector<NodePtr> order = topological_order(roots);
+  Tensors targets = updated_by(roots);
+  const std::size_t updated = targets.size();
+  if (updated == 0 && std::ranges::none_of(order, is_read)) return roots;
+  // A value that this function reads and does not update has a history without a change.
+  TensorSet known(targets.begin(), targets.end());
+  for (const NodePtr& read : order | std::views::filter(is_read)) {
+    const Tensor& source = read->inputs[0];
+    if (op_of(source) == Op::shared && known.insert(source).second) targets.push_back(source);
+  }
+  const Settled settled = settle(roots, targets, targets, 0, overridden);
+  return updating(settled.roots, part(targets, 0, updated), settled.values);
 }
 
 }  // namespace croton::ir

@@ -1,5 +1,7 @@
 // A loop that runs while a test holds. Its first carry counts the steps.
 
+#include <utility>
+
 #include "control/control.hpp"
 #include "control/updates.hpp"
 #include "croton/operators.hpp"
@@ -45,14 +47,26 @@ Tensors reverse_while(Reverse& reverse) {
   };
   std::vector<bool> wanted =
       spread_to_carries(node.attributes.bodies[1], static_cast<int>(carries), reverse.wanted);
-  std::vector<int> active;
+  std::vector<int> active = axis_range(static_cast<int>(node.inputs.size()));
+  for (const int i : active) wanted[i] = wanted[i] && is_floating(node.inputs[i].dtype());
+  std::erase_if(active, [&](int i) { return !wanted[i]; });
+  const auto is_carry = [&](int i) { return std::cmp_less(i, carries); };
+
+  // The backward loop carries the step that it has reached, and then each part of each cotangent.
+  const std::vector<Part> parts = tracked_parts(reverse);
+  const auto unpacked = [&](const Tensors& own) {
+    Cotangents cotangents(node.inputs.size(), {.zeros = Zeros::masked});
+    auto next = own.begin() + 2;
+    for (const Part which : parts) {
+      for (const int i : active) cotangents[i].*which = *next++;
+    }
+    return cotangents;
+  };
   Tensors init{reverse.output(0)};
-  for (const int i : axis_range(static_cast<int>(node.inputs.size()))) {
-    wanted[i] = wanted[i] && is_floating(node.inputs[i].dtype());
-    if (!wanted[i]) continue;
-    active.push_back(i);
-    init.push_back(i < static_cast<int>(carries) ? reverse.cotangent(i)
-                                                 : zeros_of(sum_type(node.inputs[i])));
+  for (const Part which : parts) {
+    for (const int i : active)
+      init.push_back(is_carry(i) ? part_as(seed_of(reverse, i), which, node.types[i])
+                                 : zeros_of(sum_type(node.inputs[i])));
   }
 
   const auto reverse_block = [&](const Tensors& own) {
@@ -63,31 +77,34 @@ Tensors reverse_while(Reverse& reverse) {
                     [&](const Tensors& in) { return step_with(node.inputs)(part(in, 1)); },
                     part(node.inputs, 0, carries));
     const Size length = measure(end - start, block);
-    Reverse inner{node, {}, Tensors(carries), wanted, Zeros::masked};
-    for (std::size_t k = 0; k < active.size() && active[k] < static_cast<int>(carries); ++k) {
-      inner.cotangents[active[k]] = own[k + 2];
+    const Cotangents later = unpacked(own);
+    Reverse inner{
+        .node = node, .wanted = wanted, .zeros = Zeros::masked, .is_steep = reverse.is_steep};
+    for (const Cotangent& cotangent : part(later, 0, carries)) {
+      inner.cotangents.push_back(cotangent.value);
+      if (!reverse.usages.empty()) inner.usages.push_back(cotangent.usage);
     }
-    const Tensors found = reverse_of_call(
+    const Cotangents found = pull_back_call(
         [&](const Tensors& in) {
           return scan_nodes(step_with(in), part(in, 0, carries), {}, length);
         },
         joined(part(state, 1), part(node.inputs, carries)), inner);
     Tensors next{start};
-    for (std::size_t k = 0; k < active.size(); ++k) {
-      const Tensor cotangent = or_zeros(found[active[k]], type_of(own[k + 2]));
-      next.push_back(active[k] < static_cast<int>(carries)
-                         ? cotangent
-                         : own[k + 2] + cast(cotangent, own[k + 2].dtype()));
+    for (const Part which : parts) {
+      for (const int i : active) {
+        const Tensor& sum = later[i].*which;
+        const Tensor term = part_as(found[i], which, type_of(sum));
+        next.push_back(is_carry(i) ? term : sum + term);
+        reverse.leaves_steep = reverse.leaves_steep || found[i].steep_for > 0;
+      }
     }
     return next;
   };
-  const Tensors results =
-      while_nodes([](const Tensors& in) { return Tensors{in[1] > 0}; }, reverse_block, init);
-  Tensors cotangents(node.inputs.size());
-  for (std::size_t k = 0; k < active.size(); ++k)
-    cotangents[active[k]] = cast(results[k + 2], node.inputs[active[k]].dtype());
-  reverse.raise_zeros(Zeros::masked);
-  return cotangents;
+  Cotangents cotangents = unpacked(
+      while_nodes([](const Tensors& in) { return Tensors{in[1] > 0}; }, reverse_block, init));
+  for (const int i : active)
+    cotangents[i].value = cast(cotangents[i].value, node.inputs[i].dtype());
+  return as_rule_gives(cotangents, reverse);
 }
 
 }  // namespace
@@ -101,13 +118,14 @@ Tensors while_nodes(const TensorFunction& test, const TensorFunction& step, cons
   const Tensor& count = parameters[0];
   const Tensors go_on = salted(test(parameters), first_serial, count);
   const Tensors next = salted(joined({count + 1}, step(parameters)), first_serial, count);
-  if (!Updates(go_on, first_serial).targets.empty())
+  if (!updated_by(go_on, first_serial).empty())
     fail<Error>("a loop's test cannot update a shared value: do that in its step");
   // The test reads the state as the steps leave it.
   const CarriedState state(joined(go_on, next), first_serial);
-  Closure closure = close_bodies(joined(parameters, state.parameters),
-                                 {{state.outputs[0]}, joined(part(state.outputs, 1), state.values)},
-                                 first_serial, false);
+  Closure closure =
+      close_bodies(joined(parameters, state.parameters),
+                   {{state.step.roots[0]}, joined(part(state.step.roots, 1), state.step.values)},
+                   first_serial, false);
   const Tensors carries = joined(inputs, state.targets);
   const Tensors results = make_nodes(kWhileLoop, joined(carries, closure.captured),
                                      {.bodies = std::move(closure.bodies)}, types_of(carries));

@@ -5,6 +5,7 @@
 #include "croton/elementwise.hpp"
 #include "croton/manipulation.hpp"
 #include "functions/arguments.hpp"
+#include "functions/moments.hpp"
 #include "primitives/core.hpp"
 
 namespace croton {
@@ -74,12 +75,14 @@ Tensor for_averaging(const Tensor& x) {
   return ir::convert(x, working_type(quotient_type(x.dtype())));
 }
 
-Tensor variance(const Tensor& x, const VarianceOptions& options) {
+/// Of `x * factor`, if that is defined.
+Tensor variance(const Tensor& x, const VarianceOptions& options, const Tensor& factor = {}) {
   const Reduction reduction(x, options);
   const Tensor values = for_averaging(x);
   const ReduceOptions over{.axis = reduction.axes, .keepdims = true};
   // The second mean is the rounding error of the first, without which a constant would vary.
-  const Tensor distance = values - stop_gradient(mean(values, over));
+  Tensor distance = values - stop_gradient(mean(values, over));
+  if (factor.defined()) distance = distance * factor;
   const Tensor centred = distance - mean(distance, over);
   const Tensor squares = reduction(ir::kAdd, centred * centred);
   if (options.correction == 0) return squares / reduction.count(x);
@@ -175,7 +178,9 @@ Tensor var(const Operand& x, const VarianceOptions& options) {
 
 Tensor std(const Operand& x, const VarianceOptions& options) {
   const ir::PublicCall call("std", x.site());
-  return ir::cast(sqrt(variance(x, options)), quotient_type(x.dtype()));
+  const Tensor factor = shrinking(for_averaging(x), Reduction(x, options).axes);
+  const Tensor shrunk = sqrt(variance(x, options, factor));
+  return ir::cast(shrunk / ir::reshape(factor, shrunk.shape()), quotient_type(x.dtype()));
 }
 
 Tensor logsumexp(const Operand& x, const ReduceOptions& options) {

@@ -133,6 +133,12 @@ constexpr bool can_fail(Op op) {
 /// Makes any function that depends on the effect update `target`, unless the user lists it.
 /// control/updates.hpp says how several combine.
 Tensor default_update(const Tensor& target, const Tensor& value);
+/// A shared value as the updates written so far leave it. Any other tensor is itself.
+Tensor as_updated(const Tensor& x);
+/// A shared value as it is when the function is called, even for a node that is made later.
+Tensor as_at_start(const Tensor& shared);
+/// A random stream is no ordered state: it advances once in a call, however many draws there are.
+bool is_random_state(const Tensor& shared);
 
 /// 0, 1, ..., end - 1, or from `begin`.
 std::vector<int> axis_range(int end);

@@ -44,6 +44,12 @@ NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attribut
   for (Tensor& input : node->inputs) {
     if (is_weak(input) || !input.defined()) input = with_weakness(input, false);
   }
+  // A custom node only repeats what its values have read already.
+  if (is_users_call() && &primitive != &kRead && node->op != Op::custom) {
+    for (Tensor& input : node->inputs) {
+      if (op_of(input) == Op::shared) input = as_updated(input);
+    }
+  }
   node->attributes = std::move(attributes);
   node->types = std::move(types);
   node->origin = current_origin();

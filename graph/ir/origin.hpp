@@ -18,6 +18,8 @@ struct Origin {
   int failure = 0;
   /// Whether the node serves a derivative of that call, rather than its value.
   bool derivative = false;
+  /// How many loops and branches the call was made within.
+  std::uint16_t depth = 0;
   /// For an update, when it was written. Its copies have the same turn.
   std::uint64_t turn = 0;
 };
@@ -25,16 +27,25 @@ struct Origin {
 /// The origin of the nodes that this thread makes now.
 const Origin& current_origin();
 
+/// Whether the nodes made now are those that the user asks for, and no copy or derivative of
+/// others.
+bool is_users_call();
+
 /// Sets the current origin for its lifetime. An empty one suits a callback into the user's code.
 class OriginScope {
  public:
-  explicit OriginScope(const Origin& origin = {});
+  OriginScope() : OriginScope({.depth = current_origin().depth}) {}
+  explicit OriginScope(const Origin& origin) : OriginScope(origin, false) {}
   ~OriginScope();
   OriginScope(const OriginScope&) = delete;
   OriginScope& operator=(const OriginScope&) = delete;
 
+ protected:
+  OriginScope(const Origin& origin, bool is_users_call);
+
  private:
   Origin outer_;
+  bool was_users_call_;
 };
 
 /// Begins every public function. The outermost one names the nodes and errors of all within it.

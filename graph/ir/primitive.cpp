@@ -12,6 +12,12 @@ Tensor Reverse::cotangent(int index) const {
   return cotangents[index].defined() ? cotangents[index] : zeros_of(node.types[index]);
 }
 
+Tensor Reverse::usage(int index) const {
+  if (!cotangents[index].defined()) return cotangent(index);
+  if (zeros == Zeros::none) return filled(type_of(cotangents[index]), 1);
+  return !usages.empty() && usages[index].defined() ? usages[index] : cotangents[index];
+}
+
 Tensor Batch::batched(int index) const {
   const Tensor& input = inputs[index];
   return is_batched(index) ? input : spread(input, joined({size}, input.shape()), {0});

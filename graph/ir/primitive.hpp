@@ -37,19 +37,25 @@ struct Reverse {
   std::vector<bool> wanted;
   /// What the cotangents hold. A rule that makes such zeros raises it, for its results.
   Zeros zeros = Zeros::none;
-  /// If defined, like the cotangent, but 0 only where that has no part in the result, and not where
-  /// it is 0 by chance.
-  Tensor usage;
+  /// None, or one per output. If defined, it is like the cotangent, but 0 only where that has no
+  /// part in the result, and not where it is 0 by chance.
+  Tensors usages;
   /// Whether the cotangent has just come through a slope that may be infinite, as a root's is at 0.
   bool is_steep = false;
   /// Whether it has just come through a function that levels off, on an operand that may be
   /// infinite.
   bool is_flattened = false;
+  /// Set by a rule that differentiates a body, if it was given usages: those of the inputs, and
+  /// whether their cotangents are steep.
+  Tensors input_usages;
+  bool leaves_steep = false;
 
   const Tensor& input(int index = 0) const { return node.inputs[index]; }
   const Tensor& output(int index = 0) const { return outputs[index]; }
   /// Zeros in place of an undefined one.
   Tensor cotangent(int index = 0) const;
+  /// The cotangent itself if no more is known.
+  Tensor usage(int index = 0) const;
   void raise_zeros(Zeros level) { zeros = std::max(zeros, level); }
 };
 

@@ -88,5 +88,11 @@ Graph instantiate(const Graph& graph, const Tensors& arguments, SizeMap sizes = 
 /// cannot.
 Tensors substitute(const Tensors& outputs, const TensorPairs& replacements,
                    std::uint64_t first_serial = 0, SizeMap sizes = {});
+/// The same, with replacements that are chosen on the way: in topological order, `choose` gets each
+/// node and the images so far, and gives the node's image, or an undefined tensor to have it
+/// copied.
+using ImageChoice = std::function<Tensor(const Node&, const Images&)>;
+Tensors substitute(const Tensors& outputs, const TensorPairs& replacements,
+                   std::uint64_t first_serial, const ImageChoice& choose);
 
 }  // namespace croton::ir

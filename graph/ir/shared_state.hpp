@@ -31,6 +31,8 @@ struct SharedState {
   Array value;
   /// Grows whenever the elements may change.
   std::uint64_t changes = 0;
+  /// The turn of the latest update that was written inside a graph, or 0.
+  std::atomic<std::uint64_t> latest_turn = 0;
   /// Calls that only read hold it together. Take several in order of address.
   runtime::SharedMutex mutex;
 

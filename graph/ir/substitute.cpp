@@ -12,6 +12,7 @@ class Copier {
       : sizes_(std::move(sizes)), copies_all_(copies_all), measures_(measures) {}
 
   Images images;
+  ImageChoice choose;
 
   void copy(const Tensors& roots, const NodeTest& is_kept) {
     const auto is_boundary = [&](const Node& node) {
@@ -20,11 +21,19 @@ class Copier {
     for (const NodePtr& node : topological_order(roots, is_boundary)) {
       if (is_boundary(*node) || node->op == Op::input || node->op == Op::shared) continue;
       const Tensors originals = outputs_of(node);
-      const Tensors copies = outputs_of(copy_node(node));
+      const Tensor chosen = choose ? choose(*node, images) : Tensor();
+      const Tensors copies = chosen.defined() ? Tensors{chosen} : outputs_of(copy_node(node));
       for (std::size_t i = 0; i < copies.size(); ++i) {
         if (!images.has(originals[i])) images.set(originals[i], copies[i]);
       }
     }
+  }
+
+  Tensors replacing(const Tensors& roots, const TensorPairs& replacements,
+                    std::uint64_t first_serial) {
+    for (const auto& [tensor, image] : replacements) images.set(tensor, image);
+    copy(roots, [&](const Node& node) { return node.serial < first_serial; });
+    return images(roots);
   }
 
  private:
@@ -99,10 +108,15 @@ Graph instantiate(const Graph& graph, const Tensors& arguments, SizeMap sizes, M
 
 Tensors substitute(const Tensors& outputs, const TensorPairs& replacements,
                    std::uint64_t first_serial, SizeMap sizes) {
-  Copier copier(std::move(sizes), false, Measures::linked);
-  for (const auto& [tensor, image] : replacements) copier.images.set(tensor, image);
-  copier.copy(outputs, [&](const Node& node) { return node.serial < first_serial; });
-  return copier.images(outputs);
+  return Copier(std::move(sizes), false, Measures::linked)
+      .replacing(outputs, replacements, first_serial);
+}
+
+Tensors substitute(const Tensors& outputs, const TensorPairs& replacements,
+                   std::uint64_t first_serial, const ImageChoice& choose) {
+  Copier copier({}, false, Measures::linked);
+  copier.choose = choose;
+  return copier.replacing(outputs, replacements, first_serial);
 }
 
 }  // namespace croton::ir

@@ -35,8 +35,7 @@ Tensors reverse_norm(ir::Reverse& reverse) {
   const Tensor slopes = order == 2
                             ? where(vanishes, 0, ratios)
                             : where(vanishes | (x == 0), 0, sign(x) * pow(abs(ratios), order - 1));
-  return {ir::times_kinked(reverse, 0, spread(reverse.cotangent()),
-                           reverse.usage.defined() ? spread(reverse.usage) : Tensor(), slopes,
+  return {ir::times_kinked(reverse, 0, spread(reverse.cotangent()), spread(reverse.usage()), slopes,
                            order < 2 ? x == 0 : vanishes)};
 }
 

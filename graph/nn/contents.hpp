@@ -24,6 +24,8 @@ struct Contents {
             const std::string& prefix = "");
   /// Throws if a plain function within has called a layer whose weights are not within too.
   void require_whole();
+  /// Notes that its plain function, which has not run yet, names `layer`.
+  void expect_call(const Module& layer);
 
   std::string kind;
   std::vector<Variable> variables;
@@ -32,8 +34,10 @@ struct Contents {
   std::map<std::string, std::function<Tensor(Contents&)>> derived;
   /// Names that variables may have in files, and their names here.
   std::map<std::string, std::string> aliases;
-  /// Whether it only wraps a plain function, and the modules that this has called.
+  /// Whether it holds a plain function, and the modules that this has called. Until it has run,
+  /// those are the ones that the function's code names, if a binding can tell.
   bool is_function = false;
+  bool has_run = false;
   std::vector<std::shared_ptr<Contents>> called;
   /// The axis of "weight" that runs over the outputs.
   int output_axis = 0;

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "control/updates.hpp"
 #include "croton/operators.hpp"
 #include "ir/rewrite.hpp"
 #include "ir/shared_state.hpp"
@@ -19,7 +20,8 @@ using Trace = std::map<const Contents*, std::string>;
 struct Context {
   bool training = false;
   Trace* trace = nullptr;
-  Contents* caller = nullptr;
+  /// The innermost of the calling modules that holds a plain function.
+  Contents* function = nullptr;
 };
 
 thread_local Context context;
@@ -169,6 +171,10 @@ void Contents::walk(const std::function<void(const std::string&, Contents&)>& vi
   for (const auto& [name, child] : children) of(*child).walk(visit, prefix + name + ".");
 }
 
+void Contents::expect_call(const Module& layer) {
+  if (!has_run && !ir::contains(called, layer.contents_)) called.push_back(layer.contents_);
+}
+
 void Contents::require_whole() {
   ir::TensorSet own;
   walk([&](const std::string&, const Contents& contents) {
@@ -203,11 +209,11 @@ Tensor Module::forward(const Operand& x) const {
 }
 
 Tensors Module::call(CallOptions options, const std::function<Tensors()>& build) const {
-  if (context.caller != nullptr && context.caller->is_function &&
-      !ir::contains(context.caller->called, contents_))
-    context.caller->called.push_back(contents_);
-  const ContextScope scope(
-      {options.training.value_or(context.training), context.trace, contents_.get()});
+  if (context.function != nullptr && !ir::contains(context.function->called, contents_))
+    context.function->called.push_back(contents_);
+  if (!std::exchange(contents_->has_run, true)) contents_->called.clear();
+  const ContextScope scope({options.training.value_or(context.training), context.trace,
+                            contents_->is_function ? contents_.get() : context.function});
   Tensors results = build();
   if (context.trace != nullptr && !results.empty() && results[0].defined()) {
     (*context.trace)[contents_.get()] = ir::describe(results[0]);
@@ -365,7 +371,7 @@ void Sequential::append_function(std::function<Tensor(const Operand&)> function)
 Tensor with_update(const Operand& result, const Tensor& target, const Operand& value) {
   const ir::PublicCall call("with_update", result.site());
   const Tensor fitted = ir::fitted(value, ir::type_of(Shared(target)), "the new value");
-  return ir::after(result, {ir::default_update(target, fitted)});
+  return ir::updating({ir::as_updated(result)}, {target}, {ir::as_updated(fitted)})[0];
 }
 
 }  // namespace croton::nn

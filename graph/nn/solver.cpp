@@ -136,6 +136,12 @@ struct Solver::Core {
     Tensor finite = ir::filled({bool_, {}}, 1);
     for (const Tensor& gradient : gradients) finite = finite & all(isfinite(gradient));
     for (auto& [target, value] : updates) value = where(finite, value, target);
+    // Running statistics must not take in what overflowed either.
+    const Tensors buffers = ir::updated_by(gradients);
+    Tensors kept;
+    for (const Tensor& buffer : buffers)
+      kept.push_back(where(finite, buffer, ir::as_at_start(buffer)));
+    updates[0].second = ir::updating({updates[0].second}, buffers, kept)[0];
     const LossScale& options = *setup.loss_scale;
     const Tensor scale = store.values.at("loss_scale");
     const Tensor streak = store.values.at("good_steps");
@@ -246,12 +252,6 @@ TensorPairs Solver::updates(const Tensors& gradients, const Tensors& parameters,
   }
   for (const Tensor& stream : streams_of(given))
     draft.add(fmt::format("random.{}", position_in(draft.streams, stream)), stream);
-  // Running statistics must not take in what overflowed either.
-  const ir::Updates running(setup.loss_scale ? given : Tensors());
-  for (std::size_t i = 0; i < running.targets.size(); ++i) {
-    if (updated.insert(running.targets[i]).second)
-      updates.emplace_back(running.targets[i], running.values[i]);
-  }
   core_->store = std::move(draft);
   return setup.loss_scale ? core_->guarded(updates, given) : updates;
 }
@@ -315,7 +315,11 @@ Tensor global_norm(const Tensors& tensors, Site site) {
 
 Tensors clip_by_norm(const Tensors& gradients, const Operand& limit) {
   const ir::PublicCall call("clip_by_norm", limit.site());
-  const Tensor factor = minimum(limit / (global_norm(gradients) + 1e-6), 1);
+  // The norm of finite gradients may be out of range itself. A power of two changes no digit.
+  constexpr double kShrink = 0x1p-20;
+  Tensors shrunk;
+  for (const Tensor& x : gradients) shrunk.push_back(widened(functions::as_floating(x)) * kShrink);
+  const Tensor factor = minimum(limit * kShrink / (global_norm(shrunk) + 1e-6 * kShrink), 1);
   Tensors results;
   for (const Tensor& x : gradients) results.push_back(ir::cast(x * factor, x.dtype()));
   return results;

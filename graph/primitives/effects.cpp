@@ -1,6 +1,7 @@
 // Requirements, assertions, measured sizes and default updates, and the node that keeps them alive.
 
 #include "ir/build.hpp"
+#include "ir/shared_state.hpp"
 #include "primitives/core.hpp"
 
 namespace croton::ir {
@@ -50,6 +51,11 @@ Tensors batch_update(const Batch& /*batch*/) {
   fail<Error>("a shared value cannot be updated from inside vmap: return the new value instead");
 }
 
+Tensor read_at(const Tensor& shared, std::uint64_t turn) {
+  return make_node(kRead, {shared}, {.integers = {static_cast<std::int64_t>(turn)}},
+                   type_of(shared));
+}
+
 std::string broken(const std::string& message, Relation relation, const Size& a, const Size& b) {
   return fmt::format("{}: {} {} {}", message, a.text(),
                      relation == Relation::equal ? "differs from" : "is more than", b.text());
@@ -62,6 +68,10 @@ const Primitive kRequire{"require", Op::require, evaluate_require};
 const Primitive kCheck{"check", Op::check, evaluate_check, nullptr, batch_check};
 const Primitive kMeasure{"measure", Op::measure, evaluate_measure};
 const Primitive kUpdate{"update", Op::update, nullptr, nullptr, batch_update};
+const Primitive kRead{.name = "read",
+                      .op = Op::composite,
+                      .reverse = [](Reverse& reverse) { return reverse.cotangents; },
+                      .decompose = [](const Tensors& inputs, const Attributes&) { return inputs; }};
 
 Tensor after(const Tensor& x, const Tensors& effects, Shape shape) {
   Tensors inputs{x};
@@ -107,8 +117,21 @@ Size measure(const Tensor& count, const Size& bound) {
 Tensor default_update(const Tensor& target, const Tensor& value) {
   Origin origin = current_origin();
   origin.turn = next_serial();
+  if (!is_random_state(target)) node_of(target).attributes.state->latest_turn = origin.turn;
   const OriginScope scope(origin);
   return make_node(kUpdate, {target, value}, {}, kDummy);
+}
+
+Tensor as_updated(const Tensor& x) {
+  const std::uint64_t turn =
+      op_of(x) == Op::shared ? node_of(x).attributes.state->latest_turn.load() : 0;
+  return turn == 0 ? x : read_at(x, turn);
+}
+
+Tensor as_at_start(const Tensor& shared) { return read_at(shared, 0); }
+
+bool is_random_state(const Tensor& shared) {
+  return shared.dtype() == uint64 && shared.name() == "random_state";
 }
 
 void raise_failure(const Node& node, std::int64_t first, std::int64_t second) {

@@ -38,7 +38,7 @@ Tensor times_partial(const Tensor& cotangent, const Tensor& partial, bool keeps_
 /// of cos(sqrt(x)) at 0 is such a product, and is not 0.
 Tensor lost_limit(const Reverse& reverse, const Tensor& partial) {
   const Tensor& cotangent = reverse.cotangents[0];
-  const Tensor is_used = (reverse.usage.defined() ? reverse.usage : cotangent) != 0;
+  const Tensor is_used = reverse.usage() != 0;
   const Tensor plain =
       map(kChain, {cotangent, stretch(cast(partial, cotangent.dtype()), cotangent.shape())});
   return where(is_used & (plain != plain), NAN, zeros_of(type_of(cotangent)));
@@ -48,7 +48,7 @@ Tensor guarded_product(const Reverse& reverse, int index, const Tensor& partial)
   const Node& node = reverse.node;
   if (has_kink(node)) {
     const Tensor at_kink = reverse.output() == 0;
-    return times_kinked(reverse, index, reverse.cotangent(), reverse.usage,
+    return times_kinked(reverse, index, reverse.cotangent(), reverse.usage(),
                         is_map(node, "abs") ? partial : where(at_kink, 0, partial), at_kink);
   }
   const Tensor product = times_partial(reverse.cotangent(), partial, needs_guard(reverse, index));

@@ -45,7 +45,7 @@ Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPai
     results.push_back(fitted(value, type_of(target), "the update of " + title));
   }
   if (!givens.empty()) results = replace(results, givens);
-  results = with_updates_joined(results);
+  results = with_updates_joined(results, seen);
   for (Tensor& result : results) result = with_weakness(result, false);
   Definition definition{inputs, part(results, 0, outputs.size()), updates,
                         outputs.size() == 1 ? Packing::single : Packing::list};
@@ -99,20 +99,29 @@ Tensors apply_definition(const Definition& definition, const Tensors& arguments,
     results.push_back(value);
   }
   const TensorSet listed(targets.begin(), targets.end());
-  const Updates inner(results);
-  for (std::size_t i = 0; i < inner.targets.size(); ++i) {
-    if (listed.contains(inner.targets[i])) continue;
-    targets.push_back(inner.targets[i]);
-    results.push_back(inner.values[i]);
+  const Tensors inner = updated_by(results);
+  const Settled settled = settle(results, inner, inner, 0);
+  results = settled.roots;
+  for (std::size_t i = 0; i < inner.size(); ++i) {
+    if (listed.contains(inner[i])) continue;
+    targets.push_back(inner[i]);
+    results.push_back(settled.values[i]);
   }
-  results = inner.taken_out_of(results);
-  const std::size_t count = definition.outputs.size();
-  const Graph graph{inputs, updating(placed_after(inputs, part(results, 0, count)), targets,
-                                     part(results, count))};
+  // The function reads shared values as the caller's updates have left them.
+  Graph graph{inputs, results};
+  for (const NodePtr& node : topological_order(results)) {
+    if (node->op != Op::shared) continue;
+    graph.inputs.push_back(output_of(node));
+    checked.push_back(output_of(node));
+  }
+  std::ranges::transform(checked, checked.begin(), as_updated);
   const std::uint64_t first_serial = next_serial();
-  const Tensors outputs = instantiate(graph, checked, sizes).outputs;
   // Below zero, a turn cannot be mistaken for the step of a loop.
-  return salted(outputs, first_serial, literal({.integer = -1 - turn}, int64));
+  results = salted(instantiate(graph, checked, sizes).outputs, first_serial,
+                   literal({.integer = -1 - turn}, int64));
+  const std::size_t count = definition.outputs.size();
+  return updating(placed_after(part(checked, 0, inputs.size()), part(results, 0, count)), targets,
+                  part(results, count));
 }
 
 }  // namespace croton::ir

@@ -125,7 +125,8 @@ std::optional<Scaled> with_weights(const Tensor& exponent, const TensorSet& opaq
   return {};
 }
 
-/// Whether `x` is a product or a quotient with one of `functions` among its factors.
+/// Whether `x` is a product or a quotient with one of `functions` among its factors, or a sum of
+/// such.
 bool has_factor(const Tensor& x, std::initializer_list<std::string_view> functions,
                 const TensorSet& opaque, int levels = kMostTerms) {
   const Tensor core = peel(x, opaque).core;
@@ -133,6 +134,11 @@ bool has_factor(const Tensor& x, std::initializer_list<std::string_view> functio
   if (node.op != Op::map || opaque.contains(core)) return false;
   const std::string_view name = node.attributes.scalar->name;
   if (contains(functions, name)) return true;
+  if (name == "add" && levels > 0) {
+    return std::ranges::all_of(node.inputs, [&](const Tensor& term) {
+      return has_factor(term, functions, opaque, levels - 1);
+    });
+  }
   const int factors = name == "multiply" || name == "divide"
                           ? 2
                           : static_cast<int>(name == "pow" || name == "sqrt" || name == "negative");

@@ -194,7 +194,12 @@ bool may_lose_limit(const Reverse& reverse, int index) {
 }
 
 bool has_singularity(const Node& node) {
-  return is_steep(node) || has_kink(node) || node.primitive->name == "norm";
+  const auto holds_one = [](const Graph& body) {
+    return std::ranges::any_of(topological_order(body),
+                               [](const NodePtr& inner) { return has_singularity(*inner); });
+  };
+  return is_steep(node) || has_kink(node) || node.primitive->name == "norm" ||
+         std::ranges::any_of(node.attributes.bodies, holds_one);
 }
 
 bool is_scaled_by_data(const Reverse& reverse, int index) {
@@ -208,14 +213,13 @@ Tensors usage_of_inputs(const Reverse& reverse) {
   const Node& node = reverse.node;
   const bool moves = is_view(node.op) || node.op == Op::after || node.op == Op::gather ||
                      node.op == Op::insert || node.op == Op::concatenate ||
-                     (node.op == Op::reduce && node.attributes.scalar == &kAdd);
+                     (node.op == Op::reduce && node.attributes.scalar != &kMultiply);
   // What levels off makes zeros that only their values show.
   // The zeros of data count as masks.
   const bool multiplies = node.op == Op::contract && (node.attributes.scalar != &kMultiply ||
                                                       !contains(reverse.wanted, false));
   if ((node.op != Op::map && !moves && !multiplies) || flattens_singularity(reverse)) return {};
-  Tensor usage = reverse.usage.defined() ? reverse.usage : reverse.cotangent();
-  if (reverse.zeros == Zeros::none) usage = filled(type_of(usage), 1);
+  const Tensor usage = reverse.usage();
   if (multiplies) {
     const auto [a, b, result] = labels_of(node);
     return {contract(usage, filled(type_of(node.inputs[1]), 1), {result, b, a}, kChain),
@@ -237,8 +241,7 @@ Tensors usage_of_inputs(const Reverse& reverse) {
 Tensor times_kinked(const Reverse& reverse, int index, const Tensor& cotangent, const Tensor& usage,
                     const Tensor& slope, const Tensor& at_kink) {
   const bool is_guarded = reverse.zeros != Zeros::none;
-  const Tensor counts =
-      is_guarded ? at_kink & ((usage.defined() ? usage : cotangent) != 0) : at_kink;
+  const Tensor counts = is_guarded ? at_kink & (usage != 0) : at_kink;
   // A guarded product would let a cotangent that is 0 by chance hide the kink.
   const Tensor safe = is_guarded ? where((cotangent == 0) & ~isfinite(slope), 0, slope) : slope;
   const Tensor place = reverse.input(index) + where(counts, zeros_of(type_of(slope)), NAN);

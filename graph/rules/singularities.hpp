@@ -20,7 +20,8 @@ bool flattens_singularity(const Reverse& reverse);
 bool is_steep(const Node& node);
 /// Whether it is a map with a kink where its value is 0.
 bool has_kink(const Node& node);
-/// Whether it is steep or has a kink, so that it matters why its cotangent is 0.
+/// Whether it or a node in its bodies is steep or has a kink, so that it matters why its cotangent
+/// is 0.
 bool has_singularity(const Node& node);
 
 /// `x`, as a node that is steep. Forward mode reverses a derivative, and knows a root's slope by

@@ -24,6 +24,9 @@ std::span<const Rule> stabilizing_rules() {
     constexpr Fp kStable = Fp::stabilizing;
     return std::vector<Rule>{
         {"double-negation", -(-x), x, Fp::exact},
+        {"ndtr-interval", -ndtr(x) + ndtr(y), ndtr(y) - ndtr(x), Fp::exact},
+        {"powers-of-two", pow(2, x) / pow(2, y), pow(2, x - y), kStable},
+        {"powers-of-ten", pow(10, x) / pow(10, y), pow(10, x - y), kStable},
         {"log-one-plus", log(1 + x), log1p(x), kStable},
         {"log-one-minus", log(1 - x), log1p(-x), kStable},
         {"log-exp", log(exp(x)), x, kStable},

@@ -8,6 +8,9 @@
 namespace croton::ir {
 namespace {
 
+/// For how many operations a cotangent counts as steep or as flattened.
+constexpr int kReach = 6;
+
 bool has_derivative(const Node& node) {
   if (node.op == Op::map) return node.attributes.scalar->partials != nullptr;
   return node.primitive->reverse != nullptr || node.primitive->decompose != nullptr;
@@ -50,6 +53,12 @@ Tensor rounded(const Tensor& sum, const Tensor& primal) {
   return sum.defined() ? cast(sum, primal.dtype()) : sum;
 }
 
+/// Among several outputs, one without hard zeros must not lose that to another that has some.
+Tensor usage_given(const Node& node, const Cotangent& sum, const Tensor& output) {
+  return node.types.size() > 1 && sum.value.defined() ? sum.usage_as(type_of(output))
+                                                      : rounded(sum.usage, output);
+}
+
 Tensors apply_rule(Reverse& reverse) {
   const Node& node = reverse.node;
   if (node.primitive->reverse != nullptr) {
@@ -64,6 +73,27 @@ Tensors apply_rule(Reverse& reverse) {
 
 }  // namespace
 
+Tensor Cotangent::usage_as(const Type& type) const {
+  if (!value.defined() || zeros == Zeros::none) return filled(type, value.defined() ? 1 : 0);
+  return cast(usage.defined() ? usage : value, type.dtype);
+}
+
+std::vector<Part> tracked_parts(const Reverse& reverse) {
+  if (reverse.usages.empty()) return {&Cotangent::value};
+  return {&Cotangent::value, &Cotangent::usage};
+}
+
+Tensor part_as(const Cotangent& cotangent, Part which, const Type& type) {
+  return which == &Cotangent::usage ? cotangent.usage_as(type)
+                                    : cast(or_zeros(cotangent.value, type), type.dtype);
+}
+
+Cotangent seed_of(const Reverse& reverse, int index) {
+  if (!reverse.cotangents[index].defined()) return {};
+  return {reverse.cotangents[index], reverse.zeros,
+          reverse.usages.empty() ? Tensor() : reverse.usage(index), reverse.is_steep ? kReach : 0};
+}
+
 Type sum_type(const Tensor& x) {
   return {runtime::is_half(x.dtype()) ? float32 : x.dtype(), x.shape()};
 }
@@ -76,14 +106,16 @@ Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tens
 
 Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
                                const Tensors& wrt) {
-  constexpr int kReach = 6;
   std::uint64_t oldest = UINT64_MAX;
   for (const Tensor& tensor : wrt) oldest = std::min(oldest, node_of(tensor).serial);
   const std::vector<NodePtr> order = nodes_since(oldest, outputs);
   const TensorSet active = varying(order, wrt);
-  const bool tracks_usage = std::ranges::any_of(order, [&](const NodePtr& node) {
-    return has_singularity(*node) && active.contains({*node, 0});
-  });
+  const bool tracks_usage =
+      std::ranges::any_of(seeds, [](const Cotangent& seed) { return seed.usage.defined(); }) ||
+      std::ranges::any_of(order, [&](const NodePtr& node) {
+        const auto is_active = [&](const Tensor& input) { return active.contains(input); };
+        return std::ranges::any_of(node->inputs, is_active) && has_singularity(*node);
+      });
   TensorMap<Cotangent> sums;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (active.contains(outputs[i])) accumulate(sums[outputs[i]], seeds[i]);
@@ -99,7 +131,7 @@ Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
       const Cotangent& sum = sums[output];
       reverse.cotangents.push_back(rounded(sum.value, output));
       reverse.raise_zeros(sum.zeros);
-      if (reverse.outputs.size() == 1) reverse.usage = rounded(sum.usage, output);
+      if (tracks_usage) reverse.usages.push_back(usage_given(*node, sum, output));
       steep_for = std::max(steep_for, sum.steep_for);
       flattened_for = std::max(flattened_for, sum.flattened_for);
     }
@@ -115,11 +147,12 @@ Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
     const OriginScope scope(origin);
     const Reverse given = tracks_usage ? reverse : Reverse{*silent};
     const Tensors cotangents = apply_rule(reverse);
-    Tensors usages =
-        tracks_usage && reverse.zeros != Zeros::none ? usage_of_inputs(given) : Tensors();
+    Tensors usages = reverse.input_usages;
+    if (tracks_usage && usages.empty() && reverse.zeros != Zeros::none)
+      usages = usage_of_inputs(given);
     usages.resize(cotangents.size());
     const int spent = is_view(node->op) || node->op == Op::after ? 0 : 1;
-    steep_for = is_steep(*node) ? kReach : steep_for - spent;
+    steep_for = is_steep(*node) || reverse.leaves_steep ? kReach : steep_for - spent;
     flattened_for = flattens_singularity(reverse) ? kReach : flattened_for - spent;
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
       if (reverse.wanted[i])
@@ -132,7 +165,8 @@ Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
   return results;
 }
 
-Tensors reverse_of_call(const TensorFunction& equivalent, const Tensors& inputs, Reverse& reverse) {
+Cotangents pull_back_call(const TensorFunction& equivalent, const Tensors& inputs,
+                          const Reverse& reverse) {
   // Each gets a node of its own, since one input may be another, or come from it.
   Tensors arguments = inputs;
   Tensors wrt;
@@ -140,17 +174,32 @@ Tensors reverse_of_call(const TensorFunction& equivalent, const Tensors& inputs,
     if (reverse.wanted[i]) wrt.push_back(arguments[i] = after(inputs[i], {}));
   }
   Cotangents seeds;
-  for (const Tensor& cotangent : reverse.cotangents)
-    seeds.push_back({cotangent, reverse.zeros, reverse.usage});
+  for (const int i : axis_range(static_cast<int>(reverse.cotangents.size())))
+    seeds.push_back(seed_of(reverse, i));
   const Cotangents found = pull_back(equivalent(arguments), seeds, wrt);
-  Tensors cotangents(inputs.size());
+  Cotangents cotangents(inputs.size());
   auto next = found.begin();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!reverse.wanted[i]) continue;
-    reverse.raise_zeros(next->zeros);
-    cotangents[i] = next++->value;
+    if (reverse.wanted[i]) cotangents[i] = *next++;
   }
   return cotangents;
+}
+
+Tensors as_rule_gives(const Cotangents& cotangents, Reverse& reverse) {
+  Tensors values;
+  for (const Cotangent& cotangent : cotangents) {
+    const Tensor& value = values.emplace_back(cotangent.value);
+    reverse.raise_zeros(cotangent.zeros);
+    reverse.leaves_steep = reverse.leaves_steep || cotangent.steep_for > 0;
+    if (!reverse.usages.empty())
+      reverse.input_usages.push_back(value.defined() ? cotangent.usage_as(type_of(value))
+                                                     : Tensor());
+  }
+  return values;
+}
+
+Tensors reverse_of_call(const TensorFunction& equivalent, const Tensors& inputs, Reverse& reverse) {
+  return as_rule_gives(pull_back_call(equivalent, inputs, reverse), reverse);
 }
 
 Tensor or_zeros(const Tensor& cotangent, const Type& type) {

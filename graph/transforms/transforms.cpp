@@ -74,7 +74,15 @@ Tensors replace(const Tensors& outputs, const TensorPairs& replacements, Site si
   const PublicCall call("replace", site);
   // A size that only replaced inputs declare becomes the size of what replaces them.
   TensorSet replaced;
-  for (const auto& [old, image] : replacements) replaced.insert(old);
+  for (const auto& [old, image] : replacements) {
+    replaced.insert(old);
+    if (node_of(old).inputs.empty() || node_of(old).origin.depth <= current_origin().depth)
+      continue;
+    fail<Error>(
+        "a {} that was made inside a loop or a branch cannot be replaced from outside it: make it "
+        "before",
+        describe(old));
+  }
   SizeMap sizes;
   for (const auto& [old, image] : replacements) {
     if (op_of(old) == Op::input) bind_sizes(old.shape(), image.shape(), sizes);

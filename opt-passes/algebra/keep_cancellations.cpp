@@ -84,7 +84,8 @@ Tensor product_in_range(const NodePtr& node) {
   const Size count = product(picked(x.shape(), axes));
   if (count.is_static() && count.value() <= kFewFactors)
     return product_in_order(x, axes, node->types[0]);
-  const Tensor plain = output_of(node);
+  // In float32, one lane could lose its digits among the subnormals while the product is normal.
+  const Tensor plain = cast(reduce(kMultiply, cast(x, float64), axes), x.dtype());
   const Tensor size = elementwise("abs", {plain});
   const Tensor is_normal = (size >= finfo(x.dtype()).smallest_normal) & (size < HUGE_VAL);
   const auto by_logarithms = [&] {

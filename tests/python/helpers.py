@@ -128,3 +128,13 @@ def check_vmap(fn, batches, *, in_axes=0, rtol=None, atol=0.0, modes=MODES, stat
     expected = {key: np.stack([row[key] for row in rows]) for key in rows[0]}
     mapped = ct.vmap(each, in_axes=tuple(axes))
     check(mapped, batches, expected, rtol=rtol, atol=atol, modes=modes, static=static)
+
+
+def slope(fn, order=1):
+    def derivative(x, *rest):
+        y = fn(x, *rest)
+        for _ in range(order):
+            y = ct.grad(ct.sum(y), x)
+        return y
+
+    return derivative

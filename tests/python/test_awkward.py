@@ -6,19 +6,9 @@ import numpy as np
 import pytest
 
 import croton as ct
-from helpers import check
+from helpers import check, slope
 
 inf, nan = math.inf, math.nan
-
-
-def derivative(fn, order=1):
-    def differentiated(x, *others):
-        y = fn(x, *others)
-        for _ in range(order):
-            y = ct.grad(ct.sum(y), x)
-        return y
-
-    return differentiated
 
 
 def check_table(table):
@@ -75,13 +65,13 @@ def test_textbook_forms_are_stable():
             "exp(x) - 1": (lambda x: ct.exp(x) - 1, [[1e-20, -inf]], [1e-20, -1]),
             "1 - cos": (lambda x: 1 - ct.cos(x), [[1e-10, math.pi]], [5e-21, 2]),
             "softplus": (lambda x: ct.log(ct.exp(x) + 1), [far], [0, -half, 800]),
-            "softplus'": (derivative(lambda x: ct.log(1 + ct.exp(x))), [far], [0, 0.5, 1]),
-            "logistic'": (derivative(logistic), [[-800.0, 40.0]], [0, math.exp(-40)]),
+            "softplus'": (slope(lambda x: ct.log(1 + ct.exp(x))), [far], [0, 0.5, 1]),
+            "logistic'": (slope(logistic), [[-800.0, 40.0]], [0, math.exp(-40)]),
             "ratio": (lambda x: ct.exp(x) / (ct.exp(x) + 1), [far], [0, 0.5, 1]),
             "log logistic": (lambda x: ct.log(logistic(x)), [far], [-800, half, 0]),
             "log(1 - logistic)": (lambda x: ct.log(1 - logistic(x)), [far], [0, half, -800]),
             "log(1 - logistic)'": (
-                derivative(lambda x: ct.log(1 - logistic(x))),
+                slope(lambda x: ct.log(1 - logistic(x))),
                 [far],
                 [0, -0.5, -1],
             ),
@@ -108,7 +98,7 @@ def test_textbook_forms_are_stable():
                 [1000 + half, -1000],
             ),
             "log sum exp'": (
-                derivative(lambda x: ct.log(ct.sum(ct.exp(x), axis=1))),
+                slope(lambda x: ct.log(ct.sum(ct.exp(x), axis=1))),
                 [rows],
                 [[1, 0], [0.5, 0.5]],
             ),
@@ -118,7 +108,7 @@ def test_textbook_forms_are_stable():
                 [inf, -inf],
             ),
             "masked softmax": (lambda x: ct.log_softmax(x), [[0.0, -inf, 0.0]], [half, -inf, half]),
-            "tanh'": (derivative(ct.tanh), [[30.0, -400.0]], [4 * math.exp(-60), 0]),
+            "tanh'": (slope(ct.tanh), [[30.0, -400.0]], [4 * math.exp(-60), 0]),
             "log cdf": (
                 lambda x: ct.log(0.5 * (1 + ct.erf(x / math.sqrt(2)))),
                 [[-40.0, 0.0]],
@@ -150,7 +140,7 @@ def test_sums_and_products_of_exponentials_are_stable():
                 [[900.0, -45.0]],
                 [900 + ln2, 2 * tiny],
             ),
-            "1 + sum'": (derivative(lambda x: log(1 + ct.sum(exp(x)))), [[900.0] * 2], [0.5, 0.5]),
+            "1 + sum'": (slope(lambda x: log(1 + ct.sum(exp(x)))), [[900.0] * 2], [0.5, 0.5]),
             "difference": (
                 lambda x, y: log(exp(x) - exp(y)),
                 [[900 + ln2, -inf, 0.0, 0.0], [900.0, -inf, 0.0, 1.0]],
@@ -167,7 +157,7 @@ def test_sums_and_products_of_exponentials_are_stable():
                 -900 - ln2,
             ),
             "mixture'": (
-                derivative(lambda w, x: log(ct.sum(w * exp(x)))),
+                slope(lambda w, x: log(ct.sum(w * exp(x)))),
                 [weights, [900.0, 900.0, 900 + ln2]],
                 [2, 2, 4],
             ),
@@ -200,8 +190,8 @@ def test_sums_and_products_of_exponentials_are_stable():
             "log gamma": (lambda x: log(ct.gamma(x)), [[200.0, -0.5]], [math.lgamma(200), nan]),
             "log softplus": (lambda x: log(ct.softplus(x)), [far], [math.log(900), -900]),
             "sure class": (ct.log_softmax, [[0.0, -45.0]], [-tiny, -45]),
-            "sure class'": (derivative(lambda x: ct.log_softmax(x)[0]), [[0, -45]], [tiny, -tiny]),
-            "sure softmax'": (derivative(lambda x: ct.softmax(x)[0]), [[0, -45]], [tiny, -tiny]),
+            "sure class'": (slope(lambda x: ct.log_softmax(x)[0]), [[0, -45]], [tiny, -tiny]),
+            "sure softmax'": (slope(lambda x: ct.softmax(x)[0]), [[0, -45]], [tiny, -tiny]),
             "1 - softmax": (lambda x: log(1 - ct.softmax(x)), [[0.0, -45.0]], [-45, -tiny]),
         }
     )
@@ -216,7 +206,7 @@ def test_activations_reach_their_limits():
     gates = {"silu": ct.silu, "gelu": ct.gelu, "tanh gelu": lambda x: ct.gelu(x, approximate=True)}
     for name, gate in gates.items():
         table[name] = gate, [[*ends, nan]], [0, 0, 1e200, inf, nan]
-        table[name + "'"] = derivative(gate), [ends], [0, 0, 1, 1]
+        table[name + "'"] = slope(gate), [ends], [0, 0, 1, 1]
     check_table(table)
 
 
@@ -232,28 +222,28 @@ def test_a_zero_outweighs_an_infinite_slope_where_the_derivative_exists():
     rows[0] = nan
     check_table(
         {
-            "length": (derivative(length), [origin], origin),
-            "length^3": (derivative(lambda x: (x @ x) ** 0.5 * length(x) ** 2), [origin], origin),
-            "kernel": (derivative(lambda x: ct.exp(-((length(x) / 2) ** 2))), [origin], origin),
+            "length": (slope(length), [origin], origin),
+            "length^3": (slope(lambda x: (x @ x) ** 0.5 * length(x) ** 2), [origin], origin),
+            "kernel": (slope(lambda x: ct.exp(-((length(x) / 2) ** 2))), [origin], origin),
             "for the radicand": (lambda x: ct.grad(ct.sqrt(s := x @ x), s), [origin], inf),
-            "norm^2''": (derivative(lambda x: ct.norm(x) ** 2, 2), [origin], [2, 2]),
-            "abs^2''": (derivative(lambda x: abs(x) ** 2, 2), [origin], [2, 2]),
-            "x sqrt x": (derivative(lambda x: x * ct.sqrt(x)), [[0.0, 4.0]], [0, 3]),
-            "weight 0": (derivative(lambda x, w: w * ct.sqrt(x)), [origin, [0, 1]], [0, inf]),
-            "exp log": (derivative(lambda x: ct.exp(ct.log(x))), [origin], [1, 1]),
-            "gumbel": (derivative(lambda x: ct.exp(-ct.exp(x))), [[800, 0]], [0, -1 / math.e]),
-            "bump": (derivative(lambda x: ct.exp(-1 / x**2)), [[0, 1]], [0, 2 / math.e]),
-            "0^0": (derivative(lambda p, x: x**p), [[0.0, 2.0], origin], origin),
-            "sliced off": (derivative(lambda x: (x * ct.log(x))[1:]), [[0.0, 1.0]], [0, 1]),
-            "lagged data": (derivative(lambda w, d: (w * d)[1:]), [2.0, gaps], 4.0),
-            "some rows": (derivative(lambda w, d: (d @ w)[[1, 2]]), [np.ones(24), rows], [2] * 24),
-            "by mask": (derivative(lambda w, d: (w * w * d)[~ct.isnan(d)]), [2.0, gaps], 16.0),
+            "norm^2''": (slope(lambda x: ct.norm(x) ** 2, 2), [origin], [2, 2]),
+            "abs^2''": (slope(lambda x: abs(x) ** 2, 2), [origin], [2, 2]),
+            "x sqrt x": (slope(lambda x: x * ct.sqrt(x)), [[0.0, 4.0]], [0, 3]),
+            "weight 0": (slope(lambda x, w: w * ct.sqrt(x)), [origin, [0, 1]], [0, inf]),
+            "exp log": (slope(lambda x: ct.exp(ct.log(x))), [origin], [1, 1]),
+            "gumbel": (slope(lambda x: ct.exp(-ct.exp(x))), [[800, 0]], [0, -1 / math.e]),
+            "bump": (slope(lambda x: ct.exp(-1 / x**2)), [[0, 1]], [0, 2 / math.e]),
+            "0^0": (slope(lambda p, x: x**p), [[0.0, 2.0], origin], origin),
+            "sliced off": (slope(lambda x: (x * ct.log(x))[1:]), [[0.0, 1.0]], [0, 1]),
+            "lagged data": (slope(lambda w, d: (w * d)[1:]), [2.0, gaps], 4.0),
+            "some rows": (slope(lambda w, d: (d @ w)[[1, 2]]), [np.ones(24), rows], [2] * 24),
+            "by mask": (slope(lambda w, d: (w * w * d)[~ct.isnan(d)]), [2.0, gaps], 16.0),
             "impossible state": (
-                derivative(lambda x: ct.logsumexp(ct.logsumexp(x, axis=1))),
+                slope(lambda x: ct.logsumexp(ct.logsumexp(x, axis=1))),
                 [[[-inf, -inf], origin]],
                 [origin, [0.5, 0.5]],
             ),
-            "custom rule": (derivative(masked_root), [[0.0, -1.0, 4.0]], [0, 0, 0.25]),
+            "custom rule": (slope(masked_root), [[0.0, -1.0, 4.0]], [0, 0, 0.25]),
         }
     )
 
@@ -275,69 +265,67 @@ def test_gradients_exist_at_awkward_points():
     check_table(
         {
             "where log": (
-                derivative(lambda x: ct.where(x > 0, ct.log(x), 0)),
+                slope(lambda x: ct.where(x > 0, ct.log(x), 0)),
                 [[0.0, -1.0, 2.0]],
                 [0, 0, 0.5],
             ),
             "where x log x''": (
-                derivative(lambda x: ct.where(x > 0, x * ct.log(x), 0), 2),
+                slope(lambda x: ct.where(x > 0, x * ct.log(x), 0), 2),
                 [[0.0, -1.0, 2.0]],
                 [0, 0, 0.5],
             ),
             "where exp": (
-                derivative(lambda x: ct.where(x < 9, ct.exp(x) * x, x)),
+                slope(lambda x: ct.where(x < 9, ct.exp(x) * x, x)),
                 [[0.0, 1e4]],
                 [1, 1],
             ),
             "where sinc": (
-                derivative(lambda x: ct.where(x == 0, 1, ct.sin(x) / x)),
+                slope(lambda x: ct.where(x == 0, 1, ct.sin(x) / x)),
                 [[0.0, math.pi]],
                 [0, -1 / math.pi],
             ),
-            "missing rows": (derivative(missing_rows), [np.ones(24), data], [39.0] * 24),
+            "missing rows": (slope(missing_rows), [np.ones(24), data], [39.0] * 24),
             "missing rows, matrix": (
-                derivative(masked_product),
+                slope(masked_product),
                 [np.ones((24, 20)), data],
                 np.full((24, 20), 39.0),
             ),
-            "unused element": (derivative(lambda x: ct.sqrt(x)[1:]), [[0.0, 4.0]], [0, 0.25]),
+            "unused element": (slope(lambda x: ct.sqrt(x)[1:]), [[0.0, 4.0]], [0, 0.25]),
             "not chosen": (
-                derivative(lambda x: ct.maximum(ct.sqrt(x), 1)),
+                slope(lambda x: ct.maximum(ct.sqrt(x), 1)),
                 [[0.0, 4.0]],
                 [0, 0.25],
             ),
             "untaken branch": (
-                derivative(
-                    lambda x: (lambda r: ct.cond(x[0] > 0, lambda: r, lambda: x))(ct.sqrt(x))
-                ),
+                slope(lambda x: (lambda r: ct.cond(x[0] > 0, lambda: r, lambda: x))(ct.sqrt(x))),
                 [[0.0, 4.0]],
                 [1, 1],
             ),
             "jacobian": (lambda x: ct.jacobian(ct.sqrt(x), x), [[0.0, 4.0]], [[inf, 0], [0, 0.25]]),
-            "tied maxima": (derivative(ct.max), [[2.0, 1.0, 2.0]], [0.5, 0, 0.5]),
-            "kinks": (derivative(lambda x: ct.relu(x) + ct.abs(x)), [[-1.0, 0.0, 1.0]], [-1, 0, 2]),
-            "0^p": (derivative(lambda p, x: x**p), [[2.0, 1.0], [0.0, math.e]], [0, math.e]),
+            "tied maxima": (slope(ct.max), [[2.0, 1.0, 2.0]], [0.5, 0, 0.5]),
+            "kinks": (slope(lambda x: ct.relu(x) + ct.abs(x)), [[-1.0, 0.0, 1.0]], [-1, 0, 2]),
+            "0^p": (slope(lambda p, x: x**p), [[2.0, 1.0], [0.0, math.e]], [0, math.e]),
             "x^p''": (
-                derivative(lambda x, p: x**p, 2),
+                slope(lambda x, p: x**p, 2),
                 [[0.0] * 4, [0.0, 1.0, 2.0, 3.0]],
                 [0, 0, 2, 0],
             ),
-            "negative base": (derivative(lambda x: x**3), [[-2.0, 0.0]], [12, 0]),
+            "negative base": (slope(lambda x: x**3), [[-2.0, 0.0]], [12, 0]),
             "huge divisor": (
-                derivative(lambda y, x: x / y),
+                slope(lambda y, x: x / y),
                 [[1e200, 1e-160], [1e200, 1e-160]],
                 [-1e-200, -1e160],
             ),
-            "prod'''": (derivative(ct.prod, 3), [[0.0, 0.0, 0.0]], [2, 2, 2]),
-            "norm": (derivative(ct.linalg.vector_norm), [[0.0, 0.0]], [0, 0]),
-            "linear''": (derivative(lambda x: 3 * x, 2), [[1.0, 2.0]], [0, 0]),
+            "prod'''": (slope(ct.prod, 3), [[0.0, 0.0, 0.0]], [2, 2, 2]),
+            "norm": (slope(ct.linalg.vector_norm), [[0.0, 0.0]], [0, 0]),
+            "linear''": (slope(lambda x: 3 * x, 2), [[1.0, 2.0]], [0, 0]),
             "last set wins": (
-                derivative(lambda v, i: ct.zeros(2).at[i].set(v) * 3),
+                slope(lambda v, i: ct.zeros(2).at[i].set(v) * 3),
                 [[1.0, 2.0, 3.0], np.array([0, 1, 0])],
                 [0, 3, 3],
             ),
             "set over nan": (
-                derivative(lambda x: ct.sqrt(x).at[0].set(1.0)),
+                slope(lambda x: ct.sqrt(x).at[0].set(1.0)),
                 [[-1.0, 4.0]],
                 [0, 0.25],
             ),

@@ -8,19 +8,9 @@ import pytest
 
 import croton as ct
 from croton import nn
-from helpers import assert_close, check, evaluate
+from helpers import assert_close, check, evaluate, slope
 
 INF = math.inf
-
-
-def slope(fn, order=1):
-    def derivative(x, *rest):
-        y = fn(x, *rest)
-        for _ in range(order):
-            y = ct.grad(ct.sum(y), x)
-        return y
-
-    return derivative
 
 
 def arrays(*values, dtype="float64"):
@@ -133,6 +123,58 @@ def test_a_masked_length_of_zero_does_not_spoil_a_hessian():
     assert np.isfinite(evaluate(lambda x: ct.hessian(cost(x), x), np.eye(2))).all()
 
 
+# Each applies a function to a vector inside a loop or a branch.
+BODIES = [
+    lambda fn, x: ct.scan(lambda carry, row: (carry, fn(row)), 0.0, x)[1],
+    lambda fn, x: ct.scan(lambda carry, _: (fn(carry), None), x, length=1)[0],
+    lambda fn, x: ct.scan(lambda carry, _: (carry + fn(x), None), 0.0, length=1)[0],
+    lambda fn, x: ct.while_loop(lambda _: ct.constant(True), fn, x, max_steps=1),
+    lambda fn, x: ct.cond(ct.sum(x) >= 0, lambda: fn(x), lambda: x),
+]
+
+
+@pytest.mark.parametrize("way", BODIES)
+def test_an_unused_root_of_zero_in_a_body_does_no_harm(way):
+    got = evaluate(
+        slope(lambda x: way(ct.sqrt, x)[1] + way(ct.sin, ct.sqrt(x))[1]), np.array([0.0, 4])
+    )
+    assert_close(got, np.array([0, (1 + math.cos(2)) / 4]))
+
+
+def test_the_square_of_the_largest_size_has_no_wrong_curvature():
+    got = evaluate(slope(lambda x: ct.linalg.vector_norm(x, ord=INF) ** 2, 2), np.zeros(1))
+    assert np.isnan(got) or got == 2
+
+
+def test_results_in_range_survive_terms_that_are_not():
+    huge = np.float32([3e20, 5e20])
+    assert_close(evaluate(ct.std, huge), np.float32(1e20))
+    clipped = evaluate(lambda g: ct.solvers.clip_by_norm([g], 1.0)[0], np.float32([2.4e38, 3.2e38]))
+    assert_close(clipped, np.float32([0.6, 0.8]))
+    lanes = np.float32([1e-22, 1e19, *[1] * 62] * 2)
+    assert_close(evaluate(ct.prod, lanes, mode="compile"), np.float32(1e-6), atol=0)
+
+    def forms(a, b):
+        return [
+            (ct.exp(a) + ct.exp(b)) * ct.exp(-a),
+            10**a / 10**b,
+            ct.log(-ct.ndtr(b / 20) + ct.ndtr(a / 20)),
+        ]
+
+    with mpmath.workdps(400):
+        interval = float(mpmath.log(mpmath.ncdf(40) - mpmath.ncdf(mpmath.mpf(799) / 20)))
+    got = evaluate(forms, np.array(800.0), np.array(799.0))
+    assert_close(np.array(got), np.array([1 + 1 / math.e, 10, interval]))
+
+
+@pytest.mark.parametrize("way", BODIES)
+def test_a_tensor_inside_a_body_cannot_be_replaced(way):
+    x, inside = ct.vector("x"), []
+    y = way(lambda z: inside.append(ct.exp(z)) or inside[-1], x)
+    with pytest.raises(ct.Error, match="made inside a loop or a branch"):
+        ct.replace(y, {inside[-1]: inside[-1] + 1})
+
+
 @pytest.mark.parametrize(
     ("fn", "limit"),
     [
@@ -141,6 +183,12 @@ def test_a_masked_length_of_zero_does_not_spoil_a_hessian():
         (lambda x: ct.where(x < 1, ct.cos(ct.sqrt(x)), 0), -0.5),
         (lambda x: ct.cbrt(x * x * x)[0], 1),
         (lambda x: ct.cos(ct.checkpoint(ct.sqrt)(x))[0], -0.5),
+        *[(lambda x, way=way: ct.cos(way(ct.sqrt, x))[0], -0.5) for way in BODIES],
+        *[(lambda x, way=way: way(ct.cos, ct.sqrt(x))[0], -0.5) for way in BODIES],
+        *[(lambda x, way=way: way(lambda z: ct.cos(ct.sqrt(z)), x)[0], -0.5) for way in BODIES],
+        *[(lambda x, way=way: way(ct.cbrt, x * x * x)[0], 1) for way in BODIES],
+        *[(lambda x, way=way: ct.cbrt(way(lambda z: z * z * z, x))[0], 1) for way in BODIES],
+        (lambda x: ct.max(ct.cos(ct.sqrt(x))), -0.5),
         (lambda x: ct.tanh(ct.log(x) / 2)[0], 2),
         (lambda x: ct.atan(1 / x)[0], -1),
         (lambda x: (ct.sqrt(x)[:, None] @ ct.sqrt(x)[None] + ct.sqrt(x) @ ct.sqrt(x))[0, 0], 2),

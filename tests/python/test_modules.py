@@ -242,6 +242,27 @@ def test_nor_is_one_behind_an_attribute_or_a_bound_method():
         model.state()
 
 
+def test_a_function_is_checked_before_it_has_run_and_through_other_modules():
+    block = Block()
+    with pytest.raises(ct.Error, match="function at '0' calls a layer"):
+        nn.Sequential(lambda x: block(x) + 1).state()
+
+    class Scaled(nn.Module):
+        def __init__(self):
+            self.scale, self.head = 2, nn.Linear(2, 2)
+            self.body = nn.Sequential(nn.Linear(2, 2), lambda x: self.scale * x)
+
+        def forward(self, x):
+            return self.head(x)
+
+    assert len(Scaled().body.parameters()) == 2
+    hidden = [[Scaled().__call__]]
+    model = nn.Sequential(lambda x: hidden[0][0](x))
+    model(ct.tensor("x", (1, 2), "float32"))
+    with pytest.raises(ct.Error, match="function at '0' calls a layer"):
+        model.state()
+
+
 def test_a_layer_that_only_a_function_reaches_is_not_silently_left_out(tmp_path):
     inner = nn.Linear(2, 2)
     model = nn.Sequential(nn.Linear(2, 2), lambda x: x + inner(x))

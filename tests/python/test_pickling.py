@@ -2,6 +2,7 @@
 
 import copy
 import io
+import io
 import pickle
 import threading
 
@@ -75,6 +76,14 @@ def test_a_copy_compiles_to_the_same_code(duplicate):
     assert duplicate(f).report.cache_hit
 
 
+def saved_and_loaded(f):
+    file = io.BytesIO()
+    f.save(file)
+    return ct.load(io.BytesIO(file.getvalue()))
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("duplicate", [pickled, copy.deepcopy, saved_and_loaded])
 def test_a_function_has_the_values_of_one_moment(duplicate):
     values = [ct.shared(np.zeros(1000)) for _ in range(8)]
     step = ct.function([], [], {value: value + 1 for value in values}).compile()

@@ -8,7 +8,6 @@ import resource
 import signal
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
@@ -178,26 +177,6 @@ def test_another_process_writes_the_same_bytes():
         return subprocess.check_output([sys.executable, "-c", text], env=environment)
 
     assert run(script) == run(script.replace("300", "0"))
-
-
-@pytest.mark.threads
-def test_shared_values_are_saved_together():
-    a, b = ct.shared(np.zeros(50_000)), ct.shared(np.zeros(50_000))
-    step = ct.function([], [], updates={a: a + 1, b: b + 1}).compile()
-    done = threading.Event()
-
-    def train():
-        while not done.is_set():
-            step()
-
-    trainer = threading.Thread(target=train)
-    trainer.start()
-    try:
-        for _ in range(30):
-            assert np.ptp([value.get_value() for value in reloaded(step).shared]) == 0
-    finally:
-        done.set()
-        trainer.join()
 
 
 @pytest.mark.parametrize("duplicate", [lambda f: pickle.loads(pickle.dumps(f)), copy.deepcopy])

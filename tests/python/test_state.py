@@ -44,15 +44,71 @@ def test_an_earlier_result_keeps_the_state_that_it_read(log):
     assert log.get_value() == 51
 
 
-def test_the_updates_of_one_call_read_the_same_state():
+def test_an_update_sees_those_of_other_buffers_before_it():
     a, b = ct.shared(1.0), ct.shared(2.0)
 
-    def swap(x):
+    def advance(x):
         return nn.with_update(nn.with_update(x, a, b), b, a + b)
 
+    def fibonacci(x):
+        total = a + b
+        return nn.with_update(nn.with_update(x, a, b), b, total)
+
     x = ct.scalar("x")
-    ct.function([x], swap(swap(x)))(0)
+    ct.function([x], fibonacci(fibonacci(x)))(0)
     assert (a.get_value(), b.get_value()) == (3, 5)
+    ct.function([x], advance(advance(x)))(0)
+    assert (a.get_value(), b.get_value()) == (10, 20)
+
+
+WAYS_TO_CALL = {
+    "plainly": lambda call: call,
+    "in a branch": lambda call: lambda x: ct.cond(x > 0, lambda: call(x), lambda: x),
+    "in a loop": lambda call: lambda x: ct.scan(lambda c, _: (call(c), None), x, length=1)[0],
+    "in a checkpoint": ct.checkpoint,
+    "as a function": lambda call: (lambda z: ct.function([z], call(z)))(ct.scalar("z")),
+}
+
+
+@pytest.mark.parametrize("first", WAYS_TO_CALL)
+@pytest.mark.parametrize("second", WAYS_TO_CALL)
+def test_a_result_and_its_gradient_read_what_earlier_calls_left(first, second):
+    count, x = ct.shared(2.0), ct.scalar("x")
+
+    def call(x):
+        return nn.with_update(x * count, count, count + 1)
+
+    y = WAYS_TO_CALL[second](call)(WAYS_TO_CALL[first](call)(x))
+    f = ct.function([x], [y, ct.grad(y, x), count, count + 0], mode="interpret")
+    assert f(1) == [6, 6, 2, 4]
+    assert f(1) == [20, 20, 4, 6]
+    saved = io.BytesIO()
+    f.save(saved)
+    assert ct.load(io.BytesIO(saved.getvalue()))(1) == [42, 42, 6, 8]
+
+
+def test_a_value_that_is_used_for_two_updates_counts_twice():
+    count, x = ct.shared(0.0), ct.scalar("x")
+    following = count + 1
+    ct.function([x], nn.with_update(nn.with_update(x, count, following), count, following))(0)
+    assert count.get_value() == 2
+
+
+def test_layers_give_in_one_function_what_they_give_call_by_call(rng):
+    def make():
+        ct.random.seed(0)
+        return nn.Sequential(
+            nn.spectral_norm(nn.Linear(3, 3), n_power_iterations=1), nn.BatchNorm(3)
+        )
+
+    x, batch = ct.tensor("x", (4, 3), "float32"), rng.normal(size=(4, 3)).astype("float32")
+    together, apart = make(), make()
+    for model in (together, apart):
+        model.get("0.weight_u").set_value(np.float32([1, 0, 0]))
+    modes = [True, True, False]
+    results = ct.function([x], [together(x, training=mode) for mode in modes])(batch)
+    for result, mode in zip(results, modes, strict=True):
+        assert_close(result, ct.function([x], apart(x, training=mode))(batch))
 
 
 def test_no_update_sees_one_that_is_written_later():
@@ -75,7 +131,7 @@ def test_a_scan_updates_at_each_step_and_reads_the_state_so_far(log, mode, rever
     before = append(log, ct.constant(9.0))
     _, seen = ct.scan(lambda c, x: (c + append(log, x), log + 0), 0.0, xs, reverse=reverse)
     f = ct.function([xs], [append(log, before - 1), seen], mode=mode)
-    assert_close(f([1, 2, 3])[1], np.array([32.0, 3, 0] if reverse else [0.0, 1, 12]))
+    assert_close(f([1, 2, 3])[1], np.array([9321.0, 932, 93] if reverse else [91.0, 912, 9123]))
     assert log.get_value() == (93218 if reverse else 91238)
     f([])
     assert log.get_value() % 1000 == 898

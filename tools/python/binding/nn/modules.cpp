@@ -48,6 +48,9 @@ void bind_modules(const Binder& bind) {
   bind("Module::arrange", arrange);
   bind("Module::wrap_function", +[](Self self) { Contents::of(*self).is_function = true; });
   bind(
+      "Module::expect_call",
+      +[](Self self, Self layer) { Contents::of(*self).expect_call(*layer); });
+  bind(
       "Module::call",
       +[](Self self, Build build, nn::CallOptions options) { self->call(options, build); });
   bind("Module::forward", +[](Self self, const Operand& x) { return self->forward(x); });

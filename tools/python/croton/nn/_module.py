@@ -41,6 +41,16 @@ def _is_plain_function(value: object) -> bool:
     return callable(value) and not isinstance(value, Module | type)
 
 
+def _modules_named_by(function: Callable[..., Any]) -> list[Module]:
+    """The modules that a function's own code refers to."""
+    if not inspect.isfunction(function):
+        return []
+    names = inspect.getclosurevars(function)
+    defaults = enumerate(function.__defaults__ or ())
+    found = _named_leaves([*names.nonlocals.items(), *names.globals.items(), *defaults])
+    return [value for _, value in found if isinstance(value, Module)]
+
+
 def _takes_training(function: Callable[..., Any]) -> bool:
     try:
         return "training" in inspect.signature(function).parameters
@@ -149,7 +159,18 @@ class Module:
                 children.append((name, value))
                 found += value._arranged(outer)
         _core.Module_arrange(self, self._kind(), children, listed)
+        functions = filter(_is_plain_function, vars(self).values())
+        named = [layer for function in functions for layer in _modules_named_by(function)]
+        for layer in named:
+            if not layer._holds(outer):
+                _core.Module_expect_call(self, layer._arranged(outer)[0])
         return found
+
+    def _holds(self, modules: tuple[Module, ...], seen: tuple[Module, ...] = ()) -> bool:
+        if any(self is module for module in modules):
+            return True
+        inner = [value for _, value in _named_leaves(self._members()) if isinstance(value, Module)]
+        return any(each._holds(modules, (*seen, self)) for each in inner if each not in seen)
 
     @property
     def _current(self) -> Module:
