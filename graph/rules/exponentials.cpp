@@ -199,6 +199,22 @@ class Splitter {
     return {filled(type_of(x), std::log(number->real))};
   }
 
+  /// A determinant that divides, as in a normal density, joins the exponent. Where it multiplies it
+  /// may be 0, and its logarithm would have no slope.
+  Scaled as_divisor(const Scaled& x) const {
+    const std::optional<Signed> parts =
+        x.exponent.defined() ? std::nullopt : signed_logarithm(x.weight, opaque_);
+    return parts ? Scaled{parts->logarithm, parts->sign} : x;
+  }
+
+  Scaled as_factor(const Scaled& x) const {
+    if (x.exponent.defined()) return x;
+    const Node& node = node_of(peel(x.weight, opaque_).core);
+    const bool divides =
+        is_map(node, "pow") && uniform_value(node.inputs[1]).value_or(runtime::Number{}).real < 0;
+    return divides ? as_divisor(x) : x;
+  }
+
   Scaled split_map(const Node& node) {
     const std::string_view name = node.attributes.scalar->name;
     const Tensor& first = node.inputs[0];
@@ -214,7 +230,8 @@ class Splitter {
       const Scaled a = split(first);
       const Scaled b = split(node.inputs[1]);
       if (!a.is_exponential && !b.is_exponential) return {};
-      if (name != "add") return product_of(a, b, name == "divide");
+      if (name == "divide") return product_of(a, as_divisor(b), true);
+      if (name == "multiply") return product_of(as_factor(a), as_factor(b), false);
       return a.exponent.defined() && b.exponent.defined() ? sum_of(a, b) : Scaled();
     }
     if (name == "subtract") {

@@ -11,12 +11,6 @@ namespace {
 
 constexpr int kMostLevels = 6;
 
-/// The value `sign * exp(logarithm)`.
-struct Signed {
-  Tensor logarithm;
-  Tensor sign;
-};
-
 Signed plainly(const Tensor& x) { return {log(abs(x)), sign(x)}; }
 
 std::optional<Signed> split(const Tensor& x, const TensorSet& opaque, int levels);
@@ -64,8 +58,12 @@ std::optional<Signed> split(const Tensor& x, const TensorSet& opaque, int levels
 
 }  // namespace
 
+std::optional<Signed> signed_logarithm(const Tensor& x, const TensorSet& opaque) {
+  return split(x, opaque, kMostLevels);
+}
+
 Tensor log_of_products(const Tensor& x, const TensorSet& opaque) {
-  const std::optional<Signed> parts = split(x, opaque, kMostLevels);
+  const std::optional<Signed> parts = signed_logarithm(x, opaque);
   if (!parts) return {};
   return parts->logarithm + where(parts->sign >= 0, zeros_of(type_of(x)), NAN);
 }

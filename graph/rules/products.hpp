@@ -10,6 +10,14 @@
 
 namespace croton::ir {
 
+/// The value `sign * exp(logarithm)`.
+struct Signed {
+  Tensor logarithm;
+  Tensor sign;
+};
+/// None unless `x` has a `det` or a `prod` among its factors.
+std::optional<Signed> signed_logarithm(const Tensor& x, const TensorSet& opaque);
+
 /// Undefined unless `x` is made of such a value by products, quotients, powers, roots and `abs`.
 Tensor log_of_products(const Tensor& x, const TensorSet& opaque);
 

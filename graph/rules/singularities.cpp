@@ -109,8 +109,8 @@ bool may_blow_up(const Tensor& x, Names operations, bool by_data, int levels = k
   if ((!is_tame && is_one_of(node, operations)) || (by_data && scales_infinite_data(node)))
     return true;
   return levels > 0 &&
-         (is_tame ||
-          is_one_of(node, {"add", "subtract", "negative", "multiply", "where", "pow"})) &&
+         (is_tame || is_one_of(node, {"add", "subtract", "negative", "multiply", "where", "pow",
+                                      "log_ndtr"})) &&
          std::ranges::any_of(node.inputs, [&](const Tensor& input) {
            return may_blow_up(input, operations, by_data, levels - 1);
          });

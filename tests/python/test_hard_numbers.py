@@ -167,6 +167,16 @@ def test_results_in_range_survive_terms_that_are_not():
     assert_close(np.array(got), np.array([1 + 1 / math.e, 10, interval]))
 
 
+@pytest.mark.parametrize("density", [lambda e, d: e / ct.sqrt(d), lambda e, d: d**-0.5 * e])
+def test_a_mixture_of_normals_whose_determinants_underflow(density):
+    def likelihood(a):
+        return ct.log(ct.sum(density(0.5 * ct.exp(-a[:, 0, 1]), ct.linalg.det(a))))
+
+    covariances = np.stack([np.eye(20, dtype="float32") / 1024] * 2)
+    assert_close(evaluate(likelihood, covariances), np.float32(100 * math.log(2)))
+    assert_close(evaluate(slope(likelihood), covariances)[0, 1, 1], np.float32(-256))
+
+
 @pytest.mark.parametrize("way", BODIES)
 def test_a_tensor_inside_a_body_cannot_be_replaced(way):
     x, inside = ct.vector("x"), []
@@ -342,6 +352,11 @@ GRADIENTS = {
     "sharpness": (lambda b, s: ct.log_softmax(b * s)[0], [0.5, SCORES], 1 - MEAN_SCORE),
     "cut point": (lambda p, c: ct.sigmoid(p[0] * (c - p[1])), [[1, 0], [0, INF]], [0, -0.25]),
     "pair of scores": (lambda t, s: ct.logaddexp(s / t, 0), [1, [0, -INF]], 0),
+    "truncation": (
+        lambda s, a: ct.log1mexp(ct.log_ndtr(a / s) - ct.log_ndtr(1 / s)),
+        [2, [-INF]],
+        0,
+    ),
     "survival": (lambda r, t: ct.exp(-r * t), [2, [0, INF]], 0),
     "weibull": (lambda s, t: ct.exp(-((t / s[0]) ** s[1])), [[2, 1.5], [INF]], [0, 0]),
     "curvature of a power": (slope(lambda p, x: x**p), [0.4, [0, 1]], 0),
