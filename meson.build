@@ -4,7 +4,7 @@ project('croton',
   meson_version: '>=1.0.0',
   default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release'])
 
-subdir('tools/build/needs')
+subdir('tools/maintenance/build/needs')
 
 # Designated initialisers leave most fields at their defaults on purpose.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
@@ -18,7 +18,7 @@ else
   add_project_arguments(cpp.get_supported_arguments('-fno-semantic-interposition'), language: 'cpp')
 endif
 
-embed_text = find_program('tools/build/embed_text.py')
+embed_text = find_program('tools/maintenance/build/embed_text.py')
 
 # Each folder is a library that sees only the headers of those before it.
 subdir('cudnn-defs')

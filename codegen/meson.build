@@ -1,19 +1,19 @@
 codegen_sources = files(
+  'c/batched_maths.cpp',
+  'c/kernel.cpp',
   'c/matrix_product.cpp',
   'c/nest.cpp',
   'c/program.cpp',
+  'c/reductions.cpp',
+  'c/scratch.cpp',
   'c/size_names.cpp',
+  'c/stores.cpp',
   'c/text.cpp',
   'c/values.cpp',
-  'cpu/batched_maths.cpp',
   'cpu/contraction.cpp',
-  'cpu/kernel.cpp',
-  'cpu/reductions.cpp',
   'cpu/routine.cpp',
   'cpu/schedule.cpp',
-  'cpu/scratch.cpp',
   'cpu/source.cpp',
-  'cpu/stores.cpp',
   'gpu/alignment.cpp',
   'gpu/kernel.cpp',
   'gpu/product.cpp',
@@ -26,15 +26,15 @@ codegen_sources += custom_target('gpu_services', input: '../runtime/gpu/c/servic
   output: 'gpu_services.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])
 codegen_sources += custom_target('gpu_routines',
   input: files(
-    '../graph/routines/c/sweep.inc',
-    'gpu/routines/elimination.inc',
-    'gpu/routines/reflection.inc',
-    'gpu/routines/scaled.inc',
-    'gpu/routines/scan.inc',
-    'gpu/routines/sort.inc',
-    'gpu/routines/spectra.inc',
-    'gpu/routines/substitution.inc',
-    'gpu/routines/team.inc',
+    '../graph/library/linalg/c/sweep.inc',
+    '../graph/core/routines/cuda/scaled.inc',
+    '../graph/core/routines/cuda/scan.inc',
+    '../graph/core/routines/cuda/team.inc',
+    '../graph/library/linalg/cuda/elimination.inc',
+    '../graph/library/linalg/cuda/reflection.inc',
+    '../graph/library/linalg/cuda/spectra.inc',
+    '../graph/library/linalg/cuda/substitution.inc',
+    '../graph/library/ordering/cuda/sort.inc',
   ),
   output: 'gpu_routines.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])
 subdir('support')
@@ -42,7 +42,7 @@ subdir('support')
 codegen_includes = include_directories('.')
 codegen_needs = [passes_dep]
 codegen_lib = static_library('codegen', codegen_sources,
-  cpp_pch: '../tools/build/standard.hpp',
+  cpp_pch: '../tools/maintenance/build/standard.hpp',
   include_directories: codegen_includes, dependencies: codegen_needs)
 codegen_dep = declare_dependency(link_with: codegen_lib,
   include_directories: codegen_includes, dependencies: codegen_needs)

@@ -8,7 +8,7 @@ subdir('emit')
 
 compiler_includes = include_directories('.', 'include')
 compiler_lib = static_library('compiler', compiler_sources,
-  cpp_pch: '../tools/build/standard.hpp',
+  cpp_pch: '../tools/maintenance/build/standard.hpp',
   include_directories: compiler_includes, dependencies: compiler_needs)
 compiler_dep = declare_dependency(link_with: compiler_lib,
   include_directories: compiler_includes, dependencies: compiler_needs)

@@ -1,8 +1,8 @@
+#include "ir/verify.hpp"
 #include "control/checkpoint.hpp"
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
-#include "saved/well_formed.hpp"
 
 namespace croton::passes {
 

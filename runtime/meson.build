@@ -14,7 +14,7 @@ subdir('gpu')
 runtime_includes = include_directories('.', 'include')
 runtime_needs = [fmt_dep, dependency('threads'), cpp.find_library('dl', required: false)]
 runtime_lib = static_library('runtime', runtime_sources,
-  cpp_pch: '../tools/build/standard.hpp',
+  cpp_pch: '../tools/maintenance/build/standard.hpp',
   include_directories: runtime_includes, dependencies: [runtime_needs, cudnn_defs_dep])
 runtime_dep = declare_dependency(link_with: runtime_lib,
   include_directories: runtime_includes, dependencies: [runtime_needs, cudnn_defs_dep])

@@ -10,7 +10,7 @@ test_main = static_library('test_main', 'main.cpp',
 # Each folder adds [name, sources, dependencies] for one test program.
 test_programs = []
 subdir('runtime')
-subdir('onnx')
+subdir('tools/onnx')
 subdir('graph')
 subdir('opt-passes')
 subdir('codegen')
@@ -21,7 +21,8 @@ if onnx_needs.length() > 0
 endif
 
 # The Python tests build this against an installation. It is listed here for the linter.
-executable('outside', 'installed/main.cpp', dependencies: compiler_dep, build_by_default: false)
+executable('outside', 'tools/maintenance/installed/main.cpp', dependencies: compiler_dep,
+  build_by_default: false)
 
 foreach program : test_programs
   test(program[0],

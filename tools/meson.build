@@ -1,6 +1,6 @@
 subdir('data')
 subdir('onnx')
-subdir('library')
+subdir('maintenance/install')
 subdir('cli')
 if get_option('python')
   subdir('python')

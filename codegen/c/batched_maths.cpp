@@ -1,4 +1,4 @@
-#include "cpu/batched_maths.hpp"
+#include "c/batched_maths.hpp"
 
 namespace croton::codegen {
 

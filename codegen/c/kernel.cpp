@@ -1,9 +1,9 @@
 // The loops of a kernel, around its stages' values.
 
-#include "cpu/kernel.hpp"
+#include "c/kernel.hpp"
 
-#include "cpu/batched_maths.hpp"
-#include "cpu/stage.hpp"
+#include "c/batched_maths.hpp"
+#include "c/stage.hpp"
 
 namespace croton::codegen {
 

@@ -1,6 +1,6 @@
 // Accumulates a stage's reductions, and keeps long sums accurate.
 
-#include "cpu/stage.hpp"
+#include "c/stage.hpp"
 
 namespace croton::codegen {
 

@@ -1,6 +1,6 @@
 // Lays out the memory that a kernel needs only while it runs.
 
-#include "cpu/stage.hpp"
+#include "c/stage.hpp"
 
 namespace croton::codegen {
 

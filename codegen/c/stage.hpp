@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "cpu/kernel.hpp"
+#include "c/kernel.hpp"
 
 namespace croton::codegen {
 

@@ -1,6 +1,6 @@
 // Writes a stage's values to memory.
 
-#include "cpu/stage.hpp"
+#include "c/stage.hpp"
 
 namespace croton::codegen {
 

@@ -1,4 +1,4 @@
-#include "cpu/kernel.hpp"
+#include "c/kernel.hpp"
 
 namespace croton::codegen {
 

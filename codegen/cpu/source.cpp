@@ -2,9 +2,9 @@
 
 #include "cpu/source.hpp"
 
+#include "c/kernel.hpp"
 #include "cpu/contraction.hpp"
-#include "cpu/kernel.hpp"
-#include "distributed/all_reduce.hpp"
+#include "primitives/all_reduce.hpp"
 
 namespace croton::codegen {
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "cpu/kernel.hpp"
+#include "c/kernel.hpp"
 #include "gpu/launch.hpp"
 #include "gpu/schedule.hpp"
 

@@ -6,9 +6,9 @@
 #include <ranges>
 #include <utility>
 
+#include "c/kernel.hpp"
 #include "c/matrix_product.hpp"
 #include "c/program.hpp"
-#include "cpu/kernel.hpp"
 #include "croton/type_info.hpp"
 #include "gpu/launch.hpp"
 #include "gpu/select_library_calls.hpp"

@@ -1,13 +1,13 @@
 #include <filesystem>
 
 #include "c/text.hpp"
-#include "distributed/all_reduce.hpp"
 #include "emit/names.hpp"
 #include "emit/parts.hpp"
 #include "function/callable.hpp"
 #include "function/pipeline.hpp"
 #include "function/progress.hpp"
 #include "host/files.hpp"
+#include "primitives/all_reduce.hpp"
 
 namespace croton {
 namespace {

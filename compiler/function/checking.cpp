@@ -2,13 +2,13 @@
 
 #include <cmath>
 
-#include "distributed/all_reduce.hpp"
 #include "function/callable.hpp"
 #include "function/gpu_executable.hpp"
 #include "function/nan_tracer.hpp"
 #include "function/rounding_spread.hpp"
 #include "ir/provenance.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/all_reduce.hpp"
 #include "primitives/printing.hpp"
 #include "values/placement.hpp"
 #include "values/text.hpp"

@@ -2,12 +2,12 @@
 
 #include <cstdlib>
 
-#include "distributed/all_reduce.hpp"
 #include "function/memory_limit.hpp"
 #include "function/progress.hpp"
 #include "gpu/select_library_calls.hpp"
 #include "memory/memory.hpp"
 #include "passes.hpp"
+#include "primitives/all_reduce.hpp"
 #include "weights/weights.hpp"
 
 namespace croton::compiler {

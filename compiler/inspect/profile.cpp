@@ -2,11 +2,11 @@
 
 #include <chrono>
 
-#include "distributed/all_reduce.hpp"
 #include "function/callable.hpp"
 #include "function/gpu_executable.hpp"
 #include "function/pipeline.hpp"
 #include "inspect/buffer_names.hpp"
+#include "primitives/all_reduce.hpp"
 #include "values/placement.hpp"
 
 namespace croton {

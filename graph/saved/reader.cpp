@@ -5,8 +5,8 @@
 #include "ir/rewrite.hpp"
 #include "ir/shared_state.hpp"
 #include "ir/size_length.hpp"
+#include "ir/verify.hpp"
 #include "saved/format.hpp"
-#include "saved/well_formed.hpp"
 #include "scalar/scalar_op.hpp"
 #include "values/extents.hpp"
 

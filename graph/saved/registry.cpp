@@ -1,6 +1,6 @@
 #include "control/checkpoint.hpp"
-#include "distributed/all_reduce.hpp"
 #include "linalg/matrices.hpp"
+#include "primitives/all_reduce.hpp"
 #include "primitives/core.hpp"
 #include "primitives/printing.hpp"
 #include "routines/routine.hpp"

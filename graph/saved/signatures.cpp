@@ -3,7 +3,7 @@
 #include <map>
 
 #include "control/checkpoint.hpp"
-#include "saved/well_formed.hpp"
+#include "ir/verify.hpp"
 #include "spatial/sliding.hpp"
 
 namespace croton::saved {

@@ -2,9 +2,9 @@
 
 #include <queue>
 
-#include "distributed/all_reduce.hpp"
 #include "plan/fusion.hpp"
 #include "plan/stages.hpp"
+#include "primitives/all_reduce.hpp"
 
 namespace croton::passes {
 

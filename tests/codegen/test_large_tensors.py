@@ -6,10 +6,10 @@ whose results are large as well need --full, and up to 9 GB.
 
 import numpy as np
 import pytest
+from helpers import evaluate
 from numpy.testing import assert_array_equal
 
 import croton as ct
-from helpers import evaluate
 
 COLUMNS = 65_539
 ROWS = {"past 2^31": 32_771, "past 2^32": 65_541}

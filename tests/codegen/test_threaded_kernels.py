@@ -5,11 +5,11 @@
 
 import numpy as np
 import pytest
+from helpers import inputs_like
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 import croton as ct
-from helpers import inputs_like
 
 pytestmark = pytest.mark.threads
 

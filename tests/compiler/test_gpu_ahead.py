@@ -12,6 +12,7 @@ from pathlib import Path
 import devices
 import numpy as np
 import pytest
+from folders import ROOT
 from workloads import WORKLOADS
 
 import croton as ct
@@ -108,7 +109,7 @@ def test_emitted_cuda_passes_its_self_test_on_the_cpu(tmp_path, separate_weights
     run(
         *[shutil.which("clang++-19") or "clang++", "-std=c++20", "-w", "-fno-strict-aliasing"],
         *["-ftrivial-auto-var-init=zero", "-DCT_NO_CUBLAS", "-DCT_NO_CUDNN", "-DMODEL_SELF_TEST"],
-        *[f"-I{Path(__file__).parents[1] / 'gpu' / 'stand_in'}", f"-Wl,-rpath,{driver.parent}"],
+        *[f"-I{ROOT / 'tests/gpu/stand_in'}", f"-Wl,-rpath,{driver.parent}"],
         *[driver, "-x", "c++", "model.cu"],
         folder=tmp_path,
     )

@@ -6,8 +6,8 @@ import pickle
 
 import numpy as np
 import pytest
+from command import croton
 from emitted import build_and_run, run_statements
-from test_command import croton
 
 import croton as ct
 

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from folders import ROOT
 
 import croton as ct
 
@@ -189,7 +190,7 @@ class TheanosEnum:
 @pytest.fixture(params=[5, 6, 7])
 def theano(request, monkeypatch):
     """Theano's tables for a version. The rest of Theano does not run on today's Python."""
-    found = list(Path(__file__).parents[2].glob(".theano/lib/*/*/theano/gpuarray/cudnn_defs.py"))
+    found = list(ROOT.glob(".theano/lib/*/*/theano/gpuarray/cudnn_defs.py"))
     if not found:
         pytest.skip("needs Theano, which tools/dev test installs")
     monkeypatch.setitem(sys.modules, "theano.gof", SimpleNamespace(CEnumType=TheanosEnum))

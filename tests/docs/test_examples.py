@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from folders import ROOT
+from helpers import assert_close
 from onnx_helpers import run_in_onnxruntime
 from scipy import integrate, optimize, special, stats
 
-from helpers import assert_close
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 def run(name, capsys):

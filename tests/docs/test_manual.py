@@ -13,6 +13,7 @@ import devices
 import manual
 import pytest
 from emitted import run
+from folders import PUBLIC_HEADERS
 from manual import ROOT
 
 import croton as ct
@@ -25,12 +26,12 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 @pytest.fixture(scope="module")
 def run_page(tmp_path_factory, pytestconfig):
     """Runs a page in a process that finds the build as if it were installed."""
-    library = BUILD / "tools/library"
+    library = BUILD / "tools/maintenance/install"
     built = (BUILD / "tools/cli/croton").exists() and (library / "libcroton.so").exists()
     if not built or not shutil.which(manual.CPP[0]):
         pytest.skip("needs Clang 19, and a Meson build folder with the command and the library")
     folder = tmp_path_factory.mktemp("manual")
-    headers = [*ROOT.glob("[!.]*/include"), *ROOT.glob("tools/*/include")]
+    headers = PUBLIC_HEADERS
     includes = [f"-I{path}" for path in headers if not path.parent.name.startswith(".")]
     linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-lcroton"]
     if pytestconfig.getoption("sanitizer"):
@@ -129,7 +130,7 @@ def test_what_a_page_names_exists(page):
     for path in re.findall(rf"(?<![\w/.-])(?:{folders})/[\w/.*-]*[\w*]", text):
         assert any(ROOT.glob(path)), path
     for header in re.findall(r"\bcroton/[\w/]+\.hpp", text):
-        assert any([*ROOT.glob(f"[!.]*/include/{header}"), *ROOT.glob(f"tools/*/include/{header}")])
+        assert any(any(folder.glob(header)) for folder in PUBLIC_HEADERS), header
     usage = run([ROOT / "tools/dev", "--help"], ROOT)
     for command in re.findall(r"tools/dev ([a-z-]+)", text):
         assert f"\n  {command} " in usage, command
@@ -143,4 +144,4 @@ def test_the_readme_installs_only_packages_that_the_build_uses():
 
 
 def test_the_reference_is_current():
-    run([sys.executable, "tools/build/write_reference.py", "--check"], ROOT)
+    run([sys.executable, "tools/maintenance/docs/write_reference.py", "--check"], ROOT)

@@ -5,7 +5,7 @@
 #include "interpreter/effort.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
-#include "saved/well_formed.hpp"
+#include "ir/verify.hpp"
 #include "target.hpp"
 
 namespace croton::fuzz {

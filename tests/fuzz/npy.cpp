@@ -2,7 +2,7 @@
 
 #include "data/npy.hpp"
 
-#include "cli/npz.hpp"
+#include "data/npz.hpp"
 #include "host/descriptor.hpp"
 #include "target.hpp"
 
@@ -10,8 +10,8 @@ namespace croton::fuzz {
 
 void try_input(std::string_view bytes) {
   constexpr std::int64_t kMaxBytes = 1 << 20;
-  if (cli::is_npz(bytes)) {
-    succeeds([&] { cli::decode_npz(bytes, {"a", "b"}, "it", kMaxBytes); });
+  if (data::is_npz(bytes)) {
+    succeeds([&] { data::decode_npz(bytes, {"a", "b"}, "it", kMaxBytes); });
     return;
   }
   const auto file = runtime::Descriptor::in_memory(bytes);

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx_seeds
 
-FIXTURES = Path(__file__).parents[1] / "python/fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 TABLES = [
     "a,x__0,x__1,#note\n1,2.5,-3e2,text\n4,nan,inf\n",
     'Report, 2024\n\na;"x:""b"""\r\n1.234,5;\u22122\r\n1 234;NA\r\nTotal;3\r\n',

@@ -5,10 +5,10 @@
 #include <sstream>
 
 #include "cache/entry.hpp"
-#include "cli/npz.hpp"
 #include "croton/croton.hpp"
 #include "croton/onnx.hpp"
 #include "data/npy.hpp"
+#include "data/npz.hpp"
 #include "saved/format.hpp"
 #include "target.hpp"
 #include "training.hpp"
@@ -64,7 +64,7 @@ void write_arrays() {
     runtime::write_atomically("npy/" + name, data::encode_npy(array));
     nn::save_safetensors("safetensors/" + name, {{"a", array}, {"b", matrix}}, {{"key", name}});
   }
-  runtime::write_atomically("npy/archive", cli::encode_npz({{"a", matrix}, {"b", matrix}}));
+  runtime::write_atomically("npy/archive", data::encode_npz({{"a", matrix}, {"b", matrix}}));
   nn::save_checkpoint("safetensors/checkpoint", Training().groups());
   runtime::write_atomically("text/entry",
                             "\3" + compiler::encode_entry("signature", {"cc", "ELF"}));

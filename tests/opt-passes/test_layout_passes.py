@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from helpers import assert_close, evaluate, inputs_like
 
 import croton as ct
-from helpers import assert_close, evaluate, inputs_like
 
 
 def compiled_and_checked(fn, *arrays, static=True, rtol=1e-9):

@@ -6,9 +6,9 @@ import re
 import numpy as np
 import pytest
 from emitted import build_and_run
+from helpers import assert_close
 
 import croton as ct
-from helpers import assert_close
 
 
 def same(fn):

@@ -48,7 +48,7 @@ def run_python(script, *arguments, **variables):
     benchmark's."""
     preface = "import ctypes, sys, numpy as np, croton as ct\n"
     here = Path(__file__).resolve().parent
-    preface += f"sys.path += {[str(here), str(here.parents[1] / 'tools/bench')]!r}\n"
+    preface += f"sys.path += {[str(here), str(here.parents[1] / 'tools/maintenance/bench')]!r}\n"
     done = subprocess.run(
         [sys.executable, "-c", preface + textwrap.dedent(script), *map(str, arguments)],
         env=environment(**variables),

@@ -6,9 +6,9 @@ from unittest import mock
 import devices
 import numpy as np
 import pytest
+from helpers import assert_close, inputs_like, labelled
 
 import croton as ct
-from helpers import assert_close, inputs_like, labelled
 
 ORDERS = ("forward", "reverse")
 needs_device = pytest.mark.skipif("config.getoption('device') == 'cpu'", reason="needs --device")

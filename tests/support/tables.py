@@ -10,9 +10,9 @@ import warnings
 
 import numpy as np
 import pytest
+from helpers import MODES, check, check_grad, check_vmap, evaluate
 
 import croton as ct
-from helpers import MODES, check, check_grad, check_vmap, evaluate
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "float32", "float64"]

@@ -1,9 +1,9 @@
 # Only headers come from the other folders: the program and the Python extension each bring the code.
-command_needs = [zip_dep, fmt_dep]
+command_needs = [fmt_dep]
 command_lib = static_library('command', 'command.cpp', 'describe.cpp', 'doctor.cpp',
-  'models.cpp', 'npz.cpp', 'run.cpp',
+  'models.cpp', 'run.cpp',
   'train/event_log.cpp', 'train/examples.cpp', 'train/train.cpp', 'train/trainer.cpp',
-  cpp_pch: '../build/standard.hpp',
+  cpp_pch: '../maintenance/build/standard.hpp',
   dependencies: [command_needs, compiler_dep.partial_dependency(includes: true),
     data_dep.partial_dependency(includes: true), onnx_dep.partial_dependency(includes: true),
     cli11_dep],

@@ -5,10 +5,10 @@
 #include "actions.hpp"
 #include "croton/error.hpp"
 #include "data/npy.hpp"
+#include "data/npz.hpp"
 #include "function/callable.hpp"
 #include "host/files.hpp"
 #include "ir/node.hpp"
-#include "npz.hpp"
 #include "values/text.hpp"
 
 namespace croton::cli {
@@ -26,14 +26,15 @@ const std::string& only(const Names& names, const std::string& path, const char*
   throw WrongCall(fmt::format("write --{} NAME={}: {}", kind, path, listed(kind, names)));
 }
 
-NamedArrays read_file(const NamedFile& file, const Names& names) {
+data::NamedArrays read_file(const NamedFile& file, const Names& names) {
   const std::string bytes = runtime::read_up_to(runtime::open_source(file.path));
   const std::string title = "'" + file.path + "'";
-  if (!is_npz(bytes)) {
+  if (!data::is_npz(bytes)) {
     const Array array = data::decode_npy(bytes, title);
     return {{file.name.empty() ? only(names, file.path, "input") : file.name, array}};
   }
-  NamedArrays arrays = decode_npz(bytes, file.name.empty() ? names : Names{file.name}, title);
+  data::NamedArrays arrays =
+      data::decode_npz(bytes, file.name.empty() ? names : Names{file.name}, title);
   if (arrays.empty() && !file.name.empty())
     throw WrongCall(fmt::format("{} holds no array named '{}'", title, file.name));
   return arrays;
@@ -109,9 +110,9 @@ Names output_names(const Function& function) {
 
 std::vector<Array> read_arguments(const Function& function, const FileOptions& inputs) {
   const Names names = input_names(function);
-  NamedArrays given;
+  data::NamedArrays given;
   for (const std::string& option : inputs) {
-    NamedArrays arrays = read_file(split(option, names, "input"), names);
+    data::NamedArrays arrays = read_file(split(option, names, "input"), names);
     given.merge(arrays);
     if (!arrays.empty())
       throw WrongCall(fmt::format("input '{}' is given twice", arrays.begin()->first));
@@ -136,16 +137,16 @@ void run(const Function& function, const FileOptions& inputs, const FileOptions&
   const Names names = output_names(function);
   const std::map<std::string, Names> files = destinations(outputs, names);
   const std::vector<Array> results = function(read_arguments(function, inputs));
-  NamedArrays all;
+  data::NamedArrays all;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Array& result = all[names[i]] = results[i].to("cpu");
     if (files.empty()) fmt::print("{}: {}\n", runtime::printable(names[i]), summary(result));
   }
   for (const auto& [path, held] : files) {
-    NamedArrays arrays;
+    data::NamedArrays arrays;
     for (const std::string& name : held) arrays[name] = all.at(name);
-    runtime::write_atomically(
-        path, path.ends_with(".npz") ? encode_npz(arrays) : data::encode_npy(all.at(held[0])));
+    runtime::write_atomically(path, path.ends_with(".npz") ? data::encode_npz(arrays)
+                                                           : data::encode_npy(all.at(held[0])));
   }
 }
 

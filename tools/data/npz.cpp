@@ -9,7 +9,7 @@
 #include "data/npy.hpp"
 #include "data/unzipped.hpp"
 
-namespace croton::cli {
+namespace croton::data {
 namespace {
 
 template <class Object, auto kRelease>
@@ -103,7 +103,7 @@ NamedArrays decode_npz(std::string_view bytes, const std::vector<std::string>& w
     const runtime::Source source = archive.open(*entry);
     const data::Elements elements = data::read_npy_header(source, entry_title).elements;
     const std::int64_t length = elements.checked_bytes(static_cast<std::int64_t>(entry->comp_size) *
-                                                       (is_deflated ? data::kBestDeflateRatio : 1));
+                                                       (is_deflated ? kBestDeflateRatio : 1));
     inflated += is_deflated ? length : 0;
     if (inflated > max_inflated_bytes) {
       throw FormatError(fmt::format(
@@ -125,4 +125,4 @@ std::string encode_npz(const NamedArrays& arrays) {
   return archive.finish();
 }
 
-}  // namespace croton::cli
+}  // namespace croton::data

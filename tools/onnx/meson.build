@@ -42,7 +42,7 @@ endif
 
 # This code only builds graphs, so optimising it further would cost more than it gains.
 onnx_lib = static_library('onnx', onnx_sources,
-  cpp_pch: '../build/standard.hpp',
+  cpp_pch: '../maintenance/build/standard.hpp',
   include_directories: include_directories('.', 'include'),
   dependencies: [compiler_dep, onnx_needs],
   cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),

@@ -1,4 +1,4 @@
-#include "saved/well_formed.hpp"
+#include "ir/verify.hpp"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "distributed/all_reduce.hpp"
+#include "primitives/all_reduce.hpp"
 
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"

@@ -1,9 +1,9 @@
 #include <set>
 
 #include "control/control.hpp"
-#include "distributed/all_reduce.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/all_reduce.hpp"
 #include "primitives/printing.hpp"
 #include "program/program.hpp"
 

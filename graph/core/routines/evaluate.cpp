@@ -27,21 +27,21 @@ using Function = void (*)(const void* const*, void* const*, const std::int64_t*,
 
 template <class T>
 struct Routines {
+#include "linalg/c/cholesky.inc"
+#include "linalg/c/eigh.inc"
+#include "linalg/c/lu.inc"
+#include "linalg/c/lu_cofactors.inc"
+#include "linalg/c/lu_determinant.inc"
+#include "linalg/c/lu_solve.inc"
+#include "linalg/c/qr.inc"
+#include "linalg/c/solve_triangular.inc"
+#include "linalg/c/svd.inc"
+#include "ordering/c/argsort.inc"
+#include "ordering/c/searchsorted.inc"
+#include "ordering/c/top_k.inc"
 #include "routines/c/accumulate.inc"
-#include "routines/c/argsort.inc"
-#include "routines/c/cholesky.inc"
 #include "routines/c/cumsum.inc"
-#include "routines/c/eigh.inc"
-#include "routines/c/lu.inc"
-#include "routines/c/lu_cofactors.inc"
-#include "routines/c/lu_determinant.inc"
-#include "routines/c/lu_solve.inc"
-#include "routines/c/qr.inc"
 #include "routines/c/recurrence.inc"
-#include "routines/c/searchsorted.inc"
-#include "routines/c/solve_triangular.inc"
-#include "routines/c/svd.inc"
-#include "routines/c/top_k.inc"
 
   static Function named(std::string_view name) {
     if (name == "accumulate") return NAME(accumulate);

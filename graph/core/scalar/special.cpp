@@ -1,4 +1,4 @@
-// The special functions. graph/special has their longer expansions.
+// The special functions. graph/core/special has their longer expansions.
 
 #include "croton/special.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Written by tools/build/fit_rationals.py, then formatted.
+// Written by fit_rationals.py, then formatted.
 
 #include "special/approximation.hpp"
 

@@ -1,9 +1,9 @@
 #include "croton/distributed.hpp"
 
 #include "croton/operators.hpp"
-#include "distributed/all_reduce.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
+#include "primitives/all_reduce.hpp"
 
 namespace croton::distributed {
 namespace {

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from emitted import COMPILERS, build_and_run, driver_results, run, run_statements, write_driver
+from folders import ROOT
 
 import croton as ct
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "train_in_c"
+EXAMPLE = ROOT / "examples" / "train_in_c"
 
 
 def doubling():
@@ -231,7 +232,7 @@ def test_the_same_function_gives_the_same_bytes(tmp_path):
             f = ct.function(p.inputs, p.outputs, updates=p.updates)
             f.emit(sys.argv[1], name=f"f{seed}", self_test=p.arguments)
     """
-    paths = [Path(__file__).parent, Path(ct.__file__).parents[1]]
+    paths = [ROOT / "tests/support", Path(ct.__file__).parents[1]]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
     for folder, seeds in ("a", range(24)), ("b", range(23, -1, -1)):
         command = [sys.executable, "-c", script, tmp_path / folder, *map(str, seeds)]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from helpers import check, slope
 
 import croton as ct
-from helpers import check, slope
 
 inf, nan = math.inf, math.nan
 
@@ -403,5 +403,5 @@ def test_requirements_outlive_the_operation_that_made_them(mode):
         ct.grad(ct.sum(x + y), x),
         ct.vmap(lambda v: ct.grad(ct.sum(v + y), v))(x[None])[0],
     ):
-        with pytest.raises(ct.ShapeError, match=r"test_awkward.py:\d+: add: .*(2.*3|3.*2)"):
+        with pytest.raises(ct.ShapeError, match=r"test_compiler_traps.py:\d+: add: .*(2.*3|3.*2)"):
             ct.function([x, y], result, mode=mode)(np.ones(2), np.ones(3))

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from helpers import check, check_grad, check_vmap
 
 import croton as ct
-from helpers import check, check_grad, check_vmap
 
 RNG = np.random.default_rng(0)
 MODES = ["compile", "interpret"]

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from helpers import check, evaluate
 from tables import DTYPES, FLOATS, INTEGERS, INTERPRET, Table, check_refusals, modes_for, sample
 
 import croton as ct
-from helpers import check, evaluate
 
 
 def calls(names, arguments):

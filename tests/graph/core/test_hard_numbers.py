@@ -5,10 +5,10 @@ import math
 import mpmath
 import numpy as np
 import pytest
+from helpers import assert_close, check, evaluate, slope
 
 import croton as ct
 from croton import nn
-from helpers import assert_close, check, evaluate, slope
 
 INF = math.inf
 

@@ -43,7 +43,7 @@ def test_labels_are_the_live_graphs_although_the_code_is_cached(printed):
         ct.function([x], ct.debug_print(x, label) + 1)(2.0)
     first, second, third = printed()
     assert (first, second) == ("first: float64[] = 2", 'a "%s" {} \\ \\x0a*/: float64[] = 2')
-    assert third.startswith("test_reports.py:")
+    assert third.startswith("test_prints_and_assertions.py:")
 
 
 def test_equal_prints_both_run_and_keep_a_number_weak(mode, printed):
@@ -136,7 +136,7 @@ def test_a_failed_assertion_names_its_line_and_changes_nothing(derive, mode, pri
     f = ct.function([x], derive(root, x), updates={calls: calls + 1}, mode=mode)
     f([1.0, 4.0])
     f([])
-    with pytest.raises(ct.Error, match=r"test_reports.py:\d+: assert_that: x is negative"):
+    with pytest.raises(ct.Error, match=r"_assertions.py:\d+: assert_that: x is negative"):
         f([1.0, -4.0])
     assert calls.get_value() == 2
     assert [line.split("float64")[1] for line in printed()] == ["[2] = 1, 4", "[0]", "[2] = 1, -4"]

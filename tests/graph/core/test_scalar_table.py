@@ -1,16 +1,16 @@
 """A row of the scalar tables works everywhere, and needs no test of its own for that.
 
-The interpreter is the oracle here. tests/graph/scalar_table_test.cpp checks the derivatives.
+The interpreter is the oracle here. tests/graph/core/scalar_table_test.cpp checks the derivatives.
 """
 
 import numpy as np
 import pytest
 from emitted import driver_results, write_driver
+from helpers import inputs_like
 from onnx_helpers import assert_agree, run_in_onnxruntime
 
 import croton as ct
 from croton import _core
-from helpers import inputs_like
 
 # The first operand of some rows is a whole number. 19 elements leave a partial vector.
 OPERANDS = [

@@ -8,10 +8,10 @@ import itertools
 import mpmath as mp
 import numpy as np
 import pytest
+from helpers import assert_close, check, check_grad, check_vmap, evaluate
 from scipy import special
 
 import croton as ct
-from helpers import assert_close, check, check_grad, check_vmap, evaluate
 
 FLOATS = ["float32", "float64"]
 inf, nan = np.inf, np.nan

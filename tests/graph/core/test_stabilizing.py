@@ -4,9 +4,9 @@ import random
 
 import numpy as np
 import pytest
+from helpers import check, check_grad
 
 import croton as ct
-from helpers import check, check_grad
 
 # Each keeps positive operands positive, and of moderate size.
 LEAVES = ["xp.exp(x)", "xp.exp(y)", "xp.exp(-x * y)", "sigmoid(x)", "softmax(y)", "(w * w + 1)"]

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from helpers import check, check_vmap
 
 import croton as ct
-from helpers import check, check_vmap
 
 RNG = np.random.default_rng(0)
 

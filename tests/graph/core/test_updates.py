@@ -4,10 +4,10 @@ import io
 
 import numpy as np
 import pytest
+from helpers import assert_close
 
 import croton as ct
 from croton import nn
-from helpers import assert_close
 
 
 def append(log, x):

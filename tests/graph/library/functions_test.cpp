@@ -1,5 +1,5 @@
 // What only C++ has: its spellings of indices and options, and the lines that its errors name.
-// tests/python checks the functions' values against NumPy.
+// The Python tests check the functions' values against NumPy.
 
 #include <doctest/doctest.h>
 

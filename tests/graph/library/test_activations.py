@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from helpers import check
 from tables import FLOATS, INTERPRET, Table, check_refusals, modes_for, sample
 
 import croton as ct
-from helpers import check
 
 ROWS = """
     xp.relu(x)  ==>  np.maximum(x, 0)

@@ -8,17 +8,11 @@ import sys
 import numpy as np
 import pytest
 import ranks
+from command import MPIRUN
+from helpers import assert_close
 
 import croton as ct
 from croton.distributed import all_reduce, broadcast, data_parallel
-from helpers import assert_close
-
-MPIRUN = [
-    "mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", "--mca", "pml", "ob1",
-    "--mca", "btl", "self,vader", "--mca", "btl_vader_single_copy_mechanism", "none",
-    "--mca", "oob_tcp_if_include", "lo", "--mca", "odls_base_sigkill_timeout", "0",
-]  # fmt: skip
-
 
 # With these unset, mpirun is a PMIx launcher like any other.
 PLAIN_PMIX = ["env"] + [

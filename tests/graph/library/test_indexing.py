@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
+from helpers import assert_close, check, check_grad
 from tables import DTYPES, INTERPRET, Table, check_refusals, modes_for, sample
 
 import croton as ct
-from helpers import assert_close, check, check_grad
 
 # x is [3, 4, 5]; i is [2, 3] and j is [3], with repeats; m is a mask of [3, 4].
 BASIC = """

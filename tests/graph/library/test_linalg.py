@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
+from helpers import check, check_vmap, evaluate
 
 import croton as ct
 from croton import linalg
-from helpers import check, check_vmap, evaluate
 
 INTERPRET = ("interpret",)
 SHAPES = [(0, 0), (0, 3), (1, 1), (2, 2), (3, 3), (1, 4), (5, 3), (3, 5), (17, 17), (41, 23)]

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from helpers import check, check_grad, evaluate
 
 import croton as ct
 from croton import linalg
-from helpers import check, check_grad, evaluate
 
 INTERPRET = ("interpret",)
 

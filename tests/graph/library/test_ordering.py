@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+from helpers import check, check_grad, check_vmap, evaluate
 
 import croton as ct
-from helpers import check, check_grad, check_vmap, evaluate
 
 INTERPRET = ("interpret",)
 AWKWARD = np.array([3, np.nan, -0.0, np.inf, 0, -2, np.nan, -np.inf, 3, 0, 1])

@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 import pytest
+from helpers import assert_close, evaluate
 from tables import DTYPES, INTERPRET, Table, check_refusals, modes_for, sample
 
 import croton as ct
-from helpers import assert_close, evaluate
 
 # With sizes p, q and r: t is [p, q, r], a is [q, r], b is [r, q], s is [q, q] and v is [r].
 PRODUCTS = """

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from helpers import MODES, assert_close
 from scipy import special, stats
 
 import croton as ct
-from helpers import MODES, assert_close
 
 COUNT = 20_000
 LEVEL = 1e-4  # A p-value below this fails.

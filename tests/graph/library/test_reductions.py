@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from helpers import check
 from tables import DTYPES, INTERPRET, Table, check_refusals, modes_for, sample
 
 import croton as ct
-from helpers import check
 
 AXES = ["", "axis=0", "axis=-1, keepdims=True", "axis=(2, 0)", "axis=()", "keepdims=True"]
 TOTALS = "sum prod nansum all any count_nonzero"

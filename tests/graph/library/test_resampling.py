@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+from helpers import check, check_grad, check_vmap
 
 import croton as ct
-from helpers import check, check_grad, check_vmap
 
 INTERPRET = ("interpret",)
 RESIZINGS = [("nearest", False), ("nearest-exact", False), ("linear", False), ("linear", True)]

@@ -1,34 +1,26 @@
 """The bytes of saved files: old ones load, the manual is true, and bad ones are refused."""
 
 import contextlib
-import ctypes
 import io
 import pickle
 import re
 import struct
-from pathlib import Path
 
 import numpy as np
 import pytest
+from envelope import sealed
 from fixtures.every_kind import every_kind
 from fixtures.later_kinds import later_kinds
+from folders import FIXTURES, ROOT
 
 import croton as ct
 
-HERE = Path(__file__).parent
-MANUAL = (HERE.parents[1] / "docs/saved-format.md").read_text()
+MANUAL = (ROOT / "docs/saved-format.md").read_text()
 # Users have such files, so this one is never written again. A new version gets its own.
-VERSION_1 = (HERE / "fixtures/version1.croton").read_bytes()
+VERSION_1 = (FIXTURES / "version1.croton").read_bytes()
 CONTENTS = VERSION_1[40:]
-LATER_KINDS = (HERE / "fixtures/later_kinds.croton").read_bytes()
-VERSION_2 = (HERE / "fixtures/version2.croton").read_bytes()
-XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-XXH3.restype, XXH3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
-
-
-def sealed(contents, version=1, length=None):
-    fields = struct.pack("<3Q", version, length or len(contents), XXH3(contents, len(contents)))
-    return b"\x89CROTON\n" + fields + struct.pack("<Q", XXH3(fields, 24)) + contents
+LATER_KINDS = (FIXTURES / "later_kinds.croton").read_bytes()
+VERSION_2 = (FIXTURES / "version2.croton").read_bytes()
 
 
 def load(data, mode="interpret"):
@@ -60,7 +52,7 @@ def test_an_old_pickle_still_loads():
 def test_version_2_still_loads():
     assert sealed(VERSION_2[40:], version=2) == VERSION_2 and 11 in walk(VERSION_2[40:])[0]
     assert load(VERSION_2)([3.0]) == {"twice": [6], "größe": 1}
-    step, read, total = pickle.loads((HERE / "fixtures/together.pickle").read_bytes())
+    step, read, total = pickle.loads((FIXTURES / "together.pickle").read_bytes())
     assert (step([3.0])["größe"], read(), total.get_value()) == (1, 40, 4)
 
 

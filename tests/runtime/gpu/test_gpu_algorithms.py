@@ -12,8 +12,8 @@ from pathlib import Path
 import devices
 import numpy as np
 import pytest
+from convolutions import Geometry
 from on_gpu import needs_device, on_stand_in
-from test_convolution import Geometry
 from test_gpu_libraries import STRIDED, Problem, on_gpu, values
 
 import croton as ct

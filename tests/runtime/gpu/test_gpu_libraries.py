@@ -3,8 +3,8 @@
 import devices
 import numpy as np
 import pytest
+from convolutions import Geometry, plain_conv, plain_pools, random_geometry, transform_error
 from on_gpu import agrees, needs_device, whole
-from test_convolution import Geometry, plain_conv, plain_pools, random_geometry, transform_error
 
 import croton as ct
 

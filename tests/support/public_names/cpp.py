@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
-FOLDERS = [*ROOT.glob("[!.]*/include"), *ROOT.glob("tools/*/include")]
+FOLDERS = [*ROOT.glob("[!.]*/include"), *ROOT.glob("[gt]*/*/include")]
 HEADERS = sorted(f"#include <{h.relative_to(f)}>" for f in FOLDERS for h in f.rglob("*.hpp"))
 FUNCTIONS = {"FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl"}
 FUNCTIONS |= {"CXXDestructorDecl"}

@@ -4,30 +4,16 @@ import io
 import json
 import os
 import shutil
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from command import MODULE, PROGRAM, croton
 
 import croton as ct
 
-PACKAGE_ROOT = Path(ct.__file__).resolve().parents[1]
-MODULE = [sys.executable, "-m", "croton"]
-# Meson's program lies beside the package in a build folder, and starts much faster.
-BUILT = PACKAGE_ROOT.parent / "cli/croton"
-PROGRAM = [BUILT] if BUILT.exists() else MODULE
 X, B = np.arange(6.0).reshape(2, 3), np.array([0.5, -1, 2])
-
-
-def croton(*words, status=0, program=PROGRAM, **environment):
-    """Standard output after a success, else both streams."""
-    environment = {**os.environ, "PYTHONPATH": str(PACKAGE_ROOT), **environment}
-    done = subprocess.run([*program, *words], capture_output=True, text=True, env=environment)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout if status == 0 else done.stderr + done.stdout
 
 
 @pytest.fixture(autouse=True)

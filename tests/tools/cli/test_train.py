@@ -10,12 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command import MPIRUN, PACKAGE_ROOT, PROGRAM, croton
+from helpers import assert_close
 from scipy import special
-from test_command import PACKAGE_ROOT, PROGRAM, croton
-from test_distributed import MPIRUN
 
 import croton as ct
-from helpers import assert_close
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(0, 9, (40, 4)).astype("uint8")

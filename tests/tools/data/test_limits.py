@@ -12,10 +12,10 @@ import numpy as np
 import onnx
 import pytest
 import regressions
+from command import croton
+from envelope import sealed
 from onnx import helper
 from onnx_seeds import model_of
-from test_command import croton
-from test_saved_format import sealed
 
 import croton as ct
 from croton.data import read_csv, read_idx, read_npy

@@ -1,4 +1,4 @@
-"""The harness in tools/bench, on programs that take little time."""
+"""The harness in tools/maintenance/bench, on programs that take little time."""
 
 import os
 import subprocess
@@ -12,13 +12,14 @@ import numpy as np
 import pytest
 from compare import agree
 from comparison_tables import Row
+from folders import ROOT
 from markdown_table import figure, ratio
 from processes import Launcher, WorkerError
 from racing import Call, Entrant, Figures, race
 
 pytestmark = pytest.mark.unsanitized("its workers preload a library, and set malloc's options")
 
-BENCH = Path(__file__).parents[2] / "tools/bench"
+BENCH = ROOT / "tools/maintenance/bench"
 
 
 def run_script(name: str, *arguments: object) -> subprocess.CompletedProcess[str]:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 from emitted import WARNINGS, run
+from folders import ROOT
 
 import croton as ct
 
 BUILD = Path(ct.__file__).resolve().parents[3]
-ROOT = Path(__file__).parents[2]
-PROJECT = ROOT / "tests/installed"
+PROJECT = ROOT / "tests/tools/maintenance/installed"
 
 
 def built_prefix():
@@ -30,7 +30,8 @@ def system_tools(monkeypatch):
 def prefix(tmp_path_factory):
     """An installation that has been moved away from the prefix that it was built for."""
     if not all(
-        (BUILD / "tools" / part).exists() for part in ("cli/croton", "library/libcroton.so")
+        (BUILD / "tools" / part).exists()
+        for part in ("cli/croton", "maintenance/install/libcroton.so")
     ):
         pytest.skip("needs a Meson build folder with the command and the library in it")
     root = tmp_path_factory.mktemp("installed")

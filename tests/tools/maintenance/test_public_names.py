@@ -19,7 +19,7 @@ def test_the_names_are_as_promised(section):
 
 
 def test_the_library_defines_all_that_the_headers_declare():
-    library = BUILD / "tools/library/libcroton.so"
+    library = BUILD / "tools/maintenance/install/libcroton.so"
     if not library.exists():
         pytest.skip("needs a Meson build folder with the library in it")
     defined = subprocess.check_output(["nm", "--dynamic", "--defined-only", library], text=True)

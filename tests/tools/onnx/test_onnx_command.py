@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from command import croton
 from emitted import build_and_run
 from onnx_helpers import assert_agree, parse, run_in_onnxruntime
-from test_command import croton
 
 X = np.linspace(-1, 2, 12, dtype="float32").reshape(4, 3)
 W = np.float32([[1, 2], [3, 4], [5, -6]])

@@ -5,11 +5,11 @@ import io
 import numpy as np
 import onnx
 import pytest
+from helpers import inputs_like
 from onnx_helpers import assert_agree, run_in_onnxruntime
 from random_graphs import random_cost, random_program
 
 import croton as ct
-from helpers import inputs_like
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float16", "float32", "float64"]

@@ -2,18 +2,18 @@
 
 import re
 import unittest
-from pathlib import Path
 
 import numpy as np
 import onnx.backend.test
 import pytest
+from folders import ROOT
 from onnx_helpers import run_in_onnxruntime
 from onnx_suite import DATA, NOISY, assert_same, cases, read_case, run_cases
 
 import croton as ct
 from croton import _core
 
-MANUAL = Path(__file__).parents[2] / "docs/onnx.md"
+MANUAL = ROOT / "docs/onnx.md"
 # Their files disagree with ONNX Runtime, which Croton follows.
 DISPUTED = [
     "test_maxunpool_export_with_output_shape",

@@ -5,8 +5,8 @@ import io
 import numpy as np
 import onnx
 import pytest
+from command import croton
 from onnx_helpers import assert_agree, parse, run_in_onnxruntime
-from test_command import croton
 
 import croton as ct
 

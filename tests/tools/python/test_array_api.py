@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from helpers import check
 
 import croton as ct
-from helpers import check
 
 
 def portable(x):

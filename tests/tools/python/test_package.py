@@ -6,12 +6,12 @@ import re
 from pathlib import Path
 
 import pytest
+from folders import ROOT
 
 import croton as ct
 from croton import _core
 
 PACKAGE = Path(ct.__file__).parent
-ROOT = Path(__file__).parents[2]
 NAMESPACES = [ct, ct.cache, ct.cudnn, ct.data, ct.distributed, ct.linalg, ct.random]
 NAMESPACES += [ct.nn, ct.nn.init, ct.onnx, ct.onnx.backend, ct.solvers]
 
@@ -41,7 +41,7 @@ def test_public_names_are_crotons_and_documented(namespace):
 
 def test_every_tensor_function_in_cpp_is_in_python():
     found = 0
-    for header in (ROOT / "graph/include/croton").rglob("*.hpp"):
+    for header in ROOT.glob("graph/*/include/croton/**/*.hpp"):
         inner = re.search(r"^namespace croton::(\w+) \{", header.read_text(), re.MULTILINE)
         namespace = getattr(ct, inner[1]) if inner else ct
         pattern = r"^(?:inline )?(?:Tensors?|\w+Result) (\w+)\("

@@ -2,7 +2,6 @@
 
 import copy
 import io
-import io
 import pickle
 import threading
 

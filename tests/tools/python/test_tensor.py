@@ -5,10 +5,10 @@ import operator
 
 import numpy as np
 import pytest
+from helpers import check, evaluate
 from numpy.testing import assert_array_equal
 
 import croton as ct
-from helpers import check, evaluate
 
 INTERPRETED = {"modes": ["interpret"]}
 

@@ -4,10 +4,10 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
+from helpers import evaluate
 from numpy.testing import assert_allclose, assert_array_equal
 
 import croton as ct
-from helpers import evaluate
 
 Point = namedtuple("Point", "x y")
 

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <set>
 
-#include "cli/npz.hpp"
 #include "cli/train/train.hpp"
 #include "croton/data.hpp"
+#include "data/npz.hpp"
 #include "data/table.hpp"
 #include "data/unzipped.hpp"
 #include "ir/node.hpp"
@@ -85,9 +85,9 @@ Names in_order_of(const Names& first, const Names& others, const std::string& ti
 }
 
 /// Columns go to their namesakes. The others go to `owner`, unless that has columns of its own.
-NamedArrays share_out(const data::Table& table, const Names& names, const std::string& owner,
-                      const std::string& title, ColumnOrders& orders) {
-  NamedArrays arrays;
+data::NamedArrays share_out(const data::Table& table, const Names& names, const std::string& owner,
+                            const std::string& title, ColumnOrders& orders) {
+  data::NamedArrays arrays;
   std::set<std::size_t> taken;
   for (const std::string& name : names) {
     const std::vector<std::size_t> found =
@@ -106,13 +106,13 @@ NamedArrays share_out(const data::Table& table, const Names& names, const std::s
 }
 
 /// `owner` takes what has no name of its own, and may be empty.
-NamedArrays read_file(const std::string& path, const Names& names, const std::string& owner,
-                      const TrainOptions& options, ColumnOrders& orders) {
+data::NamedArrays read_file(const std::string& path, const Names& names, const std::string& owner,
+                            const TrainOptions& options, ColumnOrders& orders) {
   const std::string title = "'" + path + "'";
   const data::CsvOptions csv = csv_options(options.csv);
   const std::string start = runtime::read_up_to(data::open_unzipped(path).source, 4);
   if (start == "PK\x03\x04")
-    return decode_npz(data::read_unzipped(path, csv.max_bytes), names, title, csv.max_bytes);
+    return data::decode_npz(data::read_unzipped(path, csv.max_bytes), names, title, csv.max_bytes);
   const bool is_npy = start == "\x93NUM";
   if (!is_npy && !start.starts_with(std::string(2, '\0')))
     return share_out(data::read_csv(path, csv), names, owner, title, orders);
@@ -157,8 +157,8 @@ std::vector<Array> read_examples(const Function& model, const ExampleFiles& file
   const Names inputs = input_names(model);
   const std::string& target = options.target_name;
   const Names names = ir::contains(inputs, target) ? inputs : ir::joined(inputs, {target});
-  NamedArrays given;
-  const auto add = [&](NamedArrays arrays) {
+  data::NamedArrays given;
+  const auto add = [&](data::NamedArrays arrays) {
     given.merge(arrays);
     if (!arrays.empty()) throw WrongCall(fmt::format("'{}' is given twice", arrays.begin()->first));
   };

@@ -10,8 +10,8 @@
 #include "croton/nn/losses.hpp"
 #include "croton/operators.hpp"
 #include "croton/reductions.hpp"
-#include "distributed/all_reduce.hpp"
 #include "function/callable.hpp"
+#include "primitives/all_reduce.hpp"
 
 namespace croton::cli {
 namespace {

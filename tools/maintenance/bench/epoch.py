@@ -24,7 +24,7 @@ DATA = "/usr/share/datasets/fashion-mnist/train-{}-ubyte.gz"
 
 
 def croton_step() -> Step:
-    example = Path(__file__).parents[2] / "examples/fashion_cnn.py"
+    example = Path(__file__).parents[3] / "examples/fashion_cnn.py"
     model = runpy.run_path(str(example))["network"]()
     images = ct.tensor("images", ("batch", 28, 28), "uint8")
     labels = ct.tensor("labels", ("batch",), "uint8")

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from pathlib import Path
 from typing import Any
 
-FOLDER = Path(__file__).parents[2] / ".cache/models"
+FOLDER = Path(__file__).parents[3] / ".cache/models"
 
 
 def download(repository: str, file: str) -> str:

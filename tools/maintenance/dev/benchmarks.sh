@@ -1,11 +1,11 @@
 # The command of tools/dev that times Croton beside its peers: bench.
 
-# In the order of docs/benchmarks.md. Each is a script in tools/bench, with _ for -.
+# In the order of docs/benchmarks.md. Each is a script in tools/maintenance/bench, with _ for -.
 BENCHMARKS=(compare emitted-c onnx-models epoch long-graphs memory)
 
 # The peers have an environment of their own, so that the tests never come to need them.
 need_peers() {
-  local wanted=tools/bench/requirements.txt
+  local wanted=tools/maintenance/bench/requirements.txt
   if ! cmp -s .python/dev-packages .peers/dev-packages; then
     .python/bin/python -m venv --clear --system-site-packages .peers
     cp .python/dev-packages .peers
@@ -31,6 +31,6 @@ run_bench() {
   export PYTHONPATH=$build/tools/python
   cd "$caller"
   for name in "${chosen[@]}"; do
-    "$root/.peers/bin/python" "$root/tools/bench/${name//-/_}.py" "${@:2}"
+    "$root/.peers/bin/python" "$root/tools/maintenance/bench/${name//-/_}.py" "${@:2}"
   done
 }

@@ -8,11 +8,12 @@ run_gpu-bundle() {
   need_venv
   rm -rf $BUNDLE
   # The build folder stays, so that the next bundle takes a minute.
-  tools/build/make_wheel $BUNDLE --no-build-isolation --config-settings build-dir=build-wheel \
-    --config-settings setup-args=--native-file="$PWD/tools/build/dev.ini"
-  git ls-files -z --cached --others --exclude-standard pyproject.toml tests/python tools/bench |
+  tools/maintenance/dev/make_wheel $BUNDLE --no-build-isolation --config-settings build-dir=build-wheel \
+    --config-settings setup-args=--native-file="$PWD/tools/maintenance/dev/dev.ini"
+  git ls-files -z --cached --others --exclude-standard pyproject.toml 'tests/*.py' \
+    tests/emit tools/maintenance/bench |
     xargs -0 cp --parents --target-directory $BUNDLE
-  cp tools/gpu/run.py $BUNDLE/run
+  cp tools/maintenance/dev/run_on_gpu.py $BUNDLE/run
   printf '%s\n' "${GPU_TESTS[@]}" "${OPERATION_TESTS[@]}" >$BUNDLE/tests.txt
   local bytes
   bytes=$(du --summarize --bytes $BUNDLE | cut -f 1)
@@ -29,7 +30,7 @@ run_gpu-rehearsal() {
   cp -r $BUNDLE "$bare/gpu"
   .python/bin/python -m venv --system-site-packages "$bare"
   "$bare/bin/python" -m pip install --quiet --disable-pip-version-check \
-    --constraint tools/build/requirements.txt numpy scipy mpmath pytest pytest-{xdist,timeout}
+    --constraint tools/maintenance/dev/requirements.txt numpy scipy mpmath pytest pytest-{xdist,timeout}
   cp tests/gpu/compute-sanitizer "$bare/bin"
   local status=0
   rehearse() {

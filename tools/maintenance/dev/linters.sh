@@ -43,9 +43,9 @@ run_lint() {
     ruff format --check --quiet "${python[@]}" || failed+=("ruff format")
     ruff check --quiet "${python[@]}" || failed+=(ruff)
     mypy || failed+=(mypy)
-    mypy --ignore-missing-imports tools/{build,gpu} || failed+=("mypy of the tools")
+    mypy --ignore-missing-imports tools/maintenance/{build,dev,docs,fitting} || failed+=("mypy of the tools")
     # Much of the peers has no types.
-    mypy --ignore-missing-imports --allow-untyped-calls --allow-untyped-decorators tools/bench ||
+    mypy --ignore-missing-imports --allow-untyped-calls --allow-untyped-decorators tools/maintenance/bench ||
       failed+=("mypy of the benchmarks")
   fi
   for file in "${failed[@]}"; do echo "lint: $file failed" >&2; done

@@ -22,7 +22,7 @@ BUNDLE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-rfEs", "-p", "no:cacheprovider", "--hardware"]
 ON_GPU = [*PYTEST, "--device", "cuda"]
-OWN_KERNELS = ["tests/python/test_gpu_kernels.py", "tests/python/test_gpu_routines.py"]
+OWN_KERNELS = ["tests/codegen/gpu/test_gpu_kernels.py", "tests/codegen/gpu/test_gpu_routines.py"]
 
 
 class Job(NamedTuple):
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
 def smoke(extra: list[str]) -> Iterator[Job]:
     """One small check of each mechanism, each in its own process."""
-    listing = [*ON_GPU, "--collect-only", "tests/python/test_gpu_smoke.py", *extra]
+    listing = [*ON_GPU, "--collect-only", "tests/runtime/gpu/test_gpu_smoke.py", *extra]
     for line in subprocess.check_output(listing, text=True).splitlines():
         if "::" in line:
             yield Job(line.split("::test_")[1], [*ON_GPU, line])
@@ -50,7 +50,7 @@ def tests(extra: list[str]) -> Iterator[Job]:
     parallel = ["-n", str(CORES), "--dist", "worksteal", "--max-worker-restart", "50"]
     options = [*parallel, "--timeout", "200", "--durations", "10", *shared_cache(), *extra]
     yield Job("tests", [*ON_GPU, *options, *Path("tests.txt").read_text().split()])
-    yield Job("emitted CUDA", [*PYTEST, "tests/python/test_gpu_ahead.py", "-k", "as_its_header"])
+    yield Job("emitted CUDA", [*PYTEST, "tests/compiler/test_gpu_ahead.py", "-k", "as_its_header"])
 
 
 def sanitizer(extra: list[str]) -> Iterator[Job]:
@@ -72,7 +72,7 @@ def sanitizer(extra: list[str]) -> Iterator[Job]:
 
 def benchmark(extra: list[str]) -> Iterator[Job]:
     """Typical programs beside PyTorch and torch.compile."""
-    yield Job("benchmark", [sys.executable, "-u", "tools/bench/gpu.py", *extra])
+    yield Job("benchmark", [sys.executable, "-u", "tools/maintenance/bench/gpu.py", *extra])
 
 
 STAGES: dict[str, Callable[[list[str]], Iterator[Job]]] = {

@@ -7,7 +7,7 @@ INSTRUMENTED_SAMPLE=12
 # Switches to the build folder of a sanitizer: address or thread.
 use_sanitizer() {
   build=$PWD/build-$1
-  native_files=(--native-file tools/build/dev.ini --native-file "tools/build/$1.ini")
+  native_files=(--native-file tools/maintenance/dev/dev.ini --native-file "tools/maintenance/build/$1.ini")
 }
 
 # Makes a Python that starts with the sanitizer's runtime, which LD_PRELOAD would also force on every
@@ -36,7 +36,7 @@ check_with() {
   make_sanitized_tools "$sanitizer"
   local -x UBSAN_OPTIONS=print_stacktrace=1
   local -x ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=8
-  local -x TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:suppressions=$PWD/tools/build/races.supp
+  local -x TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:suppressions=$PWD/tools/maintenance/dev/races.supp
   local -x OPENBLAS_NUM_THREADS=1  # TSan cannot see how NumPy's threads wait for each other.
   ((${#files[@]} > 0)) || run_cpp_tests --timeout-multiplier 4
 
@@ -44,12 +44,13 @@ check_with() {
   ASAN_OPTIONS+=:detect_leaks=0
   ASAN_OPTIONS+=:verify_asan_link_order=0  # Some tests link plain programs with the library.
   local -x PYTHONMALLOC=malloc
-  local everything=(tests/python/test_*.py)
+  local everything
+  mapfile -t everything < <(find tests -name 'test_*.py' | sort)
   instrumented=(--one-in "$INSTRUMENTED_SAMPLE" "${OPERATION_TESTS[@]}")
   if [[ $sanitizer == thread ]]; then
     options+=(-m threads)
     mapfile -t everything < <(grep -l mark.threads "${everything[@]}")
-    instrumented=(tests/python/test_threads.py)
+    instrumented=(tests/tools/python/test_threads.py)
   fi
   # A finding ends its process, so each file gets its own.
   for file in "${files[@]:-${everything[@]}}"; do
@@ -58,7 +59,7 @@ check_with() {
   done
   ((${#files[@]} == 0)) || return 0
   local -x CROTON_CC=$build/sanitized-cc CROTON_THREADS=4
-  run_pytest "${options[@]}" tests/python/test_threaded_kernels.py
+  run_pytest "${options[@]}" tests/codegen/test_threaded_kernels.py
   run_pytest "${options[@]}" "${instrumented[@]}"
 }
 
@@ -68,7 +69,7 @@ run_check() {
     '') check_with address; check_with thread ;;
     *) usage >&2 && exit 2 ;;
   esac
-  python tools/build/count_tests.py "${outcomes[@]}"
+  python tools/maintenance/dev/count_tests.py "${outcomes[@]}"
 }
 
 run_fuzz() {

@@ -15,8 +15,8 @@ from typing import Any
 
 import croton
 
-PAGE = Path(__file__).parents[2] / "docs/reference.md"
-MARK = "<!-- tools/build/write_reference.py writes the rest. -->\n"
+PAGE = Path(__file__).parents[3] / "docs/reference.md"
+MARK = "<!-- tools/maintenance/docs/write_reference.py writes the rest. -->\n"
 # The sections of the top namespace, with the private modules that export their names.
 SECTIONS = {
     "Functions": "function",

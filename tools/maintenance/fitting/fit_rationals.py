@@ -1,4 +1,4 @@
-"""Prints graph/special/coefficients.hpp: near-minimax rational fits. Needs mpmath.
+"""Prints graph/core/special/coefficients.hpp: near-minimax rational fits. Needs mpmath.
 
 Each fit is linearised least squares on the relative error, reweighted in Lawson's way.
 """
@@ -96,7 +96,7 @@ def spell(coefficients: list[Real], wide: bool) -> str:
 
 
 def main() -> None:
-    print("#pragma once\n\n// Written by tools/build/fit_rationals.py, then formatted.\n")
+    print("#pragma once\n\n// Written by fit_rationals.py, then formatted.\n")
     print('#include "special/approximation.hpp"\n\nnamespace croton::special {\n')
     for target in TARGETS:
         fits = {wide: fit(target, wide) for wide in (False, True)}

@@ -167,7 +167,9 @@ def main() -> None:
     sections = [polynomial(series, dtype) for series in SERIES for dtype in ("float32", "float64")]
     heading = "// Minimax polynomials. Written by fit_series.py: do not edit.\n"
     text = "".join([heading, *sections, rational_tanh()])
-    (Path(__file__).parent / "templates/series.c.in").write_text(text, encoding="utf-8")
+    (Path(__file__).parents[3] / "codegen/support/templates/series.c.in").write_text(
+        text, encoding="utf-8"
+    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 # What a C++ program needs once Croton is installed. The wheel takes none of it.
 
 header_folders = []
-foreach folder : ['cudnn-defs', 'runtime', 'graph', 'compiler', 'tools/data', 'tools/onnx']
+foreach folder : ['cudnn-defs', 'runtime', 'graph/core', 'graph/library', 'compiler',
+   'tools/data', 'tools/onnx']
   header_folders += meson.project_source_root() / folder / 'include/croton'
   install_subdir(header_folders[-1], install_dir: get_option('includedir'), install_tag: 'devel')
 endforeach

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from helpers import assert_close, evaluate
 
 import croton as ct
 from croton import nn, solvers
-from helpers import assert_close, evaluate
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")

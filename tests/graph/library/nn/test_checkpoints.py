@@ -5,15 +5,15 @@ import os
 import resource
 import signal
 import struct
-from pathlib import Path
 
 import numpy as np
 import pytest
+from folders import FIXTURES
 
 import croton as ct
 from croton import nn, solvers
 
-FIXTURE = Path(__file__).parent / "fixtures" / "checkpoint1.safetensors"
+FIXTURE = FIXTURES / "checkpoint1.safetensors"
 TYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
          "float16", "float32", "float64"]  # fmt: skip
 

@@ -1,12 +1,12 @@
-"""Each layer against its formula in NumPy. test_pytorch.py trains them beside PyTorch's."""
+"""Each layer against its formula in NumPy. test_beside_pytorch.py trains them beside PyTorch's."""
 
 import numpy as np
 import pytest
+from helpers import assert_close, check, check_grad, evaluate
 from scipy import signal, special
 
 import croton as ct
 from croton import nn
-from helpers import assert_close, check, check_grad, evaluate
 
 F64 = {"dtype": "float64"}
 

@@ -7,10 +7,10 @@ import io
 import numpy as np
 import pytest
 from emitted import run_statements
+from helpers import assert_close, evaluate
 
 import croton as ct
 from croton import nn
-from helpers import assert_close, evaluate
 
 
 class Block(nn.Module):

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from helpers import assert_close, evaluate
 
 import croton as ct
 from croton import nn, solvers
-from helpers import assert_close, evaluate
 
 RATE, DECAY = 0.1, 0.05
 

@@ -1,1 +1,0 @@
-graph_sources += files('approximation.cpp', 'functions.cpp', 'gamma.cpp', 'normal.cpp')

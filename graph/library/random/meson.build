@@ -1,8 +1,0 @@
-graph_sources += files(
-  'continuous.cpp',
-  'discrete.cpp',
-  'global.cpp',
-  'noise.cpp',
-  'rejection.cpp',
-  'stream.cpp',
-)

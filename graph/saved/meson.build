@@ -1,2 +1,0 @@
-graph_sources += files('envelope.cpp', 'reader.cpp', 'signatures.cpp', 'well_formed.cpp',
-  'writer.cpp')
