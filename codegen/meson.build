@@ -5,6 +5,7 @@ codegen_sources = files(
   'c/nest.cpp',
   'c/program.cpp',
   'c/reductions.cpp',
+  'c/schedule.cpp',
   'c/scratch.cpp',
   'c/size_names.cpp',
   'c/stores.cpp',
@@ -24,19 +25,6 @@ codegen_sources = files(
 )
 codegen_sources += custom_target('gpu_services', input: '../runtime/gpu/c/services.inc',
   output: 'gpu_services.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])
-codegen_sources += custom_target('gpu_routines',
-  input: files(
-    '../graph/library/linalg/c/sweep.inc',
-    '../graph/core/routines/cuda/scaled.inc',
-    '../graph/core/routines/cuda/scan.inc',
-    '../graph/core/routines/cuda/team.inc',
-    '../graph/library/linalg/cuda/elimination.inc',
-    '../graph/library/linalg/cuda/reflection.inc',
-    '../graph/library/linalg/cuda/spectra.inc',
-    '../graph/library/linalg/cuda/substitution.inc',
-    '../graph/library/ordering/cuda/sort.inc',
-  ),
-  output: 'gpu_routines.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])
 subdir('support')
 
 codegen_includes = include_directories('.')

@@ -11,4 +11,7 @@ compiler_lib = static_library('compiler', compiler_sources,
   cpp_pch: '../tools/maintenance/build/standard.hpp',
   include_directories: compiler_includes, dependencies: compiler_needs)
 compiler_dep = declare_dependency(link_with: compiler_lib,
-  include_directories: compiler_includes, dependencies: compiler_needs)
+  include_directories: compiler_includes, dependencies: [every_primitive_dep, compiler_needs])
+# For a static library, which would otherwise take in a copy of the graph's objects.
+compiler_headers_dep = declare_dependency(include_directories: compiler_includes,
+  dependencies: compiler_needs)

@@ -27,7 +27,6 @@ passes_sources = files(
   'plan/storing.cpp',
   'plan/summary.cpp',
   'plan/workspace.cpp',
-  'verify.cpp',
   'weights/packing.cpp',
   'weights/preparation.cpp',
   'weights/winograd.cpp',

@@ -34,7 +34,4 @@ Graph narrow_products(const Graph& graph);
 
 std::span<const ir::Rule> algebraic_rules();
 
-/// Throws Error if a node's inputs do not fit it, or a body is not closed.
-void verify(const Graph& graph);
-
 }  // namespace croton::passes

@@ -19,15 +19,15 @@ constexpr std::int64_t kLongStage = 200;
 
 class KernelWriter {
  public:
-  KernelWriter(Unit& unit, const Kernel& kernel, bool may_split)
+  KernelWriter(Unit& unit, const Kernel& kernel, Schedule schedule)
       : unit_(unit),
         plan_(unit.plan),
         kernel_(kernel),
-        may_split_(may_split),
-        schedule_(schedule_kernel(unit.plan, kernel, may_split)),
+        schedule_(std::move(schedule)),
         shared_(schedule_.shared_loops + 1) {}
 
   TaskCode write() {
+    const SizeNames::AsVariables sizes(unit_.size, code_.sizes);
     if (schedule_.split_loop >= 0) {
       code_.tasks = schedule_.split.tasks;
       shared_[0].start =
@@ -35,7 +35,7 @@ class KernelWriter {
                      iterations(ir::part(schedule_.nests[0].loops, schedule_.split_loop,
                                          std::max(schedule_.split_loop + 1, schedule_.flattened))));
     }
-    scratch_ = place_scratch(unit_, kernel_, schedule_, may_split_, code_);
+    scratch_ = place_scratch(unit_, kernel_, schedule_, code_);
     shared_[0].start += scratch_.declarations;
     for (const Stage& stage : kernel_.stages) {
       for (const Statement& statement : stage.statements) written_.insert(statement.buffer);
@@ -109,7 +109,7 @@ class KernelWriter {
       return written_.contains(buffer) ? first : 0;
     };
     const std::string left = has_tail(nest) ? "left" : Support::lane_count(nest.lanes);
-    ValueWriter values({unit_, nest, code, pointer, lowest_level, first, left, names_,
+    ValueWriter values({unit_, nest, code, pointer, lowest_level, first, left, code_.values,
                         profile.is_crowded, is_long, scratch_.padded(plan_, stage, nest)});
     std::set<BufferId> loaded;
     for (const ExprId id : plan_.exprs.closure(stage.roots())) {
@@ -126,7 +126,7 @@ class KernelWriter {
     for (const Statement& statement : stage.statements) {
       if (statement.kind == Kind::assign) values.forward(statement);
     }
-    if (nest.loops.empty() && plan_.target == Target::cpu)
+    if (nest.loops.empty() && schedule_.batches_maths)
       batch_maths(unit_, stage, values, levels[0].start);
     StageCode written{unit_, schedule_, scratch_, nest, code_, values, levels, left, profile.cost};
     Stores stores;
@@ -161,7 +161,6 @@ class KernelWriter {
   Unit& unit_;
   Plan& plan_;
   const Kernel& kernel_;
-  bool may_split_;
   Schedule schedule_;
   TaskCode code_;
   Scratch scratch_;
@@ -171,7 +170,6 @@ class KernelWriter {
   /// Whether the stage's last vector overlaps the one before, rather than being cut short.
   bool steps_back_ = false;
   bool has_streamed_ = false;
-  int names_ = 0;
 };
 
 }  // namespace
@@ -183,8 +181,8 @@ std::string task_range(Unit& unit, const Split& split, const Size& extent) {
       unit.size(split.chunk), unit.size(extent));
 }
 
-TaskCode write_kernel(Unit& unit, const Kernel& kernel, bool may_split) {
-  return KernelWriter(unit, kernel, may_split).write();
+TaskCode write_kernel(Unit& unit, const Kernel& kernel, Schedule schedule) {
+  return KernelWriter(unit, kernel, std::move(schedule)).write();
 }
 
 }  // namespace croton::codegen

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "c/schedule.hpp"
 #include "c/values.hpp"
-#include "cpu/schedule.hpp"
 
 namespace croton::codegen {
 
-/// Code for one task. It sees `task`, `worker`, the sizes `n`, `scratch`, and pointers p0, p1, ...
+/// Code for one task. It sees `task`, `worker`, `scratch`, pointers p0, p1, ..., and sizes n0, n1,
+/// ...
 struct TaskCode : Pointers {
   /// A reduction across tasks, whose partial results lie one after another in the scratch memory.
   struct Partial {
@@ -19,6 +20,10 @@ struct TaskCode : Pointers {
   };
 
   std::string body;
+  /// The elements of `n` that it needs as variables.
+  std::vector<std::size_t> sizes;
+  /// How many variables it defines.
+  int values = 0;
   Size tasks = 1;
   /// The scratch memory holds this much for all, and then the rest once per worker.
   Size shared_bytes;
@@ -27,9 +32,7 @@ struct TaskCode : Pointers {
   std::vector<Fill> fills;
 };
 
-TaskCode write_kernel(Unit& unit, const passes::Kernel& kernel, bool may_split);
-/// Calls a routine for each item of its batch.
-TaskCode write_routine(Unit& unit, const passes::Step& step);
+TaskCode write_kernel(Unit& unit, const passes::Kernel& kernel, Schedule schedule);
 
 /// The elements from one task's partial result to the next, which keep them on separate cache
 /// lines.

@@ -15,7 +15,7 @@ using Home = Buffer::Home;
 using ir::Op;
 
 /// The C compiler's time grows faster than a function's size.
-constexpr std::size_t kLongestFunction = 20000;
+constexpr std::int64_t kMostStatements = 600;
 
 constexpr const char* kWatch = R"(
 typedef struct {
@@ -109,7 +109,8 @@ std::string ProgramWriter::write_steps(const std::string& first) {
   std::string pending = first;
   for (const Step& step : plan_.steps) {
     pending += write_step(step, false);
-    if (pending.size() < kLongestFunction) continue;
+    if (statements_ < kMostStatements) continue;
+    statements_ = 0;
     calls += fmt::format(
         "if ((code = {}(buffers, n, w, scratch, {}, watch, failure)) != 0) return code;\n",
         define("steps", "int", parameters, start + std::exchange(pending, "") + "return 0;\n"),
@@ -151,6 +152,12 @@ std::string ProgramWriter::declare_pointers(const Pointers& pointers,
   return text;
 }
 
+std::string ProgramWriter::in_place(const TaskCode& code) {
+  statements_ += code.values;
+  return fmt::format("{}{{\n{}{}{}}}\n", comment_, declare_pointers(code),
+                     unit_.size.declare(code.sizes), code.body);
+}
+
 void ProgramWriter::need_scratch(const Size& shared, const Size& per_worker, bool is_parallel) {
   if (shared == 0 && per_worker == 0) return;
   outline_.workspace_needs.push_back(plan_.workspace_bytes + shared + per_worker);
@@ -173,9 +180,10 @@ std::string ProgramWriter::write_block(const Block& block, bool in_loop) {
 
 std::string ProgramWriter::write_step(const Step& step, bool in_loop) {
   runtime::stop_if_interrupted();
+  statements_ += 2 + std::ssize(step.reads) + std::ssize(step.writes);
   // A loop of tiny steps is marked as a whole, since the marks would take longer than they do.
   const bool is_whole =
-      step.bodies.empty() || runs_in_one_thread(step) || step.node->op == Op::library;
+      step.is_kernel() || !ir::is_control_flow(step.node->op) || runs_in_one_thread(step);
   if (!extras_.marks || !is_whole) {
     const std::string stop = write_stop(step);
     return stop + write_unmarked(step, in_loop);
@@ -231,22 +239,22 @@ std::string ProgramWriter::write_unmarked(const Step& step, bool in_loop) {
   }
   std::string text = comment_;
   const ir::Node& node = *step.node;
-  const Shape& sizes = node.attributes.sizes;
+  if (node.op == Op::barrier) return text;
   if (node.op == Op::require) {
-    return text +
-           fmt::format("if ({} {} 0) {}", unit_.size(sizes[0] - sizes[1]),
-                       ir::relation_of(node) == ir::Relation::equal ? "!=" : ">",
-                       failure(node, ErrorCode::size, unit_.size(sizes[0]), unit_.size(sizes[1])));
+    const auto& [left, relation, right, message] = node.get<ir::Requirement>();
+    return text + fmt::format("if ({} {} 0) {}", unit_.size(left - right),
+                              relation == ir::Relation::equal ? "!=" : ">",
+                              failure(node, ErrorCode::size, unit_.size(left), unit_.size(right)));
   }
   if (node.op == Op::print) return text + write_print(step);
   if (node.op == Op::measure) {
     const std::string value = fetch(step.reads[0], text);
-    return text + fmt::format("{} = {};\n", unit_.size(sizes[0]), value);
+    return text + fmt::format("{} = {};\n", unit_.size(node.get<ir::OneSize>().size), value);
   }
   if (node.op == Op::contract || node.op == Op::routine || node.op == Op::library)
     ++outline_.kernels;
-  const bool has_own_order = ir::is_control_flow(node.op) && node.op != Op::library;
-  return text + (has_own_order ? write_control_flow(step, in_loop) : write_work(step, in_loop));
+  return text + (ir::is_control_flow(node.op) ? write_control_flow(step, in_loop)
+                                              : write_work(step, in_loop));
 }
 
 std::string ProgramWriter::write_control_flow(const Step& step, bool in_loop) {

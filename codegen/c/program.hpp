@@ -2,7 +2,7 @@
 
 // The code around the kernels: buffers' addresses, checks of sizes, loops and branches.
 
-#include "c/values.hpp"
+#include "c/kernel.hpp"
 #include "plan/summary.hpp"
 
 namespace croton::codegen {
@@ -59,6 +59,8 @@ class ProgramWriter {
   std::string write_steps(const std::string& first = "");
   /// Declares p0, p1, ... from their addresses, or from the array `job`.
   std::string declare_pointers(const Pointers& pointers, std::optional<int> first_in_job = {});
+  /// A task's code as a block, where it is called.
+  std::string in_place(const TaskCode& code);
   /// Adds the entry points to the definitions. The workspace begins with `reserved` bytes.
   void write_entry_points(const std::string& steps, int reserved = 0);
   /// The name of a function with this body. Equal ones are written once.
@@ -71,6 +73,8 @@ class ProgramWriter {
 
   Unit unit_;
   passes::Plan& plan_;
+  /// Roughly those of the function being written.
+  std::int64_t statements_ = 0;
   /// For the step being written.
   std::string comment_;
   std::string definitions_;

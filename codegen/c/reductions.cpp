@@ -106,7 +106,7 @@ void write_reduction(StageCode& stage, const Statement& statement, const Value& 
     total = sum;
     const bool is_long =
         !inner_terms.is_static() || inner_terms.value() > 2 * kWidestVector * kTermsPerBlock;
-    if (stage.cost < kLightStage && is_floating(dtype) && stage.unit.plan.target == Target::cpu &&
+    if (stage.cost < kLightStage && is_floating(dtype) && stage.schedule.rotates_sums &&
         estimate(inner_terms) >= 8 * kWidestVector) {
       take_turns(op, sum, dtype, levels[level], levels[count], values, is_vector);
     }

@@ -81,9 +81,8 @@ class Placer {
 
 }  // namespace
 
-Scratch place_scratch(Unit& unit, const Kernel& kernel, const Schedule& schedule, bool may_split,
-                      TaskCode& code) {
-  return Placer(unit, schedule, code).place(kernel, may_split);
+Scratch place_scratch(Unit& unit, const Kernel& kernel, const Schedule& schedule, TaskCode& code) {
+  return Placer(unit, schedule, code).place(kernel, schedule.may_split);
 }
 
 std::set<BufferId> Scratch::padded(const Plan& plan, const Stage& stage, const Nest& nest) const {

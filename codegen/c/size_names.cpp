@@ -2,12 +2,20 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
-#include <set>
-
 #include "c/text.hpp"
 
 namespace croton::codegen {
+
+namespace {
+
+/// Whether the product might overflow. A measured size stays within a bound, which has been checked
+/// in its place.
+bool is_checked(const ir::Term& term, bool is_measured) {
+  constexpr std::int64_t kHarmless = 1 << 14;  // No parameter exceeds 2^48.
+  return !is_measured && (term.factors.size() > 1 || std::abs(term.coefficient) >= kHarmless);
+}
+
+}  // namespace
 
 SizeNames::SizeNames(Support& support, const std::vector<ir::Symbol>& parameters)
     : support_(support) {
@@ -22,51 +30,74 @@ SizeNames::SizeNames(Support& support, const std::vector<ir::Symbol>& parameters
 std::string SizeNames::operator()(const Size& size) {
   if (size.is_static())
     return size.value() < 0 ? fmt::format("({})", size.value()) : std::to_string(size.value());
+  const std::vector<ir::Term>& terms = ir::Polynomial::terms_of(size);
+  const bool is_measured = ir::depends_on_data(size);
+  const bool is_one_term = terms.size() == 1 && ir::Polynomial::constant_of(size) == 0;
+  if (is_one_term && is_checked(terms[0], is_measured)) return spell(terms[0], is_measured);
+  if (is_one_term && terms[0].coefficient == 1 && terms[0].factors.size() == 1)
+    return spell(terms[0].factors[0]);
+  // A measured size changes while the program runs.
+  return is_measured ? "(" + sum_of(size) + ")" : element_for([&] { return sum_of(size); });
+}
+
+std::string SizeNames::name(std::size_t position) {
+  if (variables_ == nullptr) return fmt::format("n[{}]", position);
+  if (std::ranges::count(*variables_, position) == 0) variables_->push_back(position);
+  return fmt::format("n{}", position);
+}
+
+std::string SizeNames::sum_of(const Size& size) {
   const bool is_measured = ir::depends_on_data(size);
   std::vector<std::string> terms;
   for (const ir::Term& term : ir::Polynomial::terms_of(size))
     terms.push_back(spell(term, is_measured));
   if (const std::int64_t constant = ir::Polynomial::constant_of(size))
     terms.push_back((*this)(constant));
-  std::string sum = join(terms, " + ");
-  if (sum.find(' ') == std::string::npos) return sum;
-  // A measured size changes while the program runs.
-  return is_measured ? "(" + sum + ")" : element_for(sum);
+  return join(terms, " + ");
 }
 
 std::string SizeNames::spell(const ir::Term& term, bool is_measured) {
-  constexpr std::int64_t kHarmless = 1 << 14;  // No parameter exceeds 2^48.
+  if (is_checked(term, is_measured)) {
+    return element_for([&] {
+      ir::Term rest = term;
+      rest.factors.pop_back();
+      const Size first = rest.factors.empty() ? rest.coefficient : ir::Polynomial::make(0, {rest});
+      const std::string left = (*this)(first);
+      return fmt::format("{}({}, {}, &{})", support_.function("size_product", int64, Lanes::one),
+                         left, spell(term.factors.back()), overflow_);
+    });
+  }
   std::vector<std::string> factors;
   if (term.coefficient != 1) factors.push_back((*this)(term.coefficient));
   for (const ir::Atom& atom : term.factors) factors.push_back(spell(atom));
-  // A measured size stays within a bound, which has been checked in its place.
-  if (is_measured || (term.factors.size() == 1 && std::abs(term.coefficient) < kHarmless))
-    return join(factors, " * ");
-  const std::string times = support_.function("size_product", int64, Lanes::one);
-  std::string product = factors[0];
-  for (std::size_t i = 1; i < factors.size(); ++i)
-    product = element_for(fmt::format("{}({}, {}, &{})", times, product, factors[i], overflow_));
-  return product;
+  return join(factors, " * ");
 }
 
 std::string SizeNames::spell(const ir::Atom& atom) {
   if (atom.kind == ir::Atom::Kind::symbol) {
     const auto [entry, is_new] = symbols_.emplace(atom.symbol, count_);
     if (is_new) ++count_;
-    return fmt::format("n[{}]", entry->second);
+    return name(entry->second);
   }
+  return ir::depends_on_data(Shape{atom.first, atom.second})
+             ? call_for(atom)
+             : element_for([&] { return call_for(atom); });
+}
+
+std::string SizeNames::call_for(const ir::Atom& atom) {
   const char* function = atom.kind == ir::Atom::Kind::quotient ? "size_quotient" : "size_max";
   const std::string first = (*this)(atom.first);
   const std::string second = (*this)(atom.second);
-  const std::string call =
-      fmt::format("{}({}, {})", support_.function(function, int64, Lanes::one), first, second);
-  return ir::depends_on_data(Shape{atom.first, atom.second}) ? call : element_for(call);
+  return fmt::format("{}({}, {})", support_.function(function, int64, Lanes::one), first, second);
 }
 
-std::string SizeNames::element_for(const std::string& expression) {
+std::string SizeNames::element_for(const std::function<std::string()>& define) {
+  std::vector<std::size_t>* const variables = std::exchange(variables_, nullptr);
+  const std::string expression = define();
+  variables_ = variables;
   const auto [entry, is_new] = derived_.emplace(expression, count_);
   if (is_new) definitions_ += fmt::format("n[{}] = {};\n", count_++, expression);
-  return fmt::format("n[{}]", entry->second);
+  return name(entry->second);
 }
 
 std::string size_expression(const Size& size, const std::vector<ir::Symbol>& parameters) {
@@ -77,32 +108,20 @@ std::string size_expression(const Size& size, const std::vector<ir::Symbol>& par
   const std::string quotient = names.function("size_quotient", int64, Lanes::one);
   const std::string maximum = names.function("size_max", int64, Lanes::one);
   const std::string text = ir::spell(size, {name, quotient.c_str(), maximum.c_str()});
-  return text.find_first_of(" -") == std::string::npos ? text : "(" + text + ")";
+  return ir::as_symbol(size) != nullptr || (size.is_static() && size.value() >= 0)
+             ? text
+             : "(" + text + ")";
 }
 
-std::vector<std::string> name_sizes(std::string& given) {
-  std::string_view code = given;
-  std::vector<std::string> positions;
+std::string SizeNames::declare(const std::vector<std::size_t>& positions) {
   std::string text;
-  std::set<std::string_view> seen;
-  for (std::size_t at = code.find("n["); at != std::string_view::npos; at = code.find("n[")) {
-    const std::size_t end = code.find(']', at);
-    const std::string_view position = code.substr(at + 2, end - at - 2);
-    // Otherwise it is the end of another name.
-    const bool is_size = at == 0 || std::isalnum(static_cast<unsigned char>(code[at - 1])) == 0;
-    if (is_size && seen.insert(position).second) positions.emplace_back(position);
-    text.append(code.substr(0, is_size ? at + 1 : end + 1)).append(is_size ? position : "");
-    code.remove_prefix(end + 1);
+  for (const std::size_t position : positions) {
+    // Within other such code, they are that code's variables.
+    const std::string source = name(position);
+    if (variables_ == nullptr)
+      text += fmt::format("const int64_t n{0} = {1};\n(void)n{0};\n", position, source);
   }
-  given = text.append(code);
-  return positions;
-}
-
-std::string with_sizes_in_locals(std::string code) {
-  std::string locals;
-  for (const std::string& position : name_sizes(code))
-    locals += fmt::format("const int64_t n{0} = n[{0}];\n", position);
-  return locals + code;
+  return text;
 }
 
 }  // namespace croton::codegen

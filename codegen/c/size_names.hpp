@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <utility>
 
 #include "ir/sizes.hpp"
 #include "support/support.hpp"
@@ -12,8 +13,25 @@ class SizeNames {
  public:
   SizeNames(Support& support, const std::vector<ir::Symbol>& parameters);
 
+  /// While one lives, n[k] is spelled as a variable `nk`, and k is listed. A kernel needs that: its
+  /// compiler cannot tell that no store changes `n`, and would load it again in every iteration.
+  class AsVariables {
+   public:
+    AsVariables(SizeNames& names, std::vector<std::size_t>& used)
+        : names_(names), outer_(std::exchange(names.variables_, &used)) {}
+    ~AsVariables() { names_.variables_ = outer_; }
+    AsVariables(const AsVariables&) = delete;
+    AsVariables& operator=(const AsVariables&) = delete;
+
+   private:
+    SizeNames& names_;
+    std::vector<std::size_t>* outer_;
+  };
+
   /// Safe to use as an operand.
   std::string operator()(const Size& size);
+  /// Makes the variables that AsVariables has listed available, in the code that is being written.
+  std::string declare(const std::vector<std::size_t>& positions);
   /// The length of `n`.
   std::size_t count() const { return count_; }
   /// Statements that fill in every element that follows from the parameters alone.
@@ -22,9 +40,13 @@ class SizeNames {
   const std::string& overflow() const { return overflow_; }
 
  private:
+  std::string name(std::size_t position);
+  std::string sum_of(const Size& size);
   std::string spell(const ir::Term& term, bool is_measured);
   std::string spell(const ir::Atom& atom);
-  std::string element_for(const std::string& expression);
+  std::string call_for(const ir::Atom& atom);
+  /// The element that holds what `define` gives, which is written in terms of `n`.
+  std::string element_for(const std::function<std::string()>& define);
 
   Support& support_;
   std::map<ir::Symbol, std::size_t> symbols_;
@@ -32,15 +54,10 @@ class SizeNames {
   std::string definitions_;
   std::string overflow_ = "0";
   std::size_t count_ = 0;
+  std::vector<std::size_t>* variables_ = nullptr;
 };
 
 /// A size as one expression on the parameters in `n`, for code that follows a SizeNames' own.
 std::string size_expression(const Size& size, const std::vector<ir::Symbol>& parameters);
-
-/// Turns each `n[k]` of `code` into `nk`, and gives each such k once.
-std::vector<std::string> name_sizes(std::string& code);
-/// `code`, reading each element of `n` once, at its start. A compiler could not tell that no store
-/// changes them, and would load them again in every iteration.
-std::string with_sizes_in_locals(std::string code);
 
 }  // namespace croton::codegen

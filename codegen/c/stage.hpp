@@ -31,7 +31,7 @@ struct Scratch {
 };
 /// Finds room for the rows that stay within the kernel, and for each task's partial results.
 Scratch place_scratch(Unit& unit, const passes::Kernel& kernel, const Schedule& schedule,
-                      bool may_split, TaskCode& code);
+                      TaskCode& code);
 
 /// The code of one level of a loop nest, in order. The next loop in goes between `start` and `end`.
 struct Level {

@@ -30,8 +30,8 @@ std::string Pointers::pointer(BufferId buffer, bool is_written) {
 Value ValueWriter::value(ExprId id) {
   if (const auto found = values_.find(id); found != values_.end()) return found->second;
   const auto source = forwarded_.find(id);
-  Value written = source != forwarded_.end() ? value(source->second)
-                                             : write(Expr(context_.unit.plan.exprs[id]));
+  Value written =
+      source != forwarded_.end() ? value(source->second) : write(context_.unit.plan.exprs[id]);
   return values_[id] = std::move(written);
 }
 
@@ -195,25 +195,23 @@ Value ValueWriter::write_outlined(const ir::ScalarOp& op, const std::vector<std:
   const bool is_vector = result.is_vector;
   const std::string declared = type(result.dtype, is_vector);
   const std::string name = fmt::format("ct_call_{}_{}", op.name, declared);
-  std::vector<std::string> parameters;
-  std::vector<std::string> uses;
-  std::vector<std::string> arguments;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    uses.push_back(fmt::format(fmt::runtime(is_vector ? "x{}[0]" : "x{}"), i));
-    parameters.push_back(fmt::format("const {} {}x{}", declared, is_vector ? "*" : "", i));
-    arguments.push_back((is_vector ? "&" : "") + operands[i]);
+  if (std::string& definition = context_.unit.outlined[name]; definition.empty()) {
+    std::vector<std::string> parameters;
+    std::vector<std::string> uses;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      uses.push_back(fmt::format(fmt::runtime(is_vector ? "x{}[0]" : "x{}"), i));
+      parameters.push_back(fmt::format("const {} {}x{}", declared, is_vector ? "*" : "", i));
+    }
+    const std::string value = spell(op, uses, result.dtype, is_vector);
+    definition = is_vector ? fmt::format("CT_OUTLINED void {}({} *y, {}) {{ *y = {}; }}\n", name,
+                                         declared, join(parameters), value)
+                           : fmt::format("CT_OUTLINED {} {}({}) {{ return {}; }}\n", declared, name,
+                                         join(parameters), value);
   }
-  const std::string value = spell(op, uses, result.dtype, is_vector);
-  if (!is_vector) {
-    context_.unit.outlined[name] = fmt::format("CT_OUTLINED {} {}({}) {{ return {}; }}\n", declared,
-                                               name, join(parameters), value);
-    return define(result, fmt::format("{}({})", name, join(arguments)));
-  }
-  context_.unit.outlined[name] = fmt::format("CT_OUTLINED void {}({} *y, {}) {{ *y = {}; }}\n",
-                                             name, declared, join(parameters), value);
+  if (!is_vector) return define(result, fmt::format("{}({})", name, join(operands)));
   result.name = new_name();
-  *context_.code[result.level] +=
-      fmt::format("{0} {1};\n{2}(&{1}, {3});\n", declared, result.name, name, join(arguments));
+  *context_.code[result.level] += fmt::format("{0} {1};\n{2}(&{1}, &{3});\n", declared, result.name,
+                                              name, join(operands, ", &"));
   return result;
 }
 

@@ -23,6 +23,8 @@ struct Unit {
   SizeNames size;
   /// The functions that ValueWriter keeps out of line, by name.
   std::map<std::string, std::string> outlined;
+  /// The files of routines that are among them.
+  std::set<const ir::SourceFile*> included;
 };
 
 /// The buffers that a kernel reaches through parameters, which are named p0, p1, ...

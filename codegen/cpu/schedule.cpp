@@ -130,16 +130,12 @@ Split split_range(const Size& extent, const Size& work, std::int64_t unit,
 
 Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split) {
   const std::vector<Profile> profiles = profiles_of(plan, kernel);
-  const std::vector<Loop> shared = collapsed_loops(profiles, 0, kernel.depth);
-  Schedule schedule{.shared_loops = static_cast<int>(shared.size()),
-                    .streamed = choose_streamed(plan, kernel)};
-  for (const Profile& profile : profiles) {
-    const int rank = static_cast<int>(profile.stage.domain.size());
-    Nest& nest = schedule.nests.emplace_back(
-        Nest{ir::joined(shared, collapsed_loops({&profile, 1}, kernel.depth, rank))});
-    // On a GPU, this is the code of a single thread.
-    if (plan.target == Target::cpu) vectorize(profile, schedule.shared_loops, nest);
-  }
+  Schedule schedule = serial_schedule(plan, kernel);
+  schedule.streamed = choose_streamed(plan, kernel);
+  schedule.may_split = may_split;
+  schedule.batches_maths = schedule.rotates_sums = true;
+  for (std::size_t stage = 0; stage < profiles.size(); ++stage)
+    vectorize(profiles[stage], schedule.shared_loops, schedule.nests[stage]);
 
   const Nest& first = schedule.nests[0];
   const int candidates =

@@ -2,9 +2,11 @@
 
 #include "cpu/source.hpp"
 
-#include "c/kernel.hpp"
 #include "cpu/contraction.hpp"
+#include "cpu/routine.hpp"
+#include "cpu/schedule.hpp"
 #include "primitives/all_reduce.hpp"
+#include "routines/routine.hpp"
 
 namespace croton::codegen {
 
@@ -14,7 +16,7 @@ namespace {
 
 using ir::Op;
 
-constexpr std::size_t kLongestInlineBlock = 30000;
+constexpr int kMostInlineValues = 800;
 
 class SourceWriter : ProgramWriter {
  public:
@@ -48,7 +50,7 @@ class SourceWriter : ProgramWriter {
     switch (node.op) {
       case Op::contract: return write_contraction(step);
       case Op::checked_index: {
-        const std::string length = unit_.size(node.attributes.sizes[0]);
+        const std::string length = unit_.size(node.get<ir::OneSize>().size);
         return fmt::format(
             "{{\nconst int64_t *given = {};\nconst int64_t bad = {}(given, {}, {}, {});\nif (bad "
             ">= 0) {}}}\n",
@@ -60,14 +62,14 @@ class SourceWriter : ProgramWriter {
         return fmt::format("host->all_reduce({}, {}, {}, {}, {}, {});\n", address(step.writes[0]),
                            address(step.reads[0]), unit_.size(node.inputs[0].size()),
                            static_cast<int>(node.types[0].dtype),
-                           static_cast<int>(ir::combine_of(node)), node.attributes.integers[0]);
+                           static_cast<int>(ir::combine_of(node)), node.get<ir::Turn>().number);
       case Op::check:
         return fmt::format("if (!*{}) {}", address(step.reads[0]),
                            failure(node, ErrorCode::assertion, "0", "0"));
       default: {
-        const ir::Routine& routine = *node.primitive->routine;
-        if (routine_names_.insert(routine.function(node.inputs[0].dtype())).second)
-          routines_ += routine.source(node.inputs[0].dtype());
+        const DType dtype = node.inputs[0].dtype();
+        if (quoted_.emplace(node.primitive, dtype).second)
+          routines_ += routines::source_of(*node.primitive, dtype);
         return run(write_routine(unit_, step));
       }
     }
@@ -80,7 +82,7 @@ class SourceWriter : ProgramWriter {
         "void *const *job = (void *const *)arguments;\nconst int64_t *n = (const int64_t "
         "*)job[0];\n"
         "char *scratch = (char *)job[1];\n(void)n, (void)scratch, (void)task, (void)worker;\n" +
-            declare_pointers(code, 2) + with_sizes_in_locals(code.body));
+            declare_pointers(code, 2) + unit_.size.declare(code.sizes) + code.body);
     std::vector<std::string> job{"n", "scratch"};
     for (const auto& [buffer, is_written] : code.parameters) job.push_back(address(buffer));
     need_scratch(code.shared_bytes, code.worker_bytes, code.tasks != 1);
@@ -93,12 +95,10 @@ class SourceWriter : ProgramWriter {
   }
 
   std::string write_fused(const Kernel& kernel, bool in_loop) {
-    const TaskCode code = write_kernel(unit_, kernel, true);
+    const TaskCode code = write_kernel(unit_, kernel, schedule_kernel(plan_, kernel, true));
     // Scalars are written in place, so that a loop's locals can stay in registers.
-    const std::size_t limit = in_loop ? kLongestInlineBlock : kLongestInlineBlock / 10;
-    if (kernel.stages[0].domain.empty() && code.body.size() < limit) {
-      return fmt::format("{}{{\n{}{}}}\n", comment_, declare_pointers(code), code.body);
-    }
+    const int limit = in_loop ? kMostInlineValues : kMostInlineValues / 10;
+    if (kernel.stages[0].domain.empty() && code.values < limit) return in_place(code);
     // Equal kernels share one function, whose own comment names only the first one's lines.
     std::string text = comment_ + run(code);
     if (!code.partials.empty()) text += combine_partials(code);
@@ -122,7 +122,7 @@ class SourceWriter : ProgramWriter {
       const Kernel total =
           total_of_partials(plan_, statement, static_cast<BufferId>(plan_.buffers.size()) - 1,
                             code.tasks, partial_stride(target));
-      text += run(write_kernel(unit_, total, false));
+      text += run(write_kernel(unit_, total, schedule_kernel(plan_, total, false)));
     }
     return text;
   }
@@ -153,7 +153,7 @@ class SourceWriter : ProgramWriter {
   }
 
   std::string routines_;
-  std::set<std::string> routine_names_;
+  std::set<std::pair<const ir::Primitive*, DType>> quoted_;
   std::set<BufferId> constants_;
 };
 

@@ -500,7 +500,9 @@ BufferId Launches::scratch(DType dtype, const Size& elements) {
 void add_kernel(Launches& launches, const Kernel& kernel) {
   const Stage& stage = kernel.stages[0];
   if (stage.domain.empty()) {
-    TaskCode code = write_kernel(launches.unit, kernel, false);
+    TaskCode code =
+        write_kernel(launches.unit, kernel, serial_schedule(launches.unit.plan, kernel));
+    code.body.insert(0, launches.unit.size.declare(code.sizes));
     launches.list.push_back({code, std::move(code.body), 1, 1});
     return;
   }

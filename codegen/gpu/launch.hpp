@@ -17,8 +17,14 @@ struct Launch : Pointers {
   /// With none, nothing runs.
   Size blocks = 1;
   int threads = kBlockThreads;
-  /// If given, the header of a `for` on the host, whose int64_t `pass` the body sees.
-  std::string passes;
+  /// If given, the host repeats the launch while `condition limit` holds for an int64_t `pass`,
+  /// which counts from 0 and which the body sees.
+  struct {
+    std::string condition;
+    Size limit;
+  } passes;
+  /// The elements of `n` that the body needs as variables.
+  std::vector<std::size_t> sizes;
 };
 
 /// The launches that do one step, in order, and the scratch memory that they share.

@@ -1,5 +1,6 @@
-// The launches that do a routine. Their device code is in routines/.
+// The launches that do a routine. Its record names the launcher and the device code.
 
+#include "routines/routine.hpp"
 #include "gpu/launch.hpp"
 
 namespace croton::codegen {
@@ -8,37 +9,12 @@ using namespace passes;
 
 namespace {
 
-constexpr struct {
-  std::string_view name;
-  std::string_view text;
-} kFiles[] = {
-#include "gpu_routines.inc"
-};
-
 /// Of the 48 KiB that a block may declare.
 constexpr std::int64_t kSharedBytes = 46 << 10;
 constexpr int kSortTile = 2048;
 constexpr int kMergedPerThread = 8;
 
-/// A file's text, with those that it includes and that the unit still lacks.
-std::string expanded(Unit& unit, std::string_view name) {
-  constexpr std::string_view kInclude = "#include \"";
-  const auto* file = std::ranges::find_if(kFiles, [&](auto row) { return row.name == name; });
-  // What the CPU's sweeps include has a counterpart here.
-  if (file == std::end(kFiles) || !unit.outlined.emplace(fmt::format("{}.inc", name), "").second)
-    return "";
-  std::string text;
-  for (std::string_view rest = file->text; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1)) {
-    if (rest.starts_with(kInclude)) {
-      text += expanded(unit, rest.substr(kInclude.size(), rest.find('.') - kInclude.size()));
-    } else if (!rest.starts_with("#pragma once")) {
-      text += rest.substr(0, rest.find('\n') + 1);
-    }
-  }
-  return text;
-}
-
-void include(Unit& unit, std::string_view name) {
+void include(Unit& unit, const ir::SourceFile& source) {
   std::string& all = unit.outlined["routines"];
   if (all.empty()) {
     all = fmt::format(
@@ -47,8 +23,10 @@ void include(Unit& unit, std::string_view name) {
         "}}\n}}\n",
         unit.support.function("take", int64, Lanes::one));
   }
-  if (const std::string text = expanded(unit, name); !text.empty())
-    all += "namespace ct_routines {\n" + text + "}\n";
+  for (const ir::SourceFile* file : routines::with_includes(source)) {
+    if (unit.included.insert(file).second)
+      all += fmt::format("namespace ct_routines {{\n{}}}\n", file->text);
+  }
 }
 
 /// A launch in which each team of threads takes tasks in turn.
@@ -66,35 +44,31 @@ class RoutineWriter {
         unit_(launches.unit),
         step_(step),
         node_(*step.node),
-        name_(node_.primitive->name),
-        integers_(node_.attributes.integers),
+        form_(node_.primitive->routine.gpu),
+        options_(routines::options_of(node_)),
         dtype_(node_.inputs[0].dtype()),
         type_(unit_.support.type(dtype_, Lanes::one)),
-        items_(ir::product(ir::part(node_.inputs[0].shape(), 0, node_.attributes.axes[0]))),
+        items_(ir::product(ir::part(node_.inputs[0].shape(), 0, routines::batch_rank_of(node_)))),
         first_(item_of(node_.inputs[0].shape())) {}
 
   void write() {
-    if (name_ == "cumsum") return write_scan("FloatSum<" + type_ + ">", 2, integers_[0] != 0);
-    if (name_ == "accumulate" && integers_[0] == 1 && is_floating(dtype_))
-      return write_scan("FloatProduct<" + type_ + ">", 2, false);
-    if (name_ == "accumulate")
-      return write_scan(fmt::format("Exact<{}, {}>", type_, integers_[0]), 1, false);
-    if (name_ == "recurrence") {
-      return write_scan(fmt::format("Recurrence<{}, {}, {}>", type_, integers_[0], integers_[1]), 3,
-                        integers_[0] != 0);
+    if (form_.source != nullptr) include(unit_, *form_.source);
+    switch (form_.launcher) {
+      case routines::Launcher::scan: return write_scan(form_.scan(node_));
+      case routines::Launcher::sort: return write_sort();
+      case routines::Launcher::search: return write_search();
+      case routines::Launcher::columns: return write_solve();
+      case routines::Launcher::bands: return write_elimination();
+      case routines::Launcher::matrices: return write_matrices();
+      case routines::Launcher::none: break;
     }
-    if (name_ == "argsort" || name_ == "top_k") return write_sort();
-    if (name_ == "searchsorted") return write_search();
-    if (name_ == "lu_solve" || name_ == "solve_triangular" || name_ == "lu_cofactors")
-      return write_solve();
-    if (name_ == "cholesky" || name_ == "lu") return write_elimination();
-    if (name_ == "lu_determinant") return write_determinant();
-    if (name_ == "qr" || name_ == "eigh" || name_ == "svd") return write_orthogonal();
-    throw CompileError(fmt::format("{} has no GPU kernel", name_));
+    throw CompileError(fmt::format("{} has no GPU kernel", node_.primitive->name));
   }
 
  private:
-  Shape item_of(const Shape& shape) const { return ir::part(shape, node_.attributes.axes[0]); }
+  Shape item_of(const Shape& shape) const {
+    return ir::part(shape, routines::batch_rank_of(node_));
+  }
   std::string size(const Size& value) { return unit_.size(value); }
 
   /// `count` is an expression, since it may depend on the pass. `slots` teams share the tasks.
@@ -115,10 +89,13 @@ class RoutineWriter {
   }
 
   /// With few columns, each is cut into chunks: two launches find the total before each chunk, and
-  /// the third goes on from there. A state takes the room of `state_elements`.
-  void write_scan(const std::string& kind, int state_elements, bool is_upward) {
+  /// the third goes on from there.
+  void write_scan(const ir::GpuScan& scan) {
+    std::vector<std::string> parameters{type_};
+    for (const std::int64_t argument : scan.arguments)
+      parameters.push_back(std::to_string(argument));
+    const std::string kind = fmt::format("{}<{}>", scan.state, join(parameters));
     constexpr std::int64_t kShortest = 32;
-    include(unit_, "scan");
     const Size& rows = first_[0];
     const Size& columns = first_[1];
     const Size sequences = items_ * columns;
@@ -129,7 +106,7 @@ class RoutineWriter {
         maximum(minimum(busy / maximum(sequences, 1), rows / (kShortest * members)), 1);
     const Size count = sequences * chunks;
     const BufferId totals = launches_.scratch(
-        dtype_, chunks == 1 ? 1 : (count.is_static() ? count : busy) * state_elements);
+        dtype_, chunks == 1 ? 1 : (count.is_static() ? count : busy) * scan.elements);
     const auto total = [&](Tasks& tasks) {
       std::vector<std::string> inputs;
       inputs.reserve(step_.reads.size());
@@ -142,7 +119,7 @@ class RoutineWriter {
       const std::string result = stores ? tasks.pointer(step_.writes[0], true) : "nullptr";
       const std::string work = fmt::format(
           "scan_chunk(team, task, {}, ({} *){}, {}, {}, {}, {}, {});\n", inputs, type_, result,
-          tasks.pointer(totals, true), size(rows), size(columns), size(chunks), is_upward);
+          tasks.pointer(totals, true), size(rows), size(columns), size(chunks), scan.is_upward);
       add(std::move(tasks), slots, size(count), work);
     };
     if (chunks != 1) {
@@ -159,7 +136,6 @@ class RoutineWriter {
   DType key_type() const { return itemsize(dtype_) == 8 ? uint64 : uint32; }
 
   void write_search() {
-    include(unit_, "sort");
     const Size& count = node_.inputs[1].shape(-1);
     Tasks tasks;
     std::vector<std::string> arguments;
@@ -168,11 +144,10 @@ class RoutineWriter {
     arguments.push_back(tasks.pointer(step_.writes[0], true));
     add(std::move(tasks), items_ * count, size(items_ * count),
         fmt::format("searchsorted<{}_t>(team, task, {}, {}, {}, {});\n", name_of(key_type()),
-                    join(arguments), size(first_[0]), size(count), integers_[0]));
+                    join(arguments), size(first_[0]), size(count), options_.front()));
   }
 
   void write_sort() {
-    include(unit_, "sort");
     const Size& length = first_[0];
     const Size& kept = node_.types[0].shape.back();
     const Size tiles = ceil_divide(length, kSortTile);
@@ -197,7 +172,7 @@ class RoutineWriter {
     first.start += fmt::format("__shared__ {0}_t keys[{1}];\n__shared__ uint16_t places[{1}];\n",
                                name_of(key_type()), kSortTile);
     const std::string work = fmt::format("sort_tile(team, task, sort, {}, {}, keys, places);\n",
-                                         first.pointer(step_.reads[0], false), integers_[0]);
+                                         first.pointer(step_.reads[0], false), options_.front());
     // A row takes less than twice its length of a tile.
     add(std::move(first), minimum(items_ * tiles, ceil_divide(2 * items_ * length, kSortTile)),
         "sort.tiles()", work);
@@ -205,8 +180,7 @@ class RoutineWriter {
 
     Tasks merges;
     declare_sort(merges);
-    merges.passes =
-        fmt::format("int64_t pass = 0; (int64_t){} << pass < {}; ++pass", kSortTile, size(length));
+    merges.passes = {fmt::format("(int64_t){} << pass <", kSortTile), length};
     add(std::move(merges), items_ * ceil_divide(width, kMergedPerThread),
         fmt::format("sort.shares(pass, {})", kMergedPerThread),
         fmt::format("merge_runs(team, task, sort, pass, {});\n", kMergedPerThread));
@@ -222,7 +196,6 @@ class RoutineWriter {
 
   /// The columns of a solution are independent, so several teams share those of one item.
   void write_solve() {
-    include(unit_, "substitution");
     Tasks tasks{.members = members_for_matrix()};
     const Size& columns = node_.types[0].shape.back();
     const std::int64_t widest =
@@ -235,7 +208,6 @@ class RoutineWriter {
   /// A matrix that shared memory cannot hold is cut into bands, with a block for each.
   void write_elimination() {
     constexpr int kBand = 32;
-    include(unit_, "elimination");
     Tasks tasks{.members = members_for_matrix()};
     const std::string side = size(first_[0]);
     const Size elements = ir::product(first_);
@@ -247,29 +219,17 @@ class RoutineWriter {
     }
     const Size bands = ceil_divide(first_[0], kBand);
     const std::string work = tasks.pointer(launches_.scratch(dtype_, items_ * elements), true);
-    tasks.passes = fmt::format("int64_t pass = 0; pass <= {}; ++pass", size(bands));
+    tasks.passes = {"pass <=", bands};
     add_matrices(std::move(tasks), items_ * bands, bands,
                  fmt::format(", Band({}, pass, part, {}), {} + item * {}", side, kBand, work,
                              size(elements)));
   }
 
-  void write_determinant() {
-    include(unit_, "elimination");
-    add_matrices({.members = std::min(members_for_matrix(), kWarpThreads)}, items_, 1, "");
-  }
-
-  /// The work holds the matrix, the vectors and the short arrays that routines/ lays out.
-  void write_orthogonal() {
-    include(unit_, name_ == "qr" ? "reflection" : "spectra");
-    const Size count = minimum(ir::upper_bound(first_[0]), ir::upper_bound(first_[1]));
-    const auto result = [&](std::size_t k) {
-      return k < node_.types.size() ? ir::product(item_of(node_.types[k].shape)) : 0;
-    };
-    const Size more = name_ == "qr"
-                          ? result(0) + count
-                          : result(1) + result(2) + count * (name_ == "eigh" ? 5 : count + 8);
+  void write_matrices() {
+    if (form_.work == nullptr)
+      return add_matrices({.members = std::min(members_for_matrix(), kWarpThreads)}, items_, 1, "");
     Tasks tasks{.members = members_for_matrix()};
-    const Size slots = place_work(tasks, ir::product(first_) + more, items_);
+    const Size slots = place_work(tasks, form_.work(node_), items_);
     add_matrices(std::move(tasks), slots, 1, ", work");
   }
 
@@ -320,24 +280,24 @@ class RoutineWriter {
       add_item(step_.reads[i], node_.inputs[i].shape(), false);
     for (std::size_t i = 0; i < node_.types.size(); ++i)
       add_item(step_.writes[i], node_.types[i].shape, true);
-    if (node_.types.size() == 1 && (name_ == "eigh" || name_ == "svd"))
-      arguments.insert(arguments.end(), name_ == "svd" ? 2 : 1, "(" + type_ + " *)nullptr");
+    for (std::size_t i = node_.types.size(); i < form_.results; ++i)
+      arguments.push_back("(" + type_ + " *)nullptr");
     for (const Tensor& input : node_.inputs) {
       for (const Size& extent : item_of(input.shape())) arguments.push_back(size(extent));
     }
-    for (const std::int64_t integer : integers_) arguments.push_back(std::to_string(integer));
+    for (const std::int64_t integer : options_) arguments.push_back(std::to_string(integer));
     add(std::move(tasks), slots, size(items_ * parts),
         fmt::format("int64_t item = task;\nconst int64_t part = take(&item, {});\n"
                     "{}ct_routines::{}(team, {}{});\n",
-                    size(parts), loop, name_, join(arguments), more));
+                    size(parts), loop, node_.primitive->name, join(arguments), more));
   }
 
   Launches& launches_;
   Unit& unit_;
   const Step& step_;
   const ir::Node& node_;
-  std::string_view name_;
-  const std::vector<std::int64_t>& integers_;
+  const ir::GpuForm& form_;
+  const std::vector<std::int64_t>& options_;
   DType dtype_;
   std::string type_;
   Size items_;

@@ -56,19 +56,19 @@ bool fails_on_device(const Block& block) {
   });
 }
 
-/// A library lets NaN beat a masked zero, spreads it by FFT, and gives the lowest finite number as
-/// the maximum of minus infinities. So such a result is searched, and generated kernels may redo
-/// it.
-bool is_searched(const Step& step) {
-  if (step.is_kernel() || (step.node->op != Op::contract && step.node->op != Op::library))
-    return false;
-  const ir::ScalarOp* scalar = step.node->attributes.scalar;
-  return scalar == &ir::kMaskedChain || scalar == &ir::kMaximum;
+/// A library lets NaN beat a masked zero. So such a result is searched, and generated kernels may
+/// redo it.
+Doubt doubt_about(const Step& step) {
+  if (step.is_kernel()) return Doubt::none;
+  const ir::Node& node = *step.node;
+  if (node.op == Op::library) return node.get<LibraryCall>().doubt;
+  return node.op == Op::contract && node.attributes.scalar == &ir::kMaskedChain ? Doubt::nan
+                                                                                : Doubt::none;
 }
 
 bool has_gates(const Block& block) {
   return std::ranges::any_of(block, [](const Step& step) {
-    return is_searched(step) || std::ranges::any_of(step.bodies, has_gates);
+    return doubt_about(step) != Doubt::none || std::ranges::any_of(step.bodies, has_gates);
   });
 }
 
@@ -192,7 +192,9 @@ class GpuWriter : ProgramWriter {
     const std::string comment = comment_;
     const std::int64_t kernels = outline_.kernels;
     list_scoped(step, inlined_.emplace().scoped);
-    const std::string body = ProgramWriter::write_control_flow(step, true);
+    std::string body;
+    const std::vector<std::size_t> sizes =
+        sizes_used_by([&] { body = ProgramWriter::write_control_flow(step, true); });
     Launch whole = std::exchange(inlined_, std::nullopt)->launch;
     for (std::size_t i = 0; i < whole.parameters.size(); ++i) {
       const BufferId id = whole.parameters[i].buffer;
@@ -200,40 +202,51 @@ class GpuWriter : ProgramWriter {
     }
     whole.body += body;
     whole.threads = 1;
+    whole.sizes = sizes;
     comment_ = comment;
     outline_.kernels = kernels + 1;
     return launch(whole);
   }
 
   std::string write_work(const Step& step, bool in_loop) override {
-    if (inlined_) return in_place(write_kernel(unit_, step.kernel, false));
+    if (inlined_)
+      return in_place(write_kernel(unit_, step.kernel, serial_schedule(plan_, step.kernel)));
     if (step.is_kernel()) return run([&](Launches& all) { add_kernel(all, step.kernel); });
     switch (step.node->op) {
       case Op::contract: return write_contraction(step);
       case Op::library:
-        return call_library(step,
-                            library_call(step.node->attributes.sizes, address(step.reads[0]),
-                                         address(step.reads.back()), address(step.writes[0])),
-                            samples_of(*step.node),
-                            [&] { return write_block(step.bodies[0], in_loop); });
+        return call_library(
+            step,
+            library_call(step.node->get<LibraryCall>().arguments, address(step.reads[0]),
+                         address(step.reads.back()), address(step.writes[0])),
+            samples_of(*step.node), [&] { return write_block(step.bodies[0], in_loop); });
       case Op::checked_index:
-      case Op::check: return write_check(step);
+      case Op::check: return launch_over([&](Launch& code) { return write_check(step, code); });
       case Op::routine: return run([&](Launches& all) { add_routine(all, step); });
       default: throw DeviceError(fmt::format("{} cannot run on a GPU", origins_of(plan_, step)));
     }
   }
 
-  std::string in_place(const TaskCode& code) {
-    return fmt::format("{}{{\n{}{}}}\n", comment_, declare_pointers(code), code.body);
+  /// Has `write` spell sizes as a kernel's parameters, and lists them.
+  std::vector<std::size_t> sizes_used_by(const std::function<void()>& write) {
+    std::vector<std::size_t> sizes;
+    {
+      const SizeNames::AsVariables as_parameters(unit_.size, sizes);
+      write();
+    }
+    return sizes;
   }
 
   std::string run(const std::function<void(Launches&)>& add) {
     Launches launches{unit_, options_.deterministic, options_.has_aligned_arguments,
                       is_gated_ ? kBusyThreads / kBlockThreads : kMostBlocks};
-    add(launches);
+    const std::vector<std::size_t> sizes = sizes_used_by([&] { add(launches); });
     need_scratch(launches.scratch_bytes);
     std::string text;
-    for (const Launch& one : launches.list) text += launch(one);
+    for (Launch& one : launches.list) {
+      one.sizes = sizes;
+      text += launch(one);
+    }
     return text;
   }
 
@@ -265,11 +278,14 @@ class GpuWriter : ProgramWriter {
                       is_unchanged(code, buffer) ? "__restrict__ " : "", parameters.size()));
       arguments.push_back(fmt::format("(int64_t)({})", address(buffer)));
     }
-    for (const std::string& position : name_sizes(code.body)) {
-      parameters.push_back("int64_t n" + position);
-      arguments.push_back("n[" + position + "]");
+    for (const std::size_t position : code.sizes) {
+      parameters.push_back(fmt::format("int64_t n{}", position));
+      arguments.push_back(fmt::format("n[{}]", position));
     }
-    if (!code.passes.empty()) {
+    std::string loop;
+    if (!code.passes.condition.empty()) {
+      loop = fmt::format("for (int64_t pass = 0; {} {}; ++pass) ", code.passes.condition,
+                         unit_.size(code.passes.limit));
       parameters.emplace_back("int64_t pass");
       arguments.emplace_back("pass");
     }
@@ -289,25 +305,29 @@ class GpuWriter : ProgramWriter {
     return fmt::format(
         "{}{{\nconst int64_t arguments[] = {{{}}};\nif ((code = ct_launch(device, {}, {}, {}, "
         "arguments, {})) != 0) return code;\n}}\n",
-        code.passes.empty() ? "" : "for (" + code.passes + ") ", join(arguments), entry->second,
-        unit_.size(code.blocks), code.threads, arguments.size());
+        loop, join(arguments), entry->second, unit_.size(code.blocks), code.threads,
+        arguments.size());
   }
 
-  /// A launch in which the threads share `count` values of `i`.
-  std::string launch_over(Launch code, const Size& count) {
-    code.blocks = minimum(ceil_divide(count, kBlockThreads), kBusyThreads / kBlockThreads);
-    code.body = fmt::format(
-        "for (int64_t i = (int64_t)blockIdx.x * {0} + threadIdx.x; i < {1}; i += "
-        "(int64_t)gridDim.x * {0}) {{\n{2}}}\n",
-        kBlockThreads, unit_.size(count), code.body);
+  /// A launch in which the threads share values of `i`. `write` fills in the body for one, and
+  /// gives their number.
+  std::string launch_over(const std::function<Size(Launch&)>& write) {
+    Launch code;
+    code.sizes = sizes_used_by([&] {
+      const Size count = write(code);
+      code.blocks = minimum(ceil_divide(count, kBlockThreads), kBusyThreads / kBlockThreads);
+      code.body = fmt::format(
+          "for (int64_t i = (int64_t)blockIdx.x * {0} + threadIdx.x; i < {1}; i += "
+          "(int64_t)gridDim.x * {0}) {{\n{2}}}\n",
+          kBlockThreads, unit_.size(count), code.body);
+    });
     return launch(std::move(code));
   }
 
-  std::string write_check(const Step& step) {
+  Size write_check(const Step& step, Launch& code) {
     const ir::Node& node = *step.node;
     const bool is_index = node.op == Op::checked_index;
-    const std::string length = is_index ? unit_.size(node.attributes.sizes[0]) : "0";
-    Launch code;
+    const std::string length = is_index ? unit_.size(node.get<ir::OneSize>().size) : "0";
     code.body = fmt::format("const int64_t given = {}[i];\n", code.pointer(step.reads[0], false));
     if (is_index) {
       code.body +=
@@ -320,7 +340,7 @@ class GpuWriter : ProgramWriter {
         is_index ? "index < 0 || index >= " + length : "given == 0", code.pointer(error_, true),
         static_cast<int>(is_index ? ErrorCode::index : ErrorCode::assertion), node.origin.failure,
         length);
-    return launch_over(std::move(code), node.inputs[0].size());
+    return node.inputs[0].size();
   }
 
   std::string library_call(const Shape& call, const std::string& first, const std::string& second,
@@ -341,12 +361,12 @@ class GpuWriter : ProgramWriter {
                            const std::function<std::string()>& generated) {
     if (in_fallback_) return generated();
     std::string text = "{\n" + call + "if (code > 0) return code;\n";
-    if (is_searched(step)) {
+    if (doubt_about(step) != Doubt::none) {
       site_ = ++sites_;
       Launch open{.threads = 1};
       open.body = open.pointer(gate_, true) + "[0] = site;\n";
       text += fmt::format("if (code == CT_DECLINED) {{\n{}}} else ", launch(open));
-      text += search(step, samples);
+      text += launch_over([&](Launch& code) { return write_search(step, samples, code); });
     } else {
       text += "if (code == CT_DECLINED) ";
     }
@@ -361,11 +381,10 @@ class GpuWriter : ProgramWriter {
   }
 
   /// Opens the gate for a value that is not finite or, in a maximum, the lowest finite one.
-  std::string search(const Step& step, const std::vector<Sample>& samples) {
+  Size write_search(const Step& step, const std::vector<Sample>& samples, Launch& code) {
     const DType dtype = plan_.buffers[step.writes[0]].dtype;
     const DType wide = runtime::is_half(dtype) ? float32 : dtype;
     const std::string take = unit_.support.function("take", int64, Lanes::one);
-    Launch code;
     code.body = "int64_t at = 0, rest = i;\n";
     Size count = 0;
     for (const Sample& sample : samples) {
@@ -384,12 +403,12 @@ class GpuWriter : ProgramWriter {
                              unit_.support.convert(dtype, wide, Lanes::one),
                              code.pointer(step.writes[0], false));
     code.body += fmt::format("if ({}) {}[0] = site;\n",
-                             step.node->attributes.scalar == &ir::kMaximum
+                             doubt_about(step) == Doubt::lowest
                                  ? fmt::format("!(value > {})", finfo(dtype).min)
                                  : "value - value != 0",
                              code.pointer(gate_, true));
     // An empty result may still have edges.
-    return launch_over(code, count * minimum(ir::product(step.node->types[0].shape), 1));
+    return count * minimum(ir::product(step.node->types[0].shape), 1);
   }
 
   /// cuBLAS takes one axis of each kind. The host loops over a second axis of the batch.

@@ -14,6 +14,8 @@ namespace {
 constexpr std::string_view kWordLetters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
+constexpr std::string_view kNeeds = "$NEEDS(";
+
 bool is_real(DType dtype) { return dtype == float32 || dtype == float64; }
 int bits_of(DType dtype) { return static_cast<int>(itemsize(dtype)) * 8; }
 
@@ -84,8 +86,9 @@ std::string Support::type(DType dtype, Lanes lanes) {
     if (is_real(dtype)) return dtype == float32 ? "float" : "double";
     return fmt::format("{}_t", name_of(dtype));
   }
-  std::string name = "ct_" + tag(dtype, lanes);
-  if (defined_.insert(name).second) {
+  std::string& name = vector_types_[{dtype, lanes}];
+  if (name.empty()) {
+    name = "ct_" + tag(dtype, lanes);
     definitions_ += fmt::format("typedef {} {} CT_VECTOR({} * {});\n", type(dtype, Lanes::one),
                                 name, itemsize(dtype), lane_count(lanes));
   }
@@ -102,9 +105,11 @@ std::string Support::lane_count(Lanes lanes) {
 }
 
 std::string Support::function(std::string_view name, DType dtype, Lanes lanes) {
+  auto& known = functions_[{dtype, lanes}];
+  if (const auto found = known.find(name); found != known.end()) return found->second;
   if (name.empty() || name.find_first_not_of(kWordLetters) != std::string_view::npos)
     throw Error(fmt::format("'{}' cannot name a C function", name));
-  return define({name, dtype == bool_ ? uint8 : dtype, lanes});
+  return known.emplace(name, define({name, dtype == bool_ ? uint8 : dtype, lanes})).first->second;
 }
 
 std::string Support::convert(DType from, DType to, Lanes lanes) {
@@ -147,11 +152,14 @@ std::string Support::define(const Instance& instance) {
 
   std::string definition;
   for (const std::string_view line : lines_of(*section, scalar)) {
-    // Comments are expanded too, so that "// Needs $x." pulls in x.
-    std::string code = expand(line, instance);
-    code.resize(std::min(code.size(), code.find("//")));
-    code.resize(code.find_last_not_of(' ') + 1);
-    if (!code.empty()) definition += code + '\n';
+    std::string_view code = line.substr(0, line.find("//"));
+    code = code.substr(0, code.find_last_not_of(' ') + 1);
+    if (const std::size_t at = code.find(kNeeds); at != std::string_view::npos) {
+      code.remove_prefix(at + kNeeds.size());
+      define({take_word(code), instance.dtype, instance.lanes});
+    } else if (!code.empty()) {
+      definition += expand(code, instance) + '\n';
+    }
   }
   definitions_ += definition;
   return name;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -48,6 +49,9 @@ class Support {
   Dialect dialect_;
   std::set<std::string, std::less<>> defined_;
   std::string definitions_;
+  /// The C names that were given before, since every value of a kernel asks for some.
+  std::map<std::pair<DType, Lanes>, std::string> vector_types_;
+  std::map<std::pair<DType, Lanes>, std::map<std::string, std::string, std::less<>>> functions_;
 };
 
 /// With d = min(depth, depth_block), each worker of "contract" needs this many bytes:

@@ -28,8 +28,7 @@ constexpr const char* kAlignedMacro = R"(
 
 ir::Arrays snapshot(const ir::Program& program) {
   std::vector<ir::SharedState*> states;
-  for (const Tensor& shared : program.shared)
-    states.push_back(ir::node_of(shared).attributes.state.get());
+  for (const Tensor& shared : program.shared) states.push_back(&ir::state_of(ir::node_of(shared)));
   std::vector<ir::SharedState*> by_address = states;
   std::ranges::sort(by_address, std::less<>());
   std::vector<std::shared_lock<runtime::SharedMutex>> locks;

@@ -83,8 +83,8 @@ std::vector<std::string> refusals(const Interface& interface) {
     refuse(fmt::format("ct_grow(1, n[{}]) < 0", i));
   for (const Tensor& input : program.declared) refuse_oversized(input);
   for (const ir::NodePtr& requirement : program.requirements) {
-    const Shape& sides = requirement->attributes.sizes;
-    const bool equal = ir::relation_of(*requirement) == ir::Relation::equal;
+    const Shape& sides = ir::sizes_of(*requirement);
+    const bool equal = requirement->get<ir::Requirement>().relation == ir::Relation::equal;
     refuse(interface.expression(sides[0] - sides[1]) + (equal ? " != 0" : " > 0"));
   }
   for (const Tensor& output : ir::part(program.graph.outputs, 0, program.outputs))
@@ -211,11 +211,11 @@ std::string documentation(const Interface& interface, const Variables& parameter
     text += fmt::format(" *   {:{}}  {}\n", parameter.name, width, parameter.note);
   std::vector<std::string> relations;
   for (const ir::NodePtr& requirement : interface.program.requirements) {
-    const Shape& sides = requirement->attributes.sizes;
-    const std::string relation =
-        fmt::format(" * Needs {} {} {}.\n", interface.describe(sides[0]),
-                    ir::relation_of(*requirement) == ir::Relation::equal ? "==" : "<=",
-                    interface.describe(sides[1]));
+    const Shape& sides = ir::sizes_of(*requirement);
+    const std::string relation = fmt::format(
+        " * Needs {} {} {}.\n", interface.describe(sides[0]),
+        requirement->get<ir::Requirement>().relation == ir::Relation::equal ? "==" : "<=",
+        interface.describe(sides[1]));
     if (!ir::contains(relations, relation)) relations.push_back(relation);
   }
   return text + " *\n" + join(relations, "") +

@@ -47,7 +47,8 @@ std::string add_printing(const Interface& interface, Code& code) {
     if (node->op != ir::Op::print) continue;
     const int number = node->origin.failure;
     labels += fmt::format("if (node == {}) {{\nrank = {};\n{}(\"%s[\", {});\n}}\n", number,
-                          node->inputs[0].ndim(), macro, codegen::c_string(node->attributes.name));
+                          node->inputs[0].ndim(), macro,
+                          codegen::c_string(node->get<ir::Printing>().label));
     elements += fmt::format("if (node == {}) {}({});\n", number, macro,
                             element_of(node->inputs[0].dtype()));
   }

@@ -106,7 +106,7 @@ Callable::Callable(Definition definition, FunctionOptions options)
       device(runtime::parse_device(this->options.device)),
       binder_(program, current_origin()) {
   for (const Tensor& shared : program.shared) {
-    slots_.push_back({node_of(shared).attributes.state.get(), slots_.size() < program.updated});
+    slots_.push_back({&state_of(node_of(shared)), slots_.size() < program.updated});
   }
   std::ranges::sort(slots_, std::less<>(), &Slot::state);
   if (!program.memory_limit || program.sizes.empty() || this->options.mode == Mode::interpret)
@@ -217,7 +217,7 @@ void Callable::deliver(std::span<const ArrayView> arguments, const Binding& bind
 void Callable::run(void** buffers, const Binding& binding) const {
   void** next = buffers + program.declared.size();
   for (std::size_t i = 0; i < program.shared.size(); ++i) {
-    SharedState& state = *node_of(program.shared[i]).attributes.state;
+    SharedState& state = state_of(node_of(program.shared[i]));
     *next++ = (i < program.updated ? state.modify(place()) : state.read(place())).data();
   }
   for (const Array& constant :

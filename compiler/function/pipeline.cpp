@@ -5,6 +5,7 @@
 #include "function/memory_limit.hpp"
 #include "function/progress.hpp"
 #include "gpu/select_library_calls.hpp"
+#include "ir/verify.hpp"
 #include "memory/memory.hpp"
 #include "passes.hpp"
 #include "primitives/all_reduce.hpp"
@@ -43,9 +44,9 @@ ir::Graph optimize(ir::Graph graph, bool on_gpu = false) {
   for (const Pass& pass : kPipeline) {
     if (pass.is_for_gpu && !on_gpu) continue;
     Progress::begin_stage(pass.name);
-    graph = pass.run(graph);
+    graph = ir::walked(pass.run(graph));
     try {
-      if (verifies) passes::verify(graph);
+      if (verifies) ir::verify_core(graph);
     } catch (const Error& error) {
       throw CompileError(fmt::format("after {}: {}", pass.name, error.what()));
     }

@@ -74,7 +74,7 @@ Tensors with_free_sizes(Tensors inputs, const Tensors& outputs) {
   };
   for (const Tensor& input : inputs) note(input.shape(), true);
   ir::for_each_node({.outputs = outputs}, [&](const ir::NodePtr& node) {
-    note(node->attributes.sizes, false);
+    note(ir::sizes_of(*node), false);
     for (const ir::Type& type : node->types) note(type.shape, false);
   });
   return inputs;

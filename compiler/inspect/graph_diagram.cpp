@@ -35,9 +35,9 @@ std::string title_of(const ir::Node& node) {
   const ir::ScalarOp* op = node.attributes.scalar;
   if (node.op == Op::map) return std::string(op->name);
   if (node.op == Op::reduce) return fmt::format("reduce {}", op->name);
-  if (node.op == Op::size) return runtime::printable(node.attributes.sizes[0].text());
-  const bool is_number = node.op == Op::constant && node.attributes.value.size() == 1;
-  return is_number ? runtime::text_of(runtime::load(node.attributes.value, 0), node.types[0].dtype)
+  if (node.op == Op::size) return runtime::printable(node.get<ir::OneSize>().size.text());
+  const bool is_number = node.op == Op::constant && ir::array_of(node).size() == 1;
+  return is_number ? runtime::text_of(runtime::load(ir::array_of(node), 0), node.types[0].dtype)
                    : std::string(node.primitive->name);
 }
 
@@ -54,7 +54,8 @@ class Sketcher {
       return found;
     };
     ir::TensorMap<std::size_t> positions;
-    for (std::size_t i = 0; i < graph.inputs.size(); ++i) positions.emplace(graph.inputs[i], i);
+    std::size_t inputs = 0;
+    for (const Tensor& input : graph.inputs) positions.insert(input, inputs++);
     for (const ir::NodePtr& node : ir::topological_order(graph)) {
       const Tensor first = ir::output_of(node);
       int box = -1;
@@ -66,7 +67,7 @@ class Sketcher {
                            {},
                            group});
       } else if (node->op == Op::input) {
-        const std::size_t position = positions.try_emplace(first, positions.size()).first->second;
+        const std::size_t position = positions.contains(first) ? positions.at(first) : inputs++;
         box = diagram.add({Kind::input, name_or_number(first, "in", position), type_text(first), "",
                            ir::part(arguments, std::min(position, arguments.size()), position + 1),
                            group});

@@ -44,7 +44,7 @@ class Sketcher {
  private:
   void add_block(const passes::Block& block, int group) {
     for (const passes::Step& step : block) {
-      const bool has_bodies = !step.bodies.empty() && step.node->op != ir::Op::library;
+      const bool has_bodies = !step.is_kernel() && ir::is_control_flow(step.node->op);
       std::vector<int> inputs;
       // A loop or a branch follows the steps inside it, which read its operands themselves.
       for (const BufferId id : names_.inputs_of(step)) add_sources(id, group);

@@ -92,6 +92,22 @@ const Item& item_at(const std::vector<Item>& table, std::uint64_t index) {
   return table[index];
 }
 
+/// None unless the fields are exactly those of the primitive's attributes.
+std::optional<Typed> typed_from(Fields fields, const Primitive& primitive, const Tensors& inputs) {
+  if (primitive.op == Op::shared) {
+    const auto state = std::make_shared<SharedState>();
+    state->value = fields.value;
+    return Storage{fields.name, state};
+  }
+  if (primitive.op == Op::routine) {
+    if (inputs.empty() || fields.axes != std::vector{primitive.signature.batch_rank(inputs[0])})
+      return {};
+    fields.axes.clear();
+  }
+  const Typed typed = primitive.read != nullptr ? primitive.read(fields) : Typed();
+  return typed.fields() == fields ? std::optional(typed) : std::nullopt;
+}
+
 enum class Purpose : std::uint8_t { load, check };
 
 class Reader : public Cursor {
@@ -112,7 +128,7 @@ class Reader : public Cursor {
         case Tag::text: texts_.push_back(bytes(number())); break;
         case Tag::node:
           nodes_.push_back(read_node());
-          numbers_.emplace(nodes_.back().value.get(), nodes_.size() - 1);
+          numbers_.insert(nodes_.back().value.get(), nodes_.size() - 1);
           break;
         case Tag::output_names:
           for (const std::string_view name : list(&Reader::text)) output_names_.emplace_back(name);
@@ -212,8 +228,9 @@ class Reader : public Cursor {
     const std::string_view elements = bytes(runtime::element_count(shape) * itemsize(dtype));
     expect(dtype != bool_ || elements.find_first_not_of({"\0\1", 2}) == std::string_view::npos,
            "a bool is neither 0 nor 1");
-    // Nothing looks at the elements of an array that is only checked.
-    if (purpose_ == Purpose::check) return Array::borrow(dtype, shape, nullptr);
+    // Nothing looks at the elements of a large array that is only checked.
+    if (purpose_ == Purpose::check && elements.size() > sizeof(double))
+      return Array::borrow(dtype, shape, nullptr);
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape gives the length.
     return Array::copy_of({dtype, shape, elements.data()});
   }
@@ -239,7 +256,7 @@ class Reader : public Cursor {
     if (const std::uint64_t measure = number(); measure > 0) {
       measured.measure = item_at(nodes_, measure - 1).value;
       expect(measured.measure->op == Op::measure &&
-                 measured.measure->attributes.sizes[0] == size_of(measured),
+                 measured.measure->get<OneSize>().size == size_of(measured),
              "a size is measured by the wrong node");
     }
     return size_of(measured);
@@ -261,23 +278,23 @@ class Reader : public Cursor {
     const Primitive* primitive = find_primitive(kind);
     if (primitive == nullptr) throw UnknownName("operation", kind);
     const std::string_view scalar = text();
-    Attributes attributes{.scalar = find_scalar_op(scalar), .name = std::string(text())};
+    Attributes attributes{.scalar = find_scalar_op(scalar)};
+    Fields fields{.name = std::string(text())};
     if (attributes.scalar == nullptr && !scalar.empty()) throw UnknownName("operation", scalar);
     Origin origin{.operation = lasting_text()};
     origin.site = {lasting_text(), small_integer()};
     Tensors inputs = list(&Reader::tensor);
     std::vector<Type> types = list(&Reader::type);
-    attributes.axes = list(&Reader::small_integer);
-    attributes.integers = list(&Reader::integer);
-    attributes.sizes = list(&Reader::size);
+    fields.axes = list(&Reader::small_integer);
+    fields.integers = list(&Reader::integer);
+    fields.sizes = list(&Reader::size);
     Entry<NodePtr> entry{.parts = kPartsPerNode};
     for (const Entry<Graph>* inner : list(&Reader::body)) {
       attributes.bodies.push_back(inner->value);
       require_room(entry.parts += inner->parts);
       entry.depth = std::max(entry.depth, inner->depth);
     }
-    if (primitive->op == Op::shared) attributes.state = std::make_shared<SharedState>();
-    (attributes.state ? attributes.state->value : attributes.value) = array();
+    fields.value = array();
 
     entry.parts += spent_ - spent_before;
     if (primitive->op == Op::shared && !shared_.empty()) {
@@ -285,8 +302,13 @@ class Reader : public Cursor {
       return entry;
     }
     const OriginScope scope(origin);
-    entry.value = new_node(*primitive, std::move(inputs), std::move(attributes), std::move(types));
-    if (!is_well_formed(*entry.value)) throw Error(fmt::format("a '{}' node is ill-formed", kind));
+    if (const std::optional<Typed> typed = typed_from(std::move(fields), *primitive, inputs)) {
+      attributes.typed = *typed;
+      entry.value =
+          new_node(*primitive, std::move(inputs), std::move(attributes), std::move(types));
+    }
+    if (!entry.value || !is_well_formed(*entry.value))
+      throw Error(fmt::format("a '{}' node is ill-formed", kind));
     return entry;
   }
 
@@ -305,7 +327,7 @@ class Reader : public Cursor {
     Entry<Graph> entry{{list(&Reader::tensor), list(&Reader::tensor)}};
     TensorSet inputs;
     for (const Tensor& input : entry.value.inputs) {
-      expect(op_of(input) == Op::input && inputs.insert(input).second,
+      expect(op_of(input) == Op::input && inputs.insert(input),
              "the inputs of a body are not distinct placeholders");
     }
     for (const NodePtr& node : topological_order(entry.value)) {
@@ -336,11 +358,11 @@ class Reader : public Cursor {
       name_outputs(definition, std::move(output_names_), definition.packing);
     TensorSet seen;
     for (const Tensor& input : definition.inputs) {
-      expect(op_of(input) == Op::input && seen.insert(input).second,
+      expect(op_of(input) == Op::input && seen.insert(input),
              "the inputs are not distinct placeholders");
     }
     for (std::size_t i = 0; i < updates.size(); i += 2) {
-      expect(op_of(updates[i]) == Op::shared && seen.insert(updates[i]).second &&
+      expect(op_of(updates[i]) == Op::shared && seen.insert(updates[i]) &&
                  type_of(updates[i]) == type_of(updates[i + 1]),
              "an update does not fit its shared value");
       definition.updates.emplace_back(updates[i], updates[i + 1]);
@@ -360,7 +382,7 @@ class Reader : public Cursor {
   std::vector<std::string_view> texts_;
   std::vector<Entry<Size>> sizes_;
   std::vector<Entry<NodePtr>> nodes_;
-  std::unordered_map<const Node*, std::size_t> numbers_;
+  NodeMap<std::size_t> numbers_;
   std::vector<Entry<Graph>> bodies_;
   std::vector<std::string> output_names_;
 };

@@ -35,8 +35,10 @@ using Table = std::unordered_map<std::string, std::size_t>;
 
 /// Whether the node's one integer is drawn from a counter of the process.
 bool is_counted(const Node& node) { return node.op == Op::print || node.op == Op::all_reduce; }
-using Turn = std::pair<Op, std::int64_t>;
-Turn turn_of(const Node& node) { return {node.op, node.attributes.integers[0]}; }
+using Place = std::pair<Op, std::int64_t>;
+Place turn_of(const Node& node) {
+  return {node.op, node.op == Op::print ? node.get<Printing>().turn : node.get<Turn>().number};
+}
 
 enum class SharedValues : std::uint8_t { within, apart };
 
@@ -56,7 +58,7 @@ class Writer {
       write(*node);
       if (!is_apart(*node)) continue;
       shared_.push_back(output_of(node));
-      elements_.push_back(node->attributes.state->value.copy());
+      elements_.push_back(state_of(*node).value.copy());
     }
 
     if (!definition.output_names.empty()) {
@@ -82,8 +84,8 @@ class Writer {
     std::set<SharedState*> states;
     std::size_t room = file_.size();
     for (const NodePtr& node : order) {
-      if (node->op == Op::shared) states.insert(node->attributes.state.get());
-      room += kUsualNodeBytes + array_of(*node).nbytes();
+      if (node->op == Op::shared) states.insert(&state_of(*node));
+      room += kUsualNodeBytes + array_in(*node).nbytes();
     }
     file_.reserve(room);
     std::vector<std::shared_lock<runtime::SharedMutex>> locks;
@@ -110,9 +112,9 @@ class Writer {
           topological_order(pending.back(), [&](const Node& node) { return seen.contains(&node); });
       pending.pop_back();
       for (const NodePtr& node : order) {
-        if (!seen.insert(node.get()).second) continue;
+        if (!seen.insert(node.get())) continue;
         if (is_counted(*node)) turns_.emplace(turn_of(*node), 0);
-        std::ranges::for_each(node->attributes.sizes, note);
+        std::ranges::for_each(sizes_of(*node), note);
         for (const Type& type : node->types) std::ranges::for_each(type.shape, note);
         for (const Graph& body : node->attributes.bodies)
           pending.push_back(joined(body.inputs, body.outputs));
@@ -208,19 +210,21 @@ class Writer {
   bool is_apart(const Node& node) const {
     return node.op == Op::shared && place_ == SharedValues::apart;
   }
-  const Array& array_of(const Node& node) const {
+  const Array& array_in(const Node& node) const {
     const bool has_state = node.op == Op::shared && !is_apart(node);
-    return has_state ? node.attributes.state->value : node.attributes.value;
+    return has_state ? state_of(node).value : node.attributes.typed.fields().value;
   }
 
   void write(const Node& node) {
     if (nodes_.contains(&node)) return;
     const Attributes& attributes = node.attributes;
+    const Fields& fields = attributes.typed.fields();
     const auto or_empty = [](const char* text) { return text != nullptr ? text : ""; };
     Record record(Tag::node);
-    put_text(record, node.primitive->name);
+    // Variables and notes matter only while the graph is being built.
+    put_text(record, node.op == Op::after ? "after" : node.primitive->name);
     put_text(record, attributes.scalar != nullptr ? attributes.scalar->name : "");
-    put_text(record, attributes.name);
+    put_text(record, fields.name);
     put_text(record,
              node.origin.derivative ? operation_of(node.origin) : or_empty(node.origin.operation));
     // The folder would tell whoever gets the file about its author's machine.
@@ -229,11 +233,13 @@ class Writer {
     put(record, node.origin.site.line);
     put(record, node.inputs);
     put(record, node.types);
-    put(record, attributes.axes);
-    put(record, is_counted(node) ? std::vector{turns_.at(turn_of(node))} : attributes.integers);
-    put(record, attributes.sizes);
+    put(record, node.op == Op::routine
+                    ? std::vector{node.primitive->signature.batch_rank(node.inputs[0])}
+                    : fields.axes);
+    put(record, is_counted(node) ? std::vector{turns_.at(turn_of(node))} : fields.integers);
+    put(record, fields.sizes);
     put(record, attributes.bodies);
-    const Array& array = array_of(node);
+    const Array& array = array_in(node);
     const bool has_array = array.size() > 0 || array.ndim() > 0;
     put_text(record, has_array ? name_of(array.dtype()) : "");
     if (has_array) put(record, array.shape());
@@ -241,7 +247,7 @@ class Writer {
     if (array.size() > 0) file_.append(static_cast<const char*>(array.data()), array.nbytes());
 
     if (node.op == Op::measure)
-      measures_.emplace(as_symbol(attributes.sizes[0])->id, nodes_.size());
+      measures_.emplace(as_symbol(node.get<OneSize>().size)->id, nodes_.size());
     nodes_.emplace(&node, nodes_.size());
   }
 
@@ -249,7 +255,7 @@ class Writer {
   std::string file_ = std::string(kHeaderBytes, '\0');
   Tensors shared_;
   Arrays elements_;
-  std::map<Turn, std::int64_t> turns_;
+  std::map<Place, std::int64_t> turns_;
   Table texts_;
   Table sizes_;
   Table bodies_;

@@ -25,8 +25,8 @@ bool is_uniform(const Array& array) {
 
 std::optional<Array> ConstantFolder::value_of(const Tensor& tensor) const {
   const Node& node = node_of(tensor);
-  if (node.op == Op::constant) return node.attributes.value;
-  if (const auto found = known_.find(tensor); found != known_.end()) return found->second.second;
+  if (node.op == Op::constant) return array_of(node);
+  if (const Array* known = known_.find(tensor)) return *known;
   // Views are evaluated only on demand, since most constants are broadcast to meet a variable.
   if (!(is_view(node.op) || node.op == Op::iota) || !is_small(node.types[0])) return std::nullopt;
   Arrays inputs;
@@ -41,14 +41,14 @@ std::optional<Array> ConstantFolder::value_of(const Tensor& tensor) const {
 
 Tensor ConstantFolder::fold(const NodePtr& node) {
   const bool foldable = node->primitive->evaluate != nullptr && node->types.size() == 1 &&
-                        is_small(node->types[0]) && is_static(node->attributes.sizes) &&
-                        !is_effect(node->op) && !is_control_flow(node->op) && !is_view(node->op) &&
+                        is_small(node->types[0]) && is_static(sizes_of(*node)) &&
+                        !is_effect(node->op) && !runs_bodies(node->op) && !is_view(node->op) &&
                         node->op != Op::constant && node->op != Op::iota &&
                         node->op != Op::all_reduce;
   const auto may_be_known = [&](const Tensor& input) {
     const Tensor* core = &input;
     for (int views = 0; views < 8 && is_view(op_of(*core)); ++views) {
-      if (!is_static(node_of(*core).attributes.sizes)) return false;
+      if (!is_static(sizes_of(node_of(*core)))) return false;
       core = node_of(*core).inputs.data();
     }
     return op_of(*core) == Op::constant || op_of(*core) == Op::iota || known_.contains(*core);
@@ -77,7 +77,7 @@ Tensor ConstantFolder::fold(const NodePtr& node) {
       })) {
     return constant_node(result);
   }
-  known_.emplace(output_of(node), std::pair(output_of(node), result));
+  known_.insert(output_of(node), result);
   return {};
 }
 

@@ -79,7 +79,9 @@ Tensor gathered(const InsertChain& chain) {
   Region interior = Region::whole(source.shape());
   Shape padded = shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const auto start = [&](const Node* insert) { return insert->attributes.sizes[axis].value(); };
+    const auto start = [&](const Node* insert) {
+      return insert->get<Spacing>().starts[axis].value();
+    };
     const auto [first, last] = std::ranges::minmax(chain.inserts, {}, start);
     const Size margin = shape[axis] - source.shape()[axis];
     if (!margin.is_static() ||
@@ -93,7 +95,7 @@ Tensor gathered(const InsertChain& chain) {
   for (const Node* insert : chain.inserts) {
     Region region = Region::whole(shape);
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
-      region.starts[axis] = interior.starts[axis] - insert->attributes.sizes[axis];
+      region.starts[axis] = interior.starts[axis] - insert->get<Spacing>().starts[axis];
     const Tensor term = scaled_like(insert->inputs[1], source, slice(all, region));
     sum = sum.defined() ? map(kAdd, {sum, term}) : term;
   }
@@ -140,7 +142,7 @@ NodeSet inner_inserts(const std::vector<NodePtr>& order, const TensorMap<int>& u
 }
 
 Graph gather_inserts(const Graph& graph) {
-  return apply_deeply(graph, [](const Graph& body) {
+  return apply_where({Op::insert}, graph, [](const Graph& body) {
     const TensorMap<int> uses = count_uses(body);
     const NodeSet inner = inner_inserts(topological_order(body), uses);
     // Inputs that were rebuilt have no count.

@@ -80,7 +80,7 @@ Tensor product_in_order(const Tensor& x, const std::vector<int>& axes, const Typ
 Tensor product_in_range(const NodePtr& node) {
   constexpr std::int64_t kFewFactors = 8;
   const Tensor& x = node->inputs[0];
-  const std::vector<int>& axes = node->attributes.axes;
+  const std::vector<int>& axes = axes_of(*node);
   const Size count = product(picked(x.shape(), axes));
   if (count.is_static() && count.value() <= kFewFactors)
     return product_in_order(x, axes, node->types[0]);

@@ -14,8 +14,8 @@ namespace {
 /// For each axis of a view's input, the view's axis that it becomes, or -1 for one of length 1.
 /// Nothing unless the view only adds, drops or reorders axes.
 std::optional<std::vector<int>> axes_through(const Node& view) {
-  if (view.op == Op::broadcast) return view.attributes.axes;
-  if (view.op == Op::permute) return inverse_order(view.attributes.axes);
+  if (view.op == Op::broadcast) return axes_of(view);
+  if (view.op == Op::permute) return inverse_order(axes_of(view));
   if (view.op != Op::reshape) return std::nullopt;
   const Shape& shape = view.types[0].shape;
   std::vector<int> axes;
@@ -40,29 +40,12 @@ Tensor slice_before(const Node& view, const std::vector<int>& axes, const Region
     below.shape[axis] = region.shape[axes[axis]];
   }
   const Tensor source = slice(view.inputs[0], below);
-  if (view.op == Op::permute) return permute(source, view.attributes.axes);
+  if (view.op == Op::permute) return permute(source, axes_of(view));
   if (view.op == Op::broadcast) return broadcast(source, region.shape, axes);
   return source.size() == product(region.shape) ? reshape(source, region.shape) : Tensor();
 }
 
-/// The piece of a concatenation that holds all of `region`, which then counts from that piece.
-const Tensor* piece_with(const Node& node, Region& region) {
-  if (node.op != Op::concatenate) return nullptr;
-  const int axis = node.attributes.axes[0];
-  Size start = region.starts[axis];
-  for (const Tensor& piece : node.inputs) {
-    const Size room = piece.shape()[axis] - start;
-    if (region.steps[axis] == 1 && provably_nonnegative(start) &&
-        provably_nonnegative(room - region.shape[axis])) {
-      region.starts[axis] = start;
-      return &piece;
-    }
-    start = -room;
-  }
-  return nullptr;
-}
-
-Tensor slice_of(const Node& inner, Region region) {
+Tensor slice_of(const Node& inner, Region region, Pieces& pieces) {
   if (const auto axes = axes_through(inner)) return slice_before(inner, *axes, region);
   if (inner.op == Op::slice) {
     const Region below = region_of(inner);
@@ -74,7 +57,7 @@ Tensor slice_of(const Node& inner, Region region) {
   }
   // A loop, since appending again and again nests concatenations to any depth.
   const Tensor* piece = nullptr;
-  while (const Tensor* next = piece_with(piece != nullptr ? node_of(*piece) : inner, region))
+  while (const Tensor* next = pieces.holding(piece != nullptr ? node_of(*piece) : inner, region))
     piece = next;
   return piece != nullptr ? slice(*piece, region) : Tensor();
 }
@@ -84,7 +67,7 @@ Tensor map_before_broadcast(const Node& node) {
   std::vector<int> axes;
   for (const Tensor& input : node.inputs) {
     if (op_of(input) != Op::broadcast) return {};
-    for (const int axis : node_of(input).attributes.axes) {
+    for (const int axis : axes_of(node_of(input))) {
       if (!contains(axes, axis)) axes.push_back(axis);
     }
   }
@@ -94,8 +77,8 @@ Tensor map_before_broadcast(const Node& node) {
   const Shape shape = picked(type.shape, axes);
   Tensors inputs;
   for (const Tensor& input : node.inputs) {
-    inputs.push_back(broadcast(node_of(input).inputs[0], shape,
-                               positions_in(axes, node_of(input).attributes.axes)));
+    inputs.push_back(
+        broadcast(node_of(input).inputs[0], shape, positions_in(axes, axes_of(node_of(input)))));
   }
   return broadcast(
       output_of(new_node(*node.primitive, inputs, node.attributes, {{type.dtype, shape}})),
@@ -162,6 +145,23 @@ Tensor added_in_place(const Tensor& sum, const Node& sparse) {
 
 }  // namespace
 
+const Tensor* Pieces::holding(const Node& node, Region& region) {
+  if (node.op != Op::concatenate) return nullptr;
+  const int axis = node.get<OneAxis>().axis;
+  Shape& ends = ends_[&node];
+  for (std::size_t i = ends.size(); i < node.inputs.size(); ++i)
+    ends.push_back((i > 0 ? ends.back() : 0) + node.inputs[i].shape()[axis]);
+  const Size& start = region.starts[axis];
+  const auto end = std::ranges::partition_point(
+      ends, [&](const Size& earlier) { return provably_nonnegative(start - earlier); });
+  if (end == ends.end() || region.steps[axis] != 1) return nullptr;
+  const Size within = start - (end == ends.begin() ? 0 : end[-1]);
+  if (!provably_nonnegative(within) || !provably_nonnegative(*end - start - region.shape[axis]))
+    return nullptr;
+  region.starts[axis] = within;
+  return &node.inputs[end - ends.begin()];
+}
+
 Tensor AbsentTerms::like(const Type& type) {
   Tensor& zero = zeros_[static_cast<std::size_t>(type.dtype)];
   if (!zero.defined()) zero = literal({}, type.dtype);
@@ -188,23 +188,22 @@ Tensor AbsentTerms::drop(const ScalarOp& op, const Tensors& operands) {
   return is_zero ? like(type) : Tensor();
 }
 
-Tensor simplify_view(const Node& node) {
+Tensor simplify_view(const Node& node, Pieces& pieces) {
   const Tensor& input = node.inputs[0];
   const Node& inner = node_of(input);
   const Shape& shape = node.types[0].shape;
   if (input.shape() == shape && (node.op == Op::reshape || node.op == Op::broadcast)) return input;
-  if (inner.op == Op::broadcast && inner.attributes.axes.empty())
-    return broadcast(inner.inputs[0], shape);
+  if (inner.op == Op::broadcast && axes_of(inner).empty()) return broadcast(inner.inputs[0], shape);
   if (node.op == Op::slice) {
     const Region region = region_of(node);
-    return slice(input, region).is(input) ? input : slice_of(inner, region);
+    return slice(input, region).is(input) ? input : slice_of(inner, region, pieces);
   }
   if (inner.op != node.op) return {};
   if (node.op == Op::reshape) return reshape(inner.inputs[0], shape);
   if (node.op == Op::permute)
-    return permute(inner.inputs[0], picked(inner.attributes.axes, node.attributes.axes));
+    return permute(inner.inputs[0], picked(axes_of(inner), axes_of(node)));
   if (node.op == Op::broadcast)
-    return broadcast(inner.inputs[0], shape, picked(node.attributes.axes, inner.attributes.axes));
+    return broadcast(inner.inputs[0], shape, picked(axes_of(node), axes_of(inner)));
   return {};
 }
 
@@ -227,8 +226,8 @@ Tensor absorb_input(const Node& node, const std::function<bool(int input)>& is_l
     const Node& product = node_of(node.inputs[0]);
     Labels labels = labels_of(product);
     // A product writes whole vectors only along its last axis.
-    if (node.attributes.axes.back() != node.inputs[0].ndim() - 1) return {};
-    labels.result = picked(labels.result, node.attributes.axes);
+    if (axes_of(node).back() != node.inputs[0].ndim() - 1) return {};
+    labels.result = picked(labels.result, axes_of(node));
     return contract(product.inputs[0], product.inputs[1], labels, *product.attributes.scalar);
   }
   for (int i = 1; node.op == Op::map && node.attributes.scalar == &kAdd && i >= 0; --i) {

@@ -4,12 +4,23 @@
 
 // Rewrites that look at one node and its inputs. Each gives an undefined tensor to keep the node.
 
+#include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 
 namespace croton::passes {
 
+class Pieces {
+ public:
+  /// The piece of a concatenation that holds all of `region`, which then counts from that piece.
+  const Tensor* holding(const ir::Node& node, ir::Region& region);
+
+ private:
+  /// Where each piece ends.
+  ir::NodeMap<Shape> ends_;
+};
+
 /// Joins a view with the view or concatenation below it.
-Tensor simplify_view(const ir::Node& node);
+Tensor simplify_view(const ir::Node& node, Pieces& pieces);
 /// Elementwise rules that depend on a constant's value or on broadcasts.
 Tensor simplify_map(const ir::Node& node);
 /// Rules that take over an input, which `is_last_use` must allow.
@@ -23,7 +34,7 @@ class ConstantFolder {
  private:
   std::optional<Array> value_of(const Tensor& tensor) const;
 
-  ir::TensorMap<std::pair<Tensor, Array>> known_;
+  ir::TensorMap<Array> known_;
 };
 
 /// Zeros that stand for no term at all, so that adding them may be left out even to -0.

@@ -13,6 +13,55 @@ namespace {
 
 bool commutes(const Node& node) { return node.op == Op::map && node.attributes.scalar->commutes; }
 
+/// `number_of` stands for each input's node.
+std::size_t hash_with(const Node& node, const auto& number_of) {
+  auto hash = static_cast<std::size_t>(node.op);
+  std::size_t inputs = 0;
+  for (const Tensor& input : node.inputs) {
+    const std::size_t number = number_of(node_of(input));
+    inputs = inputs * (commutes(node) ? 1 : 31) + number * number + index_of(input);
+  }
+  mix_hash(hash, inputs);
+  mix_hash(hash, std::hash<const void*>()(node.attributes.scalar));
+  for (const Size& size : sizes_of(node)) mix_hash(hash, hash_of(size));
+  if (node.op == Op::constant) {
+    const Array& value = array_of(node);
+    mix_hash(hash, std::hash<std::string_view>()(
+                       {static_cast<const char*>(value.data()), value.nbytes()}));
+  } else if (node.op != Op::map && !runs_bodies(node.op)) {
+    mix_hash(hash, hash_of(product(node.types[0].shape)));
+  }
+  return hash;
+}
+
+bool are_twins(const NodePtr& a, const NodePtr& b) {
+  const bool swapped = commutes(*a) && b->inputs.size() == 2 && a->inputs[0].is(b->inputs[1]) &&
+                       a->inputs[1].is(b->inputs[0]);
+  if (!swapped && !same_tensors(a->inputs, b->inputs)) return false;
+  // Scans may differ in what they stack.
+  if (a->op == Op::scan && b->op == Op::scan) return a->attributes.typed == b->attributes.typed;
+  return same_operation(*a, *b);
+}
+
+/// Equal for bodies that are built alike. Of a scan only the carries count.
+std::size_t hash_of_bodies(const Node& node) {
+  std::size_t hash = 0;
+  for (const Graph& body : node.attributes.bodies) {
+    const Tensors results =
+        part(body.outputs, 0, node.op == Op::scan ? loop_of(node).carries : SIZE_MAX);
+    NodeMap<std::size_t> hashes;
+    for (std::size_t i = 0; i < body.inputs.size(); ++i) hashes[&node_of(body.inputs[i])] = i;
+    const auto known = [&](const Node& input) { return hashes[&input]; };
+    for (const NodePtr& inner : topological_order(results)) {
+      // A copy of a body measures its sizes under new symbols.
+      if (!depends_on_data(sizes_of(*inner)) && !depends_on_data(inner->types[0].shape))
+        hashes.insert(inner.get(), hash_with(*inner, known));
+    }
+    for (const Tensor& result : results) mix_hash(hash, known(node_of(result)));
+  }
+  return hash;
+}
+
 /// Both bodies on the first one's inputs, giving the first one's outputs and then the second's.
 Graph side_by_side(const Graph& first, const Graph& second) {
   const Graph copy = instantiate(second, first.inputs);
@@ -50,11 +99,14 @@ class Merger {
 
  private:
   Tensors merge(const NodePtr& node) {
-    if (node->attributes.bodies.empty()) return outputs_of(table_.unique(node));
+    if (node->attributes.bodies.empty()) {
+      const NodePtr first = table_.unique(node);
+      return first == node ? Tensors() : outputs_of(first);
+    }
     std::vector<Graph> bodies;
     for (const Graph& body : node->attributes.bodies) bodies.push_back(merge_duplicates(body));
     const NodePtr tidy = with_bodies(node, std::move(bodies));
-    std::vector<NodePtr>& twins = table_.twins_of(tidy);
+    std::vector<NodePtr>& twins = twins_[{table_.unique(tidy)->serial, hash_of_bodies(*tidy)}];
     for (const NodePtr& twin : twins) {
       if (tidy->op != Op::scan && same_bodies(*twin, *tidy)) return outputs_of(twin);
       if (Tensors results =
@@ -95,6 +147,9 @@ class Merger {
   }
 
   NodeTable table_;
+  /// Nodes with bodies that may be equal: by the first with their inputs, and by their bodies'
+  /// hash.
+  std::map<std::pair<std::uint64_t, std::size_t>, std::vector<NodePtr>> twins_;
   /// Scans that run one recurrence are a family, and each family has a widest member.
   std::unordered_map<const Node*, std::size_t> families_;
   std::vector<NodePtr> extended_;
@@ -103,42 +158,19 @@ class Merger {
 
 }  // namespace
 
-std::size_t NodeTable::Hash::operator()(const NodePtr& node) const {
-  const Attributes& attributes = node->attributes;
-  std::size_t hash = node->op == Op::input ? node->serial : static_cast<std::size_t>(node->op);
-  std::size_t inputs = 0;
-  for (const Tensor& input : node->inputs) {
-    inputs = inputs * (commutes(*node) ? 1 : 31) + node_of(input).serial * node_of(input).serial +
-             index_of(input);
-  }
-  mix_hash(hash, inputs);
-  mix_hash(hash, std::hash<const void*>()(attributes.scalar));
-  for (const Size& size : attributes.sizes) mix_hash(hash, hash_of(size));
-  if (node->op == Op::constant) {
-    mix_hash(hash, std::hash<std::string_view>()({static_cast<const char*>(attributes.value.data()),
-                                                  attributes.value.nbytes()}));
-  } else if (!is_control_flow(node->op)) {
-    mix_hash(hash, hash_of(product(node->types[0].shape)));
-  }
-  return hash;
-}
-
-bool NodeTable::Equal::operator()(const NodePtr& a, const NodePtr& b) const {
-  const bool swapped = commutes(*a) && b->inputs.size() == 2 && a->inputs[0].is(b->inputs[1]) &&
-                       a->inputs[1].is(b->inputs[0]);
-  if (!swapped && !same_tensors(a->inputs, b->inputs)) return false;
-  // Scans may differ in what they stack.
-  if (a->op == Op::scan && b->op == Op::scan) {
-    return a->attributes.integers == b->attributes.integers &&
-           a->attributes.sizes == b->attributes.sizes;
-  }
-  return same_operation(*a, *b);
+NodePtr NodeTable::unique(const NodePtr& node) {
+  if (node->op == Op::input) return node;
+  const auto next = static_cast<int>(nodes_.size());
+  const int found =
+      index_.find_or_add(hash_with(*node, [](const Node& input) { return input.serial; }), next,
+                         [&](int other) { return are_twins(nodes_[other], node); });
+  return found == next ? nodes_.emplace_back(node) : nodes_[found];
 }
 
 Graph merge_duplicates(const Graph& graph) {
   Graph merged = Merger().run(graph);
   TensorSet seen;
-  std::erase_if(merged.effects, [&](const Tensor& effect) { return !seen.insert(effect).second; });
+  std::erase_if(merged.effects, [&](const Tensor& effect) { return !seen.insert(effect); });
   return merged;
 }
 

@@ -43,8 +43,8 @@ Graph narrow_results(const Graph& graph) {
 }  // namespace
 
 Graph narrow_products(const Graph& graph) {
-  return apply_deeply(graph,
-                      [](const Graph& body) { return narrow_results(narrow_operands(body)); });
+  return apply_where({Op::contract}, graph,
+                     [](const Graph& body) { return narrow_results(narrow_operands(body)); });
 }
 
 }  // namespace croton::passes

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cmath>
-#include <deque>
 
 #include "algebra/local.hpp"
 #include "algebra/node_table.hpp"
@@ -55,20 +54,21 @@ class Scalarizer {
         Tensors elements = split(node);
         if (elements.size() > 1) note_rewrite("scalarize");
         budget_ += kTiny;
-        elements_.insert_or_assign(output_of(node), std::move(elements));
+        elements_[output_of(node)] = std::move(elements);
         split_.insert(output_of(node));
       } else {
-        wholes_.set(outputs_of(node), outputs_of(with_inputs(node, whole(node->inputs))));
+        wholes_.set(*node, with_inputs(node, whole(node->inputs)));
       }
     }
-    return {graph.inputs, whole(graph.outputs), whole(graph.effects)};
+    Graph result{graph.inputs, whole(graph.outputs), whole(graph.effects)};
+    return is_same(result, graph) ? graph : result;
   }
 
  private:
   /// Whether the tensor is made of scalars that differ, so that a vector would have to be packed.
   bool is_assembled(const Tensor& tensor) const {
     const Node& node = node_of(tensor);
-    if (node.op == Op::constant) return splits_sparse_ && is_sparse(node.attributes.value);
+    if (node.op == Op::constant) return splits_sparse_ && is_sparse(array_of(node));
     return split_.contains(tensor) && count_of(tensor.shape()) > 1;
   }
 
@@ -79,8 +79,8 @@ class Scalarizer {
         node.op == Op::gather && std::ranges::all_of(part(node.inputs, 1), [](const Tensor& index) {
           return op_of(index) == Op::constant;
         });
-    if (!(computes || assembles || picks || is_view(node.op)) ||
-        !is_static(node.attributes.sizes) || budget_ < 0)
+    if (!(computes || assembles || picks || is_view(node.op)) || !is_static(sizes_of(node)) ||
+        budget_ < 0)
       return false;
     std::int64_t work = count_of(node.types[0].shape);
     for (const Tensor& input : node.inputs) work = std::max(work, count_of(input.shape()));
@@ -138,9 +138,9 @@ class Scalarizer {
       }
       case Op::reduce: {
         const Tensor& input = node->inputs[0];
-        const std::vector<int>& axes = node->attributes.axes;
-        const Tensors terms = moved(
-            pointer_of(keep(permute(input, joined(other_axes(axes, input.ndim()), axes)))), input);
+        const std::vector<int>& axes = axes_of(*node);
+        const Tensors terms =
+            moved(pointer_of(permute(input, joined(other_axes(axes, input.ndim()), axes))), input);
         const std::size_t length = count_of(picked(input.shape(), axes));
         Tensors results;
         for (std::size_t i = 0; i < terms.size(); i += length)
@@ -149,9 +149,9 @@ class Scalarizer {
       }
       case Op::contract: {
         const std::uint64_t mark = next_serial();
-        const Tensor sum = keep(contract_by_reduction(*node));
+        const Tensor sum = contract_by_reduction(*node);
         for (const NodePtr& step : nodes_since(mark, {sum}))
-          elements_.insert_or_assign(output_of(step), split(step));
+          elements_[output_of(step)] = split(step);
         return elements_of(sum);
       }
       default: return moved(node, {});
@@ -167,7 +167,7 @@ class Scalarizer {
     Arrays numbers;
     for (const Tensor& input : node->inputs) {
       if (node->op == Op::gather && !numbers.empty()) {
-        numbers.push_back(node_of(input).attributes.value);
+        numbers.push_back(array_of(node_of(input)));
         continue;
       }
       numbers.push_back(Array::empty(int64, value_of(input.shape(), {})));
@@ -217,7 +217,7 @@ class Scalarizer {
                             [](const Tensor& operand) { return op_of(operand) == Op::constant; })) {
       std::array<runtime::Number, 3> values;
       std::ranges::transform(operands, values.begin(), [](const Tensor& operand) {
-        return runtime::load(node_of(operand).attributes.value, 0);
+        return runtime::load(array_of(node_of(operand)), 0);
       });
       return unique(literal(evaluate(op, values, operands.back().dtype(), dtype), dtype));
     }
@@ -228,11 +228,10 @@ class Scalarizer {
   Tensor unique(const Tensor& scalar) { return output_of(table_.unique(pointer_of(scalar))); }
 
   Tensor element(const Tensor& tensor, std::int64_t position) {
-    if (const auto found = elements_.find(tensor); found != elements_.end())
-      return found->second[position];
+    if (const Tensors* known = elements_.find(tensor)) return (*known)[position];
     const Node& node = node_of(tensor);
     if (node.op == Op::constant) {
-      const runtime::Number number = runtime::load(node.attributes.value, position);
+      const runtime::Number number = runtime::load(array_of(node), position);
       const Tensor value = unique(literal(number, tensor.dtype()));
       const bool is_absent =
           tensor.ndim() > 0 && is_filled_with(value, 0) && !std::signbit(number.real);
@@ -251,7 +250,7 @@ class Scalarizer {
   }
 
   const Tensors& elements_of(const Tensor& tensor) {
-    if (const auto found = elements_.find(tensor); found != elements_.end()) return found->second;
+    if (const Tensors* known = elements_.find(tensor)) return *known;
     Tensors elements;
     if (op_of(tensor) == Op::broadcast) {
       elements = moved(pointer_of(tensor), {});
@@ -282,16 +281,12 @@ class Scalarizer {
     return reshape(concatenate(elements, 0), shape);
   }
 
-  /// Keys of the maps must outlive them.
-  const Tensor& keep(const Tensor& tensor) { return kept_.emplace_back(tensor); }
-
   /// By tensor of the old graph.
   TensorMap<Tensors> elements_;
   TensorSet split_;
   Images wholes_;
   NodeTable table_;
   AbsentTerms absent_;
-  std::deque<Tensor> kept_;
   bool splits_sparse_;
   std::int64_t budget_;
 };
@@ -319,8 +314,7 @@ Graph scalarize_body(const Graph& body) {
   const Graph unrolled = unroll_picked_axes(body);
   Graph dense = Scalarizer(false, kBudget).run(unrolled);
   const auto is_sparse_constant = [](const NodePtr& node) {
-    return node->op == Op::constant && node->attributes.value.size() > 1 &&
-           is_sparse(node->attributes.value);
+    return node->op == Op::constant && array_of(*node).size() > 1 && is_sparse(array_of(*node));
   };
   if (same_tensors(unrolled.outputs, body.outputs) &&
       std::ranges::none_of(topological_order(body), is_sparse_constant))

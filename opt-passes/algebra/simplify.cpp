@@ -31,13 +31,13 @@ class Simplifier {
   Tensor improve(const NodePtr& node, const Node& original) {
     const RuleSet& rules = runtime::made_once([] { return RuleSet(algebraic_rules()); });
     Tensor better = noted("fold-constants", folder_.fold(node));
-    if (!better.defined() && is_view(node->op)) better = simplify_view(*node);
+    if (!better.defined() && is_view(node->op)) better = simplify_view(*node, pieces_);
     if (!better.defined() && node->op == Op::map) better = rules.apply(node);
     if (!better.defined() && node->op == Op::map) better = simplify_map(*node);
     if (better.defined()) return better;
     return absorb_input(*node, [&](int input) {
-      const auto found = uses_.find(original.inputs[input]);
-      return found != uses_.end() && found->second == 1;
+      const int* uses = uses_.find(original.inputs[input]);
+      return uses != nullptr && *uses == 1;
     });
   }
 
@@ -62,10 +62,11 @@ class Simplifier {
     for (std::size_t i = node->op == Op::scan ? loop_of(*node).carries : first;
          i < node->inputs.size(); ++i) {
       const Node& input = node_of(node->inputs[i]);
-      std::vector<int> axes = input.attributes.axes;
-      const bool same_each_step = i >= first || axes.empty() || axes[0] != 0;
       if (input.op == Op::constant && i >= first) arguments[i - skipped] = node->inputs[i];
-      if (input.op != Op::broadcast || !same_each_step) continue;
+      if (input.op != Op::broadcast) continue;
+      std::vector<int> axes = axes_of(input);
+      const bool same_each_step = i >= first || axes.empty() || axes[0] != 0;
+      if (!same_each_step) continue;
       for (int& axis : axes) axis -= i < first ? 1 : 0;
       take_inside(i, input.inputs[0], parameters[i - skipped].shape(), axes);
     }
@@ -80,6 +81,7 @@ class Simplifier {
 
   TensorMap<int> uses_;
   ConstantFolder folder_;
+  Pieces pieces_;
 };
 
 }  // namespace

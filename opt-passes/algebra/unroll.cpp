@@ -89,8 +89,8 @@ class Groups {
     if (axis < 0 || node.op == Op::map) return axis;
     if (node.op != Op::concatenate) return cuts_only(node, widest_shape(node), axis) ? axis : -1;
     const auto is_known = [&](const Tensor& piece) { return piece.shape()[axis].is_static(); };
-    return node.attributes.axes[0] == axis && std::ranges::all_of(node.inputs, is_known) ? axis
-                                                                                         : -1;
+    return node.get<OneAxis>().axis == axis && std::ranges::all_of(node.inputs, is_known) ? axis
+                                                                                          : -1;
   }
 
   bool has(const Node& node) const { return groups_.contains(&node); }
@@ -124,13 +124,13 @@ class Groups {
   }
 
   Limits limits_;
-  std::unordered_map<const Node*, Group> groups_;
+  NodeMap<Group> groups_;
 };
 
 class Unroller {
  public:
-  Unroller(const Graph& graph, const Limits& limits)
-      : limits_(limits), groups_(topological_order(graph), limits) {}
+  Unroller(const std::vector<NodePtr>& order, const Limits& limits)
+      : limits_(limits), groups_(order, limits) {}
 
   Tensors operator()(const NodePtr& node, const NodePtr& original) {
     if (const int axis = groups_.axis_of(*original); axis >= 0) {
@@ -152,7 +152,7 @@ class Unroller {
     const Node& node = node_of(x);
     const std::int64_t length = x.shape()[axis].value();
     const auto is_single = [&](const Tensor& piece) { return piece.shape()[axis] == 1; };
-    if (node.op == Op::concatenate && node.attributes.axes[0] == axis &&
+    if (node.op == Op::concatenate && node.get<OneAxis>().axis == axis &&
         std::ranges::all_of(node.inputs, is_single))
       return node.inputs;
     Tensors pieces;
@@ -161,7 +161,7 @@ class Unroller {
       if (node.op != Op::constant || length == 1) continue;
       SizeMap none;
       piece = constant_node(
-          node_of(piece).primitive->evaluate({node_of(piece), {node.attributes.value}, none})[0]);
+          node_of(piece).primitive->evaluate({node_of(piece), {array_of(node)}, none})[0]);
     }
     return pieces;
   }
@@ -206,7 +206,7 @@ class Unroller {
 
   Tensor reduced(const Node& node, int axis) {
     const ScalarOp& op = *node.attributes.scalar;
-    const std::vector<int>& axes = node.attributes.axes;
+    const std::vector<int>& axes = axes_of(node);
     Tensors pieces = components(node.inputs[0], axis);
     if (contains(axes, axis)) {
       const auto combine = [&](const Tensor& a, const Tensor& b) {
@@ -225,11 +225,15 @@ class Unroller {
 };
 
 Graph unroll(const Graph& graph, const Limits& limits) {
-  Unroller unroller(graph, limits);
+  const Order order = topological_order(graph);
+  const auto has_short_axis = [&](const NodePtr& node) {
+    return std::ranges::any_of(node->types,
+                               [&](const Type& type) { return limits.axis_of(type.shape) >= 0; });
+  };
+  if (std::ranges::none_of(order, has_short_axis)) return graph;
+  Unroller unroller(order, limits);
   const Graph unrolled = rewrite(graph, std::ref(unroller));
-  const bool is_same = same_tensors(joined(unrolled.outputs, unrolled.effects),
-                                    joined(graph.outputs, graph.effects));
-  return is_same ? graph : merge_duplicates(simplify(unrolled));
+  return is_same(unrolled, graph) ? graph : merge_duplicates(simplify(unrolled));
 }
 
 }  // namespace
@@ -238,8 +242,10 @@ Graph unroll_short_axes(const Graph& graph) {
   constexpr Limits kShort{
       .longest_axis = 7, .fewest_rows = 32, .most_operations = 400, .needs_picks = false};
   // The second round takes the axis before, as in a batch of small matrices.
-  return apply_deeply(graph,
-                      [&](const Graph& body) { return unroll(unroll(body, kShort), kShort); });
+  return apply_deeply(graph, [&](const Graph& body) {
+    const Graph once = unroll(body, kShort);
+    return is_same(once, body) ? body : unroll(once, kShort);
+  });
 }
 
 Graph unroll_picked_axes(const Graph& graph) {

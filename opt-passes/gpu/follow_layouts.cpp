@@ -54,8 +54,8 @@ class LayoutFollower {
 
  private:
   Layout layout_of(const Tensor& x) const {
-    const auto found = layouts_.find(x);
-    return found != layouts_.end() ? found->second : Layout{last_long_axis(x.shape())};
+    const Layout* known = layouts_.find(x);
+    return known != nullptr ? *known : Layout{last_long_axis(x.shape())};
   }
 
   Layout through_view(const Node& view) const {
@@ -65,7 +65,7 @@ class LayoutFollower {
     if (below.axis < 0 || view.op == Op::broadcast) return {};
     if (view.op == Op::slice && shape[below.axis] != 1) return below;
     if (view.op != Op::permute) return {last_long_axis(shape)};
-    return {inverse_order(view.attributes.axes)[below.axis],
+    return {inverse_order(axes_of(view))[below.axis],
             below.is_imposed || mixed_channel_axis(node_of(input)) == input.ndim() - 1};
   }
 
@@ -85,10 +85,11 @@ class LayoutFollower {
     Tensors inputs;
     for (const Tensor& input : node.inputs) inputs.push_back(permute(input, order));
     Attributes attributes = node.attributes;
-    if (node.op == Op::concatenate) attributes.axes = positions_in(order, attributes.axes);
+    if (node.op == Op::concatenate)
+      attributes.typed = OneAxis{inverse_order(order)[node.get<OneAxis>().axis]};
     if (node.op == Op::insert) {
-      attributes.sizes = picked(attributes.sizes, order);
-      attributes.integers = picked(attributes.integers, order);
+      const auto& [starts, steps] = node.get<Spacing>();
+      attributes.typed = Spacing{picked(starts, order), picked(steps, order)};
     }
     const Type type{node.types[0].dtype, picked(node.types[0].shape, order)};
     return permute(output_of(new_node(*node.primitive, inputs, std::move(attributes), {type})),
@@ -100,11 +101,11 @@ class LayoutFollower {
     const Tensor& input = node.inputs[0];
     if (layout.axis < 0 || layout.axis >= last_long_axis(input.shape())) return {};
     const std::vector<int> order = order_for(layout.axis, input.ndim());
-    std::vector<int> axes = positions_in(order, node.attributes.axes);
+    std::vector<int> axes = positions_in(order, axes_of(node));
     std::ranges::sort(axes);
     const std::vector<int> kept = picked(order, other_axes(axes, input.ndim()));
     return {permute(reduce(*node.attributes.scalar, permute(input, order), axes),
-                    positions_in(kept, other_axes(node.attributes.axes, input.ndim())))};
+                    positions_in(kept, other_axes(axes_of(node), input.ndim())))};
   }
 
   /// By the tensors of the original graph.

@@ -22,10 +22,6 @@ namespace {
 const Primitive kLibrary{"library", Op::library};
 constexpr int kTensorCoreChannels = 8;
 
-std::int64_t field_of(const Node& call, std::size_t offset) {
-  return call.attributes.sizes[offset / sizeof(std::int64_t)].value();
-}
-
 /// A ct_lib_windows, whose sizes may be known only at run time.
 struct Call {
   int kind = CT_LIB_POOLING;
@@ -94,11 +90,12 @@ bool pools_alike(const Slide& slide, bool counts_padding) {
 }
 
 Tensor library_node(const Tensors& operands, const std::function<Tensor(const Tensors&)>& compute,
-                    Attributes attributes) {
+                    LibraryCall call) {
   const Tensors parameters = placeholders(types_of(operands));
   const Tensor result = compute(parameters);
-  attributes.bodies = {{parameters, {result}}};
-  return output_of(new_node(kLibrary, operands, std::move(attributes), {type_of(result)}));
+  return output_of(new_node(kLibrary, operands,
+                            {.typed = std::move(call), .bodies = {{parameters, {result}}}},
+                            {type_of(result)}));
 }
 
 class Selector {
@@ -249,16 +246,17 @@ class Selector {
           return laid_out(gives_input ? conv.input_gradient(first, second)
                                       : conv.kernel_gradient(first, second));
         },
-        {.scalar = is_redone_for_nan ? &kMaskedChain : nullptr,
-         .sizes = call.fields(options_),
-         .name = call.channels_last ? name + "; channels last" : name}));
+        {.arguments = call.fields(options_),
+         .choice = call.channels_last ? name + "; channels last" : name,
+         .doubt = is_redone_for_nan ? Doubt::nan : Doubt::none,
+         .insists = call.choice == CT_LIB_NAMED,
+         .mixed_axis = kind != CT_LIB_FILTER_GRADIENT && conv.groups == 1 ? channel_axis : -1}));
     return {gives_input ? slice(value, spatial::interior(result, margins)) : value};
   }
 
   Tensors pool(const Node& node) {
-    const Slides slides = spatial::slides_of(node.attributes);
+    const auto [slides, counts_padding] = spatial::pooling_of(node);
     const bool is_max = node.primitive == &spatial::kMaxPool;
-    const bool counts_padding = !is_max && node.attributes.integers.back() != 0;
     const auto is_alike = [&](const Slide& slide) { return pools_alike(slide, counts_padding); };
     // Generated kernels follow whatever layout the convolutions around them have.
     if (!std::ranges::all_of(slides, is_alike) || uses_tensor_cores(node.types[0].dtype)) return {};
@@ -280,9 +278,9 @@ class Selector {
                            return output_of(
                                new_node(*node.primitive, in, node.attributes, node.types));
                          },
-                         {.scalar = is_max ? &kMaximum : nullptr,
-                          .sizes = call.fields(options_),
-                          .name = fmt::format("{} pooling: {}", title_, alias)})};
+                         {.arguments = call.fields(options_),
+                          .choice = fmt::format("{} pooling: {}", title_, alias),
+                          .doubt = is_max ? Doubt::lowest : Doubt::none})};
   }
 
   const LibraryOptions& options_;
@@ -304,17 +302,12 @@ Graph select_library_calls(const Graph& graph, const LibraryOptions& options) {
 }
 
 bool insists_on_algorithm(const Node& node) {
-  return node.op == Op::library && field_of(node, offsetof(ct_lib_windows, choice)) == CT_LIB_NAMED;
+  return node.op == Op::library && node.get<LibraryCall>().insists;
 }
 
 std::optional<int> mixed_channel_axis(const Node& node) {
-  if (node.op != Op::library) return std::nullopt;
-  const std::int64_t kind = field_of(node, offsetof(ct_lib_windows, kind));
-  if ((kind != CT_LIB_CONVOLUTION && kind != CT_LIB_DATA_GRADIENT) ||
-      field_of(node, offsetof(ct_lib_windows, groups)) != 1)
-    return std::nullopt;
-  const bool is_last = field_of(node, offsetof(ct_lib_windows, channels_last)) != 0;
-  return is_last ? static_cast<int>(node.types[0].shape.size()) - 1 : 1;
+  if (node.op != Op::library || node.get<LibraryCall>().mixed_axis < 0) return std::nullopt;
+  return node.get<LibraryCall>().mixed_axis;
 }
 
 }  // namespace croton::passes

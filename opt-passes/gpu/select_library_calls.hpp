@@ -16,23 +16,43 @@ struct LibraryOptions {
   bool for_another_machine = false;
 };
 
-/// Turns convolutions, their gradients and pooling into nodes of Op::library. It runs before
-/// to_core, while they are still composites. A named algorithm that cannot work throws
-/// CompileError.
+/// The way in which a library's result can be wrong. Generated code then overwrites it.
+enum class Doubt : std::uint8_t {
+  none,
+  /// A NaN may come from a product with a zero that should have won, or from a transform.
+  nan,
+  /// Besides, cuDNN gives the lowest finite number as the maximum of minus infinities.
+  lowest,
+};
+
+/// The attributes of an Op::library. Its inputs are the call's dense operands, which no pass may
+/// drop, reorder or move. Its body computes the same result for when the library declines.
+struct LibraryCall {
+  /// A ct_lib_windows of runtime/gpu/c/calls.inc.
+  Shape arguments;
+  /// What was chosen, and why.
+  std::string choice;
+  Doubt doubt = Doubt::none;
+  /// Whether the call fails if its named algorithm is refused.
+  bool insists = false;
+  /// The axis of channels, if the result is activations or their gradient, each channel of which
+  /// depends on all channels of the operand. Otherwise -1.
+  int mixed_axis = -1;
+
+  void list(auto& each) { each(arguments, choice, doubt, insists, mixed_axis); }
+};
+
+/// Turns convolutions, their gradients and pooling into calls of cuDNN.
 ///
-/// Such a node's inputs are the call's dense operands, which no pass may drop, reorder or move. Its
-/// `sizes` are a ct_lib_windows of runtime/gpu/c/calls.inc, its `name` says what was chosen and
-/// why, and its body computes the same result for when the library declines. With a `scalar`, the
-/// library's result can be wrong in one way, and the body must overwrite it if it holds:
+///   before:  conv(x, w)
+///   after:   library(x, w), with conv(x, w) as its body
 ///
-///   kMaskedChain  a NaN, which may come from a product with a zero that should have won;
-///   kMaximum      a NaN or the lowest finite number, which cuDNN gives for minus infinity.
+/// It runs before to_core, while they are still composites. A named algorithm that cannot work
+/// throws CompileError.
 ir::Graph select_library_calls(const ir::Graph& graph, const LibraryOptions& options);
 
-/// Whether the node is a library's call that fails if its named algorithm is refused.
+// These take a node of any kind.
 bool insists_on_algorithm(const ir::Node& node);
-/// The axis of channels, if the node is a library's call that gives activations or their gradient,
-/// each channel of which depends on all channels of the operand.
 std::optional<int> mixed_channel_axis(const ir::Node& node);
 
 }  // namespace croton::passes

@@ -17,16 +17,16 @@ namespace {
 bool is_movable(const Node& node, bool with_libraries) {
   const auto is_measured = [](const Type& type) { return depends_on_data(type.shape); };
   return node.op != Op::input && node.op != Op::all_reduce && !is_effect(node.op) &&
-         !can_fail(node.op) &&
-         (!is_control_flow(node.op) || (with_libraries && node.op == Op::library)) &&
-         !depends_on_data(node.attributes.sizes) && std::ranges::none_of(node.types, is_measured);
+         !can_fail(node.op) && !is_control_flow(node.op) &&
+         (with_libraries || node.op != Op::library) && !depends_on_data(sizes_of(node)) &&
+         std::ranges::none_of(node.types, is_measured);
 }
 
 /// Whether it may be only a check in the body that keeps the node's positions in range.
 bool may_need_check(const Node& node) {
   if (node.op == Op::gather || node.op == Op::scatter) return true;
   return (node.op == Op::slice || node.op == Op::insert) &&
-         !(is_static(node.inputs[0].shape()) && is_static(node.attributes.sizes));
+         !(is_static(node.inputs[0].shape()) && is_static(sizes_of(node)));
 }
 
 bool does_work(const Node& node) { return !is_view(node.op) && !node.inputs.empty(); }
@@ -206,7 +206,7 @@ class ScanEditor {
 
 Graph hoist_from_loops(const Graph& graph) {
   return apply_deeply(graph, [](const Graph& body) {
-    return rewrite(body, [](const NodePtr& node, const NodePtr&) -> Tensors {
+    return rewrite_above({Op::scan}, body, [](const NodePtr& node, const NodePtr&) -> Tensors {
       // The editor may find every result elsewhere, and so drop a loop that must print.
       if (node->op != Op::scan || prints(*node)) return {};
       ScanEditor scan(*node);

@@ -1,3 +1,4 @@
+#include <ranges>
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
@@ -55,12 +56,13 @@ Tensors rebuild(const Node& node, const Pruned& pruned, const Images& images) {
   Attributes attributes = node.attributes;
   attributes.bodies = pruned.bodies;
   if (node.op == Op::scan) {
-    const Loop loop = loop_of(node);
+    const Loop& loop = loop_of(node);
     const auto count_below = [&](int end) {
-      return std::ranges::lower_bound(pruned.inputs, end) - pruned.inputs.begin();
+      return static_cast<int>(std::ranges::lower_bound(pruned.inputs, end) - pruned.inputs.begin());
     };
-    attributes.integers[0] = count_below(loop.carries);
-    attributes.integers[1] = count_below(loop.first_captured()) - attributes.integers[0];
+    const int carries = count_below(loop.carries);
+    attributes.typed =
+        Loop{carries, count_below(loop.first_captured()) - carries, loop.reverse, loop.length};
   }
   return outputs_of(new_node(*node.primitive, images(picked(node.inputs, pruned.inputs)),
                              std::move(attributes), picked(node.types, pruned.outputs)));
@@ -69,23 +71,23 @@ Tensors rebuild(const Node& node, const Pruned& pruned, const Images& images) {
 }  // namespace
 
 Graph prune_bodies(const Graph& graph) {
-  const std::vector<NodePtr> order = topological_order(graph);
-  if (std::ranges::none_of(order, is_control_flow, &Node::op)) return graph;
+  if (!has_any(graph, kRunningBodies)) return graph;
+  const Order order = topological_order(graph);
   const Tensors roots = joined(graph.effects, graph.outputs);
-  TensorSet live(roots.begin(), roots.end());
+  TensorSet live = set_of(roots);
   std::unordered_map<const Node*, Pruned> loops;
   NodeSet kept;
-  for (auto position = order.rbegin(); position != order.rend(); ++position) {
-    const Node& node = **position;
+  for (const NodePtr& each : std::views::reverse(order)) {
+    const Node& node = *each;
     std::vector<bool> wanted;
     for (const int i : axis_range(static_cast<int>(node.types.size())))
       wanted.push_back(live.contains({node, i}));
     if (!contains(wanted, true)) continue;
     kept.insert(&node);
-    const Tensors inputs = is_control_flow(node.op)
+    const Tensors inputs = runs_bodies(node.op)
                                ? picked(node.inputs, (loops[&node] = prune(node, wanted)).inputs)
                                : node.inputs;
-    live.insert(inputs.begin(), inputs.end());
+    for (const Tensor& input : inputs) live.insert(input);
   }
   Images images;
   for (const NodePtr& node : order) {
@@ -95,7 +97,7 @@ Graph prune_bodies(const Graph& graph) {
       images.set(picked(outputs_of(node), loop->second.outputs),
                  rebuild(*node, loop->second, images));
     } else {
-      images.set(outputs_of(node), outputs_of(with_inputs(node, images(node->inputs))));
+      images.set(*node, images.rebuilt(node));
     }
   }
   return images(graph);

@@ -11,9 +11,6 @@ namespace croton::passes {
 /// nodes that say so. A graph with no checkpoint stays as it is.
 ir::Graph place_recomputations(const ir::Graph& graph);
 
-/// Whether the node only marks where a second computation begins.
-bool is_barrier(const ir::Node& node);
-
 struct Fitted {
   ir::Graph graph;
   std::int64_t bytes = 0;

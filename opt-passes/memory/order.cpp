@@ -15,8 +15,7 @@ using namespace ir;
 
 namespace {
 
-/// To the rest of the compiler, a requirement that always holds.
-constexpr Primitive kBarrier{"barrier", Op::require};
+constexpr Primitive kBarrier{"barrier", Op::barrier};
 
 bool is_delay(const NodePtr& node) { return node->primitive == &kDelay; }
 
@@ -76,7 +75,7 @@ class Orderer {
   void place(const Tensor& root) {
     std::vector<std::pair<NodePtr, Tensors>> path;
     const auto enter = [&](const Tensor& tensor) {
-      if (!placed_.insert(&node_of(tensor)).second) return;
+      if (!placed_.insert(&node_of(tensor))) return;
       const Tensors& inputs = node_of(tensor).inputs;
       path.emplace_back(pointer_of(tensor), by_depth({inputs.rbegin(), inputs.rend()}));
     };
@@ -92,20 +91,16 @@ class Orderer {
     }
   }
 
-  std::unordered_map<const Node*, int> depths_;
+  NodeMap<int> depths_;
   NodeSet eager_;
   NodeSet placed_;
 };
 
 }  // namespace
 
-bool is_barrier(const Node& node) { return node.primitive == &kBarrier; }
-
 NodePtr barrier() {
   const OriginScope scope({.operation = "recomputation"});
-  return new_node(kBarrier, {},
-                  {.integers = {static_cast<std::int64_t>(Relation::equal)}, .sizes = {0, 0}},
-                  {{bool_, {}}});
+  return new_node(kBarrier, {}, {}, {{bool_, {}}});
 }
 
 std::int64_t estimated_bytes(const Type& type) {
@@ -119,7 +114,8 @@ Graph Ordered::pinned() const {
   for (const NodePtr& node : topological_order(graph)) needed.insert(node.get());
   Graph result{graph.inputs, graph.outputs};
   for (const NodePtr& node : nodes) {
-    if (needed.contains(node.get()) || is_barrier(*node)) result.effects.push_back(output_of(node));
+    if (needed.contains(node.get()) || node->op == Op::barrier)
+      result.effects.push_back(output_of(node));
   }
   return result;
 }
@@ -130,7 +126,7 @@ Ordered order_for_memory(const Graph& graph) {
   TensorSet triggers;
   for (const NodePtr& node : Orderer(graph).order) {
     if (is_delay(node)) {
-      if (triggers.insert(node->inputs.back()).second) ordered.nodes.push_back(barrier());
+      if (triggers.insert(node->inputs.back())) ordered.nodes.push_back(barrier());
       images.set(output_of(node), images(node->inputs[0]));
       continue;
     }
@@ -145,9 +141,8 @@ Ordered order_for_memory(const Graph& graph) {
 }
 
 Graph place_recomputations(const Graph& graph) {
-  bool found = false;
-  for_each_node(graph, [&](const NodePtr& node) { found = found || is_delay(node); });
-  return found ? order_for_memory(graph).pinned() : graph;
+  // Delays are the only composites that a core graph has.
+  return has_any(graph, {Op::composite}) ? order_for_memory(graph).pinned() : graph;
 }
 
 }  // namespace croton::passes

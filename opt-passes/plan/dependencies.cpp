@@ -16,8 +16,7 @@ class Linker {
       : plan_(plan), items_(found.items), writers_(found.writers), readers_(found.readers) {}
 
   void add_item(Step step) {
-    const int id = static_cast<int>(items_.size());
-    Item item{.step = std::move(step), .group = id};
+    Item item{.step = std::move(step)};
     if (item.step.is_kernel()) {
       for (const ExprId expr : plan_.exprs.closure(item.statement().roots())) {
         item.cost += cost_of(plan_.exprs[expr]);
@@ -28,21 +27,40 @@ class Linker {
       }
       item.step.writes = {item.statement().buffer};
     }
-    items_.push_back(std::move(item));
-    link_inputs(id);
+    for (const BufferId buffer : item.step.reads) add_junction(buffer);
+    link_inputs(append(std::move(item)));
   }
 
  private:
+  int append(Item item) {
+    item.group = static_cast<int>(items_.size());
+    return items_.emplace_back(std::move(item)).group;
+  }
+
+  void add_link(const Link& link) {
+    items_[link.from].users.push_back(link);
+    items_[link.to].inputs.push_back(link);
+  }
+
+  /// Otherwise the links would number the writers times the readers.
+  void add_junction(BufferId buffer) {
+    constexpr std::size_t kMostDirect = 64;
+    const std::vector<int>& writers = writers_[buffer];
+    if (writers.size() <= kMostDirect || junctions_.contains(buffer)) return;
+    const int junction = junctions_[buffer] = append({.is_junction = true});
+    for (const int writer : writers) add_link({writer, junction});
+  }
+
   void link_inputs(int id) {
     const Step& step = items_[id].step;
-    const auto add_link = [&](const Link& link) {
-      items_[link.from].users.push_back(link);
-      items_[id].inputs.push_back(link);
-    };
     for (const BufferId buffer : step.reads) {
       const std::vector<int>& writers = writers_[buffer];
-      for (const int writer : writers)
-        add_link(writers.size() == 1 ? link_between(writer, id) : Link{writer, id});
+      if (const auto junction = junctions_.find(buffer); junction != junctions_.end()) {
+        add_link({junction->second, id});
+      } else {
+        for (const int writer : writers)
+          add_link(writers.size() == 1 ? link_between(writer, id) : Link{writer, id});
+      }
       readers_[buffer].push_back(id);
     }
     const bool amends = !step.is_kernel() || items_[id].statement().kind >= Kind::update;
@@ -61,6 +79,7 @@ class Linker {
         }
       }
       writers.push_back(id);
+      junctions_.erase(buffer);
     }
   }
 
@@ -97,12 +116,14 @@ class Linker {
   std::vector<Item>& items_;
   std::unordered_map<BufferId, std::vector<int>>& writers_;
   std::unordered_map<BufferId, std::vector<int>>& readers_;
+  std::unordered_map<BufferId, int> junctions_;
 };
 
 }  // namespace
 
 Dependencies find_dependencies(const Plan& plan, Block steps) {
   Dependencies found;
+  found.items.reserve(steps.size());
   Linker linker(plan, found);
   for (Step& step : steps) linker.add_item(std::move(step));
   return found;

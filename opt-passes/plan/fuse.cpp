@@ -24,6 +24,7 @@ class Fuser {
 
   Block run() {
     Block block;
+    groups_.reserve(items_.size());
     // Nothing moves across an effect, which may define or guard the sizes that follow.
     for (int begin = 0, end = 0; begin < std::ssize(items_); begin = end) {
       while (end < std::ssize(items_) &&
@@ -43,9 +44,8 @@ class Fuser {
 
   /// Orders the groups, keeping to the graph's order. Scalars that are ready form one block.
   void schedule(int begin, int end, Block& block) {
-    std::unordered_map<int, int> waiting;
     for (int id = begin; id < end; ++id) {
-      int& count = waiting[items_[id].group];
+      int& count = waiting_[items_[id].group];
       for (const Link& link : items_[id].inputs)
         count += link.from >= begin && items_[link.from].group != items_[id].group ? 1 : 0;
     }
@@ -62,8 +62,8 @@ class Fuser {
       (is_scalar && !is_late ? scalars : ready)
           .emplace(members.back() + (is_late ? std::ssize(items_) : 0), group);
     };
-    for (const auto& [group, count] : waiting) {
-      if (count == 0) make_ready(group);
+    for (int group = begin; group < end; ++group) {
+      if (!groups_[group].members.empty() && waiting_[group] == 0) make_ready(group);
     }
     std::vector<int> open;
     std::int64_t open_cost = 0;
@@ -87,14 +87,15 @@ class Fuser {
       if (item.is_scalar()) {
         opened_[open.emplace_back(group.members[0])] = block.size() + 1;
         open_cost += item.cost;
-      } else if (item.step.is_kernel()) {
+      } else if (item.is_kernel()) {
         add_kernels(group, block);
-      } else {
+      } else if (!item.is_junction) {
         block.push_back(item.step);
       }
       for (const int member : group.members) {
         for (const Link& link : items_[member].users) {
-          if (link.to < end && items_[link.to].group != id && --waiting[items_[link.to].group] == 0)
+          if (link.to < end && items_[link.to].group != id &&
+              --waiting_[items_[link.to].group] == 0)
             make_ready(items_[link.to].group);
         }
       }
@@ -187,7 +188,9 @@ class Fuser {
   std::vector<Item>& items_ = dependencies_.items;
   std::vector<Group> groups_;
   /// For a scalar statement, one more than the position of its block.
-  std::unordered_map<int, std::size_t> opened_;
+  std::vector<std::size_t> opened_ = std::vector<std::size_t>(items_.size());
+  /// For a group, how many of its links come from groups that have not run yet.
+  std::vector<int> waiting_ = std::vector<int>(items_.size());
 };
 
 }  // namespace

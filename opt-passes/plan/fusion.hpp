@@ -36,10 +36,13 @@ struct Item {
   int group = 0;
   /// A plain copy before an update stays alone: in place, it disappears.
   bool is_alone = false;
+  /// It has no step, and only stands between a buffer's many writers and its readers.
+  bool is_junction = false;
 
   const Statement& statement() const { return step.kernel.stages[0].statements[0]; }
-  bool is_loop() const { return step.is_kernel() && !statement().domain.empty(); }
-  bool is_scalar() const { return step.is_kernel() && statement().domain.empty(); }
+  bool is_kernel() const { return !is_junction && step.is_kernel(); }
+  bool is_loop() const { return is_kernel() && !statement().domain.empty(); }
+  bool is_scalar() const { return is_kernel() && statement().domain.empty(); }
 };
 
 /// A block's steps, with who writes and who reads each buffer, in order.
@@ -53,6 +56,8 @@ Dependencies find_dependencies(const Plan& plan, Block steps);
 /// The items of one kernel.
 struct Group {
   std::vector<int> members;
+  /// The items so far that follow a member, and lie outside.
+  std::vector<int> followers;
   /// The largest of the members' domains.
   Shape domain;
   int depth = 0;

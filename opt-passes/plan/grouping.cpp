@@ -90,6 +90,8 @@ class Grouper {
   void add(int item) {
     current_ = item;
     groups_.push_back(group_of(items_[item]));
+    for (const Link& link : items_[item].inputs)
+      groups_[items_[link.from].group].followers.push_back(item);
     join_neighbours();
   }
 
@@ -140,18 +142,22 @@ class Grouper {
         .reductions = large.reductions};
     both.reductions.insert(small.reductions.begin(), small.reductions.end());
     for (const auto& [rank, cost] : small.costs) both.costs[rank] += cost;
+    const auto heed = [&](const Link& link) {
+      if (items_[link.from].group != a && items_[link.to].group != a) return;
+      both.is_one_loop = both.is_one_loop && link.same_index;
+      both.depth = std::min(both.depth, link.depth);
+    };
     for (const int member : small.members) {
-      for (const Link& link : ir::joined(items_[member].inputs, items_[member].users)) {
-        if (items_[link.from].group != a && items_[link.to].group != a) continue;
-        both.is_one_loop = both.is_one_loop && link.same_index;
-        both.depth = std::min(both.depth, link.depth);
-      }
+      std::ranges::for_each(items_[member].inputs, heed);
+      std::ranges::for_each(items_[member].users, heed);
     }
     if (!is_good_kernel(both, plan_.target) ||
         (plan_.target == Target::gpu && !suits_teams(both)) || has_detour(a, b) || has_detour(b, a))
       return;
     for (const int member : small.members) items_[member].group = a;
     both.members = ir::joined(std::move(groups_[a].members), small.members);
+    both.followers = ir::joined(std::move(groups_[a].followers), small.followers);
+    std::erase_if(both.followers, [&](int follower) { return items_[follower].group == a; });
     groups_[a] = std::move(both);
     groups_[b] = {};
   }
@@ -163,14 +169,11 @@ class Grouper {
     for (int budget = kSearchBudget; !pending.empty();) {
       const int group = pending.back();
       pending.pop_back();
-      for (const int member : groups_[group].members) {
-        for (const Link& link : items_[member].users) {
-          if (link.to > current_) break;
-          const int next = items_[link.to].group;
-          if (group != from && (next == to || --budget < 0)) return true;
-          if (next != to && seen.insert(next).second) pending.push_back(next);
-          if (std::ssize(pending) > kSearchBudget) return true;
-        }
+      for (const int follower : groups_[group].followers) {
+        const int next = items_[follower].group;
+        if (group != from && (next == to || --budget < 0)) return true;
+        if (next != to && seen.insert(next).second) pending.push_back(next);
+        if (std::ssize(pending) > kSearchBudget) return true;
       }
     }
     return false;

@@ -3,7 +3,6 @@
 #include "algebra/inserts.hpp"
 #include "control/control.hpp"
 #include "gpu/select_library_calls.hpp"
-#include "memory/memory.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -24,7 +23,7 @@ bool fits_on_stack(const Size& elements) {
 }
 
 bool can_fail(const Step& step, Target target) {
-  if (step.is_kernel() || is_barrier(*step.node)) return false;
+  if (step.is_kernel()) return false;
   const auto inner_can_fail = [&](const Step& inner) { return can_fail(inner, target); };
   return ir::can_fail(step.node->op) || insists_on_algorithm(*step.node) ||
          is_interruptible(step, target) || std::ranges::any_of(step.bodies, [&](const Block& body) {
@@ -51,26 +50,24 @@ class Lowering {
   Block lower(const Graph& graph, const std::vector<BufferId>& inputs,
               std::vector<Destination> outputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i)
-      reader_.stored.emplace(graph.inputs[i], inputs[i]);
+      reader_.stored.insert(graph.inputs[i], inputs[i]);
     std::vector<std::pair<BufferId, BufferId>> updates;
     std::vector<BufferId> staged;
     const auto first_own = static_cast<BufferId>(plan_.buffers.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const auto unchanged = reader_.stored.find(graph.outputs[i]);
-      if (outputs[i].is_update &&
-          (unchanged == reader_.stored.end() || unchanged->second != outputs[i].buffer)) {
+      const BufferId* unchanged = reader_.stored.find(graph.outputs[i]);
+      if (outputs[i].is_update && (unchanged == nullptr || *unchanged != outputs[i].buffer)) {
         updates.emplace_back(outputs[i].buffer,
                              staged.emplace_back(new_buffer(type_of(graph.outputs[i]))));
         outputs[i].buffer = staged.back();
       }
       Tensor source = graph.outputs[i];
       while (op_of(source) == Op::reshape) source = node_of(source).inputs[0];
-      destinations_.emplace(source, outputs[i].buffer);
+      destinations_.insert(source, outputs[i].buffer);
     }
     const TensorSet chosen = choose_stored(graph, plan_.target);
-    const std::vector<NodePtr> order = plan_.target == Target::gpu
-                                           ? order_with_early_sums(graph, chosen)
-                                           : topological_order(graph);
+    const Order order = plan_.target == Target::gpu ? order_with_early_sums(graph, chosen)
+                                                    : topological_order(graph);
     uses_ = count_uses(graph);
     const NodeSet inner = inner_inserts(order, uses_);
     for (const NodePtr& node : order) {
@@ -105,17 +102,17 @@ class Lowering {
       case Op::broadcast:
       case Op::window: return;
       case Op::constant:
-        if (node->attributes.value.size() == 1) return;
+        if (array_of(*node).size() == 1) return;
         plan_.buffers[reader_.stored[result] = new_buffer(type_of(result), Home::constant)].values =
-            node->attributes.value;
+            array_of(*node);
         return;
       case Op::reshape:
-        if (merges_axes(*node)) reader_.stored.emplace(result, dense(inputs[0]));
+        if (merges_axes(*node)) reader_.stored.insert(result, dense(inputs[0]));
         return;
       case Op::slice:
       case Op::map:
       case Op::gather:
-        if (is_stored) reader_.stored.emplace(result, assign(buffer_for(result), result));
+        if (is_stored) reader_.stored.insert(result, assign(buffer_for(result), result));
         return;
       case Op::reduce: return lower_reduce(*node, reader_.stored[result] = buffer_for(result));
       case Op::concatenate:
@@ -129,8 +126,8 @@ class Lowering {
   }
 
   BufferId buffer_for(const Tensor& tensor) {
-    const auto found = destinations_.find(tensor);
-    return found != destinations_.end() ? found->second : new_buffer(type_of(tensor));
+    const BufferId* destination = destinations_.find(tensor);
+    return destination != nullptr ? *destination : new_buffer(type_of(tensor));
   }
 
   /// The buffer that holds exactly the tensor's elements, in order, or -1.
@@ -143,8 +140,7 @@ class Lowering {
   }
 
   BufferId dense(const Tensor& tensor) {
-    if (const auto found = reader_.stored.find(tensor); found != reader_.stored.end())
-      return found->second;
+    if (const BufferId* stored = reader_.stored.find(tensor)) return *stored;
     BufferId buffer = dense_if_stored(tensor);
     if (buffer < 0) buffer = assign(buffer_for(tensor), tensor);
     return reader_.stored[tensor] = buffer;
@@ -154,7 +150,8 @@ class Lowering {
     if (contains(shape, 0)) return;
     statement.domain = without_ones(shape);
     statement.origin = current_origin();
-    steps_.push_back({.kernel = {0, {{statement.domain, {statement}}}}});
+    Stage& stage = steps_.emplace_back().kernel.stages.emplace_back(Stage{statement.domain});
+    stage.statements.push_back(std::move(statement));
   }
 
   BufferId assign(BufferId buffer, const Tensor& value) {
@@ -193,7 +190,7 @@ class Lowering {
   }
 
   void lower_concatenate(const Node& node, BufferId buffer) {
-    const int axis = node.attributes.axes[0];
+    const int axis = node.get<OneAxis>().axis;
     Size start = 0;
     for (const Tensor& piece : node.inputs) {
       write_region(buffer, node.types[0].shape, piece,
@@ -207,14 +204,14 @@ class Lowering {
     const Tensor& input = node.inputs[0];
     const Type& type = node.types[0];
     const ScalarOp* op = node.attributes.scalar;
-    const Size terms = product(picked(input.shape(), node.attributes.axes));
+    const Size terms = product(picked(input.shape(), axes_of(node)));
     if (terms == 0) {
       assign(buffer, broadcast(literal(identity_of(*op, type.dtype), type.dtype), type.shape));
       return;
     }
     const Index index = Reader::loop_index(input.shape());
-    const Offset offset = Reader::dense_offset(
-        type.shape, picked(index, other_axes(node.attributes.axes, input.ndim())));
+    const Offset offset =
+        Reader::dense_offset(type.shape, picked(index, other_axes(axes_of(node), input.ndim())));
     add(input.shape(), {.kind = terms == 1 ? Kind::assign : Kind::reduce,
                         .buffer = buffer,
                         .offset = offset,
@@ -270,7 +267,7 @@ class Lowering {
       step.writes.push_back(reader_.stored[result] =
                                 i < carries ? step.reads[i] : buffer_for(result));
     }
-    if (is_control_flow(node->op)) lower_bodies(step, carries);
+    if (runs_bodies(node->op)) lower_bodies(step, carries);
     steps_.push_back(std::move(step));
   }
 
@@ -351,7 +348,8 @@ class Lowering {
       const bool can_stop =
           plan_.target == Target::cpu || last_failure < 0 || block[write].is_kernel();
       if (write > last_failure && can_stop &&
-          (read < write || (read == write && can_overwrite(plan_, block[write], staged, target)))) {
+          (read < write ||
+           (read == write && Overwrites(plan_, block[write]).allows(staged, target)))) {
         plan_.buffers[staged].home = Home::alias;
         plan_.buffers[staged].index = target;
         continue;
@@ -360,7 +358,6 @@ class Lowering {
           placeholder({plan_.buffers[staged].dtype, {plan_.buffers[staged].elements}});
       reader_.stored[flat] = staged;
       assign(target, flat);
-      reader_.stored.erase(flat);
     }
     std::ranges::move(fuse(plan_, std::move(steps_), INT32_MAX, {}), std::back_inserter(block));
   }
@@ -389,7 +386,7 @@ Plan make_plan(const Graph& graph, std::size_t first_updated, std::size_t update
   for (const Tensor& output : part(graph.outputs, 0, graph.outputs.size() - updated))
     outputs.push_back({new_argument(output)});
   for (std::size_t i = 0; i < updated; ++i) outputs.push_back({inputs[first_updated + i], true});
-  Block steps = lowering.lower(graph, inputs, outputs);
+  Block steps = lowering.lower(walked(graph), inputs, outputs);
   plan.steps = std::move(steps);
   assign_workspace(plan);
   return plan;

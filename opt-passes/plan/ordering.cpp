@@ -20,11 +20,11 @@ bool shrinks(const Node& node) {
 
 }  // namespace
 
-std::vector<NodePtr> order_with_early_sums(const Graph& graph, const TensorSet& stored) {
+Order order_with_early_sums(const Graph& graph, const TensorSet& stored) {
   const std::vector<NodePtr> order = topological_order(graph);
   // Nothing moves before an effect, which may define or guard its sizes.
   const std::size_t fixed = topological_order(graph.effects).size();
-  std::unordered_map<const Node*, std::size_t> times;
+  NodeMap<std::size_t> times;
   std::multimap<std::size_t, Tensor> steps;
   for (std::size_t position = 0; position < order.size(); ++position) {
     const Node& node = *order[position];
@@ -37,7 +37,7 @@ std::vector<NodePtr> order_with_early_sums(const Graph& graph, const TensorSet& 
   }
   Tensors roots = graph.effects;
   for (const auto& [time, step] : steps) roots.push_back(step);
-  return topological_order(joined(roots, graph.outputs));
+  return topological_order(Graph{.outputs = graph.outputs, .effects = roots});
 }
 
 }  // namespace croton::passes

@@ -1,7 +1,6 @@
 #include "plan/plan.hpp"
 
 #include <bit>
-#include <unordered_set>
 
 namespace croton::passes {
 namespace {
@@ -42,19 +41,19 @@ Offset Offset::of_axis(int axis) {
 }
 
 ExprId ExprPool::intern(Expr expr) {
-  const std::size_t hash = hash_of(expr);
-  for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
-    if (same(exprs_[entry->second], expr)) return entry->second;
-  }
-  exprs_.push_back(std::move(expr));
-  return by_hash_.emplace(hash, exprs_.size() - 1)->second;
+  const auto next = static_cast<ExprId>(exprs_.size());
+  const ExprId found = index_.find_or_add(hash_of(expr), next,
+                                          [&](ExprId other) { return same(exprs_[other], expr); });
+  if (found == next) exprs_.push_back(std::move(expr));
+  return found;
 }
 
 std::vector<ExprId> ExprPool::closure(const std::vector<ExprId>& roots) const {
   std::vector<ExprId> found;
-  std::unordered_set<ExprId> seen;
+  is_found_.resize(exprs_.size());
   const auto note = [&](ExprId id) {
-    if (seen.insert(id).second) found.push_back(id);
+    if (!is_found_[id]) found.push_back(id);
+    is_found_[id] = true;
   };
   std::ranges::for_each(roots, note);
   for (std::size_t next = 0; next < found.size();
@@ -63,6 +62,7 @@ std::vector<ExprId> ExprPool::closure(const std::vector<ExprId>& roots) const {
     std::ranges::for_each(expr.operands, note);
     for (const auto& [lookup, stride] : expr.offset.lookups) note(lookup);
   }
+  for (const ExprId id : found) is_found_[id] = false;
   std::ranges::sort(found);
   return found;
 }
@@ -98,7 +98,7 @@ bool runs_in_one_thread(const Step& step) {
     const Size elements = ir::product(step.kernel.stages[0].domain);
     return step.kernel.depth == 0 && elements.is_static() && elements.value() <= kLargestDomain;
   }
-  return ir::is_control_flow(step.node->op) && step.node->op != ir::Op::library &&
+  return ir::is_control_flow(step.node->op) &&
          std::ranges::all_of(step.bodies, [](const Block& body) {
            return std::ranges::all_of(body, runs_in_one_thread);
          });
@@ -111,7 +111,7 @@ bool is_interruptible(const Step& step, Target target) {
   if (!runs_in_one_thread(step)) return true;
   if (target == Target::gpu) return false;  // The whole loop is one kernel.
   if (step.node->op == ir::Op::while_loop) return true;
-  const Size& length = step.node->attributes.sizes[0];
+  const Size& length = step.node->get<ir::Loop>().length;
   return !length.is_static() || length.value() > kMostBriefSteps ||
          !std::ranges::all_of(step.bodies[0], &Step::is_kernel);
 }

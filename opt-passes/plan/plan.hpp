@@ -2,7 +2,10 @@
 
 // A program as steps on buffers: what fusion decides, and what a back end turns into code.
 
+#include <deque>
 #include <unordered_map>
+
+#include "hash_index.hpp"
 
 #include "ir/build.hpp"
 
@@ -50,8 +53,10 @@ class ExprPool {
   std::vector<ExprId> closure(const std::vector<ExprId>& roots) const;
 
  private:
-  std::vector<Expr> exprs_;
-  std::unordered_multimap<std::size_t, ExprId> by_hash_;
+  std::deque<Expr> exprs_;
+  HashIndex index_;
+  /// All false between calls of `closure`.
+  mutable std::vector<bool> is_found_;
 };
 
 struct Buffer {

@@ -10,24 +10,23 @@ using Index = Reader::Index;
 
 /// Where a view's element lies in its input.
 Index index_below(const Node& view, const Index& index) {
-  const Attributes& attributes = view.attributes;
   const Shape& shape = view.inputs[0].shape();
   Index below(shape.size());
-  if (view.op == Op::permute) return picked(index, inverse_order(attributes.axes));
-  if (view.op == Op::broadcast) return picked(index, attributes.axes);
+  if (view.op == Op::permute) return picked(index, inverse_order(axes_of(view)));
+  if (view.op == Op::broadcast) return picked(index, axes_of(view));
   if (view.op == Op::window) {
-    const int axis = attributes.axes[0];
+    const auto [axis, stride, dilation] = view.get<Sliding>();
     std::copy_n(index.begin(), shape.size(), below.begin());
     below[axis] = {};
-    below[axis].add(index[axis], attributes.integers[0]);
-    below[axis].add(index.back(), attributes.integers[1]);
+    below[axis].add(index[axis], stride);
+    below[axis].add(index.back(), dilation);
     return below;
   }
   std::size_t next = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (view.op == Op::slice) {
-      below[axis].base = attributes.sizes[axis];
-      below[axis].add(index[axis], attributes.integers[axis]);
+      below[axis].base = view.get<Spacing>().starts[axis];
+      below[axis].add(index[axis], view.get<Spacing>().steps[axis]);
       continue;
     }
     // A reshape that only splits axes.
@@ -62,22 +61,22 @@ ExprId Reader::read(const Tensor& tensor, const Index& index) {
 }
 
 ExprId Reader::read(const Tensor& tensor, const Index& index, Memo& memo) {
-  if (const auto found = memo.find(tensor); found != memo.end()) return found->second;
+  if (const ExprId* known = memo.find(tensor)) return *known;
   const Node& node = node_of(tensor);
   const DType dtype = tensor.dtype();
   ExprId result = -1;
-  if (const auto buffer = stored.find(tensor); buffer != stored.end()) {
+  if (const BufferId* buffer = stored.find(tensor)) {
     result = exprs_.intern({.kind = Expr::Kind::load,
                             .dtype = dtype,
                             .offset = dense_offset(tensor.shape(), index),
-                            .buffer = buffer->second});
+                            .buffer = *buffer});
   } else if (node.op == Op::constant) {
-    result = exprs_.intern({.dtype = dtype, .value = runtime::load(node.attributes.value, 0)});
+    result = exprs_.intern({.dtype = dtype, .value = runtime::load(array_of(node), 0)});
   } else if (node.op == Op::size || node.op == Op::iota) {
     result = exprs_.intern(
         {.kind = Expr::Kind::index,
          .dtype = int64,
-         .offset = node.op == Op::iota ? index[0] : Offset{node.attributes.sizes[0]}});
+         .offset = node.op == Op::iota ? index[0] : Offset{node.get<OneSize>().size}});
   } else if (node.op == Op::map) {
     std::vector<ExprId> operands;
     for (const Tensor& input : node.inputs) operands.push_back(read(input, index, memo));

@@ -11,7 +11,7 @@ namespace croton::passes {
 /// read.
 ir::TensorSet choose_stored(const ir::Graph& graph, Target target);
 /// The graph's nodes, with each small sum or product as early as it can be.
-std::vector<ir::NodePtr> order_with_early_sums(const ir::Graph& graph, const ir::TensorSet& stored);
+ir::Order order_with_early_sums(const ir::Graph& graph, const ir::TensorSet& stored);
 /// Whether a reshape joins axes, so that only a dense buffer can be indexed through it.
 bool merges_axes(const ir::Node& reshape);
 
@@ -46,8 +46,28 @@ class Reader {
 /// Buffers numbered below `first_own` are also read elsewhere.
 Block fuse(Plan& plan, Block steps, BufferId first_own, const std::vector<BufferId>& last);
 
-/// Whether a step that reads `source` may write `target` into the same memory.
-bool can_overwrite(const Plan& plan, const Step& step, BufferId target, BufferId source);
+/// Says which of its results a step may write over which of its operands.
+class Overwrites {
+ public:
+  Overwrites(const Plan& plan, const Step& step);
+  bool allows(BufferId target, BufferId source) const;
+
+ private:
+  struct Access {
+    BufferId buffer;
+    std::size_t stage;
+    const Offset* offset;
+    /// Null for a load.
+    const Statement* store = nullptr;
+  };
+
+  const Plan& plan_;
+  const Kernel& kernel_;
+  /// Both are sorted by buffer.
+  std::vector<Access> loads_;
+  std::vector<Access> stores_;
+};
+
 /// Gives every workspace buffer its offset, sharing memory between those that never live together.
 void assign_workspace(Plan& plan);
 

@@ -1,3 +1,4 @@
+#include <ranges>
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -26,7 +27,7 @@ struct Cost {
   bool multiplies = false;
   /// Whether it is costly even on a GPU: a gather, or a costly operation on other than float32.
   bool slow = false;
-  /// The stored tensors that it is computed from, if they are not broadcast.
+  /// For a GPU, the stored tensors that it is computed from, if they are not broadcast.
   std::vector<Tensor> sources;
 
   void add(const Cost& more) {
@@ -41,8 +42,6 @@ struct Cost {
     }
   }
 };
-
-Cost cost_of_loading(const Tensor& stored) { return {.loads = 1, .sources = {stored}}; }
 
 /// A GPU does dozens of operations in the time that it takes to move a number, so there only the
 /// bytes count. A stored value is written as well as read.
@@ -93,11 +92,11 @@ bool merges_axes(const Node& reshape) {
 }
 
 TensorSet choose_stored(const Graph& graph, Target target) {
-  const std::vector<NodePtr> order = topological_order(graph);
+  const Order order = topological_order(graph);
   TensorMap<Use> uses;
   for (const Tensor& output : graph.outputs) ++uses[output].count;
-  for (auto position = order.rbegin(); position != order.rend(); ++position) {
-    const Node& node = **position;
+  for (const NodePtr& each : std::views::reverse(order)) {
+    const Node& node = *each;
     const Use own = uses[{node, 0}];
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       Use& use = uses[node.inputs[i]];
@@ -112,6 +111,9 @@ TensorSet choose_stored(const Graph& graph, Target target) {
     }
   }
 
+  const auto cost_of_loading = [&](const Tensor& source) {
+    return Cost{.loads = 1, .sources = target == Target::gpu ? Tensors{source} : Tensors()};
+  };
   TensorSet stored;
   TensorMap<Cost> costs;
   for (const NodePtr& node : order) {

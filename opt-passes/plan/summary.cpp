@@ -5,6 +5,7 @@
 #include <set>
 
 #include "control/control.hpp"
+#include "gpu/select_library_calls.hpp"
 #include "ir/provenance.hpp"
 #include "values/text.hpp"
 
@@ -36,7 +37,7 @@ std::string title_of(const Step& step) {
   if (!step.is_kernel()) {
     const ir::Node& node = *step.node;
     if (node.op == ir::Op::library)
-      return "library [" + runtime::printable(node.attributes.name) + "]";
+      return "library [" + runtime::printable(node.get<LibraryCall>().choice) + "]";
     const bool has_value = !ir::is_effect(node.op) && !ir::is_control_flow(node.op);
     return std::string(node.primitive->name) +
            (has_value ? " to " + runtime::printable(ir::describe(node.types[0])) : "");

@@ -1,7 +1,6 @@
 #include <map>
 #include <set>
 
-#include "memory/memory.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -42,19 +41,26 @@ class WorkspacePlanner {
     std::set<BufferId> owned;
     for (std::size_t position = 0; position < block.size(); ++position) {
       const Step& step = block[position];
-      recomputes_ = recomputes_ || (!step.is_kernel() && is_barrier(*step.node));
+      recomputes_ = recomputes_ || (!step.is_kernel() && step.node->op == ir::Op::barrier);
       const auto dies = [&](BufferId buffer) {
         return owned.contains(buffer) && last_use[buffer] == position;
       };
+      std::vector<BufferId> dying = step.reads;
+      std::erase_if(dying, [&](BufferId buffer) {
+        return !dies(buffer) || ir::contains(step.writes, buffer);
+      });
+      const Overwrites overwrites(plan_, step);
       for (const BufferId target : step.writes) {
         if (plan_.buffers[target].home != Home::workspace || slot_of_.contains(target)) continue;
-        const auto source = std::ranges::find_if(step.reads, [&](BufferId buffer) {
-          return dies(buffer) && !ir::contains(step.writes, buffer) &&
-                 bytes_of(buffer) == bytes_of(target) && can_overwrite(plan_, step, target, buffer);
+        const Size bytes = bytes_of(target);
+        const auto source = std::ranges::find_if(dying, [&](BufferId buffer) {
+          return overwrites.allows(target, buffer) && bytes_of(buffer) == bytes;
         });
-        if (source != step.reads.end()) owned.erase(*source);
-        const int slot =
-            source != step.reads.end() ? slot_of_.at(*source) : take_slot(bytes_of(target));
+        const int slot = source != dying.end() ? slot_of_.at(*source) : take_slot(bytes);
+        if (source != dying.end()) {
+          owned.erase(*source);
+          dying.erase(source);
+        }
         slot_of_.emplace(target, slot);
         owned.insert(target);
       }
@@ -115,35 +121,35 @@ void drop_idle_copies(const Plan& plan, Block& block) {
 
 }  // namespace
 
-bool can_overwrite(const Plan& plan, const Step& step, BufferId target, BufferId source) {
-  if (!step.is_kernel() ||
-      itemsize(plan.buffers[target].dtype) != itemsize(plan.buffers[source].dtype))
-    return false;
-  const std::vector<Stage>& stages = step.kernel.stages;
-  // In a block of scalars, such stores come after all loads.
-  if (stages[0].domain.empty()) return true;
-  const Statement* writer = nullptr;
-  std::size_t written_in = 0;
-  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
-    for (const Statement& statement : stages[stage].statements) {
-      if (statement.buffer != target) continue;
-      if (writer != nullptr || statement.kind != Statement::Kind::assign) return false;
-      // Each thread of a GPU's team reads a row's single values for itself, at its own time.
-      if (plan.target == Target::gpu && std::ssize(statement.domain) == step.kernel.depth)
-        return false;
-      writer = &statement;
-      written_in = stage;
-    }
-  }
-  for (std::size_t stage = 0; writer != nullptr && stage < stages.size(); ++stage) {
-    for (const ExprId id : plan.exprs.closure(stages[stage].roots())) {
+Overwrites::Overwrites(const Plan& plan, const Step& step) : plan_(plan), kernel_(step.kernel) {
+  for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage) {
+    for (const Statement& statement : kernel_.stages[stage].statements)
+      stores_.push_back({statement.buffer, stage, &statement.offset, &statement});
+    for (const ExprId id : plan.exprs.closure(kernel_.stages[stage].roots())) {
       const Expr& expr = plan.exprs[id];
-      if (expr.buffer == source && (stage > written_in || stages[stage].domain != writer->domain ||
-                                    expr.offset != writer->offset))
-        return false;
+      if (expr.kind == Expr::Kind::load) loads_.push_back({expr.buffer, stage, &expr.offset});
     }
   }
-  return writer != nullptr;
+  std::ranges::sort(loads_, {}, &Access::buffer);
+  std::ranges::sort(stores_, {}, &Access::buffer);
+}
+
+bool Overwrites::allows(BufferId target, BufferId source) const {
+  if (kernel_.stages.empty() ||
+      itemsize(plan_.buffers[target].dtype) != itemsize(plan_.buffers[source].dtype))
+    return false;
+  // In a block of scalars, such stores come after all loads.
+  if (kernel_.stages[0].domain.empty()) return true;
+  const auto stores = std::ranges::equal_range(stores_, target, {}, &Access::buffer);
+  if (stores.size() != 1 || stores[0].store->kind != Statement::Kind::assign) return false;
+  const Statement& writer = *stores[0].store;
+  // Each thread of a GPU's team reads a row's single values for itself, at its own time.
+  if (plan_.target == Target::gpu && std::ssize(writer.domain) == kernel_.depth) return false;
+  return std::ranges::all_of(
+      std::ranges::equal_range(loads_, source, {}, &Access::buffer), [&](const Access& load) {
+        return load.stage <= stores[0].stage &&
+               kernel_.stages[load.stage].domain == writer.domain && *load.offset == writer.offset;
+      });
 }
 
 void assign_workspace(Plan& plan) {

@@ -48,7 +48,7 @@ Tensors with_packed_captures(const NodePtr& scan) {
   Graph packed = rewrite(body, [&](const NodePtr& node, const NodePtr&) -> Tensors {
     const auto is_captured = [&](int input) {
       const Tensor* core = &node->inputs[input];
-      while (is_view(op_of(*core)) && is_static(node_of(*core).attributes.sizes))
+      while (is_view(op_of(*core)) && is_static(sizes_of(node_of(*core))))
         core = node_of(*core).inputs.data();
       return std::ranges::any_of(outside, [&](const auto& pair) { return pair.first.is(*core); });
     };

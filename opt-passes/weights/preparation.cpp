@@ -37,7 +37,7 @@ NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
                           node->op == Op::insert || node->op == Op::routine ||
                           node->op == Op::composite;
     const bool is_eligible =
-        (computes || is_view(node->op)) && is_static(node->attributes.sizes) &&
+        (computes || is_view(node->op)) && is_static(sizes_of(*node)) &&
         std::ranges::all_of(node->types, [](const Type& type) { return is_static(type.shape); }) &&
         std::ranges::all_of(node->inputs,
                             [&](const Tensor& input) { return fixed.contains(&node_of(input)); });
@@ -48,7 +48,7 @@ NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
 }
 
 Prepared split_preparation(const Graph& graph, const Tensors& sources) {
-  const std::vector<NodePtr> order = topological_order(graph);
+  const Order order = topological_order(graph);
   const NodeSet fixed = fixed_nodes(order, sources);
   // Those with a large computation in them or before them.
   NodeSet laborious;
@@ -65,7 +65,7 @@ Prepared split_preparation(const Graph& graph, const Tensors& sources) {
   TensorMap<Tensor> values;
   const auto stand_in = [&](const Tensor& value) {
     Tensor input = placeholder(type_of(value));
-    values.emplace(input, value);
+    values.insert(input, value);
     return input;
   };
   Tensors kept;
@@ -88,9 +88,9 @@ Prepared split_preparation(const Graph& graph, const Tensors& sources) {
     return {Packing::of(*node, is_fixed)->product(panels)};
   });
   for (const NodePtr& node : topological_order(split.rest)) {
-    if (const auto found = values.find({*node, 0}); found != values.end()) {
+    if (const Tensor* value = values.find({*node, 0})) {
       split.rest.inputs.push_back(output_of(node));
-      split.preparation.outputs.push_back(found->second);
+      split.preparation.outputs.push_back(*value);
     }
   }
   return split;

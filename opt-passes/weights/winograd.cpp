@@ -80,7 +80,7 @@ bool suits(const Node& node) {
 }
 
 Tensor by_tiles(const Node& node) {
-  spatial::Slides slides = spatial::slides_of(node.attributes);
+  spatial::Slides slides = node.get<spatial::Convolution>().slides;
   for (spatial::Slide& slide : slides)
     slide.after = 2 * tiles_along(slide) + 2 - slide.before - slide.size;
   const Tensor input = spatial::padded(node.inputs[0], slides);

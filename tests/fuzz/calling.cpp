@@ -82,14 +82,14 @@ class Rehearsal {
     Tensors inputs;
     for (const Tensor& input : node->inputs) inputs.push_back(constant_node(values_.at(input)));
     Attributes attributes = node->attributes;
-    if (node->op != Op::measure) attributes.sizes = substitute(attributes.sizes, sizes_);
+    if (node->op != Op::measure) attributes.typed = substitute(attributes.typed, sizes_);
     for (Graph& body : attributes.bodies)
       body = instantiate(body, placeholders(filled_in(types_of(body.inputs))), sizes_);
     const Graph alone{.outputs = outputs_of(
                           new_node(*node->primitive, inputs, attributes, filled_in(node->types)))};
     // A branch that is not taken need not be sound, even in a model.
     for_each_node(alone, [&](const NodePtr& each) {
-      if (saved::is_well_formed(*each)) return;
+      if (is_well_formed(*each)) return;
       require_sound(!attributes.bodies.empty());
       throw Error("a body's sizes do not agree");
     });

@@ -3,7 +3,7 @@ fuzzes = 'fuzzer-no-link' in ' '.join(get_option('cpp_args'))
 fuzz_driver = static_library('fuzz_driver', fuzzes ? 'entry.cpp' : ['entry.cpp', 'replay.cpp'],
   dependencies: runtime_dep)
 calling_dep = declare_dependency(dependencies: compiler_dep,
-  link_with: static_library('fuzz_calling', 'calling.cpp', dependencies: compiler_dep,
+  link_with: static_library('fuzz_calling', 'calling.cpp', dependencies: compiler_headers_dep,
     override_options: test_options))
 
 fuzzers = [executable('write_seeds', 'write_seeds.cpp',

@@ -44,7 +44,7 @@ endif
 onnx_lib = static_library('onnx', onnx_sources,
   cpp_pch: '../maintenance/build/standard.hpp',
   include_directories: include_directories('.', 'include'),
-  dependencies: [compiler_dep, onnx_needs],
+  dependencies: [compiler_headers_dep, onnx_needs],
   cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
   override_options: ['optimization=1'])
 onnx_dep = declare_dependency(link_with: onnx_lib,

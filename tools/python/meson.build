@@ -25,7 +25,8 @@ foreach part : [
     'binding/nn/layers.cpp', 'binding/nn/modules.cpp', 'binding/nn/solvers.cpp']],
 ]
   binding_parts += static_library('python_' + part[0], part[2],
-    dependencies: [python_dep, compiler_dep, command_dep, data_dep, onnx_dep],
+    dependencies: [python_dep, compiler_headers_dep, command_dep, data_dep,
+      onnx_dep.partial_dependency(includes: true)],
     cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
     override_options: part[1], gnu_symbol_visibility: 'hidden', pic: true)
 endforeach

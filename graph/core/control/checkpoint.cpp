@@ -6,6 +6,7 @@
 #include "croton/transforms.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
+#include "ir/verify.hpp"
 #include "primitives/printing.hpp"
 #include "transforms/batching.hpp"
 #include "transforms/pull_back.hpp"
@@ -20,7 +21,7 @@ Tensor delayed(const Tensor& x, const Tensors& triggers) {
 
 Tensors checkpoint_node(const Tensors& values, const Tensors& sources, Closure closure) {
   return make_nodes(kCheckpoint, joined(joined(values, sources), closure.captured),
-                    {.integers = {std::ssize(values)}, .bodies = std::move(closure.bodies)},
+                    {.typed = Passing{std::ssize(values)}, .bodies = std::move(closure.bodies)},
                     types_of(values));
 }
 
@@ -56,6 +57,11 @@ Tensors batch_checkpoint(const Batch& batch) {
   return checkpoint_node(values, sources, close_bodies(parameters, {outputs}, first_serial, false));
 }
 
+bool checkpoint_fits(const Node& node) {
+  return passes_on(node) && maps(node.attributes.bodies[0],
+                                 part(types_of(node.inputs), node.types.size()), node.types);
+}
+
 }  // namespace
 
 Tensors tensors_inside(const Node& node) {
@@ -78,9 +84,12 @@ const Primitive kCheckpoint{.name = "checkpoint",
                             .op = Op::custom,
                             .reverse = reverse_checkpoint,
                             .batch = batch_checkpoint,
-                            .decompose = [](const Tensors& inputs, const Attributes& attributes) {
-                              return part(inputs, 0, attributes.integers[0]);
-                            }};
+                            .decompose =
+                                [](const Tensors& inputs, const Attributes& attributes) {
+                                  return part(inputs, 0, attributes.typed.get<Passing>().count);
+                                },
+                            .read = Typed::read<Passing>,
+                            .fits = checkpoint_fits};
 
 const Primitive kDelay{
     .name = "delay",
@@ -89,7 +98,9 @@ const Primitive kDelay{
     .reverse = [](Reverse& reverse) { return Tensors{reverse.cotangent()}; },
     .batch =
         [](const Batch& batch) { return Tensors{delayed(batch.inputs[0], part(batch.inputs, 1))}; },
-    .decompose = [](const Tensors& inputs, const Attributes&) { return part(inputs, 0, 1); }};
+    .decompose = [](const Tensors& inputs, const Attributes&) { return part(inputs, 0, 1); },
+    .fits = [](const Node& node) { return alike(node.types, {type_of(node.inputs[0])}); }};
+const Savable kSavable{&kCheckpoint, &kDelay};
 
 }  // namespace ir
 

@@ -1,24 +1,22 @@
 #include "control/control.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
-#include "primitives/core.hpp"
 
 namespace croton::ir {
 
 Closure close_bodies(const Tensors& parameters, const std::vector<Tensors>& outputs,
                      std::uint64_t first_serial, bool is_branch) {
-  const TensorSet own(parameters.begin(), parameters.end());
+  const TensorSet own = set_of(parameters);
   const auto is_outside = [&](const Node& node) {
     switch (node.op) {
-      case Op::constant: return node.attributes.value.size() > kLargestInlineConstant;
+      case Op::constant: return array_of(node).size() > kLargestInlineConstant;
       case Op::input: return !own.contains({node, 0});
       case Op::shared:
       case Op::salt:
       case Op::update: return true;
       case Op::require: return node.serial < first_serial || (!is_branch && node.inputs.empty());
-      default:
-        return node.serial < first_serial ||
-               (node.primitive == &kRead && op_of(node.inputs[0]) == Op::shared);
+      case Op::read: return node.serial < first_serial || op_of(node.inputs[0]) == Op::shared;
+      default: return node.serial < first_serial;
     }
   };
   Closure closure;
@@ -55,6 +53,7 @@ Closure close_bodies(const Tensors& parameters, const std::vector<Tensors>& outp
 
 Tensors salted(const Tensors& outputs, std::uint64_t first_serial, const Tensor& step) {
   TensorPairs mixed;
+  if (!has_any({.outputs = outputs}, {Op::salt})) return outputs;
   for (const NodePtr& node : nodes_since(first_serial, outputs)) {
     if (node->op != Op::salt) continue;
     const Tensor key = salt();

@@ -68,6 +68,7 @@ Tensors batch_cond(const Batch& batch) {
 }  // namespace
 
 const Primitive kCond{"cond", Op::cond, evaluate_cond, reverse_cond, batch_cond};
+const Savable kSavable{&kCond};
 
 Tensors cond_nodes(const Tensor& test, const std::function<std::vector<Tensors>()>& branches) {
   const std::uint64_t first_serial = next_serial();

@@ -37,17 +37,7 @@ auto call_user(const Callable& callable, const Arguments&... arguments) {
   return callable(arguments...);
 }
 
-/// The layout of a scan. Its inputs are carries, sequences and captured values; its results are
-/// carries and stacked outputs. The body has the same, with rows in place of stacks.
-struct Loop {
-  int carries = 0;
-  int sequences = 0;
-  bool reverse = false;
-  Size length;
-
-  int first_captured() const { return carries + sequences; }
-};
-Loop loop_of(const Node& scan);
+inline const Loop& loop_of(const Node& scan) { return scan.get<Loop>(); }
 Tensors scan_node(const Loop& loop, Graph body, Tensors inputs);
 
 /// `step` maps carries and rows to carries of the same types, followed by outputs.

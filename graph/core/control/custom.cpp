@@ -8,6 +8,7 @@
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
+#include "ir/verify.hpp"
 #include "primitives/core.hpp"
 #include "transforms/batching.hpp"
 
@@ -19,10 +20,9 @@ Tensors custom_node(const Tensors& values, const Tensors& arguments, const Tenso
   const std::uint64_t first_serial = next_serial();
   const Tensors parameters = placeholders(types_of(joined(joined(values, values), arguments)));
   Closure closure = close_bodies(parameters, {rule(parameters)}, first_serial, false);
-  return make_nodes(
-      kCustom, joined(joined(values, arguments), closure.captured),
-      {.integers = {static_cast<std::int64_t>(values.size())}, .bodies = std::move(closure.bodies)},
-      types_of(values));
+  return make_nodes(kCustom, joined(joined(values, arguments), closure.captured),
+                    {.typed = Passing{std::ssize(values)}, .bodies = std::move(closure.bodies)},
+                    types_of(values));
 }
 
 /// The rule, with products and quotients in which a zero of its first `count` inputs stays zero.
@@ -83,16 +83,27 @@ Tensors checked_rule(const GradientRule& backward, const Tensors& parameters, st
   return cotangents;
 }
 
+bool custom_fits(const Node& node) {
+  if (!passes_on(node)) return false;
+  const Graph& rule = node.attributes.bodies[0];
+  const std::vector<Type> inputs = types_of(node.inputs);
+  const std::size_t count = node.types.size();
+  return maps(rule, joined(node.types, inputs), part(inputs, count, count + rule.outputs.size()));
+}
+
 }  // namespace
 
-const Primitive kCustom{"custom_gradient",
-                        Op::custom,
-                        nullptr,
-                        reverse_custom,
-                        batch_custom,
-                        [](const Tensors& inputs, const Attributes& attributes) {
-                          return part(inputs, 0, attributes.integers[0]);
-                        }};
+const Primitive kCustom{.name = "custom_gradient",
+                        .op = Op::custom,
+                        .reverse = reverse_custom,
+                        .batch = batch_custom,
+                        .decompose =
+                            [](const Tensors& inputs, const Attributes& attributes) {
+                              return part(inputs, 0, attributes.typed.get<Passing>().count);
+                            },
+                        .read = Typed::read<Passing>,
+                        .fits = custom_fits};
+const Savable kSavable{&kCustom};
 
 }  // namespace ir
 

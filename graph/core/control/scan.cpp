@@ -75,25 +75,21 @@ Tensors batch_scan(const Batch& batch) {
 
 }  // namespace
 
-const Primitive kScan{"scan", Op::scan, evaluate_scan, reverse_scan, batch_scan};
-
-Loop loop_of(const Node& scan) {
-  const std::vector<std::int64_t>& counts = scan.attributes.integers;
-  return {static_cast<int>(counts[0]), static_cast<int>(counts[1]), counts[2] != 0,
-          scan.attributes.sizes[0]};
-}
+const Primitive kScan{.name = "scan",
+                      .op = Op::scan,
+                      .evaluate = evaluate_scan,
+                      .reverse = reverse_scan,
+                      .batch = batch_scan,
+                      .read = Typed::read<Loop>};
+const Savable kSavable{&kScan};
 
 Tensors scan_node(const Loop& loop, Graph body, Tensors inputs) {
   std::vector<Type> types = types_of(body.outputs);
   for (std::size_t i = loop.carries; i < types.size(); ++i) {
     types[i].shape.insert(types[i].shape.begin(), loop.length);
   }
-  return outputs_of(
-      new_node(kScan, std::move(inputs),
-               {.integers = {loop.carries, loop.sequences, static_cast<int>(loop.reverse)},
-                .sizes = {loop.length},
-                .bodies = {std::move(body)}},
-               std::move(types)));
+  return outputs_of(new_node(kScan, std::move(inputs), {.typed = loop, .bodies = {std::move(body)}},
+                             std::move(types)));
 }
 
 Tensors scan_nodes(const TensorFunction& step, const Tensors& init, const Tensors& xs,
@@ -120,7 +116,7 @@ Tensors scan_nodes(const TensorFunction& step, const Tensors& init, const Tensor
 }
 
 std::vector<bool> spread_to_carries(const Graph& body, int carries, std::vector<bool> flags) {
-  const std::vector<NodePtr> order = topological_order(body);
+  const Order order = topological_order(body);
   for (bool changed = true; changed;) {
     Tensors flagged;
     for (std::size_t i = 0; i < flags.size(); ++i) {

@@ -4,7 +4,6 @@
 
 #include "control/control.hpp"
 #include "ir/build.hpp"
-#include "primitives/core.hpp"
 #include "rules/pattern.hpp"
 
 namespace croton::ir {
@@ -18,6 +17,7 @@ bool is_state_update(const Node& node) {
 /// In the order in which they were written, and then the copies that `replace` made, likewise.
 /// Copies that compute the same count once.
 std::vector<NodePtr> updates_in_turn(const Tensors& roots, std::uint64_t first_serial) {
+  if (!has_any({.outputs = roots}, {Op::update})) return {};
   std::map<std::pair<int, std::uint64_t>, NodePtr> by_copy_and_turn;
   for (const NodePtr& update : nodes_since(first_serial, roots)) {
     if (!is_state_update(*update)) continue;
@@ -34,6 +34,7 @@ std::vector<NodePtr> updates_in_turn(const Tensors& roots, std::uint64_t first_s
 /// The values that one shared value takes in turn.
 class History {
  public:
+  History() = default;
   explicit History(const Tensor& before) : states_{{0, before}} {}
 
   const Tensor& latest() const { return states_.back().second; }
@@ -62,7 +63,7 @@ Tensors updated_by(const Tensors& roots, std::uint64_t first_serial) {
   Tensors targets;
   TensorSet seen;
   for (const NodePtr& update : updates_in_turn(roots, first_serial)) {
-    if (seen.insert(update->inputs[0]).second) targets.push_back(update->inputs[0]);
+    if (seen.insert(update->inputs[0])) targets.push_back(update->inputs[0]);
   }
   return targets;
 }
@@ -73,7 +74,7 @@ Settled settle(const Tensors& roots, const Tensors& targets, const Tensors& befo
   TensorMap<History> histories;
   TensorPairs starts;
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    histories.emplace(targets[i], before[i]);
+    histories[targets[i]] = History(before[i]);
     starts.emplace_back(targets[i], before[i]);
   }
   // As the first roots, the updates are met in turn, and each before the reads that follow it.
@@ -85,12 +86,12 @@ Settled settle(const Tensors& roots, const Tensors& targets, const Tensors& befo
   }
   const Tensor nothing = filled({bool_, {}}, 1);
   const auto resolve = [&](const Node& node, const Images& images) {
-    if (node.primitive != &kRead && !is_state_update(node)) return Tensor();
+    if (node.op != Op::read && !is_state_update(node)) return Tensor();
     if (op_of(node.inputs[0]) != Op::shared) return images(node.inputs[0]);  // It was replaced.
-    const auto history = histories.find(node.inputs[0]);
-    if (history == histories.end()) return Tensor();
-    if (node.primitive == &kRead) return history->second.at(node.attributes.integers[0]);
-    if (counted.contains(&node)) history->second.record(node, images(node.inputs[1]), first_serial);
+    History* history = histories.find(node.inputs[0]);
+    if (history == nullptr) return Tensor();
+    if (node.op == Op::read) return history->at(node.get<Turn>().number);
+    if (counted.contains(&node)) history->record(node, images(node.inputs[1]), first_serial);
     return nothing;
   };
   Settled settled{
@@ -122,16 +123,16 @@ Tensors updating(Tensors results, const Tensors& targets, const Tensors& values)
 }
 
 Tensors with_updates_joined(const Tensors& roots, const TensorSet& overridden) {
-  const auto is_read = [](const NodePtr& node) { return node->primitive == &kRead; };
-  const std::vector<NodePtr> order = topological_order(roots);
+  const auto is_read = [](const NodePtr& node) { return node->op == Op::read; };
+  const std::vector<NodePtr> order = nodes_above({Op::read}, roots);
   Tensors targets = updated_by(roots);
   const std::size_t updated = targets.size();
   if (updated == 0 && std::ranges::none_of(order, is_read)) return roots;
   // A value that this function reads and does not update has a history without a change.
-  TensorSet known(targets.begin(), targets.end());
+  TensorSet known = set_of(targets);
   for (const NodePtr& read : order | std::views::filter(is_read)) {
     const Tensor& source = read->inputs[0];
-    if (op_of(source) == Op::shared && known.insert(source).second) targets.push_back(source);
+    if (op_of(source) == Op::shared && known.insert(source)) targets.push_back(source);
   }
   const Settled settled = settle(roots, targets, targets, 0, overridden);
   return updating(settled.roots, part(targets, 0, updated), settled.values);

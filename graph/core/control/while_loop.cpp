@@ -110,6 +110,7 @@ Tensors reverse_while(Reverse& reverse) {
 }  // namespace
 
 const Primitive kWhileLoop{"while_loop", Op::while_loop, evaluate_while, reverse_while};
+const Savable kSavable{&kWhileLoop};
 
 Tensors while_nodes(const TensorFunction& test, const TensorFunction& step, const Tensors& init) {
   const Tensors inputs = joined({filled({int64, {}}, 0)}, init);

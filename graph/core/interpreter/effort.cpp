@@ -28,7 +28,7 @@ double effort_of(const Node& node) {
                                 elements_of(node.inputs[1].shape()));
   }
   if (node.op == Op::routine) return elements * std::sqrt(elements);
-  const double steps = node.op == Op::scan ? elements_of(node.attributes.sizes) : 1;
+  const double steps = node.op == Op::scan ? elements_of({node.get<Loop>().length}) : 1;
   for (const Graph& body : node.attributes.bodies) elements += steps * (1 + ir::effort_of(body));
   return elements;
 }

@@ -87,6 +87,7 @@ struct Window {
 };
 /// `count` windows take the place of the axis, and a new last axis runs within each.
 Tensor window(const Tensor& x, const Window& window);
+Window window_of(const Node& node);
 
 // Assembling and indexing. `combine` is null to overwrite, or kAdd, kMaximum or kMinimum.
 
@@ -110,15 +111,16 @@ Tensor after(const Tensor& x, const Tensors& effects);
 /// The same, under a shape that the effects make equal to x's.
 Tensor after(const Tensor& x, const Tensors& effects, Shape shape);
 
+/// `x`, as a node of its own to differentiate for. No rule looks at what lies below it.
+Tensor variable(const Tensor& x);
+
 /// `results`, made to depend on `sources` without needing their values. So a derivative keeps the
 /// effects of its function, and is connected to the same variables even where it is constant.
 Tensors placed_after(const Tensors& sources, Tensors results);
 
-enum class Relation : std::uint8_t { equal, at_most };
 /// Undefined if the relation provably holds, and a ShapeError now if it provably does not.
 /// Otherwise it is checked at run time. The error adds both values to `message`.
 Tensor require(const Size& a, Relation relation, const Size& b, const std::string& message);
-Relation relation_of(const Node& requirement);
 /// Raises Error at run time unless the bool scalar is true.
 Tensor check(const Tensor& condition, std::string message);
 /// Writes the label and the values to the standard error, at run time.

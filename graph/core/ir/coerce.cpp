@@ -42,7 +42,7 @@ Tensor within_range(const Tensor& x, DType dtype) {
                             : map(scalar_op("equal"), {cast(cast(x, dtype), x.dtype()), x});
     return after(x, {check(reduce(kMinimum, fits, axis_range(x.ndim())), message)});
   }
-  const Size& size = node_of(x).attributes.sizes[0];
+  const Size& size = node_of(x).get<OneSize>().size;
   const IntegerInfo range = iinfo(dtype);
   Tensors effects{require(range.min, Relation::at_most, size, message)};
   if (dtype != uint64)

@@ -15,6 +15,13 @@ bool can_hold(DType dtype, const Tensor& x);
 /// A cast that refuses a weak integer which the type cannot hold. The result is not weak.
 Tensor convert(const Tensor& x, DType dtype);
 
+/// Converts integers and bools as NumPy's real functions do.
+inline Tensor as_floating(const Tensor& x) { return convert(x, floating_type(x.dtype())); }
+/// The type itself if it is a float, else float64: the type of a quotient.
+inline DType quotient_type(DType dtype) { return is_floating(dtype) ? dtype : float64; }
+/// The type in which to compute a float result that takes several steps.
+inline DType working_type(DType dtype) { return runtime::is_half(dtype) ? float32 : dtype; }
+
 /// The shape that all broadcast to. Only a static 1 stretches.
 Shape common_shape(const std::vector<Shape>& shapes);
 /// NumPy's broadcast_to. Sizes that are not provably equal are required to be.

@@ -4,7 +4,6 @@
 
 #include "host/interrupt.hpp"
 #include "ir/build.hpp"
-#include "primitives/core.hpp"
 
 namespace croton::ir {
 
@@ -28,10 +27,26 @@ Node::~Node() {
 
 void fail_undefined() { fail<Error>("a tensor is undefined: it was declared but never assigned"); }
 
-std::uint64_t next_serial() {
-  static std::atomic<std::uint64_t> count;
-  return ++count;
+namespace {
+
+constinit std::atomic<std::uint64_t> serials = 1;
+
+OpSet kinds_below(const Node& node) {
+  OpSet kinds{node.op};
+  const auto add = [&](const Tensors& tensors) {
+    for (const Tensor& tensor : tensors) kinds.add(node_of(tensor).below);
+  };
+  add(node.inputs);
+  for (const Graph& body : node.attributes.bodies) {
+    add(body.outputs);
+    add(body.effects);
+  }
+  return kinds;
 }
+
+}  // namespace
+
+std::uint64_t next_serial() { return serials++; }
 
 NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attributes,
                  std::vector<Type> types) {
@@ -45,7 +60,7 @@ NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attribut
     if (is_weak(input) || !input.defined()) input = with_weakness(input, false);
   }
   // A custom node only repeats what its values have read already.
-  if (is_users_call() && &primitive != &kRead && node->op != Op::custom) {
+  if (is_users_call() && node->op != Op::read && node->op != Op::custom) {
     for (Tensor& input : node->inputs) {
       if (op_of(input) == Op::shared) input = as_updated(input);
     }
@@ -53,7 +68,8 @@ NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attribut
   node->attributes = std::move(attributes);
   node->types = std::move(types);
   node->origin = current_origin();
-  node->serial = next_serial();
+  node->below = kinds_below(*node);
+  node->serial = serials.fetch_add(std::max<std::size_t>(node->types.size(), 1));
   return node;
 }
 
@@ -70,7 +86,7 @@ Tensors measures_needed(const Node& node) {
       });
     }
   };
-  note(node.attributes.sizes);
+  note(sizes_of(node));
   for (const Type& type : node.types) note(type.shape);
   if (needed.empty()) return {};
   for (const Tensor& input : node.inputs) {
@@ -83,14 +99,11 @@ Tensors measures_needed(const Node& node) {
   return measures;
 }
 
-}  // namespace
-
-Tensors make_nodes(const Primitive& primitive, Tensors inputs, Attributes attributes,
-                   std::vector<Type> types) {
-  const NodePtr node =
-      new_node(primitive, std::move(inputs), std::move(attributes), std::move(types));
+NodePtr new_ordered_node(const Primitive& primitive, Tensors inputs, Attributes attributes,
+                         std::vector<Type> types) {
+  NodePtr node = new_node(primitive, std::move(inputs), std::move(attributes), std::move(types));
   const Tensors measures = measures_needed(*node);
-  if (measures.empty()) return outputs_of(node);
+  if (measures.empty()) return node;
   // The measures are ancestors of the node, so every traversal meets them first.
   Tensors ordered = node->inputs;
   if (ordered.empty() || is_effect(node->op) || node->op == Op::after) {
@@ -98,13 +111,22 @@ Tensors make_nodes(const Primitive& primitive, Tensors inputs, Attributes attrib
   } else {
     ordered[0] = after(ordered[0], measures);
   }
-  return outputs_of(new_node(primitive, ordered, node->attributes, node->types));
+  return new_node(primitive, ordered, node->attributes, node->types);
+}
+
+}  // namespace
+
+Tensors make_nodes(const Primitive& primitive, Tensors inputs, Attributes attributes,
+                   std::vector<Type> types) {
+  return outputs_of(
+      new_ordered_node(primitive, std::move(inputs), std::move(attributes), std::move(types)));
 }
 
 Tensor make_node(const Primitive& primitive, Tensors inputs, Attributes attributes, Type type) {
   std::vector<Type> types(1);
   types[0] = std::move(type);
-  return make_nodes(primitive, std::move(inputs), std::move(attributes), std::move(types))[0];
+  return output_of(
+      new_ordered_node(primitive, std::move(inputs), std::move(attributes), std::move(types)));
 }
 
 Tensors outputs_of(const NodePtr& node) {

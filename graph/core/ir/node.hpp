@@ -1,6 +1,7 @@
 #pragma once
 
 #include "croton/tensor.hpp"
+#include "ir/attributes.hpp"
 #include "ir/origin.hpp"
 #include "ir/sizes.hpp"
 
@@ -8,50 +9,66 @@ namespace croton::ir {
 
 struct Primitive;
 struct ScalarOp;
-struct SharedState;
+struct Walk;
 
-/// The kinds of node. ir/build.hpp says what each computes; here are the attributes that it uses.
+/// The kinds of node. ir/build.hpp says what each computes; here are the attributes that it has.
 enum class Op : std::uint8_t {
-  input,     // name
-  constant,  // value
-  shared,    // name, state
-  size,      // sizes: the one to give
+  input,     // Named
+  constant,  // Constant
+  shared,    // Storage
+  size,      // OneSize
   iota,
   salt,
 
   map,       // scalar
-  reduce,    // scalar, axes
-  contract,  // scalar: the product; axes: the labels of both inputs, then of the result
+  reduce,    // scalar, AxisList
+  contract,  // scalar: the product; AxisList: the labels of both inputs, then of the result
 
   reshape,
-  permute,    // axes: the input axis of each result axis
-  broadcast,  // axes: the result axis of each input axis
-  slice,      // sizes: starts; integers: steps
-  window,     // axes: the one slid along; integers: stride, dilation
+  permute,    // AxisList: the input axis of each result axis
+  broadcast,  // AxisList: the result axis of each input axis
+  slice,      // Spacing
+  window,     // Sliding
 
-  insert,         // as slice, and scalar: how to combine, or null to overwrite
-  concatenate,    // axes: the one joined
-  checked_index,  // sizes: the axis's length
+  insert,         // Spacing; scalar: how to combine, or null to overwrite
+  concatenate,    // OneAxis
+  checked_index,  // OneSize: the axis's length
   gather,
   scatter,  // scalar, as insert
 
-  routine,    // axes: the number of batch axes; integers: the routine's own
-  composite,  // its own
-  custom,     // bodies: forward, backward
-  all_reduce,
+  routine,     // its own
+  composite,   // its own
+  custom,      // Passing; bodies: the rule of its derivative
+  all_reduce,  // scalar, Turn
 
-  scan,        // bodies: step; sizes: length; integers: carries, sequences, reverse
+  scan,        // Loop; bodies: step
   while_loop,  // bodies: test, step
   cond,        // bodies: if true, if false
-  library,     // bodies: the same from generated code; sizes: the call; name: why it was chosen
+  library,     // its own; bodies: the same from generated code
 
+  // These give their first input.
   after,
+  read,  // Turn
+
   // Effects: nodes that matter even if no value needs them. Each gives a dummy bool.
-  require,  // sizes: two; integers: the Relation; name: the message
-  check,    // name: the message
-  print,    // name: the label
-  measure,  // sizes: the symbol that it defines
+  require,  // Requirement
+  check,    // Assertion
+  print,    // Printing
+  measure,  // OneSize: the symbol that it defines
   update,
+  barrier,
+};
+
+class OpSet {
+ public:
+  constexpr OpSet(std::initializer_list<Op> ops = {}) {
+    for (const Op op : ops) bits_ |= std::uint64_t{1} << static_cast<unsigned>(op);
+  }
+  constexpr bool meets(OpSet other) const { return (bits_ & other.bits_) != 0; }
+  constexpr void add(OpSet other) { bits_ |= other.bits_; }
+
+ private:
+  std::uint64_t bits_ = 0;
 };
 
 struct Type {
@@ -67,29 +84,35 @@ struct Graph {
   Tensors outputs;
   /// Effects to run first, in order. Empty until `function` has taken out the `after` nodes.
   Tensors effects;
+  /// Spares later walks, for as long as the effects and outputs are those that it began from.
+  std::shared_ptr<const Walk> walk;
 };
 
 struct Attributes {
+  Typed typed;
   const ScalarOp* scalar = nullptr;
-  std::vector<int> axes;
-  std::vector<std::int64_t> integers;
-  std::vector<Size> sizes;
   std::vector<Graph> bodies;
-  std::string name;
-  Array value;
-  std::shared_ptr<SharedState> state;
 };
 
 /// One immutable operation. Its inputs need no broadcasting or promotion.
 struct Node {
-  const Primitive* primitive = nullptr;
-  Op op = Op::input;
+  /// Grows with the time of creation, so a node can depend only on smaller ones. Result i has the
+  /// number serial + i.
+  std::uint64_t serial = 0;
+  /// The kinds of this node and of all that it depends on, in bodies too. A pass that finds nothing
+  /// for it here need not walk any further.
+  OpSet below;
   Tensors inputs;
+  Op op = Op::input;
+  const Primitive* primitive = nullptr;
   Attributes attributes;
   std::vector<Type> types;
   Origin origin;
-  /// Grows with the time of creation, so a node can depend only on smaller ones.
-  std::uint64_t serial = 0;
+
+  template <class Struct>
+  const Struct& get() const {
+    return attributes.typed.get<Struct>();
+  }
 
   ~Node();
 };
@@ -133,7 +156,16 @@ inline Tensor with_weakness(const Tensor& tensor, bool weak) {
 
 constexpr bool is_view(Op op) { return op >= Op::reshape && op <= Op::window; }
 constexpr bool is_effect(Op op) { return op >= Op::require; }
-constexpr bool is_control_flow(Op op) { return op >= Op::scan && op <= Op::library; }
+constexpr bool is_control_flow(Op op) { return op >= Op::scan && op <= Op::cond; }
+/// Whether its bodies are code that runs, unlike the rule of a derivative.
+constexpr bool runs_bodies(Op op) { return is_control_flow(op) || op == Op::library; }
+inline constexpr OpSet kRunningBodies{Op::scan, Op::while_loop, Op::cond, Op::library};
+
+inline const std::vector<int>& axes_of(const Node& node) { return node.get<AxisList>().axes; }
+inline const Array& array_of(const Node& constant) { return constant.get<Constant>().value; }
+inline SharedState& state_of(const Node& shared) { return *shared.get<Storage>().state; }
+/// All the sizes among the attributes, for a node of any kind.
+inline const Shape& sizes_of(const Node& node) { return node.attributes.typed.fields().sizes; }
 
 /// A node with the current origin, and nothing checked or added.
 NodePtr new_node(const Primitive& primitive, Tensors inputs, Attributes attributes,

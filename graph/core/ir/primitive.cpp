@@ -4,6 +4,26 @@
 
 namespace croton::ir {
 
+namespace {
+
+/// Filled before `main`, and never destroyed.
+std::map<std::string_view, const Primitive*>& savable_primitives() {
+  static auto* const by_name = new std::map<std::string_view, const Primitive*>;
+  return *by_name;
+}
+
+}  // namespace
+
+Savable::Savable(std::initializer_list<const Primitive*> primitives) {
+  for (const Primitive* primitive : primitives)
+    savable_primitives().emplace(primitive->name, primitive);
+}
+
+const Primitive* find_primitive(std::string_view name) {
+  const auto found = savable_primitives().find(name);
+  return found == savable_primitives().end() ? nullptr : found->second;
+}
+
 Array Evaluation::result(int index) const {
   return Array::empty(node.types[index].dtype, value_of(node.types[index].shape, sizes));
 }
@@ -36,7 +56,10 @@ Tensors make_composite(const Primitive& primitive, const Tensors& inputs, Attrib
 
 Tensors batch_by_shifting_axes(const Batch& batch) {
   Attributes attributes = batch.node.attributes;
-  for (int& axis : attributes.axes) ++axis;
+  if (Fields fields = attributes.typed.fields(); !fields.axes.empty()) {
+    for (int& axis : fields.axes) ++axis;
+    attributes.typed = attributes.typed.with(fields);
+  }
   std::vector<Type> types = batch.node.types;
   for (Type& type : types) type.shape.insert(type.shape.begin(), batch.size);
   return make_nodes(*batch.node.primitive, batch.all_batched(), std::move(attributes), types);

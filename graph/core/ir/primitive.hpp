@@ -3,6 +3,8 @@
 #include <string_view>
 
 #include "ir/node.hpp"
+#include "ir/routine.hpp"
+#include "ir/signature.hpp"
 
 namespace croton::ir {
 
@@ -74,18 +76,6 @@ struct Batch {
   Shape shape(int index = 0) const { return joined({size}, node.types[index].shape); }
 };
 
-/// C that computes one item of a batch, for what loops over whole tensors cannot express.
-/// For the element type T of its first input, the source defines `static void NAME(<primitive's
-/// name>)(const void *const *in, void *const *out, const int64_t *n, void *scratch)`. `n` holds
-/// each input's sizes after the batch axes, then the node's integers. graph/routines says more.
-struct Routine {
-  /// The C for the type, including the definitions of T and NAME.
-  std::string (*source)(DType dtype);
-  /// The name of the function that the source defines.
-  std::string (*function)(DType dtype);
-  Size (*scratch_bytes)(const Node& node);
-};
-
 /// Everything that Croton knows about one kind of node.
 struct Primitive {
   std::string_view name;
@@ -100,16 +90,30 @@ struct Primitive {
   Tensors (*batch)(const Batch&) = nullptr;
   /// The same results from simpler nodes. Any size requirement that it makes is dropped.
   Tensors (*decompose)(const Tensors& inputs, const Attributes& attributes) = nullptr;
-  const Routine* routine = nullptr;
+  /// Rebuilds its typed attributes from a saved file's fields. Null if it has none.
+  Typed::Reader read = nullptr;
+  /// For a routine, or a composite on a batch of matrices: the types of its inputs and results.
+  Signature signature;
+  /// For any other composite: whether a node's inputs, attributes and results go together.
+  bool (*fits)(const Node&) = nullptr;
+  /// For one whose first result may overflow long before its logarithm does: its sign, and the
+  /// logarithm of its absolute value.
+  Tensors (*signed_logarithm)(const Node&) = nullptr;
+  Routine routine;
 };
 
 /// The results of a composite, whose types come from its decomposition.
 Tensors make_composite(const Primitive& primitive, const Tensors& inputs, Attributes attributes);
 
-/// A batching rule that gives the node its batched inputs, with every entry of `axes` raised by 1.
+/// A batching rule that gives the node its batched inputs, with every axis among its attributes
+/// raised by 1.
 Tensors batch_by_shifting_axes(const Batch& batch);
 
-/// Null for an unknown name. primitives/registry.cpp lists them all.
+/// Lets saved files hold these primitives. One stands beside their definitions.
+struct Savable {
+  Savable(std::initializer_list<const Primitive*> primitives);
+};
+/// Null unless a primitive of that name is savable.
 const Primitive* find_primitive(std::string_view name);
 
 }  // namespace croton::ir

@@ -2,14 +2,21 @@
 
 namespace croton::ir {
 
-std::vector<NodePtr> topological_order(const Tensors& roots, const NodeTest& is_boundary) {
+namespace {
+
+enum class Visit : std::uint8_t { enter, list, skip };
+
+/// `how` says for each node what to do with it.
+std::vector<NodePtr> walk(const Tensors& roots, const auto& how) {
   std::vector<NodePtr> order;
   NodeSet seen;
   std::vector<std::pair<const NodePtr*, std::size_t>> path;
   const auto enter = [&](const Tensor& tensor) {
     const NodePtr& node = pointer_of(tensor);
-    if (!seen.insert(node.get()).second) return;
-    path.emplace_back(&node, is_boundary && is_boundary(*node) ? node->inputs.size() : 0);
+    if (!seen.insert(node.get())) return;
+    const Visit visit = how(*node);
+    if (visit != Visit::skip)
+      path.emplace_back(&node, visit == Visit::list ? node->inputs.size() : 0);
   };
   for (const Tensor& root : roots) {
     for (enter(root); !path.empty();) {
@@ -25,15 +32,79 @@ std::vector<NodePtr> topological_order(const Tensors& roots, const NodeTest& is_
   return order;
 }
 
-std::vector<NodePtr> topological_order(const Graph& graph) {
-  return topological_order(joined(graph.effects, graph.outputs));
+std::shared_ptr<const Walk> walk_of(const Graph& graph) {
+  Tensors roots = joined(graph.effects, graph.outputs);
+  if (graph.walk && same_tensors(graph.walk->roots, roots)) return graph.walk;
+  std::vector<NodePtr> nodes = walk(roots, [](const Node&) { return Visit::enter; });
+  return std::make_shared<const Walk>(Walk{std::move(roots), std::move(nodes)});
+}
+
+/// A large graph lies outside the caches, and a pass would wait for each node in turn.
+void fetch_ahead(const std::vector<NodePtr>& nodes, std::size_t position) {
+  constexpr std::size_t kAhead = 8;
+  if (position + 2 * kAhead >= nodes.size()) return;
+  const Node& far = *nodes[position + 2 * kAhead];
+  __builtin_prefetch(&far);
+  __builtin_prefetch(&far.attributes.scalar);
+  __builtin_prefetch(&far.origin.turn);
+  __builtin_prefetch(nodes[position + kAhead]->inputs.data());
+  __builtin_prefetch(nodes[position + kAhead]->types.data());
+}
+
+Graph rewrite_each(const std::vector<NodePtr>& nodes, const Graph& graph, const NodeRewrite& rule) {
+  Images images;
+  for (std::size_t position = 0; position < nodes.size(); ++position) {
+    fetch_ahead(nodes, position);
+    const NodePtr& original = nodes[position];
+    const OriginScope scope(original->origin);
+    const NodePtr node = images.rebuilt(original);
+    const Tensors results = rule(node, original);
+    if (results.empty()) images.set(*original, node);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (pointer_of(results[i]) != original || std::cmp_not_equal(index_of(results[i]), i))
+        images.set({*original, static_cast<int>(i)}, results[i]);
+    }
+  }
+  Graph result = images(graph);
+  return is_same(result, graph) ? graph : result;
+}
+
+}  // namespace
+
+std::vector<NodePtr> topological_order(const Tensors& roots, const NodeTest& is_boundary) {
+  return walk(roots, [&](const Node& node) {
+    return is_boundary && is_boundary(node) ? Visit::list : Visit::enter;
+  });
+}
+
+Order topological_order(const Graph& graph) { return Order(walk_of(graph)); }
+
+Graph walked(Graph graph) {
+  graph.walk = walk_of(graph);
+  return graph;
+}
+
+std::uint64_t oldest_serial(const Tensors& tensors) {
+  std::uint64_t oldest = UINT64_MAX;
+  for (const Tensor& tensor : tensors) oldest = std::min(oldest, node_of(tensor).serial);
+  return oldest;
 }
 
 std::vector<NodePtr> nodes_since(std::uint64_t first_serial, const Tensors& roots) {
-  const auto is_older = [&](const Node& node) { return node.serial < first_serial; };
-  std::vector<NodePtr> order = topological_order(roots, is_older);
-  std::erase_if(order, [&](const NodePtr& node) { return is_older(*node); });
-  return order;
+  return walk(roots, [&](const Node& node) {
+    return node.serial < first_serial ? Visit::skip : Visit::enter;
+  });
+}
+
+std::vector<NodePtr> nodes_above(OpSet kinds, const Tensors& roots) {
+  return walk(roots, [&](const Node& node) {
+    return node.below.meets(kinds) ? Visit::enter : Visit::skip;
+  });
+}
+
+bool has_any(const Graph& graph, OpSet kinds) {
+  const auto has = [&](const Tensor& root) { return node_of(root).below.meets(kinds); };
+  return std::ranges::any_of(graph.outputs, has) || std::ranges::any_of(graph.effects, has);
 }
 
 void for_each_node(const Graph& graph, const std::function<void(const NodePtr&)>& visit) {
@@ -63,8 +134,8 @@ NodeSet dependents(const std::vector<NodePtr>& order, const Tensors& sources) {
 }
 
 Tensor Images::operator()(const Tensor& tensor) const {
-  const auto found = images_.find(tensor);
-  return found == images_.end() ? tensor : found->second;
+  const Tensor* image = images_.find(tensor);
+  return image != nullptr ? *image : tensor;
 }
 
 Tensors Images::operator()(const Tensors& tensors) const {
@@ -82,8 +153,24 @@ void Images::set(const Tensors& tensors, const Tensors& images) {
   for (std::size_t i = 0; i < tensors.size(); ++i) set(tensors[i], images[i]);
 }
 
+void Images::set(const Node& original, const NodePtr& copy) {
+  for (int i = 0; copy.get() != &original && i < std::ssize(copy->types); ++i)
+    set({original, i}, output_of(copy, i));
+}
+
+NodePtr Images::rebuilt(const NodePtr& node) const {
+  const auto has_image = [&](const Tensor& input) { return has(input); };
+  return std::ranges::any_of(node->inputs, has_image) ? with_inputs(node, (*this)(node->inputs))
+                                                      : node;
+}
+
 bool same_tensors(const Tensors& a, const Tensors& b) {
   return std::ranges::equal(a, b, &Tensor::is);
+}
+
+bool is_same(const Graph& a, const Graph& b) {
+  return same_tensors(a.inputs, b.inputs) && same_tensors(a.outputs, b.outputs) &&
+         same_tensors(a.effects, b.effects);
 }
 
 NodePtr with_inputs(const NodePtr& node, Tensors inputs) {
@@ -93,11 +180,7 @@ NodePtr with_inputs(const NodePtr& node, Tensors inputs) {
 }
 
 NodePtr with_bodies(const NodePtr& node, std::vector<Graph> bodies) {
-  const auto same = [](const Graph& a, const Graph& b) {
-    return same_tensors(a.inputs, b.inputs) && same_tensors(a.outputs, b.outputs) &&
-           same_tensors(a.effects, b.effects);
-  };
-  if (std::ranges::equal(bodies, node->attributes.bodies, same)) return node;
+  if (std::ranges::equal(bodies, node->attributes.bodies, is_same)) return node;
   const OriginScope scope(node->origin);
   Attributes attributes = node->attributes;
   attributes.bodies = std::move(bodies);
@@ -105,27 +188,28 @@ NodePtr with_bodies(const NodePtr& node, std::vector<Graph> bodies) {
 }
 
 Graph rewrite(const Graph& graph, const NodeRewrite& rule, std::uint64_t first_serial) {
-  Images images;
-  for (const NodePtr& original : nodes_since(first_serial, joined(graph.effects, graph.outputs))) {
-    const OriginScope scope(original->origin);
-    const NodePtr node = with_inputs(original, images(original->inputs));
-    const Tensors results = rule(node, original);
-    if (!results.empty()) {
-      images.set(outputs_of(original), results);
-    } else if (node != original) {
-      images.set(outputs_of(original), outputs_of(node));
-    }
-  }
-  return images(graph);
+  if (first_serial == 0) return rewrite_each(topological_order(graph), graph, rule);
+  return rewrite_each(nodes_since(first_serial, joined(graph.effects, graph.outputs)), graph, rule);
+}
+
+Graph rewrite_above(OpSet kinds, const Graph& graph, const NodeRewrite& rule) {
+  return rewrite_each(nodes_above(kinds, joined(graph.effects, graph.outputs)), graph, rule);
 }
 
 Graph apply_deeply(const Graph& graph, const Pass& pass) {
-  return pass(rewrite(graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
-    if (node->attributes.bodies.empty()) return {};
-    std::vector<Graph> bodies;
-    for (const Graph& body : node->attributes.bodies) bodies.push_back(apply_deeply(body, pass));
-    return outputs_of(with_bodies(node, std::move(bodies)));
-  }));
+  return pass(
+      rewrite_above(kRunningBodies, graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
+        if (node->attributes.bodies.empty()) return {};
+        std::vector<Graph> bodies;
+        for (const Graph& body : node->attributes.bodies)
+          bodies.push_back(apply_deeply(body, pass));
+        return outputs_of(with_bodies(node, std::move(bodies)));
+      }));
+}
+
+Graph apply_where(OpSet kinds, const Graph& graph, const Pass& pass) {
+  return apply_deeply(graph,
+                      [&](const Graph& body) { return has_any(body, kinds) ? pass(body) : body; });
 }
 
 }  // namespace croton::ir

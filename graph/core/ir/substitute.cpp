@@ -20,11 +20,10 @@ class Copier {
     };
     for (const NodePtr& node : topological_order(roots, is_boundary)) {
       if (is_boundary(*node) || node->op == Op::input || node->op == Op::shared) continue;
-      const Tensors originals = outputs_of(node);
       const Tensor chosen = choose ? choose(*node, images) : Tensor();
-      const Tensors copies = chosen.defined() ? Tensors{chosen} : outputs_of(copy_node(node));
-      for (std::size_t i = 0; i < copies.size(); ++i) {
-        if (!images.has(originals[i])) images.set(originals[i], copies[i]);
+      const NodePtr copy = chosen.defined() ? nullptr : copy_node(node);
+      for (int i = 0; i < std::ssize(node->types); ++i) {
+        if (!images.has({*node, i})) images.set({*node, i}, copy ? output_of(copy, i) : chosen);
       }
     }
   }
@@ -46,9 +45,11 @@ class Copier {
     if (node->op == Op::measure) return changed ? copy_measure(*node, inputs) : node;
     Attributes attributes = node->attributes;
     std::vector<Type> types = node->types;
-    attributes.sizes = substitute(std::move(attributes.sizes), sizes_);
-    for (Type& type : types) type.shape = substitute(std::move(type.shape), sizes_);
-    changed = changed || attributes.sizes != node->attributes.sizes || types != node->types;
+    if (!sizes_.empty()) {
+      attributes.typed = substitute(attributes.typed, sizes_);
+      for (Type& type : types) type.shape = substitute(std::move(type.shape), sizes_);
+      changed = changed || attributes.typed != node->attributes.typed || types != node->types;
+    }
     for (Graph& body : attributes.bodies) {
       if (sizes_.empty() && measures_ == Measures::linked) break;
       body = instantiate(body, resized_inputs(body), sizes_, measures_);
@@ -69,13 +70,13 @@ class Copier {
 
   /// On other data it is another size, which may meet the first in one graph.
   NodePtr copy_measure(const Node& node, const Tensors& inputs) {
-    const Symbol& old = *as_symbol(node.attributes.sizes[0]);
+    const Symbol& old = *as_symbol(node.get<OneSize>().size);
     // Value-preserving rewrites may have left two nodes that measure one symbol.
     NodePtr& copy = measured_[old];
     if (copy) return copy;
     Symbol symbol = fresh_symbol();
     symbol.bound = substitute(old.bound.value_or(0), sizes_);
-    copy = new_node(*node.primitive, inputs, {.sizes = {size_of(symbol)}}, node.types);
+    copy = new_node(*node.primitive, inputs, {OneSize{size_of(symbol)}}, node.types);
     if (measures_ == Measures::linked) symbol.measure = copy;
     sizes_.insert_or_assign(old, size_of(symbol));
     return copy;
@@ -88,6 +89,13 @@ class Copier {
 };
 
 }  // namespace
+
+Typed substitute(const Typed& typed, const SizeMap& sizes) {
+  if (is_static(typed.fields().sizes)) return typed;
+  Fields fields = typed.fields();
+  fields.sizes = substitute(std::move(fields.sizes), sizes);
+  return typed.with(fields);
+}
 
 Graph instantiate(const Graph& graph, const Tensors& arguments, SizeMap sizes, Measures measures) {
   if (!graph.effects.empty()) measures = Measures::listed;

@@ -25,7 +25,9 @@ const Size& Tensor::shape(int axis) const { return shape()[ir::normal_axis(axis,
 
 Size Tensor::size() const { return ir::product(shape()); }
 
-const std::string& Tensor::name() const { return ir::node_of(*this).attributes.name; }
+const std::string& Tensor::name() const {
+  return ir::node_of(*this).attributes.typed.fields().name;
+}
 
 Tensor Tensor::astype(DType dtype, Site site) const {
   const ir::PublicCall call("astype", site);
@@ -52,14 +54,14 @@ Shared::Shared(const Tensor& tensor) : Tensor(tensor) {
 }
 
 Array Shared::get_value() const {
-  ir::SharedState& state = *ir::node_of(*this).attributes.state;
+  ir::SharedState& state = ir::state_of(ir::node_of(*this));
   const std::shared_lock lock(state.mutex);
   return state.read().copy();
 }
 
 void Shared::set_value(const Array& value) const {
   const ir::PublicCall call("set_value", {});
-  ir::SharedState& state = *ir::node_of(*this).attributes.state;
+  ir::SharedState& state = ir::state_of(ir::node_of(*this));
   if (value.shape() != state.value.shape()) {
     ir::fail<ShapeError>("the shared value '{}' has shape {}, not {}", name(),
                          ir::describe(shape()), runtime::describe(value.shape()));
@@ -103,7 +105,7 @@ Shared shared(const Array& value, const std::string& name, Site site) {
   const ir::PublicCall call("shared", site);
   const auto state = std::make_shared<ir::SharedState>();
   state->value = host_copy(value);
-  return Shared(ir::make_node(ir::kShared, {}, {.name = name, .state = state},
+  return Shared(ir::make_node(ir::kShared, {}, {ir::Storage{name, state}},
                               {value.dtype(), {value.shape().begin(), value.shape().end()}}));
 }
 

@@ -2,14 +2,12 @@
 
 #include <utility>
 
-#include "control/checkpoint.hpp"
 #include "ir/build.hpp"
+#include "ir/rewrite.hpp"
 #include "ir/shared_state.hpp"
 
-namespace croton::saved {
+namespace croton::ir {
 namespace {
-
-using namespace ir;
 
 bool are_axes(std::vector<int> axes, std::size_t rank) {
   std::ranges::sort(axes);
@@ -23,20 +21,16 @@ bool is_possible(const Type& type) {
 
 /// For nodes that need no operand. Any inputs are the measures of their sizes.
 bool leaf_fits(const Node& node) {
-  const Attributes& attributes = node.attributes;
   const Type& type = node.types[0];
   switch (node.op) {
     case Op::input: return node.inputs.empty();
-    case Op::constant: return node.inputs.empty() && has_type(attributes.value, type);
-    case Op::shared: return node.inputs.empty() && has_type(attributes.state->value, type);
-    case Op::size: return attributes.sizes.size() == 1 && type == Type{int64, {}};
+    case Op::constant: return node.inputs.empty() && has_type(array_of(node), type);
+    case Op::shared: return node.inputs.empty() && has_type(state_of(node).value, type);
+    case Op::size: return type == Type{int64, {}};
     case Op::iota: return type.dtype == int64 && type.shape.size() == 1;
     case Op::salt: return type == Type{uint64, {}};
-    default:
-      // The file's 0 and 1 are these.
-      static_assert(Relation{0} == Relation::equal && Relation{1} == Relation::at_most);
-      return attributes.sizes.size() == 2 && attributes.integers.size() == 1 &&
-             (attributes.integers[0] == 0 || attributes.integers[0] == 1);
+    case Op::require: return node.get<Requirement>().relation <= Relation::at_most;
+    default: return true;
   }
 }
 
@@ -61,7 +55,7 @@ bool contraction_fits(const Node& node) {
     return false;
   const Shape sizes =
       joined(joined(node.inputs[0].shape(), node.inputs[1].shape()), node.types[0].shape);
-  const std::vector<int>& all = node.attributes.axes;
+  const std::vector<int>& all = axes_of(node);
   if (all.size() != sizes.size()) return false;
   const Labels labels = labels_of(node);
   // The labels are numbered from 0, without gaps.
@@ -84,52 +78,56 @@ bool indices_fit(const Node& node, std::size_t first, const Shape& picked_shape)
 
 bool concatenation_fits(const Node& node) {
   const Type& type = node.types[0];
-  const std::vector<int>& axes = node.attributes.axes;
-  if (axes.size() != 1 || !are_axes(axes, type.shape.size())) return false;
+  const int axis = node.get<OneAxis>().axis;
+  if (!are_axes({axis}, type.shape.size())) return false;
   Size total = 0;
   for (Type piece : types_of(node.inputs)) {
     if (piece.shape.size() != type.shape.size()) return false;
-    total = total + std::exchange(piece.shape[axes[0]], type.shape[axes[0]]);
+    total = total + std::exchange(piece.shape[axis], type.shape[axis]);
     if (!compatible_type(piece, type)) return false;
   }
-  return !provably_differ(total, type.shape[axes[0]]);
+  return !provably_differ(total, type.shape[axis]);
 }
 
 /// For nodes whose one result has the type of their first input's elements.
 bool array_operation_fits(const Node& node) {
-  const auto& [scalar, axes, integers, sizes, bodies, name, value, state] = node.attributes;
+  const ScalarOp* scalar = node.attributes.scalar;
   const Shape& in = node.inputs[0].shape();
   const Shape& out = node.types[0].shape;
   const bool unary = node.inputs.size() == 1;
   const bool combines = scalar == &kAdd || scalar == &kMaximum || scalar == &kMinimum;
-  const bool has_region = integers.size() == in.size() && sizes.size() == in.size();
+  const auto has_region = [&] {
+    const auto& [starts, steps] = node.get<Spacing>();
+    return starts.size() == in.size() && steps.size() == in.size();
+  };
   const bool fills_base = node.inputs.size() >= 2 && compatible(in, out) &&
                           node.inputs[1].dtype() == node.types[0].dtype &&
                           (combines || scalar == nullptr);
   switch (node.op) {
     case Op::reduce:
-      return unary && (combines || scalar == &kMultiply) && are_rising_axes(axes, in.size()) &&
-             compatible(picked(in, other_axes(axes, node.inputs[0].ndim())), out);
+      return unary && (combines || scalar == &kMultiply) &&
+             are_rising_axes(axes_of(node), in.size()) &&
+             compatible(picked(in, other_axes(axes_of(node), node.inputs[0].ndim())), out);
     case Op::contract: return contraction_fits(node);
     case Op::reshape: return unary && !provably_differ(product(in), product(out));
     case Op::permute:
-      return unary && axes.size() == in.size() && are_axes(axes, in.size()) &&
-             compatible(picked(in, axes), out);
+      return unary && axes_of(node).size() == in.size() && are_axes(axes_of(node), in.size()) &&
+             compatible(picked(in, axes_of(node)), out);
     case Op::broadcast:
-      return unary && are_rising_axes(axes, out.size()) && compatible(in, picked(out, axes));
-    case Op::slice: return unary && has_region && out.size() == in.size();
+      return unary && are_rising_axes(axes_of(node), out.size()) &&
+             compatible(in, picked(out, axes_of(node)));
+    case Op::slice: return unary && has_region() && out.size() == in.size();
     case Op::window:
-      return unary && axes.size() == 1 && are_axes(axes, in.size()) && integers.size() == 2 &&
+      return unary && are_axes({node.get<Sliding>().axis}, in.size()) &&
              out.size() == in.size() + 1;
     case Op::insert:
-      return fills_base && node.inputs.size() == 2 && has_region &&
+      return fills_base && node.inputs.size() == 2 && has_region() &&
              node.inputs[1].shape().size() == in.size();
     case Op::concatenate: return concatenation_fits(node);
-    case Op::checked_index:
-      return unary && sizes.size() == 1 && compatible(in, out) && node.types[0].dtype == int64;
+    case Op::checked_index: return unary && compatible(in, out) && node.types[0].dtype == int64;
     case Op::gather: return indices_fit(node, 1, out);
     case Op::scatter: return fills_base && indices_fit(node, 2, node.inputs[1].shape());
-    case Op::all_reduce: return unary && combines && integers.size() == 1 && compatible(in, out);
+    case Op::all_reduce: return unary && combines && compatible(in, out);
     case Op::after: return in.size() == out.size();
     default: return true;
   }
@@ -137,14 +135,14 @@ bool array_operation_fits(const Node& node) {
 
 bool scan_fits(const Node& node) {
   const Attributes& attributes = node.attributes;
-  if (attributes.integers.size() != 3 || attributes.sizes.size() != 1) return false;
-  const std::size_t carries = attributes.integers[0];
-  const std::size_t sequences = attributes.integers[1];
+  const auto& loop = node.get<Loop>();
+  const std::size_t carries = loop.carries;
+  const std::size_t sequences = loop.sequences;
   std::vector<Type> inputs = types_of(attributes.bodies[0].inputs);
   std::vector<Type> outputs = types_of(attributes.bodies[0].outputs);
   if (carries > std::min(inputs.size(), outputs.size()) || sequences > inputs.size() - carries)
     return false;
-  const auto stack = [&](Type& row) { row.shape.insert(row.shape.begin(), attributes.sizes[0]); };
+  const auto stack = [&](Type& row) { row.shape.insert(row.shape.begin(), loop.length); };
   std::ranges::for_each(std::span(inputs).subspan(carries, sequences), stack);
   std::ranges::for_each(std::span(outputs).subspan(carries), stack);
   return alike(inputs, types_of(node.inputs)) && alike(outputs, node.types) &&
@@ -155,23 +153,26 @@ bool bodies_fit(const Node& node) {
   const std::vector<Graph>& bodies = node.attributes.bodies;
   const std::vector<Type> inputs = types_of(node.inputs);
   const std::vector<Type> test{{bool_, {}}};
-  const auto maps = [](const Graph& body, const auto& from, const auto& to) {
-    return alike(types_of(body.inputs), from) && alike(types_of(body.outputs), to);
-  };
-  if (bodies.size() != (node.op == Op::scan || node.op == Op::custom ? 1 : 2)) return false;
-  if (node.op == Op::scan) return scan_fits(node);
-  if (node.op == Op::cond) {
-    return part(inputs, 0, 1) == test && maps(bodies[0], part(inputs, 1), node.types) &&
-           maps(bodies[1], part(inputs, 1), node.types);
+  if (bodies.size() != (node.op == Op::cond || node.op == Op::while_loop ? 2 : 1)) return false;
+  switch (node.op) {
+    case Op::scan: return scan_fits(node);
+    case Op::cond:
+      return part(inputs, 0, 1) == test && maps(bodies[0], part(inputs, 1), node.types) &&
+             maps(bodies[1], part(inputs, 1), node.types);
+    case Op::while_loop:
+      return alike(part(inputs, 0, node.types.size()), node.types) &&
+             maps(bodies[0], inputs, test) && maps(bodies[1], inputs, node.types);
+    case Op::library: return maps(bodies[0], inputs, node.types);
+    default: return node.primitive->fits(node);
   }
-  const std::size_t count = node.types.size();
-  if (!alike(part(inputs, 0, count), node.types)) return false;
-  if (node.op == Op::while_loop)
-    return maps(bodies[0], inputs, test) && maps(bodies[1], inputs, node.types);
-  if (node.attributes.integers != std::vector{static_cast<std::int64_t>(count)}) return false;
-  if (node.primitive == &kCheckpoint) return maps(bodies[0], part(inputs, count), node.types);
-  return maps(bodies[0], joined(node.types, inputs),
-              part(inputs, count, count + bodies[0].outputs.size()));
+}
+
+bool call_fits(const Node& node) {
+  const Primitive& primitive = *node.primitive;
+  if (node.inputs.empty()) return false;
+  if (primitive.fits != nullptr) return primitive.fits(node);
+  return node.attributes.scalar == nullptr &&
+         alike(primitive.signature.result_types(node.inputs, node.attributes.typed), node.types);
 }
 
 bool may_have_scalar(Op op) {
@@ -182,12 +183,10 @@ bool may_have_scalar(Op op) {
 bool effect_fits(const Node& node) {
   const Type& operand = type_of(node.inputs[0]);
   if (node.op == Op::check) return operand == Type{bool_, {}};
-  if (node.op == Op::print)
-    return !runtime::is_half(operand.dtype) && node.attributes.integers.size() == 1;
+  if (node.op == Op::print) return !runtime::is_half(operand.dtype);
   if (node.op == Op::update) return node.inputs.size() >= 2 && operand == type_of(node.inputs[1]);
-  const Shape& sizes = node.attributes.sizes;
-  return operand == Type{int64, {}} && sizes.size() == 1 && as_symbol(sizes[0]) != nullptr &&
-         as_symbol(sizes[0])->bound && !as_symbol(sizes[0])->measure;
+  const Symbol* symbol = as_symbol(node.get<OneSize>().size);
+  return operand == Type{int64, {}} && symbol != nullptr && symbol->bound && !symbol->measure;
 }
 
 }  // namespace
@@ -218,19 +217,50 @@ bool is_product(const ScalarOp* op, DType dtype) {
   return op == &kMultiply || (is_floating(dtype) && (op == &kChain || op == &kMaskedChain));
 }
 
+bool maps(const Graph& body, const std::vector<Type>& from, const std::vector<Type>& to) {
+  return alike(types_of(body.inputs), from) && alike(types_of(body.outputs), to);
+}
+
+bool passes_on(const Node& node) {
+  return node.get<Passing>().count == std::ssize(node.types) &&
+         alike(part(types_of(node.inputs), 0, node.types.size()), node.types);
+}
+
+bool fits_along(const Node& node, const std::vector<int>& axes, bool drops_axes) {
+  Type type = type_of(node.inputs[0]);
+  if (node.inputs.size() != 1 || node.attributes.scalar != nullptr || !is_floating(type.dtype) ||
+      !are_rising_axes(axes, type.shape.size()))
+    return false;
+  if (drops_axes) type.shape = picked(type.shape, other_axes(axes, node.inputs[0].ndim()));
+  return alike(node.types, {type});
+}
+
 bool is_well_formed(const Node& node) {
   const Op op = node.op;
   if (node.types.empty() || !std::ranges::all_of(node.types, is_possible)) return false;
   if (node.attributes.scalar != nullptr && !may_have_scalar(op)) return false;
-  if (is_control_flow(op) || op == Op::custom) return bodies_fit(node);
+  if (runs_bodies(op) || op == Op::custom) return bodies_fit(node);
   if (!node.attributes.bodies.empty()) return false;
-  if (op == Op::routine || op == Op::composite) return library_call_fits(node);
+  if (op == Op::routine || op == Op::composite) return call_fits(node);
   if (node.types.size() != 1 || (is_effect(op) && node.types[0] != Type{bool_, {}})) return false;
-  if (op <= Op::salt || op == Op::require) return leaf_fits(node);
+  if (op <= Op::salt || op == Op::require || op == Op::barrier) return leaf_fits(node);
   if (node.inputs.empty()) return false;
   if (is_effect(op)) return effect_fits(node);
   if (op == Op::map) return map_fits(node);
   return node.types[0].dtype == node.inputs[0].dtype() && array_operation_fits(node);
 }
 
-}  // namespace croton::saved
+void verify_core(const Graph& graph) {
+  const TensorSet inputs = set_of(graph.inputs);
+  for (const NodePtr& node : topological_order(graph)) {
+    const bool can_run =
+        node->primitive->evaluate != nullptr || node->op == Op::library || node->op == Op::barrier;
+    if (node->op == Op::input ? !inputs.contains({*node, 0}) : !can_run || !is_well_formed(*node)) {
+      fail_at<Error>(node->origin, fmt::format("a pass left an ill-formed {} of type {}",
+                                               node->primitive->name, describe(node->types[0])));
+    }
+    std::ranges::for_each(node->attributes.bodies, verify_core);
+  }
+}
+
+}  // namespace croton::ir

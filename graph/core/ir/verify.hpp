@@ -4,21 +4,28 @@
 
 #include "ir/node.hpp"
 
-namespace croton::saved {
+namespace croton::ir {
 
 /// Whether a node has the operands, attributes and results that its kind needs.
-bool is_well_formed(const ir::Node& node);
-/// The part of that for routines and composites.
-bool library_call_fits(const ir::Node& node);
+bool is_well_formed(const Node& node);
+/// Throws Error unless every node is well formed and can run, and every body is closed.
+void verify_core(const Graph& graph);
+
+// For a primitive's own `fits`.
 
 /// Sizes that are equal at run time need not be the same expression.
 bool compatible(const Shape& a, const Shape& b);
-bool compatible_type(const ir::Type& a, const ir::Type& b);
-bool alike(const std::vector<ir::Type>& a, const std::vector<ir::Type>& b);
+bool compatible_type(const Type& a, const Type& b);
+bool alike(const std::vector<Type>& a, const std::vector<Type>& b);
 
 bool are_rising_axes(const std::vector<int>& axes, std::size_t rank);
-bool has_type(const Array& array, const ir::Type& type);
+bool maps(const Graph& body, const std::vector<Type>& from, const std::vector<Type>& to);
+/// Whether the node's results are its first inputs, as its Passing says.
+bool passes_on(const Node& node);
+/// Whether it takes one float tensor, and gives one like it, or one without these axes.
+bool fits_along(const Node& node, const std::vector<int>& axes, bool drops_axes);
+bool has_type(const Array& array, const Type& type);
 /// Whether a contraction of this type may multiply with `op`, which may be null.
-bool is_product(const ir::ScalarOp* op, DType dtype);
+bool is_product(const ScalarOp* op, DType dtype);
 
-}  // namespace croton::saved
+}  // namespace croton::ir

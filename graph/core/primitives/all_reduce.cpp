@@ -11,7 +11,7 @@ Arrays evaluate_all_reduce(const Evaluation& evaluation) {
   runtime::all_reduce(result.data(), evaluation.inputs[0].data(), result.size(),
                       static_cast<int>(result.dtype()),
                       static_cast<int>(combine_of(evaluation.node)),
-                      static_cast<int>(evaluation.node.attributes.integers.at(0)));
+                      static_cast<int>(evaluation.node.get<Turn>().number));
   return {result};
 }
 
@@ -27,12 +27,16 @@ Tensors reverse_all_reduce(Reverse& reverse) {
 
 }  // namespace
 
-const Primitive kAllReduce{"all_reduce", Op::all_reduce, evaluate_all_reduce, reverse_all_reduce,
-                           batch_by_shifting_axes};
+const Primitive kAllReduce{.name = "all_reduce",
+                           .op = Op::all_reduce,
+                           .evaluate = evaluate_all_reduce,
+                           .reverse = reverse_all_reduce,
+                           .batch = batch_by_shifting_axes,
+                           .read = Typed::read<Turn>};
+const Savable kSavable{&kAllReduce};
 
 Tensor all_reduce(const ScalarOp& op, const Tensor& x) {
-  return make_node(kAllReduce, {x},
-                   {.scalar = &op, .integers = {static_cast<std::int64_t>(next_serial())}},
+  return make_node(kAllReduce, {x}, {Turn{static_cast<std::int64_t>(next_serial())}, &op},
                    type_of(x));
 }
 
@@ -54,14 +58,11 @@ bool waits_for_ranks(const Node& node) {
 
 Tensors all_reduces_in_order(const Tensors& roots) {
   Tensors found;
-  for (const NodePtr& node : topological_order(roots)) {
-    bool waits = node->op == Op::all_reduce;
-    for (const Graph& body : node->attributes.bodies) {
-      if (!is_control_flow(node->op)) break;
-      for_each_node(body,
-                    [&](const NodePtr& inner) { waits = waits || inner->op == Op::all_reduce; });
-    }
-    if (waits) found.push_back(output_of(node));
+  for (const NodePtr& node : nodes_above({Op::all_reduce}, roots)) {
+    const auto holds_one = [](const Graph& body) { return has_any(body, {Op::all_reduce}); };
+    if (node->op == Op::all_reduce ||
+        (is_control_flow(node->op) && std::ranges::any_of(node->attributes.bodies, holds_one)))
+      found.push_back(output_of(node));
   }
   std::ranges::sort(found, {}, [](const Tensor& tensor) { return node_of(tensor).serial; });
   return found;

@@ -5,7 +5,7 @@
 
 namespace croton::ir {
 
-/// Its scalar is kAdd, kMaximum or kMinimum. Its one integer tells it from all but its own copies,
+/// Its scalar is kAdd, kMaximum or kMinimum. Its Turn tells it from all but its own copies,
 /// which transforms make, so that no others merge. A closed program numbers them from 1, and lists
 /// them among its effects, so that no pass drops or reorders them.
 extern const Primitive kAllReduce;

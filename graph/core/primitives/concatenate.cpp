@@ -6,7 +6,7 @@ namespace croton::ir {
 namespace {
 
 Arrays evaluate_concatenate(const Evaluation& evaluation) {
-  const int axis = evaluation.node.attributes.axes[0];
+  const int axis = evaluation.node.get<OneAxis>().axis;
   const Array result = evaluation.result();
   Placement placement{0, runtime::dense_strides(result.shape())};
   for (const Array& input : evaluation.inputs) {
@@ -17,7 +17,7 @@ Arrays evaluate_concatenate(const Evaluation& evaluation) {
 }
 
 Tensors reverse_concatenate(Reverse& reverse) {
-  const int axis = reverse.node.attributes.axes[0];
+  const int axis = reverse.node.get<OneAxis>().axis;
   Tensors cotangents;
   Size start = 0;
   for (const Tensor& input : reverse.node.inputs) {
@@ -31,15 +31,20 @@ Tensors reverse_concatenate(Reverse& reverse) {
 
 }  // namespace
 
-const Primitive kConcatenate{"concatenate", Op::concatenate, evaluate_concatenate,
-                             reverse_concatenate, batch_by_shifting_axes};
+const Primitive kConcatenate{.name = "concatenate",
+                             .op = Op::concatenate,
+                             .evaluate = evaluate_concatenate,
+                             .reverse = reverse_concatenate,
+                             .batch = batch_by_shifting_axes,
+                             .read = Typed::read<OneAxis>};
+const Savable kSavable{&kConcatenate};
 
 Tensor concatenate(const Tensors& parts, int axis) {
   if (parts.size() == 1) return parts[0];
   Type type = type_of(parts[0]);
   type.shape[axis] = 0;
   for (const Tensor& part : parts) type.shape[axis] = type.shape[axis] + part.shape()[axis];
-  return make_node(kConcatenate, parts, {.axes = {axis}}, std::move(type));
+  return make_node(kConcatenate, parts, {OneAxis{axis}}, std::move(type));
 }
 
 }  // namespace croton::ir

@@ -83,8 +83,13 @@ Tensors batch_contract(const Batch& batch) {
 
 }  // namespace
 
-const Primitive kContract{"contract", Op::contract, evaluate_contract, reverse_contract,
-                          batch_contract};
+const Primitive kContract{.name = "contract",
+                          .op = Op::contract,
+                          .evaluate = evaluate_contract,
+                          .reverse = reverse_contract,
+                          .batch = batch_contract,
+                          .read = Typed::read<AxisList>};
+const Savable kSavable{&kContract};
 
 Tensor contract(const Tensor& a, const Tensor& b, const Labels& labels, const ScalarOp& product) {
   std::vector<int> distinct = labels.result;
@@ -93,14 +98,13 @@ Tensor contract(const Tensor& a, const Tensor& b, const Labels& labels, const Sc
   }
   const std::vector<int> operands = joined(labels.a, labels.b);
   Type type{a.dtype(), picked(joined(a.shape(), b.shape()), positions_in(operands, labels.result))};
-  return make_node(
-      kContract, {a, b},
-      {.scalar = &product, .axes = positions_in(distinct, joined(operands, labels.result))},
-      std::move(type));
+  return make_node(kContract, {a, b},
+                   {AxisList{positions_in(distinct, joined(operands, labels.result))}, &product},
+                   std::move(type));
 }
 
 Labels labels_of(const Node& contraction) {
-  const std::vector<int>& all = contraction.attributes.axes;
+  const std::vector<int>& all = axes_of(contraction);
   const std::size_t first = contraction.inputs[0].shape().size();
   const std::size_t both = first + contraction.inputs[1].shape().size();
   return {part(all, 0, first), part(all, first, both), part(all, both)};

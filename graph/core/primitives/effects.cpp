@@ -12,12 +12,10 @@ const Type kDummy{bool_, {}};
 Arrays done() { return {Array::scalar(true)}; }
 
 Arrays evaluate_require(const Evaluation& evaluation) {
-  const Attributes& attributes = evaluation.node.attributes;
-  const std::int64_t a = value_of(attributes.sizes[0], evaluation.sizes);
-  const std::int64_t b = value_of(attributes.sizes[1], evaluation.sizes);
-  if (relation_of(evaluation.node) == Relation::equal ? a != b : a > b) {
-    raise_failure(evaluation.node, a, b);
-  }
+  const auto& required = evaluation.node.get<Requirement>();
+  const std::int64_t a = value_of(required.left, evaluation.sizes);
+  const std::int64_t b = value_of(required.right, evaluation.sizes);
+  if (required.relation == Relation::equal ? a != b : a > b) raise_failure(evaluation.node, a, b);
   return done();
 }
 
@@ -27,7 +25,7 @@ Arrays evaluate_check(const Evaluation& evaluation) {
 }
 
 Arrays evaluate_measure(const Evaluation& evaluation) {
-  evaluation.sizes.insert_or_assign(*as_symbol(evaluation.node.attributes.sizes[0]),
+  evaluation.sizes.insert_or_assign(*as_symbol(evaluation.node.get<OneSize>().size),
                                     evaluation.inputs[0].values<std::int64_t>()[0]);
   return done();
 }
@@ -44,7 +42,7 @@ Tensors batch_after(const Batch& batch) {
 }
 
 Tensors batch_check(const Batch& batch) {
-  return {check(reduce(kMinimum, batch.batched(), {0}), batch.node.attributes.name)};
+  return {check(reduce(kMinimum, batch.batched(), {0}), batch.node.get<Assertion>().message)};
 }
 
 Tensors batch_update(const Batch& /*batch*/) {
@@ -52,8 +50,7 @@ Tensors batch_update(const Batch& /*batch*/) {
 }
 
 Tensor read_at(const Tensor& shared, std::uint64_t turn) {
-  return make_node(kRead, {shared}, {.integers = {static_cast<std::int64_t>(turn)}},
-                   type_of(shared));
+  return make_node(kRead, {shared}, {Turn{static_cast<std::int64_t>(turn)}}, type_of(shared));
 }
 
 std::string broken(const std::string& message, Relation relation, const Size& a, const Size& b) {
@@ -64,14 +61,27 @@ std::string broken(const std::string& message, Relation relation, const Size& a,
 }  // namespace
 
 const Primitive kAfter{"after", Op::after, nullptr, reverse_after, batch_after};
-const Primitive kRequire{"require", Op::require, evaluate_require};
-const Primitive kCheck{"check", Op::check, evaluate_check, nullptr, batch_check};
-const Primitive kMeasure{"measure", Op::measure, evaluate_measure};
+const Primitive kVariable{"variable", Op::after, nullptr, reverse_after, batch_after};
+const Primitive kSwallowed{"swallowed", Op::after, nullptr, nullptr, batch_after};
+const Primitive kRequire{.name = "require",
+                         .op = Op::require,
+                         .evaluate = evaluate_require,
+                         .read = Typed::read<Requirement>};
+const Primitive kCheck{.name = "check",
+                       .op = Op::check,
+                       .evaluate = evaluate_check,
+                       .batch = batch_check,
+                       .read = Typed::read<Assertion>};
+const Primitive kMeasure{.name = "measure",
+                         .op = Op::measure,
+                         .evaluate = evaluate_measure,
+                         .read = Typed::read<OneSize>};
 const Primitive kUpdate{"update", Op::update, nullptr, nullptr, batch_update};
 const Primitive kRead{.name = "read",
-                      .op = Op::composite,
+                      .op = Op::read,
                       .reverse = [](Reverse& reverse) { return reverse.cotangents; },
                       .decompose = [](const Tensors& inputs, const Attributes&) { return inputs; }};
+const Savable kSavable{&kAfter, &kRequire, &kCheck, &kMeasure, &kUpdate};
 
 Tensor after(const Tensor& x, const Tensors& effects, Shape shape) {
   Tensors inputs{x};
@@ -80,6 +90,8 @@ Tensor after(const Tensor& x, const Tensors& effects, Shape shape) {
 }
 
 Tensor after(const Tensor& x, const Tensors& effects) { return after(x, effects, x.shape()); }
+
+Tensor variable(const Tensor& x) { return make_node(kVariable, {x}, {}, type_of(x)); }
 
 Tensors placed_after(const Tensors& sources, Tensors results) {
   const Tensor all = after(filled(kDummy, 1), sources);
@@ -93,38 +105,30 @@ Tensor require(const Size& a, Relation relation, const Size& b, const std::strin
   if (equality ? provably_differ(a, b) : provably_nonnegative(a - b - 1)) {
     fail<ShapeError>("{}", broken(message, relation, a, b));
   }
-  return make_node(
-      kRequire, {},
-      {.integers = {static_cast<std::int64_t>(relation)}, .sizes = {a, b}, .name = message},
-      kDummy);
-}
-
-Relation relation_of(const Node& requirement) {
-  return static_cast<Relation>(requirement.attributes.integers[0]);
+  return make_node(kRequire, {}, {Requirement{a, relation, b, message}}, kDummy);
 }
 
 Tensor check(const Tensor& condition, std::string message) {
-  return make_node(kCheck, {condition}, {.name = std::move(message)}, kDummy);
+  return make_node(kCheck, {condition}, {Assertion{std::move(message)}}, kDummy);
 }
 
 Size measure(const Tensor& count, const Size& bound) {
   Symbol symbol = fresh_symbol();
   symbol.bound = upper_bound(bound);
-  symbol.measure = new_node(kMeasure, {count}, {.sizes = {size_of(symbol)}}, {kDummy});
+  symbol.measure = new_node(kMeasure, {count}, {OneSize{size_of(symbol)}}, {kDummy});
   return size_of(symbol);
 }
 
 Tensor default_update(const Tensor& target, const Tensor& value) {
   Origin origin = current_origin();
   origin.turn = next_serial();
-  if (!is_random_state(target)) node_of(target).attributes.state->latest_turn = origin.turn;
+  if (!is_random_state(target)) state_of(node_of(target)).latest_turn = origin.turn;
   const OriginScope scope(origin);
   return make_node(kUpdate, {target, value}, {}, kDummy);
 }
 
 Tensor as_updated(const Tensor& x) {
-  const std::uint64_t turn =
-      op_of(x) == Op::shared ? node_of(x).attributes.state->latest_turn.load() : 0;
+  const std::uint64_t turn = op_of(x) == Op::shared ? state_of(node_of(x)).latest_turn.load() : 0;
   return turn == 0 ? x : read_at(x, turn);
 }
 
@@ -140,9 +144,10 @@ void raise_failure(const Node& node, std::int64_t first, std::int64_t second) {
     fail<IndexError>("index {} is out of range for an axis of size {}", first, second);
   }
   if (node.op == Op::require) {
-    fail<ShapeError>("{}", broken(node.attributes.name, relation_of(node), first, second));
+    const auto& required = node.get<Requirement>();
+    fail<ShapeError>("{}", broken(required.message, required.relation, first, second));
   }
-  fail<Error>("{}", node.attributes.name);
+  fail<Error>("{}", node.get<Assertion>().message);
 }
 
 }  // namespace croton::ir

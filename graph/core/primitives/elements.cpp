@@ -53,13 +53,13 @@ void write_placed(const Array& to, const Placement& placement, const Array& from
 }
 
 Placement place_region(const Evaluation& evaluation) {
-  const Attributes& attributes = evaluation.node.attributes;
+  const auto& [starts, steps] = evaluation.node.get<Spacing>();
   Placement placement{0, runtime::dense_strides(evaluation.inputs[0].shape())};
   for (std::size_t axis = 0; axis < placement.strides.size(); ++axis) {
     placement.start = wrapping_sum(
-        placement.start, wrapping_product(value_of(attributes.sizes[axis], evaluation.sizes),
-                                          placement.strides[axis]));
-    placement.strides[axis] = wrapping_product(placement.strides[axis], attributes.integers[axis]);
+        placement.start,
+        wrapping_product(value_of(starts[axis], evaluation.sizes), placement.strides[axis]));
+    placement.strides[axis] = wrapping_product(placement.strides[axis], steps[axis]);
   }
   return placement;
 }

@@ -11,7 +11,7 @@ namespace croton::ir {
 namespace {
 
 Arrays evaluate_checked_index(const Evaluation& evaluation) {
-  const std::int64_t length = value_of(evaluation.node.attributes.sizes[0], evaluation.sizes);
+  const std::int64_t length = value_of(evaluation.node.get<OneSize>().size, evaluation.sizes);
   const Array result = evaluation.inputs[0].copy();
   for (std::int64_t& index : result.values<std::int64_t>()) {
     if (index < -length || index >= length) raise_failure(evaluation.node, index, length);
@@ -109,16 +109,20 @@ Tensors batch_scatter(const Batch& batch) {
 
 }  // namespace
 
-const Primitive kCheckedIndex{"checked_index", Op::checked_index, evaluate_checked_index, nullptr,
-                              batch_by_shifting_axes};
+const Primitive kCheckedIndex{.name = "checked_index",
+                              .op = Op::checked_index,
+                              .evaluate = evaluate_checked_index,
+                              .batch = batch_by_shifting_axes,
+                              .read = Typed::read<OneSize>};
 const Primitive kGather{"gather", Op::gather, evaluate_gather, reverse_gather, batch_gather};
 const Primitive kScatter{"scatter", Op::scatter, evaluate_scatter, reverse_scatter, batch_scatter};
+const Savable kSavable{&kCheckedIndex, &kGather, &kScatter};
 
 Tensor checked_index(const Tensor& index, const Size& length) {
   // Saturate, so that a huge uint64 does not pass as a negative index.
   const Tensor wide =
       cast(index.dtype() == uint64 ? where(index > INT64_MAX, INT64_MAX, index) : index, int64);
-  return make_node(kCheckedIndex, {wide}, {.sizes = {length}}, type_of(wide));
+  return make_node(kCheckedIndex, {wide}, {OneSize{length}}, type_of(wide));
 }
 
 Tensor gather(const Tensor& x, const Tensors& indices) {

@@ -14,27 +14,35 @@ Arrays evaluate_iota(const Evaluation& evaluation) {
 
 }  // namespace
 
-const Primitive kInput{"input", Op::input};
+const Primitive kInput{.name = "input", .op = Op::input, .read = Typed::read<Named>};
 const Primitive kShared{"shared", Op::shared};
-const Primitive kConstant{"constant", Op::constant,
-                          [](const Evaluation& e) -> Arrays { return {e.node.attributes.value}; }};
-const Primitive kSize{"size", Op::size, [](const Evaluation& e) -> Arrays {
-                        return {Array::scalar(value_of(e.node.attributes.sizes[0], e.sizes))};
-                      }};
+const Primitive kConstant{
+    .name = "constant",
+    .op = Op::constant,
+    .evaluate = [](const Evaluation& e) -> Arrays { return {array_of(e.node)}; },
+    .read = Typed::read<Constant>};
+const Primitive kSize{.name = "size",
+                      .op = Op::size,
+                      .evaluate = [](const Evaluation& e) -> Arrays {
+                        return {Array::scalar(value_of(e.node.get<OneSize>().size, e.sizes))};
+                      },
+                      .read = Typed::read<OneSize>};
 const Primitive kIota{"iota", Op::iota, evaluate_iota};
 // Loops have mixed their steps in by the time that a salt is decomposed.
 const Primitive kSalt{
     .name = "salt", .op = Op::salt, .decompose = [](const Tensors&, const Attributes&) -> Tensors {
       return {literal({}, uint64)};
     }};
+const Savable kSavable{&kInput, &kShared, &kConstant, &kSize, &kIota, &kSalt};
 
 Tensor placeholder(Type type, std::string name) {
-  return output_of(new_node(kInput, {}, {.name = std::move(name)}, {std::move(type)}));
+  return output_of(
+      new_node(kInput, {}, {name.empty() ? Typed() : Named{std::move(name)}}, {std::move(type)}));
 }
 
 Tensor constant_node(Array value) {
   Type type{value.dtype(), {value.shape().begin(), value.shape().end()}};
-  return output_of(new_node(kConstant, {}, {.value = std::move(value)}, {std::move(type)}));
+  return output_of(new_node(kConstant, {}, {Constant{std::move(value)}}, {std::move(type)}));
 }
 
 Tensor literal(runtime::Number value, DType dtype) {
@@ -51,8 +59,8 @@ Tensor filled(const Type& type, double value) {
 std::optional<runtime::Number> uniform_value(const Tensor& x) {
   const Node* node = &node_of(x);
   while (is_view(node->op)) node = &node_of(node->inputs[0]);
-  if (node->op != Op::constant || node->attributes.value.size() != 1) return std::nullopt;
-  return runtime::load(node->attributes.value, 0);
+  if (node->op != Op::constant || array_of(*node).size() != 1) return std::nullopt;
+  return runtime::load(array_of(*node), 0);
 }
 
 bool is_filled_with(const Tensor& x, double value) {
@@ -62,7 +70,7 @@ bool is_filled_with(const Tensor& x, double value) {
 
 Tensor size_value(const Size& size) {
   if (size.is_static()) return literal({.integer = size.value()}, int64);
-  return make_node(kSize, {}, {.sizes = {size}}, {int64, {}});
+  return make_node(kSize, {}, {OneSize{size}}, {int64, {}});
 }
 
 Tensor iota(const Shape& shape, int axis) {

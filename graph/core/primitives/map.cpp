@@ -83,6 +83,7 @@ Tensors reverse_map(Reverse& reverse) {
 }  // namespace
 
 const Primitive kMap{"map", Op::map, evaluate_map, reverse_map, batch_by_shifting_axes};
+const Savable kSavable{&kMap};
 
 Tensor map(const ScalarOp& op, Tensors operands) {
   Type type{op.gives_bool ? bool_ : operands.back().dtype(), operands[0].shape()};

@@ -24,7 +24,8 @@ Tensors batch_print(const Batch& batch) {
 constexpr std::int64_t kNever = INT64_MAX;
 
 std::int64_t first_turn(const Node& node) {
-  if (!is_control_flow(node.op)) return node.op == Op::print ? node.attributes.integers[0] : kNever;
+  if (!node.below.meets({Op::print})) return kNever;
+  if (!is_control_flow(node.op)) return node.op == Op::print ? node.get<Printing>().turn : kNever;
   std::int64_t turn = kNever;
   for (const Graph& body : node.attributes.bodies) {
     for (const NodePtr& inner : topological_order(body)) turn = std::min(turn, first_turn(*inner));
@@ -34,16 +35,21 @@ std::int64_t first_turn(const Node& node) {
 
 }  // namespace
 
-const Primitive kPrint{"print", Op::print, evaluate_print, nullptr, batch_print};
+const Primitive kPrint{.name = "print",
+                       .op = Op::print,
+                       .evaluate = evaluate_print,
+                       .batch = batch_print,
+                       .read = Typed::read<Printing>};
+const Savable kSavable{&kPrint};
 
 Tensor print(const Tensor& x, std::string label) {
   static constinit std::atomic<std::int64_t> turns = 0;
-  return make_node(kPrint, {x}, {.integers = {turns++}, .name = std::move(label)}, {bool_, {}});
+  return make_node(kPrint, {x}, {Printing{std::move(label), turns++}}, {bool_, {}});
 }
 
 void write_printed(const Node& print, std::span<const std::int64_t> shape, const void* values) {
   const ArrayView view{print.inputs[0].dtype(), shape, values};
-  const std::string line = print.attributes.name + runtime::describe(shape) +
+  const std::string line = print.get<Printing>().label + runtime::describe(shape) +
                            runtime::first_values(view, kMostPrinted) + "\n";
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
@@ -52,7 +58,7 @@ bool prints(const Node& node) { return first_turn(node) != kNever; }
 
 Tensors prints_in_order(const Tensors& roots) {
   std::multimap<std::int64_t, Tensor> by_turn;
-  for (const NodePtr& node : topological_order(roots)) {
+  for (const NodePtr& node : nodes_above({Op::print}, roots)) {
     if (prints(*node)) by_turn.emplace(first_turn(*node), output_of(node));
   }
   Tensors ordered;
@@ -60,14 +66,14 @@ Tensors prints_in_order(const Tensors& roots) {
   return ordered;
 }
 
-Graph without_effects(const Graph& graph, const std::vector<Op>& kinds) {
-  return rewrite(graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
-    if (contains(kinds, node->op)) return {filled(node->types[0], 1)};
+Graph without_effects(const Graph& graph, OpSet kinds) {
+  return rewrite_above(kinds, graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
+    if (kinds.meets({node->op})) return {filled(node->types[0], 1)};
     return is_control_flow(node->op) ? outputs_of(without_effects(node, kinds)) : Tensors();
   });
 }
 
-NodePtr without_effects(const NodePtr& node, const std::vector<Op>& kinds) {
+NodePtr without_effects(const NodePtr& node, OpSet kinds) {
   if (!is_control_flow(node->op)) return node;
   std::vector<Graph> bodies;
   for (const Graph& body : node->attributes.bodies) bodies.push_back(without_effects(body, kinds));

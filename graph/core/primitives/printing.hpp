@@ -4,8 +4,6 @@
 
 namespace croton::ir {
 
-/// Its name is the line's start, up to the shape, and its integer orders it among the others.
-/// A closed program numbers it as it does failures.
 extern const Primitive kPrint;
 
 constexpr std::int64_t kMostPrinted = 100;
@@ -20,8 +18,8 @@ bool prints(const Node& node);
 Tensors prints_in_order(const Tensors& roots);
 
 /// The graph without these effects, also in its loops and branches.
-Graph without_effects(const Graph& graph, const std::vector<Op>& kinds);
+Graph without_effects(const Graph& graph, OpSet kinds);
 /// The same for the bodies of a loop or a branch. Any other node stays as it is.
-NodePtr without_effects(const NodePtr& node, const std::vector<Op>& kinds);
+NodePtr without_effects(const NodePtr& node, OpSet kinds);
 
 }  // namespace croton::ir

@@ -9,11 +9,11 @@ namespace {
 
 Arrays evaluate_permute(const Evaluation& evaluation) {
   const runtime::Extents strides = runtime::dense_strides(evaluation.inputs[0].shape());
-  return read_placed(evaluation, {0, picked(strides, evaluation.node.attributes.axes)});
+  return read_placed(evaluation, {0, picked(strides, axes_of(evaluation.node))});
 }
 
 Arrays evaluate_broadcast(const Evaluation& evaluation) {
-  const std::vector<int>& axes = evaluation.node.attributes.axes;
+  const std::vector<int>& axes = axes_of(evaluation.node);
   const runtime::Extents dense = runtime::dense_strides(evaluation.inputs[0].shape());
   runtime::Extents strides(evaluation.node.types[0].shape.size());
   for (std::size_t axis = 0; axis < axes.size(); ++axis) strides[axes[axis]] = dense[axis];
@@ -30,22 +30,29 @@ const Primitive kReshape{
     [](Reverse& r) -> Tensors { return {reshape(r.cotangent(), r.input().shape())}; },
     batch_by_shifting_axes};
 
-const Primitive kPermute{"permute", Op::permute, evaluate_permute,
-                         [](Reverse& r) -> Tensors {
-                           return {permute(r.cotangent(), inverse_order(r.node.attributes.axes))};
+const Primitive kPermute{.name = "permute",
+                         .op = Op::permute,
+                         .evaluate = evaluate_permute,
+                         .reverse = [](Reverse& r) -> Tensors {
+                           return {permute(r.cotangent(), inverse_order(axes_of(r.node)))};
                          },
-                         [](const Batch& b) -> Tensors {
-                           return {permute(b.batched(), with_batch_axis(b.node.attributes.axes))};
-                         }};
+                         .batch = [](const Batch& b) -> Tensors {
+                           return {permute(b.batched(), with_batch_axis(axes_of(b.node)))};
+                         },
+                         .read = Typed::read<AxisList>};
 
 const Primitive kBroadcast{
-    "broadcast", Op::broadcast, evaluate_broadcast,
-    [](Reverse& r) -> Tensors {
-      return {reduce(kAdd, r.cotangent(), other_axes(r.node.attributes.axes, r.output().ndim()))};
+    .name = "broadcast",
+    .op = Op::broadcast,
+    .evaluate = evaluate_broadcast,
+    .reverse = [](Reverse& r) -> Tensors {
+      return {reduce(kAdd, r.cotangent(), other_axes(axes_of(r.node), r.output().ndim()))};
     },
-    [](const Batch& b) -> Tensors {
-      return {broadcast(b.batched(), b.shape(), with_batch_axis(b.node.attributes.axes))};
-    }};
+    .batch = [](const Batch& b) -> Tensors {
+      return {broadcast(b.batched(), b.shape(), with_batch_axis(axes_of(b.node)))};
+    },
+    .read = Typed::read<AxisList>};
+const Savable kSavable{&kReshape, &kPermute, &kBroadcast};
 
 Tensor reshape(const Tensor& x, Shape shape) {
   if (x.shape() == shape) return x;
@@ -55,7 +62,7 @@ Tensor reshape(const Tensor& x, Shape shape) {
 Tensor permute(const Tensor& x, std::vector<int> axes) {
   if (std::ranges::is_sorted(axes)) return x;
   Type type{x.dtype(), picked(x.shape(), axes)};
-  return make_node(kPermute, {x}, {.axes = std::move(axes)}, std::move(type));
+  return make_node(kPermute, {x}, {AxisList{std::move(axes)}}, std::move(type));
 }
 
 Tensor move_axis(const Tensor& x, int from, int to) {
@@ -66,7 +73,7 @@ Tensor move_axis(const Tensor& x, int from, int to) {
 
 Tensor broadcast(const Tensor& x, Shape shape, std::vector<int> axes) {
   if (x.shape() == shape) return x;
-  return make_node(kBroadcast, {x}, {.axes = std::move(axes)}, {x.dtype(), std::move(shape)});
+  return make_node(kBroadcast, {x}, {AxisList{std::move(axes)}}, {x.dtype(), std::move(shape)});
 }
 
 }  // namespace croton::ir

@@ -1,10 +1,10 @@
 // Sums, products, maxima and minima over axes.
 
 #include "croton/elementwise.hpp"
-#include "croton/ordering.hpp"
 #include "ir/build.hpp"
 #include "primitives/core.hpp"
 #include "primitives/elements.hpp"
+#include "routines/cumulative.hpp"
 
 namespace croton::ir {
 namespace {
@@ -19,7 +19,7 @@ Arrays evaluate_reduce(const Evaluation& evaluation) {
     runtime::store(total, i, identity_of(*attributes.scalar, wide));
   }
   Placement placement{0, runtime::dense_strides(total.shape())};
-  for (const int axis : attributes.axes)
+  for (const int axis : axes_of(evaluation.node))
     placement.strides.insert(placement.strides.begin() + axis, 0);
   write_placed(total, placement, input, attributes.scalar);
   return {total.astype(input.dtype())};
@@ -37,7 +37,8 @@ Tensor product_of_others(const Tensor& x, const std::vector<int>& axes) {
   };
   const auto product_before = [&](const Tensor& t) {
     const Tensor one = filled({x.dtype(), joined(picked(x.shape(), kept), {1})}, 1);
-    const Tensor running = cumprod(concatenate({one, t}, last), {.axis = last});
+    const Tensor running =
+        routines::running_total(routines::Total::product, concatenate({one, t}, last), last);
     return slice(running, Region::whole(shape));
   };
   const Tensor rows = reshape(permute(x, order), shape);
@@ -53,7 +54,7 @@ Tensor product_of_others(const Tensor& x, const std::vector<int>& axes) {
 
 Tensors reverse_reduce(Reverse& reverse) {
   const ScalarOp& op = *reverse.node.attributes.scalar;
-  const std::vector<int>& axes = reverse.node.attributes.axes;
+  const std::vector<int>& axes = axes_of(reverse.node);
   const Tensor& x = reverse.input();
   const auto back = [&](const Tensor& t) { return spread(t, x.shape(), axes); };
   if (&op == &kAdd) return {back(reverse.cotangent())};
@@ -69,13 +70,18 @@ Tensors reverse_reduce(Reverse& reverse) {
 
 }  // namespace
 
-const Primitive kReduce{"reduce", Op::reduce, evaluate_reduce, reverse_reduce,
-                        batch_by_shifting_axes};
+const Primitive kReduce{.name = "reduce",
+                        .op = Op::reduce,
+                        .evaluate = evaluate_reduce,
+                        .reverse = reverse_reduce,
+                        .batch = batch_by_shifting_axes,
+                        .read = Typed::read<AxisList>};
+const Savable kSavable{&kReduce};
 
 Tensor reduce(const ScalarOp& op, const Tensor& x, std::vector<int> axes) {
   if (axes.empty()) return x;
   Type type{x.dtype(), picked(x.shape(), other_axes(axes, x.ndim()))};
-  return make_node(kReduce, {x}, {.scalar = &op, .axes = std::move(axes)}, std::move(type));
+  return make_node(kReduce, {x}, {AxisList{std::move(axes)}, &op}, std::move(type));
 }
 
 Tensor spread(const Tensor& x, const Shape& shape, const std::vector<int>& axes) {

@@ -38,18 +38,27 @@ bool is_whole(const Region& region, const Shape& shape) {
 
 }  // namespace
 
-const Primitive kSlice{"slice", Op::slice,
-                       [](const Evaluation& e) { return read_placed(e, place_region(e)); },
-                       reverse_slice,
-                       [](const Batch& b) -> Tensors {
-                         return {slice(b.batched(), region_of(b.node).batched(b.size))};
-                       }};
+const Primitive kSlice{
+    .name = "slice",
+    .op = Op::slice,
+    .evaluate = [](const Evaluation& e) { return read_placed(e, place_region(e)); },
+    .reverse = reverse_slice,
+    .batch = [](const Batch& b) -> Tensors {
+      return {slice(b.batched(), region_of(b.node).batched(b.size))};
+    },
+    .read = Typed::read<Spacing>};
 
 const Primitive kInsert{
-    "insert", Op::insert, evaluate_insert, reverse_insert, [](const Batch& b) -> Tensors {
+    .name = "insert",
+    .op = Op::insert,
+    .evaluate = evaluate_insert,
+    .reverse = reverse_insert,
+    .batch = [](const Batch& b) -> Tensors {
       return {insert(b.batched(0), b.batched(1), region_of(b.node).batched(b.size),
                      b.node.attributes.scalar)};
-    }};
+    },
+    .read = Typed::read<Spacing>};
+const Savable kSavable{&kSlice, &kInsert};
 
 Region Region::whole(const Shape& shape) {
   return {Shape(shape.size(), 0), std::vector<std::int64_t>(shape.size(), 1), shape};
@@ -68,23 +77,21 @@ Region Region::batched(const Size& size) const {
 }
 
 Region region_of(const Node& node) {
-  return {node.attributes.sizes, node.attributes.integers,
-          node.op == Op::slice ? node.types[0].shape : node.inputs[1].shape()};
+  const auto& [starts, steps] = node.get<Spacing>();
+  return {starts, steps, node.op == Op::slice ? node.types[0].shape : node.inputs[1].shape()};
 }
 
 Tensor slice(const Tensor& x, Region region) {
   if (is_whole(region, x.shape())) return x;
-  return make_node(kSlice, {x},
-                   {.integers = std::move(region.steps), .sizes = std::move(region.starts)},
+  return make_node(kSlice, {x}, {Spacing{std::move(region.starts), std::move(region.steps)}},
                    {x.dtype(), std::move(region.shape)});
 }
 
 Tensor insert(const Tensor& base, const Tensor& values, Region region, const ScalarOp* combine) {
   if (combine != nullptr && is_whole(region, base.shape())) return map(*combine, {base, values});
-  return make_node(
-      kInsert, {base, values},
-      {.scalar = combine, .integers = std::move(region.steps), .sizes = std::move(region.starts)},
-      type_of(base));
+  return make_node(kInsert, {base, values},
+                   {Spacing{std::move(region.starts), std::move(region.steps)}, combine},
+                   type_of(base));
 }
 
 }  // namespace croton::ir

@@ -11,13 +11,6 @@ namespace {
 /// Longer windows are added back by a scatter, which takes less code.
 constexpr std::int64_t kLongestUnrolled = 8;
 
-Window window_of(const Node& node) {
-  const int axis = node.attributes.axes[0];
-  const Shape& shape = node.types[0].shape;
-  return {axis, shape[axis], shape.back(), node.attributes.integers[0],
-          node.attributes.integers[1]};
-}
-
 Arrays evaluate_window(const Evaluation& evaluation) {
   const Window window = window_of(evaluation.node);
   runtime::Extents strides = runtime::dense_strides(evaluation.inputs[0].shape());
@@ -52,14 +45,24 @@ Tensors reverse_window(Reverse& reverse) {
 
 }  // namespace
 
-const Primitive kWindow{"window", Op::window, evaluate_window, reverse_window,
-                        batch_by_shifting_axes};
+const Primitive kWindow{.name = "window",
+                        .op = Op::window,
+                        .evaluate = evaluate_window,
+                        .reverse = reverse_window,
+                        .batch = batch_by_shifting_axes,
+                        .read = Typed::read<Sliding>};
+const Savable kSavable{&kWindow};
+
+Window window_of(const Node& node) {
+  const auto [axis, stride, dilation] = node.get<Sliding>();
+  const Shape& shape = node.types[0].shape;
+  return {axis, shape[axis], shape.back(), stride, dilation};
+}
 
 Tensor window(const Tensor& x, const Window& window) {
   Shape shape = joined(x.shape(), {window.length});
   shape[window.axis] = window.count;
-  return make_node(kWindow, {x},
-                   {.axes = {window.axis}, .integers = {window.stride, window.dilation}},
+  return make_node(kWindow, {x}, {Sliding{window.axis, window.stride, window.dilation}},
                    {x.dtype(), std::move(shape)});
 }
 

@@ -68,24 +68,25 @@ class CanonicalWriter {
     put(attributes.scalar != nullptr ? attributes.scalar->name : "");
     put(node.inputs);
     put(node.types);
-    put(attributes.axes);
-    put(attributes.integers);
-    put(attributes.sizes);
+    const Fields& fields = attributes.typed.fields();
+    put(fields.axes);
+    put(fields.integers);
+    put(fields.sizes);
     put(node.origin.failure);
-    put(std::string_view(static_cast<const char*>(attributes.value.data()),
-                         attributes.value.nbytes()));
-    if (node.op == Op::measure) put(as_symbol(attributes.sizes[0])->bound.value_or(0));
+    put(std::string_view(static_cast<const char*>(fields.value.data()), fields.value.nbytes()));
+    if (node.op == Op::measure) put(as_symbol(node.get<OneSize>().size)->bound.value_or(0));
     put(attributes.bodies);
   }
 
   void put(const Graph& graph) {
     const Tensors roots = joined(joined(graph.inputs, graph.effects), graph.outputs);
     const std::vector<NodePtr> order = topological_order(roots);
-    std::unordered_map<const Node*, std::size_t> outer = std::exchange(numbers_, {});
+    NodeMap<std::size_t> outer = std::exchange(numbers_, {});
     put(order.size());
+    std::size_t count = 0;
     for (const NodePtr& node : order) {
       put(*node);
-      numbers_.emplace(node.get(), numbers_.size());
+      numbers_[node.get()] = count++;
     }
     put(graph.inputs);
     put(graph.effects);
@@ -94,7 +95,7 @@ class CanonicalWriter {
   }
 
   std::map<Symbol, std::size_t> symbols_;
-  std::unordered_map<const Node*, std::size_t> numbers_;
+  NodeMap<std::size_t> numbers_;
 };
 
 }  // namespace

@@ -23,11 +23,11 @@ TensorPairs all_updates(const Definition& definition) {
     roots.push_back(value);
     updated.insert(target);
   }
-  const std::vector<NodePtr> order = topological_order(roots);
+  const std::vector<NodePtr> order = nodes_above({Op::update}, roots);
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     if ((*node)->op != Op::update) continue;
     const Tensor& target = (*node)->inputs[0];
-    if (op_of(target) == Op::shared && updated.insert(target).second)
+    if (op_of(target) == Op::shared && updated.insert(target))
       updates.emplace_back(target, (*node)->inputs[1]);
   }
   return updates;
@@ -53,12 +53,13 @@ std::vector<SizeParameter> size_parameters(const Tensors& inputs) {
 }
 
 void require_known_sizes(const Graph& graph, const std::vector<SizeParameter>& parameters) {
+  std::set<Symbol> known;
+  for (const SizeParameter& parameter : parameters) known.insert(parameter.symbol);
   const auto check = [&](const Node& node, const Shape& sizes) {
     if (is_static(sizes)) return;
     for (const Size& size : sizes) {
       for_each_symbol(size, [&](const Symbol& symbol) {
-        if (symbol.bound || std::ranges::count(parameters, symbol, &SizeParameter::symbol) > 0)
-          return;
+        if (symbol.bound || known.contains(symbol)) return;
         fail_at<ShapeError>(
             node.origin,
             fmt::format("the size {} is not the size of an axis of any input of the function",
@@ -67,7 +68,7 @@ void require_known_sizes(const Graph& graph, const std::vector<SizeParameter>& p
     }
   };
   for_each_node({.outputs = joined(graph.inputs, graph.outputs)}, [&](const NodePtr& node) {
-    check(*node, node->attributes.sizes);
+    check(*node, sizes_of(*node));
     for (const Type& type : node->types) check(*node, type.shape);
   });
 }
@@ -75,22 +76,25 @@ void require_known_sizes(const Graph& graph, const std::vector<SizeParameter>& p
 /// Solves the equalities in which one side is a symbol.
 SizeMap unify(const std::vector<NodePtr>& requirements) {
   SizeMap solved;
-  for (const NodePtr& requirement : requirements) {
-    const OriginScope scope(requirement->origin);
-    const Shape sides = substitute(requirement->attributes.sizes, solved);
-    const Relation relation = relation_of(*requirement);
+  // The solved symbols whose values may hold each other symbol.
+  std::map<Symbol, std::vector<Symbol>> users;
+  for (const NodePtr& node : requirements) {
+    const OriginScope scope(node->origin);
+    const auto& [left, relation, right, message] = node->get<Requirement>();
+    const Shape sides = substitute(Shape{left, right}, solved);
     // This throws if earlier equalities contradict it.
-    const bool open = require(sides[0], relation, sides[1], requirement->attributes.name).defined();
+    const bool open = require(sides[0], relation, sides[1], message).defined();
     for (std::size_t side = 0; open && relation == Relation::equal && side < 2; ++side) {
       const Symbol* symbol = as_symbol(sides[side]);
       if (symbol == nullptr) continue;
-      bool circular = false;
-      for_each_symbol(sides[1 - side],
-                      [&](const Symbol& other) { circular = circular || other == *symbol; });
-      if (circular) continue;
+      std::vector<Symbol> within;
+      for_each_symbol(sides[1 - side], [&](const Symbol& other) { within.push_back(other); });
+      if (contains(within, *symbol)) continue;
       const SizeMap step{{*symbol, sides[1 - side]}};
-      for (auto& [known, value] : solved) value = substitute(value, step);
-      solved.insert(step.begin(), step.end());
+      const std::vector<Symbol> changed = joined(std::move(users[*symbol]), {*symbol});
+      solved.emplace(*symbol, sides[side]);
+      for (const Symbol& user : changed) solved[user] = substitute(solved[user], step);
+      for (const Symbol& other : within) users[other] = joined(std::move(users[other]), changed);
       break;
     }
   }
@@ -118,16 +122,16 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
     if (node->op == Op::all_reduce) {
       if (runtime::place_in_job().size == 1) return {node->inputs[0]};
       Attributes numbered = node->attributes;
-      std::int64_t& number = numbered.integers[0];
-      number = all_reduces.try_emplace(number, all_reduces.size() + 1).first->second;
+      numbered.typed = Turn{
+          all_reduces.try_emplace(node->get<Turn>().number, all_reduces.size() + 1).first->second};
       return {effects.emplace_back(
           output_of(new_node(kAllReduce, node->inputs, numbered, node->types)))};
     }
-    const Shape& sizes = node->attributes.sizes;
     const bool needless =
         node->op == Op::update || (is_entry && is_entry_requirement(*node)) ||
-        (node->op == Op::require && sizes[0] == sizes[1]) ||
-        (node->op == Op::measure && !measured.insert(*as_symbol(sizes[0])).second);
+        (node->op == Op::require &&
+         node->get<Requirement>().left == node->get<Requirement>().right) ||
+        (node->op == Op::measure && !measured.insert(*as_symbol(node->get<OneSize>().size)).second);
     if (needless) return {dummy};
     const bool is_leaf = node->op == Op::size || node->op == Op::iota || node->op == Op::require;
     if (!is_leaf && !is_effect(node->op) && !can_fail(node->op) && !is_control_flow(node->op))
@@ -139,7 +143,8 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
     const bool reports = can_fail(node->op) || node->op == Op::print;
     origin.failure = reports ? static_cast<int>(failures.size()) + 1 : 0;
     // So that equal prints do not merge.
-    if (node->op == Op::print) attributes.integers = {origin.failure};
+    if (node->op == Op::print)
+      attributes.typed = Printing{node->get<Printing>().label, origin.failure};
     const OriginScope scope(origin);
     const Tensors inputs =
         is_leaf ? Tensors() : part(node->inputs, 0, is_effect(node->op) ? 1 : SIZE_MAX);
@@ -171,12 +176,12 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
     targets.push_back(target);
     graph.outputs.push_back(value);
   }
-  const TensorSet declared(graph.inputs.begin(), graph.inputs.end());
+  const TensorSet declared = set_of(graph.inputs);
   Tensors constants;
-  bool has_prints = false;
   // The targets come first, so that update i belongs to shared value i.
   for (const NodePtr& node : topological_order(joined(targets, graph.outputs))) {
-    const Tensor tensor = node->types.empty() ? Tensor() : output_of(node);
+    if (!node->inputs.empty()) continue;
+    const Tensor tensor = output_of(node);
     if (node->op == Op::input && !declared.contains(tensor)) {
       const Site site = node->origin.site;
       fail<Error>("the results need {}{}{}, which is not among the inputs",
@@ -184,12 +189,11 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
                   site.file != nullptr ? fmt::format(" made at {}:{}", site.file, site.line) : "");
     }
     if (node->op == Op::shared) program.shared.push_back(tensor);
-    if (node->op == Op::constant && node->attributes.value.size() > kLargestInlineConstant) {
+    if (node->op == Op::constant && array_of(*node).size() > kLargestInlineConstant) {
       constants.push_back(tensor);
-      program.constants.push_back(node->attributes.value);
+      program.constants.push_back(array_of(*node));
     }
     if (is_entry_requirement(*node)) program.requirements.push_back(node);
-    has_prints = has_prints || prints(*node);
   }
   program.updated = targets.size();
   graph.inputs = joined(joined(graph.inputs, program.shared), constants);
@@ -201,8 +205,8 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
   if (runtime::launch().size != 1) graph.effects = all_reduces_in_order(graph.outputs);
   std::map<std::int64_t, std::int64_t> all_reduces;
   graph = instantiate(graph, placeholders(types), sizes, Measures::listed);
-  program.graph = list_effects(has_prints ? with_prints_first(graph) : graph, program.failures,
-                               all_reduces, true);
+  program.graph = list_effects(has_any(graph, {Op::print}) ? with_prints_first(graph) : graph,
+                               program.failures, all_reduces, true);
   return program;
 }
 

@@ -34,14 +34,14 @@ Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPai
                   input_title(inputs, i),
                   op_of(inputs[i]) == Op::shared ? "a shared value" : "a computed value");
     }
-    if (!seen.insert(inputs[i]).second) fail<Error>("{} is listed twice", input_title(inputs, i));
+    if (!seen.insert(inputs[i])) fail<Error>("{} is listed twice", input_title(inputs, i));
   }
   Tensors results = outputs;
   for (const auto& [target, value] : updates) {
     if (op_of(target) != Op::shared)
       fail<Error>("only shared values can be updated, not {}", describe(target));
     const std::string title = target.name().empty() ? "a shared value" : "'" + target.name() + "'";
-    if (!seen.insert(target).second) fail<Error>("{} is updated twice", title);
+    if (!seen.insert(target)) fail<Error>("{} is updated twice", title);
     results.push_back(fitted(value, type_of(target), "the update of " + title));
   }
   if (!givens.empty()) results = replace(results, givens);
@@ -98,7 +98,7 @@ Tensors apply_definition(const Definition& definition, const Tensors& arguments,
     targets.push_back(target);
     results.push_back(value);
   }
-  const TensorSet listed(targets.begin(), targets.end());
+  const TensorSet listed = set_of(targets);
   const Tensors inner = updated_by(results);
   const Settled settled = settle(results, inner, inner, 0);
   results = settled.roots;

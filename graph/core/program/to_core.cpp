@@ -40,8 +40,7 @@ Size most_repeats(const Node& scatter) {
   for (const Tensor& index : part(scatter.inputs, 2)) {
     const Node& node = node_of(index);
     if (node.op == Op::iota) shape[0] = 1;
-    if (node.op == Op::broadcast && op_of(node.inputs[0]) == Op::iota)
-      shape[node.attributes.axes[0]] = 1;
+    if (node.op == Op::broadcast && op_of(node.inputs[0]) == Op::iota) shape[axes_of(node)[0]] = 1;
   }
   return product(shape);
 }
@@ -84,7 +83,7 @@ Graph decompose(const Graph& graph, std::uint64_t first_serial) {
   const auto decompose_node = [&](const NodePtr& node, const NodePtr&) -> Tensors {
     // Only decompositions bring these back, for sizes that the composite's maker has checked.
     if (node->op == Op::after) return {slice(node->inputs[0], Region::whole(node->types[0].shape))};
-    if (is_control_flow(node->op)) {
+    if (runs_bodies(node->op)) {
       std::vector<Graph> bodies;
       for (const Graph& body : node->attributes.bodies) bodies.push_back(decompose(body, 0));
       return outputs_of(with_bodies(node, std::move(bodies)));

@@ -1,27 +1,22 @@
-// Running totals. Every routine here works down the columns of matrices.
+#include "routines/cumulative.hpp"
 
+#include "core_routines.hpp"
 #include "croton/elementwise.hpp"
-#include "croton/manipulation.hpp"
-#include "croton/ordering.hpp"
-#include "functions/arguments.hpp"
-#include "routines/routine.hpp"
+#include "ir/coerce.hpp"
+#include "routines/compiled_in.hpp"
 
-namespace croton {
-namespace routines {
+namespace croton::routines {
 namespace {
 
-/// In the order of accumulate.inc.
-enum class Total : std::uint8_t { sum, product, maximum, minimum };
-
-Tensor run(const ir::Primitive& primitive, const Tensors& inputs,
-           std::vector<std::int64_t> integers) {
-  const Tensor& x = inputs[0];
-  return call(primitive, inputs, 2, std::move(integers),
-              {{x.dtype(), {x.shape(-2), x.shape(-1)}}})[0];
-}
+template <class T>
+struct Compiled {
+#include "routines/c/accumulate.inc"
+#include "routines/c/cumsum.inc"
+#include "routines/c/recurrence.inc"
+};
 
 Tensor recurrence(const Tensor& links, const Tensor& terms, bool upward, bool masked) {
-  return run(kRecurrence, {links, terms}, {upward, masked});
+  return call(kRecurrence, {links, terms}, Recurrence{upward, masked})[0];
 }
 
 /// All rows but the first, or all but the last.
@@ -41,12 +36,12 @@ Tensor product(const Tensor& a, const Tensor& b, bool masked) {
 }
 
 Tensors reverse_cumsum(ir::Reverse& reverse) {
-  return {run(kCumsum, {reverse.cotangent()}, {1 - reverse.node.attributes.integers[0]})};
+  return call(kCumsum, {reverse.cotangent()}, Summing{!reverse.node.get<Summing>().upward});
 }
 
 Tensors reverse_recurrence(ir::Reverse& reverse) {
-  const bool upward = reverse.node.attributes.integers[0] != 0;
-  const bool masked = reverse.node.attributes.integers[1] != 0 || reverse.zeros != ir::Zeros::none;
+  const bool upward = reverse.node.get<Recurrence>().upward;
+  const bool masked = reverse.node.get<Recurrence>().masked || reverse.zeros != ir::Zeros::none;
   const Tensor& y = reverse.output();
   const Tensor terms = recurrence(reverse.input(0), reverse.cotangent(), !upward, masked);
   const Tensor links =
@@ -57,7 +52,7 @@ Tensors reverse_recurrence(ir::Reverse& reverse) {
 Tensors reverse_accumulate(ir::Reverse& reverse) {
   const Tensor& x = reverse.input();
   const Tensor& y = reverse.output();
-  if (static_cast<Total>(reverse.node.attributes.integers[0]) == Total::product) {
+  if (reverse.node.get<Accumulating>().total == Total::product) {
     // No division by x, which may hold zeros.
     const bool masked = reverse.zeros != ir::Zeros::none;
     return {product(recurrence(x, reverse.cotangent(), true, masked), previous_rows(y, 1), masked)};
@@ -73,75 +68,72 @@ Tensors reverse_accumulate(ir::Reverse& reverse) {
 
 Size cumsum_scratch(const ir::Node& node) { return bytes_of(node, 2 * node.inputs[0].shape(-1)); }
 
-DType total_type(Total total, DType dtype) {
-  if (is_floating(dtype) || total > Total::product) return dtype;
-  return is_unsigned(dtype) ? uint64 : int64;
+ir::GpuScan cumsum_on_gpu(const ir::Node& node) {
+  return {"FloatSum", {}, 2, node.get<Summing>().upward};
 }
 
-Tensor running_total(Total total, const Tensor& values, const CumulativeOptions& options) {
-  const DType dtype = options.dtype.value_or(total_type(total, values.dtype()));
-  const Tensor x = widened(ir::convert(options.axis ? values : ravel(values), dtype));
-  const int axis = ir::normal_axis(options.axis.value_or(0), x.ndim());
-  // Sums of bools are their maxima, and must not wrap.
-  const Total kind = total == Total::sum && dtype == bool_ ? Total::maximum : total;
-  const Tensor columns = ir::reshape(x, ir::joined(ir::part(x.shape(), 0, axis + 1),
-                                                   {ir::product(ir::part(x.shape(), axis + 1))}));
-  const Tensor totals = kind == Total::sum && is_floating(dtype)
-                            ? run(kCumsum, {columns}, {0})
-                            : run(kAccumulate, {columns}, {static_cast<std::int64_t>(kind)});
-  Tensor result = ir::cast(ir::reshape(totals, x.shape()), dtype);
-  if (!options.include_initial) return result;
-  const ir::ScalarOp* const kOps[] = {&ir::kAdd, &ir::kMultiply, &ir::kMaximum, &ir::kMinimum};
-  const Tensor initial = ir::literal(ir::identity_of(*kOps[static_cast<int>(total)], dtype), dtype);
-  Shape shape = x.shape();
-  shape[axis] = 1;
-  return ir::concatenate({ir::broadcast(initial, shape), result}, axis);
+ir::GpuScan accumulate_on_gpu(const ir::Node& node) {
+  if (node.get<Accumulating>().total == Total::product && is_floating(node.types[0].dtype))
+    return {"FloatProduct", {}, 2};
+  return {"Exact", options_of(node)};
 }
 
-void require_axis(const Tensor& x, const CumulativeOptions& options) {
-  if (!options.axis && x.ndim() > 1) ir::fail<ShapeError>("needs an axis for {}", ir::describe(x));
+ir::GpuScan recurrence_on_gpu(const ir::Node& node) {
+  return {"Recurrence", options_of(node), 3, node.get<Recurrence>().upward};
+}
+
+const char* accumulated(const ir::Typed& typed) {
+  return typed.get<Accumulating>().total <= Total::minimum ? "mn" : nullptr;
 }
 
 }  // namespace
 
-constinit const ir::Primitive kCumsum = primitive<"cumsum", cumsum_scratch>(reverse_cumsum);
-constinit const ir::Primitive kAccumulate = primitive<"accumulate">(reverse_accumulate);
-constinit const ir::Primitive kRecurrence = primitive<"recurrence">(reverse_recurrence);
+constinit const ir::Primitive kCumsum =
+    primitive({.name = "cumsum",
+               .reverse = reverse_cumsum,
+               .read = ir::Typed::read<Summing>,
+               .signature = {"mn", "mn"},
+               .routine = {&c_files::cumsum,
+                           FOR_FLOATS(cumsum),
+                           cumsum_scratch,
+                           {Launcher::scan, &cuda_files::scan, cumsum_on_gpu}}});
+constinit const ir::Primitive kAccumulate =
+    primitive({.name = "accumulate",
+               .reverse = reverse_accumulate,
+               .read = ir::Typed::read<Accumulating>,
+               .signature = {.inputs = "mn", .results_for = accumulated, .takes_integers = true},
+               .routine = {&c_files::accumulate,
+                           FOR_NUMBERS(accumulate),
+                           nullptr,
+                           {Launcher::scan, &cuda_files::scan, accumulate_on_gpu}}});
+constinit const ir::Primitive kRecurrence =
+    primitive({.name = "recurrence",
+               .reverse = reverse_recurrence,
+               .read = ir::Typed::read<Recurrence>,
+               .signature = {"mn,mn", "mn"},
+               .routine = {&c_files::recurrence,
+                           FOR_FLOATS(recurrence),
+                           nullptr,
+                           {Launcher::scan, &cuda_files::scan, recurrence_on_gpu}}});
+const ir::Savable kSavable{&kCumsum, &kAccumulate, &kRecurrence};
 
-}  // namespace routines
-
-using routines::Total;
-
-Tensor cumulative_sum(const Operand& x, const CumulativeOptions& options) {
-  const ir::PublicCall call("cumulative_sum", x.site());
-  routines::require_axis(x, options);
-  return cumsum(x, options);
+const ir::ScalarOp& operation_of(Total total) {
+  const ir::ScalarOp* const operations[] = {&ir::kAdd, &ir::kMultiply, &ir::kMaximum,
+                                            &ir::kMinimum};
+  return *operations[static_cast<int>(total)];
 }
 
-Tensor cumulative_prod(const Operand& x, const CumulativeOptions& options) {
-  const ir::PublicCall call("cumulative_prod", x.site());
-  routines::require_axis(x, options);
-  return cumprod(x, options);
+Tensor running_total(Total total, const Tensor& values, int axis) {
+  const DType dtype = values.dtype();
+  const Tensor x = widened(values);
+  // Sums of bools are their maxima, and must not wrap.
+  const Total kind = total == Total::sum && dtype == bool_ ? Total::maximum : total;
+  const Tensor columns = ir::reshape(x, ir::joined(ir::part(x.shape(), 0, axis + 1),
+                                                   {ir::product(ir::part(x.shape(), axis + 1))}));
+  const Tensors totals = kind == Total::sum && is_floating(dtype)
+                             ? call(kCumsum, {columns}, Summing{})
+                             : call(kAccumulate, {columns}, Accumulating{kind});
+  return ir::cast(ir::reshape(totals[0], x.shape()), dtype);
 }
 
-Tensor cumsum(const Operand& x, const CumulativeOptions& options) {
-  const ir::PublicCall call("cumsum", x.site());
-  return routines::running_total(Total::sum, x, options);
-}
-
-Tensor cumprod(const Operand& x, const CumulativeOptions& options) {
-  const ir::PublicCall call("cumprod", x.site());
-  return routines::running_total(Total::product, x, options);
-}
-
-Tensor cummax(const Operand& x, const CumulativeOptions& options) {
-  const ir::PublicCall call("cummax", x.site());
-  return routines::running_total(Total::maximum, x, options);
-}
-
-Tensor cummin(const Operand& x, const CumulativeOptions& options) {
-  const ir::PublicCall call("cummin", x.site());
-  return routines::running_total(Total::minimum, x, options);
-}
-
-}  // namespace croton
+}  // namespace croton::routines

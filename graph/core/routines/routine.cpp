@@ -1,40 +1,18 @@
 #include "routines/routine.hpp"
 
-#include "functions/arguments.hpp"
+#include "ir/coerce.hpp"
 
 namespace croton::routines {
 namespace {
-
-struct File {
-  std::string_view name;
-  std::string_view text;
-};
-
-constexpr File kFiles[] = {
-#include "routine_texts.inc"
-};
 
 std::string c_type(DType dtype) {
   if (is_floating(dtype)) return dtype == float32 ? "float" : "double";
   return fmt::format("{}_t", name_of(dtype));
 }
 
-/// Appends a file after those that it includes. Guards let several routines share one.
-void append_file(std::string& source, std::string_view name, DType dtype,
-                 std::vector<std::string_view>& appended) {
-  constexpr std::string_view kInclude = "#include \"";
-  if (ir::contains(appended, name)) return;
-  appended.push_back(name);
-  std::string_view text = std::ranges::find(kFiles, name, &File::name)->text;
-  while (text.starts_with("#pragma once") || text.starts_with(kInclude) || text.starts_with('\n')) {
-    if (text.starts_with(kInclude)) {
-      append_file(source, text.substr(kInclude.size(), text.find('.') - kInclude.size()), dtype,
-                  appended);
-    }
-    text.remove_prefix(text.find('\n') + 1);
-  }
-  source += fmt::format("#ifndef CT_ROUTINE_{0}_{1}\n#define CT_ROUTINE_{0}_{1}\n{2}#endif\n", name,
-                        name_of(dtype), text);
+void* item_of(const Array& array, std::int64_t item, std::int64_t items) {
+  return static_cast<char*>(array.data()) +
+         static_cast<std::int64_t>(array.nbytes()) / items * item;
 }
 
 }  // namespace
@@ -43,7 +21,7 @@ std::string function_of(std::string_view name, DType dtype) {
   return fmt::format("ct_routine_{}_{}", name, name_of(dtype));
 }
 
-std::string source_of(std::string_view name, DType dtype) {
+std::string source_of(const ir::Primitive& routine, DType dtype) {
   const bool real = is_floating(dtype);
   const bool single = dtype == float32;
   const std::pair<std::string_view, std::string> macros[] = {
@@ -73,22 +51,68 @@ std::string source_of(std::string_view name, DType dtype) {
     source += fmt::format("#define {} {}\n", macro, value);
     removal += fmt::format("#undef {}\n", macro.substr(0, macro.find('(')));
   }
-  std::vector<std::string_view> appended;
-  append_file(source, name, dtype, appended);
+  // Guards let several routines share a file.
+  for (const ir::SourceFile* file : with_includes(*routine.routine.c)) {
+    source += fmt::format("#ifndef CT_ROUTINE_{0}_{1}\n#define CT_ROUTINE_{0}_{1}\n{2}#endif\n",
+                          file->name, name_of(dtype), file->text);
+  }
   return source + removal;
 }
 
-Tensors call(const ir::Primitive& primitive, const Tensors& inputs, int item_rank,
-             std::vector<std::int64_t> integers, std::vector<ir::Type> items) {
-  const int batch_rank = inputs[0].ndim() - item_rank;
-  const Shape batch = ir::part(inputs[0].shape(), 0, batch_rank);
-  for (ir::Type& item : items) item.shape = ir::joined(batch, item.shape);
-  return ir::make_nodes(primitive, inputs, {.axes = {batch_rank}, .integers = std::move(integers)},
-                        std::move(items));
+std::vector<const ir::SourceFile*> with_includes(const ir::SourceFile& file) {
+  std::vector<const ir::SourceFile*> files;
+  for (const ir::SourceFile* included : file.includes) {
+    if (included == nullptr) break;
+    for (const ir::SourceFile* each : with_includes(*included)) {
+      if (!ir::contains(files, each)) files.push_back(each);
+    }
+  }
+  return ir::joined(std::move(files), {&file});
+}
+
+ir::Arrays evaluate(const ir::Evaluation& evaluation) {
+  const ir::Node& node = evaluation.node;
+  const ir::RoutineFunction function = node.primitive->routine.compiled(node.inputs[0].dtype());
+  const int batch_rank = batch_rank_of(node);
+  const std::int64_t items =
+      ir::value_of(ir::product(ir::part(node.inputs[0].shape(), 0, batch_rank)), evaluation.sizes);
+  std::vector<std::int64_t> numbers;
+  for (const Array& input : evaluation.inputs) {
+    numbers = ir::joined(numbers, ir::part(input.shape(), batch_rank));
+  }
+  numbers = ir::joined(numbers, options_of(node));
+  const Array scratch =
+      Array::empty(uint8, {ir::value_of(scratch_bytes_of(node), evaluation.sizes)});
+
+  ir::Arrays results;
+  for (const int index : ir::axis_range(static_cast<int>(node.types.size()))) {
+    results.push_back(evaluation.result(index));
+  }
+  std::vector<const void*> in(evaluation.inputs.size());
+  std::vector<void*> out(results.size());
+  for (std::int64_t item = 0; item < items; ++item) {
+    const auto address = [&](const Array& array) { return item_of(array, item, items); };
+    std::ranges::transform(evaluation.inputs, in.begin(), address);
+    std::ranges::transform(results, out.begin(), address);
+    function(in.data(), out.data(), numbers.data(), scratch.data());
+  }
+  return results;
+}
+
+Tensors call(const ir::Primitive& routine, const Tensors& inputs, ir::Typed options) {
+  std::vector<ir::Type> types = routine.signature.result_types(inputs, options);
+  if (types.empty())
+    ir::fail<ShapeError>("{} cannot take {}", routine.name, ir::describe(inputs[0]));
+  return ir::make_nodes(routine, inputs, {std::move(options)}, std::move(types));
+}
+
+Size scratch_bytes_of(const ir::Node& node) {
+  const auto bytes = node.primitive->routine.scratch_bytes;
+  return bytes != nullptr ? bytes(node) : 0;
 }
 
 Tensor widened(const Tensor& x) {
-  return ir::convert(x, x.dtype() == bool_ ? uint8 : functions::working_type(x.dtype()));
+  return ir::convert(x, x.dtype() == bool_ ? uint8 : ir::working_type(x.dtype()));
 }
 
 }  // namespace croton::routines

@@ -1,7 +1,16 @@
 #pragma once
 
-// Routines are plain C, in routines/c, that the interpreter compiles in and generated code quotes.
-// The file of a routine, its function and its primitive have one name. The C may use these macros:
+// A routine is plain C for one item of a batch, which the interpreter compiles in and generated
+// code quotes. One record holds all that Croton knows of it:
+//
+//   constinit const ir::Primitive kCholesky = routines::primitive({
+//       .name = "cholesky",
+//       .reverse = reverse_cholesky,
+//       .signature = {"nn", "nn"},
+//       .routine = {&c_files::cholesky, FOR_FLOATS(cholesky), nullptr,
+//                   {Launcher::bands, &cuda_files::elimination}}});
+//
+// Its file and its function have its name. The C may use these macros:
 //
 //   T, NAME(name)        the element type, and a name that is its own
 //   WRAPPING             a type in which sums and products of T have no undefined overflow
@@ -16,50 +25,42 @@
 
 namespace croton::routines {
 
+using Launcher = ir::GpuForm::Launcher;
+
 /// The C of the routine and of the files that it includes, between the macros and their removal.
-std::string source_of(std::string_view name, DType dtype);
+std::string source_of(const ir::Primitive& routine, DType dtype);
 std::string function_of(std::string_view name, DType dtype);
+/// The files that `file` includes at any depth, and then itself.
+std::vector<const ir::SourceFile*> with_includes(const ir::SourceFile& file);
 
 /// Runs the node's routine on each item of its batch.
 ir::Arrays evaluate(const ir::Evaluation& evaluation);
 
-template <std::size_t Length>
-struct Name {
-  constexpr Name(const char (&name)[Length]) { std::copy_n(name, Length, text); }
-  char text[Length]{};
-};
-
-inline Size no_scratch(const ir::Node& /*node*/) { return 0; }
-
-template <Name Text, Size (*ScratchBytes)(const ir::Node&)>
-inline constexpr ir::Routine kRoutine{[](DType dtype) { return source_of(Text.text, dtype); },
-                                      [](DType dtype) { return function_of(Text.text, dtype); },
-                                      ScratchBytes};
-
-template <Name Text, Size (*ScratchBytes)(const ir::Node&) = no_scratch>
-constexpr ir::Primitive primitive(Tensors (*reverse)(ir::Reverse&) = nullptr,
-                                  Tensors (*batch)(const ir::Batch&) = ir::batch_by_shifting_axes) {
-  return {.name = Text.text,
-          .op = ir::Op::routine,
-          .evaluate = evaluate,
-          .reverse = reverse,
-          .batch = batch,
-          .routine = &kRoutine<Text, ScratchBytes>};
+/// Fills in what all routines have in common.
+constexpr ir::Primitive primitive(ir::Primitive record) {
+  record.op = ir::Op::routine;
+  record.evaluate = evaluate;
+  if (record.batch == nullptr) record.batch = ir::batch_by_shifting_axes;
+  return record;
 }
 
+/// A routine's results, in the types that its signature gives.
+Tensors call(const ir::Primitive& routine, const Tensors& inputs, ir::Typed options = {});
+
+inline int batch_rank_of(const ir::Node& node) {
+  return node.primitive->signature.batch_rank(node.inputs[0]);
+}
+/// The node's attributes, as its C gets them.
+inline const std::vector<std::int64_t>& options_of(const ir::Node& node) {
+  return node.attributes.typed.fields().integers;
+}
 /// The bytes that so many elements of the node's first input take.
 inline Size bytes_of(const ir::Node& node, const Size& elements) {
   return elements * itemsize(node.inputs[0].dtype());
 }
-
-/// A routine's results. The first input's last `item_rank` axes are one item, and the others the
-/// batch, which all inputs share. `items` are the types of one item's results.
-Tensors call(const ir::Primitive& primitive, const Tensors& inputs, int item_rank,
-             std::vector<std::int64_t> integers, std::vector<ir::Type> items);
+Size scratch_bytes_of(const ir::Node& node);
 
 /// `x` in a type that routines take: halves as float32 and bools as uint8.
 Tensor widened(const Tensor& x);
-
-extern const ir::Primitive kCumsum, kAccumulate, kRecurrence, kArgsort, kTopK, kSearchSorted;
 
 }  // namespace croton::routines

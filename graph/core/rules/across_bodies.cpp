@@ -27,7 +27,8 @@ class BodyRewriter {
     outer.set(captured_by(body), part(inputs_, first_captured_));
     return rewrite(body, [&](const NodePtr& node, const NodePtr& original) {
       if (outer.has({*original, 0})) return Tensors{outer(output_of(original))};
-      own_.insert({original.get(), copies_.emplace_back(node).get()});
+      own_.insert(original.get());
+      own_.insert(node.get());
       const Tensors results = rule(node);
       has_changed = has_changed || !same_tensors(results, outputs_of(node));
       return results;
@@ -92,7 +93,7 @@ class BodyRewriter {
 
   static bool is_small_constant(const Tensor& tensor) {
     const Node& node = node_of(tensor);
-    return node.op == Op::constant && node.attributes.value.size() <= kLargestInlineConstant;
+    return node.op == Op::constant && array_of(node).size() <= kLargestInlineConstant;
   }
 
   Tensors captured_by(const Graph& body) const {
@@ -102,9 +103,8 @@ class BodyRewriter {
   const Tensors& inputs_;
   std::size_t first_captured_;
   std::uint64_t first_serial_ = next_serial();
-  /// The nodes that the bodies had, and their copies, which `copies_` keeps alive.
+  /// The nodes that the bodies had, and their copies.
   NodeSet own_;
-  std::vector<NodePtr> copies_;
   NodeSet moved_out_;
 };
 

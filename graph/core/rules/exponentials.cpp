@@ -55,7 +55,8 @@ Scaled sum_of(const Scaled& a, const Scaled& b) {
 }
 
 Scaled sum_over(const Scaled& x, const std::vector<int>& axes) {
-  if (x.is_pure()) return exponential(make_composite(kLogSumExp, {x.exponent}, {.axes = axes})[0]);
+  if (x.is_pure())
+    return exponential(make_composite(kLogSumExp, {x.exponent}, {AxisList{axes}})[0]);
   const Tensor shift = shift_for(reduce(kMaximum, weighted_exponents(x), axes));
   return {shift, reduce(kAdd, shifted(x, spread(shift, x.exponent.shape(), axes)), axes), true};
 }
@@ -182,11 +183,11 @@ class Splitter {
       return exponential(make_composite(kLogSoftmax, node.inputs, node.attributes)[0]);
     if (node.op == Op::concatenate) {
       const Tensors pieces = pure_exponents(node.inputs);
-      return pieces.empty() ? Scaled() : exponential(concatenate(pieces, node.attributes.axes[0]));
+      return pieces.empty() ? Scaled() : exponential(concatenate(pieces, node.get<OneAxis>().axis));
     }
     if (node.op == Op::reduce) {
       const Scaled terms = split(node.inputs[0]);
-      const std::vector<int>& axes = node.attributes.axes;
+      const std::vector<int>& axes = axes_of(node);
       if (terms.is_exponential && node.attributes.scalar == &kAdd) return sum_over(terms, axes);
       const bool multiplies = node.attributes.scalar == &kMultiply;
       if (terms.is_exponential && !terms.is_pure() && multiplies)
@@ -340,7 +341,7 @@ Tensor with_plain_weights(const Node& node, const TensorSet& opaque) {
   for (const Tensor& x : node.inputs)
     terms.push_back(with_weights(x, opaque).value_or(exponential(x)));
   if (std::ranges::all_of(terms, &Scaled::is_pure)) return {};
-  const std::vector<int>& axes = node.attributes.axes;
+  const std::vector<int> axes = is_pair ? std::vector<int>() : axes_of(node);
   const Scaled total = is_pair ? sum_of(terms[0], terms[1]) : sum_over(terms[0], axes);
   if (node.primitive != &kSoftmax) return total.exponent + log(total.weight);
   const Shape& shape = node.types[0].shape;

@@ -4,6 +4,7 @@
 
 #include "croton/elementwise.hpp"
 #include "ir/coerce.hpp"
+#include "primitives/norm.hpp"
 #include "rules/singularities.hpp"
 
 namespace croton::ir {
@@ -22,8 +23,8 @@ struct Multiple {
 
 Tensor square_of(const Node& node) {
   const auto squared = [&](int input) { return node.inputs[input] * node.inputs[input]; };
-  if (node.primitive->name == "norm" && node.attributes.value.values<double>()[0] == 2)
-    return reduce(kAdd, squared(0), node.attributes.axes);
+  if (node.primitive == &kNorm && node.get<Norm>().order == 2)
+    return reduce(kAdd, squared(0), node.get<Norm>().axes);
   if (is_map(node, "abs")) return squared(0);
   if (is_map(node, "hypot")) return squared(0) + squared(1);
   return is_length(node) ? node.inputs[0] : Tensor();

@@ -1,7 +1,6 @@
 #include "rules/pattern.hpp"
 
 #include <cmath>
-#include <cstring>
 #include <set>
 
 #include "control/checkpoint.hpp"
@@ -107,14 +106,10 @@ Peeled peel(const Tensor& tensor, const TensorSet& opaque) {
 
 bool same_operation(const Node& a, const Node& b) {
   if (&a == &b) return true;
-  const Attributes& x = a.attributes;
-  const Attributes& y = b.attributes;
   if (a.primitive != b.primitive || a.op == Op::input || a.op == Op::shared || a.op == Op::salt)
     return false;
-  return x.scalar == y.scalar && a.types == b.types && x.axes == y.axes &&
-         x.integers == y.integers && x.sizes == y.sizes && x.name == y.name &&
-         (x.value.size() == 0 ||
-          std::memcmp(x.value.data(), y.value.data(), x.value.nbytes()) == 0);
+  return a.attributes.scalar == b.attributes.scalar && a.types == b.types &&
+         a.attributes.typed == b.attributes.typed;
 }
 
 bool equivalent(const Tensor& a, const Tensor& b, const TensorSet& opaque) {

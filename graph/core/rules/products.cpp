@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "croton/elementwise.hpp"
-#include "croton/linalg.hpp"
 #include "ir/coerce.hpp"
 
 namespace croton::ir {
@@ -16,14 +15,14 @@ Signed plainly(const Tensor& x) { return {log(abs(x)), sign(x)}; }
 std::optional<Signed> split(const Tensor& x, const TensorSet& opaque, int levels);
 
 std::optional<Signed> split_core(const Node& node, const TensorSet& opaque, int levels) {
-  if (node.primitive->name == "det") {
-    const auto [sign, logarithm] = linalg::slogdet(node.inputs[0]);
-    return Signed{logarithm, sign};
+  if (node.primitive->signed_logarithm != nullptr) {
+    const Tensors parts = node.primitive->signed_logarithm(node);
+    return Signed{parts[1], parts[0]};
   }
   if (node.op == Op::reduce && node.attributes.scalar == &kMultiply) {
     const Signed each = split(node.inputs[0], opaque, levels).value_or(plainly(node.inputs[0]));
-    return Signed{reduce(kAdd, each.logarithm, node.attributes.axes),
-                  reduce(kMultiply, each.sign, node.attributes.axes)};
+    return Signed{reduce(kAdd, each.logarithm, axes_of(node)),
+                  reduce(kMultiply, each.sign, axes_of(node))};
   }
   if (node.op != Op::map) return {};
   const std::string_view name = node.attributes.scalar->name;

@@ -5,6 +5,8 @@
 
 #include "croton/elementwise.hpp"
 #include "ir/coerce.hpp"
+#include "primitives/core.hpp"
+#include "primitives/norm.hpp"
 #include "rules/pattern.hpp"
 
 namespace croton::ir {
@@ -19,11 +21,10 @@ bool is_one_of(const Node& node, Names names) {
   return node.op == Op::map && contains(names, node.attributes.scalar->name);
 }
 
-/// Looks through views and size checks. A bare `after` stands for a variable, so it stays.
+/// Looks through views and size checks, but not through a variable.
 const Node& source_of(const Tensor& x) {
   const Node* node = &node_of(x);
-  while (is_view(node->op) || (node->op == Op::after && node->inputs.size() > 1))
-    node = &node_of(node->inputs[0]);
+  while (is_view(node->op) || node->primitive == &kAfter) node = &node_of(node->inputs[0]);
   return *node;
 }
 
@@ -31,7 +32,7 @@ bool is_constant(const Tensor& x) { return source_of(x).op == Op::constant; }
 
 bool is_finite_constant(const Tensor& x) {
   if (!is_constant(x)) return false;
-  const Array& values = source_of(x).attributes.value;
+  const Array& values = array_of(source_of(x));
   for (std::int64_t i = 0; i < values.size(); ++i) {
     if (!std::isfinite(runtime::load(values, i).real)) return false;
   }
@@ -119,8 +120,8 @@ bool may_blow_up(const Tensor& x, Names operations, bool by_data, int levels = k
 /// Faster than an exponential or a quotient in its operand can grow, but no faster than a
 /// logarithm.
 bool levels_off(const Node& node) {
-  const std::string_view kind = node.primitive->name;
-  return kind == "softmax" || kind == "log_softmax" || kind == "logsumexp" ||
+  return node.primitive == &kSoftmax || node.primitive == &kLogSoftmax ||
+         node.primitive == &kLogSumExp ||
          is_one_of(node, {"exp", "expm1", "tanh", "sigmoid", "softplus", "log1mexp", "logaddexp",
                           "erf", "erfc", "ndtr", "log_ndtr"});
 }
@@ -198,7 +199,7 @@ bool has_singularity(const Node& node) {
     return std::ranges::any_of(topological_order(body),
                                [](const NodePtr& inner) { return has_singularity(*inner); });
   };
-  return is_steep(node) || has_kink(node) || node.primitive->name == "norm" ||
+  return is_steep(node) || has_kink(node) || node.primitive == &kNorm ||
          std::ranges::any_of(node.attributes.bodies, holds_one);
 }
 

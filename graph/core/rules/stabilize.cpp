@@ -44,7 +44,7 @@ class SoftmaxFinder {
       return {};
     const Tensor exponents = exponents_of(node.inputs[0]);
     if (!exponents.defined()) return {};
-    return Sum{exponents, node.attributes.axes, total};
+    return Sum{exponents, axes_of(node), total};
   }
 
   /// Whether the views only put the summed axes back in their places.
@@ -63,7 +63,7 @@ class SoftmaxFinder {
       const std::vector<int> before = long_axes(from, axis_range(static_cast<int>(from.size())));
       const std::vector<int> after = long_axes(to, axis_range(static_cast<int>(to.size())));
       if (node.op == Op::broadcast) {
-        places = picked(node.attributes.axes, places);
+        places = picked(axes_of(node), places);
       } else if (node.op == Op::reshape && picked(from, before) == picked(to, after)) {
         places = picked(after, positions_in(before, places));
       } else if (node.op != Op::after) {
@@ -77,7 +77,7 @@ class SoftmaxFinder {
     const Tensor exponents = exponents_of(numerator);
     const std::optional<Sum> sum = exponents.defined() ? as_sum(denominator) : std::nullopt;
     if (!sum || !equivalent(exponents, sum->exponents, opaque_) || !restores_axes(*sum)) return {};
-    return make_composite(kSoftmax, {exponents}, {.axes = sum->axes})[0];
+    return make_composite(kSoftmax, {exponents}, {AxisList{sum->axes}})[0];
   }
 
   const TensorSet& opaque_;
@@ -141,9 +141,6 @@ Tensors stable_results(const NodePtr& node, const TensorSet& opaque, Tensors* sw
       node, [&](const NodePtr& inner) { return stable_results(inner, opaque, swallowed); }));
 }
 
-/// Names the `after` node on which a derivative lists the tensors that it does not go through.
-constexpr char kSwallowed[] = "stabilising";
-
 }  // namespace
 
 Graph stabilize(const Graph& graph) {
@@ -153,18 +150,16 @@ Graph stabilize(const Graph& graph) {
 }
 
 StableCopy::StableCopy(const Tensors& outputs, const Tensors& variables) {
-  const TensorSet pinned(variables.begin(), variables.end());
+  const TensorSet pinned = set_of(variables);
   TensorSet opaque;
   Images stand_ins;
   Tensors bypassed;
-  NodeSet outer;
   const auto stands_for = [&](const Tensor& copy, const Tensor& original) {
     // Of log(exp(x)) and x, which have one copy, the first is the simpler.
     if (node_of(copy).serial >= first_serial_ && !originals_.has(copy))
-      originals_.set(copies_.emplace_back(copy), original);
+      originals_.set(copy, original);
   };
   const auto copy = [&](const NodePtr& node, const NodePtr& original) {
-    outer.insert(original.get());
     const Tensors inner = tensors_inside(*original);
     // A checkpoint's derivative computes these again, so it would pass a variable among them by.
     const bool unwraps =
@@ -176,46 +171,48 @@ StableCopy::StableCopy(const Tensors& outputs, const Tensors& variables) {
     if (node->op == Op::map && !results[0].is(output_of(node)) &&
         node_of(results[0]).serial < node->serial && !pinned.contains({*original, 0}))
       swallowed_.push_back(output_of(original));
-    for (const Tensor& output : outputs_of(original)) {
-      Tensor& result = results[index_of(output)];
+    for (int i = 0; i < std::ssize(results); ++i) {
+      const Tensor output = output_of(original, i);
+      Tensor& result = results[i];
       stands_for(result, output);
-      if (!pinned.contains(output)) continue;
-      result = after(result, {});
+      // Nothing lies below an input or a shared value for a rule to reach.
+      if (!pinned.contains(output) || node->op == Op::input || node->op == Op::shared) continue;
+      result = variable(result);
       stands_for(result, output);
       opaque.insert(result);
       stand_ins.set(output, result);
     }
     return results;
   };
-  this->outputs = rewrite({.outputs = outputs}, copy).outputs;
+  // What is older than every variable has no derivative, and is stabilised when it is compiled.
+  this->outputs = rewrite({.outputs = outputs}, copy, oldest_serial(variables)).outputs;
   this->variables = stand_ins(variables);
-  for (const Tensor& copy : bypassed) {
-    if (outer.contains(&node_of(originals_(copy)))) swallowed_.push_back(originals_(copy));
+  // Those inside bodies are out of the user's reach.
+  bypassed = originals_(bypassed);
+  NodeSet outer;
+  for (const NodePtr& node : nodes_since(oldest_serial(bypassed), outputs))
+    outer.insert(node.get());
+  for (const Tensor& tensor : bypassed) {
+    if (outer.contains(&node_of(tensor))) swallowed_.push_back(tensor);
   }
 }
 
 Tensors StableCopy::noting_swallowed(Tensors derivatives) const {
   if (swallowed_.empty()) return derivatives;
-  const Tensor note = [&] {
-    const OriginScope scope({current_origin().site, kSwallowed});
-    return after(filled({bool_, {}}, 1), swallowed_);
-  }();
+  const Tensor note =
+      make_node(kSwallowed, joined({filled({bool_, {}}, 1)}, swallowed_), {}, {bool_, {}});
   for (Tensor& derivative : derivatives) derivative = after(derivative, {note});
   return derivatives;
 }
 
-bool lists_swallowed(const Node& node) {
-  return node.op == Op::after && node.origin.operation == std::data(kSwallowed);
-}
-
 Tensors StableCopy::on_originals(const Tensors& results) const {
+  if (originals_.empty()) return results;
   const auto is_settled = [&](const Node& node) {
     return node.serial < first_serial_ || originals_.has({node, 0});
   };
   Images images = originals_;
   for (const NodePtr& node : topological_order(results, is_settled)) {
-    if (!is_settled(*node))
-      images.set(outputs_of(node), outputs_of(with_inputs(node, images(node->inputs))));
+    if (!is_settled(*node)) images.set(*node, images.rebuilt(node));
   }
   return images(results);
 }

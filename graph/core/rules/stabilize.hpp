@@ -10,13 +10,14 @@ Graph stabilize(const Graph& graph);
 /// The stable form of some outputs, for a derivative to be taken of.
 class StableCopy {
  public:
-  /// No rule reaches across a variable, and each gets a node of its own.
+  /// No rule reaches across a variable, and each that is computed gets a node of its own.
   StableCopy(const Tensors& outputs, const Tensors& variables);
 
   /// Rebuilds what was made from the copy on the tensors that the copy stands for. Otherwise a
   /// later replacement of one of those, or a derivative for it, would miss the results.
   Tensors on_originals(const Tensors& results) const;
-  /// Lists on the derivatives the tensors that a rule or a checkpoint made them bypass.
+  /// Lists on the derivatives the tensors that a rule or a checkpoint made them bypass, as the
+  /// later inputs of a kSwallowed. Replacing one of those would miss the derivative.
   Tensors noting_swallowed(Tensors derivatives) const;
 
   Tensors outputs;
@@ -25,14 +26,8 @@ class StableCopy {
  private:
   std::uint64_t first_serial_ = next_serial();
   Images originals_;
-  /// Keeps the keys of `originals_` alive.
-  Tensors copies_;
   Tensors swallowed_;
 };
-
-/// Whether the node's later inputs are such a list. Replacing one of them would miss the
-/// derivative.
-bool lists_swallowed(const Node& node);
 
 std::span<const Rule> stabilizing_rules();
 

@@ -5,11 +5,9 @@
 #include <numbers>
 
 #include "croton/type_info.hpp"
-#include "functions/arguments.hpp"
+#include "ir/coerce.hpp"
 
 namespace croton {
-
-using namespace functions;
 
 namespace {
 
@@ -29,7 +27,7 @@ Tensor extreme_number(const char* name, const char* extreme, const Operand& a, c
 
 Tensor scaled(const char* name, const Operand& x, double factor) {
   const ir::PublicCall call(name, x.site());
-  return as_floating(x) * factor;
+  return ir::as_floating(x) * factor;
 }
 
 }  // namespace
@@ -78,8 +76,8 @@ Tensor rad2deg(const Operand& x) { return scaled("rad2deg", x, 180 / std::number
 
 Tensor sinc(const Operand& x) {
   const ir::PublicCall call("sinc", x.site());
-  const DType dtype = quotient_type(x.dtype());
-  const Tensor angle = ir::convert(x, working_type(dtype)) * std::numbers::pi;
+  const DType dtype = ir::quotient_type(x.dtype());
+  const Tensor angle = ir::convert(x, ir::working_type(dtype)) * std::numbers::pi;
   // Near 0 the quotient's derivatives cancel, so Taylor's series takes over.
   const Tensor squared = angle * angle;
   Tensor series = ir::filled(ir::type_of(angle), 1);
@@ -92,7 +90,7 @@ Tensor round(const Operand& x, RoundOptions options) {
   const int decimals = options.decimals;
   if (!is_floating(x.dtype()) && decimals >= 0) return x;
   if (decimals == 0) return rint(x);
-  const DType dtype = working_type(quotient_type(x.dtype()));
+  const DType dtype = ir::working_type(ir::quotient_type(x.dtype()));
   const double scale = std::min(std::pow(10.0, std::fabs(decimals)), finfo(dtype).max);
   const Tensor value = ir::convert(x, dtype);
   if (decimals < 0) return ir::cast(rint(value / scale) * scale, x.dtype());
@@ -127,7 +125,7 @@ Tensor clip(const Operand& x, const std::optional<Operand>& min,
 
 Tensor isclose(const Operand& a, const Operand& b, CloseOptions options) {
   const ir::PublicCall call("isclose", a.site());
-  const DType dtype = quotient_type(ir::common_type({a, b}));
+  const DType dtype = ir::quotient_type(ir::common_type({a, b}));
   const Tensor x = ir::convert(a, dtype);
   const Tensor y = ir::convert(b, dtype);
   const Tensor near = abs(x - y) <= options.atol + options.rtol * abs(y);
@@ -142,7 +140,7 @@ Tensor isnan(const Operand& x) {
 
 Tensor isinf(const Operand& x) {
   const ir::PublicCall call("isinf", x.site());
-  return abs(as_floating(x)) == kInfinity;
+  return abs(ir::as_floating(x)) == kInfinity;
 }
 
 Tensor isposinf(const Operand& x) {
@@ -157,12 +155,12 @@ Tensor isneginf(const Operand& x) {
 
 Tensor isfinite(const Operand& x) {
   const ir::PublicCall call("isfinite", x.site());
-  return abs(as_floating(x)) < kInfinity;
+  return abs(ir::as_floating(x)) < kInfinity;
 }
 
 Tensor signbit(const Operand& x) {
   const ir::PublicCall call("signbit", x.site());
-  return copysign(1, as_floating(x)) < 0;
+  return copysign(1, ir::as_floating(x)) < 0;
 }
 
 Tensor nan_to_num(const Operand& x, const NanToNumOptions& options) {

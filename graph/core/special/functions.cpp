@@ -4,11 +4,9 @@
 #include <numbers>
 
 #include "croton/operators.hpp"
-#include "functions/arguments.hpp"
+#include "ir/coerce.hpp"
 
 namespace croton {
-
-using functions::as_floating;
 
 Tensor expit(const Operand& x) {
   const ir::PublicCall call("expit", x.site());
@@ -17,7 +15,7 @@ Tensor expit(const Operand& x) {
 
 Tensor log_sigmoid(const Operand& x) {
   const ir::PublicCall call("log_sigmoid", x.site());
-  return -softplus(-as_floating(x));
+  return -softplus(-ir::as_floating(x));
 }
 
 Tensor softplus(const Operand& x, SoftplusOptions options) {
@@ -26,14 +24,14 @@ Tensor softplus(const Operand& x, SoftplusOptions options) {
   if (options.beta == 0 || !std::isfinite(options.beta)) {
     ir::fail<Error>("beta must be finite and not 0, but is {}", options.beta);
   }
-  const Tensor value = as_floating(x);
+  const Tensor value = ir::as_floating(x);
   const Tensor scaled = value * options.beta;
   return where(scaled == HUGE_VAL, value, ir::elementwise("softplus", {scaled}) / options.beta);
 }
 
 Tensor gelu(const Operand& x, GeluOptions options) {
   const ir::PublicCall call("gelu", x.site());
-  const Tensor value = as_floating(x);
+  const Tensor value = ir::as_floating(x);
   // In this product 0 beats infinity, which gives the limits.
   const auto gated = [&](const Tensor& gate) { return ir::map(ir::kMaskedChain, {value, gate}); };
   if (!options.approximate) return gated(ndtr(value));

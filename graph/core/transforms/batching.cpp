@@ -50,7 +50,9 @@ Tensors batch_call(const TensorFunction& fn, const Tensors& arguments,
   const NodeSet varying = dependents(order, items);
 
   // Items whose sizes differ cannot lie side by side.
-  if (std::ranges::any_of(varying, [](const Node* node) { return node->op == Op::measure; })) {
+  if (std::ranges::any_of(order, [&](const NodePtr& node) {
+        return node->op == Op::measure && varying.contains(node.get());
+      })) {
     const auto run_one = [&](const Tensors& row) {
       TensorPairs replacements;
       for (std::size_t i = 0; i < row.size(); ++i) replacements.emplace_back(items[i], row[i]);

@@ -29,7 +29,7 @@ class Differentiable {
   /// The reverse map is linear in its cotangents, so reversing it again gives the forward one.
   Tensors push(const Tensors& tangents, Zeros zeros) const {
     Tensors probes;
-    for (const Tensor& y : copy_.outputs) probes.push_back(after(zeros_of(type_of(y)), {}));
+    for (const Tensor& y : copy_.outputs) probes.push_back(variable(zeros_of(type_of(y))));
     const Tensors reversed = pulled(copy_.outputs, probes, Zeros::none, copy_.variables);
     return finished(pulled(reversed, tangents, zeros, probes));
   }
@@ -61,14 +61,15 @@ class Differentiable {
   }
 
   static void require_connected(const Tensors& y, const Tensors& x) {
-    TensorSet used(y.begin(), y.end());
-    for (const NodePtr& node : topological_order(y))
-      used.insert(node->inputs.begin(), node->inputs.end());
-    for (const Tensor& variable : x) {
-      if (used.contains(variable)) continue;
+    TensorSet used = set_of(y);
+    for (const NodePtr& node : nodes_since(oldest_serial(x), y)) {
+      for (const Tensor& input : node->inputs) used.insert(input);
+    }
+    for (const Tensor& wanted : x) {
+      if (used.contains(wanted)) continue;
       fail<Error>(
           "the result does not depend on {}; pass disconnected=\"zero\" if that is intended",
-          title_of(variable));
+          title_of(wanted));
     }
   }
 

@@ -18,13 +18,13 @@ bool has_derivative(const Node& node) {
 
 /// The float tensors that vary with `wrt`.
 TensorSet varying(const std::vector<NodePtr>& order, const Tensors& wrt) {
-  TensorSet found(wrt.begin(), wrt.end());
+  TensorSet found = set_of(wrt);
   const auto varies = [&](const Tensor& tensor) { return found.contains(tensor); };
   for (const NodePtr& node : order) {
     if (!has_derivative(*node) || std::ranges::none_of(node->inputs, varies)) continue;
     if (node->op == Op::after && !varies(node->inputs[0])) continue;
-    for (const Tensor& output : outputs_of(node)) {
-      if (is_floating(output.dtype())) found.insert(output);
+    for (int i = 0; i < std::ssize(node->types); ++i) {
+      if (is_floating(node->types[i].dtype)) found.insert({*node, i});
     }
   }
   return found;
@@ -106,9 +106,7 @@ Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tens
 
 Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
                                const Tensors& wrt) {
-  std::uint64_t oldest = UINT64_MAX;
-  for (const Tensor& tensor : wrt) oldest = std::min(oldest, node_of(tensor).serial);
-  const std::vector<NodePtr> order = nodes_since(oldest, outputs);
+  const std::vector<NodePtr> order = nodes_since(oldest_serial(wrt), outputs);
   const TensorSet active = varying(order, wrt);
   const bool tracks_usage =
       std::ranges::any_of(seeds, [](const Cotangent& seed) { return seed.usage.defined(); }) ||
@@ -171,7 +169,7 @@ Cotangents pull_back_call(const TensorFunction& equivalent, const Tensors& input
   Tensors arguments = inputs;
   Tensors wrt;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (reverse.wanted[i]) wrt.push_back(arguments[i] = after(inputs[i], {}));
+    if (reverse.wanted[i]) wrt.push_back(arguments[i] = variable(inputs[i]));
   }
   Cotangents seeds;
   for (const int i : axis_range(static_cast<int>(reverse.cotangents.size())))

@@ -4,7 +4,7 @@
 #include "control/control.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
-#include "rules/stabilize.hpp"
+#include "primitives/core.hpp"
 #include "transforms/batching.hpp"
 
 namespace croton {
@@ -51,7 +51,7 @@ Tensors map_over(const TensorFunction& fn, const VmapOptions& options, Tensors a
 }
 
 void require_reachable(const Node& node, const TensorSet& replaced) {
-  for (const Tensor& input : lists_swallowed(node) ? node.inputs : Tensors()) {
+  for (const Tensor& input : node.primitive == &kSwallowed ? node.inputs : Tensors()) {
     if (!replaced.contains(input)) continue;
     const Site made = node_of(input).origin.site;
     fail<Error>(

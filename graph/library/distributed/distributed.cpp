@@ -128,14 +128,16 @@ Tensor data_parallel(const Operand& loss, const Tensors& parameters,
   if (weight.ndim() != 0)
     fail<ShapeError>("the weight must be a scalar, not {}", ir::describe(*options.weight));
   // One that the loss does not use must stay unconnected to it.
-  ir::TensorSet unclaimed;
-  for (const ir::NodePtr& node : ir::topological_order(Tensors{loss}))
-    unclaimed.insert(node->inputs.begin(), node->inputs.end());
+  ir::TensorSet needed;
+  ir::TensorSet claimed;
+  for (const ir::NodePtr& node : ir::topological_order(Tensors{loss})) {
+    for (const Tensor& input : node->inputs) needed.insert(input);
+  }
   Tensors used;
   for (const Tensor& parameter : parameters) {
     if (!is_floating(parameter.dtype()))
       fail<DTypeError>("parameters must be floats, but one is {}", ir::describe(parameter));
-    if (unclaimed.erase(parameter) > 0) used.push_back(parameter);
+    if (needed.contains(parameter) && claimed.insert(parameter)) used.push_back(parameter);
   }
   if (used.empty()) fail<Error>("the loss depends on none of the parameters");
   const Tensors averaged = custom_gradient(

@@ -16,10 +16,11 @@ namespace {
 Tensor normalized(const char* name, const ir::Primitive& composite, const Operand& x,
                   const Axes& axis) {
   const ir::PublicCall call(name, x.site());
-  const DType dtype = quotient_type(x.dtype());
-  const Tensor values = ir::convert(x, working_type(dtype));
-  return ir::cast(ir::make_composite(composite, {values}, {.axes = sorted_axes(axis, x.ndim())})[0],
-                  dtype);
+  const DType dtype = ir::quotient_type(x.dtype());
+  const Tensor values = ir::convert(x, ir::working_type(dtype));
+  return ir::cast(
+      ir::make_composite(composite, {values}, {ir::AxisList{sorted_axes(axis, x.ndim())}})[0],
+      dtype);
 }
 
 }  // namespace
@@ -28,7 +29,7 @@ Tensor relu(const Operand& x) { return ir::elementwise("relu", {x}, x.site()); }
 
 Tensor leaky_relu(const Operand& x, LeakyReluOptions options) {
   const ir::PublicCall call("leaky_relu", x.site());
-  const Tensor values = as_floating(x);
+  const Tensor values = ir::as_floating(x);
   if (options.negative_slope == 0) return relu(values);
   // Choosing the slope, not the product, keeps masks out of the gradient.
   return values * where(values > 0, 1, ir::filled({values.dtype(), {}}, options.negative_slope));
@@ -36,13 +37,13 @@ Tensor leaky_relu(const Operand& x, LeakyReluOptions options) {
 
 Tensor elu(const Operand& x, EluOptions options) {
   const ir::PublicCall call("elu", x.site());
-  const Tensor values = as_floating(x);
+  const Tensor values = ir::as_floating(x);
   return where(values > 0, values, options.alpha * expm1(values));
 }
 
 Tensor silu(const Operand& x) {
   const ir::PublicCall call("silu", x.site());
-  const Tensor values = as_floating(x);
+  const Tensor values = ir::as_floating(x);
   // The limit at minus infinity is 0.
   return ir::map(ir::kMaskedChain, {values, sigmoid(values)});
 }
@@ -59,8 +60,8 @@ Tensor cross_entropy(const Operand& logits, const Operand& labels) {
   require_rank_at_least(logits, 1);
   const std::string message = fmt::format("labels of {} do not fit logits of {}",
                                           ir::describe(labels), ir::describe(logits));
-  const DType dtype = quotient_type(ir::common_type({logits, labels}));
-  const Tensor surprise = -log_softmax(ir::convert(logits, working_type(dtype)));
+  const DType dtype = ir::quotient_type(ir::common_type({logits, labels}));
+  const Tensor surprise = -log_softmax(ir::convert(logits, ir::working_type(dtype)));
   const int last = logits.ndim() - 1;
 
   Tensor terms;

@@ -36,8 +36,6 @@ std::vector<int> sorted_axes(const Axes& axes, int rank) {
   return list;
 }
 
-Tensor as_floating(const Tensor& x) { return ir::convert(x, ir::floating_type(x.dtype())); }
-
 Tensor as_elements_of(const Tensor& x, const Tensor& values) {
   if (is_floating(values.dtype()) && !is_floating(x.dtype())) {
     ir::fail<DTypeError>("cannot write {} into {}: convert one of them with astype",
@@ -58,7 +56,7 @@ std::optional<Size> as_size(const Tensor& x) {
   // A size that depends on data comes after its measure, which the Size itself remembers.
   const bool measured = ir::is_weak(x) && ir::op_of(x) == ir::Op::after;
   const ir::Node& node = ir::node_of(measured ? ir::node_of(x).inputs[0] : x);
-  if (node.op == ir::Op::size) return node.attributes.sizes[0];
+  if (node.op == ir::Op::size) return node.get<ir::OneSize>().size;
   return std::nullopt;
 }
 
@@ -67,7 +65,7 @@ std::optional<std::int64_t> constant_total(const Tensor& x) {
   while (node->op == ir::Op::after || node->op == ir::Op::reshape)
     node = &ir::node_of(node->inputs[0]);
   if (node->op != ir::Op::constant || is_floating(x.dtype())) return std::nullopt;
-  const Array& value = node->attributes.value;
+  const Array& value = ir::array_of(*node);
   std::int64_t total = 0;
   for (std::int64_t i = 0; i < value.size(); ++i) {
     if (__builtin_add_overflow(total, runtime::load(value, i).integer, &total)) return std::nullopt;

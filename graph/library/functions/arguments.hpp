@@ -29,13 +29,6 @@ void require_rank_at_least(const Tensor& x, int rank);
 std::vector<int> listed_axes(const Axes& axes, int rank);
 std::vector<int> sorted_axes(const Axes& axes, int rank);
 
-/// Converts integers and bools as NumPy's real functions do.
-Tensor as_floating(const Tensor& x);
-/// The type itself if it is a float, else float64: the type of a quotient.
-inline DType quotient_type(DType dtype) { return is_floating(dtype) ? dtype : float64; }
-/// The type in which to compute a float result that takes several steps.
-inline DType working_type(DType dtype) { return runtime::is_half(dtype) ? float32 : dtype; }
-
 /// `values` in x's type, to be written into it. Refuses to cut floats down to integers.
 Tensor as_elements_of(const Tensor& x, const Tensor& values);
 /// Broadcasts as NumPy's assignment does, which also drops extra leading axes of size 1.

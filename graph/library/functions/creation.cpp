@@ -131,7 +131,7 @@ Tensor arange(const SizeOrReal& stop, std::optional<DType> dtype, Site site) {
 Tensor linspace(const Operand& start, const Operand& stop, const Size& num,
                 LinspaceOptions options) {
   const ir::PublicCall call("linspace", start.site());
-  const DType natural = quotient_type(ir::common_type({start, stop}));
+  const DType natural = ir::quotient_type(ir::common_type({start, stop}));
   const DType dtype = options.dtype.value_or(natural);
   const DType working = natural == float32 && dtype == float32 ? float32 : float64;
   const Tensor first = ir::convert(start, working);

@@ -170,11 +170,11 @@ Tensor bincount(const Operand& x, const Size& size, const BincountOptions& optio
         *options.weights, x.shape(),
         fmt::format("cannot weight {} with {}", ir::describe(x), ir::describe(*options.weights)));
   }
-  const DType dtype = options.weights ? quotient_type(weights.dtype()) : int64;
+  const DType dtype = options.weights ? ir::quotient_type(weights.dtype()) : int64;
   const Tensor values = ir::cast(x, int64);
   const Tensor valid = ir::check(all(values >= 0), "the values must not be negative");
   const Tensor bins = ir::checked_index(ir::after(values, {valid}), size);
-  const Tensor totals = zeros({size}, working_type(dtype));
+  const Tensor totals = zeros({size}, ir::working_type(dtype));
   return ir::cast(ir::scatter(totals, ir::cast(weights, totals.dtype()), {bins}, &ir::kAdd), dtype);
 }
 

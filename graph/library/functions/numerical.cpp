@@ -33,7 +33,7 @@ Tensor extreme_number(const char* name, const Operand& x, const ReduceOptions& o
 Tensor covariance(const Tensor& x, const CovarianceOptions& options) {
   if (x.ndim() < 1 || x.ndim() > 2)
     ir::fail<ShapeError>("needs a vector or a matrix, not {}", ir::describe(x));
-  const Tensor values = ir::convert(x, working_type(quotient_type(x.dtype())));
+  const Tensor values = ir::convert(x, ir::working_type(ir::quotient_type(x.dtype())));
   const Tensor rows = options.rowvar ? values : transpose(values);
   const Tensor centred = rows - mean(rows, {.axis = -1, .keepdims = true});
   const Tensor freedom = maximum(ir::size_value(rows.shape(-1)) - options.ddof, 0);
@@ -91,23 +91,23 @@ Tensor ptp(const Operand& x, const ReduceOptions& options) {
 
 Tensor cov(const Operand& x, CovarianceOptions options) {
   const ir::PublicCall call("cov", x.site());
-  return ir::cast(covariance(x, options), quotient_type(x.dtype()));
+  return ir::cast(covariance(x, options), ir::quotient_type(x.dtype()));
 }
 
 Tensor corrcoef(const Operand& x, CorrelationOptions options) {
   const ir::PublicCall call("corrcoef", x.site());
   const Tensor matrix = covariance(x, {.rowvar = options.rowvar});
-  if (matrix.ndim() == 0) return ir::cast(matrix / matrix, quotient_type(x.dtype()));
+  if (matrix.ndim() == 0) return ir::cast(matrix / matrix, ir::quotient_type(x.dtype()));
   const Tensor spread = sqrt(diagonal(matrix));
   const Tensor ratios = matrix / spread / expand_dims(spread, 1);
-  return ir::cast(where(abs(ratios) > 1, sign(ratios), ratios), quotient_type(x.dtype()));
+  return ir::cast(where(abs(ratios) > 1, sign(ratios), ratios), ir::quotient_type(x.dtype()));
 }
 
 Tensor logcumsumexp(const Operand& x, LastAxis options) {
   const ir::PublicCall call("logcumsumexp", x.site());
-  const DType dtype = quotient_type(x.dtype());
+  const DType dtype = ir::quotient_type(x.dtype());
   const int axis = ir::normal_axis(options.axis, x.ndim());
-  const Tensor rows = ir::move_axis(ir::convert(x, working_type(dtype)), axis, 0);
+  const Tensor rows = ir::move_axis(ir::convert(x, ir::working_type(dtype)), axis, 0);
   const auto step = [](const Tensor& total, const Tensor& row) {
     const Tensor next = logaddexp(total, row);
     return std::pair{next, next};
@@ -119,9 +119,9 @@ Tensor logcumsumexp(const Operand& x, LastAxis options) {
 Tensor trapezoid(const Operand& y, const std::optional<Operand>& x, TrapezoidOptions options) {
   const ir::PublicCall call("trapezoid", y.site());
   const int axis = ir::normal_axis(options.axis, y.ndim());
-  const DType dtype = quotient_type(x ? ir::common_type({y, *x}) : y.dtype());
+  const DType dtype = ir::quotient_type(x ? ir::common_type({y, *x}) : y.dtype());
   const auto along_last = [&](const Tensor& t) {
-    const Tensor values = ir::convert(t, working_type(dtype));
+    const Tensor values = ir::convert(t, ir::working_type(dtype));
     return t.ndim() == 1 ? values : moveaxis(values, axis, -1);
   };
   const Tensor heights = along_last(y);

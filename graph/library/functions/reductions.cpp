@@ -72,7 +72,7 @@ Tensor without_nan(const Tensor& x) { return is_floating(x.dtype()) ? where(isna
 
 /// `x` in a type in which its sum does not overflow before it is divided.
 Tensor for_averaging(const Tensor& x) {
-  return ir::convert(x, working_type(quotient_type(x.dtype())));
+  return ir::convert(x, ir::working_type(ir::quotient_type(x.dtype())));
 }
 
 /// Of `x * factor`, if that is defined.
@@ -152,43 +152,44 @@ Tensor mean(const Operand& x, const ReduceOptions& options) {
   const ir::PublicCall call("mean", x.site());
   const Reduction reduction(x, options);
   return ir::cast(reduction(ir::kAdd, for_averaging(x)) / reduction.count(x),
-                  quotient_type(x.dtype()));
+                  ir::quotient_type(x.dtype()));
 }
 
 Tensor nanmean(const Operand& x, const ReduceOptions& options) {
   const ir::PublicCall call("nanmean", x.site());
   const Tensor sums = Reduction(x, options)(ir::kAdd, for_averaging(without_nan(x)));
-  return ir::cast(sums / count_nonzero(~isnan(x), options), quotient_type(x.dtype()));
+  return ir::cast(sums / count_nonzero(~isnan(x), options), ir::quotient_type(x.dtype()));
 }
 
 Tensor average(const Operand& x, const AverageOptions& options) {
   const ir::PublicCall call("average", x.site());
   if (!options.weights) return mean(x, {.axis = options.axis, .keepdims = options.keepdims});
   const Reduction reduction(x, options);
-  const DType dtype = quotient_type(ir::common_type({x, *options.weights}));
+  const DType dtype = ir::quotient_type(ir::common_type({x, *options.weights}));
   const Tensor weights =
-      spread_weights(ir::convert(*options.weights, working_type(dtype)), x, options.axis);
+      spread_weights(ir::convert(*options.weights, ir::working_type(dtype)), x, options.axis);
   return ir::cast(reduction(ir::kAdd, weights * x) / reduction(ir::kAdd, weights), dtype);
 }
 
 Tensor var(const Operand& x, const VarianceOptions& options) {
   const ir::PublicCall call("var", x.site());
-  return ir::cast(variance(x, options), quotient_type(x.dtype()));
+  return ir::cast(variance(x, options), ir::quotient_type(x.dtype()));
 }
 
 Tensor std(const Operand& x, const VarianceOptions& options) {
   const ir::PublicCall call("std", x.site());
   const Tensor factor = shrinking(for_averaging(x), Reduction(x, options).axes);
   const Tensor shrunk = sqrt(variance(x, options, factor));
-  return ir::cast(shrunk / ir::reshape(factor, shrunk.shape()), quotient_type(x.dtype()));
+  return ir::cast(shrunk / ir::reshape(factor, shrunk.shape()), ir::quotient_type(x.dtype()));
 }
 
 Tensor logsumexp(const Operand& x, const ReduceOptions& options) {
   const ir::PublicCall call("logsumexp", x.site());
   const Reduction reduction(x, options);
-  const DType dtype = quotient_type(x.dtype());
-  const Tensor values = ir::convert(x, working_type(dtype));
-  const Tensor result = ir::make_composite(ir::kLogSumExp, {values}, {.axes = reduction.axes})[0];
+  const DType dtype = ir::quotient_type(x.dtype());
+  const Tensor values = ir::convert(x, ir::working_type(dtype));
+  const Tensor result =
+      ir::make_composite(ir::kLogSumExp, {values}, {ir::AxisList{reduction.axes}})[0];
   return reduction.shaped(ir::cast(result, dtype));
 }
 

@@ -4,16 +4,25 @@
 #include <numbers>
 
 #include "croton/creation.hpp"
+#include "ir/verify.hpp"
+#include "library_routines.hpp"
 #include "linalg/matrices.hpp"
+#include "routines/compiled_in.hpp"
 
 namespace croton::linalg {
+
+extern const ir::Primitive kLuDeterminant, kLuCofactors, kCofactors, kCofactorChange;
+
 namespace {
 
+template <class T>
+struct Compiled {
+#include "linalg/c/lu_cofactors.inc"
+#include "linalg/c/lu_determinant.inc"
+};
+
 /// The determinant, its mantissa and its exponent.
-Tensors determinant_parts(const Tensor& a) {
-  const ir::Type number{a.dtype(), {}};
-  return routines::call(kLuDeterminant, lu_of(a), 2, {}, {number, number, number});
-}
+Tensors determinant_parts(const Tensor& a) { return routines::call(kLuDeterminant, lu_of(a)); }
 
 Tensor cofactors(const Tensor& a) {
   const Size& side = a.shape(-1);
@@ -51,8 +60,7 @@ Tensors reverse_slogdet(ir::Reverse& reverse) {
 }
 
 Tensors decompose_cofactors(const Tensors& inputs, const ir::Attributes& /*attributes*/) {
-  const Tensor& a = inputs[0];
-  return routines::call(kLuCofactors, lu_of(a), 2, {}, {{a.dtype(), {a.shape(-2), a.shape(-1)}}});
+  return routines::call(kLuCofactors, lu_of(inputs[0]));
 }
 
 Tensors reverse_cofactors(ir::Reverse& reverse) {
@@ -97,17 +105,58 @@ Tensors batch_change(const ir::Batch& batch) {
   return {cofactor_change(a, direction)};
 }
 
+/// The direction may have more batch axes in front.
+bool change_fits(const ir::Node& node) {
+  if (node.inputs.size() != 2 || node.attributes.scalar != nullptr) return false;
+  const ir::Type& direction = ir::type_of(node.inputs[1]);
+  const int extra = node.inputs[1].ndim() - node.inputs[0].ndim();
+  return extra >= 0 && ir::alike(node.types, {direction}) &&
+         ir::alike(kCofactors.signature.result_types({node.inputs[0]}, {}),
+                   {{direction.dtype, ir::part(direction.shape, extra)}});
+}
+
+Tensors signed_logarithm(const ir::Node& det) {
+  const auto [sign, logarithm] = slogdet(det.inputs[0]);
+  return {sign, logarithm};
+}
+
 }  // namespace
 
-constinit const ir::Primitive kLuDeterminant = routines::primitive<"lu_determinant">();
-constinit const ir::Primitive kLuCofactors = routines::primitive<"lu_cofactors", one_column>();
-constinit const ir::Primitive kDet = composite("det", decompose_det, keeping_zeros<reverse_det>);
-constinit const ir::Primitive kSlogdet =
-    composite("slogdet", decompose_slogdet, keeping_zeros<reverse_slogdet>);
-constinit const ir::Primitive kCofactors =
-    composite("cofactors", decompose_cofactors, keeping_zeros<reverse_cofactors>);
-constinit const ir::Primitive kCofactorChange =
-    composite("cofactor_change", decompose_change, reverse_change, batch_change);
+// These two trust their swaps, so no file may hold them.
+constinit const ir::Primitive kLuDeterminant =
+    routines::primitive({.name = "lu_determinant",
+                         .signature = {"nn,#n", ",,"},
+                         .routine = {&c_files::lu_determinant,
+                                     FOR_FLOATS(lu_determinant),
+                                     nullptr,
+                                     {Launcher::matrices, &cuda_files::elimination}}});
+constinit const ir::Primitive kLuCofactors =
+    routines::primitive({.name = "lu_cofactors",
+                         .signature = {"nn,#n", "nn"},
+                         .routine = {&c_files::lu_cofactors,
+                                     FOR_FLOATS(lu_cofactors),
+                                     one_column,
+                                     {Launcher::columns, &cuda_files::substitution}}});
+
+constinit const ir::Primitive kDet = composite({.name = "det",
+                                                .reverse = keeping_zeros<reverse_det>,
+                                                .decompose = decompose_det,
+                                                .signature = {"nn", ""},
+                                                .signed_logarithm = signed_logarithm});
+constinit const ir::Primitive kSlogdet = composite({.name = "slogdet",
+                                                    .reverse = keeping_zeros<reverse_slogdet>,
+                                                    .decompose = decompose_slogdet,
+                                                    .signature = {"nn", ","}});
+constinit const ir::Primitive kCofactors = composite({.name = "cofactors",
+                                                      .reverse = keeping_zeros<reverse_cofactors>,
+                                                      .decompose = decompose_cofactors,
+                                                      .signature = {"nn", "nn"}});
+constinit const ir::Primitive kCofactorChange = composite({.name = "cofactor_change",
+                                                           .reverse = reverse_change,
+                                                           .batch = batch_change,
+                                                           .decompose = decompose_change,
+                                                           .fits = change_fits});
+const ir::Savable kSavable{&kDet, &kSlogdet, &kCofactors, &kCofactorChange};
 
 Tensor det(const Operand& x) {
   const ir::PublicCall call("det", x.site());

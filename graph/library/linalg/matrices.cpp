@@ -2,13 +2,11 @@
 
 namespace croton::linalg {
 
-DType answer_type(const Tensors& operands) {
-  return functions::quotient_type(ir::common_type(operands));
-}
+DType answer_type(const Tensors& operands) { return ir::quotient_type(ir::common_type(operands)); }
 
 Tensor as_matrices(const Tensor& x, DType answer) {
   functions::require_rank_at_least(x, 2);
-  return ir::convert(x, functions::working_type(answer));
+  return ir::convert(x, ir::working_type(answer));
 }
 
 Tensor as_right_side(const Tensor& b, const Tensor& a, DType answer) {

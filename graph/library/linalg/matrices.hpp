@@ -60,25 +60,26 @@ Tensors keeping_zeros(ir::Reverse& reverse) {
   return reverse.zeros == ir::Zeros::none ? Rule(reverse) : keep_zeros(reverse, Rule(reverse));
 }
 
+/// The most that the lesser side of the first input's matrices can be.
+inline Size shorter_side(const ir::Node& node) {
+  return minimum(ir::upper_bound(node.inputs[0].shape(-2)),
+                 ir::upper_bound(node.inputs[0].shape(-1)));
+}
+
 /// The scratch of a routine that substitutes.
 inline Size one_column(const ir::Node& node) {
   return routines::bytes_of(node, node.inputs[0].shape(-1));
 }
 
-constexpr ir::Primitive composite(
-    std::string_view name, decltype(ir::Primitive::decompose) decompose,
-    decltype(ir::Primitive::reverse) reverse,
-    decltype(ir::Primitive::batch) batch = ir::batch_by_shifting_axes) {
-  return {.name = name,
-          .op = ir::Op::composite,
-          .reverse = reverse,
-          .batch = batch,
-          .decompose = decompose};
+/// Fills in what most composites have in common.
+constexpr ir::Primitive composite(ir::Primitive record) {
+  record.op = ir::Op::composite;
+  if (record.batch == nullptr) record.batch = ir::batch_by_shifting_axes;
+  return record;
 }
 
-extern const ir::Primitive kLu, kLuSolve, kSolve, kSolveTriangular, kCholesky;
-extern const ir::Primitive kLuDeterminant, kLuCofactors, kDet, kSlogdet, kCofactors,
-    kCofactorChange;
-extern const ir::Primitive kQr, kEigh, kSvd, kPinv, kNorm;
+using routines::Launcher;
+
+extern const ir::Primitive kDet;
 
 }  // namespace croton::linalg

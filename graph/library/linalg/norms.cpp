@@ -1,43 +1,10 @@
 #include <cmath>
 
 #include "linalg/matrices.hpp"
-#include "rules/singularities.hpp"
+#include "primitives/norm.hpp"
 
 namespace croton::linalg {
 namespace {
-
-// The composite "norm" drops its `axes`. Its `value` is the order: finite, and neither 0 nor 1.
-
-double order_of(const ir::Attributes& attributes) { return attributes.value.values<double>()[0]; }
-
-Tensors decompose_norm(const Tensors& inputs, const ir::Attributes& attributes) {
-  const double order = order_of(attributes);
-  const std::vector<int>& axes = attributes.axes;
-  const Tensor sizes = abs(inputs[0]);
-  const Tensor extreme = ir::reduce(order > 0 ? ir::kMaximum : ir::kMinimum, sizes, axes);
-  // Dividing would only add rounding where the squares are safe.
-  const Tensor plain = order == 2 ? (extreme > 0x1p-40) & (extreme < 0x1p40) : Operand(false);
-  const Tensor unit = where((extreme > 0) & isfinite(extreme) & ~plain, extreme, 1);
-  const Tensor ratios = sizes / ir::spread(unit, sizes.shape(), axes);
-  const Tensor total =
-      ir::reduce(ir::kAdd, order == 2 ? ratios * ratios : pow(ratios, order), axes);
-  return {unit * (order == 2 ? sqrt(total) : pow(total, 1 / order))};
-}
-
-Tensors reverse_norm(ir::Reverse& reverse) {
-  const double order = order_of(reverse.node.attributes);
-  const Tensor& x = reverse.input();
-  const auto spread = [&](const Tensor& reduced) {
-    return ir::spread(reduced, x.shape(), reverse.node.attributes.axes);
-  };
-  const Tensor vanishes = spread(reverse.output() == 0);
-  const Tensor ratios = x / where(vanishes, 1, spread(reverse.output()));
-  const Tensor slopes = order == 2
-                            ? where(vanishes, 0, ratios)
-                            : where(vanishes | (x == 0), 0, sign(x) * pow(abs(ratios), order - 1));
-  return {ir::times_kinked(reverse, 0, spread(reverse.cotangent()), spread(reverse.usage()), slopes,
-                           order < 2 ? x == 0 : vanishes)};
-}
 
 /// Over sorted axes, for values that are not negative. The greatest of none is 0.
 Tensor extreme_of(const Tensor& sizes, const std::vector<int>& axes, bool greatest) {
@@ -51,7 +18,7 @@ Tensor norm_of_vectors(const Tensor& x, const std::vector<int>& axes, double ord
   if (std::isinf(order)) return extreme_of(abs(x), axes, order > 0);
   if (order == 0) return ir::reduce(ir::kAdd, ir::cast(x != 0, x.dtype()), axes);
   if (order == 1) return ir::reduce(ir::kAdd, abs(x), axes);
-  return ir::make_composite(kNorm, {x}, {.axes = axes, .value = Array::scalar(order)})[0];
+  return ir::make_composite(ir::kNorm, {x}, {ir::Norm{axes, order}})[0];
 }
 
 Tensor norm_of_matrices(const Tensor& x, const NormOrder& order) {
@@ -80,12 +47,10 @@ Tensor finished(const Tensor& norms, const Tensor& x, const std::vector<int>& ax
 
 }  // namespace
 
-constinit const ir::Primitive kNorm = composite("norm", decompose_norm, reverse_norm);
-
 Tensor vector_norm(const Operand& x, const VectorNormOptions& options) {
   const ir::PublicCall call("vector_norm", x.site());
   const std::vector<int> axes = functions::sorted_axes(options.axis, x.ndim());
-  const Tensor vectors = ir::convert(x, functions::working_type(answer_type({x})));
+  const Tensor vectors = ir::convert(x, ir::working_type(answer_type({x})));
   return finished(norm_of_vectors(vectors, axes, options.ord), x, axes, options.keepdims);
 }
 

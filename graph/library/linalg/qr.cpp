@@ -1,8 +1,27 @@
 #include "croton/type_info.hpp"
+#include "library_routines.hpp"
 #include "linalg/matrices.hpp"
+#include "routines/compiled_in.hpp"
 
 namespace croton::linalg {
 namespace {
+
+template <class T>
+struct Compiled {
+#include "linalg/c/qr.inc"
+};
+
+struct Qr {
+  bool complete = false;
+  void list(auto& each) { each(complete); }
+};
+
+const char* factors(const ir::Typed& typed) { return typed.get<Qr>().complete ? "mm,mn" : "mk,kn"; }
+
+Size work_on_gpu(const ir::Node& node) {
+  return node.inputs[0].shape(-2) * (node.inputs[0].shape(-1) + node.types[0].shape.back()) +
+         shorter_side(node);
+}
 
 Size scratch(const ir::Node& node) {
   const Tensor& a = node.inputs[0];
@@ -38,7 +57,18 @@ Tensors reverse_qr(ir::Reverse& reverse) {
 
 }  // namespace
 
-constinit const ir::Primitive kQr = routines::primitive<"qr", scratch>(keeping_zeros<reverse_qr>);
+constinit const ir::Primitive kQr =
+    routines::primitive({.name = "qr",
+                         .reverse = keeping_zeros<reverse_qr>,
+                         .read = ir::Typed::read<Qr>,
+                         .signature = {.inputs = "mn", .results_for = factors},
+                         .routine = {&c_files::qr,
+                                     FOR_FLOATS(qr),
+                                     scratch,
+                                     {.launcher = Launcher::matrices,
+                                      .source = &cuda_files::reflection,
+                                      .work = work_on_gpu}}});
+const ir::Savable kSavable{&kQr};
 
 QRResult qr(const Operand& x, const QROptions& options) {
   const ir::PublicCall call("qr", x.site());
@@ -47,12 +77,8 @@ QRResult qr(const Operand& x, const QROptions& options) {
     ir::fail<Error>(R"(the mode must be "reduced" or "complete", not "{}")", options.mode);
   }
   const DType answer = answer_type({x});
-  const Tensor a = as_matrices(x, answer);
-  const Size kept = complete ? a.shape(-2) : minimum(a.shape(-2), a.shape(-1));
-  const Tensors factors =
-      routines::call(kQr, {a}, 2, {complete},
-                     {{a.dtype(), {a.shape(-2), kept}}, {a.dtype(), {kept, a.shape(-1)}}});
-  return {ir::cast(factors[0], answer), ir::cast(factors[1], answer)};
+  const Tensors parts = routines::call(kQr, {as_matrices(x, answer)}, Qr{complete});
+  return {ir::cast(parts[0], answer), ir::cast(parts[1], answer)};
 }
 
 }  // namespace croton::linalg

@@ -39,8 +39,11 @@ Tensors reverse_pinv(ir::Reverse& reverse) {
 
 }  // namespace
 
-constinit const ir::Primitive kPinv =
-    composite("pinv", decompose_pinv, keeping_zeros<reverse_pinv>);
+constinit const ir::Primitive kPinv = composite({.name = "pinv",
+                                                 .reverse = keeping_zeros<reverse_pinv>,
+                                                 .decompose = decompose_pinv,
+                                                 .signature = {"mn,", "nm"}});
+const ir::Savable kSavable{&kPinv};
 
 Tensor matrix_rank(const Operand& x, const RankOptions& options) {
   const ir::PublicCall call("matrix_rank", x.site());

@@ -4,12 +4,22 @@
 
 #include "croton/derivatives.hpp"
 #include "croton/type_info.hpp"
+#include "library_routines.hpp"
 #include "linalg/matrices.hpp"
+#include "routines/compiled_in.hpp"
 
 namespace croton::linalg {
+
+extern const ir::Primitive kEigh, kSvd;
+
 namespace {
 
-/// The first integer of both routines.
+template <class T>
+struct Compiled {
+#include "linalg/c/eigh.inc"
+#include "linalg/c/svd.inc"
+};
+
 enum class Vectors : std::uint8_t {
   none,
   wanted,
@@ -18,13 +28,38 @@ enum class Vectors : std::uint8_t {
   beside_some_values,
 };
 
+struct Eigh {
+  Vectors vectors = Vectors::none;
+  void list(auto& each) { each(vectors); }
+};
+
+struct Svd {
+  Vectors vectors = Vectors::none;
+  bool full = false;
+  void list(auto& each) { each(vectors, full); }
+};
+
+const char* eigh_results(const ir::Typed& typed) {
+  const Vectors vectors = typed.get<Eigh>().vectors;
+  if (vectors > Vectors::beside_some_values) return nullptr;
+  return vectors == Vectors::none ? "n" : "n,nn";
+}
+
+const char* svd_results(const ir::Typed& typed) {
+  const auto [vectors, full] = typed.get<Svd>();
+  if (vectors > Vectors::beside_some_values) return nullptr;
+  if (vectors == Vectors::none) return "k";
+  return full ? "k,mm,nn" : "k,mk,kn";
+}
+
 Vectors beside_values(const ir::Reverse& reverse) {
   return reverse.zeros == ir::Zeros::none ? Vectors::beside_all_values
                                           : Vectors::beside_some_values;
 }
 
 Vectors vectors_of(const ir::Reverse& reverse) {
-  return static_cast<Vectors>(reverse.node.attributes.integers[0]);
+  const ir::Node& node = reverse.node;
+  return node.primitive == &kEigh ? node.get<Eigh>().vectors : node.get<Svd>().vectors;
 }
 
 /// Whether a zero in a vector's cotangent means that the vector is unused, and not just a flat
@@ -40,22 +75,11 @@ Tensors keeping_unused(ir::Reverse& reverse) {
 }
 
 Tensors eigh_of(const Tensor& a, Vectors vectors) {
-  const Size& side = a.shape(-1);
-  std::vector<ir::Type> results{{a.dtype(), {side}}};
-  if (vectors != Vectors::none) results.push_back({a.dtype(), {side, side}});
-  return routines::call(kEigh, {a}, 2, {static_cast<std::int64_t>(vectors)}, results);
+  return routines::call(kEigh, {a}, Eigh{vectors});
 }
 
 Tensors svd_of(const Tensor& a, Vectors vectors, bool full = false) {
-  const Size& rows = a.shape(-2);
-  const Size& columns = a.shape(-1);
-  const Size count = minimum(rows, columns);
-  std::vector<ir::Type> results{{a.dtype(), {count}}};
-  if (vectors != Vectors::none) {
-    results.push_back({a.dtype(), {rows, full ? rows : count}});
-    results.push_back({a.dtype(), {full ? columns : count, columns}});
-  }
-  return routines::call(kSvd, {a}, 2, {static_cast<std::int64_t>(vectors), full}, results);
+  return routines::call(kSvd, {a}, Svd{vectors, full});
 }
 
 Size elements_of_vectors(const ir::Node& node) {
@@ -76,6 +100,13 @@ Size svd_scratch(const ir::Node& node) {
   const Size length = maximum(node.inputs[0].shape(-2), node.inputs[0].shape(-1));
   return routines::bytes_of(node,
                             count * (length + count + 3) + length + elements_of_vectors(node));
+}
+
+/// It holds the matrix, the vectors and the short arrays that spectra.inc lays out.
+Size work_on_gpu(const ir::Node& node) {
+  const Size count = shorter_side(node);
+  return node.inputs[0].shape(-2) * node.inputs[0].shape(-1) + elements_of_vectors(node) +
+         count * (node.primitive == &kEigh ? 5 : count + 8);
 }
 
 /// `numerator / gap`, or 0 where `harmless`, with derivatives to match.
@@ -168,9 +199,30 @@ Tensors reverse_svd(ir::Reverse& reverse) {
 }  // namespace
 
 constinit const ir::Primitive kEigh =
-    routines::primitive<"eigh", eigh_scratch>(keeping_unused<reverse_eigh>);
+    routines::primitive({.name = "eigh",
+                         .reverse = keeping_unused<reverse_eigh>,
+                         .read = ir::Typed::read<Eigh>,
+                         .signature = {.inputs = "nn", .results_for = eigh_results},
+                         .routine = {&c_files::eigh,
+                                     FOR_FLOATS(eigh),
+                                     eigh_scratch,
+                                     {.launcher = Launcher::matrices,
+                                      .source = &cuda_files::spectra,
+                                      .work = work_on_gpu,
+                                      .results = 2}}});
 constinit const ir::Primitive kSvd =
-    routines::primitive<"svd", svd_scratch>(keeping_unused<reverse_svd>);
+    routines::primitive({.name = "svd",
+                         .reverse = keeping_unused<reverse_svd>,
+                         .read = ir::Typed::read<Svd>,
+                         .signature = {.inputs = "mn", .results_for = svd_results},
+                         .routine = {&c_files::svd,
+                                     FOR_FLOATS(svd),
+                                     svd_scratch,
+                                     {.launcher = Launcher::matrices,
+                                      .source = &cuda_files::spectra,
+                                      .work = work_on_gpu,
+                                      .results = 3}}});
+const ir::Savable kSavable{&kEigh, &kSvd};
 
 EighResult eigh(const Operand& x) {
   const ir::PublicCall call("eigh", x.site());

@@ -1,81 +1,106 @@
 // Linear systems, and the factorisations that serve to solve them.
 
+#include "library_routines.hpp"
 #include "linalg/matrices.hpp"
+#include "routines/compiled_in.hpp"
 
 namespace croton::linalg {
+
+extern const ir::Primitive kLuSolve, kSolve, kSolveTriangular;
+
 namespace {
 
-using Integers = std::vector<std::int64_t>;
-/// Takes matrices with one batch.
-using Solver = Tensor (*)(const Tensor& a, const Tensor& b, const Integers& flags);
+template <class T>
+struct Compiled {
+#include "linalg/c/cholesky.inc"
+#include "linalg/c/lu.inc"
+#include "linalg/c/lu_solve.inc"
+#include "linalg/c/solve_triangular.inc"
+};
 
-Tensor general_solver(const Tensor& a, const Tensor& b, const Integers& flags) {
-  return ir::make_composite(kSolve, {a, b}, {.integers = flags})[0];
+struct General {
+  bool transposed = false;
+  void list(auto& each) { each(transposed); }
+};
+
+struct Triangular {
+  bool transposed = false;
+  bool lower = false;
+  bool unit_diagonal = false;
+  void list(auto& each) { each(transposed, lower, unit_diagonal); }
+};
+
+// These take matrices with one batch.
+using Solver = std::function<Tensor(const Tensor& a, const Tensor& b)>;
+
+Solver solver_for(General system) {
+  return [=](const Tensor& a, const Tensor& b) {
+    return ir::make_composite(kSolve, {a, b}, {system})[0];
+  };
 }
 
-Tensor triangular_solver(const Tensor& a, const Tensor& b, const Integers& flags) {
-  return routines::call(kSolveTriangular, {a, b}, 2, flags,
-                        {{b.dtype(), {b.shape(-2), b.shape(-1)}}})[0];
+Solver solver_for(Triangular system) {
+  return [=](const Tensor& a, const Tensor& b) {
+    return routines::call(kSolveTriangular, {a, b}, system)[0];
+  };
 }
 
 /// Axes of `b` before a's batch become more columns, so that `a` is factorised once.
-Tensor solve_by_columns(Solver solver, const Tensor& a, const Tensor& b, const Integers& flags) {
+Tensor solve_by_columns(const Solver& solver, const Tensor& a, const Tensor& b) {
   const int extra = b.ndim() - a.ndim();
-  if (extra == 0) return solver(a, b, flags);
+  if (extra == 0) return solver(a, b);
   const std::vector<int> outside = ir::axis_range(extra);
   const std::vector<int> inside = ir::axis_range(a.ndim() - 1, b.ndim() - 1);
   const Tensor moved = moveaxis(b, outside, inside);
   const Size columns = ir::product(ir::part(moved.shape(), a.ndim() - 1));
-  const Tensor x =
-      solver(a, ir::reshape(moved, ir::joined(batch_of(a), {b.shape(-2), columns})), flags);
+  const Tensor x = solver(a, ir::reshape(moved, ir::joined(batch_of(a), {b.shape(-2), columns})));
   return moveaxis(ir::reshape(x, moved.shape()), inside, outside);
 }
 
-template <Solver Solve>
+template <class System>
 Tensors batch_system(const ir::Batch& batch) {
   return {
-      solve_by_columns(Solve, batch.inputs[0], batch.batched(1), batch.node.attributes.integers)};
+      solve_by_columns(solver_for(batch.node.get<System>()), batch.inputs[0], batch.batched(1))};
 }
 
 /// A whole public function.
-Tensor solve_with(Solver solver, const Tensor& a, const Tensor& b, const Integers& flags) {
+Tensor solve_with(const Solver& solver, const Tensor& a, const Tensor& b) {
   const DType answer = answer_type({a, b});
   const Tensor matrix = squared_off(as_matrices(a, answer));
   const Tensor right = as_right_side(b, matrix, answer);
   const Shape batch = ir::common_shape({batch_of(matrix), batch_of(right)});
   const Tensor x =
       solve_by_columns(solver, with_batch(matrix, ir::part(batch, batch.size() + 2 - a.ndim())),
-                       with_batch(right, batch), flags);
+                       with_batch(right, batch));
   return ir::cast(b.ndim() == 1 ? squeeze(x, -1) : x, answer);
 }
 
-/// The first flag of both solvers says whether `a` is transposed.
-template <Solver Solve>
+template <class System>
 Tensors reverse_system(ir::Reverse& reverse) {
-  Integers flags = reverse.node.attributes.integers;
-  flags[0] = 1 - flags[0];
-  const Tensor for_b = Solve(reverse.input(0), reverse.cotangent(), flags);
+  System system = reverse.node.get<System>();
+  system.transposed = !system.transposed;
+  const Tensor for_b = solver_for(system)(reverse.input(0), reverse.cotangent());
   const int rank = for_b.ndim();
   const auto matrix = [&](int row, int column) {
     return ir::joined(ir::axis_range(rank - 2), {rank + row, rank + column});
   };
-  const ir::Labels outer{matrix(0, 2), matrix(1, 2), flags[0] != 0 ? matrix(0, 1) : matrix(1, 0)};
+  const ir::Labels outer{matrix(0, 2), matrix(1, 2),
+                         system.transposed ? matrix(0, 1) : matrix(1, 0)};
   return {ir::contract(-for_b, reverse.output(), outer, ir::chain_product(reverse.zeros)), for_b};
 }
 
 Tensors reverse_triangular(ir::Reverse& reverse) {
-  Tensors gradients = keeping_zeros<reverse_system<triangular_solver>>(reverse);
-  const Integers& flags = reverse.node.attributes.integers;
+  Tensors gradients = keeping_zeros<reverse_system<Triangular>>(reverse);
+  const auto& system = reverse.node.get<Triangular>();
   const Tensor above = distance_above(gradients[0].shape(-2), gradients[0].shape(-1));
-  gradients[0] = where((flags[1] != 0 ? -above : above) >= flags[2], gradients[0], 0);
+  gradients[0] =
+      where((system.lower ? -above : above) >= (system.unit_diagonal ? 1 : 0), gradients[0], 0);
   reverse.raise_zeros(ir::Zeros::unused);
   return gradients;
 }
 
 Tensors decompose_solve(const Tensors& inputs, const ir::Attributes& attributes) {
-  const Tensor& b = inputs[1];
-  return routines::call(kLuSolve, ir::joined(lu_of(inputs[0]), {b}), 2, attributes.integers,
-                        {{b.dtype(), {b.shape(-2), b.shape(-1)}}});
+  return routines::call(kLuSolve, ir::joined(lu_of(inputs[0]), {inputs[1]}), attributes.typed);
 }
 
 Tensors reverse_cholesky(ir::Reverse& reverse) {
@@ -90,49 +115,76 @@ Tensors reverse_cholesky(ir::Reverse& reverse) {
 
 }  // namespace
 
-constinit const ir::Primitive kLu = routines::primitive<"lu">();
-constinit const ir::Primitive kLuSolve = routines::primitive<"lu_solve", one_column>();
-/// Inlined, the solves of a value and of its gradients share one `lu`.
-constinit const ir::Primitive kSolve =
-    composite("solve", decompose_solve, keeping_zeros<reverse_system<general_solver>>,
-              batch_system<general_solver>);
-constinit const ir::Primitive kSolveTriangular =
-    routines::primitive<"solve_triangular", one_column>(reverse_triangular,
-                                                        batch_system<triangular_solver>);
-constinit const ir::Primitive kCholesky =
-    routines::primitive<"cholesky">(keeping_zeros<reverse_cholesky>);
+// These two trust their swaps, so no file may hold them.
+constinit const ir::Primitive kLu = routines::primitive(
+    {.name = "lu",
+     .signature = {"nn", "nn,#n"},
+     .routine = {
+         &c_files::lu, FOR_FLOATS(lu), nullptr, {Launcher::bands, &cuda_files::elimination}}});
+constinit const ir::Primitive kLuSolve =
+    routines::primitive({.name = "lu_solve",
+                         .signature = {"mm,#m,mn", "mn"},
+                         .routine = {&c_files::lu_solve,
+                                     FOR_FLOATS(lu_solve),
+                                     one_column,
+                                     {Launcher::columns, &cuda_files::substitution}}});
 
-Tensors lu_of(const Tensor& x) {
-  const Size& side = x.shape(-1);
-  return routines::call(kLu, {x}, 2, {}, {{x.dtype(), {side, side}}, {int64, {side}}});
-}
+/// Inlined, the solves of a value and of its gradients share one `lu`.
+constinit const ir::Primitive kSolve = composite({.name = "solve",
+                                                  .reverse = keeping_zeros<reverse_system<General>>,
+                                                  .batch = batch_system<General>,
+                                                  .decompose = decompose_solve,
+                                                  .read = ir::Typed::read<General>,
+                                                  .signature = {"mm,mn", "mn"}});
+constinit const ir::Primitive kSolveTriangular =
+    routines::primitive({.name = "solve_triangular",
+                         .reverse = reverse_triangular,
+                         .batch = batch_system<Triangular>,
+                         .read = ir::Typed::read<Triangular>,
+                         .signature = {"mm,mn", "mn"},
+                         .routine = {&c_files::solve_triangular,
+                                     FOR_FLOATS(solve_triangular),
+                                     one_column,
+                                     {Launcher::columns, &cuda_files::substitution}}});
+constinit const ir::Primitive kCholesky =
+    routines::primitive({.name = "cholesky",
+                         .reverse = keeping_zeros<reverse_cholesky>,
+                         .signature = {"nn", "nn"},
+                         .routine = {&c_files::cholesky,
+                                     FOR_FLOATS(cholesky),
+                                     nullptr,
+                                     {Launcher::bands, &cuda_files::elimination}}});
+const ir::Savable kSavable{&kSolve, &kSolveTriangular, &kCholesky};
+
+Tensors lu_of(const Tensor& x) { return routines::call(kLu, {x}); }
 
 Tensor cholesky(const Operand& x, CholeskyOptions options) {
   const ir::PublicCall call("cholesky", x.site());
   const DType answer = answer_type({x});
   const Tensor a = squared_off(as_matrices(x, answer));
-  const Tensor factor =
-      routines::call(kCholesky, {a}, 2, {}, {{a.dtype(), {a.shape(-2), a.shape(-1)}}})[0];
+  const Tensor factor = routines::call(kCholesky, {a})[0];
   return ir::cast(options.upper ? transposed(factor) : factor, answer);
 }
 
 Tensor cho_solve(const Operand& factor, const Operand& b, CholeskyOptions options) {
   const ir::PublicCall call("cho_solve", factor.site());
-  const Solver both_halves = [](const Tensor& a, const Tensor& right, const Integers& lower) {
-    const Tensor half = triangular_solver(a, right, {1 - lower[0], lower[0], 0});
-    return triangular_solver(a, half, {lower[0], lower[0], 0});
+  const bool lower = !options.upper;
+  const Solver both_halves = [=](const Tensor& a, const Tensor& right) {
+    const Tensor half = solver_for(Triangular{!lower, lower})(a, right);
+    return solver_for(Triangular{lower, lower})(a, half);
   };
-  return solve_with(both_halves, factor, b, {!options.upper});
+  return solve_with(both_halves, factor, b);
 }
 
 Tensor solve_triangular(const Operand& a, const Operand& b, TriangularOptions options) {
   const ir::PublicCall call("solve_triangular", a.site());
-  return solve_with(triangular_solver, a, b, {options.trans, options.lower, options.unit_diagonal});
+  return solve_with(solver_for(Triangular{options.trans, options.lower, options.unit_diagonal}), a,
+                    b);
 }
 
 Tensor solve(const Operand& a, const Operand& b) {
   const ir::PublicCall call("solve", a.site());
-  return solve_with(general_solver, a, b, {0});
+  return solve_with(solver_for(General{}), a, b);
 }
 
 Tensor inv(const Operand& x) {

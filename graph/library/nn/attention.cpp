@@ -91,7 +91,7 @@ Tensor scaled_dot_product_attention(const Operand& query, const Operand& key, co
   const ir::PublicCall call("scaled_dot_product_attention", query.site());
   for (const Tensor& x : Tensors{query, key, value}) functions::require_rank_at_least(x, 2);
   require_fraction("dropout_p", options.dropout_p);
-  const Tensor queries = functions::as_floating(query);
+  const Tensor queries = ir::as_floating(query);
   const Tensor scale = options.scale ? Tensor(Operand(*options.scale))
                                      : rsqrt(ir::cast(ir::size_value(query.shape(-1)), float64));
   const Tensor scores =

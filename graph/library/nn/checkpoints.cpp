@@ -113,7 +113,7 @@ LoadStateResult Module::load_state(const State& state, const LoadStateOptions& o
                     clause("nothing takes", result.unexpected));
   }
   for (const auto& [name, variable] : all) {
-    if (const auto value = values.extract(variable)) Shared(variable).set_value(value.mapped());
+    if (const Array* value = values.find(variable)) Shared(variable).set_value(*value);
   }
   return result;
 }

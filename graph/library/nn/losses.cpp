@@ -23,7 +23,7 @@ Tensor reduced(const Tensor& losses, const std::string& reduction, const Tensor&
   return count.defined() ? sum(losses) / where(count == 0, 1, count) : mean(losses);
 }
 
-Tensor predictions(const Tensor& input) { return widened(functions::as_floating(input)); }
+Tensor predictions(const Tensor& input) { return widened(ir::as_floating(input)); }
 
 Tensor target_of(const Tensor& target, const Shape& shape, const Tensor& input) {
   if (ir::is_weak(target)) return ir::stretch(target, shape);

@@ -103,7 +103,7 @@ std::string totals_of(const Module& module) {
   std::int64_t trained = 0, parameters = 0, bytes = 0;
   ir::TensorSet seen;
   for_each_variable(module, [&](const std::string&, const Variable& variable) {
-    if (!seen.insert(variable.value).second) return;
+    if (!seen.insert(variable.value)) return;
     const std::int64_t count = variable.value.size().value();
     parameters += variable.is_buffer ? 0 : count;
     trained += variable.is_buffer || variable.frozen ? 0 : count;
@@ -275,7 +275,7 @@ NamedTensors Module::named_parameters() const {
     if (variable.is_buffer || variable.frozen) left_out.insert(variable.value);
   });
   NamedTensors found = variables();
-  std::erase_if(found, [&](const auto& named) { return !left_out.insert(named.second).second; });
+  std::erase_if(found, [&](const auto& named) { return !left_out.insert(named.second); });
   return found;
 }
 
@@ -332,7 +332,7 @@ void Module::to(const std::string& device, Site site) const {
   const ir::PublicCall call("to", site);
   const int number = runtime::parse_device(device);
   for (const auto& [name, value] : variables()) {
-    ir::SharedState& state = *ir::node_of(value).attributes.state;
+    ir::SharedState& state = ir::state_of(ir::node_of(value));
     const std::unique_lock lock(state.mutex);
     state.read(number);
   }

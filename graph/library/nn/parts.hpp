@@ -43,7 +43,7 @@ Tensor accepted(const Tensor& x, DType dtype, const char* role = "the input");
 /// `x`, whose axis must have the size that the layer was made for.
 Tensor with_features(const Tensor& x, int axis, const Size& size, const char* role = "the input");
 /// Halves as float32.
-inline Tensor widened(const Tensor& x) { return ir::cast(x, functions::working_type(x.dtype())); }
+inline Tensor widened(const Tensor& x) { return ir::cast(x, ir::working_type(x.dtype())); }
 /// x @ weight.T, plus the bias if it is defined.
 Tensor affine(const Tensor& x, const Tensor& weight, const Tensor& bias);
 /// Dropout as in training.

@@ -59,7 +59,7 @@ void require_parameters(const Tensors& parameters) {
   ir::TensorSet seen;
   for (const Tensor& parameter : parameters) {
     nn::require_float(Shared(parameter).dtype());
-    if (seen.insert(parameter).second) continue;
+    if (seen.insert(parameter)) continue;
     ir::fail<Error>("the parameter '{}' ({}) is listed twice", parameter.name(),
                     ir::describe(parameter));
   }
@@ -97,7 +97,7 @@ struct Solver::Core {
       if (!draft.waiting.empty() && !draft.waiting.contains(prefix + slot)) {
         ir::fail<Error>("the state that was loaded lacks '{}{}'", prefix, slot);
       }
-      const DType dtype = functions::working_type(parameter.dtype());
+      const DType dtype = ir::working_type(parameter.dtype());
       draft.add(prefix + slot, shared(filled(dtype, parameter.shape(), first), slot));
     }
     const auto saved = draft.waiting.extract(prefix + "step");
@@ -238,9 +238,9 @@ TensorPairs Solver::updates(const Tensors& gradients, const Tensors& parameters,
   if (setup.clip_norm) clipped = clip_by_norm(clipped, *setup.clip_norm);
 
   Store draft = core_->store;
-  const ir::TensorSet no_decay(options.no_decay.begin(), options.no_decay.end());
+  const ir::TensorSet no_decay = ir::set_of(options.no_decay);
   std::map<std::int64_t, Tensor> new_counters;
-  ir::TensorSet updated(parameters.begin(), parameters.end());
+  ir::TensorSet updated = ir::set_of(parameters);
   TensorPairs updates{{steps(), steps() + 1}};
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const std::string prefix = core_->enrol(draft, parameters[i], new_counters);
@@ -248,7 +248,7 @@ TensorPairs Solver::updates(const Tensors& gradients, const Tensors& parameters,
         ir::joined(std::move(updates), core_->step_of(draft, prefix, parameters[i], clipped[i],
                                                       !no_decay.contains(parameters[i])));
     const Tensor& counter = draft.values.at(prefix + "step");
-    if (updated.insert(counter).second) updates.emplace_back(counter, counter + 1);
+    if (updated.insert(counter)) updates.emplace_back(counter, counter + 1);
   }
   for (const Tensor& stream : streams_of(given))
     draft.add(fmt::format("random.{}", position_in(draft.streams, stream)), stream);
@@ -309,7 +309,7 @@ Tensor global_norm(const Tensors& tensors, Site site) {
   const ir::PublicCall call("global_norm", site);
   Tensors lengths{ir::filled({float32, {}}, 0)};
   for (const Tensor& x : tensors)
-    lengths.push_back(linalg::vector_norm(widened(functions::as_floating(x))));
+    lengths.push_back(linalg::vector_norm(widened(ir::as_floating(x))));
   return linalg::vector_norm(stack(lengths));
 }
 
@@ -318,7 +318,7 @@ Tensors clip_by_norm(const Tensors& gradients, const Operand& limit) {
   // The norm of finite gradients may be out of range itself. A power of two changes no digit.
   constexpr double kShrink = 0x1p-20;
   Tensors shrunk;
-  for (const Tensor& x : gradients) shrunk.push_back(widened(functions::as_floating(x)) * kShrink);
+  for (const Tensor& x : gradients) shrunk.push_back(widened(ir::as_floating(x)) * kShrink);
   const Tensor factor = minimum(limit * kShrink / (global_norm(shrunk) + 1e-6 * kShrink), 1);
   Tensors results;
   for (const Tensor& x : gradients) results.push_back(ir::cast(x * factor, x.dtype()));

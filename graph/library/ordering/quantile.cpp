@@ -35,8 +35,8 @@ Tensor quantile(const Operand& x, const Operand& q, const QuantileOptions& optio
   const ir::PublicCall call("quantile", x.site());
   const std::vector<int> axes = functions::sorted_axes(options.axis, x.ndim());
   const std::vector<int> others = ir::other_axes(axes, x.ndim());
-  const DType result = functions::quotient_type(x.dtype());
-  const DType dtype = functions::working_type(result);
+  const DType result = ir::quotient_type(x.dtype());
+  const DType dtype = ir::working_type(result);
   const Size count = ir::product(ir::picked(x.shape(), axes));
   const Shape kept = ir::picked(x.shape(), others);
 

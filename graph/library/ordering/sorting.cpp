@@ -1,14 +1,23 @@
 // Routines give positions, and gathers then give the values with their derivatives.
 
+#include "ordering/sorting.hpp"
 #include "croton/manipulation.hpp"
 #include "croton/operators.hpp"
 #include "croton/ordering.hpp"
 #include "functions/arguments.hpp"
-#include "routines/routine.hpp"
+#include "library_routines.hpp"
+#include "routines/compiled_in.hpp"
 
 namespace croton {
 namespace routines {
 namespace {
+
+template <class T>
+struct Compiled {
+#include "ordering/c/argsort.inc"
+#include "ordering/c/searchsorted.inc"
+#include "ordering/c/top_k.inc"
+};
 
 /// Up to this many, insertion beats a whole sort even on its worst input.
 constexpr std::int64_t kFewItems = 64;
@@ -18,16 +27,16 @@ Size argsort_scratch(const ir::Node& node) {
   return bytes_of(node, 2 * length) + 2 * length * itemsize(int64);
 }
 
-Size top_k_scratch(const ir::Node& node) { return bytes_of(node, node.attributes.integers[1]); }
+Size top_k_scratch(const ir::Node& node) { return bytes_of(node, node.get<Selecting>().count); }
 
 /// Spares a copy of the sorted vector per item, if all items share it.
 Tensors batch_search(const ir::Batch& batch) {
-  if (batch.is_batched(0) || batch.node.attributes.axes[0] > 0) {
+  if (batch.is_batched(0) || batch_rank_of(batch.node) > 0) {
     return ir::batch_by_shifting_axes(batch);
   }
   const Tensor values = ravel(batch.inputs[1]);
-  const Tensors places = call(kSearchSorted, {batch.inputs[0], values}, 1,
-                              batch.node.attributes.integers, {{int64, values.shape()}});
+  const Tensors places =
+      call(kSearchSorted, {batch.inputs[0], values}, batch.node.attributes.typed);
   return {ir::reshape(places[0], batch.shape())};
 }
 
@@ -36,10 +45,9 @@ Tensor first_places(const Tensor& x, int axis, const Size& count, bool descendin
   const int last = x.ndim() - 1;
   const Tensor rows = ir::move_axis(widened(x), axis, last);
   const Size& length = x.shape(axis);
-  const Tensor places =
-      count != length && count.is_static() && count.value() <= kFewItems
-          ? call(kTopK, {rows}, 1, {descending, count.value()}, {{int64, {count}}})[0]
-          : call(kArgsort, {rows}, 1, {descending}, {{int64, {length}}})[0];
+  const Tensor places = count != length && count.is_static() && count.value() <= kFewItems
+                            ? call(kTopK, {rows}, Selecting{descending, count.value()})[0]
+                            : call(kArgsort, {rows}, Sorting{descending})[0];
   return ir::move_axis(functions::slice_axis(places, last, 0, count), last, axis);
 }
 
@@ -54,9 +62,30 @@ Tensor values_at(const Tensor& x, const Tensor& places, int axis) {
 
 }  // namespace
 
-constinit const ir::Primitive kArgsort = primitive<"argsort", argsort_scratch>();
-constinit const ir::Primitive kTopK = primitive<"top_k", top_k_scratch>();
-constinit const ir::Primitive kSearchSorted = primitive<"searchsorted">(nullptr, batch_search);
+constinit const ir::Primitive kArgsort =
+    primitive({.name = "argsort",
+               .read = ir::Typed::read<Sorting>,
+               .signature = {.inputs = "n", .results = "#n", .takes_integers = true},
+               .routine = {&c_files::argsort,
+                           FOR_NUMBERS(argsort),
+                           argsort_scratch,
+                           {Launcher::sort, &cuda_files::sort}}});
+constinit const ir::Primitive kTopK = primitive(
+    {.name = "top_k",
+     .read = ir::Typed::read<Selecting>,
+     .signature = {.inputs = "n", .results = "#t", .takes_integers = true},
+     .routine = {
+         &c_files::top_k, FOR_NUMBERS(top_k), top_k_scratch, {Launcher::sort, &cuda_files::sort}}});
+constinit const ir::Primitive kSearchSorted =
+    primitive({.name = "searchsorted",
+               .batch = batch_search,
+               .read = ir::Typed::read<Searching>,
+               .signature = {.inputs = "m,n", .results = "#n", .takes_integers = true},
+               .routine = {&c_files::searchsorted,
+                           FOR_NUMBERS(searchsorted),
+                           nullptr,
+                           {Launcher::search, &cuda_files::sort}}});
+const ir::Savable kSavable{&kArgsort, &kTopK, &kSearchSorted};
 
 }  // namespace routines
 
@@ -115,7 +144,7 @@ Tensor searchsorted(const Operand& sorted, const Operand& values,
   const Tensor flat = routines::widened(ir::convert(ravel(values), dtype));
   const Tensors places =
       routines::call(routines::kSearchSorted, {routines::widened(ir::convert(table, dtype)), flat},
-                     1, {options.side == "right"}, {{int64, flat.shape()}});
+                     routines::Searching{options.side == "right"});
   return ir::reshape(places[0], values.shape());
 }
 

@@ -12,14 +12,12 @@
 namespace croton::random {
 namespace {
 
-using functions::working_type;
-
 Array pair_of(std::uint64_t seed, std::uint64_t calls) {
   return Array::from(std::vector{seed, calls});
 }
 
 DType float_type(std::optional<DType> wanted, const Tensors& parameters) {
-  const DType dtype = wanted.value_or(functions::quotient_type(ir::common_type(parameters)));
+  const DType dtype = wanted.value_or(ir::quotient_type(ir::common_type(parameters)));
   if (!is_floating(dtype)) ir::fail<DTypeError>("dtype must be a float, not {}", name_of(dtype));
   return dtype;
 }
@@ -83,7 +81,7 @@ Tensor Stream::uniform(const std::optional<Shape>& shape, const UniformOptions& 
   const Tensor low = fitted(options.low, noise, dtype);
   const Tensor high = fitted(options.high, noise, dtype);
   if (is_number(options.low, 0) && is_number(options.high, 1)) return noise.uniform(dtype);
-  const DType working = working_type(dtype);
+  const DType working = ir::working_type(dtype);
   const Tensor start = ir::cast(low, working);
   // In two halves, because high - low may overflow.
   const Tensor half = (0.5 * ir::cast(high, working) - 0.5 * start) * noise.uniform(working);
@@ -95,7 +93,7 @@ Tensor Stream::normal(const std::optional<Shape>& shape, const NormalOptions& op
                       Site site) const {
   const ir::PublicCall call("normal", site);
   const DType dtype = float_type(options.dtype, {options.loc, options.scale});
-  const DType working = working_type(dtype);
+  const DType working = ir::working_type(dtype);
   const Noise noise = current()->draw(shape, {options.loc, options.scale});
   const Tensor x = fitted(options.scale, noise, working) * noise.normal(working);
   return ir::cast(fitted(options.loc, noise, working) + x, dtype);
@@ -113,7 +111,7 @@ Tensor Stream::exponential(const Operand& scale, const SampleOptions& options) c
   const ir::PublicCall call("exponential", scale.site());
   const DType dtype = float_type(options.dtype, {scale});
   const Noise noise = current()->draw(options.shape, {scale});
-  const Tensor x = noise.exponential(working_type(dtype));
+  const Tensor x = noise.exponential(ir::working_type(dtype));
   return ir::cast(fitted(scale, noise, x.dtype()) * x, dtype);
 }
 

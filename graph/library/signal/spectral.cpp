@@ -74,8 +74,8 @@ StftResult stft(const Operand& x, std::int64_t fft_size, const StftOptions& opti
   if (options.pad_mode != "reflect" && options.pad_mode != "constant") {
     ir::fail<Error>(R"(the pad mode must be "reflect" or "constant", not "{}")", options.pad_mode);
   }
-  const DType result = functions::quotient_type(x.dtype());
-  const Frames frames = frames_of(fft_size, options, functions::working_type(result));
+  const DType result = ir::quotient_type(x.dtype());
+  const Frames frames = frames_of(fft_size, options, ir::working_type(result));
   const Shape batch = ir::part(x.shape(), 0, x.ndim() - 1);
   Tensor signal =
       ir::reshape(ir::convert(x, frames.window.dtype()), {ir::product(batch), 1, x.shape(-1)});
@@ -95,8 +95,8 @@ Tensor istft(const Operand& real, const Operand& imag, std::int64_t fft_size,
              const StftOptions& options) {
   const ir::PublicCall call("istft", real.site());
   functions::require_rank_at_least(real, 2);
-  const DType result = functions::quotient_type(ir::common_type({real, imag}));
-  const DType dtype = functions::working_type(result);
+  const DType result = ir::quotient_type(ir::common_type({real, imag}));
+  const DType dtype = ir::working_type(result);
   const Frames frames = frames_of(fft_size, options, dtype);
   const Shape batch = ir::part(real.shape(), 0, real.ndim() - 2);
   const Size& count = real.shape(-1);

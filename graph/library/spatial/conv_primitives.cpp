@@ -3,6 +3,7 @@
 #include "spatial/conv_primitives.hpp"
 
 #include <numeric>
+#include "ir/verify.hpp"
 
 namespace croton::spatial {
 namespace {
@@ -238,16 +239,42 @@ Tensors batch_data(const ir::Batch& batch) {
 }
 
 Tensor make(const ir::Primitive& primitive, const Tensors& inputs, const Convolution& conv) {
-  ir::Attributes attributes = attributes_of(conv.slides);
-  attributes.integers.push_back(conv.groups);
-  attributes.scalar = conv.product;
-  return ir::make_composite(primitive, inputs, std::move(attributes))[0];
+  return ir::make_composite(primitive, inputs, {conv, conv.product})[0];
+}
+
+bool convolution_fits(const ir::Node& node) {
+  const auto [slides, groups, product] = Convolution::of(node.attributes);
+  if (node.inputs.size() != 2 || node.types.size() != 1 || !are_valid(slides)) return false;
+  // All three kinds relate an input, a kernel and an output, and give one of them.
+  std::vector<ir::Type> types = ir::joined(ir::types_of(node.inputs), node.types);
+  if (node.primitive == &kConvInputGradient) std::swap(types[0], types[2]);
+  if (node.primitive == &kConvKernelGradient) std::swap(types[1], types[2]);
+  const DType dtype = types[0].dtype;
+  if (groups < 1 || !ir::is_product(product, dtype) || types[0].shape.size() < 2 ||
+      types[1].shape.size() < 2)
+    return false;
+  const Size& items = types[0].shape[0];
+  const Size& outputs = types[1].shape[0];
+  const Size& per_group = types[1].shape[1];
+  return ir::alike(types,
+                   {{dtype, ir::joined({items, per_group * groups}, each(slides, &Slide::size))},
+                    {dtype, ir::joined({outputs, per_group}, each(slides, &Slide::length))},
+                    {dtype, ir::joined({items, outputs}, each(slides, &Slide::count))}});
+}
+
+constexpr ir::Primitive convolution(ir::Primitive record) {
+  record.op = ir::Op::composite;
+  record.read = ir::Typed::read<Convolution>;
+  record.fits = convolution_fits;
+  return record;
 }
 
 }  // namespace
 
 Convolution Convolution::of(const ir::Attributes& attributes) {
-  return {slides_of(attributes), attributes.integers.back(), attributes.scalar};
+  Convolution conv = attributes.typed.get<Convolution>();
+  conv.product = attributes.scalar;
+  return conv;
 }
 
 Tensor Convolution::output(const Tensor& input, const Tensor& kernel) const {
@@ -262,19 +289,19 @@ Tensor Convolution::kernel_gradient(const Tensor& input, const Tensor& output) c
   return make(kConvKernelGradient, {input, output}, *this);
 }
 
-constinit const ir::Primitive kConv{.name = "conv",
-                                    .op = ir::Op::composite,
-                                    .reverse = reverse_output,
-                                    .batch = batch_data,
-                                    .decompose = decompose_output};
-constinit const ir::Primitive kConvInputGradient{.name = "conv_input_gradient",
-                                                 .op = ir::Op::composite,
-                                                 .reverse = reverse_input_gradient,
-                                                 .batch = batch_data,
-                                                 .decompose = decompose_input_gradient};
-constinit const ir::Primitive kConvKernelGradient{.name = "conv_kernel_gradient",
-                                                  .op = ir::Op::composite,
-                                                  .reverse = reverse_kernel_gradient,
-                                                  .decompose = decompose_kernel_gradient};
+constinit const ir::Primitive kConv = convolution({.name = "conv",
+                                                   .reverse = reverse_output,
+                                                   .batch = batch_data,
+                                                   .decompose = decompose_output});
+constinit const ir::Primitive kConvInputGradient =
+    convolution({.name = "conv_input_gradient",
+                 .reverse = reverse_input_gradient,
+                 .batch = batch_data,
+                 .decompose = decompose_input_gradient});
+constinit const ir::Primitive kConvKernelGradient =
+    convolution({.name = "conv_kernel_gradient",
+                 .reverse = reverse_kernel_gradient,
+                 .decompose = decompose_kernel_gradient});
+const ir::Savable kSavable{&kConv, &kConvInputGradient, &kConvKernelGradient};
 
 }  // namespace croton::spatial

@@ -97,8 +97,8 @@ Tensor conv_transpose(const Operand& x, const Operand& kernel,
 Tensor deform_conv(const Operand& x, const Operand& kernel, const Operand& offset,
                    const DeformConvOptions& options) {
   const ir::PublicCall call("deform_conv", x.site());
-  const DType result = functions::quotient_type(ir::common_type({x, kernel, offset}));
-  const DType dtype = functions::working_type(result);
+  const DType result = ir::quotient_type(ir::common_type({x, kernel, offset}));
+  const DType dtype = ir::working_type(result);
   const Operands in = operands(x, kernel, options.groups, false);
   spatial::Slides slides = convolution_of(kernel, options).slides;
   const std::int64_t sets = options.offset_groups;

@@ -90,8 +90,8 @@ Tensor interpolate(const Operand& x, const InterpolateOptions& options) {
     ir::fail<Error>(R"(the mode must be "nearest", "nearest-exact" or "linear", not "{}")", mode);
   }
   if (options.align_corners && !linear) ir::fail<Error>(R"(align_corners needs the mode "linear")");
-  const DType dtype = linear ? functions::quotient_type(x.dtype()) : x.dtype();
-  Tensor result = linear ? ir::convert(x, functions::working_type(dtype)) : Tensor(x);
+  const DType dtype = linear ? ir::quotient_type(x.dtype()) : x.dtype();
+  Tensor result = linear ? ir::convert(x, ir::working_type(dtype)) : Tensor(x);
   // The last axis is the slowest to gather along, so it goes first, before any other has grown.
   for (int axis = x.ndim() - 1; axis >= 2; --axis) {
     const Resize resize = resize_of(x, axis, options);
@@ -114,8 +114,8 @@ Tensor interp(const Operand& x, const Operand& xp, const Operand& fp,
       fmt::format("needs two vectors of the same one or more points, not {} and {}",
                   ir::describe(xp), ir::describe(fp));
   if (xp.ndim() != 1) ir::fail<ShapeError>("{}", message);
-  const DType result = functions::quotient_type(ir::common_type({x, xp, fp}));
-  const DType dtype = functions::working_type(result);
+  const DType result = ir::quotient_type(ir::common_type({x, xp, fp}));
+  const DType dtype = ir::working_type(result);
   const Size last = xp.shape(0) - 1;
   const Tensor enough = functions::require_at_most(1, xp.shape(0), message);
   const Tensor at = ir::convert(x, dtype);

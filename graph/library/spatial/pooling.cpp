@@ -4,6 +4,7 @@
 
 #include "croton/elementwise.hpp"
 #include "croton/reductions.hpp"
+#include "ir/verify.hpp"
 #include "spatial/sliding.hpp"
 
 namespace croton {
@@ -117,16 +118,16 @@ Tensor spread_by_search(const Tensor& source, const Tensor& seed, const Slides& 
 }
 
 Tensors decompose_max(const Tensors& inputs, const ir::Attributes& attributes) {
-  return {pool(ir::kMaximum, inputs[0], slides_of(attributes))};
+  return {pool(ir::kMaximum, inputs[0], attributes.typed.get<MaxPooling>().slides)};
 }
 
 Tensors reverse_max(ir::Reverse& reverse) {
   reverse.raise_zeros(ir::Zeros::unused);
   const Tensor& x = reverse.input();
-  const Slides slides = with_overhang(slides_of(reverse.node.attributes));
+  const Slides slides = with_overhang(reverse.node.get<MaxPooling>().slides);
   const auto spread = tap_count(slides) > kFewTaps ? spread_by_search : spread_by_taps;
   // Windows that overlap add up, which halves would round, and convert whole, at every tap.
-  const Tensor seed = ir::cast(reverse.cotangent(), functions::working_type(x.dtype()));
+  const Tensor seed = ir::cast(reverse.cotangent(), ir::working_type(x.dtype()));
   const Tensor padded = spread(padded_for(ir::kMaximum, x, slides), seed, slides);
   return {ir::cast(ir::slice(padded, interior(x.shape(), slides)), x.dtype())};
 }
@@ -151,15 +152,30 @@ Tensor divisor(const Slides& slides, bool count_padding) {
 }
 
 Tensors decompose_mean(const Tensors& inputs, const ir::Attributes& attributes) {
-  const Slides slides = slides_of(attributes);
+  const auto& [slides, counts_padding] = attributes.typed.get<MeanPooling>();
   const DType dtype = inputs[0].dtype();
-  const Tensor sum = pool(ir::kAdd, ir::cast(inputs[0], functions::working_type(dtype)), slides);
-  return {ir::cast(sum / divisor(slides, attributes.integers.back() != 0), dtype)};
+  const Tensor sum = pool(ir::kAdd, ir::cast(inputs[0], ir::working_type(dtype)), slides);
+  return {ir::cast(sum / divisor(slides, counts_padding), dtype)};
 }
 
-template <class Options>
+bool pool_fits(const ir::Node& node) {
+  const Slides slides = pooling_of(node).slides;
+  const ir::Type& x = ir::type_of(node.inputs[0]);
+  const auto has_taps = [](const Slide& slide) {
+    return slide.length.is_static() && slide.length.value() > 0;
+  };
+  if (node.inputs.size() != 1 || node.attributes.scalar != nullptr || !are_valid(slides) ||
+      slides.size() > x.shape.size() || !std::ranges::all_of(slides, has_taps) ||
+      (node.primitive == &kAvgPool && !is_floating(x.dtype)))
+    return false;
+  const Shape leading = ir::part(x.shape, 0, x.shape.size() - slides.size());
+  return ir::compatible(x.shape, ir::joined(leading, each(slides, &Slide::size))) &&
+         ir::alike(node.types, {{x.dtype, ir::joined(leading, each(slides, &Slide::count))}});
+}
+
+template <class Pooling, class Options>
 Tensor make_pool(const ir::Primitive& primitive, const Tensor& x, const PerAxis& window,
-                 const Options& options, const std::vector<std::int64_t>& more) {
+                 const Options& options, Pooling pooling) {
   const int rank =
       window.values.size() > 1 ? static_cast<int>(window.values.size()) : spatial_rank(x);
   if (rank > std::min(x.ndim(), 3)) {
@@ -170,9 +186,8 @@ Tensor make_pool(const ir::Primitive& primitive, const Tensor& x, const PerAxis&
                               options.stride.values.empty() ? window : options.stride,
                               options.padding, options.dilation);
   const Tensor input = fit_slides(x, slides, options.padding, options.ceil_mode);
-  ir::Attributes attributes = attributes_of(slides);
-  attributes.integers = ir::joined(attributes.integers, more);
-  return ir::make_composite(primitive, {input}, std::move(attributes))[0];
+  pooling.slides = std::move(slides);
+  return ir::make_composite(primitive, {input}, {std::move(pooling)})[0];
 }
 
 ReduceOptions over_spatial_axes(const Tensor& x) {
@@ -185,23 +200,34 @@ constinit const ir::Primitive kMaxPool{.name = "max_pool",
                                        .op = ir::Op::composite,
                                        .reverse = reverse_max,
                                        .batch = ir::batch_by_shifting_axes,
-                                       .decompose = decompose_max};
+                                       .decompose = decompose_max,
+                                       .read = ir::Typed::read<MaxPooling>,
+                                       .fits = pool_fits};
 constinit const ir::Primitive kAvgPool{.name = "avg_pool",
                                        .op = ir::Op::composite,
                                        .batch = ir::batch_by_shifting_axes,
-                                       .decompose = decompose_mean};
+                                       .decompose = decompose_mean,
+                                       .read = ir::Typed::read<MeanPooling>,
+                                       .fits = pool_fits};
+const ir::Savable kSavable{&kMaxPool, &kAvgPool};
+
+MeanPooling pooling_of(const ir::Node& pool) {
+  return pool.primitive == &kMaxPool ? MeanPooling{pool.get<MaxPooling>().slides}
+                                     : pool.get<MeanPooling>();
+}
 
 }  // namespace spatial
 
 Tensor max_pool(const Operand& x, const PerAxis& window, const MaxPoolOptions& options) {
   const ir::PublicCall call("max_pool", x.site());
-  return spatial::make_pool(spatial::kMaxPool, x, window, options, {});
+  return spatial::make_pool(spatial::kMaxPool, x, window, options, spatial::MaxPooling{});
 }
 
 Tensor avg_pool(const Operand& x, const PerAxis& window, const AvgPoolOptions& options) {
   const ir::PublicCall call("avg_pool", x.site());
-  return spatial::make_pool(spatial::kAvgPool, ir::convert(x, functions::quotient_type(x.dtype())),
-                            window, options, {options.count_include_pad});
+  return spatial::make_pool(spatial::kAvgPool, ir::convert(x, ir::quotient_type(x.dtype())), window,
+                            options,
+                            spatial::MeanPooling{.counts_padding = options.count_include_pad});
 }
 
 Tensor global_max_pool(const Operand& x) {

@@ -100,8 +100,8 @@ Tensor roi_align(const Operand& x, const Operand& boxes, const PerAxis& output_s
       ir::describe(x), ir::describe(boxes));
   if (x.ndim() != 4 || boxes.ndim() != 2) ir::fail<ShapeError>("{}", message);
   const auto counts = spatial::expand(output_size, 2, "output size", 1);
-  const DType result = functions::quotient_type(x.dtype());
-  const DType dtype = functions::working_type(result);
+  const DType result = ir::quotient_type(x.dtype());
+  const DType dtype = ir::working_type(result);
   const Tensor table = functions::with_size(boxes, 1, 5, message);
   const Tensor images = ir::checked_index(ir::cast(table[{Slice{}, 0}], int64), x.shape(0));
   const Bins rows = bins_of(ir::convert(table, dtype), 2, counts[0], x.shape(2), options);

@@ -13,9 +13,6 @@ Padding::Padding(const std::vector<std::pair<std::int64_t, std::int64_t>>& pairs
 namespace spatial {
 namespace {
 
-constexpr Size Slide::* kSizes[] = {&Slide::size, &Slide::before, &Slide::after, &Slide::count,
-                                    &Slide::length};
-
 Size divide_up(const Size& size, std::int64_t divisor) { return (size + (divisor - 1)) / divisor; }
 
 }  // namespace
@@ -26,25 +23,10 @@ Shape each(const Slides& slides, Size Slide::* field) {
   return sizes;
 }
 
-ir::Attributes attributes_of(const Slides& slides) {
-  ir::Attributes attributes;
-  for (const Slide& slide : slides) {
-    for (const auto field : kSizes) attributes.sizes.push_back(slide.*field);
-    attributes.integers.insert(attributes.integers.end(), {slide.stride, slide.dilation});
-  }
-  return attributes;
-}
-
-Slides slides_of(const ir::Attributes& attributes) {
-  Slides slides(attributes.sizes.size() / std::size(kSizes));
-  auto size = attributes.sizes.begin();
-  auto integer = attributes.integers.begin();
-  for (Slide& slide : slides) {
-    for (const auto field : kSizes) slide.*field = *size++;
-    slide.stride = *integer++;
-    slide.dilation = *integer++;
-  }
-  return slides;
+bool are_valid(const Slides& slides) {
+  return !slides.empty() && slides.size() <= 3 &&
+         std::ranges::all_of(
+             slides, [](const Slide& slide) { return slide.stride > 0 && slide.dilation > 0; });
 }
 
 std::vector<std::int64_t> expand(const PerAxis& option, int rank, const char* name,

@@ -17,6 +17,8 @@ struct Slide {
   std::int64_t stride = 1;
   std::int64_t dilation = 1;
 
+  void list(auto& each) { each(size, before, after, count, length, stride, dilation); }
+
   /// From a window's first tap to its last.
   Size span() const { return (length - 1) * dilation + 1; }
 };
@@ -27,9 +29,22 @@ using Slides = std::vector<Slide>;
 /// One field of each.
 Shape each(const Slides& slides, Size Slide::* field);
 
-/// Holds each slide's five sizes and two integers, in order. More integers may follow.
-ir::Attributes attributes_of(const Slides& slides);
-Slides slides_of(const ir::Attributes& attributes);
+/// For the verifier: whether there are 1 to 3, with steps above 0.
+bool are_valid(const Slides& slides);
+
+struct MaxPooling {
+  Slides slides;
+  void list(auto& each) { each(slides); }
+};
+
+struct MeanPooling {
+  Slides slides;
+  bool counts_padding = false;
+  void list(auto& each) { each(slides, counts_padding); }
+};
+
+/// Either kind, as the second.
+MeanPooling pooling_of(const ir::Node& pool);
 
 /// One value per axis. Refuses any other number of them, and values below `least`.
 std::vector<std::int64_t> expand(const PerAxis& option, int rank, const char* name,

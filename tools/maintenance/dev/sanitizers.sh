@@ -7,7 +7,7 @@ INSTRUMENTED_SAMPLE=12
 # Switches to the build folder of a sanitizer: address or thread.
 use_sanitizer() {
   build=$PWD/build-$1
-  native_files=(--native-file tools/maintenance/dev/dev.ini --native-file "tools/maintenance/build/$1.ini")
+  native_files=(--native-file tools/maintenance/dev/dev.ini --native-file "tools/maintenance/dev/$1.ini")
 }
 
 # Makes a Python that starts with the sanitizer's runtime, which LD_PRELOAD would also force on every

@@ -13,8 +13,8 @@ public_names = custom_target('public_names', output: 'exports.map', depfile: 'ex
 version_parts = meson.project_version().split('.')
 soversion = version_parts[0] + '.' + version_parts[1]
 libcroton = shared_library('croton',
-  link_whole: [cudnn_defs_lib, runtime_lib, graph_lib, passes_lib, codegen_lib, compiler_lib,
-    data_lib, onnx_lib],
+  link_whole: [cudnn_defs_lib, runtime_lib, core_lib, library_lib, saved_lib, passes_lib,
+    codegen_lib, compiler_lib, data_lib, onnx_lib],
   dependencies: [runtime_needs, data_needs],
   link_args: '-Wl,--version-script=' + public_names.full_path(),
   link_depends: public_names,

@@ -5,7 +5,9 @@
 #include "croton/croton.hpp"
 #include "export/writer.hpp"
 #include "linalg/matrices.hpp"
+#include "ordering/sorting.hpp"
 #include "primitives/core.hpp"
+#include "routines/cumulative.hpp"
 #include "routines/routine.hpp"
 #include "spatial/conv_primitives.hpp"
 
@@ -83,11 +85,10 @@ std::string kernel_gradient(Writer& writer, const ir::Node& node, Slides slides)
 
 Names pool(Writer& writer, const ir::Node& node) {
   const Tensor& x = node.inputs[0];
-  const Slides slides = spatial::slides_of(node.attributes);
+  const auto [slides, counts_padding] = spatial::pooling_of(node);
   const Shape pads = pads_of(slides);
   // ONNX Runtime miscounts padding that is not the same everywhere.
-  if (node.primitive == &spatial::kAvgPool && node.attributes.integers.back() != 0 &&
-      std::ranges::count(pads, pads[0]) < std::ssize(pads)) {
+  if (counts_padding && std::ranges::count(pads, pads[0]) < std::ssize(pads)) {
     return {};
   }
   if (x.ndim() != std::ssize(slides) + 2 || !ir::is_static(pads_of(slides))) return {};
@@ -110,7 +111,7 @@ Names pool(Writer& writer, const ir::Node& node) {
                     {"ceil_mode", std::int64_t{ceil_mode ? 1 : 0}}});
     if (node.primitive == &spatial::kMaxPool)
       return {writer.add("MaxPool", {writer(x)}, attributes)};
-    attributes.push_back({"count_include_pad", node.attributes.integers.back()});
+    attributes.push_back({"count_include_pad", std::int64_t{counts_padding ? 1 : 0}});
     return {writer.add("AveragePool", {writer(x)}, attributes)};
   }
   return {};
@@ -120,8 +121,11 @@ Names pool(Writer& writer, const ir::Node& node) {
 std::string sorted_positions(Writer& writer, const ir::Node& node) {
   Tensor x = node.inputs[0];
   if (is_floating(x.dtype())) x = where(isnan(x), HUGE_VAL, minimum(x, finfo(x.dtype()).max));
+  const bool is_descending = node.primitive == &routines::kTopK
+                                 ? node.get<routines::Selecting>().descending
+                                 : node.get<routines::Sorting>().descending;
   return writer.add_many("TopK", {writer(x), writer.sizes({node.types[0].shape.back()})},
-                         {{"largest", node.attributes.integers[0]}}, 2)[1];
+                         {{"largest", std::int64_t{is_descending ? 1 : 0}}}, 2)[1];
 }
 
 }  // namespace
@@ -129,7 +133,7 @@ std::string sorted_positions(Writer& writer, const ir::Node& node) {
 Names write_composite(Writer& writer, const ir::Node& node) {
   const ir::Primitive* kind = node.primitive;
   const Tensor& x = node.inputs[0];
-  const std::vector<int>& axes = node.attributes.axes;
+  const std::vector<int>& axes = node.attributes.typed.fields().axes;
   if ((kind == &ir::kSoftmax || kind == &ir::kLogSoftmax) && axes.size() == 1) {
     return {writer.add(kind == &ir::kSoftmax ? "Softmax" : "LogSoftmax", {writer(x)},
                        {{"axis", std::int64_t{axes[0]}}})};
@@ -138,8 +142,9 @@ Names write_composite(Writer& writer, const ir::Node& node) {
     return {writer.add("ReduceLogSumExp", {writer(x), writer.list(axes)},
                        {{"keepdims", std::int64_t{0}}})};
   if (kind == &routines::kCumsum || kind == &routines::kAccumulate) {
+    const bool is_upward = kind == &routines::kCumsum && node.get<routines::Summing>().upward;
     return {writer.add("CumSum", writer({x, ir::size_value(x.ndim() - 2)}),
-                       {{"reverse", node.attributes.integers[0]}})};
+                       {{"reverse", std::int64_t{is_upward ? 1 : 0}}})};
   }
   if (kind == &routines::kArgsort || kind == &routines::kTopK)
     return {sorted_positions(writer, node)};

@@ -7,6 +7,8 @@
 #include "croton/croton.hpp"
 #include "export/writer.hpp"
 #include "functions/arguments.hpp"
+#include "ordering/sorting.hpp"
+#include "routines/cumulative.hpp"
 #include "routines/routine.hpp"
 #include "spatial/sliding.hpp"
 
@@ -49,7 +51,7 @@ Tensors widened(const ir::Node& node) {
   if (from == to || (node.op == Op::composite && !is_floating(from))) return {};
   // With its top bit flipped, a uint64 is ordered as an int64.
   const bool is_extreme = node.primitive == &routines::kAccumulate
-                              ? node.attributes.integers[0] > 1
+                              ? node.get<routines::Accumulating>().total > routines::Total::product
                               : is_among(op, {"maximum", "minimum"});
   const bool gives_positions = node.op == Op::routine && node.types[0].dtype != from;
   const auto ordered = [&](const Tensor& x) {
@@ -99,10 +101,9 @@ Tensors masked_product(const ir::Node& node) {
 }
 
 Tensor window_by_gather(const ir::Node& node) {
-  const int axis = node.attributes.axes[0];
-  const Shape shape{node.types[0].shape[axis], node.types[0].shape.back()};
-  const Tensor positions = ir::iota(shape, 0) * node.attributes.integers[0] +
-                           ir::iota(shape, 1) * node.attributes.integers[1];
+  const auto [axis, count, length, stride, dilation] = ir::window_of(node);
+  const Tensor positions =
+      ir::iota({count, length}, 0) * stride + ir::iota({count, length}, 1) * dilation;
   const Tensor rows = ir::gather(ir::move_axis(node.inputs[0], axis, 0), {positions});
   return ir::move_axis(ir::move_axis(rows, 1, rows.ndim() - 1), 0, axis);
 }
@@ -146,20 +147,20 @@ Tensors with_one_index(const ir::Node& node) {
 /// A running total or a recurrence, as a loop over the rows of its matrices.
 Tensor running_by_scan(const ir::Node& node) {
   const int axis = node.inputs[0].ndim() - 2;
-  const Integers& options = node.attributes.integers;
   Tensors sequences;
   for (const Tensor& input : node.inputs) sequences.push_back(ir::move_axis(input, axis, 0));
   const Size length = sequences[0].shape(0);
   sequences.push_back(ir::iota({length}));
   const bool is_total = node.primitive == &routines::kAccumulate;
-  const bool upward = !is_total && options[0] != 0;
+  const bool upward = !is_total && node.get<routines::Recurrence>().upward;
   const auto step = [&](const Tensors& in) {
     const Tensor is_first = in.back() == 0;
     if (is_total) {
-      const ir::ScalarOp* const kOps[] = {&ir::kAdd, &ir::kMultiply, &ir::kMaximum, &ir::kMinimum};
-      return Tensors(2, where(is_first, in[1], ir::map(*kOps[options[0]], {in[0], in[1]})));
+      const ir::ScalarOp& op = routines::operation_of(node.get<routines::Accumulating>().total);
+      return Tensors(2, where(is_first, in[1], ir::map(op, {in[0], in[1]})));
     }
-    const ir::ScalarOp& times = options[1] != 0 ? ir::kMaskedChain : ir::kMultiply;
+    const ir::ScalarOp& times =
+        node.get<routines::Recurrence>().masked ? ir::kMaskedChain : ir::kMultiply;
     if (!upward) return Tensors(2, in[2] + where(is_first, 0, ir::map(times, {in[1], in[0]})));
     const Tensor y = in[0] + in[2];
     return Tensors{ir::map(times, {in[1], y}), y};
@@ -171,7 +172,7 @@ Tensor running_by_scan(const ir::Node& node) {
 Tensor search_by_counting(const ir::Node& node) {
   const Tensor sorted = expand_dims(node.inputs[0], -2);
   const Tensor values = expand_dims(node.inputs[1], -1);
-  const Tensor before = node.attributes.integers[0] != 0
+  const Tensor before = node.get<routines::Searching>().from_right
                             ? (sorted <= values) | isnan(values)
                             : (sorted < values) | (isnan(values) & ~isnan(sorted));
   return count_nonzero(before, {.axis = -1});
@@ -233,9 +234,7 @@ Tensors in_simpler_terms(const ir::Node& node) {
   if (Tensors same = node.op == Op::map ? without_neutral_operand(node) : Tensors(); !same.empty())
     return same;
   if (node.op == Op::reduce && node.inputs[0].dtype() == bool_ && op != &ir::kAdd) {
-    const auto some = [&](const Tensor& x) {
-      return ir::reduce(ir::kAdd, x, node.attributes.axes);
-    };
+    const auto some = [&](const Tensor& x) { return ir::reduce(ir::kAdd, x, ir::axes_of(node)); };
     return {op == &ir::kMaximum ? some(node.inputs[0]) : ~some(~node.inputs[0])};
   }
   if (Tensors wide = widened(node); !wide.empty()) return wide;
@@ -244,7 +243,8 @@ Tensors in_simpler_terms(const ir::Node& node) {
   if (node.op == Op::insert) return simpler_insert(node);
   if (node.op == Op::gather || node.op == Op::scatter) return with_one_index(node);
   if (node.primitive == &routines::kSearchSorted) return {search_by_counting(node)};
-  const bool is_sum = node.primitive == &routines::kAccumulate && node.attributes.integers[0] == 0;
+  const bool is_sum = node.primitive == &routines::kAccumulate &&
+                      node.get<routines::Accumulating>().total == routines::Total::sum;
   if (!is_sum &&
       (node.primitive == &routines::kAccumulate || node.primitive == &routines::kRecurrence))
     return {running_by_scan(node)};

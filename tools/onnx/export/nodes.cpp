@@ -27,7 +27,7 @@ std::string flipped(Writer& writer, const std::string& name, const std::vector<i
 std::string write_reduce(Writer& writer, const ir::Node& node) {
   const ir::ScalarOp* op = node.attributes.scalar;
   const Tensor& x = node.inputs[0];
-  const std::vector<int>& axes = node.attributes.axes;
+  const std::vector<int>& axes = ir::axes_of(node);
   const auto reduced = [&](const char* name) {
     return writer.add(name, {writer(x), writer.list(axes)}, {{"keepdims", std::int64_t{0}}});
   };
@@ -143,13 +143,13 @@ std::string write_scatter(Writer& writer, const ir::Node& node) {
 /// An index that is out of range stays so, for the operator that uses it to refuse.
 std::string write_index(Writer& writer, const ir::Node& node) {
   const Tensor index = ir::cast(node.inputs[0], int64);
-  const Size& length = node.attributes.sizes[0];
+  const Size& length = node.get<ir::OneSize>().size;
   return writer(where((index < 0) & (index >= -length), index + length, index));
 }
 
 /// As the length of a slice, the size keeps its bound, which importing it again needs.
 void write_measure(Writer& writer, const ir::Node& node) {
-  const ir::Symbol& symbol = *ir::as_symbol(node.attributes.sizes[0]);
+  const ir::Symbol& symbol = *ir::as_symbol(node.get<ir::OneSize>().size);
   const std::string count = reshaped(writer, writer(node.inputs[0]), {1});
   const std::string room = writer(ir::zeros_of({bool_, {*symbol.bound}}));
   writer.bind(symbol, writer.add("Shape", {writer.add("Slice", {room, writer.sizes({0}), count})}));
@@ -231,7 +231,6 @@ Names write_other(Writer& writer, const ir::Node& node) {
 
 Names write_node(Writer& writer, const ir::Node& node) {
   const Tensors& in = node.inputs;
-  const ir::Attributes& attributes = node.attributes;
   const Shape& shape = node.types[0].shape;
   // Runtimes' optimisers misjudge operators with empty results.
   if (node.types.size() == 1 && ir::contains(shape, Size(0))) {
@@ -239,8 +238,8 @@ Names write_node(Writer& writer, const ir::Node& node) {
     return {writer.add("Cast", {empty}, {{"to", std::int64_t{code_of(node.types[0].dtype)}}})};
   }
   switch (node.op) {
-    case Op::constant: return {writer.constant(attributes.value)};
-    case Op::size: return {writer.add("Squeeze", {writer.sizes(attributes.sizes)})};
+    case Op::constant: return {writer.constant(ir::array_of(node))};
+    case Op::size: return {writer.add("Squeeze", {writer.sizes(ir::sizes_of(node))})};
     case Op::iota:
       return {writer.add("Range",
                          writer({ir::size_value(0), ir::size_value(shape[0]), ir::size_value(1)}))};
@@ -250,14 +249,16 @@ Names write_node(Writer& writer, const ir::Node& node) {
     case Op::reshape: return {reshaped(writer, writer(in[0]), shape)};
     case Op::permute:
       return {writer.add("Transpose", writer(in),
-                         {{"perm", Integers(attributes.axes.begin(), attributes.axes.end())}})};
+                         {{"perm", Integers(ir::axes_of(node).begin(), ir::axes_of(node).end())}})};
     case Op::broadcast:
-      return {writer.add("Expand", {writer.unexpanded(ir::broadcast(in[0], shape, attributes.axes)),
-                                    writer.sizes(shape)})};
+      return {
+          writer.add("Expand", {writer.unexpanded(ir::broadcast(in[0], shape, ir::axes_of(node))),
+                                writer.sizes(shape)})};
     case Op::slice: return {write_slice(writer, node)};
     case Op::insert: return {write_padding(writer, node)};
     case Op::concatenate:
-      return {writer.add("Concat", writer(in), {{"axis", std::int64_t{attributes.axes[0]}}})};
+      return {
+          writer.add("Concat", writer(in), {{"axis", std::int64_t{node.get<ir::OneAxis>().axis}}})};
     case Op::checked_index: return {write_index(writer, node)};
     case Op::gather: return {writer.add("Gather", writer(in))};
     case Op::scatter: return {write_scatter(writer, node)};

@@ -70,7 +70,7 @@ Names Writer::operator()(const Tensors& tensors) {
 std::string Writer::unexpanded(const Tensor& x) {
   const ir::Node& node = ir::node_of(x);
   if (node.op != ir::Op::broadcast) return (*this)(x);
-  const std::vector<int>& kept = node.attributes.axes;
+  const std::vector<int>& kept = ir::axes_of(node);
   // Broadcasting adds the axes before the first by itself.
   const int first = kept.empty() ? x.ndim() : kept[0];
   std::vector<int> added;

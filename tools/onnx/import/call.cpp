@@ -140,7 +140,7 @@ Tensor Call::scalar(int input) { return reshape((*this)[input], {}); }
 
 Tensor Call::wide(int input) {
   const Tensor x = (*this)[input];
-  return ir::cast(x, functions::working_type(x.dtype()));
+  return ir::cast(x, ir::working_type(x.dtype()));
 }
 
 Tensor Call::narrowed(const Tensor& result) { return ir::cast(result, (*this)[0].dtype()); }

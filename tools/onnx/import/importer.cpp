@@ -101,8 +101,8 @@ Value Importer::initial_value(const Data& data) {
     const auto state = std::make_shared<ir::SharedState>();
     state->value = data.value;
     const Shape shape(data.value.shape().begin(), data.value.shape().end());
-    initializers_[&data] = ir::make_node(ir::kShared, {}, {.name = data.name, .state = state},
-                                         {*element.dtype, shape});
+    initializers_[&data] =
+        ir::make_node(ir::kShared, {}, {ir::Storage{data.name, state}}, {*element.dtype, shape});
   }
   return initializers_.at(&data);
 }
@@ -232,10 +232,11 @@ void Importer::fail_undecided(const Tensor& x) const {
   const auto is_size = [](const ir::Node& node) { return node.op == ir::Op::size; };
   for (const ir::NodePtr& node : ir::topological_order({x}, is_size)) {
     if (node->op != ir::Op::input) continue;
-    if (!node->attributes.name.empty()) inputs.push_back(quote(node->attributes.name));
-    const auto found = rules_.fixable.find({*node, 0});
-    all_fixable = all_fixable && found != rules_.fixable.end();
-    if (all_fixable) fixable.push_back(found->second);
+    if (const std::string& given = ir::output_of(node).name(); !given.empty())
+      inputs.push_back(quote(given));
+    const std::string* name = rules_.fixable.find({*node, 0});
+    all_fixable = all_fixable && name != nullptr;
+    if (all_fixable) fixable.push_back(*name);
   }
   if (all_fixable && !fixable.empty()) throw NeedsConstants{fixable};
   const std::string needed = "a value that decides a shape or an attribute must be known at import";

@@ -214,15 +214,15 @@ Tensor sizes_as_tensor(const Shape& sizes) {
 }
 
 std::optional<Known> Knowledge::derive(const ir::NodePtr& node) const {
-  if (node->op == ir::Op::constant) return Known{.array = node->attributes.value};
+  if (node->op == ir::Op::constant) return Known{.array = ir::array_of(*node)};
   if (!is_evaluable(*node)) return std::nullopt;
   const ir::Type& type = node->types[0];
   if (ir::product(type.shape) == 0) return known_from({}, type);
-  if (node->op == ir::Op::size) return known_from({{node->attributes.sizes[0]}}, type);
+  if (node->op == ir::Op::size) return known_from({{node->get<ir::OneSize>().size}}, type);
   if (node->op == ir::Op::shared && is_floating(type.dtype) && has_at_most(type.shape, kFew))
-    return Known{.array = node->attributes.state->value, .uses_shared = true};
+    return Known{.array = ir::state_of(*node).value, .uses_shared = true};
   const bool is_leaf = node->inputs.empty() && node->op != ir::Op::iota;
-  if (is_leaf || !ir::is_static(node->attributes.sizes)) return std::nullopt;
+  if (is_leaf || !ir::is_static(ir::sizes_of(*node))) return std::nullopt;
 
   std::vector<const Known*> inputs;
   for (const Tensor& input : node->inputs) {

@@ -81,7 +81,7 @@ bool awaits_bias(const Value& value) {
 }
 
 const Array& elements_of(const Tensor& initializer) {
-  return ir::node_of(initializer).attributes.state->value;
+  return ir::state_of(ir::node_of(initializer)).value;
 }
 
 }  // namespace
@@ -113,15 +113,15 @@ bool Weights::is_weight(const Tensor& initializer, std::string_view op, int inpu
 }
 
 bool Weights::is_mask(const Tensor& initializer) {
-  const auto [entry, is_new] = masks_.try_emplace(initializer, false);
-  if (is_new) {
+  if (!masks_.contains(initializer)) {
     const Array elements = elements_of(initializer).astype(float32);
     // A large offset has no zeros, and is still a bias.
     const auto scores = elements.values<float>();
-    entry->second = std::ranges::count(scores, 0) > 0 &&
-                    std::ranges::any_of(scores, [](float score) { return score <= kMaskedScore; });
+    masks_[initializer] =
+        std::ranges::count(scores, 0) > 0 &&
+        std::ranges::any_of(scores, [](float score) { return score <= kMaskedScore; });
   }
-  return entry->second;
+  return masks_.at(initializer);
 }
 
 }  // namespace croton::onnx

@@ -42,7 +42,7 @@ Tensor quotient(const Operand& a, const Operand& b) {
 Values exponentiate(Call& call) {
   const Tensor base = call[0];
   const Tensor exponent = call[1];
-  DType dtype = functions::working_type(base.dtype());
+  DType dtype = ir::working_type(base.dtype());
   if (is_floating(exponent.dtype()) && !is_floating(dtype)) dtype = float64;
   if (is_integer(dtype)) dtype = int64;
   return {call.narrowed(pow(ir::cast(base, dtype), ir::cast(exponent, dtype)))};

@@ -38,7 +38,7 @@ Value rounded(const Tensor& steps, const Operand& zero, DType dtype, int bits = 
   if (!is_integer(dtype)) ir::fail<DTypeError>("cannot quantise to {}", name_of(dtype));
   const int width = bits > 0 ? bits : iinfo(dtype).bits;
   const double lowest = is_unsigned(dtype) ? 0 : -std::ldexp(1, width - 1);
-  const Tensor whole = rint(ir::cast(steps, functions::working_type(steps.dtype())));
+  const Tensor whole = rint(ir::cast(steps, ir::working_type(steps.dtype())));
   return {ir::cast(clip(whole + zero, lowest, lowest + std::ldexp(1, width) - 1), dtype), bits};
 }
 

@@ -127,7 +127,7 @@ class Resizer {
     if (excludes_outside_) weights = where((taps >= 0) & (taps < length), weights, 0);
     if (excludes_outside_ || antialias_)
       weights = weights / sum(weights, {.axis = 1, .keepdims = true});
-    const DType dtype = functions::working_type(functions::quotient_type(x.dtype()));
+    const DType dtype = ir::working_type(ir::quotient_type(x.dtype()));
     weights = expand_dims(ir::cast(weights, dtype), ir::axis_range(2, 1 + x.ndim() - axis));
     return sum(take(x, clip(taps, 0, length - 1), {axis}) * weights, {.axis = axis + 1});
   }

@@ -39,7 +39,7 @@ Values shape_of(Call& call) {
 }
 
 Values range(Call& call) {
-  DType dtype = functions::working_type(call.alike(0, 3)[0].dtype());
+  DType dtype = ir::working_type(call.alike(0, 3)[0].dtype());
   const DType stash = call.dtype("stash_type", float32);
   if (dtype != call[0].dtype()) dtype = promote_types(dtype, stash);
   const auto scalar = [&](int input) { return ir::cast(call.scalar(input), dtype); };

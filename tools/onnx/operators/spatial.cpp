@@ -119,7 +119,7 @@ Options pool_options(Call& call, const Integers& window) {
 
 /// The windows of a pool's result, over `x` and as far beyond it as any of them reaches.
 Tensor windows_of(const Tensor& pooled, const Tensor& x, const Tensor& fill) {
-  spatial::Slides slides = spatial::slides_of(ir::node_of(pooled).attributes);
+  spatial::Slides slides = spatial::pooling_of(ir::node_of(pooled)).slides;
   for (spatial::Slide& slide : slides) slide.after = slide.after + slide.stride;
   return spatial::windows(spatial::padded(x, slides, fill), slides);
 }

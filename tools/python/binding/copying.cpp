@@ -38,9 +38,10 @@ class Copies {
     pairs_.emplace_back(original, copy);
     if (ir::op_of(original) != ir::Op::measure || ir::same_tensors({original}, {copy})) return;
     // A size that depends on a copied value is another size.
-    ir::Symbol symbol = *ir::as_symbol(ir::node_of(copy).attributes.sizes[0]);
+    ir::Symbol symbol = *ir::as_symbol(ir::node_of(copy).get<ir::OneSize>().size);
     symbol.measure = ir::pointer_of(copy);
-    sizes_.emplace(*ir::as_symbol(ir::node_of(original).attributes.sizes[0]), ir::size_of(symbol));
+    sizes_.emplace(*ir::as_symbol(ir::node_of(original).get<ir::OneSize>().size),
+                   ir::size_of(symbol));
   }
 
   ir::Images images_;
