@@ -28,10 +28,9 @@ std::string Pointers::pointer(BufferId buffer, bool is_written) {
 }
 
 Value ValueWriter::value(ExprId id) {
-  if (const auto found = values_.find(id); found != values_.end()) return found->second;
-  const auto source = forwarded_.find(id);
-  Value written =
-      source != forwarded_.end() ? value(source->second) : write(context_.unit.plan.exprs[id]);
+  if (const Value* known = values_.find(id)) return *known;
+  const ExprId* source = forwarded_.find(id);
+  Value written = source != nullptr ? value(*source) : write(context_.unit.plan.exprs[id]);
   return values_[id] = std::move(written);
 }
 

@@ -140,9 +140,9 @@ class ValueWriter {
                      DType dtype, bool is_vector);
 
   Context context_;
-  std::unordered_map<passes::ExprId, Value> values_;
+  passes::IdMap<Value> values_;
   /// From a load to the value that was assigned there.
-  std::unordered_map<passes::ExprId, passes::ExprId> forwarded_;
+  passes::IdMap<passes::ExprId> forwarded_;
   /// By the text that defines them.
   std::unordered_map<std::string, Value> defined_;
 };

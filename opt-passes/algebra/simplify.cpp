@@ -13,7 +13,10 @@ namespace {
 
 class Simplifier {
  public:
-  explicit Simplifier(const Graph& graph) : uses_(count_uses(graph)) {}
+  explicit Simplifier(const Graph& graph) {
+    // Only these can be absorbed.
+    if (has_any(graph, {Op::contract, Op::insert, Op::scatter})) uses_ = count_uses(graph);
+  }
 
   Graph run(const Graph& graph, std::uint64_t first_serial) {
     const auto visit = [&](const NodePtr& node, const NodePtr& original) -> Tensors {

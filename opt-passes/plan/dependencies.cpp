@@ -33,8 +33,8 @@ class Linker {
 
  private:
   int append(Item item) {
-    item.group = static_cast<int>(items_.size());
-    return items_.emplace_back(std::move(item)).group;
+    items_.push_back(std::move(item));
+    return static_cast<int>(items_.size()) - 1;
   }
 
   void add_link(const Link& link) {
@@ -114,8 +114,8 @@ class Linker {
 
   const Plan& plan_;
   std::vector<Item>& items_;
-  std::unordered_map<BufferId, std::vector<int>>& writers_;
-  std::unordered_map<BufferId, std::vector<int>>& readers_;
+  IdMap<std::vector<int>>& writers_;
+  IdMap<std::vector<int>>& readers_;
   std::unordered_map<BufferId, int> junctions_;
 };
 
@@ -126,6 +126,7 @@ Dependencies find_dependencies(const Plan& plan, Block steps) {
   found.items.reserve(steps.size());
   Linker linker(plan, found);
   for (Step& step : steps) linker.add_item(std::move(step));
+  found.groups = ir::axis_range(static_cast<int>(found.items.size()));
   return found;
 }
 

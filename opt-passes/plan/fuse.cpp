@@ -45,9 +45,9 @@ class Fuser {
   /// Orders the groups, keeping to the graph's order. Scalars that are ready form one block.
   void schedule(int begin, int end, Block& block) {
     for (int id = begin; id < end; ++id) {
-      int& count = waiting_[items_[id].group];
+      int& count = waiting_[group_of_[id]];
       for (const Link& link : items_[id].inputs)
-        count += link.from >= begin && items_[link.from].group != items_[id].group ? 1 : 0;
+        count += link.from >= begin && group_of_[link.from] != group_of_[id] ? 1 : 0;
     }
     using Ready = std::priority_queue<std::pair<std::int64_t, int>,
                                       std::vector<std::pair<std::int64_t, int>>, std::greater<>>;
@@ -94,9 +94,8 @@ class Fuser {
       }
       for (const int member : group.members) {
         for (const Link& link : items_[member].users) {
-          if (link.to < end && items_[link.to].group != id &&
-              --waiting_[items_[link.to].group] == 0)
-            make_ready(items_[link.to].group);
+          if (link.to < end && group_of_[link.to] != id && --waiting_[group_of_[link.to]] == 0)
+            make_ready(group_of_[link.to]);
         }
       }
     }
@@ -112,7 +111,7 @@ class Fuser {
     for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
       const Item& item = items_[*member];
       const auto can_wait = [&](const Link& link) {
-        return items_[link.to].group != item.group ||
+        return group_of_[link.to] != group_of_[*member] ||
                (link.same_index && contains(afterwards, link.to));
       };
       const bool is_last = !group.is_one_loop &&
@@ -145,7 +144,6 @@ class Fuser {
       }
       while (stage < stages.size() && stages[stage].domain != statement.domain) ++stage;
       if (stage == stages.size()) stages.push_back({statement.domain, {}});
-      stages[stage].statements.push_back(statement);
       stage_of[member] = stage;
     }
     std::set<BufferId> reads;
@@ -154,6 +152,9 @@ class Fuser {
       shrink_buffer(items_[member], stage_of, stage_of[member], depth);
       reads.insert(items_[member].step.reads.begin(), items_[member].step.reads.end());
       writes.insert(items_[member].statement().buffer);
+      // Nothing looks at an item's statement once it has run, and memory is best freed while warm.
+      Step own = std::move(items_[member].step);
+      stages[stage_of[member]].statements.push_back(std::move(own.kernel.stages[0].statements[0]));
     }
     step.reads.assign(reads.begin(), reads.end());
     step.writes.assign(writes.begin(), writes.end());
@@ -186,6 +187,7 @@ class Fuser {
   std::set<BufferId> last_;
   Dependencies dependencies_;
   std::vector<Item>& items_ = dependencies_.items;
+  std::vector<int>& group_of_ = dependencies_.groups;
   std::vector<Group> groups_;
   /// For a scalar statement, one more than the position of its block.
   std::vector<std::size_t> opened_ = std::vector<std::size_t>(items_.size());

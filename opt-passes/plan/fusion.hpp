@@ -33,7 +33,6 @@ struct Item {
   std::vector<Link> inputs;
   std::vector<Link> users;
   std::int64_t cost = 1;
-  int group = 0;
   /// A plain copy before an update stays alone: in place, it disappears.
   bool is_alone = false;
   /// It has no step, and only stands between a buffer's many writers and its readers.
@@ -48,8 +47,10 @@ struct Item {
 /// A block's steps, with who writes and who reads each buffer, in order.
 struct Dependencies {
   std::vector<Item> items;
-  std::unordered_map<BufferId, std::vector<int>> writers;
-  std::unordered_map<BufferId, std::vector<int>> readers;
+  /// Of each item. They stand apart, since grouping reads them far more often than the rest.
+  std::vector<int> groups;
+  IdMap<std::vector<int>> writers;
+  IdMap<std::vector<int>> readers;
 };
 Dependencies find_dependencies(const Plan& plan, Block steps);
 

@@ -19,8 +19,8 @@ constexpr std::int64_t kLargestFusedScatter = 1 << 15;
 /// Bounds the search for cycles, which then counts as finding one.
 constexpr int kSearchBudget = 400;
 
-Group group_of(const Item& item) {
-  Group group{.members = {item.group}};
+Group group_for(const Item& item, int id) {
+  Group group{.members = {id}};
   if (!item.is_loop()) return group;
   group.domain = item.statement().domain;
   group.depth = static_cast<int>(group.domain.size());
@@ -82,6 +82,7 @@ class Grouper {
   Grouper(const Plan& plan, Dependencies& dependencies, std::vector<Group>& groups, int first)
       : plan_(plan),
         items_(dependencies.items),
+        group_of_(dependencies.groups),
         writers_(dependencies.writers),
         readers_(dependencies.readers),
         groups_(groups),
@@ -89,9 +90,9 @@ class Grouper {
 
   void add(int item) {
     current_ = item;
-    groups_.push_back(group_of(items_[item]));
+    groups_.push_back(group_for(items_[item], item));
     for (const Link& link : items_[item].inputs)
-      groups_[items_[link.from].group].followers.push_back(item);
+      groups_[group_of_[link.from]].followers.push_back(item);
     join_neighbours();
   }
 
@@ -122,7 +123,7 @@ class Grouper {
     }
     for (const int other : candidates) {
       if (other >= first_ && items_[other].is_loop() && !items_[other].is_alone)
-        try_join(items_[other].group, item.group);
+        try_join(group_of_[other], group_of_[current_]);
     }
   }
 
@@ -143,7 +144,7 @@ class Grouper {
     both.reductions.insert(small.reductions.begin(), small.reductions.end());
     for (const auto& [rank, cost] : small.costs) both.costs[rank] += cost;
     const auto heed = [&](const Link& link) {
-      if (items_[link.from].group != a && items_[link.to].group != a) return;
+      if (group_of_[link.from] != a && group_of_[link.to] != a) return;
       both.is_one_loop = both.is_one_loop && link.same_index;
       both.depth = std::min(both.depth, link.depth);
     };
@@ -154,25 +155,27 @@ class Grouper {
     if (!is_good_kernel(both, plan_.target) ||
         (plan_.target == Target::gpu && !suits_teams(both)) || has_detour(a, b) || has_detour(b, a))
       return;
-    for (const int member : small.members) items_[member].group = a;
+    for (const int member : small.members) group_of_[member] = a;
     both.members = ir::joined(std::move(groups_[a].members), small.members);
     both.followers = ir::joined(std::move(groups_[a].followers), small.followers);
-    std::erase_if(both.followers, [&](int follower) { return items_[follower].group == a; });
+    std::erase_if(both.followers, [&](int follower) { return group_of_[follower] == a; });
     groups_[a] = std::move(both);
     groups_[b] = {};
   }
 
   /// Whether `to` depends on `from` through a third group.
   bool has_detour(int from, int to) const {
+    if (groups_[from].followers.empty()) return false;
     std::vector<int> pending{from};
-    std::set<int> seen{from};
+    IdMap<ir::Member> seen;
+    seen.insert(from);
     for (int budget = kSearchBudget; !pending.empty();) {
       const int group = pending.back();
       pending.pop_back();
       for (const int follower : groups_[group].followers) {
-        const int next = items_[follower].group;
+        const int next = group_of_[follower];
         if (group != from && (next == to || --budget < 0)) return true;
-        if (next != to && seen.insert(next).second) pending.push_back(next);
+        if (next != to && seen.insert(next)) pending.push_back(next);
         if (std::ssize(pending) > kSearchBudget) return true;
       }
     }
@@ -181,8 +184,9 @@ class Grouper {
 
   const Plan& plan_;
   std::vector<Item>& items_;
-  std::unordered_map<BufferId, std::vector<int>>& writers_;
-  std::unordered_map<BufferId, std::vector<int>>& readers_;
+  std::vector<int>& group_of_;
+  IdMap<std::vector<int>>& writers_;
+  IdMap<std::vector<int>>& readers_;
   std::vector<Group>& groups_;
   /// The items from the last effect to the one being placed.
   int first_;

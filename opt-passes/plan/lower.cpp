@@ -68,8 +68,9 @@ class Lowering {
     const TensorSet chosen = choose_stored(graph, plan_.target);
     const Order order = plan_.target == Target::gpu ? order_with_early_sums(graph, chosen)
                                                     : topological_order(graph);
-    uses_ = count_uses(graph);
-    const NodeSet inner = inner_inserts(order, uses_);
+    const bool has_inserts = has_any(graph, {Op::insert});
+    if (has_inserts) uses_ = count_uses(graph);
+    const NodeSet inner = has_inserts ? inner_inserts(order, uses_) : NodeSet();
     for (const NodePtr& node : order) {
       const OriginScope scope(node->origin);
       const bool is_output = destinations_.contains({*node, 0}) && !is_view(node->op);
@@ -331,11 +332,12 @@ class Lowering {
   /// Each staged value is computed straight into its target where nothing later needs the old value
   /// or, for shared values, can fail. The others are copied at the end.
   void commit(Block& block, const std::vector<std::pair<BufferId, BufferId>>& updates) {
-    std::unordered_map<BufferId, int> first_write;
-    std::unordered_map<BufferId, int> last_read;
+    if (updates.empty()) return;
+    IdMap<int> first_write;
+    IdMap<int> last_read;
     int last_failure = -1;
     for (const int position : axis_range(static_cast<int>(block.size()))) {
-      for (const BufferId buffer : block[position].writes) first_write.emplace(buffer, position);
+      for (const BufferId buffer : block[position].writes) first_write.insert(buffer, position);
       for (const BufferId buffer : block[position].reads) last_read[buffer] = position;
       if (is_entry_ && can_fail(block[position], plan_.target)) last_failure = position;
     }

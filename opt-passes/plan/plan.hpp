@@ -8,11 +8,21 @@
 #include "hash_index.hpp"
 
 #include "ir/build.hpp"
+#include "ir/tables.hpp"
 
 namespace croton::passes {
 
 using BufferId = int;
 using ExprId = int;
+
+struct IdKey {
+  IdKey(int id) : serial(id) {}
+
+  std::uint64_t serial;
+};
+/// By the number of a buffer or an expression.
+template <class Value>
+using IdMap = ir::SerialMap<IdKey, Value>;
 
 /// A position that is linear in the indices of a loop nest, and in values computed there.
 struct Offset {

@@ -1,5 +1,4 @@
 #include <map>
-#include <set>
 
 #include "plan/stages.hpp"
 
@@ -19,7 +18,9 @@ class WorkspacePlanner {
       offsets.push_back(plan_.workspace_bytes);
       plan_.workspace_bytes = plan_.workspace_bytes + bytes;
     }
-    for (const auto& [buffer, slot] : slot_of_) plan_.buffers[buffer].offset = offsets[slot];
+    for (BufferId id = 0; id < std::ssize(plan_.buffers); ++id) {
+      if (const int* slot = slot_of_.find(id)) plan_.buffers[id].offset = offsets[*slot];
+    }
   }
 
  private:
@@ -32,18 +33,18 @@ class WorkspacePlanner {
   }
 
   void place_block(const Block& block) {
-    std::unordered_map<BufferId, std::size_t> last_use;
+    IdMap<std::size_t> last_use;
     for (std::size_t position = 0; position < block.size(); ++position) {
       for (const BufferId buffer : ir::joined(block[position].reads, block[position].writes))
         last_use[buffer] = position;
     }
     // The buffers that this block made, and that still hold their slots.
-    std::set<BufferId> owned;
+    IdMap<bool> owned;
     for (std::size_t position = 0; position < block.size(); ++position) {
       const Step& step = block[position];
       recomputes_ = recomputes_ || (!step.is_kernel() && step.node->op == ir::Op::barrier);
       const auto dies = [&](BufferId buffer) {
-        return owned.contains(buffer) && last_use[buffer] == position;
+        return owned[buffer] && last_use[buffer] == position;
       };
       std::vector<BufferId> dying = step.reads;
       std::erase_if(dying, [&](BufferId buffer) {
@@ -58,16 +59,16 @@ class WorkspacePlanner {
         });
         const int slot = source != dying.end() ? slot_of_.at(*source) : take_slot(bytes);
         if (source != dying.end()) {
-          owned.erase(*source);
+          owned[*source] = false;
           dying.erase(source);
         }
-        slot_of_.emplace(target, slot);
-        owned.insert(target);
+        slot_of_[target] = slot;
+        owned[target] = true;
       }
       for (const Block& body : step.bodies) place_block(body);
       for (const BufferId buffer : ir::joined(step.reads, step.writes)) {
         if (!dies(buffer)) continue;
-        owned.erase(buffer);
+        owned[buffer] = false;
         free_.emplace(slots_[slot_of_.at(buffer)], slot_of_.at(buffer));
       }
     }
@@ -99,7 +100,7 @@ class WorkspacePlanner {
   bool recomputes_ = false;
   std::vector<Size> slots_;
   std::multimap<Size, int, SizeOrder> free_;
-  std::unordered_map<BufferId, int> slot_of_;
+  IdMap<int> slot_of_;
 };
 
 /// Drops the kernels that only copy memory onto itself.

@@ -23,7 +23,14 @@ std::string describe(const std::vector<Origin>& origins) {
   constexpr std::size_t kMostListed = 6;
   std::vector<std::pair<std::string, std::vector<std::string>>> lines;
   bool is_cut = false;
+  std::vector<const Origin*> seen;
   for (const Origin& origin : origins) {
+    const auto is_same = [&](const Origin* other) {
+      return other->operation == origin.operation && other->derivative == origin.derivative &&
+             other->site.file == origin.site.file && other->site.line == origin.site.line;
+    };
+    if (std::ranges::any_of(seen, is_same)) continue;
+    seen.push_back(&origin);
     const std::string line = line_of(origin);
     auto entry = std::ranges::find(lines, line, [](const auto& pair) { return pair.first; });
     if (entry == lines.end()) {

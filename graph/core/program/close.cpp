@@ -67,7 +67,8 @@ void require_known_sizes(const Graph& graph, const std::vector<SizeParameter>& p
       });
     }
   };
-  for_each_node({.outputs = joined(graph.inputs, graph.outputs)}, [&](const NodePtr& node) {
+  for (const Tensor& input : graph.inputs) check(node_of(input), input.shape());
+  for_each_node(graph, [&](const NodePtr& node) {
     check(*node, sizes_of(*node));
     for (const Type& type : node->types) check(*node, type.shape);
   });
@@ -176,10 +177,13 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
     targets.push_back(target);
     graph.outputs.push_back(value);
   }
+  graph = walked(std::move(graph));
   const TensorSet declared = set_of(graph.inputs);
   Tensors constants;
   // The targets come first, so that update i belongs to shared value i.
-  for (const NodePtr& node : topological_order(joined(targets, graph.outputs))) {
+  program.shared = targets;
+  const TensorSet listed = set_of(targets);
+  for (const NodePtr& node : topological_order(graph)) {
     if (!node->inputs.empty()) continue;
     const Tensor tensor = output_of(node);
     if (node->op == Op::input && !declared.contains(tensor)) {
@@ -188,7 +192,7 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
                   tensor.name().empty() ? "" : "'" + tensor.name() + "', a ", describe(tensor),
                   site.file != nullptr ? fmt::format(" made at {}:{}", site.file, site.line) : "");
     }
-    if (node->op == Op::shared) program.shared.push_back(tensor);
+    if (node->op == Op::shared && !listed.contains(tensor)) program.shared.push_back(tensor);
     if (node->op == Op::constant && array_of(*node).size() > kLargestInlineConstant) {
       constants.push_back(tensor);
       program.constants.push_back(array_of(*node));
@@ -204,7 +208,9 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
   for (Type& type : types) type.shape = substitute(type.shape, sizes);
   if (runtime::launch().size != 1) graph.effects = all_reduces_in_order(graph.outputs);
   std::map<std::int64_t, std::int64_t> all_reduces;
-  graph = instantiate(graph, placeholders(types), sizes, Measures::listed);
+  const bool is_closed_already = sizes.empty() && graph.inputs.size() == definition.inputs.size() &&
+                                 !has_any(graph, {Op::measure}) && !has_any(graph, kRunningBodies);
+  if (!is_closed_already) graph = instantiate(graph, placeholders(types), sizes, Measures::listed);
   program.graph = list_effects(has_any(graph, {Op::print}) ? with_prints_first(graph) : graph,
                                program.failures, all_reduces, true);
   return program;
