@@ -1,3 +1,0 @@
-from public_names import rewrite
-
-rewrite()
