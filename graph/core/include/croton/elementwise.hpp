@@ -6,71 +6,106 @@ namespace croton {
 
 // All of these broadcast and promote. Real functions of integers give floats, as in NumPy.
 
+// `tools/dev names` writes these from the scalar rows.
+/// The absolute value. Its slope at 0 is 0.
+inline Tensor abs(const Operand& x) { return detail::row("abs", x); }
+/// The inverse cosine.
+inline Tensor acos(const Operand& x) { return detail::row("acos", x); }
+/// The inverse hyperbolic cosine.
+inline Tensor acosh(const Operand& x) { return detail::row("acosh", x); }
+/// The inverse sine.
+inline Tensor asin(const Operand& x) { return detail::row("asin", x); }
+/// The inverse hyperbolic sine.
+inline Tensor asinh(const Operand& x) { return detail::row("asinh", x); }
+/// The inverse tangent.
+inline Tensor atan(const Operand& x) { return detail::row("atan", x); }
+/// The angle of the point (b, a).
+inline Tensor atan2(const Operand& a, const Operand& b) { return detail::row("atan2", a, b); }
+/// The inverse hyperbolic tangent.
+inline Tensor atanh(const Operand& x) { return detail::row("atanh", x); }
+/// The cube root.
+inline Tensor cbrt(const Operand& x) { return detail::row("cbrt", x); }
+/// Rounds up.
+inline Tensor ceil(const Operand& x) { return detail::row("ceil", x); }
+/// The magnitude of a with the sign of b.
+inline Tensor copysign(const Operand& a, const Operand& b) { return detail::row("copysign", a, b); }
+/// The cosine.
+inline Tensor cos(const Operand& x) { return detail::row("cos", x); }
+/// The hyperbolic cosine.
+inline Tensor cosh(const Operand& x) { return detail::row("cosh", x); }
+/// e ** x.
+inline Tensor exp(const Operand& x) { return detail::row("exp", x); }
+/// 2 ** x.
+inline Tensor exp2(const Operand& x) { return detail::row("exp2", x); }
+/// exp(x) - 1, accurate near 0.
+inline Tensor expm1(const Operand& x) { return detail::row("expm1", x); }
+/// Rounds down.
+inline Tensor floor(const Operand& x) { return detail::row("floor", x); }
+/// a // b. An integer over zero gives 0.
+inline Tensor floor_divide(const Operand& a, const Operand& b) {
+  return detail::row("floor_divide", a, b);
+}
+/// The remainder of a / b, with the sign of a.
+inline Tensor fmod(const Operand& a, const Operand& b) { return detail::row("fmod", a, b); }
+/// sqrt(a * a + b * b), without overflow.
+inline Tensor hypot(const Operand& a, const Operand& b) { return detail::row("hypot", a, b); }
+/// The natural logarithm.
+inline Tensor log(const Operand& x) { return detail::row("log", x); }
+/// The logarithm to base 10.
+inline Tensor log10(const Operand& x) { return detail::row("log10", x); }
+/// log(1 + x), accurate near 0.
+inline Tensor log1p(const Operand& x) { return detail::row("log1p", x); }
+/// The logarithm to base 2.
+inline Tensor log2(const Operand& x) { return detail::row("log2", x); }
+/// The larger, or NaN if either is.
+inline Tensor maximum(const Operand& a, const Operand& b) { return detail::row("maximum", a, b); }
+/// The smaller, or NaN if either is.
+inline Tensor minimum(const Operand& a, const Operand& b) { return detail::row("minimum", a, b); }
+/// a ** b.
+inline Tensor pow(const Operand& a, const Operand& b) { return detail::row("pow", a, b); }
+/// Rounds to a whole float, with halves to the even one.
+inline Tensor rint(const Operand& x) { return detail::row("rint", x); }
+/// -1, 0 or 1, and NaN for NaN.
+inline Tensor sign(const Operand& x) { return detail::row("sign", x); }
+/// The sine.
+inline Tensor sin(const Operand& x) { return detail::row("sin", x); }
+/// The hyperbolic sine.
+inline Tensor sinh(const Operand& x) { return detail::row("sinh", x); }
+/// The square root.
+inline Tensor sqrt(const Operand& x) { return detail::row("sqrt", x); }
+/// The tangent.
+inline Tensor tan(const Operand& x) { return detail::row("tan", x); }
+/// The hyperbolic tangent.
+inline Tensor tanh(const Operand& x) { return detail::row("tanh", x); }
+/// Rounds toward 0.
+inline Tensor trunc(const Operand& x) { return detail::row("trunc", x); }
+// End of the rows.
+
 // Arithmetic.
 
 Tensor add(const Operand& a, const Operand& b);
 Tensor subtract(const Operand& a, const Operand& b);
 Tensor multiply(const Operand& a, const Operand& b);
 Tensor divide(const Operand& a, const Operand& b);
-inline Tensor floor_divide(const Operand& a, const Operand& b) {
-  return detail::row("floor_divide", a, b);
-}
 /// Has the sign of `b`.
 Tensor remainder(const Operand& a, const Operand& b);
-/// Has the sign of `a`.
-inline Tensor fmod(const Operand& a, const Operand& b) { return detail::row("fmod", a, b); }
-inline Tensor pow(const Operand& a, const Operand& b) { return detail::row("pow", a, b); }
 Tensor negative(const Operand& x);
 Tensor positive(const Operand& x);
-inline Tensor abs(const Operand& x) { return detail::row("abs", x); }
-inline Tensor sign(const Operand& x) { return detail::row("sign", x); }
 Tensor square(const Operand& x);
 Tensor reciprocal(const Operand& x);
-inline Tensor copysign(const Operand& a, const Operand& b) { return detail::row("copysign", a, b); }
+Tensor rsqrt(const Operand& x);
 Tensor nextafter(const Operand& a, const Operand& b);
 /// 0 where `a` is negative, `b` where it is 0, and 1 where it is positive.
 Tensor heaviside(const Operand& a, const Operand& b);
 
-// Powers and logarithms.
-
-inline Tensor sqrt(const Operand& x) { return detail::row("sqrt", x); }
-Tensor rsqrt(const Operand& x);
-inline Tensor cbrt(const Operand& x) { return detail::row("cbrt", x); }
-inline Tensor exp(const Operand& x) { return detail::row("exp", x); }
-inline Tensor exp2(const Operand& x) { return detail::row("exp2", x); }
-inline Tensor expm1(const Operand& x) { return detail::row("expm1", x); }
-inline Tensor log(const Operand& x) { return detail::row("log", x); }
-inline Tensor log2(const Operand& x) { return detail::row("log2", x); }
-inline Tensor log10(const Operand& x) { return detail::row("log10", x); }
-inline Tensor log1p(const Operand& x) { return detail::row("log1p", x); }
-inline Tensor hypot(const Operand& a, const Operand& b) { return detail::row("hypot", a, b); }
-
 // Angles.
 
-inline Tensor sin(const Operand& x) { return detail::row("sin", x); }
-inline Tensor cos(const Operand& x) { return detail::row("cos", x); }
-inline Tensor tan(const Operand& x) { return detail::row("tan", x); }
-inline Tensor asin(const Operand& x) { return detail::row("asin", x); }
-inline Tensor acos(const Operand& x) { return detail::row("acos", x); }
-inline Tensor atan(const Operand& x) { return detail::row("atan", x); }
-inline Tensor atan2(const Operand& a, const Operand& b) { return detail::row("atan2", a, b); }
-inline Tensor sinh(const Operand& x) { return detail::row("sinh", x); }
-inline Tensor cosh(const Operand& x) { return detail::row("cosh", x); }
-inline Tensor tanh(const Operand& x) { return detail::row("tanh", x); }
-inline Tensor asinh(const Operand& x) { return detail::row("asinh", x); }
-inline Tensor acosh(const Operand& x) { return detail::row("acosh", x); }
-inline Tensor atanh(const Operand& x) { return detail::row("atanh", x); }
 /// sin(pi x) / (pi x).
 Tensor sinc(const Operand& x);
 Tensor deg2rad(const Operand& x);
 Tensor rad2deg(const Operand& x);
 
-// Rounding. Halves go to the even neighbour. Only `rint` turns integers into floats.
-
-inline Tensor floor(const Operand& x) { return detail::row("floor", x); }
-inline Tensor ceil(const Operand& x) { return detail::row("ceil", x); }
-inline Tensor trunc(const Operand& x) { return detail::row("trunc", x); }
-inline Tensor rint(const Operand& x) { return detail::row("rint", x); }
+// Rounding. Halves go to the even neighbour, and integers keep their type.
 
 struct RoundOptions {
   int decimals = 0;
@@ -85,9 +120,6 @@ Tensor less(const Operand& a, const Operand& b);
 Tensor less_equal(const Operand& a, const Operand& b);
 Tensor greater(const Operand& a, const Operand& b);
 Tensor greater_equal(const Operand& a, const Operand& b);
-/// These keep NaN.
-inline Tensor maximum(const Operand& a, const Operand& b) { return detail::row("maximum", a, b); }
-inline Tensor minimum(const Operand& a, const Operand& b) { return detail::row("minimum", a, b); }
 /// These prefer a number to NaN.
 Tensor fmax(const Operand& a, const Operand& b);
 Tensor fmin(const Operand& a, const Operand& b);
