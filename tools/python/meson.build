@@ -11,6 +11,18 @@ python_dep = declare_dependency(
     '-fno-strict-aliasing', '-ffunction-sections', '-fdata-sections',
   ])
 
+# These scripts read the public headers, so that nothing in those is written a second time here.
+writers = {}
+foreach name : ['bindings', 'defaults', 'wrappers']
+  script = files('../maintenance/build/write_@0@.py'.format(name))
+  writers += {name: [python, '-B', script, '@OUTPUT@', '@DEPFILE@']}
+endforeach
+binding_lists = [
+  custom_target(output: 'keywords.inc', depfile: 'keywords.d', command: writers['bindings']),
+  custom_target(output: 'tensor_functions.inc', depfile: 'tensor_functions.d',
+    input: 'binding/library.cpp', command: [writers['bindings'], '@INPUT@']),
+]
+
 # Only the path of a call needs full optimisation, which is slow to build.
 binding_parts = []
 foreach part : [
@@ -21,10 +33,10 @@ foreach part : [
   ['tables', ['optimization=0'], ['binding/function.cpp', 'binding/graph.cpp',
     'binding/library.cpp', 'binding/module.cpp', 'binding/onnx.cpp', 'binding/saving.cpp', 'binding/cudnn.cpp',
     'binding/copying.cpp',
-    'binding/data.cpp', 'binding/debugging.cpp', 'binding/distributed.cpp', 'binding/random.cpp', 'binding/nn/checkpoints.cpp',
+    'binding/data.cpp', 'binding/drawing.cpp', 'binding/distributed.cpp', 'binding/random.cpp', 'binding/nn/checkpoints.cpp',
     'binding/nn/layers.cpp', 'binding/nn/modules.cpp', 'binding/nn/solvers.cpp']],
 ]
-  binding_parts += static_library('python_' + part[0], part[2],
+  binding_parts += static_library('python_' + part[0], part[2], binding_lists,
     dependencies: [python_dep, compiler_dep, command_dep, data_dep, onnx_dep],
     cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
     override_options: part[1], gnu_symbol_visibility: 'hidden', pic: true)

@@ -21,17 +21,17 @@ MARK = "<!-- tools/maintenance/docs/write_reference.py writes the rest. -->\n"
 SECTIONS = {
     "Functions": "function",
     "Tensors and sizes": "tensor size",
-    "Arrays and types": "arrays dtypes",
-    "Inputs and creation": "creation",
+    "Arrays and types": "arrays dtypes type_info",
+    "Inputs and creation": "inputs creation",
     "Transforms and control flow": "transforms control_flow",
     "Elementwise": "elementary elementwise",
     "Special functions and activations": "special activations",
-    "Shapes": "manipulation",
+    "Shapes": "manipulation padding",
     "Indexing": "indexing",
-    "Reductions and statistics": "reductions numerical",
+    "Reductions and statistics": "reductions moments numerical",
     "Ordering": "ordering",
     "Products": "products",
-    "Convolution, pooling and resampling": "signals",
+    "Convolution, pooling and resampling": "convolution pooling resampling signals",
     "Errors": "errors",
 }
 # Where a function of one or two tensors needs no row, since its name says all.

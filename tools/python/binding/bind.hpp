@@ -1,8 +1,9 @@
 #pragma once
 
 // Binds a C++ function as it is: parameters go by position, and the fields of its options struct
-// by keyword. The typed Python wrappers supply names, defaults and documentation.
+// by keyword. The build lists those fields in keywords.inc, from the public headers.
 
+#include <string_view>
 #include <utility>
 
 #include "convert.hpp"
@@ -16,9 +17,11 @@ class Arguments {
       : operation_(operation), positional_(positional), keywords_(keywords) {}
 
   template <class T>
-  T get(std::size_t position) const {
+  auto get(std::size_t position) const {
     if constexpr (std::is_same_v<T, Site>) {
-      return {};
+      return Site{};
+    } else if constexpr (std::is_same_v<T, std::string_view>) {
+      return at(position).as<std::string>();
     } else if constexpr (std::is_aggregate_v<T> && !std::is_same_v<T, Argument>) {
       return options<T>();
     } else {
@@ -108,7 +111,7 @@ void bind_onnx(const Binder& bind);
 void bind_saving(const Binder& bind);
 void bind_copying(const Binder& bind);
 void bind_data(const Binder& bind);
-void bind_debugging(const Binder& bind);
+void bind_drawing(const Binder& bind);
 void bind_distributed(const Binder& bind);
 void bind_random(const Binder& bind);
 void bind_modules(const Binder& bind);

@@ -1,15 +1,13 @@
-// Prints, assertions and drawings.
+// Drawings of graphs.
 
-#include "croton/debugging.hpp"
-
+#include "croton/drawing.hpp"
 #include "bind.hpp"
 #include "callable.hpp"
-#include "croton/drawing.hpp"
 
 namespace croton::python {
 namespace {
 
-constinit const Imported kDrawingClass("croton._debugging", "Drawing");
+constinit const Imported kDrawingClass("croton._drawing", "Drawing");
 
 template <class Subject>
 nb::object drawn(const Subject& subject, DrawOptions options) {
@@ -29,9 +27,7 @@ void save(Argument self, const std::string& path) {
 
 }  // namespace
 
-void bind_debugging(const Binder& bind) {
-  CROTON_BIND(debug_print);
-  CROTON_BIND(assert_that);
+void bind_drawing(const Binder& bind) {
   bind("draw_function", drawn<Function>);
   bind("draw_tensors", drawn<Tensors>);
   bind("Drawing::dot", formatted<&Drawing::dot>);

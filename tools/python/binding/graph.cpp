@@ -107,15 +107,6 @@ void bind_indexing(const Binder& bind) {
   bind("at::multiply", update_at<&IndexedTensor::multiply>);
   bind("at::max", update_at<&IndexedTensor::max>);
   bind("at::min", update_at<&IndexedTensor::min>);
-  CROTON_BIND(take);
-  CROTON_BIND(take_along_axis);
-  CROTON_BIND(put_along_axis);
-  CROTON_BIND(scatter_add);
-  CROTON_BIND(gather_nd);
-  CROTON_BIND(dynamic_slice);
-  CROTON_BIND(dynamic_update_slice);
-  CROTON_BIND(nonzero);
-  CROTON_BIND(bincount);
 }
 
 /// A rule in which None stands for a zero cotangent.

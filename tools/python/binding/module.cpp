@@ -49,7 +49,7 @@ void bind_all(const Binder& bind) {
   bind_arrays(bind);
   bind_cudnn(bind);
   bind_data(bind);
-  bind_debugging(bind);
+  bind_drawing(bind);
   bind_distributed(bind);
   bind_graph(bind);
   bind_library(bind);

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
 from croton import _core
-from croton._dtypes import bfloat16, float32
+from croton._dtypes import DType, bfloat16, float32
 from croton._errors import ShapeError, located
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    import numpy.typing as npt
+    from numpy.typing import DTypeLike, NDArray
 
-    from croton._typing import ArrayLike, DType, DTypeLike
+    ArrayLike: TypeAlias = "npt.ArrayLike | Array"
 
 __all__ = ["Array"]
 
@@ -33,7 +34,7 @@ class Array:
         cls, value: ArrayLike, dtype: DTypeLike | None = None, device: str | None = None
     ) -> Self:
         """A copy of `value`, converted to `dtype`, on `device` or else where `value` is."""
-        return _core.Array_new(value, dtype, device)  # type: ignore[return-value]
+        return _core.Array_new(value, dtype, device)
 
     @property
     def dtype(self) -> DType:
@@ -73,7 +74,7 @@ class Array:
         if copy is False and self.device != "cpu":
             raise located(ShapeError, f"NumPy cannot view elements on {self.device} without a copy")
         if self.dtype != bfloat16:
-            values = _core.Array_numpy(self)
+            values: NDArray[Any] = _core.Array_numpy(self)
         elif copy is False:
             raise located(ShapeError, "NumPy cannot view bfloat16 elements without a copy")
         else:

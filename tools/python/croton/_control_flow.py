@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from croton import _core
+from croton import _core, _defaults
 from croton._errors import ShapeError, located, shown
 from croton._trees import leaves, leaves_like, rebuild
 
@@ -20,7 +20,7 @@ def scan(
     init: Tree,
     xs: Tree = None,
     length: SizeLike | None = None,
-    reverse: bool = False,
+    reverse: bool = _defaults.scan.reverse,
 ) -> tuple[Tree, Tree]:
     """Runs `step(carry, x) -> (carry, y)` over the rows of `xs`, or `length` times.
 

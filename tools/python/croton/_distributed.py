@@ -7,7 +7,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Any, Literal
 
-from croton import _core
+from croton import _core, _defaults
 from croton._tensor import Tensor
 from croton._trees import leaves, rebuild
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 __all__ = ["all_reduce", "barrier", "broadcast", "data_parallel", "local_rank", "rank", "size"]
 
-_BUCKET_BYTES = 4 << 20
 _SECONDS_TO_EXIT = 10
 
 
@@ -40,7 +39,7 @@ def barrier() -> None:
     _core.distributed_barrier()
 
 
-def broadcast(values: Tree, root: int = 0) -> Tree:
+def broadcast(values: Tree, root: int = _defaults.broadcast.root) -> Tree:
     """The root's `values`, on every rank. Shared values change in place, and arrays are copied."""
 
     def from_root(value: Any) -> Any:
@@ -54,9 +53,9 @@ def broadcast(values: Tree, root: int = 0) -> Tree:
 
 def all_reduce(
     x: Tree,
-    op: Literal["sum", "mean", "max", "min"] = "sum",
+    op: Literal["sum", "mean", "max", "min"] = _defaults.all_reduce.op,
     *,
-    bucket_bytes: int = _BUCKET_BYTES,
+    bucket_bytes: int = _defaults.all_reduce.bucket_bytes,
 ) -> Tree:
     """Each element of a tensor, or of a nest of tensors, combined over all ranks.
 
@@ -71,7 +70,7 @@ def data_parallel(
     parameters: Tree,
     *,
     weight: TensorLike | None = None,
-    bucket_bytes: int = _BUCKET_BYTES,
+    bucket_bytes: int = _defaults.data_parallel.bucket_bytes,
 ) -> Tensor:
     """This rank's loss, whose gradient with respect to `parameters` is the mean of all ranks'.
 

@@ -1,4 +1,4 @@
-"""Prints and assertions inside a graph, and drawings of one."""
+"""Drawings of graphs."""
 
 from __future__ import annotations
 
@@ -6,32 +6,17 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from croton import _core
+from croton import _core, _defaults
 from croton._errors import DTypeError, Error, located
 
 if TYPE_CHECKING:
     from croton._function import Function
-    from croton._typing import Tensor, TensorLike
+    from croton._typing import Tensor
 
-__all__ = ["Drawing", "assert_that", "debug_print", "draw"]
+__all__ = ["Drawing", "draw"]
 
 # A notebook shows a larger graph only when asked, since its layout may take minutes.
 _MOST_SHOWN_UNASKED = 200
-
-
-def debug_print(x: TensorLike, /, label: str = "") -> Tensor:
-    """Gives `x`, and writes its first values to the standard error whenever it is computed.
-
-    Without a label, the line starts with the file and line of this call.
-    """
-    return _core.debug_print(x, label)
-
-
-def assert_that(
-    x: TensorLike, /, condition: TensorLike, message: str = "the condition is false"
-) -> Tensor:
-    """Gives `x`, and makes a call that uses it raise Error unless all of `condition` is true."""
-    return _core.assert_that(x, condition, message)
 
 
 class Drawing:
@@ -68,7 +53,9 @@ class Drawing:
         return self.text()
 
 
-def draw(graph: Function | Tensor | Sequence[Tensor], /, *, optimized: bool = False) -> Drawing:
+def draw(
+    graph: Function | Tensor | Sequence[Tensor], /, *, optimized: bool = _defaults.draw.optimized
+) -> Drawing:
     """A picture of a function, or of how tensors are computed.
 
     It shows the operations as they were written, or if `optimized`, the kernels after the passes.

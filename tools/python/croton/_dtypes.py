@@ -1,4 +1,4 @@
-"""Element types, and questions about them."""
+"""Element types."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ import numpy as np
 from croton import _core
 
 if TYPE_CHECKING:
-    from croton._typing import DTypeLike, TensorLike
+    from numpy.typing import DTypeLike
 
 __all__ = [
-    "DType", "bfloat16", "can_cast", "finfo", "float16", "float32", "float64", "iinfo", "int8",
-    "int16", "int32", "int64", "isdtype", "promote_types", "result_type", "uint8", "uint16",
-    "uint32", "uint64",
+    "DType", "bfloat16", "float16", "float32", "float64", "int8", "int16", "int32", "int64",
+    "isdtype", "promote_types", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 
 
@@ -69,14 +68,7 @@ def name_of(dtype: Any) -> str:
         return str(dtype)
 
 
-def _is_type(value: object) -> bool:
-    return isinstance(value, str | type | np.dtype)
-
-
-def _type_of(value: Any) -> Any:
-    return value if _is_type(value) else getattr(value, "dtype", value)
-
-
+# Pickles name these two classes by this module.
 class FloatInfo(NamedTuple):
     """The limits of a float type. `eps` is the gap between 1 and the next value."""
 
@@ -97,16 +89,6 @@ class IntegerInfo(NamedTuple):
     min: int
 
 
-def finfo(dtype: DTypeLike | TensorLike, /) -> FloatInfo:
-    """The limits of a float type, or of a tensor's."""
-    return FloatInfo(*_core.finfo(_type_of(dtype)))
-
-
-def iinfo(dtype: DTypeLike | TensorLike, /) -> IntegerInfo:
-    """The limits of an integer type, or of a tensor's."""
-    return IntegerInfo(*_core.iinfo(_type_of(dtype)))
-
-
 def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     """Whether the type is `kind`, or any of a tuple of kinds.
 
@@ -120,17 +102,6 @@ def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     return _core.isdtype(dtype, kind)
 
 
-def can_cast(source: DTypeLike | TensorLike, target: DTypeLike, /) -> bool:
-    """NumPy's "safe" casting."""
-    return _core.can_cast(_type_of(source), target)
-
-
 def promote_types(a: DTypeLike, b: DTypeLike, /) -> DType:
     """NumPy's promotion, except that an integer with a float takes the float's type."""
     return _core.promote_types(a, b)
-
-
-def result_type(*operands: DTypeLike | TensorLike) -> DType:
-    """The type of an operation on these tensors and types. Numbers and sizes are weak."""
-    tensors = [x for x in operands if not _is_type(x)]
-    return _core.result_type(tensors, [x for x in operands if _is_type(x)])

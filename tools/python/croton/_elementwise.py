@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from croton import _core
+from croton import _core, _defaults
 from croton._size import Size
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def where(condition: TensorLike, if_true: TensorLike, if_false: TensorLike, /) -
     return _core.where(condition, if_true, if_false)
 
 
-def round(x: TensorLike, /, decimals: int = 0) -> Tensor:
+def round(x: TensorLike, /, decimals: int = _defaults.round.decimals) -> Tensor:
     """Rounds, with halves to the even neighbour."""
     return _core.round(x, decimals=decimals)
 
@@ -43,14 +43,24 @@ def clip(x: TensorLike, /, min: TensorLike | None = None, max: TensorLike | None
 
 
 def isclose(
-    a: TensorLike, b: TensorLike, /, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+    a: TensorLike,
+    b: TensorLike,
+    /,
+    rtol: float = _defaults.isclose.rtol,
+    atol: float = _defaults.isclose.atol,
+    equal_nan: bool = _defaults.isclose.equal_nan,
 ) -> Tensor:
     """Whether abs(a - b) <= atol + rtol * abs(b)."""
     return _core.isclose(a, b, rtol=rtol, atol=atol, equal_nan=equal_nan)
 
 
 def nan_to_num(
-    x: TensorLike, /, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+    x: TensorLike,
+    /,
+    *,
+    nan: float = _defaults.nan_to_num.nan,
+    posinf: float | None = None,
+    neginf: float | None = None,
 ) -> Tensor:
     """Replaces NaN, and infinities, by default with the type's finite limits."""
     return _core.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)

@@ -7,8 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
-from croton import _core
-from croton._debugging import notebook_svg
+from croton import _core, _defaults
 from croton._errors import DTypeError, Error, located
 from croton._pickling import snapshot
 from croton._profile import Profile
@@ -129,13 +128,13 @@ class Function(_core.Compiled):
     def emit(
         self,
         folder: str | os.PathLike[str],
-        name: str = "model",
+        name: str = _defaults.emit.name,
         *,
-        target: str = "c",
+        target: str = _defaults.emit.target,
         self_test: Sequence[ArrayLike] | None = None,
-        separate_weights: bool = False,
-        parallel: bool = False,
-        casadi: bool = False,
+        separate_weights: bool = _defaults.emit.separate_weights,
+        parallel: bool = _defaults.emit.parallel,
+        casadi: bool = _defaults.emit.casadi,
     ) -> None:
         """Writes <name>.c and <name>.h, which need only the C maths library.
 
@@ -173,9 +172,6 @@ class Function(_core.Compiled):
     def __copy__(self) -> Function:
         return self
 
-    def _repr_svg_(self) -> str | None:
-        return notebook_svg(self)
-
     def __repr__(self) -> str:
         outputs: object = self.outputs[0] if self._single else self.outputs
         if self._keys is not None:
@@ -189,11 +185,11 @@ def function(
     updates: Pairs | None = None,
     givens: Pairs | None = None,
     *,
-    device: str = "cpu",
-    mode: Literal["compile", "interpret", "check"] = "compile",
-    conv_algorithm: str = "heuristic",
-    deterministic: bool = False,
-    tf32: bool = False,
+    device: str = _defaults.function.device,
+    mode: Literal["compile", "interpret", "check"] = _defaults.function.mode,
+    conv_algorithm: str = _defaults.function.conv_algorithm,
+    deterministic: bool = _defaults.function.deterministic,
+    tf32: bool = _defaults.function.tf32,
     workspace_limit: int | None = None,
     memory_limit: int | None = None,
 ) -> Function:
@@ -237,11 +233,11 @@ def function(
 def load(
     file: str | bytes | os.PathLike[Any] | BinaryIO,
     *,
-    device: str = "cpu",
-    mode: Literal["compile", "interpret", "check"] = "compile",
-    conv_algorithm: str = "heuristic",
-    deterministic: bool = False,
-    tf32: bool = False,
+    device: str = _defaults.function.device,
+    mode: Literal["compile", "interpret", "check"] = _defaults.function.mode,
+    conv_algorithm: str = _defaults.function.conv_algorithm,
+    deterministic: bool = _defaults.function.deterministic,
+    tf32: bool = _defaults.function.tf32,
     workspace_limit: int | None = None,
     memory_limit: int | None = None,
 ) -> Function:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Protocol
 
-from croton import _core
+from croton import _core, _defaults
 from croton._function import Function, _binary_method, _write_all
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ def load(
     shapes: Mapping[str, Sequence[int | str | Size | None]] | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
     shared: Sequence[str] = (),
-    device: str = "cpu",
-    mode: Literal["compile", "interpret", "check"] = "compile",
+    device: str = _defaults.onnx_load.device,
+    mode: Literal["compile", "interpret", "check"] = _defaults.onnx_load.mode,
 ) -> Function:
     """An ONNX model as a function, whose shared values are the model's weights.
 
@@ -56,7 +56,7 @@ def save(
     file: str | os.PathLike[Any] | BinaryIO,
     *,
     output_names: Sequence[str] | None = None,
-    external_data: bool = False,
+    external_data: bool = _defaults.onnx_save.external_data,
 ) -> None:
     """Writes a function, with its present shared values, as an ONNX model.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self
 
-from croton import _core
+from croton import _core, _defaults
 
 if TYPE_CHECKING:
     from croton._typing import DTypeLike, ShapeLike, Shared, Tensor, TensorLike
@@ -24,8 +24,8 @@ class Stream:
 
     __slots__ = ("_handle",)
 
-    def __new__(cls, seed: int = 0) -> Self:
-        return _core.Stream_new(seed)  # type: ignore[return-value]
+    def __new__(cls, seed: int = _defaults.Stream.seed) -> Self:
+        return _core.Stream_new(seed)
 
     def seed(self, seed: int) -> None:
         """Starts again from `seed`, also in the functions that are already built."""
@@ -41,8 +41,8 @@ class Stream:
         shape: ShapeLike | None = None,
         dtype: DTypeLike | None = None,
         *,
-        low: TensorLike = 0,
-        high: TensorLike = 1,
+        low: TensorLike = _defaults.Stream_uniform.low,
+        high: TensorLike = _defaults.Stream_uniform.high,
     ) -> Tensor:
         """Uniform in [low, high)."""
         return _core.Stream_uniform(self, shape, dtype=dtype, low=low, high=high)
@@ -52,8 +52,8 @@ class Stream:
         shape: ShapeLike | None = None,
         dtype: DTypeLike | None = None,
         *,
-        loc: TensorLike = 0,
-        scale: TensorLike = 1,
+        loc: TensorLike = _defaults.Stream_normal.loc,
+        scale: TensorLike = _defaults.Stream_normal.scale,
     ) -> Tensor:
         """Normal, with mean `loc` and standard deviation `scale`."""
         return _core.Stream_normal(self, shape, dtype=dtype, loc=loc, scale=scale)
@@ -71,7 +71,7 @@ class Stream:
 
     def exponential(
         self,
-        scale: TensorLike = 1,
+        scale: TensorLike = _defaults.Stream_exponential.scale,
         shape: ShapeLike | None = None,
         *,
         dtype: DTypeLike | None = None,
@@ -108,7 +108,11 @@ class Stream:
         return _core.Stream_integers(self, low, high, shape=shape, dtype=dtype)
 
     def bernoulli(
-        self, p: TensorLike = 0.5, shape: ShapeLike | None = None, *, dtype: DTypeLike | None = None
+        self,
+        p: TensorLike = _defaults.Stream_bernoulli.p,
+        shape: ShapeLike | None = None,
+        *,
+        dtype: DTypeLike | None = None,
     ) -> Tensor:
         """True with probability `p`, as bool by default."""
         return _core.Stream_bernoulli(self, p, shape=shape, dtype=dtype)
@@ -127,7 +131,7 @@ class Stream:
     def categorical(
         self,
         logits: TensorLike,
-        axis: int = -1,
+        axis: int = _defaults.Stream_categorical.axis,
         shape: ShapeLike | None = None,
         *,
         dtype: DTypeLike | None = None,
@@ -135,7 +139,7 @@ class Stream:
         """Indices with probabilities softmax(logits), as int64 by default."""
         return _core.Stream_categorical(self, logits, axis=axis, shape=shape, dtype=dtype)
 
-    def permutation(self, x: TensorLike, axis: int = 0) -> Tensor:
+    def permutation(self, x: TensorLike, axis: int = _defaults.Stream_permutation.axis) -> Tensor:
         """x shuffled along an axis or, if it is a number or a size, the integers below it."""
         return _core.Stream_permutation(self, x, axis)
 

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 from croton import _core
 from croton._errors import DTypeError, located
 
-if TYPE_CHECKING:
-    from croton._typing import Tensor, TensorLike
-
 __all__ = ["Size"]
 
 
-def _arithmetic(name: str, reflected: bool = False) -> Callable[[Size, TensorLike], Any]:
+def _arithmetic(name: str, reflected: bool = False) -> Callable[[Size, object], Any]:
     on_sizes, on_tensors = getattr(_core, f"Size_{name}"), getattr(_core, name)
 
-    def method(self: Size, other: TensorLike) -> Any:
+    def method(self: Size, other: object) -> Any:
         operation = on_sizes if isinstance(other, Size | Integral) else on_tensors
         return operation(other, self) if reflected else operation(self, other)
 
@@ -37,7 +34,7 @@ class Size:
 
     def __new__(cls, name: str | None = None) -> Self:
         """Equal names are equal sizes. Without a name, a size of its own."""
-        return _core.Size_new(name)  # type: ignore[return-value]
+        return _core.Size_new(name)
 
     __add__, __radd__ = _arithmetic("add"), _arithmetic("add", True)
     __sub__, __rsub__ = _arithmetic("subtract"), _arithmetic("subtract", True)
@@ -51,30 +48,30 @@ class Size:
     def __pos__(self) -> Size:
         return self
 
-    def __truediv__(self, other: TensorLike) -> Tensor:
+    def __truediv__(self, other: object) -> Any:
         return _core.divide(self, other)
 
-    def __rtruediv__(self, other: TensorLike) -> Tensor:
+    def __rtruediv__(self, other: object) -> Any:
         return _core.divide(other, self)
 
-    def __pow__(self, other: TensorLike) -> Any:
+    def __pow__(self, other: object) -> Any:
         if isinstance(other, int) and 0 <= other <= _LARGEST_EXPANDED_POWER:
             return self ** (other - 1) * self if other else 1
         return _core.pow(self, other)
 
-    def __rpow__(self, other: TensorLike) -> Tensor:
+    def __rpow__(self, other: object) -> Any:
         return _core.pow(other, self)
 
-    def __lt__(self, other: TensorLike) -> Tensor:
+    def __lt__(self, other: object) -> Any:
         return _core.less(self, other)
 
-    def __le__(self, other: TensorLike) -> Tensor:
+    def __le__(self, other: object) -> Any:
         return _core.less_equal(self, other)
 
-    def __gt__(self, other: TensorLike) -> Tensor:
+    def __gt__(self, other: object) -> Any:
         return _core.greater(self, other)
 
-    def __ge__(self, other: TensorLike) -> Tensor:
+    def __ge__(self, other: object) -> Any:
         return _core.greater_equal(self, other)
 
     def __eq__(self, other: object) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from croton import _core
+from croton import _core, _defaults
 from croton._errors import DTypeError, located
 
 if TYPE_CHECKING:
@@ -30,10 +30,10 @@ class LossScale:
     `growth_interval` good steps in a row.
     """
 
-    initial: float = 65536
-    growth_factor: float = 2
-    backoff_factor: float = 0.5
-    growth_interval: int = 2000
+    initial: float = _defaults.LossScale.initial
+    growth_factor: float = _defaults.LossScale.growth_factor
+    backoff_factor: float = _defaults.LossScale.backoff_factor
+    growth_interval: int = _defaults.LossScale.growth_interval
 
 
 def _listed(parameters: Parameters) -> list[Shared]:
@@ -66,7 +66,7 @@ class Solver:
         parameters: Parameters,
         *,
         no_decay: Parameters = (),
-        disconnected: Disconnected = "raise",
+        disconnected: Disconnected = _defaults.updates.disconnected,
     ) -> dict[Shared, Tensor]:
         """One step, for `function`. `loss` may also be a list with one gradient per parameter.
 
@@ -79,7 +79,11 @@ class Solver:
         return dict(_core.Solver_updates(self, loss, parameters, no_decay=_listed(no_decay)))
 
     def gradients(
-        self, loss: Tensor, parameters: Parameters, *, disconnected: Disconnected = "raise"
+        self,
+        loss: Tensor,
+        parameters: Parameters,
+        *,
+        disconnected: Disconnected = _defaults.gradients.disconnected,
     ) -> list[Tensor]:
         """Gradients for `updates`, at least float32, taken under the loss scale and unscaled."""
         return _core.Solver_gradients(self, loss, _listed(parameters), disconnected=disconnected)
@@ -124,12 +128,12 @@ class SGD(Solver):
 
     def __init__(
         self,
-        learning_rate: TensorLike = 1e-3,
-        momentum: float = 0,
+        learning_rate: TensorLike = _defaults.SGD.learning_rate,
+        momentum: float = _defaults.SGD.momentum,
         *,
-        dampening: float = 0,
-        nesterov: bool = False,
-        weight_decay: float = 0,
+        dampening: float = _defaults.SGD.dampening,
+        nesterov: bool = _defaults.SGD.nesterov,
+        weight_decay: float = _defaults.SGD.weight_decay,
         schedule: Schedule | None = None,
         clip_value: float | None = None,
         clip_norm: float | None = None,
@@ -149,12 +153,12 @@ class AdaGrad(Solver):
 
     def __init__(
         self,
-        learning_rate: TensorLike = 1e-2,
+        learning_rate: TensorLike = _defaults.AdaGrad.learning_rate,
         *,
-        lr_decay: float = 0,
-        initial_accumulator_value: float = 0,
-        eps: float = 1e-10,
-        weight_decay: float = 0,
+        lr_decay: float = _defaults.AdaGrad.lr_decay,
+        initial_accumulator_value: float = _defaults.AdaGrad.initial_accumulator_value,
+        eps: float = _defaults.AdaGrad.eps,
+        weight_decay: float = _defaults.AdaGrad.weight_decay,
         schedule: Schedule | None = None,
         clip_value: float | None = None,
         clip_norm: float | None = None,
@@ -174,13 +178,13 @@ class RMSprop(Solver):
 
     def __init__(
         self,
-        learning_rate: TensorLike = 1e-2,
+        learning_rate: TensorLike = _defaults.RMSprop.learning_rate,
         *,
-        alpha: float = 0.99,
-        eps: float = 1e-8,
-        momentum: float = 0,
-        centered: bool = False,
-        weight_decay: float = 0,
+        alpha: float = _defaults.RMSprop.alpha,
+        eps: float = _defaults.RMSprop.eps,
+        momentum: float = _defaults.RMSprop.momentum,
+        centered: bool = _defaults.RMSprop.centered,
+        weight_decay: float = _defaults.RMSprop.weight_decay,
         schedule: Schedule | None = None,
         clip_value: float | None = None,
         clip_norm: float | None = None,
@@ -199,11 +203,11 @@ class _AdamFamily(Solver):
 
     def __init__(
         self,
-        learning_rate: TensorLike = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
+        learning_rate: TensorLike = _defaults.Adam.learning_rate,
+        betas: tuple[float, float] = _defaults.Adam.betas,
         *,
         eps: float | None = None,
-        amsgrad: bool = False,
+        amsgrad: bool = _defaults.Adam.amsgrad,
         weight_decay: float | None = None,
         schedule: Schedule | None = None,
         clip_value: float | None = None,
@@ -268,22 +272,34 @@ def exponential_decay(gamma: float) -> Schedule:
     return lambda step: _core.solvers_exponential_decay(step, gamma)
 
 
-def step_decay(every: int, gamma: float = 0.1) -> Schedule:
+def step_decay(every: int, gamma: float = _defaults.step_decay.gamma) -> Schedule:
     """A schedule that falls by `gamma` after every `every` steps."""
     return lambda step: _core.solvers_step_decay(step, every, gamma)
 
 
-def multi_step_decay(milestones: Sequence[int], gamma: float = 0.1) -> Schedule:
+def multi_step_decay(
+    milestones: Sequence[int], gamma: float = _defaults.multi_step_decay.gamma
+) -> Schedule:
     """A schedule that falls by `gamma` at each milestone."""
     return lambda step: _core.solvers_multi_step_decay(step, milestones, gamma)
 
 
-def cosine_decay(steps: int, *, end: float = 0, restart: bool = False) -> Schedule:
+def cosine_decay(
+    steps: int,
+    *,
+    end: float = _defaults.cosine_decay.end,
+    restart: bool = _defaults.cosine_decay.restart,
+) -> Schedule:
     """A schedule that falls from 1 to `end` along half a cosine, then stays or starts again."""
     return lambda step: _core.solvers_cosine_decay(step, steps, end=end, restart=restart)
 
 
-def polynomial_decay(steps: int, *, power: float = 1, end: float = 0) -> Schedule:
+def polynomial_decay(
+    steps: int,
+    *,
+    power: float = _defaults.polynomial_decay.power,
+    end: float = _defaults.polynomial_decay.end,
+) -> Schedule:
     """A schedule that falls from 1 to `end` as (1 - step / steps) ** power, and stays there."""
     return lambda step: _core.solvers_polynomial_decay(step, steps, power=power, end=end)
 

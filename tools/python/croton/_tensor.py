@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
-from croton import _core, _elementwise, _indexing, _manipulation, _ordering, _products, _reductions
-from croton._debugging import notebook_svg
+from croton import _core
 from croton._errors import DTypeError, ShapeError, located
 from croton._inspection import Device, check_device
-from croton._pickling import deep_copy, reduce_shared
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from numpy.typing import DTypeLike, NDArray
 
-    from croton._typing import ArrayLike, Axes, DType, ShapeLike, Size, TensorLike
+    from croton._arrays import ArrayLike
+    from croton._dtypes import DType
+    from croton._size import Size
+
+    TensorLike: TypeAlias = "Tensor | Size | ArrayLike | Sequence[TensorLike]"
+    SizeLike: TypeAlias = int | str | Size
+    ShapeLike: TypeAlias = SizeLike | Sequence[SizeLike]
+    Axes: TypeAlias = int | Sequence[int] | None
 
 __all__ = ["Shared", "Tensor"]
 
@@ -78,9 +83,9 @@ class Tensor:
         return _core.matrix_transpose(self)
 
     @property
-    def at(self) -> _indexing.Indexer:
+    def at(self) -> Indexer:
         """Updates by index, each giving a new tensor: `x.at[i].set(v)`."""
-        return _indexing.Indexer(self)
+        return Indexer(self)
 
     def reshape(self, shape: ShapeLike, *more: ShapeLike) -> Tensor:
         """The same elements under another shape, in which one size may be -1."""
@@ -90,32 +95,53 @@ class Tensor:
         """The axes in another order, by default reversed."""
         return _core.permute_dims(self, (axes, *more) if more else axes)
 
-    astype = _manipulation.astype
-    diagonal = _manipulation.diagonal
-    flatten = ravel = _manipulation.ravel
-    repeat = _manipulation.repeat
-    squeeze = _manipulation.squeeze
-    swapaxes = _manipulation.swapaxes
-    clip = _elementwise.clip
-    round = _elementwise.round
-    nonzero = _indexing.nonzero
-    take = _indexing.take
-    argsort = _ordering.argsort
-    cumprod = _ordering.cumprod
-    cumsum = _ordering.cumsum
-    dot = _products.dot
-    all = _reductions.all
-    any = _reductions.any
-    argmax = _reductions.argmax
-    argmin = _reductions.argmin
-    max = _reductions.max
-    mean = _reductions.mean
-    min = _reductions.min
-    prod = _reductions.prod
-    std = _reductions.std
-    sum = _reductions.sum
-    trace = _reductions.trace
-    var = _reductions.var
+    if TYPE_CHECKING:
+        # These methods are functions of the library, which _methods.py attaches.
+        def astype(self, dtype: DTypeLike, *, copy: bool = ..., device: Device = ...) -> Tensor: ...
+        def diagonal(self, offset: int = ..., axis1: int = ..., axis2: int = ...) -> Tensor: ...
+        def ravel(self) -> Tensor: ...
+        def repeat(
+            self, repeats: TensorLike, axis: int | None = ..., *, size: SizeLike | None = ...
+        ) -> Tensor: ...
+        def squeeze(self, axis: Axes = ...) -> Tensor: ...
+        def swapaxes(self, axis1: int, axis2: int) -> Tensor: ...
+        def clip(self, min: TensorLike | None = ..., max: TensorLike | None = ...) -> Tensor: ...
+        def round(self, decimals: int = ...) -> Tensor: ...
+        def nonzero(self) -> tuple[Tensor, ...]: ...
+        def take(self, indices: TensorLike, axis: int | None = ...) -> Tensor: ...
+        def argsort(
+            self, axis: int | None = ..., *, descending: bool = ..., stable: bool = ...
+        ) -> Tensor: ...
+        def cumsum(
+            self,
+            axis: int | None = ...,
+            dtype: DTypeLike | None = ...,
+            *,
+            include_initial: bool = ...,
+        ) -> Tensor: ...
+        def dot(self, b: TensorLike, /) -> Tensor: ...
+        def argmax(self, axis: int | None = ..., *, keepdims: bool = ...) -> Tensor: ...
+        def max(self, axis: Axes = ..., *, keepdims: bool = ...) -> Tensor: ...
+        def sum(
+            self, axis: Axes = ..., dtype: DTypeLike | None = ..., *, keepdims: bool = ...
+        ) -> Tensor: ...
+        def var(
+            self,
+            axis: Axes = ...,
+            *,
+            correction: float = ...,
+            ddof: float = ...,
+            keepdims: bool = ...,
+        ) -> Tensor: ...
+
+        # Each of these has the signature on its right.
+        all = any = mean = min = max
+        argmin = argmax
+        cumprod = cumsum
+        flatten = ravel
+        prod = sum
+        std = var
+        trace = diagonal
 
     __add__, __radd__ = _operators("add")
     __sub__, __rsub__ = _operators("subtract")
@@ -212,15 +238,9 @@ class Tensor:
     def __copy__(self) -> Tensor:
         return self
 
-    def __deepcopy__(self, memo: dict[Any, Any]) -> Tensor:
-        return deep_copy(self, memo)
-
     def __reduce__(self) -> tuple[Any, ...]:
         message = "only a shared value can be pickled: put other tensors in a croton.function"
         raise located(DTypeError, message)
-
-    def _repr_svg_(self) -> str | None:
-        return notebook_svg(self)
 
     def __repr__(self) -> str:
         name = f"{self.name!r}, " if self.name else ""
@@ -240,5 +260,50 @@ class Shared(Tensor):
         """Copies `value`, which must have this shape and a type that converts safely."""
         _core.set_value(self, value)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return reduce_shared(self)
+
+class Indexed:
+    """What `x.at[index]` gives. Each update is a new tensor of x's shape and type.
+
+    Where indices repeat, the last `set` wins, and the other updates combine all the values.
+    """
+
+    __slots__ = ("_index", "_x")
+
+    def __init__(self, x: Tensor, index: object) -> None:
+        self._x, self._index = x, index
+
+    def get(self) -> Tensor:
+        """x[index]."""
+        return _core.index(self._x, self._index)
+
+    def set(self, values: TensorLike) -> Tensor:
+        """Replaces the elements."""
+        return _core.at_set(self._x, self._index, values)
+
+    def add(self, values: TensorLike) -> Tensor:
+        """Adds to the elements."""
+        return _core.at_add(self._x, self._index, values)
+
+    def multiply(self, values: TensorLike) -> Tensor:
+        """Multiplies the elements."""
+        return _core.at_multiply(self._x, self._index, values)
+
+    def max(self, values: TensorLike) -> Tensor:
+        """Keeps the larger of each element and its value."""
+        return _core.at_max(self._x, self._index, values)
+
+    def min(self, values: TensorLike) -> Tensor:
+        """Keeps the smaller of each element and its value."""
+        return _core.at_min(self._x, self._index, values)
+
+
+class Indexer:
+    """What `x.at` gives."""
+
+    __slots__ = ("_x",)
+
+    def __init__(self, x: Tensor) -> None:
+        self._x = x
+
+    def __getitem__(self, index: object) -> Indexed:
+        return Indexed(self._x, index)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from croton import _core
+from croton import _core, _defaults
 from croton._trees import leaves, leaves_like, map_leaves, pairs_of, rebuild
 
 if TYPE_CHECKING:
@@ -20,7 +20,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def grad(cost: TensorLike, wrt: Tree, *, disconnected: Disconnected = "raise") -> Tree:
+def grad(
+    cost: TensorLike, wrt: Tree, *, disconnected: Disconnected = _defaults.grad.disconnected
+) -> Tree:
     """The gradient of a scalar cost for a tensor, or for each in a list, tuple or dict.
 
     A cost that does not depend on one of them is an error, unless `disconnected="zero"`.
@@ -37,24 +39,32 @@ def _is_nest(tree: Tree) -> bool:
     return isinstance(tree, list | tuple | dict)
 
 
-def vjp(y: Tree, x: Tree, cotangent: Tree, *, disconnected: Disconnected = "raise") -> Tree:
+def vjp(
+    y: Tree, x: Tree, cotangent: Tree, *, disconnected: Disconnected = _defaults.vjp.disconnected
+) -> Tree:
     """The cotangents of `y` pulled back to `x`. The result is structured as `x`."""
     cotangents = _companions(y, cotangent, "vjp: the cotangent")
     return rebuild(x, _core.vjp(leaves(y), leaves(x), cotangents, disconnected=disconnected))
 
 
-def jvp(y: Tree, x: Tree, tangent: Tree, *, disconnected: Disconnected = "raise") -> Tree:
+def jvp(
+    y: Tree, x: Tree, tangent: Tree, *, disconnected: Disconnected = _defaults.jvp.disconnected
+) -> Tree:
     """The tangents of `x` pushed forward to `y`. The result is structured as `y`."""
     tangents = _companions(x, tangent, "jvp: the tangent")
     return rebuild(y, _core.jvp(leaves(y), leaves(x), tangents, disconnected=disconnected))
 
 
-def jacobian(y: TensorLike, x: Tree, *, disconnected: Disconnected = "raise") -> Tree:
+def jacobian(
+    y: TensorLike, x: Tree, *, disconnected: Disconnected = _defaults.jacobian.disconnected
+) -> Tree:
     """The derivatives of `y`, of shape `y.shape + x.shape`, for a tensor or for each of several."""
     return map_leaves(lambda each: _core.jacobian(y, each, disconnected=disconnected), x)
 
 
-def hessian(cost: TensorLike, x: Tensor, *, disconnected: Disconnected = "raise") -> Tensor:
+def hessian(
+    cost: TensorLike, x: Tensor, *, disconnected: Disconnected = _defaults.hessian.disconnected
+) -> Tensor:
     """The second derivatives of a scalar cost, of shape `x.shape + x.shape`."""
     return _core.hessian(cost, x, disconnected=disconnected)
 
@@ -125,7 +135,7 @@ def verify_grad(
     arrays: Sequence[ArrayLike],
     *,
     tolerance: float | None = None,
-    seed: int = 0,
+    seed: int = _defaults.verify_grad.seed,
 ) -> None:
     """Compares the derivatives of `fn(*arrays)` with finite differences, and raises if they differ.
 
@@ -136,7 +146,9 @@ def verify_grad(
 
 
 def vmap(
-    fn: Callable[..., Tree], in_axes: Tree = 0, out_axes: int | Sequence[int] = 0
+    fn: Callable[..., Tree],
+    in_axes: Tree = _defaults.vmap.in_axes,
+    out_axes: int | Sequence[int] = _defaults.vmap.out_axes,
 ) -> Callable[..., Tree]:
     """`fn`, applied to every slice of its arguments at once.
 

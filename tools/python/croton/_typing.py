@@ -3,24 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-import numpy.typing as npt
+from numpy.typing import DTypeLike
 
-from croton._arrays import Array
+from croton._arrays import ArrayLike
 from croton._dtypes import DType
 from croton._size import Size
-from croton._tensor import Shared, Tensor
+from croton._tensor import Axes, ShapeLike, Shared, SizeLike, Tensor, TensorLike
 
 __all__ = [
     "ArrayLike", "Axes", "DType", "DTypeLike", "Disconnected", "Padding", "Pairs", "PerAxis",
     "ShapeLike", "Shared", "Size", "SizeLike", "Tensor", "TensorLike", "Tree",
 ]  # fmt: skip
 
-ArrayLike: TypeAlias = npt.ArrayLike | Array
-TensorLike: TypeAlias = Tensor | Size | ArrayLike | Sequence["TensorLike"]
-DTypeLike: TypeAlias = npt.DTypeLike
-SizeLike: TypeAlias = int | str | Size
-ShapeLike: TypeAlias = SizeLike | Sequence[SizeLike]
-Axes: TypeAlias = int | Sequence[int] | None
 PerAxis: TypeAlias = int | Sequence[int]
 Padding: TypeAlias = int | Literal["same", "valid"] | Sequence[int | Sequence[int]]
 Disconnected: TypeAlias = Literal["raise", "zero"]

@@ -1,21 +1,54 @@
-package_files = [
-  '__init__.py', '__main__.py',
-  '_activations.py', '_arrays.py', '_cache.py', '_control_flow.py', '_core.pyi', '_creation.py',
-  '_dtypes.py', '_elementary.py', '_elementwise.py', '_errors.py', '_function.py', '_indexing.py', '_linalg.py',
-  '_manipulation.py', '_nesting.py', '_onnx.py', '_ordering.py', '_products.py', '_profile.py', '_random.py', '_reductions.py',
-  '_signals.py', '_size.py', '_special.py', '_tables.py', '_tensor.py', '_transforms.py',
-  '_trees.py', '_typing.py', 'cache.py', 'linalg.py', 'py.typed',
-  '_debugging.py', '_cudnn.py', 'cudnn.py', 'random.py',
-  '_solvers.py', 'solvers.py',
-]
-package_files += ['_data.py', 'data.py', '_distributed.py', 'distributed.py']
-package_files += ['_inspection.py', '_numerical.py', '_pickling.py']
-python.install_sources(package_files, subdir: 'croton')
+# The modules in reading order. Each imports only from those before it, which a test checks.
+modules = [
+  # Values: the extension, errors, element types and arrays.
+  '_core.pyi', '_errors.py', '_dtypes.py', '_defaults.pyi', '_arrays.py', '_inspection.py',
 
-# With these copies, the build folder holds a package that can be imported.
-package = []
-foreach name : package_files
-  package += import('fs').copyfile(name)
+  # The core: sizes, tensors, control flow and transforms.
+  '_size.py', '_tensor.py', '_typing.py', '_nesting.py', '_trees.py', '_pickling.py',
+  '_type_info.py', '_inputs.py', '_tables.py', '_elementary.py', '_elementwise.py', '_special.py',
+  '_control_flow.py', '_transforms.py',
+
+  # The library.
+  '_creation.pyi', '_manipulation.pyi', '_padding.py', '_indexing.pyi', '_reductions.pyi',
+  '_moments.py', '_ordering.pyi', '_numerical.pyi', '_products.pyi', '_linalg.pyi',
+  '_activations.pyi', '_convolution.pyi', '_pooling.pyi', '_resampling.pyi', '_signals.pyi',
+  '_debugging.pyi', '_random.py', '_solvers.py', '_distributed.py',
+  'nn/_module.py', 'nn/_init.py', 'nn/_layers.py', 'nn/_normalization.py', 'nn/_sequences.py',
+  'nn/_losses.pyi', 'nn/_checkpoints.py',
+
+  # Compiled functions, and the tools.
+  '_profile.py', '_function.py', '_drawing.py', '_cache.py', '_cudnn.py', '_data.py', '_onnx.py',
+  'onnx/_backend.py',
+
+  # What users import.
+  '_methods.py', 'cache.py', 'cudnn.py', 'data.py', 'distributed.py', 'linalg.py', 'random.py',
+  'solvers.py', 'nn/init.py', 'nn/__init__.py', 'onnx/backend.py', 'onnx/__init__.py',
+  '__init__.py', '__main__.py',
+]
+
+# The build folder gets a package that can be imported. A .py is copied there, and from a .pyi the
+# build writes a module with the defaults in the C++ headers.
+written = {'output': '@BASENAME@.py', 'depfile': '@BASENAME@.d', 'install': true,
+  'install_tag': 'python-runtime'}
+package = [fs.copyfile('py.typed'), fs.copyfile('_core.pyi')]
+python.install_sources('py.typed', '_core.pyi', subdir: 'croton')
+foreach name : modules
+  if name.endswith('.py')
+    python.install_sources(name, subdir: 'croton', preserve_path: true)
+  endif
+  if name.contains('/') or name == '_core.pyi'
+    continue  # Meson writes files only into the folder that it is in.
+  elif name.endswith('.py')
+    package += fs.copyfile(name)
+  elif name == '_defaults.pyi'
+    package += custom_target(kwargs: written, input: name,
+      command: [writers['defaults'], files(modules)],
+      install_dir: python.get_install_dir(subdir: 'croton'))
+  else
+    package += custom_target(kwargs: written, input: name,
+      command: [writers['wrappers'], '@INPUT@', name == '_linalg.pyi' ? 'croton::linalg' : 'croton'],
+      install_dir: python.get_install_dir(subdir: 'croton'))
+  endif
 endforeach
 subdir('onnx')
 subdir('nn')

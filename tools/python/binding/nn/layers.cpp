@@ -17,17 +17,6 @@ void bind_from_params(const Binder& bind, const std::string& name) {
        +[](const Parameters&... given) { return handle_of(Layer::from_params(given...)); });
 }
 
-void bind_losses(const Binder& bind) {
-  CROTON_BIND(nn::mse_loss);
-  CROTON_BIND(nn::l1_loss);
-  CROTON_BIND(nn::huber_loss);
-  CROTON_BIND(nn::binary_cross_entropy);
-  CROTON_BIND(nn::binary_cross_entropy_with_logits);
-  CROTON_BIND(nn::cross_entropy_loss);
-  CROTON_BIND(nn::nll_loss);
-  CROTON_BIND(nn::kl_div);
-}
-
 void bind_initializers(const Binder& bind) {
   namespace init = nn::init;
   CROTON_BIND_APPLIED(init::constant);
@@ -115,8 +104,6 @@ void bind_layers(const Binder& bind) {
           const AttentionCall& given) {
         return dynamic_cast<const MultiheadAttention&>(*self)(query, key, value, given);
       });
-  CROTON_BIND(nn::scaled_dot_product_attention);
-  bind_losses(bind);
   bind_initializers(bind);
 }
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 
-from croton import _core
+from croton import _core, _defaults
 from croton.nn._module import Layer
 
 if TYPE_CHECKING:
@@ -32,9 +32,9 @@ class Linear(Layer):
         self,
         in_features: int,
         out_features: int,
-        bias: bool = True,
+        bias: bool = _defaults.Linear.bias,
         *,
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike = _defaults.Linear.dtype,
         weight_init: Initializer | None = None,
         bias_init: Initializer | None = None,
     ) -> None:
@@ -58,15 +58,15 @@ class _Conv(Layer):
         in_channels: int,
         out_channels: int,
         kernel_size: PerAxis,
-        stride: PerAxis = 1,
-        padding: Padding = 0,
+        stride: PerAxis = _defaults.Convolution.stride,
+        padding: Padding = _defaults.Convolution.padding,
         *,
-        output_padding: PerAxis = 0,
-        dilation: PerAxis = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: PaddingMode = "zeros",
-        dtype: DTypeLike = "float32",
+        output_padding: PerAxis = _defaults.Convolution.output_padding,
+        dilation: PerAxis = _defaults.Convolution.dilation,
+        groups: int = _defaults.Convolution.groups,
+        bias: bool = _defaults.Convolution.bias,
+        padding_mode: PaddingMode = _defaults.Convolution.padding_mode,
+        dtype: DTypeLike = _defaults.Convolution.dtype,
         weight_init: Initializer | None = None,
         bias_init: Initializer | None = None,
     ) -> None:
@@ -83,12 +83,12 @@ class _Conv(Layer):
         weight: Param,
         bias: Param | None = None,
         *,
-        stride: PerAxis = 1,
-        padding: Padding = 0,
-        output_padding: PerAxis = 0,
-        dilation: PerAxis = 1,
-        groups: int = 1,
-        padding_mode: PaddingMode = "zeros",
+        stride: PerAxis = _defaults.Convolution.stride,
+        padding: Padding = _defaults.Convolution.padding,
+        output_padding: PerAxis = _defaults.Convolution.output_padding,
+        dilation: PerAxis = _defaults.Convolution.dilation,
+        groups: int = _defaults.Convolution.groups,
+        padding_mode: PaddingMode = _defaults.Convolution.padding_mode,
     ) -> Self:
         """A layer around a kernel as `conv` or `conv_transpose` takes it."""
         handle = _core.Conv_from_params(
@@ -144,7 +144,7 @@ class Embedding(Layer):
         embedding_dim: int,
         padding_idx: int | None = None,
         *,
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike = _defaults.Embedding.dtype,
         weight_init: Initializer | None = None,
     ) -> None:
         self._handle = _core.Embedding_new(
@@ -164,12 +164,14 @@ class Dropout(Layer):
     Elements that differ only along `shared_axes` are dropped together.
     """
 
-    def __init__(self, p: float = 0.5, *, shared_axes: int | Sequence[int] = ()) -> None:
+    def __init__(
+        self, p: float = _defaults.Dropout.p, *, shared_axes: int | Sequence[int] = ()
+    ) -> None:
         self._handle = _core.Dropout_new(p, shared_axes=shared_axes)
 
 
 class Flatten(Layer):
     """Merges the axes from `start_axis` on."""
 
-    def __init__(self, start_axis: int = 1) -> None:
+    def __init__(self, start_axis: int = _defaults.Flatten.start_axis) -> None:
         self._handle = _core.Flatten_new(start_axis)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, overload
 
-from croton import _core
+from croton import _core, _defaults
 from croton._errors import DTypeError, Error, IndexError, located
 from croton._tensor import Shared, Tensor
 from croton._trees import leaves, map_leaves, rebuild
@@ -184,7 +184,7 @@ class Module:
         """Puts another of the same shape in a variable's place, which is how weights are tied."""
         self._replacing(lambda: _core.Module_set(self, name, value))
 
-    def _replacing(self, change: Callable[[], None]) -> None:
+    def _replacing(self, change: Callable[[], object]) -> None:
         """Runs `change`, and puts the variables that it replaced back into lists and dicts."""
         modules = self._arranged()
         change()
@@ -207,12 +207,12 @@ class Module:
         """All parameters and buffers, under each of their names."""
         return _core.Module_variables(self._current)
 
-    def freeze(self, name: str = "") -> Self:
+    def freeze(self, name: str = _defaults.freeze.name) -> Self:
         """Takes the variable or inner module of that name, or everything, out of `parameters`."""
         _core.Module_freeze(self._current, name)
         return self
 
-    def unfreeze(self, name: str = "") -> Self:
+    def unfreeze(self, name: str = _defaults.unfreeze.name) -> Self:
         """Undoes `freeze`."""
         _core.Module_unfreeze(self._current, name)
         return self
@@ -242,7 +242,11 @@ class Module:
         return _core.Module_state(self._current)
 
     def load_state(
-        self, state: Mapping[str, ArrayLike], *, strict: bool = True, prefix: str = ""
+        self,
+        state: Mapping[str, ArrayLike],
+        *,
+        strict: bool = _defaults.load_state.strict,
+        prefix: str = _defaults.load_state.prefix,
     ) -> LoadStateResult:
         """Sets the variables, converting floats to their types. Changes nothing if it fails.
 
@@ -256,7 +260,13 @@ class Module:
         """Writes the state as a safetensors file. A failure leaves an existing one as it was."""
         _core.Module_save(self._current, os.fsdecode(path))
 
-    def load(self, path: Path, *, strict: bool = True, prefix: str = "") -> LoadStateResult:
+    def load(
+        self,
+        path: Path,
+        *,
+        strict: bool = _defaults.Module_load.strict,
+        prefix: str = _defaults.Module_load.prefix,
+    ) -> LoadStateResult:
         """`load_state` from a safetensors file."""
         names = _core.Module_load(self._current, os.fsdecode(path), strict=strict, prefix=prefix)
         return LoadStateResult(*names)

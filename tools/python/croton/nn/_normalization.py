@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
 
-from croton import _core
+from croton import _core, _defaults
 from croton.nn._module import Layer, Module
 
 if TYPE_CHECKING:
@@ -26,12 +26,12 @@ class _ChannelNorm(Layer):
     def __init__(
         self,
         num_features: int,
-        eps: float = 1e-5,
-        momentum: float | None = 0.1,
+        eps: float = _defaults.BatchNorm.eps,
+        momentum: float | None = _defaults.BatchNorm.momentum,
         *,
         affine: bool | None = None,
         track_running_stats: bool | None = None,
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike = _defaults.BatchNorm.dtype,
     ) -> None:
         self._handle = _core.ChannelNorm_new(
             self._across_batch, num_features, eps=eps, momentum=momentum, affine=affine,
@@ -46,8 +46,8 @@ class _ChannelNorm(Layer):
         running_mean: Param | None = None,
         running_var: Param | None = None,
         *,
-        eps: float = 1e-5,
-        momentum: float | None = 0.1,
+        eps: float = _defaults.BatchNorm.eps,
+        momentum: float | None = _defaults.BatchNorm.momentum,
         track_running_stats: bool | None = None,
     ) -> Self:
         """A layer around vectors with one value per channel."""
@@ -82,9 +82,9 @@ class LayerNorm(Layer):
         normalized_shape: int | Sequence[int],
         eps: float = 1e-5,
         *,
-        affine: bool = True,
-        bias: bool = True,
-        dtype: DTypeLike = "float32",
+        affine: bool = _defaults.LayerNorm.affine,
+        bias: bool = _defaults.LayerNorm.bias,
+        dtype: DTypeLike = _defaults.LayerNorm.dtype,
     ) -> None:
         self._handle = _core.LayerNorm_new(
             normalized_shape, eps=eps, affine=affine, bias=bias, dtype=dtype
@@ -104,8 +104,8 @@ class RMSNorm(Layer):
         normalized_shape: int | Sequence[int],
         eps: float | None = None,
         *,
-        affine: bool = True,
-        dtype: DTypeLike = "float32",
+        affine: bool = _defaults.RMSNorm.affine,
+        dtype: DTypeLike = _defaults.RMSNorm.dtype,
     ) -> None:
         self._handle = _core.RMSNorm_new(normalized_shape, eps=eps, affine=affine, dtype=dtype)
 
@@ -124,9 +124,9 @@ class GroupNorm(Layer):
         num_channels: int,
         eps: float = 1e-5,
         *,
-        affine: bool = True,
-        bias: bool = True,
-        dtype: DTypeLike = "float32",
+        affine: bool = _defaults.GroupNorm.affine,
+        bias: bool = _defaults.GroupNorm.bias,
+        dtype: DTypeLike = _defaults.GroupNorm.dtype,
     ) -> None:
         self._handle = _core.GroupNorm_new(
             num_groups, num_channels, eps=eps, affine=affine, bias=bias, dtype=dtype
@@ -140,7 +140,11 @@ class GroupNorm(Layer):
         return cls._around(_core.GroupNorm_from_params(num_groups, weight, bias, eps=eps))
 
 
-def weight_norm(module: _AnyModule, name: str = "weight", axis: int | None = 0) -> _AnyModule:
+def weight_norm(
+    module: _AnyModule,
+    name: str = _defaults.weight_norm.name,
+    axis: int | None = _defaults.weight_norm.axis,
+) -> _AnyModule:
     """Makes `module` compute weight = weight_g * weight_v / |weight_v|, and gives it back.
 
     Each slice along `axis` has its own length. With None there is one for all.
@@ -151,11 +155,11 @@ def weight_norm(module: _AnyModule, name: str = "weight", axis: int | None = 0) 
 
 def spectral_norm(
     module: _AnyModule,
-    name: str = "weight",
+    name: str = _defaults.spectral_norm.name,
     *,
     axis: int | None = None,
-    n_power_iterations: int = 1,
-    eps: float = 1e-12,
+    n_power_iterations: int = _defaults.spectral_norm.n_power_iterations,
+    eps: float = _defaults.spectral_norm.eps,
 ) -> _AnyModule:
     """Makes `module` divide weight_orig by its largest singular value, and gives it back.
 
@@ -169,7 +173,11 @@ def spectral_norm(
 
 
 def weight_standardization(
-    module: _AnyModule, name: str = "weight", *, axis: int | None = None, eps: float = 1e-5
+    module: _AnyModule,
+    name: str = _defaults.weight_standardization.name,
+    *,
+    axis: int | None = None,
+    eps: float = _defaults.weight_standardization.eps,
 ) -> _AnyModule:
     """Makes `module` use each output's weights with mean 0 and variance 1, and gives it back."""
     _core.nn_weight_standardization(module, name=name, axis=axis, eps=eps)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from croton import _core
+from croton import _core, _defaults
 from croton._errors import DTypeError, located
 from croton.nn._layers import Linear
 from croton.nn._module import Module
@@ -24,15 +24,15 @@ class _Recurrent(Module):
         self,
         input_size: int,
         hidden_size: int,
-        num_layers: int = 1,
+        num_layers: int = _defaults.Recurrent.num_layers,
         *,
-        nonlinearity: Literal["tanh", "relu"] = "tanh",
-        bias: bool = True,
-        batch_first: bool = False,
-        dropout: float = 0,
-        bidirectional: bool = False,
-        proj_size: int = 0,
-        dtype: DTypeLike = "float32",
+        nonlinearity: Literal["tanh", "relu"] = _defaults.Recurrent.nonlinearity,
+        bias: bool = _defaults.Recurrent.bias,
+        batch_first: bool = _defaults.Recurrent.batch_first,
+        dropout: float = _defaults.Recurrent.dropout,
+        bidirectional: bool = _defaults.Recurrent.bidirectional,
+        proj_size: int = _defaults.Recurrent.proj_size,
+        dtype: DTypeLike = _defaults.Recurrent.dtype,
     ) -> None:
         self._handle = _core.Recurrent_new(
             self._cell, input_size, hidden_size, num_layers=num_layers, nonlinearity=nonlinearity,
@@ -45,9 +45,9 @@ class _Recurrent(Module):
         cls,
         params: Mapping[str, Param],
         *,
-        nonlinearity: Literal["tanh", "relu"] = "tanh",
-        batch_first: bool = False,
-        dropout: float = 0,
+        nonlinearity: Literal["tanh", "relu"] = _defaults.Recurrent.nonlinearity,
+        batch_first: bool = _defaults.Recurrent.batch_first,
+        dropout: float = _defaults.Recurrent.dropout,
     ) -> Self:
         """A layer around "weight_ih_l0" and its siblings, which also tell its layers and sizes."""
         handle = _core.Recurrent_from_params(
@@ -103,13 +103,13 @@ class MultiheadAttention(Module):
         self,
         embed_dim: int,
         num_heads: int,
-        dropout: float = 0,
+        dropout: float = _defaults.MultiheadAttention.dropout,
         *,
-        bias: bool = True,
+        bias: bool = _defaults.MultiheadAttention.bias,
         kdim: int | None = None,
         vdim: int | None = None,
-        batch_first: bool = False,
-        dtype: DTypeLike = "float32",
+        batch_first: bool = _defaults.MultiheadAttention.batch_first,
+        dtype: DTypeLike = _defaults.MultiheadAttention.dtype,
     ) -> None:
         self._handle = _core.MultiheadAttention_new(
             embed_dim, num_heads, dropout=dropout, bias=bias, kdim=kdim, vdim=vdim,
@@ -123,8 +123,8 @@ class MultiheadAttention(Module):
         params: Mapping[str, Param],
         num_heads: int,
         *,
-        dropout: float = 0,
-        batch_first: bool = False,
+        dropout: float = _defaults.MultiheadAttention.dropout,
+        batch_first: bool = _defaults.MultiheadAttention.batch_first,
     ) -> Self:
         """A layer around "in_proj_weight", "out_proj.weight" and their siblings."""
         handle = _core.MultiheadAttention_from_params(
@@ -142,8 +142,8 @@ class MultiheadAttention(Module):
         *,
         key_padding_mask: TensorLike | None = None,
         attn_mask: TensorLike | None = None,
-        is_causal: bool = False,
-        average_attn_weights: bool = True,
+        is_causal: bool = _defaults.AttentionCall.is_causal,
+        average_attn_weights: bool = _defaults.AttentionCall.average_attn_weights,
     ) -> tuple[Tensor, Tensor]:
         """The output and the attention weights. `key` defaults to `query`, and `value` to `key`.
 
@@ -166,8 +166,8 @@ def scaled_dot_product_attention(
     value: TensorLike,
     attn_mask: TensorLike | None = None,
     *,
-    dropout_p: float = 0,
-    is_causal: bool = False,
+    dropout_p: float = _defaults.scaled_dot_product_attention.dropout_p,
+    is_causal: bool = _defaults.scaled_dot_product_attention.is_causal,
     scale: float | None = None,
 ) -> Tensor:
     """softmax(query @ key.mT * scale) @ value, where `scale` defaults to 1 / sqrt(features).

@@ -1,8 +1,9 @@
-nn_files = [
-  '__init__.py', '_checkpoints.py', '_init.py', '_layers.py', '_losses.py', '_module.py',
-  '_normalization.py', '_sequences.py', 'init.py',
-]
-python.install_sources(nn_files, subdir: 'croton/nn')
-foreach name : nn_files
-  package += import('fs').copyfile(name)
+foreach name : modules
+  if name.startswith('nn/') and name.endswith('.py')
+    package += fs.copyfile(fs.name(name))
+  elif name.startswith('nn/')
+    package += custom_target(kwargs: written, input: fs.name(name),
+      command: [writers['wrappers'], '@INPUT@', 'croton::nn'],
+      install_dir: python.get_install_dir(subdir: 'croton/nn'))
+  endif
 endforeach

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from croton import _core
+from croton import _core, _defaults
 from croton._arrays import Array
 from croton._dtypes import DTYPES
 from croton._errors import DeviceError, Error, located
@@ -132,7 +132,7 @@ def prepare(
     model: onnx.ModelProto,
     device: str = "CPU",
     *,
-    mode: Literal["compile", "interpret", "check"] = "compile",
+    mode: Literal["compile", "interpret", "check"] = _defaults.onnx_load.mode,
     **_: object,
 ) -> Prepared:
     """The model, ready for `run`."""

@@ -1,5 +1,5 @@
-onnx_files = ['__init__.py', '_backend.py', 'backend.py']
-python.install_sources(onnx_files, subdir: 'croton/onnx')
-foreach name : onnx_files
-  package += import('fs').copyfile(name)
+foreach name : modules
+  if name.startswith('onnx/')
+    package += fs.copyfile(fs.name(name))
+  endif
 endforeach
