@@ -32,11 +32,11 @@ def functions_without_body(nodes):
     """The private ones too, since inline code calls them."""
     for node in nodes:
         inner = node.get("inner", [])
+        has_body = any(part.get("kind") == "CompoundStmt" for part in inner)
         if node.get("kind") in SCOPES:
             yield from functions_without_body(inner)
-        elif node.get("kind") in FUNCTIONS and not NEEDS_NO_BODY & node.keys():
-            if all(part.get("kind") != "CompoundStmt" for part in inner):
-                yield node["mangledName"], node["name"]
+        elif node.get("kind") in FUNCTIONS and not (has_body or NEEDS_NO_BODY & node.keys()):
+            yield node["mangledName"], node["name"]
 
 
 @pytest.mark.skipif(not LIBRARY.exists(), reason="needs a Meson build folder with the library")

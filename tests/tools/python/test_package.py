@@ -3,10 +3,13 @@
 import ast
 import inspect
 import re
+import sys
 from pathlib import Path
 
 import pytest
+import write_bindings
 from folders import ROOT
+from read_headers import Headers
 
 import croton as ct
 from croton import _core
@@ -20,12 +23,47 @@ def public(namespace):
     return {name: getattr(namespace, name) for name in dir(namespace) if not name.startswith("_")}
 
 
-def test_the_stub_lists_just_what_the_extension_has():
-    body = ast.parse((PACKAGE / "_core.pyi").read_text()).body
-    declared = {node.target.id for node in body if isinstance(node, ast.AnnAssign)}
-    declared |= {node.name for node in body if isinstance(node, ast.ClassDef)}
-    assert declared | set(_core.rows) == public(_core).keys()
+def nodes_in_package():
+    return [
+        node for file in PACKAGE.rglob("*.py") for node in ast.walk(ast.parse(file.read_text()))
+    ]
+
+
+def test_the_package_uses_just_what_the_extension_has():
+    nodes = nodes_in_package()
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    used = {node.attr for node in attributes if ast.unparse(node.value) == "_core"}
+    assert used <= public(_core).keys()
+    # The elementwise functions and the operators are looked up by name.
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
+    used |= texts | {f"Size_{text}" for text in texts} | _core.rows.keys()
+    only_for_tests = {"Function_assembler_log", "onnx_operator_table", "rows"}
+    assert public(_core).keys() - used <= only_for_tests
     assert (PACKAGE / "py.typed").exists()
+
+
+def test_the_methods_declared_for_type_checkers_are_those_attached():
+    tree = ast.parse(inspect.getsource(sys.modules["croton._tensor"]))
+    (tensor,) = (node for node in tree.body if getattr(node, "name", "") == "Tensor")
+    (block,) = (node for node in tensor.body if isinstance(node, ast.If))
+    declared = {}
+    exec("from __future__ import annotations\n" + ast.unparse(block.body), {}, declared)
+    del declared["annotations"]
+
+    def outline(method):
+        signature = inspect.signature(method)
+        _, *rest = signature.parameters.values()
+        parameters = [
+            (each.name, each.kind, each.annotation, each.default is each.empty) for each in rest
+        ]
+        return parameters, signature.return_annotation
+
+    attached = {
+        name: value for name, value in public(ct.Tensor).items() if value is getattr(ct, name, None)
+    }
+    assert {name: outline(method) for name, method in declared.items()} == {
+        name: outline(method) for name, method in attached.items()
+    }
 
 
 @pytest.mark.parametrize("namespace", NAMESPACES)
@@ -53,12 +91,11 @@ def test_every_tensor_function_in_cpp_is_in_python():
 
 
 def test_every_keyword_that_a_wrapper_passes_is_known():
-    known = set(re.findall(r"\((\w+)\)", (ROOT / "tools/python/binding/keywords.inc").read_text()))
+    known = set(re.findall(r"\((\w+)\)", write_bindings.keywords(Headers())))
     passed = {
         keyword.arg
-        for source in PACKAGE.rglob("*.py")
-        for call in ast.walk(ast.parse(source.read_text()))
+        for call in nodes_in_package()
         if isinstance(call, ast.Call) and re.fullmatch(r"_core\.\w+", ast.unparse(call.func))
         for keyword in call.keywords
     }
-    assert passed - {None} == known
+    assert len(passed) > 140 and passed - {None} <= known

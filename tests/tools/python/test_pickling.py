@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import pkgutil
 import threading
 
 import numpy as np
@@ -124,3 +125,16 @@ def test_a_pickle_whose_values_do_not_fit_is_refused():
     for values, fault in [([], "ill-formed"), ([pair], "type and shape"), ([one, one], "more")]:
         with pytest.raises(ct.FormatError, match=fault):
             load(saved, mode, options, values)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "croton:Array", "croton:DType", "croton:GpuCounts", "croton:Profile", "croton.data:Table",
+        "croton._cache:Info", "croton._cudnn:Definitions", "croton._dtypes:FloatInfo",
+        "croton._dtypes:IntegerInfo", "croton._profile:Kernel", "croton._solvers:LossScale",
+        "croton.nn._checkpoints:Safetensors", "croton.nn._module:LoadStateResult",
+    ],
+)  # fmt: skip
+def test_classes_are_where_existing_pickles_look_for_them(name):
+    assert isinstance(pkgutil.resolve_name(name), type)
