@@ -1,8 +1,17 @@
 # Only headers come from the other folders: the program and the Python extension each bring the code.
 command_needs = [fmt_dep]
+event_log = files('train/no_event_log.cpp')
+# The option `onnx` decides whether a build links protobuf.
+if builds['onnx']
+  command_needs += protobuf_dep
+  event_log = [files('train/event_log.cpp'), custom_target('event_schema',
+    input: 'train/event.proto', output: ['event.pb.cc', 'event.pb.h'],
+    command: [protoc, '--proto_path=' + meson.current_source_dir() / 'train', '--cpp_out=@OUTDIR@',
+      meson.current_source_dir() / 'train/event.proto'])]
+endif
 command_lib = static_library('command', 'command.cpp', 'describe.cpp', 'doctor.cpp',
   'models.cpp', 'run.cpp',
-  'train/event_log.cpp', 'train/examples.cpp', 'train/train.cpp', 'train/trainer.cpp',
+  event_log, 'train/examples.cpp', 'train/train.cpp', 'train/trainer.cpp',
   cpp_pch: '../maintenance/build/standard.hpp',
   dependencies: [command_needs, compiler_dep.partial_dependency(includes: true),
     data_dep.partial_dependency(includes: true), onnx_dep.partial_dependency(includes: true),

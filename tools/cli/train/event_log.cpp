@@ -1,5 +1,3 @@
-// Records of TensorFlow's Event message, of which only a few fields are needed.
-
 #include "cli/train/event_log.hpp"
 
 #include <fcntl.h>
@@ -10,6 +8,7 @@
 #include <chrono>
 
 #include "croton/error.hpp"
+#include "event.pb.h"
 
 namespace croton::cli {
 namespace {
@@ -32,39 +31,6 @@ std::string checksum(const std::string& bytes) {
   return bytes_of(std::rotr(~crc, 15) + 0xa282ead8U);
 }
 
-std::string varint(std::uint64_t value) {
-  std::string bytes;
-  for (; value >= 128; value >>= 7U) bytes += static_cast<char>(value | 128U);
-  return bytes + static_cast<char>(value);
-}
-
-// The fields of a protocol buffer, by their numbers.
-std::string field(unsigned number, std::int64_t value) {
-  return varint(number << 3U) + varint(value);
-}
-std::string field(unsigned number, double value) {
-  return varint(number << 3U | 1U) + bytes_of(value);
-}
-std::string field(unsigned number, float value) {
-  return varint(number << 3U | 5U) + bytes_of(value);
-}
-std::string field(unsigned number, const std::string& bytes) {
-  return varint(number << 3U | 2U) + varint(bytes.size()) + bytes;
-}
-
-enum EventField : std::uint8_t {
-  kWallTime = 1,
-  kStep = 2,
-  kVersion = 3,
-  kSummary = 5,
-  kSession = 7
-};
-constexpr unsigned kSummaryValue = 1;
-constexpr unsigned kValueTag = 1;
-constexpr unsigned kValueNumber = 2;
-constexpr unsigned kSessionStatus = 1;
-constexpr std::int64_t kStarted = 1;
-
 double seconds_now() {
   return std::chrono::duration<double>(Clock::now().time_since_epoch()).count();
 }
@@ -75,19 +41,28 @@ double seconds_now() {
 EventLog::EventLog(const std::string& folder, std::int64_t first_step)
     : path_(fmt::format("{}/events.out.tfevents.{:.6f}.{}", folder, seconds_now(), getpid())),
       file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
-  write(0, field(kVersion, "brain.Event:2"));
-  write(first_step, field(kSession, field(kSessionStatus, kStarted)));
+  wire::Event version;
+  version.set_file_version("brain.Event:2");
+  write(0, version);
+  wire::Event start;
+  start.mutable_session_log()->set_status(wire::SessionLog::START);
+  write(first_step, start);
 }
 
 void EventLog::add(const std::string& tag, std::int64_t step, double value) const {
-  const std::string entry = field(kValueTag, tag) + field(kValueNumber, static_cast<float>(value));
-  write(step, field(kSummary, field(kSummaryValue, entry)));
+  wire::Event event;
+  wire::Summary::Value& entry = *event.mutable_summary()->add_value();
+  entry.set_tag(tag);
+  entry.set_simple_value(static_cast<float>(value));
+  write(step, event);
 }
 
-void EventLog::write(std::int64_t step, const std::string& fields) const {
-  const std::string event = field(kWallTime, seconds_now()) + field(kStep, step) + fields;
-  const std::string length = bytes_of<std::uint64_t>(event.size());
-  if (file_ && file_.write_all(length + checksum(length) + event + checksum(event))) return;
+void EventLog::write(std::int64_t step, wire::Event& event) const {
+  event.set_wall_time(seconds_now());
+  event.set_step(step);
+  const std::string message = event.SerializeAsString();
+  const std::string length = bytes_of<std::uint64_t>(message.size());
+  if (file_ && file_.write_all(length + checksum(length) + message + checksum(message))) return;
   const std::string cause = runtime::last_system_error();
   throw Error(fmt::format("cannot write '{}': {}", path_, cause));
 }

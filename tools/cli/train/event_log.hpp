@@ -5,6 +5,9 @@
 #include "host/descriptor.hpp"
 
 namespace croton::cli {
+namespace wire {
+class Event;
+}
 
 /// A new file of events that TensorBoard reads. Each is on disk as soon as it is added.
 class EventLog {
@@ -15,7 +18,7 @@ class EventLog {
   void add(const std::string& tag, std::int64_t step, double value) const;
 
  private:
-  void write(std::int64_t step, const std::string& fields) const;
+  void write(std::int64_t step, wire::Event& event) const;
 
   std::string path_;
   runtime::Descriptor file_;
