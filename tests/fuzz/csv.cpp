@@ -14,7 +14,9 @@ data::CsvOptions options_for(unsigned choices) {
     return std::exchange(choices, choices / count) % count;
   };
   constexpr DType kTypes[] = {float64, float16, int64, uint64, int8, bool_};
-  data::CsvOptions options{.dtype = kTypes[choose(std::size(kTypes))], .max_bytes = 1 << 20};
+  constexpr const char* kEncodings[] = {"utf-8", "utf-16", "cp1252"};
+  data::CsvOptions options{.max_bytes = 1 << 20, .encoding = kEncodings[choose(3)]};
+  options.dtype = kTypes[choose(std::size(kTypes))];
   if (const unsigned separator = choose(5))
     options.separator = std::string(1, ",;\t "[separator - 1]);
   if (const unsigned decimal = choose(3)) options.decimal = decimal == 1 ? "." : ",";

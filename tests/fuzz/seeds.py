@@ -49,8 +49,10 @@ def idx_files() -> Iterator[bytes]:
 
 def csv_files() -> Iterator[bytes]:
     files = [table.encode() for table in TABLES]
-    files += [TABLES[4].encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252")]
-    return (file + bytes(2) for file in [*files, gzip.compress(files[0], mtime=0)])
+    files += [TABLES[4].encode("utf-8-sig"), gzip.compress(files[0], mtime=0)]
+    yield from (file + bytes(2) for file in files)
+    for choice, encoding in enumerate(["utf-16", "cp1252"], 1):
+        yield TABLES[4].encode(encoding) + bytes([choice, 0])
 
 
 def write(folder: Path) -> None:

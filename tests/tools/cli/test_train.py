@@ -110,12 +110,14 @@ def test_every_format_gives_the_same_weights():
         f"r;{label};{';'.join(f'{x},0' for x in row)}" for row, label in zip(X, LABELS, strict=True)
     ]
     Path("all.csv").write_text("\r\n".join(["Export", "#id;class;a;b;c;d", *rows]))
+    Path("wide.csv").write_text(Path("all.csv").read_text(), "utf-16")
     header = struct.pack(">2xBB3I", 8, 3, 40, 2, 2)
     Path("x.gz").write_bytes(gzip.compress(header + (2 * X).tobytes()))
     for folder, words in enumerate(
         [
             ["-i", "all.npz", "--validation-input", "all.npz"],
             ["-i", "all.csv", "--target-name", "class", "--csv", "decimal=,"],
+            ["-i", "wide.csv", "--target-name", "class", "--csv", "encoding=utf-16"],
             [*DATA, "--mmap", "--csv", "max_bytes=0"],
             ["-i", "x=x.gz", "--scale", "0.5", "--target", "labels.npy"],
         ]

@@ -26,8 +26,6 @@ def read(tmp_path):
 SAVED = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
-    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "Windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -41,6 +39,7 @@ SAVED = {
     "thousands commas": CLEAN.replace("1234.25", '"1,234.25"'),
     "bars": CLEAN.replace(",", "|"),
     "aligned": CLEAN.replace(",", "   ").replace("\n", " \n "),
+    "spaces and tabs": CLEAN.replace(",", "\t", 1).replace(",", " "),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": '"x", "größe","y"\n"1.5","-2","0"\n"1234.25","3e-2","1"\n',
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n \n"),
@@ -48,6 +47,7 @@ SAVED = {
     "title": "Results\n" + CLEAN,
     "padded title": "Results, spring 2024;;\r\n;;\r\n" + EUROPEAN,
     "title with commas": "Results, spring, Paris\n" + CLEAN,
+    "title with quotes": '"Final" results for 5" disks\n' + CLEAN,
     "details": "Samples,2\nOperator,none\n\n" + CLEAN,
     "group names": "Inputs,,Label\n" + CLEAN,
     "comments": "# made on day 3, by script\n#second\n" + CLEAN.replace("0\n", "0\n# more\n"),
@@ -67,6 +67,17 @@ SAVED = {
 def test_the_same_table(read, form):
     table = read(SAVED[form])
     assert table.names == ["x", "größe", "y"] and table.values.tolist() == VALUES
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "cp1252"])
+def test_another_encoding_must_be_named(read, encoding):
+    content = CLEAN.replace(",", "\t").encode(encoding)
+    table = read(content, encoding=encoding)
+    assert table.names == ["x", "größe", "y"] and table.values.tolist() == VALUES
+    with pytest.raises(ct.FormatError, match=r":1: .* not utf-8 text: give encoding="):
+        read(content)
+    with pytest.raises(ct.Error, match="no encoding 'runes'"):
+        read(content, encoding="runes")
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -102,11 +113,13 @@ def test_random_tables_from_pythons_writer(tmp_path, rng, separator, quoting):
         ("0.0,1.0\n2.5,3.5\n", {}, ["0", "1"], [[0, 1], [2.5, 3.5]]),
         ("# a b\n0 1\n2 3\n", {}, ["a", "b"], [[0, 1], [2, 3]]),
         ("# made by hand\n1.5 2\n", {}, ["0", "1"], [[1.5, 2]]),
+        ("# a b\n1.5 2 \n", {"missing": -1}, ["a", "b"], [[1.5, 2]]),
         ("a b\n# first day\n1.5 2\n", {}, ["a", "b"], [[1.5, 2]]),
         ("# name,a\nAda,2\n", {}, ["a"], [[2]]),
         ("#rooms,a\n3,2\n", {"columns": ["#rooms", "a"]}, ["#rooms", "a"], [[3, 2]]),
         ("#id,a\n3,2\n", {"columns": ["a"]}, ["a"], [[2]]),
         ("a,#note\n1,2\n3,late\n", {}, ["a"], [[1], [3]]),
+        ('a,#note\n1,5" disk\n3,8" disk\n', {}, ["a"], [[1], [3]]),
         ("a,#note\n1,\n3,NA\n", {}, ["a"], [[1], [3]]),
         ("#n,a\np,1\n,\nTotal,1\n,\n", {"skip_footer": 1, "missing": 0}, ["a"], [[1], [0]]),
         ("a,b\nm,s\n2,3\n", {"skip_rows": 2, "names": ["a", "b"]}, ["a", "b"], [[2, 3]]),
@@ -146,6 +159,7 @@ def test_options_and_small_tables(read, content, options, names, values):
         ("a;b\n0,5;2\n1.5;2\n", {}, ":3: '1.5' needs '.' as the decimal mark, but '0,5' on line 2"),
         ("a;b\n1.5;2\n", {"decimal": ","}, ":2: .*the decimal mark is ','"),
         ("x\n1,5\n2,25\n", {}, ":1: 'x' may name one column with decimal commas"),
+        ("x\n1,5 \n", {}, ":1: 'x' may name one column"),
         ("a,b\nm,s\n1,2\n", {}, ":2: either this line or line 1 may name the columns"),
         ("#n,a\np,1\nTotal,1\n", {}, ":3: the last row says 'Total'"),
         ("#n,a\np,1\nTotal,1\n,\n", {"missing": 0}, ":3: the last row says 'Total'"),

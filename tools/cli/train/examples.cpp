@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cmath>
 #include <set>
 
 #include "cli/train/train.hpp"
 #include "croton/data.hpp"
+#include "data/csv/numbers.hpp"
 #include "data/npz.hpp"
 #include "data/table.hpp"
 #include "data/unzipped.hpp"
@@ -21,9 +21,7 @@ using Names = std::vector<std::string>;
 
 template <class T>
 T number_in(const std::string& text, const std::string& option) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc() && end == text.data() + text.size()) return value;
+  if (const std::optional<T> value = data::parsed<T>(text)) return *value;
   throw WrongCall(fmt::format("--csv {} needs a number", option));
 }
 
@@ -44,6 +42,8 @@ data::CsvOptions csv_options(const Names& given) {
       csv.separator = value == "\\t" ? "\t" : value;
     } else if (key == "decimal") {
       csv.decimal = value;
+    } else if (key == "encoding") {
+      csv.encoding = value;
     } else if (key == "header" && (is_true || data::same_but_for_case(value, "false"))) {
       csv.header = is_true;
     } else if (key == "columns" || key == "names") {
@@ -57,7 +57,7 @@ data::CsvOptions csv_options(const Names& given) {
     } else {
       throw WrongCall(fmt::format(
           "--csv takes separator=, decimal=, header=true or false, columns=, names=, skip_rows=, "
-          "skip_footer=, missing= and max_bytes=, not '{}'",
+          "skip_footer=, missing=, encoding= and max_bytes=, not '{}'",
           option));
     }
   }

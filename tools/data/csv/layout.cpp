@@ -1,11 +1,8 @@
 #include "data/csv/layout.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <span>
 
-#include <functional>
-
-#include "croton/error.hpp"
-#include "data/csv/names.hpp"
 #include "data/csv/numbers.hpp"
 
 namespace croton::data {
@@ -15,59 +12,51 @@ constexpr std::size_t kMostRows = 2000;
 
 /// One of the first rows, which are all that the layout is judged by.
 struct Sample : Row {
-  RowReader start;
-  std::size_t numbers = 0;
-  std::size_t filled = 0;
-  std::size_t missing = 0;
+  std::size_t numbers = std::ranges::count_if(cells, is_number);
+  std::size_t filled = cells.size() - std::ranges::count(cells, "");
+  bool may_be_data = !is_comment() && (numbers > 0 || std::ranges::all_of(cells, is_missing));
 
-  bool starts_with_hash() const { return cells[0].starts_with('#'); }
-  bool could_be_data() const { return !is_comment(*this) && (numbers > 0 || missing == filled); }
+  std::size_t width() const { return cells.size(); }
+  std::string_view cell(std::size_t i) const { return i < width() ? cells[i] : std::string_view(); }
 };
-using Samples = std::vector<Sample>;
+using Samples = std::span<const Sample>;
 
-Samples sample(RowReader reader, char separator) {
-  constexpr std::size_t kRowsOfNumbers = 50;
+std::vector<Sample> sample(Lines lines, char separator) {
+  constexpr std::size_t kRowsOfData = 50;
   constexpr std::size_t kMostCells = 1 << 21;
-  Samples rows;
+  std::vector<Sample> rows;
+  std::size_t found = 0;
   std::size_t cells = 0;
-  for (std::size_t found = 0;
-       found < kRowsOfNumbers && cells < kMostCells && rows.size() < kMostRows;) {
-    Sample row{.start = reader};
-    if (!reader.read(separator, row)) break;
-    for (const std::string_view cell : row.cells) {
-      if (cell.empty()) continue;
-      ++row.filled;
-      row.numbers += is_number(cell) ? 1 : 0;
-      row.missing += is_missing(cell) ? 1 : 0;
-    }
-    found += row.could_be_data() ? 1 : 0;
+  split_rows(lines, separator, [&](const Row& row) {
+    if (row.extent() == 0 && row.fault == nullptr) return true;
+    rows.push_back({row});
+    found += rows.back().may_be_data ? 1 : 0;
     cells += row.cells.size();
-    rows.push_back(std::move(row));
-  }
+    return found < kRowsOfData && cells < kMostCells && rows.size() < kMostRows;
+  });
   return rows;
 }
 
 /// The commonest measure among the rows of data, or among all if none is. The larger wins a tie.
-template <class Measure>
-std::size_t typical(const Samples& rows, const Measure& measure) {
-  const bool any_data = std::ranges::any_of(rows, &Sample::could_be_data);
+std::size_t typical(Samples rows, std::size_t (Sample::*measure)() const) {
+  const bool any_data = std::ranges::any_of(rows, &Sample::may_be_data);
   std::map<std::size_t, int> counts;
-  for (const Sample& row : rows) counts[measure(row)] += row.could_be_data() == any_data ? 1 : 0;
+  for (const Sample& row : rows) counts[(row.*measure)()] += row.may_be_data == any_data ? 1 : 0;
   std::pair<int, std::size_t> best;
   for (const auto& [value, count] : counts) best = std::max(best, {count, value});
   return best.second;
 }
 
 /// Prefers the separator that gives most rows one width, and then the one that leaves most numbers.
-char guess_separator(const RowReader& reader) {
+char guess_separator(Lines lines) {
   char best = 0;
   std::pair<int, double> best_score;
   for (const char separator : {'\t', ';', '|', ','}) {
-    const Samples rows = sample(reader, separator);
-    const std::size_t width = typical(rows, [](const Row& row) { return row.cells.size(); });
+    const std::vector<Sample> rows = sample(lines, separator);
+    const std::size_t width = typical(rows, &Sample::width);
     std::pair<int, double> score;
     for (const Sample& row : rows) {
-      if (width < 2 || row.cells.size() != width || row.fault != nullptr) continue;
+      if (width < 2 || row.width() != width || row.fault != nullptr) continue;
       ++score.first;
       score.second += static_cast<double>(row.numbers) / static_cast<double>(row.filled);
     }
@@ -76,188 +65,192 @@ char guess_separator(const RowReader& reader) {
     best_score = score;
   }
   if (best != 0) return best;
-  return typical(sample(reader, ' '), std::mem_fn(&Row::extent)) > 1 ? ' ' : ',';
+  return typical(sample(lines, ' '), &Sample::extent) > 1 ? ' ' : ',';
 }
 
-char take_separator(RowReader& reader, const CsvOptions& options) {
-  std::optional<char> stated;
-  RowReader after = reader;
-  std::string_view line = after.take_line();
-  if (line.starts_with('"') && line.size() == 7) line = line.substr(1, 5);
-  if (line.starts_with("sep=") && line.size() == 5) {  // As Excel understands it.
-    stated = line.back();
-    reader = after;
-  }
-  if (!options.separator) return stated ? *stated : guess_separator(reader);
-  const std::string& given = *options.separator;
-  if (given.size() != 1 || given.find_first_of("\"\r\n") == 0) {
-    throw Error(fmt::format(
-        "read_csv: the separator must be one character, and no quote or line end, not {}",
-        shown(given)));
-  }
-  return given[0];
+char take_separator(Lines& lines, const CsvOptions& options) {
+  std::string_view first = Lines(lines).take();
+  if (first.starts_with('"') && first.size() == 7) first = first.substr(1, 5);
+  const bool is_stated = first.starts_with("sep=") && first.size() == 5;  // As Excel reads it.
+  if (is_stated) lines.take();
+  if (options.separator) return options.separator->front();
+  return is_stated ? first.back() : guess_separator(lines);
 }
 
-Rows without_comments(const Samples& rows, std::size_t start) {
-  Rows kept;
-  for (std::size_t i = start; i < rows.size(); ++i) {
-    if (!is_comment(rows[i])) kept.push_back(&rows[i]);
+/// The header's cells, less the '#' that makes it a comment. Without a header, numbers.
+std::vector<std::string> names_of(const Sample* header, Samples below) {
+  const auto data = std::ranges::find(below, false, &Row::is_comment);
+  std::vector<std::string> names;
+  if (header == nullptr) {
+    const std::size_t count =
+        std::max(data == below.end() ? 0 : data->extent(), typical(below, &Sample::extent));
+    while (names.size() < count) names.push_back(std::to_string(names.size()));
+    return names;
   }
-  return kept;
+  names = header->cells;
+  names.resize(header->extent());
+  if (!header->is_comment() || data == below.end()) return names;
+  // Above nothing but text, the '#' is the name's own and skips the column.
+  const bool is_above_numbers =
+      std::ranges::any_of(below, [](const Row& row) { return is_number(row.cells[0]); });
+  const std::size_t start = names[0].find_first_not_of("# \t\"");
+  if (names[0] == "#" && names.size() > data->width()) {
+    names.erase(names.begin());
+  } else if (start != std::string::npos && is_above_numbers) {
+    names[0] = names[0].substr(start, names[0].find_last_not_of('"') + 1 - start);
+  }
+  return names;
 }
 
 /// Decides which of the rows above the numbers names the columns.
-class HeaderSearch {
- public:
-  HeaderSearch(const Samples& rows, char separator, const std::string& path,
-               const CsvOptions& options)
-      : rows_(rows),
-        separator_(separator),
-        path_(path),
-        options_(options),
-        extent_(typical(rows, std::mem_fn(&Row::extent))) {}
+struct HeaderSearch {
+  Samples rows;
+  char separator;
+  const std::string& path;
+  const CsvOptions& options;
+  std::size_t extent = typical(rows, &Sample::extent);
+  std::size_t width = typical(rows, &Sample::width);
 
-  /// The row of names, if there is one, and the first row of data.
-  std::pair<const Sample*, std::size_t> run() const {
-    const std::size_t numbers =
-        first([&](const Sample& row) { return row.could_be_data() && row.extent() >= extent_; });
-    if (numbers == rows_.size()) {  // Reading will say what is wrong with the row after it.
-      const std::size_t header = first([&](const Sample& row) { return may_be_header(row); });
-      return {header < rows_.size() ? &rows_[header] : nullptr, header + 1};
+  /// The row of names, or null.
+  const Sample* run() const {
+    const auto data = std::ranges::find_if(rows, &Sample::may_be_data);
+    if (data == rows.end() && rows.size() == kMostRows) {
+      refuse_line(path, rows.back().line,
+                  "there are no numbers within the limit of {} rows, only text such as {}: if they "
+                  "begin later, give skip_rows=",
+                  kMostRows, shown(rows.back().cells[0]));
     }
-    for (std::size_t i = numbers; i-- > 0;) {
-      if (!may_be_header(rows_[i])) continue;
-      if (i > 0) refuse_two_headers(rows_[i - 1], rows_[i]);
-      return {&rows_[i], i + 1};
+    if (data == rows.end()) {  // Reading will say what is wrong with the row after the header.
+      const auto header = std::ranges::find_if(rows, [&](auto& row) { return may_be_header(row); });
+      return header == rows.end() ? &rows.back() : &*header;
     }
-    const std::size_t data = first(std::mem_fn(&Sample::could_be_data));
-    if (data > 0 && names_follow_hash(rows_[data - 1])) return {&rows_[data - 1], data};
-    if (is_header_of_numbers(data)) return {&rows_[data], data + 1};
-    if (separator_ == ',' && !options_.separator && data > 0) refuse_one_or_two_columns(data);
-    return {nullptr, data};
-  }
-
- private:
-  template <class Test>
-  std::size_t first(const Test& test) const {
-    return std::ranges::find_if(rows_, test) - rows_.begin();
+    const auto is_full = [&](const Sample& row) {
+      return row.may_be_data && row.extent() >= extent;
+    };
+    for (auto row = std::ranges::find_if(rows, is_full); row != rows.begin();) {
+      if (!may_be_header(*--row)) continue;
+      if (row != rows.begin()) refuse_two_headers(row[-1], *row);
+      return &*row;
+    }
+    const Sample* above = data == rows.begin() ? nullptr : &data[-1];
+    if (above != nullptr && names_follow_hash(*above)) return above;
+    if (names_by_number(*data, {data + 1, rows.end()})) return &*data;
+    if (above != nullptr) refuse_one_or_two_columns(*above, {data, rows.end()});
+    return nullptr;
   }
 
   /// A title has only its first cell. A comment may be a header if it is as wide as the table.
   bool may_be_header(const Sample& row) const {
-    if (row.could_be_data()) return false;
-    if (!row.starts_with_hash()) return row.extent() > 1 || extent_ == 1;
-    if (separator_ == ' ' && row.cells[0] == "#") return false;  // It names no column.
-    return row.numbers == 0 && extent_ > 1 && row.extent() >= extent_ &&
-           (!is_comment(row) || row.cells.size() == typical_width());
+    if (row.may_be_data) return false;
+    if (!row.cells[0].starts_with('#')) return row.extent() > 1 || extent == 1;
+    if (separator == ' ' && row.cells[0] == "#") return false;  // It names no column.
+    return row.numbers == 0 && extent > 1 && row.extent() >= extent &&
+           (!row.is_comment() || row.width() == width);
   }
 
   /// "# a b" between spaces, or "# a" above one column, as numpy.savetxt writes them.
   bool names_follow_hash(const Sample& row) const {
-    if (!is_comment(row) || row.numbers > 0 || row.fault != nullptr) return false;
-    if (row.cells[0] == "#") return row.extent() == extent_ + 1;
-    return extent_ == 1 && row.extent() == 1 && row.cells[0].rfind(' ') == 1;
+    if (!row.is_comment() || row.numbers > 0 || row.fault != nullptr) return false;
+    if (row.cells[0] == "#") return row.extent() == extent + 1;
+    return extent == 1 && row.extent() == 1 && row.cells[0].rfind(' ') == 1;
   }
 
-  /// Throws if the row may be either a header or data.
-  bool is_header_of_numbers(std::size_t index) const {
-    const Sample& row = rows_[index];
-    const RowKind kind =
-        kind_of_first_row(row, without_comments(rows_, index + 1), options_.missing.has_value());
-    if (kind != RowKind::either) return kind == RowKind::names;
-    refuse_line(path_, row.line,
-                fmt::format("this line may be data, or name the columns by number as pandas does: "
-                            "give header=True if it names them, and header=False if it is data{}",
-                            index > 0 ? fmt::format(", with skip_rows={}", row.line - 1) : ""));
-  }
-
-  std::size_t typical_width() const {
-    return typical(rows_, [](const Row& row) { return row.cells.size(); });
+  /// Whether the first row of numbers is a header all the same, as pandas' ",0,1" and "0,1,y" are.
+  /// Throws if it may be either, as "0,1,2" may, or "2023,2024" above fractions.
+  bool names_by_number(const Sample& row, Samples below) const {
+    const auto next = std::ranges::find(below, false, &Row::is_comment);
+    if (next == below.end()) return false;
+    std::vector<std::uint64_t> numbers;
+    bool has_name = false;
+    bool is_above_fractions = std::ranges::count(below, false, &Row::is_comment) > 1;
+    bool starts_again = false;
+    for (std::size_t i = 0, end = row.extent(); i < end; ++i) {
+      const std::string& cell = row.cells[i];
+      if (const auto number = parsed<std::uint64_t>(cell)) {
+        starts_again = *number == 0 && numbers.size() > 1;  // As after pandas' concat.
+        if (starts_again) break;
+        if (!numbers.empty() && *number <= numbers.back()) return false;
+        numbers.push_back(*number);
+        is_above_fractions =
+            is_above_fractions && std::ranges::none_of(below, [i](const Sample& lower) {
+              return lower.may_be_data && parsed<std::int64_t>(lower.cell(i));
+            });
+      } else if (i == 0 && cell.empty()) {  // Above the labels of the rows, or a missing value.
+        has_name = !options.missing || next->cell(0) == "0";
+      } else if (is_number(cell) || is_missing(cell)) {
+        return false;
+      } else {
+        has_name = has_name || is_number(next->cell(i));
+      }
+    }
+    const bool counts = !numbers.empty() && numbers.back() + 1 == numbers.size();
+    if (counts && has_name && !starts_again) return true;
+    const bool stands_out = numbers.size() > 1 && is_above_fractions;
+    if (!(starts_again ? counts && stands_out : counts || stands_out)) return false;
+    refuse_line(path, row.line,
+                "this line may be data, or name the columns by number as pandas does: give "
+                "header=True if it names them, and header=False if it is data{}",
+                &row != rows.data() ? fmt::format(", with skip_rows={}", row.line - 1) : "");
   }
 
   void refuse_two_headers(const Sample& upper, const Sample& lower) const {
-    if (extent_ == 1 || upper.line + 1 != lower.line || is_comment(upper) ||
-        upper.cells.size() != lower.cells.size() ||
-        upper.filled < std::max(extent_, lower.filled) || !may_be_header(upper) ||
-        is_prose(upper, lower)) {
-      return;
-    }
-    refuse_line(path_, lower.line,
-                fmt::format("either this line or line {0} may name the columns: give skip_rows={0} "
-                            "for this one. For the other, give header=True if this is data, and "
-                            "skip_rows={1} with names= if it is not",
-                            upper.line, lower.line));
-  }
-
-  /// Whether the upper row has a space after its commas, as a sentence does, and the lower has not.
-  static bool is_prose(const Sample& upper, const Sample& lower) {
-    const auto spaced = [](const Sample& row) {
-      return row.cells.size() > 1 && row.cells[1].data()[-1] == ' ';
+    // A sentence has a space after its commas.
+    const auto is_prose = [&](const Sample& row) {
+      return row.text.substr(std::min(row.text.find(separator) + 1, row.text.size()))
+          .starts_with(' ');
     };
-    return spaced(upper) && !spaced(lower);
+    const bool are_alike = upper.width() == lower.width() &&
+                           upper.filled >= std::max(extent, lower.filled) &&
+                           (separator == ' ' || !is_prose(upper) || is_prose(lower));
+    if (extent == 1 || upper.line + 1 != lower.line || !are_alike) return;
+    if (upper.is_comment() || !may_be_header(upper)) return;
+    refuse_line(path, lower.line,
+                "either this line or line {0} may name the columns: give skip_rows={0} for this "
+                "one. For the other, give header=True if this is data, and skip_rows={1} with "
+                "names= if it is not",
+                upper.line, lower.line);
   }
 
-  void refuse_one_or_two_columns(std::size_t data) const {
-    const Sample& above = rows_[data - 1];
-    const auto is_split_number = [](const Sample& row) {
-      return row.cells.size() <= 2 &&
-             is_number(std::string_view(row.cells.front().begin(), row.cells.back().end()));
+  void refuse_one_or_two_columns(const Sample& above, Samples data) const {
+    const auto is_one_number = [](const Sample& row) {
+      return row.width() <= 2 && is_number(row.width() == 1 ? row.cells[0] : row.text);
     };
-    if (extent_ != 2 || above.cells.size() > 1 || is_comment(above) ||
-        !std::all_of(rows_.begin() + static_cast<std::ptrdiff_t>(data), rows_.end(),
-                     is_split_number)) {
+    if (separator != ',' || options.separator || extent != 2) return;
+    if (above.width() > 1 || above.is_comment() || !std::ranges::all_of(data, is_one_number))
       return;
-    }
-    refuse_line(path_, above.line,
-                fmt::format("{} may name one column with decimal commas, or be a title above two: "
-                            "give separator=\";\" for the first, or separator=\",\" for the second",
-                            shown(above.cells[0])));
+    refuse_line(path, above.line,
+                "{} may name one column with decimal commas, or be a title above two: give "
+                "separator=\";\" for the first, or separator=\",\" for the second",
+                shown(above.cells[0]));
   }
-
-  const Samples& rows_;
-  char separator_;
-  const std::string& path_;
-  const CsvOptions& options_;
-  std::size_t extent_;
 };
 
 }  // namespace
 
 Layout find_layout(std::string_view text, const std::string& path, const CsvOptions& options) {
-  RowReader reader(text);
-  for (std::int64_t i = 0; i < options.skip_rows && !reader.at_end(); ++i) reader.take_line();
-  const char separator = take_separator(reader, options);
-  const Samples rows = sample(reader, separator);
+  Lines lines{text};
+  while (lines.next_number <= options.skip_rows && !lines.rest.empty()) lines.take();
+  const char separator = take_separator(lines, options);
+  const std::vector<Sample> rows = sample(lines, separator);
   if (rows.empty()) throw FormatError(fmt::format("'{}' has no rows", path));
-  if (!options.header && rows.size() == kMostRows &&
-      std::ranges::none_of(rows, &Sample::could_be_data)) {
-    refuse_line(path, rows.back().line,
-                fmt::format("there are no numbers within the limit of {} rows, only text such as "
-                            "{}: if they begin later, give skip_rows=",
-                            kMostRows, shown(rows.back().cells[0])));
-  }
 
   const Sample* header = options.header == true ? rows.data() : nullptr;
-  std::size_t data = header != nullptr ? 1 : 0;
-  if (!options.header) std::tie(header, data) = HeaderSearch(rows, separator, path, options).run();
-  // A broken quote in a title would hide the rows below it.
-  for (std::size_t i = 0; i < std::min(data, rows.size()); ++i) {
-    const std::int64_t next = i + 1 < rows.size() ? rows[i + 1].line : 0;
-    if (rows[i].fault != nullptr && (&rows[i] == header || next != rows[i].line + 1))
-      refuse_line(path, rows[i].line, rows[i].fault);
+  auto data = rows.begin();
+  if (!options.header) {
+    data = std::ranges::find_if(rows, &Sample::may_be_data);
+    header = HeaderSearch{rows, separator, path, options}.run();
   }
-  if (data >= rows.size()) refuse_line(path, rows.back().line, "no row of numbers follows");
+  if (header != nullptr) data = rows.begin() + (header - rows.data()) + 1;
+  for (const Sample& row : Samples(rows.begin(), data)) {
+    // A broken quote in a title matters only if it hides the lines below.
+    if (row.fault != nullptr && (&row == header || row.below.next_number > row.line + 1))
+      refuse_line(path, row.line, "{}", row.fault);
+    lines = row.below;
+  }
+  if (data == rows.end()) refuse_line(path, rows.back().line, "no row of numbers follows");
 
-  Layout layout{separator, options.names, header != nullptr ? header->line : 0, rows[data].start};
-  if (!layout.names.empty()) return layout;
-  const Rows below = without_comments(rows, data);
-  if (header == nullptr) {
-    const std::size_t width =
-        std::max(below.empty() ? 0 : below[0]->extent(), typical(rows, std::mem_fn(&Row::extent)));
-    while (layout.names.size() < width) layout.names.push_back(std::to_string(layout.names.size()));
-    return layout;
-  }
-  layout.names = names_in(*header, below);
+  Layout layout{separator, options.names, header != nullptr ? header->line : 0, lines};
+  if (layout.names.empty()) layout.names = names_of(header, {data, rows.end()});
   return layout;
 }
 

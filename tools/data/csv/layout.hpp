@@ -1,6 +1,6 @@
 #pragma once
 
-// Finding the table within a CSV file.
+// Finding the table within a CSV file: its separator, its header and its first row.
 
 #include "croton/data.hpp"
 #include "data/csv/rows.hpp"
@@ -13,8 +13,7 @@ struct Layout {
   std::vector<std::string> names;
   /// 0 if there is no header.
   std::int64_t header_line = 0;
-  /// Just before the first row of data.
-  RowReader data;
+  Lines data;
 };
 
 Layout find_layout(std::string_view text, const std::string& path, const CsvOptions& options);

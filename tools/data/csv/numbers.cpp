@@ -1,17 +1,12 @@
 #include "data/csv/numbers.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <charconv>
 
 #include "data/csv/rows.hpp"
 #include "data/table.hpp"
 
 namespace croton::data {
 namespace {
-
-constexpr char kMarks[] = {'.', ','};
 
 bool take(std::string_view& text, std::string_view token) {
   if (!text.starts_with(token)) return false;
@@ -24,11 +19,11 @@ std::size_t leading_digits(std::string_view text) {
 }
 
 /// Spaces of three widths and the Swiss apostrophes group thousands under either decimal mark.
-bool take_group_mark(std::string_view& text, char other_mark) {
+bool take_group_mark(std::string_view& text, char decimal) {
   for (const std::string_view mark : {" ", "\u00a0", "\u202f", "\u2009", "'", "\u2019"}) {
     if (take(text, mark)) return true;
   }
-  return other_mark != 0 && take(text, {&other_mark, 1});
+  return take(text, decimal == '.' ? "," : ".");
 }
 
 bool is_plain(std::string_view text) {
@@ -45,82 +40,67 @@ bool is_missing(std::string_view cell) {
   return std::ranges::find(kWords, cell) != std::end(kWords);
 }
 
-std::optional<std::string_view> plain_number(std::string_view cell, char decimal, bool grouping,
-                                             std::string& room) {
-  if ((decimal == '.' || cell.find('.') == std::string_view::npos) && is_plain(cell)) return cell;
+std::optional<std::string> plain_number(std::string_view cell, char decimal) {
+  if ((decimal == '.' || cell.find('.') == std::string_view::npos) && is_plain(cell))
+    return std::string(cell);
   if (same_but_for_case(cell, "true")) return "1";
   if (same_but_for_case(cell, "false")) return "0";
 
-  room = take(cell, "-") || take(cell, "\u2212") ? "-" : "";
-  if (room.empty()) take(cell, "+");
+  std::string plain = take(cell, "-") || take(cell, "\u2212") ? "-" : "";
+  if (plain.empty()) take(cell, "+");
   const std::size_t first = leading_digits(cell);
   const bool may_group = first >= 1 && first <= 3 && cell[0] != '0';
-  room += cell.substr(0, first);
+  plain += cell.substr(0, first);
   cell.remove_prefix(first);
-  const char other_mark = grouping ? kMarks[decimal == '.' ? 1 : 0] : '\0';
-  while (may_group && take_group_mark(cell, other_mark)) {
+  while (may_group && take_group_mark(cell, decimal)) {
     if (leading_digits(cell) != 3) return std::nullopt;
-    room += cell.substr(0, 3);
+    plain += cell.substr(0, 3);
     cell.remove_prefix(3);
   }
-  if (cell.starts_with('-') || cell == ",") return std::nullopt;
-  if (take(cell, {&decimal, 1})) room += '.';
-  if (cell.find('.') != std::string_view::npos) return std::nullopt;
-  room += cell;
-  if (!is_plain(room)) return std::nullopt;
-  return room;
+  if (cell.starts_with('-')) return std::nullopt;
+  if (take(cell, {&decimal, 1})) plain += '.';
+  plain += cell;
+  if (cell.find('.') != std::string_view::npos || !is_plain(plain)) return std::nullopt;
+  return plain;
 }
 
-bool is_number(std::string_view cell) {
-  std::string room;
-  return plain_number(cell, '.', true, room) || plain_number(cell, ',', true, room);
-}
+bool is_number(std::string_view cell) { return plain_number(cell, '.') || plain_number(cell, ','); }
 
 void Marks::observe(std::string_view cell, std::int64_t line) {
-  const bool has[] = {cell.find('.') != std::string_view::npos,
-                      cell.find(',') != std::string_view::npos};
-  if (!has[0] && !has[1]) return;
-  // The usual case, in which there is nothing more to learn.
-  if (certain_[0] && !has[1]) {
-    if (cell.find('.') == cell.rfind('.')) return;
-  }
-  std::string room;
-  const bool fits[] = {plain_number(cell, '.', true, room).has_value(),
-                       plain_number(cell, ',', true, room).has_value()};
-  if (fits[0] == fits[1]) {
-    Witness& doubtful = doubtful_[has[0] ? 0 : 1];
-    if (fits[0] && !doubtful) doubtful = {cell, line};
+  const bool has_point = cell.find('.') != std::string_view::npos;
+  const bool has_comma = cell.find(',') != std::string_view::npos;
+  if (!has_point && !has_comma) return;
+  const char seen = has_point ? '.' : ',';
+  const bool is_alone =
+      has_point != has_comma && cell.find(seen, cell.find(seen) + 1) == std::string_view::npos;
+  if (is_alone && proof_ && proof_->mark == seen) return;  // The usual case teaches nothing more.
+
+  const bool fits_point = plain_number(cell, '.').has_value();
+  if (fits_point == plain_number(cell, ',').has_value()) {
+    std::optional<Witness>& doubt = doubts_[has_point ? 0 : 1];
+    if (fits_point && !doubt) doubt = {seen, std::string(cell), line};
     return;
   }
-  const int mark = fits[0] ? 0 : 1;
-  if (const Witness& other = certain_[1 - mark]) {
-    refuse_line(
-        path_, line,
-        fmt::format("{} needs '{}' as the decimal mark, but {} on line {} needs '{}'", shown(cell),
-                    kMarks[mark], shown(other.cell), other.line, kMarks[1 - mark]));
+  const char mark = fits_point ? '.' : ',';
+  if (!proof_) proof_ = {mark, std::string(cell), line};
+  if (proof_->mark != mark) {
+    refuse_line(path_, line, "{} needs '{}' as the decimal mark, but {} on line {} needs '{}'",
+                shown(cell), mark, shown(proof_->cell), proof_->line, proof_->mark);
   }
-  if (!certain_[mark]) certain_[mark] = {cell, line};
-  grouping_ = grouping_ || has[1 - mark];
-}
-
-void Marks::refuse_doubtful(const Witness& witness) const {
-  refuse_line(
-      path_, witness.line,
-      fmt::format("{} may have a decimal mark or a thousands mark: say which is the decimal "
-                  "mark, with decimal=\".\" or decimal=\",\"",
-                  shown(witness.cell)));
+  has_groups_ = has_groups_ || (fits_point ? has_comma : has_point);
 }
 
 char Marks::decimal(char separator) const {
-  for (const int mark : {0, 1}) {
-    if (!certain_[mark]) continue;
-    if (doubtful_[1 - mark] && !grouping_) refuse_doubtful(doubtful_[1 - mark]);
-    return kMarks[mark];
-  }
   // Semicolons are chosen to leave the comma free for decimals.
-  const int usual = separator == ';' ? 1 : 0;
-  if (doubtful_[1 - usual]) refuse_doubtful(doubtful_[1 - usual]);
-  return kMarks[usual];
+  const char usual = separator == ';' ? ',' : '.';
+  const char mark = proof_ ? proof_->mark : usual;
+  if (const auto& doubt = doubts_[mark == '.' ? 1 : 0]; doubt && !has_groups_) {
+    refuse_line(path_, doubt->line,
+                "{} may have a decimal mark or a thousands mark: say which is the decimal mark, "
+                "with decimal=\".\" or decimal=\",\"",
+                shown(doubt->cell));
+  }
+  return mark;
 }
 
 }  // namespace croton::data

@@ -2,19 +2,26 @@
 
 // Numbers as people write them in the cells of a table.
 
+#include <charconv>
 #include <optional>
 #include <string>
-#include <string_view>
 
 namespace croton::data {
+
+/// The number that the whole text spells, as std::from_chars reads it.
+template <class T>
+std::optional<T> parsed(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
 
 /// Whether the cell is empty, or says that it has no value.
 bool is_missing(std::string_view cell);
 
-/// The cell's number as std::from_chars reads it, if it is one with this decimal mark. With
-/// `grouping`, the other mark may stand between thousands. The result may point into `room`.
-std::optional<std::string_view> plain_number(std::string_view cell, char decimal, bool grouping,
-                                             std::string& room);
+/// The cell's number as std::from_chars reads it, if it is one with this decimal mark.
+std::optional<std::string> plain_number(std::string_view cell, char decimal);
 
 /// Whether the cell is a number under either decimal mark.
 bool is_number(std::string_view cell);
@@ -28,25 +35,21 @@ class Marks {
   void observe(std::string_view cell, std::int64_t line);
   /// Throws FormatError if some cell, such as 1,234, can be read in two ways.
   char decimal(char separator) const;
-  /// Whether a cell has shown beyond doubt that the other mark groups thousands.
-  bool grouping() const { return grouping_; }
 
  private:
   struct Witness {
-    std::string_view cell;
-    std::int64_t line = 0;
-
-    explicit operator bool() const { return line > 0; }
+    char mark;
+    std::string cell;
+    std::int64_t line;
   };
 
-  [[noreturn]] void refuse_doubtful(const Witness& witness) const;
-
   const std::string& path_;
-  /// For the point and then the comma: the first cell that proves it the decimal mark, and the
-  /// first in which it could be either.
-  Witness certain_[2];
-  Witness doubtful_[2];
-  bool grouping_ = false;
+  /// The first cell that proves its mark to be the decimal one.
+  std::optional<Witness> proof_;
+  /// The first with a point, and the first with a comma, that may also group thousands.
+  std::optional<Witness> doubts_[2];
+  /// Whether a cell such as 1,234.5 has shown that this file groups thousands.
+  bool has_groups_ = false;
 };
 
 }  // namespace croton::data

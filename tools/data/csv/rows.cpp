@@ -1,50 +1,20 @@
 #include "data/csv/rows.hpp"
 
-#include <fmt/core.h>
-#include <iconv.h>
+#include <csv.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <optional>
-
-#include "croton/error.hpp"
+#include <memory>
 
 namespace croton::data {
 namespace {
 
 constexpr std::size_t kMostCells = 1 << 20;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
 
-/// Empty if the bytes are not in that encoding.
-std::optional<std::string> to_utf8(std::string& bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  std::optional<std::string> text(std::in_place);
-  std::array<char, 16384> chunk;
-  char* from = bytes.data();
-  for (std::size_t left = bytes.size(); left > 0 && text;) {
-    char* to = chunk.data();
-    std::size_t room = chunk.size();
-    const bool invalid = iconv(converter, &from, &left, &to, &room) == SIZE_MAX && errno != E2BIG;
-    text->append(chunk.data(), to);
-    if (invalid) text.reset();
-  }
-  iconv_close(converter);
-  return text;
-}
-
-bool is_line_end(char c) { return c == '\n' || c == '\r'; }
-
-bool is_visible(char c) { return c > ' ' && c <= '~'; }
-
+/// libcsv leaves no-break spaces, and any that are within the quotes.
 std::string_view trimmed(std::string_view cell) {
-  for (std::size_t before = 0; !cell.empty() && before != cell.size();) {
+  for (std::size_t before = 0; before != cell.size();) {
     before = cell.size();
-    if (is_visible(cell.front()) && is_visible(cell.back())) break;
-    for (const std::string_view space :
-         {std::string_view(" "), std::string_view("\t"), kNoBreakSpace}) {
+    for (const std::string_view space : {" ", "\t", "\u00a0"}) {
       if (cell.starts_with(space)) cell.remove_prefix(space.size());
       if (cell.ends_with(space)) cell.remove_suffix(space.size());
     }
@@ -52,11 +22,81 @@ std::string_view trimmed(std::string_view cell) {
   return cell;
 }
 
-}  // namespace
+class Splitter {
+ public:
+  explicit Splitter(char separator) : separator_(separator) {
+    csv_init(&parser_, kOptions);
+    csv_set_delim(&parser_, separator);
+    csv_set_blk_size(&parser_, 1 << 20);  // Its buffer grows by this much at a time.
+    // libcsv takes one separator, so a tab poses as a line end, which `end_row` then ignores.
+    if (separator == ' ')
+      csv_set_term_func(&parser_, [](unsigned char c) -> int { return c == '\t' || c == '\n'; });
+  }
 
-void refuse_line(const std::string& path, std::int64_t line, const std::string& fault) {
-  throw FormatError(fmt::format("{}:{}: {}", path, line, fault));
-}
+  Row& take_row(Lines& lines) {
+    row_.cells.clear();
+    row_.fault = nullptr;
+    row_.line = lines.next_number;
+    const std::string_view first = lines.take();
+    row_.text = trimmed(first);
+    has_ended_ = false;
+    parse_line(first);
+    while (!has_ended_ && !lines.rest.empty()) parse_line(lines.take());
+    if (!has_ended_) {
+      csv_fini(&parser_, add_cell, nullptr, this);
+      row_.fault = "a quote is never closed";
+    }
+    row_.below = lines;
+    return row_;
+  }
+
+ private:
+  static constexpr int kOptions = CSV_REPALL_NL | CSV_EMPTY_IS_NULL;
+
+  static void add_cell(void* text, std::size_t size, void* splitter) {
+    Splitter& self = *static_cast<Splitter*>(splitter);
+    if (text == nullptr && self.separator_ == ' ') return;
+    if (self.row_.cells.size() < kMostCells) {
+      self.row_.cells.emplace_back(trimmed({static_cast<char*>(text), size}));
+    } else {
+      self.row_.fault = "the row has more than the limit of 1048576 cells";
+    }
+  }
+
+  static void end_row(int end, void* splitter) {
+    static_cast<Splitter*>(splitter)->has_ended_ = end == '\n';
+  }
+
+  /// Gives what is left of the text where libcsv stops at a misplaced quote.
+  std::string_view parse(std::string_view text, int options) {
+    csv_set_opts(&parser_, options);
+    text.remove_prefix(csv_parse(&parser_, text.data(), text.size(), add_cell, end_row, this));
+    if (csv_error(&parser_) == CSV_ENOMEM) throw std::bad_alloc();
+    return text;
+  }
+
+  /// Only the strict mode notices `"4"5`, but it also stops at the harmless quote of `5" disk`.
+  void parse_line(std::string_view line) {
+    while (!(line = parse(line, kOptions | CSV_STRICT)).empty()) {
+      if (line.starts_with('"')) {
+        parse("\"", kOptions);
+        line.remove_prefix(1);
+      } else {
+        row_.fault = "there is text after a closing quote";
+        line.remove_prefix(std::min(line.find(separator_), line.size()));
+      }
+    }
+    parse("\n", kOptions);
+  }
+
+  char separator_;
+  csv_parser parser_{};
+  std::unique_ptr<csv_parser, void (*)(csv_parser*)> cleanup_{&parser_, csv_free};
+  Row row_;
+  bool has_ended_ = false;
+};
+
+}  // namespace
 
 std::string shown(std::string_view cell) {
   constexpr std::size_t kLongest = 40;
@@ -65,28 +105,13 @@ std::string shown(std::string_view cell) {
   return fmt::format("'{}{}'", text, cell.size() > kLongest ? "..." : "");
 }
 
-std::string decoded(std::string bytes, const std::string& path) {
-  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xd0\xcf\x11\xe0"))
-    throw FormatError(fmt::format("'{}' is a workbook or an archive: save the sheet as CSV", path));
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-    const bool wide = bytes.starts_with(std::string_view("\xff\xfe\0\0", 4));
-    std::optional<std::string> text = to_utf8(bytes, wide ? "UTF-32" : "UTF-16");
-    if (!text) throw FormatError(fmt::format("'{}' begins as UTF-16, but is damaged", path));
-    bytes = *std::move(text);
-  } else if (std::ranges::any_of(bytes, [](unsigned char c) { return c > 127; }) &&
-             !to_utf8(bytes, "UTF-8")) {
-    // A wrong guess spoils names alone: digits are the same in all such code pages.
-    if (auto text = to_utf8(bytes, "WINDOWS-1252")) bytes = *std::move(text);
-  }
-  std::string_view unmarked = bytes;
-  while (unmarked.starts_with(kByteOrderMark)) unmarked.remove_prefix(kByteOrderMark.size());
-  bytes.erase(0, bytes.size() - unmarked.size());
-  if (bytes.ends_with('\x1a')) bytes.pop_back();  // The end of a file, for DOS.
-  if (const std::size_t at = bytes.find('\0'); at != std::string::npos) {
-    refuse_line(path, 1 + std::count(bytes.data(), bytes.data() + at, '\n'),
-                "there is a NUL byte, so this is not text: save it as UTF-8");
-  }
-  return bytes;
+std::string_view Lines::take() {
+  const auto is_line_end = [](char c) { return c == '\n' || c == '\r'; };
+  const std::string_view line(rest.begin(), std::ranges::find_if(rest, is_line_end));
+  rest.remove_prefix(line.size());
+  if (!rest.empty()) rest.remove_prefix(rest.starts_with("\r\n") ? 2 : 1);
+  ++next_number;
+  return line;
 }
 
 std::size_t Row::extent() const {
@@ -95,71 +120,17 @@ std::size_t Row::extent() const {
   return count;
 }
 
-bool is_comment(const Row& row) {
-  const std::string_view cell = row.cells[0];
+bool Row::is_comment() const {
+  const std::string_view cell = cells[0];
   return cell == "#" || cell.starts_with("# ") || cell.starts_with("#\t") || cell.starts_with("##");
 }
 
-void RowReader::take_line_end() {
-  rest_.remove_prefix(std::min<std::size_t>(rest_.starts_with("\r\n") ? 2 : 1, rest_.size()));
-  ++line_;
-}
-
-std::string_view RowReader::take_line() {
-  const std::string_view line(rest_.begin(), std::ranges::find_if(rest_, is_line_end));
-  rest_.remove_prefix(line.size());
-  take_line_end();
-  return line;
-}
-
-std::string_view RowReader::take_quoted(Row& row) {
-  std::size_t end = rest_.find('"', 1);
-  while (end != std::string_view::npos && rest_.substr(end).starts_with("\"\""))
-    end = rest_.find('"', end + 2);
-  if (end == std::string_view::npos) {
-    row.fault = "a quote is never closed";
-    end = rest_.size();
+void split_rows(Lines lines, char separator, const std::function<bool(Row&)>& visit) {
+  Splitter splitter(separator);
+  while (!lines.rest.empty()) {
+    Row& row = splitter.take_row(lines);
+    if (!row.cells.empty() && !visit(row)) return;
   }
-  const std::string_view cell = rest_.substr(1, end - 1);
-  for (std::size_t i = 0; i < cell.size(); ++i)
-    line_ += is_line_end(cell[i]) && !cell.substr(i).starts_with("\r\n") ? 1 : 0;
-  rest_.remove_prefix(std::min(end + 1, rest_.size()));
-  return cell;
-}
-
-void RowReader::read_any(char separator, Row& row) {
-  row.cells.clear();
-  row.line = line_;
-  row.fault = nullptr;
-  const auto ends_cell = [separator](char c) {
-    return c == separator || is_line_end(c) || (separator == ' ' && c == '\t');
-  };
-  while (true) {
-    while (rest_.starts_with(' ') || (rest_.starts_with('\t') && separator != '\t'))
-      rest_.remove_prefix(1);
-    const bool quoted = rest_.starts_with('"');
-    const std::string_view within = quoted ? take_quoted(row) : "";
-    const std::string_view bare(rest_.begin(), std::ranges::find_if(rest_, ends_cell));
-    rest_.remove_prefix(bare.size());
-    if (quoted && !trimmed(bare).empty()) row.fault = "there is text after a closing quote";
-    if (row.cells.size() < kMostCells) {
-      row.cells.push_back(trimmed(quoted ? within : bare));
-    } else {
-      row.fault = "the row has more than the limit of 1048576 cells";
-    }
-    if (rest_.empty() || is_line_end(rest_.front())) return take_line_end();
-    rest_.remove_prefix(1);
-  }
-}
-
-bool RowReader::read(char separator, Row& row, std::size_t empty_width) {
-  while (!at_end()) {
-    const bool is_quoted = rest_.starts_with('"');
-    read_any(separator, row);
-    if (row.extent() > 0 || row.fault != nullptr) return true;
-    if (row.cells.size() >= empty_width && (empty_width > 1 || is_quoted)) return true;
-  }
-  return false;
 }
 
 }  // namespace croton::data

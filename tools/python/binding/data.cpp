@@ -42,6 +42,7 @@ nb::object read_csv(const std::string& path, Argument given) {
   CROTON_TAKE(skip_footer);
   CROTON_TAKE(missing);
   CROTON_TAKE(max_bytes);
+  CROTON_TAKE(encoding);
   return wrap(kTableClass, [&] {
     const WithoutGil unlocked;
     return data::read_csv(path, options);

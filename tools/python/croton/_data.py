@@ -89,13 +89,14 @@ def read_csv(
     skip_footer: int | None = None,
     missing: float | None = None,
     max_bytes: int = _MAX_BYTES,
+    encoding: str = "utf-8",
 ) -> Table:
     """Reads a table of numbers, gzipped or not. What is None is worked out from the file.
 
     Without `columns`, it reads all whose names do not start with '#'. `names` replaces the
     header's. `skip_rows` counts lines at the top, and `skip_footer` rows at the bottom. `missing`
     stands for empty cells and "NA", which are otherwise errors. `max_bytes` limits both the text
-    and the result.
+    and the result. `encoding` is any name that iconv knows, such as "cp1252" or "utf-16".
     """
     return _core.data_read_csv(os.fsdecode(path), locals())
 

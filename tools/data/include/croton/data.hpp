@@ -65,6 +65,8 @@ struct CsvOptions {
   std::optional<double> missing;
   /// Limits both the text, after gzip, and the result.
   std::int64_t max_bytes = kDefaultMaxBytes;
+  /// Any name that iconv knows, such as "cp1252" or "utf-16".
+  std::string encoding = "utf-8";
 };
 
 Table read_csv(const std::string& path, const CsvOptions& options = {});

@@ -15,6 +15,11 @@ cli11_dep = dependency('CLI11', include_type: 'system', required: false)
 needs += {'libfmt-dev': fmt_dep.found(), 'libxxhash-dev': xxhash_dep.found(),
   'nlohmann-json3-dev': json_dep.found(), 'zlib1g-dev': zlib_dep.found(),
   'libzip-dev': zip_dep.found(), 'libcli11-dev': cli11_dep.found()}
+if needs['g++']
+  # It has no file for pkg-config.
+  csv_dep = meson.get_compiler('cpp').find_library('csv', has_headers: 'csv.h', required: false)
+endif
+needs += {'libcsv-dev': needs['g++'] and csv_dep.found()}
 
 if get_option('tests')
   doctest_library = dependency('doctest', required: false)
