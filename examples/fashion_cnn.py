@@ -75,7 +75,11 @@ def main(words: list[str]) -> float:
         nn.load_checkpoint(options.checkpoint, **state)
     while batches.epoch < options.epochs:
         start = time.perf_counter()
-        mean = np.mean([float(train(*batch)) for batch in batches])
+        losses = []
+        for batch in batches:
+            losses.append(float(train(*batch)))
+            ct.data.show_progress("training", len(losses), len(batches))
+        mean = np.mean(losses)
         print(f"epoch {batches.epoch}: loss {mean:.4f}, in {time.perf_counter() - start:.1f} s")
         if options.checkpoint:
             nn.save_checkpoint(options.checkpoint, **state)

@@ -3,7 +3,6 @@
 // Its argument is the folder of the data, by default that of Debian's dataset-fashion-mnist.
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <cmath>
@@ -71,16 +70,6 @@ ct::TensorPairs adam(const ct::Tensor& loss, const ct::Tensors& parameters,
   return updates;
 }
 
-void show_progress(int epoch, double fraction, double loss) {
-  constexpr int kWidth = 30;
-  const bool on_terminal = isatty(STDOUT_FILENO) != 0;
-  if (!on_terminal && fraction < 1) return;
-  const auto filled = static_cast<std::size_t>(fraction * kWidth);
-  fmt::print("{}epoch {}/{} [{:<{}}] loss {:.3f}", on_terminal ? "\r" : "", epoch + 1, kEpochs,
-             std::string(filled, '#'), kWidth, loss);
-  std::fflush(stdout);
-}
-
 bool train_and_test(const std::string& folder) {
   ct::data::Loader train(read_part(folder + "/train"), kBatch);
   const std::vector<ct::Array> test = read_part(folder + "/t10k");
@@ -104,15 +93,16 @@ bool train_and_test(const std::string& folder) {
   for (int epoch = 0; epoch < kEpochs; ++epoch) {
     const ct::Array epoch_rate =
         ct::Array::scalar(2e-3F * static_cast<float>(kEpochs - epoch) / kEpochs);
+    const std::string label = fmt::format("epoch {}/{}", epoch + 1, kEpochs);
     double total = 0;
-    double done = 0;
+    std::int64_t done = 0;
     for (const std::vector<ct::Array>& batch : train) {
       total += step({batch[0], batch[1], epoch_rate})[0].values<float>()[0];
-      ++done;
-      show_progress(epoch, done / static_cast<double>(train.size()), total / done);
+      ct::data::show_progress(label, ++done, train.size());
     }
     accuracy = score(test)[0].values<double>()[0];
-    fmt::print("  test accuracy {:.2f}%\n", 100 * accuracy);
+    fmt::print("{}  loss {:.3f}  test accuracy {:.2f}%\n", label, total / static_cast<double>(done),
+               100 * accuracy);
   }
   fmt::print("trained in {:.1f} s\n",
              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

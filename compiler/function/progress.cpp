@@ -1,19 +1,16 @@
 #include "function/progress.hpp"
 
-#include <unistd.h>
+#include <fmt/core.h>
 
 #include <atomic>
-#include <cstdio>
 #include <future>
 
-#include "host/environment.hpp"
+#include "host/status_line.hpp"
 
 namespace croton::compiler {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr const char* kEraseLine = "\r\x1b[K";
 
 constinit std::atomic<const char*> stage = nullptr;
 constinit thread_local bool owns_stage = false;
@@ -30,10 +27,10 @@ class Progress::Display {
     if (finished.wait_for(1s) == std::future_status::ready) return;
     do {
       const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-      std::fprintf(stderr, "%scroton: compiling for %.0f s: %s", kEraseLine, time.count(),
-                   stage.load());
+      runtime::show_status(
+          fmt::format("croton: compiling for {:.0f} s: {}", time.count(), stage.load()));
     } while (finished.wait_for(200ms) != std::future_status::ready);
-    std::fputs(kEraseLine, stderr);
+    runtime::show_status("");
   }
 
   std::promise<void> finished_;
@@ -43,9 +40,7 @@ class Progress::Display {
 
 Progress::Progress() {
   const char* none = nullptr;
-  if (isatty(STDERR_FILENO) == 0 || runtime::environment("TERM") == "dumb" ||
-      !stage.compare_exchange_strong(none, "starting"))
-    return;
+  if (!runtime::has_status_line() || !stage.compare_exchange_strong(none, "starting")) return;
   try {
     display_ = std::make_unique<Display>();
     owns_stage = true;

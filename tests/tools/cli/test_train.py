@@ -166,7 +166,8 @@ def test_a_step_that_would_train_each_rank_alone_is_refused():
     assert "each rank would train alone" in said
 
 
-def test_ctrl_c_loses_nothing():
+def test_ctrl_c_loses_nothing(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
     np.save("x.npy", np.tile(X, (500, 1)))
     np.save("labels.npy", np.tile(LABELS, 500))
     words = [*DATA, "--batch-size", "2", "--warmup", "50", "--clip-norm", "1"]

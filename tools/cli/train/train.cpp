@@ -3,10 +3,8 @@
 #include "cli/train/train.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <csignal>
 #include <filesystem>
@@ -15,12 +13,12 @@
 #include "croton/data.hpp"
 #include "croton/distributed.hpp"
 #include "croton/nn/checkpoints.hpp"
+#include "host/status_line.hpp"
 #include "ir/origin.hpp"
 
 namespace croton::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Examples = std::vector<Array>;
 
 constexpr std::int64_t kDefaultBatchSize = 32;
@@ -151,6 +149,9 @@ class Session {
         data::LoaderOptions{.shuffle = false, .drop_last = data.is_fixed, .rank = 0, .ranks = 1});
   }
 
+  /// Erases the progress bar before an error is shown.
+  ~Session() { runtime::show_status(""); }
+
   void run() {
     start();
     trainer_.step.compile();
@@ -165,9 +166,7 @@ class Session {
       const bool stops = StopRequests::requested != 0 && loader_.epoch() < options_.epochs;
       const std::int64_t every = options_.checkpoint_every;
       if (is_last || stops || (every > 0 && step() % every == 0)) save();
-      if (!stops) continue;
-      clear_bar();
-      throw Error(fmt::format("stopped after step {}: add --resume to go on", step()));
+      if (stops) throw Error(fmt::format("stopped after step {}: add --resume to go on", step()));
     }
     // A run that was killed between its two files may have left only this to do.
     if (is_first_rank_ && first_step_ == step()) model_.save(model_path_, Site{});
@@ -228,14 +227,16 @@ class Session {
     ++step();
     const double loss = Totals::number(metrics[0]);
     if (!std::isfinite(loss) && !(trainer_.solver && trainer_.solver->loss_scale().defined())) {
-      clear_bar();
       throw Error(fmt::format("the loss is {} in step {}: check the data, or lower --learning-rate",
                               loss, step()));
     }
     // With a loss scale, the solver has skipped a step that overflowed.
     if (std::isfinite(loss)) totals_.add(metrics, batch[0].shape()[0]);
     if (log_) log_->add("step/loss", step(), loss);
-    show_bar(epoch, loader_.size() - left);
+    if (!is_first_rank_) return;
+    data::show_progress(fmt::format("epoch {}/{}", epoch + 1, options_.epochs),
+                        loader_.size() - left, loader_.size(),
+                        fmt::format("loss {:.4g}", totals_.mean(0)));
   }
 
   void finish_epoch() {
@@ -263,7 +264,6 @@ class Session {
     // A step with a finite loss can still spoil the weights, and the last checkpoint is better.
     for (const Shared& value : finite_values_) {
       if (is_finite(value)) continue;
-      clear_bar();
       throw Error(
           fmt::format("'{}' is not finite after step {}: check the data, or lower --learning-rate",
                       value.name(), step()));
@@ -275,22 +275,8 @@ class Session {
 
   void say(const std::string& line) const {
     if (!is_first_rank_) return;
-    clear_bar();
     fmt::print("{}\n", line);
     std::fflush(stdout);
-  }
-
-  void clear_bar() const {
-    if (has_bar_) fmt::print(stderr, "\r\x1b[K");
-  }
-
-  void show_bar(std::int64_t epoch, std::int64_t done) {
-    constexpr std::int64_t kWidth = 30;
-    if (!has_bar_ || Clock::now() < next_bar_) return;
-    next_bar_ = Clock::now() + std::chrono::milliseconds(100);
-    fmt::print(stderr, "\repoch {}/{} [{:<{}}] {}/{} loss {:.4g}\x1b[K", epoch + 1, options_.epochs,
-               std::string(done * kWidth / loader_.size(), '#'), kWidth, done, loader_.size(),
-               totals_.mean(0));
   }
 
   const Function& model_;
@@ -298,7 +284,6 @@ class Session {
   const std::string checkpoint_path_ = options_.folder + "/checkpoint.safetensors";
   const std::string model_path_ = options_.folder + "/model.croton";
   const bool is_first_rank_ = distributed::rank() == 0;
-  const bool has_bar_ = is_first_rank_ && isatty(STDERR_FILENO) != 0;
   data::Loader loader_;
   std::optional<data::Loader> validation_;
   Trainer trainer_;
@@ -309,7 +294,6 @@ class Session {
   /// The floats that began finite, unlike a mask of infinities.
   std::vector<Shared> finite_values_;
   std::optional<EventLog> log_;
-  Clock::time_point next_bar_;
 };
 
 }  // namespace

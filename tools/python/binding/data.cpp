@@ -87,6 +87,7 @@ void bind_data(const Binder& bind) {
   bind("data::read_npy", read_array<data::read_npy>);
   bind("data::read_idx", read_array<data::read_idx>);
   bind("data::read_csv", read_csv);
+  bind("data::show_progress", data::show_progress);
 
   bind(
       "Table::new", +[](const Names& names, const Array& values) {

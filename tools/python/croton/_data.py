@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     Path: TypeAlias = str | bytes | os.PathLike[Any]
 
-__all__ = ["Loader", "Table", "read_csv", "read_idx", "read_npy"]
+__all__ = ["Loader", "Table", "read_csv", "read_idx", "read_npy", "show_progress"]
 
 _MAX_BYTES = 4 << 30
 
@@ -162,3 +162,8 @@ class Loader:
     def load_state(self, state: Mapping[str, ArrayLike]) -> None:
         """Goes on from there, with that seed. The batch size and the ranks may have changed."""
         _core.Loader_load_state(self, state.items())
+
+
+def show_progress(label: str, done: int, total: int, note: str = "") -> None:
+    """Draws a progress bar on a terminal, and erases it once `done` reaches `total`."""
+    _core.data_show_progress(label, done, total, note)

@@ -137,4 +137,9 @@ class Loader {
   std::shared_ptr<State> state_;
 };
 
+/// Draws `label [###   ] done/total note` on the standard error, if that is a terminal, at most ten
+/// times a second. Erases it once `done` reaches `total`.
+void show_progress(const std::string& label, std::int64_t done, std::int64_t total,
+                   const std::string& note = "");
+
 }  // namespace croton::data
