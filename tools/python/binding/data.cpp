@@ -42,6 +42,7 @@ nb::object read_csv(const std::string& path, Argument given) {
   CROTON_TAKE(skip_footer);
   CROTON_TAKE(missing);
   CROTON_TAKE(max_bytes);
+  CROTON_TAKE(encoding);
   return wrap(kTableClass, [&] {
     const WithoutGil unlocked;
     return data::read_csv(path, options);
@@ -86,6 +87,7 @@ void bind_data(const Binder& bind) {
   bind("data::read_npy", read_array<data::read_npy>);
   bind("data::read_idx", read_array<data::read_idx>);
   bind("data::read_csv", read_csv);
+  bind("data::show_progress", data::show_progress);
 
   bind(
       "Table::new", +[](const Names& names, const Array& values) {

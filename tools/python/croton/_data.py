@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     Path: TypeAlias = str | bytes | os.PathLike[Any]
 
-__all__ = ["Loader", "Table", "read_csv", "read_idx", "read_npy"]
+__all__ = ["Loader", "Table", "read_csv", "read_idx", "read_npy", "show_progress"]
 
 _MAX_BYTES = 4 << 30
 
@@ -89,13 +89,14 @@ def read_csv(
     skip_footer: int | None = None,
     missing: float | None = None,
     max_bytes: int = _MAX_BYTES,
+    encoding: str = "utf-8",
 ) -> Table:
     """Reads a table of numbers, gzipped or not. What is None is worked out from the file.
 
     Without `columns`, it reads all whose names do not start with '#'. `names` replaces the
     header's. `skip_rows` counts lines at the top, and `skip_footer` rows at the bottom. `missing`
     stands for empty cells and "NA", which are otherwise errors. `max_bytes` limits both the text
-    and the result.
+    and the result. `encoding` is any name that iconv knows, such as "cp1252" or "utf-16".
     """
     return _core.data_read_csv(os.fsdecode(path), locals())
 
@@ -161,3 +162,8 @@ class Loader:
     def load_state(self, state: Mapping[str, ArrayLike]) -> None:
         """Goes on from there, with that seed. The batch size and the ranks may have changed."""
         _core.Loader_load_state(self, state.items())
+
+
+def show_progress(label: str, done: int, total: int, note: str = "") -> None:
+    """Draws a progress bar on a terminal, and erases it once `done` reaches `total`."""
+    _core.data_show_progress(label, done, total, note)

@@ -65,6 +65,8 @@ struct CsvOptions {
   std::optional<double> missing;
   /// Limits both the text, after gzip, and the result.
   std::int64_t max_bytes = kDefaultMaxBytes;
+  /// Any name that iconv knows, such as "cp1252" or "utf-16".
+  std::string encoding = "utf-8";
 };
 
 Table read_csv(const std::string& path, const CsvOptions& options = {});
@@ -134,5 +136,10 @@ class Loader {
   struct State;
   std::shared_ptr<State> state_;
 };
+
+/// Draws `label [###   ] done/total note` on the standard error, if that is a terminal, at most ten
+/// times a second. Erases it once `done` reaches `total`.
+void show_progress(const std::string& label, std::int64_t done, std::int64_t total,
+                   const std::string& note = "");
 
 }  // namespace croton::data
