@@ -9,27 +9,62 @@ namespace croton::passes {
 using ir::Graph;
 
 /// Makes equal nodes one, and joins loops that run the same recurrence.
+///   before:  sin(x) * y + y * sin(x)
+///   after:   t = sin(x) * y;  t + t
 Graph merge_duplicates(const Graph& graph);
+
 /// Folds constants, applies the algebraic rules, and tidies views.
+///   before:  x[2:][3:] ** 3 / (1 + 1)
+///   after:   t = x[5:];  t * t * t * 0.5
 Graph simplify(const Graph& graph);
-/// Guards differences of products, and products along axes, against the back ends' reordering.
+
+/// Keeps the back ends' reordering from making a NaN or an infinity that the written order would
+/// not.
+///   before:  a * a - b * b      one product fuses, so equal ones leave a rounding error
+///   after:   unfused_subtract(a * a, b * b)
+///   before:  prod(x)            one lane overflows, and another vanishes
+///   after:   prod(x), or if that is not a normal number, exp(sum(log(abs(x)))) with its sign
 Graph keep_cancellations(const Graph& graph);
+
 /// Drops the results, carries and inputs of loops and branches that nothing needs.
+///   before:  scan(lambda c, x: (c + x, exp(c)), 0, xs)[0]
+///   after:   scan(lambda c, x: (c + x, None), 0, xs)[0]
 Graph prune_bodies(const Graph& graph);
+
 /// Moves work out of loops: what is invariant, and products that can serve all steps at once.
+///   before:  scan(lambda h, x: h * exp(a) + x @ w, h, xs)
+///   after:   e = exp(a);  scan(lambda h, y: h * e + y, h, xs @ w)
 Graph hoist_from_loops(const Graph& graph);
+
 /// Turns tensors that are small, and used element by element, into scalars.
+///   before:  (stack([a, b, c]) * stack([u, v, w]))[1]
+///   after:   b * v
 Graph scalarize(const Graph& graph);
+
 /// Makes derivatives' products ordinary ones, and small contractions loops that can fuse.
+///   before:  a @ v
+///   after:   sum(a * v, axis=1)
 Graph lower_products(const Graph& graph);
 
 /// Gives each index of a short last axis tensors of its own.
+///   before:  sum(p * p, axis=1)      for p of shape [n, 2]
+///   after:   p[:, 0] * p[:, 0] + p[:, 1] * p[:, 1]
 Graph unroll_short_axes(const Graph& graph);
-/// Turns sums of overlapping inserts of one tensor into sums of slices.
+
+/// Turns sums of overlapping inserts of one tensor, as in a stencil's gradient, into sums of
+/// slices.
+///   before:  zeros.at[:-2].add(g).at[1:-1].add(g).at[2:].add(g)
+///   after:   p = pad(g, 2);  p[2:] + p[1:-1] + p[:-2]
 Graph gather_inserts(const Graph& graph);
-/// Computes elementwise work in the order in which its operands lie in memory.
+
+/// Computes elementwise work in the order in which its operands lie, so that no kernel transposes.
+///   before:  relu(permute(nhwc) + bias)      the kernel reads NHWC and writes NCHW
+///   after:   permute(relu(nhwc + bias'))     the next convolution's permutation cancels this one
 Graph follow_layouts(const Graph& graph);
+
 /// Lets contractions read and write halves, and sum them in float32, as a GPU can. Comes last.
+///   before:  half(float32(a) @ float32(b))
+///   after:   a @ b
 Graph narrow_products(const Graph& graph);
 
 std::span<const ir::Rule> algebraic_rules();

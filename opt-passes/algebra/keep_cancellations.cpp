@@ -1,12 +1,3 @@
-// Keeps the back ends' reordering from making a NaN or an infinity that the written order would
-// not.
-//
-//   before:  a * a - b * b            one product fuses, so equal ones leave a rounding error
-//   after:   unfused_subtract(a * a, b * b)
-//
-//   before:  prod(x)                  one lane overflows, and another vanishes
-//   after:   prod(x), or if that is not a normal number, exp(sum(log(abs(x)))) with its sign
-
 #include <cmath>
 
 #include "control/control.hpp"

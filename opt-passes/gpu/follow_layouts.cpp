@@ -1,8 +1,3 @@
-// Computes elementwise work in the order in which its operands lie, so that no kernel transposes.
-//
-//   before:  relu(permute(nhwc) + bias)      the kernel reads NHWC and writes NCHW
-//   after:   permute(relu(nhwc + bias'))     the next convolution's permutation cancels this one
-//
 // Only the last axis decides whether a GPU's accesses coalesce, so a layout is just the one axis
 // that is moved there.
 

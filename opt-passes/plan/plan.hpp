@@ -179,7 +179,10 @@ struct Plan {
   bool share_memory(BufferId a, BufferId b) const;
 };
 
-/// Fuses a core graph and assigns its buffers. The arguments are the graph's inputs, then its
+/// Fuses a core graph and assigns its buffers.
+///   before:  sum(tanh(x @ w + b))
+///   after:   t = x @ w;  for i, j: out += tanh(t[i, j] + b[j])
+/// The arguments are the graph's inputs, then its
 /// outputs but for the last `updated`, which replace the inputs from `first_updated` on.
 Plan make_plan(const ir::Graph& graph, std::size_t first_updated, std::size_t updated,
                Target target = Target::cpu);

@@ -39,9 +39,13 @@ class Packing {
 };
 
 /// Packs the matrices that a scan captures once, before it.
+///   before:  scan(lambda h, x: h @ w, ...)      every step packs w for the matrix kernel
+///   after:   p = panels(w);  scan(lambda h, x: h @ p, ...)
 ir::Graph pack_outside_loops(const ir::Graph& graph);
 
 /// Uses Winograd's method for large 3 by 3 convolutions whose kernels follow from `sources`.
+///   before:  conv(x, w)
+///   after:   from_tiles(to_tiles(x) @ transformed(w)), with 16 products in place of 36
 ir::Graph use_winograd(const ir::Graph& graph, const Tensors& sources);
 
 struct Prepared {
@@ -51,6 +55,8 @@ struct Prepared {
   ir::Graph rest;
 };
 /// Takes out the large computations that follow from `sources` alone, and packs their matrices.
+///   before:  x @ (w * scale)
+///   after:   p = panels(w * scale) in the preparation, and x @ p in each call
 Prepared split_preparation(const ir::Graph& graph, const Tensors& sources);
 
 }  // namespace croton::passes

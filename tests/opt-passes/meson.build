@@ -1,1 +1,1 @@
-test_programs += [['passes', files('rules_test.cpp'), passes_dep]]
+test_programs += [['passes', files('plan_test.cpp', 'rules_test.cpp'), compiler_dep]]

@@ -47,8 +47,7 @@ def run_python(script, *arguments, **variables):
     """What a new process prints. It has imported the usual modules, and sees the tests' own and the
     benchmark's."""
     preface = "import ctypes, sys, numpy as np, croton as ct\n"
-    here = Path(__file__).resolve().parent
-    preface += f"sys.path += {[str(here), str(here.parents[1] / 'tools/maintenance/bench')]!r}\n"
+    preface += f"sys.path += {list(map(os.path.abspath, sys.path))!r}\n"
     done = subprocess.run(
         [sys.executable, "-c", preface + textwrap.dedent(script), *map(str, arguments)],
         env=environment(**variables),

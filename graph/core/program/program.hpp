@@ -68,6 +68,8 @@ Program close_program(const Definition& definition,
 
 /// Stabilises a program's graph, then replaces what has no evaluation or code of its own by simpler
 /// nodes. Every mode runs the result, so all of them agree.
+///   before:  softmax(x)
+///   after:   e = exp(x - max(x));  e * (1 / sum(e))
 Graph to_core(const Graph& graph);
 
 /// Bytes that are equal only for programs that compute the same. Names and lines are left out.

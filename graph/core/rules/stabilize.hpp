@@ -5,6 +5,8 @@
 namespace croton::ir {
 
 /// Replaces textbook forms that overflow or cancel, in bodies too.
+///   before:  log(1 + exp(x)) - log(sum(exp(z)))
+///   after:   softplus(x) - logsumexp(z)
 Graph stabilize(const Graph& graph);
 
 /// The stable form of some outputs, for a derivative to be taken of.

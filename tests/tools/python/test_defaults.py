@@ -45,7 +45,6 @@ def test_python_repeats_no_default():
     written = {
         name
         for file in files
-        if file.name != "_data.py"
         for name, value in defaults_in(ast.parse(file.read_text()))
         if value and not ast.unparse(value).startswith(("None", "()", "...", "_defaults."))
     }

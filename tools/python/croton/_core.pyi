@@ -15,6 +15,4 @@ class Compiled:
 class _Result(Any):  # type: ignore[misc]
     """Fits any type. Only a function's wrapper says which it is, since the classes lie above."""
 
-Table_new: Callable[..., object]
-
 def __getattr__(name: str) -> Callable[..., _Result]: ...

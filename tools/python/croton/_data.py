@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from croton import _core
+from croton import _core, _defaults
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -19,10 +19,13 @@ if TYPE_CHECKING:
 
 __all__ = ["Loader", "Table", "read_csv", "read_idx", "read_npy", "show_progress"]
 
-_MAX_BYTES = 4 << 30
 
-
-def read_npy(path: Path, *, max_bytes: int = _MAX_BYTES, mmap: bool = False) -> NDArray[Any]:
+def read_npy(
+    path: Path,
+    *,
+    max_bytes: int = _defaults.read_npy.max_bytes,
+    mmap: bool = _defaults.read_npy.mmap,
+) -> NDArray[Any]:
     """Reads a .npy file, gzipped or not.
 
     With `mmap` the file is mapped, so it may be larger than memory, and must not be changed in
@@ -32,7 +35,12 @@ def read_npy(path: Path, *, max_bytes: int = _MAX_BYTES, mmap: bool = False) -> 
     return _core.data_read_npy(os.fsdecode(path), max_bytes, mmap)
 
 
-def read_idx(path: Path, *, max_bytes: int = _MAX_BYTES, mmap: bool = False) -> NDArray[Any]:
+def read_idx(
+    path: Path,
+    *,
+    max_bytes: int = _defaults.read_idx.max_bytes,
+    mmap: bool = _defaults.read_idx.mmap,
+) -> NDArray[Any]:
     """Reads the format of MNIST, gzipped or not. `mmap` is as for `read_npy`."""
     return _core.data_read_idx(os.fsdecode(path), max_bytes, mmap)
 
@@ -44,7 +52,7 @@ class Table:
 
     def __new__(cls, names: Sequence[str], values: ArrayLike) -> Self:
         """Copies `values`, a matrix with one column per name."""
-        return _core.Table_new(names, values)  # type: ignore[return-value]
+        return _core.Table_new(names, values)
 
     @property
     def names(self) -> list[str]:
@@ -80,16 +88,16 @@ def read_csv(
     path: Path,
     columns: Sequence[str] = (),
     *,
-    dtype: DTypeLike = "float64",
+    dtype: DTypeLike = _defaults.read_csv.dtype,
     separator: str | None = None,
     decimal: Literal[".", ","] | None = None,
     header: bool | None = None,
     names: Sequence[str] = (),
-    skip_rows: int = 0,
+    skip_rows: int = _defaults.read_csv.skip_rows,
     skip_footer: int | None = None,
     missing: float | None = None,
-    max_bytes: int = _MAX_BYTES,
-    encoding: str = "utf-8",
+    max_bytes: int = _defaults.read_csv.max_bytes,
+    encoding: str = _defaults.read_csv.encoding,
 ) -> Table:
     """Reads a table of numbers, gzipped or not. What is None is worked out from the file.
 
@@ -117,10 +125,10 @@ class Loader:
         arrays: ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike],
         batch_size: int,
         *,
-        shuffle: bool = True,
-        seed: int = 0,
-        drop_last: bool = False,
-        prefetch: int = 2,
+        shuffle: bool = _defaults.Loader.shuffle,
+        seed: int = _defaults.Loader.seed,
+        drop_last: bool = _defaults.Loader.drop_last,
+        prefetch: int = _defaults.Loader.prefetch,
         rank: int | None = None,
         ranks: int | None = None,
     ) -> None:
@@ -164,6 +172,8 @@ class Loader:
         _core.Loader_load_state(self, state.items())
 
 
-def show_progress(label: str, done: int, total: int, note: str = "") -> None:
+def show_progress(
+    label: str, done: int, total: int, note: str = _defaults.show_progress.note
+) -> None:
     """Draws a progress bar on a terminal, and erases it once `done` reaches `total`."""
     _core.data_show_progress(label, done, total, note)
