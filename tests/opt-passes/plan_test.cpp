@@ -90,7 +90,7 @@ TEST_CASE("what is cheap is computed again, and what is costly is stored") {
   const Tensor x = rows("x");
   const auto symmetric = [&](const Tensor& y) { return plan_of({x}, {y * matrix_transpose(y)}); };
   CHECK(symmetric(x + 1).steps.size() == 1);
-  CHECK(symmetric(exp(x)).steps.size() == 2);
+  CHECK(symmetric(sin(x)).steps.size() == 2);
 }
 
 TEST_CASE("a matrix product is a step, and the work after it overwrites its result") {
