@@ -19,6 +19,9 @@ else
 endif
 
 embed_text = find_program('tools/maintenance/build/embed_text.py')
+write_scalar_functions = find_program('tools/maintenance/build/write_scalar_functions.py')
+# Meson looks for sources only when it configures. tools/dev has it do so when a file comes or goes.
+list_files = find_program('tools/maintenance/build/list_files.py')
 
 # Each folder is a library that sees only the headers of those before it.
 subdir('cudnn-defs')

@@ -1,10 +1,7 @@
-compiler_sources = []
+compiler_sources = run_command(list_files, '*/*.cpp', check: true).stdout().split()
 compiler_needs = [codegen_dep]
 subdir('toolchain')
 subdir('cache')
-subdir('function')
-subdir('inspect')
-subdir('emit')
 
 compiler_includes = include_directories('.', 'include')
 compiler_lib = static_library('compiler', compiler_sources,

@@ -1,14 +1,4 @@
-runtime_sources = files(
-  'values/array.cpp',
-  'values/dtype.cpp',
-  'values/error.cpp',
-  'values/extents.cpp',
-  'values/number.cpp',
-  'values/placement.cpp',
-  'values/text.cpp',
-)
-subdir('collectives')
-subdir('host')
+runtime_sources = run_command(list_files, '**/*.cpp', check: true).stdout().split()
 subdir('gpu')
 
 runtime_includes = include_directories('.', 'include')

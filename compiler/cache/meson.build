@@ -1,12 +1,3 @@
-compiler_sources += files(
-  'cache.cpp',
-  'entry.cpp',
-  'folder.cpp',
-  'hash.cpp',
-  'resident.cpp',
-  'settings.cpp',
-  'store.cpp',
-)
 compiler_needs += xxhash_dep
 
 # Depending on the plug-in here has it built along with anything that may compile.

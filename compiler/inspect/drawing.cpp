@@ -65,12 +65,10 @@ void walk(const Diagram& diagram, const std::function<void(int group, std::size_
 Tensors with_free_sizes(Tensors inputs, const Tensors& outputs) {
   std::set<ir::Symbol> known;
   const auto note = [&](const Shape& sizes, bool is_given) {
-    for (const Size& size : sizes) {
-      ir::for_each_symbol(size, [&](const ir::Symbol& symbol) {
-        if (!symbol.bound && known.insert(symbol).second && !is_given)
-          inputs.push_back(ir::placeholder({bool_, {ir::size_of(symbol)}}));
-      });
-    }
+    ir::for_each_symbol(sizes, [&](const ir::Symbol& symbol) {
+      if (!symbol.bound && known.insert(symbol).second && !is_given)
+        inputs.push_back(ir::placeholder({bool_, {ir::size_of(symbol)}}));
+    });
   };
   for (const Tensor& input : inputs) note(input.shape(), true);
   ir::for_each_node({.outputs = outputs}, [&](const ir::NodePtr& node) {

@@ -1,5 +1,4 @@
 #include "algebra/node_table.hpp"
-#include "control/control.hpp"
 #include "inspect/buffer_names.hpp"
 #include "inspect/diagram.hpp"
 #include "ir/provenance.hpp"

@@ -1,12 +1,3 @@
-compiler_sources += files(
-  'detachable.cpp',
-  'in_process.cpp',
-  'nvrtc.cpp',
-  'system_compiler.cpp',
-  'target.cpp',
-  'toolchain.cpp',
-)
-
 plugin_folder = get_option('prefix') / get_option('libdir') / 'croton'
 plugin_install_dir = get_option('libdir') / 'croton'
 if get_option('python')

@@ -6,7 +6,6 @@
 
 #include "algebra/local.hpp"
 #include "algebra/node_table.hpp"
-#include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
 #include "plan/plan.hpp"

@@ -68,14 +68,13 @@ Prepared split_preparation(const Graph& graph, const Tensors& sources) {
     values.insert(input, value);
     return input;
   };
-  Tensors kept;
   Packing::Stored stored;
   Prepared split{{graph.inputs}};
   split.rest = rewrite(graph, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
     if (laborious.contains(original.get()) && !is_view(node->op)) {
-      const std::size_t first = kept.size();
-      for (const Tensor& value : outputs_of(original)) kept.push_back(stand_in(value));
-      return part(kept, first);
+      Tensors inputs = outputs_of(original);
+      std::ranges::transform(inputs, inputs.begin(), stand_in);
+      return inputs;
     }
     const auto is_fixed = [&](int input) {
       return fixed.contains(&node_of(original->inputs[input]));

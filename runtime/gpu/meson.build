@@ -1,12 +1,3 @@
-runtime_sources += files(
-  'device.cpp',
-  'driver.cpp',
-  'dynamic_library.cpp',
-  'libraries.cpp',
-  'pool.cpp',
-  'program.cpp',
-)
-
 # In the order in which libraries_source() joins them.
 runtime_sources += custom_target('library_texts',
   input: files('c/linked.inc', 'c/calls.inc', 'c/libraries.inc', 'c/cublas.inc', 'c/cudnn.inc',

@@ -13,12 +13,11 @@ import devices
 import manual
 import pytest
 from emitted import run
-from folders import PUBLIC_HEADERS
+from folders import BUILD, PUBLIC_HEADERS
 from manual import ROOT
 
 import croton as ct
 
-BUILD = Path(ct.__file__).absolute().parents[3]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -31,8 +30,7 @@ def run_page(tmp_path_factory, pytestconfig):
     if not built or not shutil.which(manual.CPP[0]):
         pytest.skip("needs Clang 19, and a Meson build folder with the command and the library")
     folder = tmp_path_factory.mktemp("manual")
-    headers = PUBLIC_HEADERS
-    includes = [f"-I{path}" for path in headers if not path.parent.name.startswith(".")]
+    includes = [f"-I{path}" for path in PUBLIC_HEADERS if not path.parent.name.startswith(".")]
     linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-lcroton"]
     if pytestconfig.getoption("sanitizer"):
         linking.append("-Wl,--no-warnings")  # They are about the sanitizer's runtime.

@@ -82,7 +82,7 @@ SAVED = [
     (one_node("slice", [[3, 3]], [1, 3], integers=[2**62, 1], sizes=[0, 0]), ""),
     (one_node("window", [[3]], [3, 3], axes=[0], integers=[1, 1]), "reaches outside"),
     (one_node("gather", [[0], [2]], [2], dtype="int64"), "out of range"),
-    (one_node("lu_solve", [[2, 2]], [2, 2], axes=[0]), ILL_FORMED),
+    (one_node("lu_solve", [[2, 2]], [2, 2], axes=[0]), "uses the operation .lu_solve."),
     (one_node("cholesky", [[3, 3]], [1, 1], axes=[0]), ILL_FORMED),
     (one_node("top_k", [[3]], [1], dtype="int64", axes=[0], integers=[0, 3]), ILL_FORMED),
     (one_node("det", [[3]], []), ILL_FORMED),

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include "actions.hpp"
-#include "croton/error.hpp"
 #include "data/npy.hpp"
 #include "data/npz.hpp"
 #include "function/callable.hpp"

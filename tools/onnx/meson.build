@@ -1,31 +1,5 @@
-onnx_sources = files(
-  'export/composites.cpp',
-  'export/formulas.cpp',
-  'export/maps.cpp',
-  'export/nodes.cpp',
-  'export/save.cpp',
-  'export/writer.cpp',
-  'format/limits.cpp',
-  'format/tensors.cpp',
-  'import/call.cpp',
-  'import/importer.cpp',
-  'import/knowledge.cpp',
-  'import/load.cpp',
-  'import/weights.cpp',
-  'operators/control.cpp',
-  'operators/elementwise.cpp',
-  'operators/indexing.cpp',
-  'operators/networks.cpp',
-  'operators/normalization.cpp',
-  'operators/quantized.cpp',
-  'operators/recurrent.cpp',
-  'operators/reductions.cpp',
-  'operators/resampling.cpp',
-  'operators/sequences.cpp',
-  'operators/shapes.cpp',
-  'operators/signals.cpp',
-  'operators/spatial.cpp',
-)
+onnx_sources = run_command(list_files, 'export/*.cpp', 'import/*.cpp', 'operators/*.cpp',
+  check: true).stdout().split() + ['format/limits.cpp', 'format/tensors.cpp']
 
 onnx_needs = []
 if builds['onnx']

@@ -64,14 +64,11 @@ Tensors salted(const Tensors& outputs, std::uint64_t first_serial, const Tensor&
 
 void require_fixed_shapes(const Tensors& outputs, std::uint64_t first_serial) {
   for (const Tensor& output : outputs) {
-    for (const Size& size : output.shape()) {
-      for_each_symbol(size, [&](const Symbol& symbol) {
-        if (!symbol.measure || symbol.measure->serial < first_serial) return;
-        fail<ShapeError>(
-            "the shape {} of a result depends on data inside the body: pad or reduce it",
-            describe(output.shape()));
-      });
-    }
+    for_each_symbol(output.shape(), [&](const Symbol& symbol) {
+      if (!symbol.measure || symbol.measure->serial < first_serial) return;
+      fail<ShapeError>("the shape {} of a result depends on data inside the body: pad or reduce it",
+                       describe(output.shape()));
+    });
   }
 }
 

@@ -79,20 +79,15 @@ namespace {
 Tensors measures_needed(const Node& node) {
   std::map<Symbol, NodePtr> needed;
   const auto note = [&](const Shape& sizes) {
-    if (is_static(sizes)) return;
-    for (const Size& size : sizes) {
-      for_each_symbol(size, [&](const Symbol& symbol) {
-        if (symbol.measure) needed.emplace(symbol, symbol.measure);
-      });
-    }
+    for_each_symbol(sizes, [&](const Symbol& symbol) {
+      if (symbol.measure) needed.emplace(symbol, symbol.measure);
+    });
   };
   note(sizes_of(node));
   for (const Type& type : node.types) note(type.shape);
   if (needed.empty()) return {};
   for (const Tensor& input : node.inputs) {
-    for (const Size& size : input.shape()) {
-      for_each_symbol(size, [&](const Symbol& symbol) { needed.erase(symbol); });
-    }
+    for_each_symbol(input.shape(), [&](const Symbol& symbol) { needed.erase(symbol); });
   }
   Tensors measures;
   for (const auto& [symbol, measure] : needed) measures.push_back(output_of(measure));

@@ -7,6 +7,7 @@ namespace croton {
 namespace ir {
 
 void for_each_symbol(const Size& size, const std::function<void(const Symbol&)>& visit) {
+  if (size.is_static()) return;
   for (const Term& term : Polynomial::terms_of(size)) {
     for (const Atom& atom : term.factors) {
       if (atom.kind == Atom::Kind::symbol) visit(atom.symbol);
@@ -16,11 +17,13 @@ void for_each_symbol(const Size& size, const std::function<void(const Symbol&)>&
   }
 }
 
+void for_each_symbol(const Shape& sizes, const std::function<void(const Symbol&)>& visit) {
+  for (const Size& size : sizes) for_each_symbol(size, visit);
+}
+
 bool depends_on_data(const Size& size) {
   bool found = false;
-  if (!size.is_static()) {
-    for_each_symbol(size, [&](const Symbol& symbol) { found = found || symbol.bound; });
-  }
+  for_each_symbol(size, [&](const Symbol& symbol) { found = found || symbol.bound; });
   return found;
 }
 

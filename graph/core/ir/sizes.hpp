@@ -58,6 +58,7 @@ Symbol fresh_symbol();
 /// Null unless the size is one symbol alone.
 const Symbol* as_symbol(const Size& size);
 void for_each_symbol(const Size& size, const std::function<void(const Symbol&)>& visit);
+void for_each_symbol(const Shape& sizes, const std::function<void(const Symbol&)>& visit);
 bool depends_on_data(const Size& size);
 bool depends_on_data(const Shape& shape);
 

@@ -1,6 +1,5 @@
 // Copying graphs onto other inputs and sizes.
 
-#include "ir/primitive.hpp"
 #include "ir/rewrite.hpp"
 
 namespace croton::ir {

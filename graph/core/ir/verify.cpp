@@ -9,6 +9,16 @@
 namespace croton::ir {
 namespace {
 
+bool are_rising_axes(const std::vector<int>& axes, std::size_t rank) {
+  return axes.empty() || (axes.front() >= 0 && std::cmp_less(axes.back(), rank) &&
+                          std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end());
+}
+
+bool has_type(const Array& array, const Type& type) {
+  return (array.size() > 0 || array.ndim() > 0) &&
+         type == Type{array.dtype(), {array.shape().begin(), array.shape().end()}};
+}
+
 bool are_axes(std::vector<int> axes, std::size_t rank) {
   std::ranges::sort(axes);
   return are_rising_axes(axes, rank);
@@ -201,16 +211,6 @@ bool compatible_type(const Type& a, const Type& b) {
 
 bool alike(const std::vector<Type>& a, const std::vector<Type>& b) {
   return std::ranges::equal(a, b, compatible_type);
-}
-
-bool are_rising_axes(const std::vector<int>& axes, std::size_t rank) {
-  return axes.empty() || (axes.front() >= 0 && std::cmp_less(axes.back(), rank) &&
-                          std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end());
-}
-
-bool has_type(const Array& array, const Type& type) {
-  return (array.size() > 0 || array.ndim() > 0) &&
-         type == Type{array.dtype(), {array.shape().begin(), array.shape().end()}};
 }
 
 bool is_product(const ScalarOp* op, DType dtype) {

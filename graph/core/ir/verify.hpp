@@ -18,13 +18,11 @@ bool compatible(const Shape& a, const Shape& b);
 bool compatible_type(const Type& a, const Type& b);
 bool alike(const std::vector<Type>& a, const std::vector<Type>& b);
 
-bool are_rising_axes(const std::vector<int>& axes, std::size_t rank);
 bool maps(const Graph& body, const std::vector<Type>& from, const std::vector<Type>& to);
 /// Whether the node's results are its first inputs, as its Passing says.
 bool passes_on(const Node& node);
 /// Whether it takes one float tensor, and gives one like it, or one without these axes.
 bool fits_along(const Node& node, const std::vector<int>& axes, bool drops_axes);
-bool has_type(const Array& array, const Type& type);
 /// Whether a contraction of this type may multiply with `op`, which may be null.
 bool is_product(const ScalarOp* op, DType dtype);
 

@@ -56,16 +56,13 @@ void require_known_sizes(const Graph& graph, const std::vector<SizeParameter>& p
   std::set<Symbol> known;
   for (const SizeParameter& parameter : parameters) known.insert(parameter.symbol);
   const auto check = [&](const Node& node, const Shape& sizes) {
-    if (is_static(sizes)) return;
-    for (const Size& size : sizes) {
-      for_each_symbol(size, [&](const Symbol& symbol) {
-        if (symbol.bound || known.contains(symbol)) return;
-        fail_at<ShapeError>(
-            node.origin,
-            fmt::format("the size {} is not the size of an axis of any input of the function",
-                        size_of(symbol).text()));
-      });
-    }
+    for_each_symbol(sizes, [&](const Symbol& symbol) {
+      if (symbol.bound || known.contains(symbol)) return;
+      fail_at<ShapeError>(
+          node.origin,
+          fmt::format("the size {} is not the size of an axis of any input of the function",
+                      size_of(symbol).text()));
+    });
   };
   for (const Tensor& input : graph.inputs) check(node_of(input), input.shape());
   for_each_node(graph, [&](const NodePtr& node) {

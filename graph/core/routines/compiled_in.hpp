@@ -23,16 +23,16 @@
 #define AT(p) (*(p))
 #define HELPER static
 
-// Values for ir::Routine::compiled.
-#define FOR_TYPES(name, ...)                                      \
-  [](DType dtype) {                                               \
+// The first two fields of an ir::Routine: the C of that name, as text and as compiled here.
+#define C_FOR_TYPES(name, ...)                                    \
+  &c_files::name, [](DType dtype) {                               \
     return routines::instance_among<__VA_ARGS__>(                 \
         dtype, []<class T> { return &Compiled<T>::NAME(name); }); \
   }
-#define FOR_FLOATS(name) FOR_TYPES(name, float, double)
-#define FOR_NUMBERS(name)                                                               \
-  FOR_TYPES(name, float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t, \
-            std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t)
+#define C_FOR_FLOATS(name) C_FOR_TYPES(name, float, double)
+#define C_FOR_NUMBERS(name)                                                               \
+  C_FOR_TYPES(name, float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t, \
+              std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t)
 
 namespace croton::routines {
 

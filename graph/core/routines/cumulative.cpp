@@ -93,8 +93,7 @@ constinit const ir::Primitive kCumsum =
                .reverse = reverse_cumsum,
                .read = ir::Typed::read<Summing>,
                .signature = {"mn", "mn"},
-               .routine = {&c_files::cumsum,
-                           FOR_FLOATS(cumsum),
+               .routine = {C_FOR_FLOATS(cumsum),
                            cumsum_scratch,
                            {Launcher::scan, &cuda_files::scan, cumsum_on_gpu}}});
 constinit const ir::Primitive kAccumulate =
@@ -102,8 +101,7 @@ constinit const ir::Primitive kAccumulate =
                .reverse = reverse_accumulate,
                .read = ir::Typed::read<Accumulating>,
                .signature = {.inputs = "mn", .results_for = accumulated, .takes_integers = true},
-               .routine = {&c_files::accumulate,
-                           FOR_NUMBERS(accumulate),
+               .routine = {C_FOR_NUMBERS(accumulate),
                            nullptr,
                            {Launcher::scan, &cuda_files::scan, accumulate_on_gpu}}});
 constinit const ir::Primitive kRecurrence =
@@ -111,8 +109,7 @@ constinit const ir::Primitive kRecurrence =
                .reverse = reverse_recurrence,
                .read = ir::Typed::read<Recurrence>,
                .signature = {"mn,mn", "mn"},
-               .routine = {&c_files::recurrence,
-                           FOR_FLOATS(recurrence),
+               .routine = {C_FOR_FLOATS(recurrence),
                            nullptr,
                            {Launcher::scan, &cuda_files::scan, recurrence_on_gpu}}});
 const ir::Savable kSavable{&kCumsum, &kAccumulate, &kRecurrence};

@@ -1,16 +1,8 @@
 #pragma once
 
 // A routine is plain C for one item of a batch, which the interpreter compiles in and generated
-// code quotes. One record holds all that Croton knows of it:
-//
-//   constinit const ir::Primitive kCholesky = routines::primitive({
-//       .name = "cholesky",
-//       .reverse = reverse_cholesky,
-//       .signature = {"nn", "nn"},
-//       .routine = {&c_files::cholesky, FOR_FLOATS(cholesky), nullptr,
-//                   {Launcher::bands, &cuda_files::elimination}}});
-//
-// Its file and its function have its name. The C may use these macros:
+// code quotes. One record holds all that Croton knows of it, as docs/architecture.md shows.
+// Its file and its function have the record's name. The C may use these macros:
 //
 //   T, NAME(name)        the element type, and a name that is its own
 //   WRAPPING             a type in which sums and products of T have no undefined overflow

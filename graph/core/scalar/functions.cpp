@@ -32,14 +32,6 @@ Tensor scaled(const char* name, const Operand& x, double factor) {
 
 }  // namespace
 
-Tensor add(const Operand& a, const Operand& b) { return a + b; }
-Tensor subtract(const Operand& a, const Operand& b) { return a - b; }
-Tensor multiply(const Operand& a, const Operand& b) { return a * b; }
-Tensor divide(const Operand& a, const Operand& b) { return a / b; }
-Tensor remainder(const Operand& a, const Operand& b) { return a % b; }
-Tensor negative(const Operand& x) { return -x; }
-Tensor positive(const Operand& x) { return x; }
-
 Tensor nextafter(const Operand& a, const Operand& b) {
   const ir::PublicCall call("nextafter", a.site());
   switch (ir::floating_type(ir::common_type({a, b}))) {
@@ -99,12 +91,6 @@ Tensor round(const Operand& x, RoundOptions options) {
   return ir::cast(where(isinf(shifted), value, rint(shifted) / scale), x.dtype());
 }
 
-Tensor equal(const Operand& a, const Operand& b) { return a == b; }
-Tensor not_equal(const Operand& a, const Operand& b) { return a != b; }
-Tensor less(const Operand& a, const Operand& b) { return a < b; }
-Tensor less_equal(const Operand& a, const Operand& b) { return a <= b; }
-Tensor greater(const Operand& a, const Operand& b) { return a > b; }
-Tensor greater_equal(const Operand& a, const Operand& b) { return a >= b; }
 Tensor fmax(const Operand& a, const Operand& b) { return extreme_number("fmax", "maximum", a, b); }
 Tensor fmin(const Operand& a, const Operand& b) { return extreme_number("fmin", "minimum", a, b); }
 
@@ -186,16 +172,6 @@ Tensor logical_not(const Operand& x) {
   const ir::PublicCall call("logical_not", x.site());
   return ~ir::cast(x, bool_);
 }
-
-Tensor bitwise_and(const Operand& a, const Operand& b) { return a & b; }
-Tensor bitwise_or(const Operand& a, const Operand& b) { return a | b; }
-Tensor bitwise_xor(const Operand& a, const Operand& b) { return a ^ b; }
-Tensor bitwise_left_shift(const Operand& a, const Operand& b) { return a << b; }
-Tensor bitwise_right_shift(const Operand& a, const Operand& b) { return a >> b; }
-Tensor bitwise_invert(const Operand& x) { return ~x; }
-
-Tensor real(const Operand& x) { return x; }
-Tensor conj(const Operand& x) { return x; }
 
 Tensor imag(const Operand& x) {
   const ir::PublicCall call("imag", x.site());

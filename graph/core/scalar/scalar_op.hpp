@@ -21,8 +21,8 @@ struct Integers {
 /// comparison, and @name is a function of codegen/support, or else of the C maths library.
 struct ScalarOp {
   std::string_view name;
-  /// Makes the row public: `tools/dev names` writes its C++ and Python functions, with this as
-  /// their documentation. It calls one operand x, and two a and b.
+  /// Makes the row public: the build writes its C++ and Python functions, with this as their
+  /// documentation. It calls one operand x, and two a and b.
   const char* description = nullptr;
   int arity = 1;
   /// Floats are evaluated in double and rounded.

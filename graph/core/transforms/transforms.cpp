@@ -96,9 +96,7 @@ Tensors replace(const Tensors& outputs, const TensorPairs& replacements, Site si
                             [&](const Tensor& x) { return replaced.contains(x); }))
       opened.insert(node.get());
     if (node->op != Op::input || is_replaced(*node)) continue;
-    for (const Size& size : node->types[0].shape) {
-      for_each_symbol(size, [&](const Symbol& symbol) { sizes.erase(symbol); });
-    }
+    for_each_symbol(node->types[0].shape, [&](const Symbol& symbol) { sizes.erase(symbol); });
   }
   TensorPairs checked;
   for (const auto& [old, image] : replacements) {

@@ -123,20 +123,16 @@ Tensors signed_logarithm(const ir::Node& det) {
 }  // namespace
 
 // These two trust their swaps, so no file may hold them.
-constinit const ir::Primitive kLuDeterminant =
-    routines::primitive({.name = "lu_determinant",
-                         .signature = {"nn,#n", ",,"},
-                         .routine = {&c_files::lu_determinant,
-                                     FOR_FLOATS(lu_determinant),
-                                     nullptr,
-                                     {Launcher::matrices, &cuda_files::elimination}}});
-constinit const ir::Primitive kLuCofactors =
-    routines::primitive({.name = "lu_cofactors",
-                         .signature = {"nn,#n", "nn"},
-                         .routine = {&c_files::lu_cofactors,
-                                     FOR_FLOATS(lu_cofactors),
-                                     one_column,
-                                     {Launcher::columns, &cuda_files::substitution}}});
+constinit const ir::Primitive kLuDeterminant = routines::primitive(
+    {.name = "lu_determinant",
+     .signature = {"nn,#n", ",,"},
+     .routine = {
+         C_FOR_FLOATS(lu_determinant), nullptr, {Launcher::matrices, &cuda_files::elimination}}});
+constinit const ir::Primitive kLuCofactors = routines::primitive(
+    {.name = "lu_cofactors",
+     .signature = {"nn,#n", "nn"},
+     .routine = {
+         C_FOR_FLOATS(lu_cofactors), one_column, {Launcher::columns, &cuda_files::substitution}}});
 
 constinit const ir::Primitive kDet = composite({.name = "det",
                                                 .reverse = keeping_zeros<reverse_det>,

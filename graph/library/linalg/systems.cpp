@@ -119,15 +119,12 @@ Tensors reverse_cholesky(ir::Reverse& reverse) {
 constinit const ir::Primitive kLu = routines::primitive(
     {.name = "lu",
      .signature = {"nn", "nn,#n"},
+     .routine = {C_FOR_FLOATS(lu), nullptr, {Launcher::bands, &cuda_files::elimination}}});
+constinit const ir::Primitive kLuSolve = routines::primitive(
+    {.name = "lu_solve",
+     .signature = {"mm,#m,mn", "mn"},
      .routine = {
-         &c_files::lu, FOR_FLOATS(lu), nullptr, {Launcher::bands, &cuda_files::elimination}}});
-constinit const ir::Primitive kLuSolve =
-    routines::primitive({.name = "lu_solve",
-                         .signature = {"mm,#m,mn", "mn"},
-                         .routine = {&c_files::lu_solve,
-                                     FOR_FLOATS(lu_solve),
-                                     one_column,
-                                     {Launcher::columns, &cuda_files::substitution}}});
+         C_FOR_FLOATS(lu_solve), one_column, {Launcher::columns, &cuda_files::substitution}}});
 
 /// Inlined, the solves of a value and of its gradients share one `lu`.
 constinit const ir::Primitive kSolve = composite({.name = "solve",
@@ -142,18 +139,14 @@ constinit const ir::Primitive kSolveTriangular =
                          .batch = batch_system<Triangular>,
                          .read = ir::Typed::read<Triangular>,
                          .signature = {"mm,mn", "mn"},
-                         .routine = {&c_files::solve_triangular,
-                                     FOR_FLOATS(solve_triangular),
+                         .routine = {C_FOR_FLOATS(solve_triangular),
                                      one_column,
                                      {Launcher::columns, &cuda_files::substitution}}});
-constinit const ir::Primitive kCholesky =
-    routines::primitive({.name = "cholesky",
-                         .reverse = keeping_zeros<reverse_cholesky>,
-                         .signature = {"nn", "nn"},
-                         .routine = {&c_files::cholesky,
-                                     FOR_FLOATS(cholesky),
-                                     nullptr,
-                                     {Launcher::bands, &cuda_files::elimination}}});
+constinit const ir::Primitive kCholesky = routines::primitive(
+    {.name = "cholesky",
+     .reverse = keeping_zeros<reverse_cholesky>,
+     .signature = {"nn", "nn"},
+     .routine = {C_FOR_FLOATS(cholesky), nullptr, {Launcher::bands, &cuda_files::elimination}}});
 const ir::Savable kSavable{&kSolve, &kSolveTriangular, &kCholesky};
 
 Tensors lu_of(const Tensor& x) { return routines::call(kLu, {x}); }

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "croton/derivatives.hpp"
 #include "croton/elementwise.hpp"
 #include "croton/products.hpp"
 #include "croton/random.hpp"

@@ -62,29 +62,22 @@ Tensor values_at(const Tensor& x, const Tensor& places, int axis) {
 
 }  // namespace
 
-constinit const ir::Primitive kArgsort =
-    primitive({.name = "argsort",
-               .read = ir::Typed::read<Sorting>,
-               .signature = {.inputs = "n", .results = "#n", .takes_integers = true},
-               .routine = {&c_files::argsort,
-                           FOR_NUMBERS(argsort),
-                           argsort_scratch,
-                           {Launcher::sort, &cuda_files::sort}}});
+constinit const ir::Primitive kArgsort = primitive(
+    {.name = "argsort",
+     .read = ir::Typed::read<Sorting>,
+     .signature = {.inputs = "n", .results = "#n", .takes_integers = true},
+     .routine = {C_FOR_NUMBERS(argsort), argsort_scratch, {Launcher::sort, &cuda_files::sort}}});
 constinit const ir::Primitive kTopK = primitive(
     {.name = "top_k",
      .read = ir::Typed::read<Selecting>,
      .signature = {.inputs = "n", .results = "#t", .takes_integers = true},
-     .routine = {
-         &c_files::top_k, FOR_NUMBERS(top_k), top_k_scratch, {Launcher::sort, &cuda_files::sort}}});
-constinit const ir::Primitive kSearchSorted =
-    primitive({.name = "searchsorted",
-               .batch = batch_search,
-               .read = ir::Typed::read<Searching>,
-               .signature = {.inputs = "m,n", .results = "#n", .takes_integers = true},
-               .routine = {&c_files::searchsorted,
-                           FOR_NUMBERS(searchsorted),
-                           nullptr,
-                           {Launcher::search, &cuda_files::sort}}});
+     .routine = {C_FOR_NUMBERS(top_k), top_k_scratch, {Launcher::sort, &cuda_files::sort}}});
+constinit const ir::Primitive kSearchSorted = primitive(
+    {.name = "searchsorted",
+     .batch = batch_search,
+     .read = ir::Typed::read<Searching>,
+     .signature = {.inputs = "m,n", .results = "#n", .takes_integers = true},
+     .routine = {C_FOR_NUMBERS(searchsorted), nullptr, {Launcher::search, &cuda_files::sort}}});
 const ir::Savable kSavable{&kArgsort, &kTopK, &kSearchSorted};
 
 }  // namespace routines

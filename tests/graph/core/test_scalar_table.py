@@ -3,12 +3,10 @@
 The interpreter is the oracle here. tests/graph/core/scalar_table_test.cpp checks the derivatives.
 """
 
-import sys
 
 import numpy as np
 import pytest
-from emitted import driver_results, run, write_driver
-from folders import ROOT
+from emitted import driver_results, write_driver
 from helpers import inputs_like
 from onnx_helpers import assert_agree, run_in_onnxruntime
 
@@ -52,7 +50,3 @@ def test_exported_or_refused_by_name(name, tmp_path):
         assert f"ONNX has no operator for '{name}'" in str(error)
     else:
         assert_agree(run_in_onnxruntime(str(tmp_path / "row.onnx"), arguments), f(*arguments))
-
-
-def test_the_rows_functions_are_current():
-    run([sys.executable, "tools/maintenance/dev/write_scalar_functions.py", "--check"], ROOT)

@@ -2,14 +2,11 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
-from folders import PUBLIC_HEADERS
+from folders import BUILD, PUBLIC_HEADERS
 
-import croton as ct
-
-LIBRARY = Path(ct.__file__).resolve().parents[3] / "tools/maintenance/install/libcroton.so"
+LIBRARY = BUILD / "tools/maintenance/install/libcroton.so"
 SCOPES = {"NamespaceDecl", "CXXRecordDecl", "FriendDecl"}
 FUNCTIONS = {
     "FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl", "CXXDestructorDecl",

@@ -3,15 +3,11 @@
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 from emitted import WARNINGS, run
-from folders import ROOT
+from folders import BUILD, ROOT
 
-import croton as ct
-
-BUILD = Path(ct.__file__).resolve().parents[3]
 PROJECT = ROOT / "tests/tools/maintenance/installed"
 
 

@@ -54,7 +54,6 @@ class Function:
     name: str
     header: Path
     result: str
-    is_inline: bool
     parameters: list[Variable]
     options: list[Variable]
 
@@ -90,7 +89,7 @@ class Headers:
         self.structs: dict[str, list[Variable]] = {}
         self.constants: dict[str, str] = {}
         self.paths = [path for folder in FOLDERS for path in walk(folder)]
-        for header in filter(Path.is_file, self.paths):
+        for header in (path for path in self.paths if path.suffix == ".hpp"):
             code = NOT_CODE.sub(lambda found: found[1] or "", header.read_text())
             self.read_scope(" ".join(code.split()), "", header)
         for function in self.functions:
@@ -121,8 +120,7 @@ class Headers:
         variables = map(VARIABLE.fullmatch, parameters_in(found["rest"]))
         parameters = [Variable(*each.groups()) for each in variables if each]
         parameters = [each for each in parameters if each.type != "Site"]
-        result, is_inline = found["before"].strip(), found["rest"].endswith("}")
-        self.functions.append(Function(name, header, result, is_inline, parameters, []))
+        self.functions.append(Function(name, header, found["before"].strip(), parameters, []))
 
     def fields_of(self, struct: str, user: str) -> list[Variable]:
         """Looks in the scope of `user`, and then further out."""

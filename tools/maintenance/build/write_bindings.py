@@ -11,7 +11,7 @@ from pathlib import Path
 
 from read_headers import Headers
 
-TENSOR_RESULT = re.compile(r"Tensors?|Shape|\w+Result")
+TENSOR_RESULT = re.compile(r"(inline )?(Tensors?|Shape|\w+Result)")
 MEMBER_OR_DETAIL = re.compile(r"\b([A-Z]\w*|detail)::")
 
 
@@ -27,7 +27,6 @@ def tensor_functions(headers: Headers, source: str) -> str:
         for function in headers.functions
         if any(map(function.header.match, included))
         and TENSOR_RESULT.fullmatch(function.result)
-        and not function.is_inline
         and not MEMBER_OR_DETAIL.search(function.name)
     ]
     overloads = Counter(function.name for function in functions)

@@ -24,8 +24,8 @@ SECTIONS = {
     "Arrays and types": "arrays dtypes type_info",
     "Inputs and creation": "inputs creation",
     "Transforms and control flow": "transforms control_flow",
-    "Elementwise": "elementary elementwise",
-    "Special functions and activations": "special activations",
+    "Elementwise and special functions": "elementary elementwise rounding",
+    "Activations": "activations",
     "Shapes": "manipulation padding",
     "Indexing": "indexing",
     "Reductions and statistics": "reductions moments numerical",
@@ -34,8 +34,6 @@ SECTIONS = {
     "Convolution, pooling and resampling": "convolution pooling resampling signals",
     "Errors": "errors",
 }
-# Where a function of one or two tensors needs no row, since its name says all.
-SELF_EVIDENT = "Elementwise"
 # Classes whose objects come from Croton, so that their constructors are no concern of users.
 RESULTS = {"Definitions", "Drawing", "Prepared", "Profile", "Report", "Shared", "Solver", "Tensor"}
 Names = dict[str, Any]
@@ -131,8 +129,6 @@ def section(title: str, names: Names, prefix: str, seen: dict[int, str]) -> str:
             lists["Other names"].append(f"`{name}` = `{seen[id(value)]}`")
         elif isinstance(value, type):
             rows += class_rows(name, value, seen)
-        elif title == SELF_EVIDENT and parameters(value) in ("(x)", "(a, b)"):
-            lists[f"Of `{parameters(value)}`"].append(f"`{name}`")
         else:
             rows.append(row(name + parameters(value), summary(value)))
         seen.setdefault(id(value), prefix + name)

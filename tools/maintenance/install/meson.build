@@ -4,7 +4,8 @@ header_folders = []
 foreach folder : ['cudnn-defs', 'runtime', 'graph/core', 'graph/library', 'compiler',
    'tools/data', 'tools/onnx']
   header_folders += meson.project_source_root() / folder / 'include/croton'
-  install_subdir(header_folders[-1], install_dir: get_option('includedir'), install_tag: 'devel')
+  install_subdir(header_folders[-1], exclude_files: 'meson.build',
+    install_dir: get_option('includedir'), install_tag: 'devel')
 endforeach
 public_names = custom_target('public_names', output: 'exports.map', depfile: 'exports.d',
   command: [find_program('../build/list_exports.py'), '@OUTPUT@', '@DEPFILE@', header_folders])

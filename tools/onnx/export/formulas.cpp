@@ -6,7 +6,6 @@
 #include "control/control.hpp"
 #include "croton/croton.hpp"
 #include "export/writer.hpp"
-#include "functions/arguments.hpp"
 #include "ordering/sorting.hpp"
 #include "routines/cumulative.hpp"
 #include "routines/routine.hpp"

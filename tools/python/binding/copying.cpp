@@ -1,7 +1,6 @@
 // Deep copies of tensors.
 
 #include "bind.hpp"
-#include "ir/primitive.hpp"
 #include "ir/rewrite.hpp"
 
 namespace croton::python {

@@ -38,9 +38,9 @@ from croton._pooling import *
 from croton._products import *
 from croton._reductions import *
 from croton._resampling import *
+from croton._rounding import *
 from croton._signals import *
 from croton._size import *
-from croton._special import *
 from croton._tensor import *
 from croton._transforms import *
 from croton._type_info import *

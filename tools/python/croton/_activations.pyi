@@ -8,6 +8,12 @@ def softplus(x: TensorLike, /, beta: float = ...) -> Tensor:
 def gelu(x: TensorLike, /, approximate: bool = ...) -> Tensor:
     """x * ndtr(x), or with `approximate` the usual tanh formula."""
 
+def relu(x: TensorLike, /) -> Tensor:
+    """max(x, 0). Its slope at 0 is 0."""
+
+def silu(x: TensorLike, /) -> Tensor:
+    """x * sigmoid(x)."""
+
 def leaky_relu(x: TensorLike, /, negative_slope: float = ...) -> Tensor:
     """x where it is positive, else negative_slope * x."""
 

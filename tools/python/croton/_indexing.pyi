@@ -38,3 +38,6 @@ def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
 
 def bincount(x: TensorLike, /, weights: TensorLike | None = ..., *, size: SizeLike) -> Tensor:
     """How often each of 0, 1, ..., size - 1 occurs, or the sum of its weights."""
+
+def where(condition: TensorLike, if_true: TensorLike, if_false: TensorLike, /) -> Tensor:
+    """Chooses elements. The branch not taken adds exactly 0 to derivatives, even if it is NaN."""

@@ -1,7 +1,6 @@
 """Gives the classes of the lower layers those methods that the higher ones define."""
 
 from croton._drawing import notebook_svg
-from croton._elementwise import clip, round
 from croton._function import Function
 from croton._indexing import nonzero, take
 from croton._manipulation import astype, diagonal, ravel, repeat, squeeze, swapaxes
@@ -10,6 +9,7 @@ from croton._ordering import argsort, cumprod, cumsum
 from croton._pickling import deep_copy, reduce_shared
 from croton._products import dot
 from croton._reductions import all, any, argmax, argmin, max, mean, min, prod, sum, trace
+from croton._rounding import clip, round
 from croton._tensor import Shared, Tensor
 
 # `x.sum(axis)` is `sum(x, axis)`.

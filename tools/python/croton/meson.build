@@ -5,14 +5,14 @@ modules = [
 
   # The core: sizes, tensors, control flow and transforms.
   '_size.py', '_tensor.py', '_typing.py', '_nesting.py', '_trees.py', '_pickling.py',
-  '_type_info.py', '_inputs.py', '_tables.py', '_elementary.py', '_elementwise.py', '_special.py',
-  '_control_flow.py', '_transforms.py',
+  '_type_info.py', '_inputs.py', '_elementary.pyi', '_elementwise.py', '_control_flow.py',
+  '_transforms.py',
 
   # The library.
   '_creation.pyi', '_manipulation.pyi', '_padding.py', '_indexing.pyi', '_reductions.pyi',
   '_moments.py', '_ordering.pyi', '_numerical.pyi', '_products.pyi', '_linalg.pyi',
   '_activations.pyi', '_convolution.pyi', '_pooling.pyi', '_resampling.pyi', '_signals.pyi',
-  '_debugging.pyi', '_random.py', '_solvers.py', '_distributed.py',
+  '_rounding.pyi', '_debugging.pyi', '_random.py', '_solvers.py', '_distributed.py',
   'nn/_module.py', 'nn/_init.py', 'nn/_layers.py', 'nn/_normalization.py', 'nn/_sequences.py',
   'nn/_losses.pyi', 'nn/_checkpoints.py',
 
@@ -44,6 +44,10 @@ foreach name : modules
     package += custom_target(kwargs: written, input: name,
       command: [writers['defaults'], files(modules)],
       install_dir: python.get_install_dir(subdir: 'croton'))
+  elif name == '_elementary.pyi'
+    package += custom_target(output: '_elementary.py', input: elementwise_headers, capture: true,
+      command: [write_scalar_functions, 'python', '@INPUT@'], install: true,
+      install_dir: python.get_install_dir(subdir: 'croton'), install_tag: 'python-runtime')
   else
     package += custom_target(kwargs: written, input: name,
       command: [writers['wrappers'], '@INPUT@', name == '_linalg.pyi' ? 'croton::linalg' : 'croton'],

@@ -1,127 +1,65 @@
 #pragma once
 
-#include "croton/operators.hpp"
+#include "croton/scalar_functions.hpp"
 
 namespace croton {
 
 // All of these broadcast and promote. Real functions of integers give floats, as in NumPy.
+// The build writes those that are one scalar row, such as sin, into scalar_functions.hpp.
 
-// `tools/dev names` writes these from the scalar rows.
-/// The absolute value. Its slope at 0 is 0.
-inline Tensor abs(const Operand& x) { return detail::row("abs", x); }
-/// The inverse cosine.
-inline Tensor acos(const Operand& x) { return detail::row("acos", x); }
-/// The inverse hyperbolic cosine.
-inline Tensor acosh(const Operand& x) { return detail::row("acosh", x); }
-/// The inverse sine.
-inline Tensor asin(const Operand& x) { return detail::row("asin", x); }
-/// The inverse hyperbolic sine.
-inline Tensor asinh(const Operand& x) { return detail::row("asinh", x); }
-/// The inverse tangent.
-inline Tensor atan(const Operand& x) { return detail::row("atan", x); }
-/// The angle of the point (b, a).
-inline Tensor atan2(const Operand& a, const Operand& b) { return detail::row("atan2", a, b); }
-/// The inverse hyperbolic tangent.
-inline Tensor atanh(const Operand& x) { return detail::row("atanh", x); }
-/// The cube root.
-inline Tensor cbrt(const Operand& x) { return detail::row("cbrt", x); }
-/// Rounds up.
-inline Tensor ceil(const Operand& x) { return detail::row("ceil", x); }
-/// The magnitude of a with the sign of b.
-inline Tensor copysign(const Operand& a, const Operand& b) { return detail::row("copysign", a, b); }
-/// The cosine.
-inline Tensor cos(const Operand& x) { return detail::row("cos", x); }
-/// The hyperbolic cosine.
-inline Tensor cosh(const Operand& x) { return detail::row("cosh", x); }
-/// e ** x.
-inline Tensor exp(const Operand& x) { return detail::row("exp", x); }
-/// 2 ** x.
-inline Tensor exp2(const Operand& x) { return detail::row("exp2", x); }
-/// exp(x) - 1, accurate near 0.
-inline Tensor expm1(const Operand& x) { return detail::row("expm1", x); }
-/// Rounds down.
-inline Tensor floor(const Operand& x) { return detail::row("floor", x); }
-/// a // b. An integer over zero gives 0.
-inline Tensor floor_divide(const Operand& a, const Operand& b) {
-  return detail::row("floor_divide", a, b);
-}
-/// The remainder of a / b, with the sign of a.
-inline Tensor fmod(const Operand& a, const Operand& b) { return detail::row("fmod", a, b); }
-/// sqrt(a * a + b * b), without overflow.
-inline Tensor hypot(const Operand& a, const Operand& b) { return detail::row("hypot", a, b); }
-/// The natural logarithm.
-inline Tensor log(const Operand& x) { return detail::row("log", x); }
-/// The logarithm to base 10.
-inline Tensor log10(const Operand& x) { return detail::row("log10", x); }
-/// log(1 + x), accurate near 0.
-inline Tensor log1p(const Operand& x) { return detail::row("log1p", x); }
-/// The logarithm to base 2.
-inline Tensor log2(const Operand& x) { return detail::row("log2", x); }
-/// The larger, or NaN if either is.
-inline Tensor maximum(const Operand& a, const Operand& b) { return detail::row("maximum", a, b); }
-/// The smaller, or NaN if either is.
-inline Tensor minimum(const Operand& a, const Operand& b) { return detail::row("minimum", a, b); }
-/// a ** b.
-inline Tensor pow(const Operand& a, const Operand& b) { return detail::row("pow", a, b); }
-/// Rounds to a whole float, with halves to the even one.
-inline Tensor rint(const Operand& x) { return detail::row("rint", x); }
-/// -1, 0 or 1, and NaN for NaN.
-inline Tensor sign(const Operand& x) { return detail::row("sign", x); }
-/// The sine.
-inline Tensor sin(const Operand& x) { return detail::row("sin", x); }
-/// The hyperbolic sine.
-inline Tensor sinh(const Operand& x) { return detail::row("sinh", x); }
-/// The square root.
-inline Tensor sqrt(const Operand& x) { return detail::row("sqrt", x); }
-/// The tangent.
-inline Tensor tan(const Operand& x) { return detail::row("tan", x); }
-/// The hyperbolic tangent.
-inline Tensor tanh(const Operand& x) { return detail::row("tanh", x); }
-/// Rounds toward 0.
-inline Tensor trunc(const Operand& x) { return detail::row("trunc", x); }
-// End of the rows.
-
-// Arithmetic.
-
-Tensor add(const Operand& a, const Operand& b);
-Tensor subtract(const Operand& a, const Operand& b);
-Tensor multiply(const Operand& a, const Operand& b);
-Tensor divide(const Operand& a, const Operand& b);
-/// Has the sign of `b`.
-Tensor remainder(const Operand& a, const Operand& b);
-Tensor negative(const Operand& x);
-Tensor positive(const Operand& x);
+/// a + b.
+inline Tensor add(const Operand& a, const Operand& b) { return a + b; }
+/// a - b.
+inline Tensor subtract(const Operand& a, const Operand& b) { return a - b; }
+/// a * b.
+inline Tensor multiply(const Operand& a, const Operand& b) { return a * b; }
+/// a / b. Integers give floats.
+inline Tensor divide(const Operand& a, const Operand& b) { return a / b; }
+/// a % b, with the sign of b.
+inline Tensor remainder(const Operand& a, const Operand& b) { return a % b; }
+/// -x.
+inline Tensor negative(const Operand& x) { return -x; }
+/// +x.
+inline Tensor positive(const Operand& x) { return x; }
+/// x * x.
 Tensor square(const Operand& x);
+/// 1 / x.
 Tensor reciprocal(const Operand& x);
+/// 1 / sqrt(x).
 Tensor rsqrt(const Operand& x);
+/// The float next to a, toward b.
 Tensor nextafter(const Operand& a, const Operand& b);
-/// 0 where `a` is negative, `b` where it is 0, and 1 where it is positive.
+/// 0 where a is negative, b where it is 0, and 1 where it is positive.
 Tensor heaviside(const Operand& a, const Operand& b);
-
-// Angles.
 
 /// sin(pi x) / (pi x).
 Tensor sinc(const Operand& x);
+/// Degrees as radians.
 Tensor deg2rad(const Operand& x);
+/// Radians as degrees.
 Tensor rad2deg(const Operand& x);
-
-// Rounding. Halves go to the even neighbour, and integers keep their type.
 
 struct RoundOptions {
   int decimals = 0;
 };
+/// Halves go to the even neighbour, and integers keep their type.
 Tensor round(const Operand& x, RoundOptions options = {});
 
-// Comparing and choosing.
-
-Tensor equal(const Operand& a, const Operand& b);
-Tensor not_equal(const Operand& a, const Operand& b);
-Tensor less(const Operand& a, const Operand& b);
-Tensor less_equal(const Operand& a, const Operand& b);
-Tensor greater(const Operand& a, const Operand& b);
-Tensor greater_equal(const Operand& a, const Operand& b);
-/// These prefer a number to NaN.
+/// a == b.
+inline Tensor equal(const Operand& a, const Operand& b) { return a == b; }
+/// a != b.
+inline Tensor not_equal(const Operand& a, const Operand& b) { return a != b; }
+/// a < b.
+inline Tensor less(const Operand& a, const Operand& b) { return a < b; }
+/// a <= b.
+inline Tensor less_equal(const Operand& a, const Operand& b) { return a <= b; }
+/// a > b.
+inline Tensor greater(const Operand& a, const Operand& b) { return a > b; }
+/// a >= b.
+inline Tensor greater_equal(const Operand& a, const Operand& b) { return a >= b; }
+/// The larger, preferring a number to NaN.
 Tensor fmax(const Operand& a, const Operand& b);
+/// The smaller, preferring a number to NaN.
 Tensor fmin(const Operand& a, const Operand& b);
 /// Either bound may be left out.
 Tensor clip(const Operand& x, const std::optional<Operand>& min = std::nullopt,
@@ -134,13 +72,17 @@ struct CloseOptions {
 };
 Tensor isclose(const Operand& a, const Operand& b, CloseOptions options = {});
 
-// Values that are not finite.
-
+/// Whether x is NaN.
 Tensor isnan(const Operand& x);
+/// Whether x is infinite.
 Tensor isinf(const Operand& x);
+/// Whether x is plus infinity.
 Tensor isposinf(const Operand& x);
+/// Whether x is minus infinity.
 Tensor isneginf(const Operand& x);
+/// Whether x is neither infinite nor NaN.
 Tensor isfinite(const Operand& x);
+/// Whether the sign bit is set, as it is for -0.0.
 Tensor signbit(const Operand& x);
 
 struct NanToNumOptions {
@@ -151,24 +93,33 @@ struct NanToNumOptions {
 };
 Tensor nan_to_num(const Operand& x, const NanToNumOptions& options = {});
 
-// Logic, where any value but 0 is true, and bits.
-
+/// Whether neither is 0.
 Tensor logical_and(const Operand& a, const Operand& b);
+/// Whether either is not 0.
 Tensor logical_or(const Operand& a, const Operand& b);
+/// Whether just one is not 0.
 Tensor logical_xor(const Operand& a, const Operand& b);
+/// Whether x is 0.
 Tensor logical_not(const Operand& x);
-Tensor bitwise_and(const Operand& a, const Operand& b);
-Tensor bitwise_or(const Operand& a, const Operand& b);
-Tensor bitwise_xor(const Operand& a, const Operand& b);
-Tensor bitwise_invert(const Operand& x);
-Tensor bitwise_left_shift(const Operand& a, const Operand& b);
-Tensor bitwise_right_shift(const Operand& a, const Operand& b);
+/// a & b.
+inline Tensor bitwise_and(const Operand& a, const Operand& b) { return a & b; }
+/// The bits set in either.
+inline Tensor bitwise_or(const Operand& a, const Operand& b) { return a | b; }
+/// a ^ b.
+inline Tensor bitwise_xor(const Operand& a, const Operand& b) { return a ^ b; }
+/// ~x.
+inline Tensor bitwise_invert(const Operand& x) { return ~x; }
+/// a << b.
+inline Tensor bitwise_left_shift(const Operand& a, const Operand& b) { return a << b; }
+/// a >> b.
+inline Tensor bitwise_right_shift(const Operand& a, const Operand& b) { return a >> b; }
 
-// Tensors are real, so these are trivial.
-
-Tensor real(const Operand& x);
+/// x, since tensors are real.
+inline Tensor real(const Operand& x) { return x; }
+/// Zeros, since tensors are real.
 Tensor imag(const Operand& x);
-Tensor conj(const Operand& x);
+/// x, since tensors are real.
+inline Tensor conj(const Operand& x) { return x; }
 
 // NumPy's other names.
 

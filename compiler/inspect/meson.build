@@ -1,8 +1,0 @@
-compiler_sources += files(
-  'buffer_names.cpp',
-  'drawing.cpp',
-  'explain.cpp',
-  'graph_diagram.cpp',
-  'plan_diagram.cpp',
-  'profile.cpp',
-)
