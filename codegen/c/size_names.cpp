@@ -79,9 +79,8 @@ std::string SizeNames::spell(const ir::Atom& atom) {
     if (is_new) ++count_;
     return name(entry->second);
   }
-  return ir::depends_on_data(Shape{atom.first, atom.second})
-             ? call_for(atom)
-             : element_for([&] { return call_for(atom); });
+  if (ir::depends_on_data(atom.first) || ir::depends_on_data(atom.second)) return call_for(atom);
+  return element_for([&] { return call_for(atom); });
 }
 
 std::string SizeNames::call_for(const ir::Atom& atom) {

@@ -125,6 +125,7 @@ std::int64_t estimate(const Size& size) {
   constexpr std::int64_t kTypical = 256;
   constexpr std::int64_t kHuge = std::int64_t{1} << 48;
   if (size.is_static()) return size.value();
+  if (ir::as_symbol(size) != nullptr) return kTypical;
   ir::SizeMap typical;
   ir::for_each_symbol(size, [&](const ir::Symbol& symbol) { typical.emplace(symbol, kTypical); });
   try {
