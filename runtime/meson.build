@@ -1,5 +1,10 @@
 runtime_sources = run_command(list_files, '**/*.cpp', check: true).stdout().split()
-subdir('gpu')
+# In the order in which libraries_source() joins them.
+runtime_sources += custom_target('library_texts',
+  input: files('gpu/c/linked.inc', 'gpu/c/calls.inc', 'gpu/c/libraries.inc',
+    'gpu/c/cublas.inc', 'gpu/c/cudnn.inc', 'gpu/c/choosing.inc'),
+  output: 'library_texts.inc',
+  command: [embed_text, '@OUTPUT@', '@INPUT@'])
 
 runtime_includes = include_directories('.', 'include')
 runtime_needs = [fmt_dep, dependency('threads'), cpp.find_library('dl', required: false)]

@@ -230,10 +230,8 @@ class GpuWriter : ProgramWriter {
   /// Has `write` spell sizes as a kernel's parameters, and lists them.
   std::vector<std::size_t> sizes_used_by(const std::function<void()>& write) {
     std::vector<std::size_t> sizes;
-    {
-      const SizeNames::AsVariables as_parameters(unit_.size, sizes);
-      write();
-    }
+    const SizeNames::AsVariables as_parameters(unit_.size, sizes);
+    write();
     return sizes;
   }
 

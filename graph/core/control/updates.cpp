@@ -84,7 +84,7 @@ Settled settle(const Tensors& roots, const Tensors& targets, const Tensors& befo
     effects.push_back(output_of(update));
     if (!overridden.contains(update->inputs[0])) counted.insert(update.get());
   }
-  const Tensor nothing = filled({bool_, {}}, 1);
+  Tensor nothing = filled({bool_, {}}, 1);
   const auto resolve = [&](const Node& node, const Images& images) {
     if (node.op != Op::read && !is_state_update(node)) return Tensor();
     if (op_of(node.inputs[0]) != Op::shared) return images(node.inputs[0]);  // It was replaced.

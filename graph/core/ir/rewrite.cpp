@@ -45,7 +45,7 @@ void fetch_ahead(const std::vector<NodePtr>& nodes, std::size_t position) {
   if (position + 2 * kAhead >= nodes.size()) return;
   const Node& far = *nodes[position + 2 * kAhead];
   __builtin_prefetch(&far);
-  __builtin_prefetch(&far.attributes.scalar);
+  __builtin_prefetch(&far.attributes.bodies);
   __builtin_prefetch(&far.origin.turn);
   __builtin_prefetch(nodes[position + kAhead]->inputs.data());
   __builtin_prefetch(nodes[position + kAhead]->types.data());

@@ -3,7 +3,6 @@
 The interpreter is the oracle here. tests/graph/core/scalar_table_test.cpp checks the derivatives.
 """
 
-
 import numpy as np
 import pytest
 from emitted import driver_results, write_driver

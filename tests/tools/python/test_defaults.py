@@ -15,8 +15,7 @@ import croton as ct
 ONLY_IN_PYTHON = {
     "astype.copy", "linspace.num", "tensor.name", "Tensor.__round__.ndigits",
     "is_compatible.device", "prepare.device", "run_model.device", "run_node.device",
-    "LayerNorm.__init__.eps", "LayerNorm.from_params.eps", "GroupNorm.__init__.eps",
-    "GroupNorm.from_params.eps", "leaves_like.spread",
+    "leaves_like.spread",
 }  # fmt: skip
 
 

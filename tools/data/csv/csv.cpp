@@ -146,8 +146,8 @@ class Reading {
     if (extent > names.size() || row.cells.size() < fewest_cells_) {
       const std::size_t count = extent > names.size() ? extent : row.cells.size();
       refuse_line(path_, row.line,
-                  "the row has {} cell{} separated by {:?}, but the table has {} columns. If it is "
-                  "below the table, give skip_footer=",
+                  "the row has {} cell{} separated by {:?}, but the table has {} columns. Mend it, "
+                  "or if it is a note below the table, give skip_footer=",
                   count, count == 1 ? "" : "s", layout_.separator, names.size());
     }
     // A first column without a name labels the rows, as pandas and R write them.

@@ -29,7 +29,7 @@ def convolutional_block(h: ct.Tensor, first: ct.Tensor, second: ct.Tensor) -> ct
     def layer(h: ct.Tensor, kernel: ct.Tensor) -> ct.Tensor:
         h = ct.conv(h, kernel, padding=1)
         h = h - ct.mean(h, axis=(0, 2, 3), keepdims=True)
-        return h / ct.sqrt(ct.mean(h * h, axis=(0, 2, 3), keepdims=True) + 1e-5)
+        return h / ct.sqrt(ct.mean(h * h, axis=(0, 2, 3), keepdims=True) + 1e-5)  # type: ignore
 
     return ct.relu(h + layer(ct.relu(layer(h, first)), second))
 

@@ -4,14 +4,8 @@
 import sys
 from pathlib import Path
 
-
-def row(path: Path) -> str:
-    return f'{{"{path.stem}", R"croton_text({path.read_text(encoding="utf-8")})croton_text"}},\n'
-
-
-def main(output: str, *inputs: str) -> None:
-    Path(output).write_text("".join(row(Path(name)) for name in inputs), encoding="utf-8")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+output, *inputs = map(Path, sys.argv[1:])
+with output.open("w", encoding="utf-8") as table:
+    for path in inputs:
+        text = path.read_text(encoding="utf-8")
+        table.write(f'{{"{path.stem}", R"croton_text({text})croton_text"}},\n')

@@ -40,7 +40,6 @@ def print_python(headers: str) -> None:
         parameters = ", ".join(f"{operand}: TensorLike" for operand in operands)
         print(f'\ndef {name}({parameters}, /) -> Tensor:\n    """{description}"""')
         print(f"    return _core.{name}({', '.join(operands)})")
-        print(f'{name}.__module__ = "croton"')
     aliases = dict(OTHER_NAME.findall(headers))
     for alias, name in aliases.items():
         print(f"{alias} = {name}")

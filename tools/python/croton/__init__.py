@@ -57,9 +57,9 @@ _methods.attach()
 # Most users get CUDA's libraries from pip, which puts them where no loader looks.
 _core.set_nvidia_folders([f"{_folder or '.'}/nvidia" for _folder in _sys.path])
 
-# Tracebacks and pickles name classes by where users find them.
+# Tracebacks and pickles name classes and functions by where users find them.
 for _public in list(globals().values()):
-    if isinstance(_public, type):
+    if isinstance(_public, type | type(_methods.attach)):
         _public.__module__ = __name__
 random.Stream.__module__ = random.__name__
 data.Loader.__module__ = data.Table.__module__ = data.__name__

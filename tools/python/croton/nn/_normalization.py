@@ -80,7 +80,7 @@ class LayerNorm(Layer):
     def __init__(
         self,
         normalized_shape: int | Sequence[int],
-        eps: float = 1e-5,
+        eps: float = _defaults.BatchNorm.eps,
         *,
         affine: bool = _defaults.LayerNorm.affine,
         bias: bool = _defaults.LayerNorm.bias,
@@ -91,7 +91,9 @@ class LayerNorm(Layer):
         )
 
     @classmethod
-    def from_params(cls, weight: Param, bias: Param | None = None, *, eps: float = 1e-5) -> Self:
+    def from_params(
+        cls, weight: Param, bias: Param | None = None, *, eps: float = _defaults.BatchNorm.eps
+    ) -> Self:
         """A layer around weights shaped like the last axes."""
         return cls._around(_core.LayerNorm_from_params(weight, bias, eps=eps))
 
@@ -122,7 +124,7 @@ class GroupNorm(Layer):
         self,
         num_groups: int,
         num_channels: int,
-        eps: float = 1e-5,
+        eps: float = _defaults.BatchNorm.eps,
         *,
         affine: bool = _defaults.GroupNorm.affine,
         bias: bool = _defaults.GroupNorm.bias,
@@ -134,7 +136,12 @@ class GroupNorm(Layer):
 
     @classmethod
     def from_params(
-        cls, num_groups: int, weight: Param, bias: Param | None = None, *, eps: float = 1e-5
+        cls,
+        num_groups: int,
+        weight: Param,
+        bias: Param | None = None,
+        *,
+        eps: float = _defaults.BatchNorm.eps,
     ) -> Self:
         """A layer around vectors with one value per channel."""
         return cls._around(_core.GroupNorm_from_params(num_groups, weight, bias, eps=eps))
