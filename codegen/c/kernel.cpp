@@ -19,15 +19,15 @@ constexpr std::int64_t kLongStage = 200;
 
 class KernelWriter {
  public:
-  KernelWriter(Unit& unit, const Kernel& kernel, Schedule schedule)
+  KernelWriter(Unit& unit, const Kernel& kernel, Schedule schedule, TaskCode& code)
       : unit_(unit),
         plan_(unit.plan),
         kernel_(kernel),
         schedule_(std::move(schedule)),
+        code_(code),
         shared_(schedule_.shared_loops + 1) {}
 
-  TaskCode write() {
-    const SizeNames::AsVariables sizes(unit_.size, code_.sizes);
+  std::string write() {
     if (schedule_.split_loop >= 0) {
       code_.tasks = schedule_.split.tasks;
       shared_[0].start =
@@ -43,9 +43,9 @@ class KernelWriter {
     std::string stages;
     for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage)
       stages += write_stage(kernel_.stages[stage], schedule_.nests[stage]);
-    code_.body = nested(schedule_.nests[0], shared_, 0, stages);
-    if (has_streamed_) code_.body += unit_.support.function("fence", int64, Lanes::one) + "();\n";
-    return std::move(code_);
+    std::string text = nested(schedule_.nests[0], shared_, 0, stages);
+    if (has_streamed_) text += unit_.support.function("fence", int64, Lanes::one) + "();\n";
+    return text;
   }
 
  private:
@@ -162,7 +162,7 @@ class KernelWriter {
   Plan& plan_;
   const Kernel& kernel_;
   Schedule schedule_;
-  TaskCode code_;
+  TaskCode& code_;
   Scratch scratch_;
   /// The levels outside the stages' own loops.
   std::vector<Level> shared_;
@@ -181,8 +181,16 @@ std::string task_range(Unit& unit, const Split& split, const Size& extent) {
       unit.size(split.chunk), unit.size(extent));
 }
 
+std::string write_loops(Unit& unit, const Kernel& kernel, Schedule schedule, TaskCode& code) {
+  return KernelWriter(unit, kernel, std::move(schedule), code).write();
+}
+
 TaskCode write_kernel(Unit& unit, const Kernel& kernel, Schedule schedule) {
-  return KernelWriter(unit, kernel, std::move(schedule)).write();
+  TaskCode code;
+  const SizeNames::AsVariables sizes(unit.size, code.sizes);
+  const std::string loops = write_loops(unit, kernel, std::move(schedule), code);
+  code.body = declare_own_scratch(unit, code) + loops;
+  return code;
 }
 
 }  // namespace croton::codegen

@@ -19,6 +19,8 @@ struct TaskCode : Pointers {
     Size terms;
   };
 
+  /// What its caller runs first.
+  std::string before;
   std::string body;
   /// The elements of `n` that it needs as variables.
   std::vector<std::size_t> sizes;
@@ -33,6 +35,11 @@ struct TaskCode : Pointers {
 };
 
 TaskCode write_kernel(Unit& unit, const passes::Kernel& kernel, Schedule schedule);
+/// The kernel's loops alone, as a part of `code`.
+std::string write_loops(Unit& unit, const passes::Kernel& kernel, Schedule schedule,
+                        TaskCode& code);
+/// Declares `own`, the worker's part of the scratch memory, if it has one.
+std::string declare_own_scratch(Unit& unit, const TaskCode& code);
 
 /// The elements from one task's partial result to the next, which keep them on separate cache
 /// lines.

@@ -38,14 +38,7 @@ Shape work_of(const Step& step) {
         .domain;
   }
   const ir::Node& node = *step.node;
-  if (node.op == Op::routine) return ir::joined(node.inputs[0].shape(), {32});
-  if (node.op != Op::contract) return {};
-  const auto [a, b, result] = ir::labels_of(node);
-  Shape work = node.inputs[0].shape();
-  for (std::size_t axis = 0; axis < b.size(); ++axis) {
-    if (!ir::contains(a, b[axis])) work.push_back(node.inputs[1].shape()[axis]);
-  }
-  return work;
+  return node.op == Op::routine ? ir::joined(node.inputs[0].shape(), {32}) : Shape();
 }
 
 constexpr const char* kEntryPoints = R"(
@@ -251,8 +244,7 @@ std::string ProgramWriter::write_unmarked(const Step& step, bool in_loop) {
     const std::string value = fetch(step.reads[0], text);
     return text + fmt::format("{} = {};\n", unit_.size(node.get<ir::OneSize>().size), value);
   }
-  if (node.op == Op::contract || node.op == Op::routine || node.op == Op::library)
-    ++outline_.kernels;
+  if (node.op == Op::routine || node.op == Op::library) ++outline_.kernels;
   return text + (ir::is_control_flow(node.op) ? write_control_flow(step, in_loop)
                                               : write_work(step, in_loop));
 }

@@ -31,7 +31,6 @@ class Placer {
               is_partial);
       }
     }
-    std::vector<std::pair<BufferId, Size>> offsets;
     for (const BufferId row : rows) {
       const Buffer& buffer = plan_.buffers[row];
       if (buffer.elements == 1) {
@@ -39,14 +38,9 @@ class Placer {
             fmt::format("{} {}[1] = {{0}};\n", unit_.element_type(row), name(row));
         continue;
       }
-      offsets.emplace_back(row, code_.worker_bytes);
+      declare(row, fmt::format("(own + {})", unit_.size(code_.worker_bytes)));
       code_.worker_bytes =
           code_.worker_bytes + padded_bytes(buffer.elements * itemsize(buffer.dtype));
-    }
-    for (const auto& [row, offset] : offsets) {
-      declare(row,
-              fmt::format("(scratch + {} + worker * {})", unit_.size(code_.shared_bytes + offset),
-                          unit_.size(code_.worker_bytes)));
     }
     return std::move(scratch_);
   }
@@ -83,6 +77,12 @@ class Placer {
 
 Scratch place_scratch(Unit& unit, const Kernel& kernel, const Schedule& schedule, TaskCode& code) {
   return Placer(unit, schedule, code).place(kernel, schedule.may_split);
+}
+
+std::string declare_own_scratch(Unit& unit, const TaskCode& code) {
+  if (code.worker_bytes == 0) return "";
+  return fmt::format("char *own = scratch + {} + worker * {};\n", unit.size(code.shared_bytes),
+                     unit.size(code.worker_bytes));
 }
 
 std::set<BufferId> Scratch::padded(const Plan& plan, const Stage& stage, const Nest& nest) const {

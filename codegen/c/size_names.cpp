@@ -40,6 +40,13 @@ std::string SizeNames::operator()(const Size& size) {
   return is_measured ? "(" + sum_of(size) + ")" : element_for([&] { return sum_of(size); });
 }
 
+Size SizeNames::local(std::string name, const Size& bound) {
+  ir::Symbol symbol = ir::fresh_symbol();
+  symbol.bound = bound;
+  locals_.emplace(symbol, std::move(name));
+  return ir::size_of(symbol);
+}
+
 std::string SizeNames::name(std::size_t position) {
   if (variables_ == nullptr) return fmt::format("n[{}]", position);
   if (std::ranges::count(*variables_, position) == 0) variables_->push_back(position);
@@ -68,13 +75,14 @@ std::string SizeNames::spell(const ir::Term& term, bool is_measured) {
     });
   }
   std::vector<std::string> factors;
-  if (term.coefficient != 1) factors.push_back((*this)(term.coefficient));
+  if (std::abs(term.coefficient) != 1) factors.push_back((*this)(term.coefficient));
   for (const ir::Atom& atom : term.factors) factors.push_back(spell(atom));
-  return join(factors, " * ");
+  return (term.coefficient == -1 ? "-" : "") + join(factors, " * ");
 }
 
 std::string SizeNames::spell(const ir::Atom& atom) {
   if (atom.kind == ir::Atom::Kind::symbol) {
+    if (const auto local = locals_.find(atom.symbol); local != locals_.end()) return local->second;
     const auto [entry, is_new] = symbols_.emplace(atom.symbol, count_);
     if (is_new) ++count_;
     return name(entry->second);
@@ -91,9 +99,10 @@ std::string SizeNames::call_for(const ir::Atom& atom) {
 }
 
 std::string SizeNames::element_for(const std::function<std::string()>& define) {
-  std::vector<std::size_t>* const variables = std::exchange(variables_, nullptr);
-  const std::string expression = define();
-  variables_ = variables;
+  const std::string expression = [&] {
+    const AsElements outside(*this);
+    return define();
+  }();
   const auto [entry, is_new] = derived_.emplace(expression, count_);
   if (is_new) definitions_ += fmt::format("n[{}] = {};\n", count_++, expression);
   return name(entry->second);
@@ -114,13 +123,15 @@ std::string size_expression(const Size& size, const std::vector<ir::Symbol>& par
 
 std::string SizeNames::declare(const std::vector<std::size_t>& positions) {
   std::string text;
+  std::vector<std::string> casts;
   for (const std::size_t position : positions) {
     // Within other such code, they are that code's variables.
     const std::string source = name(position);
-    if (variables_ == nullptr)
-      text += fmt::format("const int64_t n{0} = {1};\n(void)n{0};\n", position, source);
+    if (variables_ != nullptr) continue;
+    text += fmt::format("const int64_t n{} = {};\n", position, source);
+    casts.push_back(fmt::format("(void)n{}", position));
   }
-  return text;
+  return casts.empty() ? text : text + join(casts) + ";\n";
 }
 
 }  // namespace croton::codegen

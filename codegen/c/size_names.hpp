@@ -17,17 +17,27 @@ class SizeNames {
   /// compiler cannot tell that no store changes `n`, and would load it again in every iteration.
   class AsVariables {
    public:
-    AsVariables(SizeNames& names, std::vector<std::size_t>& used)
-        : names_(names), outer_(std::exchange(names.variables_, &used)) {}
+    AsVariables(SizeNames& names, std::vector<std::size_t>& used) : AsVariables(names, &used) {}
     ~AsVariables() { names_.variables_ = outer_; }
     AsVariables(const AsVariables&) = delete;
     AsVariables& operator=(const AsVariables&) = delete;
+
+   protected:
+    AsVariables(SizeNames& names, std::vector<std::size_t>* used)
+        : names_(names), outer_(std::exchange(names.variables_, used)) {}
 
    private:
     SizeNames& names_;
     std::vector<std::size_t>* outer_;
   };
 
+  /// Suspends that, for code that goes outside the kernel.
+  struct AsElements : AsVariables {
+    explicit AsElements(SizeNames& names) : AsVariables(names, nullptr) {}
+  };
+
+  /// A size that is spelled `name`: a variable of the generated code, between 0 and `bound`.
+  Size local(std::string name, const Size& bound);
   /// Safe to use as an operand.
   std::string operator()(const Size& size);
   /// Makes the variables that AsVariables has listed available, in the code that is being written.
@@ -50,6 +60,7 @@ class SizeNames {
 
   Support& support_;
   std::map<ir::Symbol, std::size_t> symbols_;
+  std::map<ir::Symbol, std::string> locals_;
   std::unordered_map<std::string, std::size_t> derived_;
   std::string definitions_;
   std::string overflow_ = "0";

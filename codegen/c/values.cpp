@@ -21,6 +21,7 @@ DType carrier(DType dtype) {
 }  // namespace
 
 std::string Pointers::pointer(BufferId buffer, bool is_written) {
+  if (const auto local = locals_.find(buffer); local != locals_.end()) return local->second;
   const auto [entry, is_new] = positions_.emplace(buffer, parameters.size());
   if (is_new) parameters.push_back({buffer});
   parameters[entry->second].is_written |= is_written;

@@ -25,6 +25,15 @@ struct Unit {
   std::map<std::string, std::string> outlined;
   /// The files of routines that are among them.
   std::set<const ir::SourceFile*> included;
+  /// Into how many blocks the present product's rows and columns are cut. Its caller sets them.
+  std::array<Size, 2> block_counts{ir::size_of(changing_symbol()), ir::size_of(changing_symbol())};
+
+ private:
+  static ir::Symbol changing_symbol() {
+    ir::Symbol symbol = ir::fresh_symbol();
+    symbol.bound = INT32_MAX;
+    return symbol;
+  }
 };
 
 /// The buffers that a kernel reaches through parameters, which are named p0, p1, ...
@@ -35,11 +44,14 @@ struct Pointers {
   };
 
   std::string pointer(passes::BufferId buffer, bool is_written);
+  /// For a buffer that the kernel declares itself.
+  void name_local(passes::BufferId buffer, std::string name) { locals_[buffer] = std::move(name); }
 
   std::vector<Parameter> parameters;
 
  private:
   std::unordered_map<passes::BufferId, std::size_t> positions_;
+  std::unordered_map<passes::BufferId, std::string> locals_;
 };
 
 /// A variable of the generated code.

@@ -2,7 +2,7 @@
 
 #include "cpu/source.hpp"
 
-#include "cpu/contraction.hpp"
+#include "cpu/product.hpp"
 #include "cpu/routine.hpp"
 #include "cpu/schedule.hpp"
 #include "primitives/all_reduce.hpp"
@@ -45,10 +45,14 @@ class SourceWriter : ProgramWriter {
   }
 
   std::string write_work(const Step& step, bool in_loop) override {
+    if (step.kernel.has_product()) {
+      const auto write =
+          step.kernel.blocks == Kernel::Blocks::tiles ? write_tiles : write_row_blocks;
+      return comment_ + run(write(unit_, step.kernel));
+    }
     if (step.is_kernel()) return write_fused(step.kernel, in_loop);
     const ir::Node& node = *step.node;
     switch (node.op) {
-      case Op::contract: return write_contraction(step);
       case Op::checked_index: {
         const std::string length = unit_.size(node.get<ir::OneSize>().size);
         return fmt::format(
@@ -91,7 +95,7 @@ class SourceWriter : ProgramWriter {
                         : fmt::format("{}(host, {}, job, {})",
                                       unit_.support.function("parallel", int64, Lanes::one), name,
                                       unit_.size(code.tasks));
-    return fmt::format("{{\nvoid *job[] = {{{}}};\n{};\n}}\n", join(job), call);
+    return fmt::format("{{\nvoid *job[] = {{{}}};\n{}{};\n}}\n", join(job), code.before, call);
   }
 
   std::string write_fused(const Kernel& kernel, bool in_loop) {
@@ -125,31 +129,6 @@ class SourceWriter : ProgramWriter {
       text += run(write_kernel(unit_, total, schedule_kernel(plan_, total, false)));
     }
     return text;
-  }
-
-  std::string write_contraction(const Step& step) {
-    const DType dtype = step.node->types[0].dtype;
-    const MatrixProduct product = faster_order(MatrixProduct(step));
-    std::vector<std::string> axes;
-    std::vector<std::string> counts;
-    for (const auto& group : product.groups) {
-      counts.push_back(std::to_string(group.size()));
-      for (const auto& [extent, strides] : group) {
-        axes.push_back(fmt::format("{{{}, {}, {}, {}}}", unit_.size(extent), unit_.size(strides[0]),
-                                   unit_.size(strides[1]), unit_.size(strides[2])));
-      }
-    }
-    const auto operand = [&](std::size_t i) {
-      return fmt::format("{} + {}", address(step.reads[i]), unit_.size(step.layouts[i].base));
-    };
-    const Size scratch = scratch_bytes(product, dtype);
-    need_scratch(0, scratch, true);
-    return fmt::format(
-        "{{\nconst ct_axis axes[] = {{{}}};\nconst ct_contraction shape = {{axes, {}, "
-        "{}}};\n{}(&shape, {}, {}, {}, scratch, {}, host);\n}}\n",
-        join(axes), join(counts), step.node->attributes.scalar == &ir::kMaskedChain ? 3 : 0,
-        unit_.support.function("contract", dtype, Lanes::one), operand(product.is_swapped ? 1 : 0),
-        operand(product.is_swapped ? 0 : 1), address(step.writes[0]), unit_.size(scratch));
   }
 
   std::string routines_;

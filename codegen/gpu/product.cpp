@@ -1,7 +1,7 @@
 // Contractions that cuBLAS cannot do, such as those over the windows of a convolution.
 
-#include "c/matrix_product.hpp"
 #include "gpu/launch.hpp"
+#include "gpu/matrix_product.hpp"
 
 namespace croton::codegen {
 
@@ -62,14 +62,14 @@ int64_t at = {base}, rest;
 class ProductWriter {
  public:
   ProductWriter(Launches& launches, const Step& step)
-      : launches_(launches), unit_(launches.unit), step_(step), product_(step) {}
+      : launches_(launches), unit_(launches.unit), step_(step), product_(unit_.plan, step) {}
 
   void write() {
-    const DType dtype = step_.node->types[0].dtype;
+    const DType dtype = dtype_of(2);
     const Size row_tiles = ceil_divide(product_.extent(Group::rows), kTile);
     const Size column_tiles = ceil_divide(product_.extent(Group::columns), kTile);
     const Size tiles = product_.extent(Group::batch) * row_tiles * column_tiles;
-    const Size elements = ir::product(step_.node->types[0].shape);
+    const Size elements = unit_.plan.buffers[step_.writes[0]].elements;
     // A few tiles with a long depth, as in a weight's gradient, are each cut up among blocks.
     constexpr std::int64_t kBusyBlocks = kBusyThreads / kBlockThreads;
     const Size parts = !tiles.is_static() || tiles == 0
@@ -84,7 +84,7 @@ class ProductWriter {
                                 elements * (parts.is_static() ? parts : kBusyBlocks / tiles + 1));
     const std::string load_a = load(0, Group::rows, "row", "a_tile");
     const std::string load_b = load(1, Group::columns, "column", "b_tile");
-    const bool is_masked = step_.node->attributes.scalar == &ir::kMaskedChain;
+    const bool is_masked = is_masked_product(unit_.plan, step_);
     launch_.blocks = minimum(tiles * parts, launches_.most_blocks);
     launch_.body = fmt::format(
         kTiles, fmt::arg("T", type()), fmt::arg("tile", kTile), fmt::arg("tile_depth", kTileDepth),
@@ -111,8 +111,9 @@ class ProductWriter {
   }
 
  private:
+  DType dtype_of(int operand) const { return unit_.plan.buffers[product_.buffers[operand]].dtype; }
   DType sum_type() const {
-    const DType dtype = step_.node->types[0].dtype;
+    const DType dtype = dtype_of(2);
     return runtime::is_half(dtype) ? float32 : dtype;
   }
 
@@ -121,10 +122,8 @@ class ProductWriter {
     const Offset each = Offset::of_axis(0);
     const ExprId sum =
         exprs.intern({.kind = Expr::Kind::load, .dtype = float32, .offset = each, .buffer = sums});
-    const ExprId half = exprs.intern({.kind = Expr::Kind::apply,
-                                      .dtype = step_.node->types[0].dtype,
-                                      .op = &ir::kCast,
-                                      .operands = {sum}});
+    const ExprId half = exprs.intern(
+        {.kind = Expr::Kind::apply, .dtype = dtype_of(2), .op = &ir::kCast, .operands = {sum}});
     return {0,
             {{{elements},
               {{.domain = {elements}, .buffer = step_.writes[0], .offset = each, .value = half}}}}};
@@ -159,12 +158,11 @@ class ProductWriter {
         fmt::arg("threads", kBlockThreads), fmt::arg("k", along_depth ? fast : slow),
         fmt::arg("j", along_depth ? slow : fast), fmt::arg("side", side),
         fmt::arg("extent", extent(group)), fmt::arg("depth", extent(Group::depth)),
-        fmt::arg("base", unit_.size(step_.layouts[operand].base)),
+        fmt::arg("base", unit_.size(product_.bases[operand])),
         fmt::arg("offset", offset(operand, Group::batch, "item") + offset(operand, group, side) +
                                offset(operand, Group::depth, "step")),
-        fmt::arg("widen", unit_.support.convert(step_.node->inputs[operand].dtype(), sum_type(),
-                                                Lanes::one)),
-        fmt::arg("pointer", launch_.pointer(step_.reads[operand], false)),
+        fmt::arg("widen", unit_.support.convert(dtype_of(operand), sum_type(), Lanes::one)),
+        fmt::arg("pointer", launch_.pointer(product_.buffers[operand], false)),
         fmt::arg("tile_name", tile_name));
   }
 

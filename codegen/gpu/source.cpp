@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "c/kernel.hpp"
-#include "c/matrix_product.hpp"
 #include "c/program.hpp"
 #include "croton/type_info.hpp"
 #include "gpu/launch.hpp"
+#include "gpu/matrix_product.hpp"
 #include "gpu/select_library_calls.hpp"
 #include "primitives/printing.hpp"
 
@@ -58,17 +58,15 @@ bool fails_on_device(const Block& block) {
 
 /// A library lets NaN beat a masked zero. So such a result is searched, and generated kernels may
 /// redo it.
-Doubt doubt_about(const Step& step) {
-  if (step.is_kernel()) return Doubt::none;
-  const ir::Node& node = *step.node;
-  if (node.op == Op::library) return node.get<LibraryCall>().doubt;
-  return node.op == Op::contract && node.attributes.scalar == &ir::kMaskedChain ? Doubt::nan
-                                                                                : Doubt::none;
+Doubt doubt_about(const Plan& plan, const Step& step) {
+  if (step.is_kernel()) return is_masked_product(plan, step) ? Doubt::nan : Doubt::none;
+  return step.node->op == Op::library ? step.node->get<LibraryCall>().doubt : Doubt::none;
 }
 
-bool has_gates(const Block& block) {
-  return std::ranges::any_of(block, [](const Step& step) {
-    return doubt_about(step) != Doubt::none || std::ranges::any_of(step.bodies, has_gates);
+bool has_gates(const Plan& plan, const Block& block) {
+  const auto in_body = [&](const Block& body) { return has_gates(plan, body); };
+  return std::ranges::any_of(block, [&](const Step& step) {
+    return doubt_about(plan, step) != Doubt::none || std::ranges::any_of(step.bodies, in_body);
   });
 }
 
@@ -109,7 +107,7 @@ class GpuWriter : ProgramWriter {
       unit_.support.function(name, int64, Lanes::one);
     }
     std::string start;
-    if (can_fail_ || has_gates(plan_.steps)) {
+    if (can_fail_ || has_gates(plan_, plan_.steps)) {
       Launch clear{.threads = 1};
       clear.body = clear.pointer(error_, true) + "[0] = 0;\n";
       clear.body += clear.pointer(gate_, true) + "[0] = 0;\n";
@@ -211,9 +209,9 @@ class GpuWriter : ProgramWriter {
   std::string write_work(const Step& step, bool in_loop) override {
     if (inlined_)
       return in_place(write_kernel(unit_, step.kernel, serial_schedule(plan_, step.kernel)));
+    if (step.kernel.has_product()) return write_contraction(step);
     if (step.is_kernel()) return run([&](Launches& all) { add_kernel(all, step.kernel); });
     switch (step.node->op) {
-      case Op::contract: return write_contraction(step);
       case Op::library:
         return call_library(
             step,
@@ -359,7 +357,7 @@ class GpuWriter : ProgramWriter {
                            const std::function<std::string()>& generated) {
     if (in_fallback_) return generated();
     std::string text = "{\n" + call + "if (code > 0) return code;\n";
-    if (doubt_about(step) != Doubt::none) {
+    if (doubt_about(plan_, step) != Doubt::none) {
       site_ = ++sites_;
       Launch open{.threads = 1};
       open.body = open.pointer(gate_, true) + "[0] = site;\n";
@@ -401,19 +399,19 @@ class GpuWriter : ProgramWriter {
                              unit_.support.convert(dtype, wide, Lanes::one),
                              code.pointer(step.writes[0], false));
     code.body += fmt::format("if ({}) {}[0] = site;\n",
-                             doubt_about(step) == Doubt::lowest
+                             doubt_about(plan_, step) == Doubt::lowest
                                  ? fmt::format("!(value > {})", finfo(dtype).min)
                                  : "value - value != 0",
                              code.pointer(gate_, true));
     // An empty result may still have edges.
-    return count * minimum(ir::product(step.node->types[0].shape), 1);
+    return count * minimum(plan_.buffers[step.writes[0]].elements, 1);
   }
 
   /// cuBLAS takes one axis of each kind. The host loops over a second axis of the batch.
   std::string write_contraction(const Step& step) {
     using Group = MatrixProduct::Group;
     const auto generated = [&] { return run([&](Launches& all) { add_product(all, step); }); };
-    MatrixProduct product(step);
+    MatrixProduct product(plan_, step);
     auto& batch = product.groups[Group::batch];
     if (batch.size() == 2 && estimate(batch[0].extent) > estimate(batch[1].extent))
       std::swap(batch[0], batch[1]);
@@ -433,8 +431,8 @@ class GpuWriter : ProgramWriter {
       for (const auto& axis : {outer, batch[0], product.groups[side][0]})
         edges.back().push_back({axis.extent, axis.strides[2]});
     }
-    Shape call{0, static_cast<int>(step.node->inputs[0].dtype()),
-               static_cast<int>(step.node->types[0].dtype), options_.tf32 ? 1 : 0};
+    Shape call{0, static_cast<int>(plan_.buffers[product.buffers[0]].dtype),
+               static_cast<int>(plan_.buffers[product.buffers[2]].dtype), options_.tf32 ? 1 : 0};
     for (const auto& axes : product.groups) call.push_back(axes[0].extent);
     constexpr Group kSides[3][2] = {
         {Group::rows, Group::depth}, {Group::depth, Group::columns}, {Group::rows, Group::columns}};
@@ -442,9 +440,8 @@ class GpuWriter : ProgramWriter {
     for (const int k : {0, 1, 2}) {
       for (const Group group : {Group::batch, kSides[k][0], kSides[k][1]})
         call.push_back(product.groups[group][0].strides[k]);
-      starts.push_back(
-          fmt::format("{} + {} + item * {}", address(k < 2 ? step.reads[k] : step.writes[0]),
-                      unit_.size(k < 2 ? step.layouts[k].base : 0), unit_.size(outer.strides[k])));
+      starts.push_back(fmt::format("{} + {} + item * {}", address(product.buffers[k]),
+                                   unit_.size(product.bases[k]), unit_.size(outer.strides[k])));
     }
     return call_library(
         step,

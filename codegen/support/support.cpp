@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "croton/error.hpp"
+#include "plan/matrix_units.hpp"
 #include "support/sections.hpp"
 #include "values/number.hpp"
 
@@ -59,6 +60,16 @@ std::string integer_bound(DType integer, bool high) {
   return fmt::format("{:.1f}", is_unsigned(integer) ? 0 : -power);
 }
 
+/// A build may also choose the tile itself.
+std::string choice_of_matrix_unit() {
+  std::string text = "#if defined(CT_TILE_ROWS)\n";
+  for (const passes::MatrixUnit& unit : passes::kMatrixUnits) {
+    text += fmt::format("#elif {} /* {} */\n#define CT_TILE_ROWS {}\n#define CT_TILE_VECTORS {}\n",
+                        unit.condition, unit.name, unit.rows, unit.vectors);
+  }
+  return text + "#endif";
+}
+
 }  // namespace
 
 struct Support::Instance {
@@ -72,8 +83,7 @@ struct Support::Instance {
   /// What "@modifier" after a placeholder refers to.
   [[nodiscard]] Instance with(std::string_view modifier) const {
     if (modifier == "one") return {name, dtype, Lanes::one};
-    if (modifier == "native")
-      return {name, dtype, bits_of(dtype) == 64 ? Lanes::of64 : Lanes::of32};
+    if (modifier == "native") return {name, dtype, native_lanes(dtype)};
     if (modifier == "signed") return {name, signed_like(dtype), lanes};
     if (modifier == "unsigned") return {name, unsigned_like(dtype), lanes};
     return {name, modifier == "to" ? to : dtype_named(modifier), lanes};
@@ -203,24 +213,14 @@ std::string Support::placeholder(std::string_view word, const Instance& instance
   if (word == "EACH") return lanes == Lanes::of32 ? "CT_EACH" : "CT_EACH64";
   if (word == "CONVERT") return lanes == Lanes::one ? "CT_CAST" : "CT_CONVERT";
   if (word == "LOW" || word == "HIGH") return expand(integer_bound(to, word == "HIGH"), instance);
-  if (word == "DEPTH_BLOCK") return std::to_string(contract_scratch(dtype).depth_block);
-  if (word == "COLUMN_BLOCK") return std::to_string(contract_scratch(dtype).column_block);
+  if (word == "MATRIX_UNITS") return choice_of_matrix_unit();
+  if (word == "PANEL") return std::to_string(passes::panel_width(dtype));
+  if (word == "DEPTH_BLOCK") return std::to_string(passes::kDepthBlock);
   if (word == "PTX") return dtype == bfloat16 ? "bf16" : "f16";
   if (word == "PORTABLE") return define({name, dtype, lanes, to, true});
   if (word == "self") return define(instance);
   if (word == "combine") word = name.substr(name.find('_') + 1);
   return define({word, dtype, lanes});
-}
-
-ContractScratch contract_scratch(DType dtype) {
-  const auto size = static_cast<std::int64_t>(itemsize(dtype));
-  // Each step of depth has three offsets and 64 bytes of a's panel; `fixed` aligns b's panels. One
-  // of those is two vectors of up to 64 bytes wide, and a block of them fits a 512 KiB cache.
-  return {.fixed = 64,
-          .per_depth = 3 * 8 + 64,
-          .depth_block = 320,
-          .column_unit = 128 / size,
-          .column_block = 1024 / size};
 }
 
 }  // namespace croton::codegen

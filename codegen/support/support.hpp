@@ -17,6 +17,9 @@ enum class Lanes : std::uint8_t {
   of64,  // As many as it holds 64-bit values, and at least one.
 };
 
+/// The lanes with which the type fills a register.
+inline Lanes native_lanes(DType dtype) { return itemsize(dtype) == 8 ? Lanes::of64 : Lanes::of32; }
+
 enum class Dialect : std::uint8_t { c, cuda };
 
 /// The C that goes in front of a program's kernels: a prelude, then only what was asked for.
@@ -53,12 +56,5 @@ class Support {
   std::map<std::pair<DType, Lanes>, std::string> vector_types_;
   std::map<std::pair<DType, Lanes>, std::map<std::string, std::string, std::less<>>> functions_;
 };
-
-/// With d = min(depth, depth_block), each worker of "contract" needs this many bytes:
-/// fixed + per_depth * d + itemsize * d * min(round_up(columns, column_unit), column_block).
-struct ContractScratch {
-  std::int64_t fixed, per_depth, depth_block, column_unit, column_block;
-};
-ContractScratch contract_scratch(DType dtype);
 
 }  // namespace croton::codegen

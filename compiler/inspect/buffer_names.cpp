@@ -53,8 +53,7 @@ BufferId BufferNames::whole(BufferId id) const {
 std::vector<BufferId> BufferNames::stored(const std::vector<BufferId>& ids) const {
   std::vector<BufferId> wholes;
   for (const BufferId id : ids) {
-    const Home home = plan_.buffers[id].home;
-    if (home != Home::none && home != Home::kernel && !ir::contains(wholes, whole(id)))
+    if (!plan_.buffers[id].is_private() && !ir::contains(wholes, whole(id)))
       wholes.push_back(whole(id));
   }
   return wholes;

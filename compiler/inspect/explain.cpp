@@ -56,7 +56,7 @@ std::string describe_steps(const passes::Plan& plan, const passes::Block& block,
   for (const passes::Step& step : block) {
     const std::string reads = listed(names.inputs_of(step));
     const std::string writes = listed(names.stored(step.writes));
-    text += fmt::format("{}{}: {}{}{}{}\n{}    {}\n", indent, title_of(step), reads,
+    text += fmt::format("{}{}: {}{}{}{}\n{}    {}\n", indent, title_of(plan, step), reads,
                         reads.empty() || writes.empty() ? "" : " ", writes.empty() ? "" : "-> ",
                         writes, indent, origins_of(plan, step));
     for (const passes::Block& body : step.bodies)

@@ -59,8 +59,9 @@ class Sketcher {
           if (!ir::contains(inputs, source)) inputs.push_back(source);
         }
       }
-      const int box = diagram_.add({Kind::operation, title_of(step), operations_of(plan_, step),
-                                    origins_of(plan_, step), inputs, group});
+      const int box =
+          diagram_.add({Kind::operation, title_of(plan_, step), operations_of(plan_, step),
+                        origins_of(plan_, step), inputs, group});
       for (const BufferId id : writes) {
         if (has_bodies) writers_[id].clear();
         writers_[id].push_back(box);

@@ -33,10 +33,20 @@ class Fuser {
       group_loops(plan_, dependencies_, begin, end, groups_);
       schedule(begin, end, block);
     }
+    if (plan_.target == Target::cpu && std::ranges::any_of(block, &Step::is_lone_product)) {
+      const IsTemporary is_own = [&](BufferId id) { return is_temporary(id); };
+      join_row_blocks(plan_, block, is_own);
+      join_epilogues(plan_, block, is_own);
+    }
     return block;
   }
 
  private:
+  bool is_temporary(BufferId id) const {
+    return plan_.buffers[id].home == Buffer::Home::workspace && id >= first_own_ &&
+           !last_.contains(id);
+  }
+
   bool is_barrier(int item) const {
     const ir::NodePtr& node = items_[item].step.node;
     return node && (ir::is_effect(node->op) || ir::waits_for_ranks(*node));
@@ -166,8 +176,7 @@ class Fuser {
                      std::size_t stage, int depth) {
     const Statement& statement = item.statement();
     Buffer& buffer = plan_.buffers[statement.buffer];
-    if (buffer.home != Buffer::Home::workspace || statement.buffer < first_own_ ||
-        dependencies_.writers[statement.buffer].size() != 1 || last_.contains(statement.buffer) ||
+    if (!is_temporary(statement.buffer) || dependencies_.writers[statement.buffer].size() != 1 ||
         item.users.empty())
       return;
     if (!std::ranges::all_of(item.users,
@@ -196,6 +205,18 @@ class Fuser {
 };
 
 }  // namespace
+
+Step joined_step(Kernel kernel, const std::vector<const Step*>& steps) {
+  std::set<BufferId> reads;
+  std::set<BufferId> writes;
+  for (const Step* step : steps) {
+    reads.insert(step->reads.begin(), step->reads.end());
+    writes.insert(step->writes.begin(), step->writes.end());
+  }
+  return {.kernel = std::move(kernel),
+          .reads = {reads.begin(), reads.end()},
+          .writes = {writes.begin(), writes.end()}};
+}
 
 Block fuse(Plan& plan, Block steps, BufferId first_own, const std::vector<BufferId>& last) {
   return Fuser(plan, std::move(steps), first_own, last).run();

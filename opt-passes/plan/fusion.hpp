@@ -39,7 +39,8 @@ struct Item {
   bool is_junction = false;
 
   const Statement& statement() const { return step.kernel.stages[0].statements[0]; }
-  bool is_kernel() const { return !is_junction && step.is_kernel(); }
+  /// Products find their neighbours only once the other kernels are made.
+  bool is_kernel() const { return !is_junction && step.is_kernel() && !step.kernel.has_product(); }
   bool is_loop() const { return is_kernel() && !statement().domain.empty(); }
   bool is_scalar() const { return is_kernel() && statement().domain.empty(); }
 };
@@ -74,5 +75,13 @@ struct Group {
 /// per item, and each that has joined another is left empty.
 void group_loops(const Plan& plan, Dependencies& dependencies, int begin, int end,
                  std::vector<Group>& groups);
+
+/// Whether a buffer is used by nothing outside the block.
+using IsTemporary = std::function<bool(BufferId)>;
+/// These take a block whose steps are in order, and join each product to its neighbours.
+void join_row_blocks(Plan& plan, Block& block, const IsTemporary& is_temporary);
+void join_epilogues(Plan& plan, Block& block, const IsTemporary& is_temporary);
+/// A step that runs `kernel` in place of these.
+Step joined_step(Kernel kernel, const std::vector<const Step*>& steps);
 
 }  // namespace croton::passes

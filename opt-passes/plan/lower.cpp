@@ -3,6 +3,7 @@
 #include "algebra/inserts.hpp"
 #include "control/control.hpp"
 #include "gpu/select_library_calls.hpp"
+#include "plan/matrix_units.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -12,7 +13,6 @@ using namespace ir;
 namespace {
 
 using Home = Buffer::Home;
-using Index = Reader::Index;
 using Kind = Statement::Kind;
 
 /// The most elements of a buffer that a loop keeps on the stack.
@@ -34,6 +34,15 @@ bool can_fail(const Step& step, Target target) {
 Shape without_ones(Shape shape) {
   std::erase(shape, 1);
   return shape;
+}
+
+/// Whether only the margins are worth filling, so that whatever computes the inside can store it.
+bool is_large_padding(const InsertChain& chain) {
+  constexpr std::int64_t kFewestElements = 4096;
+  const Node& insert = *chain.inserts[0];
+  return chain.inserts.size() == 1 && uniform_value(chain.base) &&
+         std::ranges::all_of(insert.get<Spacing>().steps, [](auto step) { return step == 1; }) &&
+         estimate(insert.inputs[1].size()) >= kFewestElements;
 }
 
 /// Where a graph's output goes.
@@ -116,6 +125,7 @@ class Lowering {
         if (is_stored) reader_.stored.insert(result, assign(buffer_for(result), result));
         return;
       case Op::reduce: return lower_reduce(*node, reader_.stored[result] = buffer_for(result));
+      case Op::contract: return lower_product(*node, reader_.stored[result] = buffer_for(result));
       case Op::concatenate:
         return lower_concatenate(*node, reader_.stored[result] = buffer_for(result));
       case Op::insert:
@@ -133,7 +143,7 @@ class Lowering {
 
   /// The buffer that holds exactly the tensor's elements, in order, or -1.
   BufferId dense_if_stored(const Tensor& tensor) {
-    const Index index = Reader::loop_index(tensor.shape());
+    const NestIndex index = Reader::loop_index(tensor.shape());
     const Expr expr = plan_.exprs[reader_.read(tensor, index)];
     const bool is_dense =
         expr.kind == Expr::Kind::load && expr.offset == Reader::dense_offset(tensor.shape(), index);
@@ -163,8 +173,8 @@ class Lowering {
   void write_region(BufferId buffer, const Shape& shape, const Tensor& value, const Region& region,
                     Kind kind, const ScalarOp* combine, bool is_apart = false) {
     if (contains(value.shape(), 0)) return;
-    const Index index = Reader::loop_index(value.shape());
-    Index places(index.size());
+    const NestIndex index = Reader::loop_index(value.shape());
+    NestIndex places(index.size());
     for (std::size_t axis = 0; axis < index.size(); ++axis) {
       places[axis].base = region.starts[axis];
       places[axis].add(index[axis], region.steps[axis]);
@@ -180,13 +190,36 @@ class Lowering {
   void lower_inserts(const InsertChain& chain, BufferId buffer) {
     const bool is_disjoint = chain.is_disjoint();
     const bool overwrites = is_disjoint && chain.overwrites();
-    const bool tiles = overwrites && chain.is_as_large_as_base();
-    if (!tiles) assign(buffer, chain.base);
+    const bool pads = overwrites && plan_.target == Target::cpu && is_large_padding(chain);
+    const bool tiles = pads || (overwrites && chain.is_as_large_as_base());
+    if (pads) {
+      fill_margins(buffer, chain.base, region_of(*chain.inserts[0]));
+    } else if (!tiles) {
+      assign(buffer, chain.base);
+    }
     for (const Node* insert : chain.inserts) {
       const OriginScope scope(insert->origin);
       write_region(buffer, chain.base.shape(), insert->inputs[1], region_of(*insert),
                    tiles ? Kind::assign : Kind::update,
                    overwrites ? nullptr : insert->attributes.scalar, is_disjoint);
+    }
+  }
+
+  /// Writes the uniform `base` all around a region.
+  void fill_margins(BufferId buffer, const Tensor& base, const Region& inside) {
+    const Tensor value = literal(*uniform_value(base), base.dtype());
+    Region rest = Region::whole(base.shape());
+    for (const int axis : axis_range(base.ndim())) {
+      const Size end = inside.starts[axis] + inside.shape[axis];
+      for (const auto& [start, count] :
+           {std::pair{Size(0), inside.starts[axis]}, {end, base.shape()[axis] - end}}) {
+        rest.starts[axis] = start;
+        rest.shape[axis] = count;
+        write_region(buffer, base.shape(), broadcast(value, rest.shape), rest, Kind::assign,
+                     nullptr);
+      }
+      rest.starts[axis] = inside.starts[axis];
+      rest.shape[axis] = inside.shape[axis];
     }
   }
 
@@ -210,7 +243,7 @@ class Lowering {
       assign(buffer, broadcast(literal(identity_of(*op, type.dtype), type.dtype), type.shape));
       return;
     }
-    const Index index = Reader::loop_index(input.shape());
+    const NestIndex index = Reader::loop_index(input.shape());
     const Offset offset =
         Reader::dense_offset(type.shape, picked(index, other_axes(axes_of(node), input.ndim())));
     add(input.shape(), {.kind = terms == 1 ? Kind::assign : Kind::reduce,
@@ -222,9 +255,9 @@ class Lowering {
 
   void lower_scatter(const Node& node, BufferId buffer) {
     const Tensor& values = node.inputs[1];
-    const Index index = Reader::loop_index(values.shape());
+    const NestIndex index = Reader::loop_index(values.shape());
     const std::size_t rank = node.inputs[2].shape().size();
-    Index places;
+    NestIndex places;
     for (const Tensor& picks : part(node.inputs, 2))
       places.push_back(reader_.read_index(picks, part(index, 0, rank)));
     places = joined(places, part(index, rank));
@@ -238,16 +271,52 @@ class Lowering {
                          .distinct_axes = distinct});
   }
 
-  /// A contraction reads views in place, with one stride per axis.
-  void add_operand(Step& step, const Tensor& operand) {
-    Index index;
-    for (const int axis : axis_range(operand.ndim())) index.push_back(Offset::of_axis(axis));
-    Expr expr = plan_.exprs[reader_.read(operand, index)];
-    if (expr.kind != Expr::Kind::load || !expr.offset.lookups.empty()) {
-      expr = {.offset = Reader::dense_offset(operand.shape(), index), .buffer = dense(operand)};
+  /// A GPU's libraries take only what lies in memory, with one stride per axis.
+  ExprId read_factor(const Tensor& factor, const NestIndex& index) {
+    const ExprId id = reader_.read(factor, index);
+    const Expr& expr = plan_.exprs[id];
+    if (plan_.target == Target::cpu ||
+        (expr.kind == Expr::Kind::load && expr.offset.lookups.empty()))
+      return id;
+    dense(factor);
+    return reader_.read(factor, index);
+  }
+
+  /// The domain is the result's axes, and then the depth.
+  void lower_product(const Node& node, BufferId buffer) {
+    const Labels labels = labels_of(node);
+    const Type& type = node.types[0];
+    Shape shape = type.shape;
+    std::vector<int> order = labels.result;
+    for (const int axis : axis_range(node.inputs[0].ndim())) {
+      if (contains(order, labels.a[axis])) continue;
+      order.push_back(labels.a[axis]);
+      shape.push_back(node.inputs[0].shape()[axis]);
     }
-    step.reads.push_back(expr.buffer);
-    step.layouts.push_back(expr.offset);
+    if (contains(shape, 0)) {
+      assign(buffer, zeros_of(type));
+      return;
+    }
+    Statement product{.kind = Kind::product, .buffer = buffer, .combine = &kAdd};
+    NestIndex index = Reader::loop_index(shape);
+    product.offset = Reader::dense_offset(type.shape, index);
+    for (const int axis : axis_range(node.inputs[1].ndim())) {
+      if (node.primitive != &kPanelContract || contains(order, labels.b[axis])) continue;
+      order.push_back(labels.b[axis]);
+      index.emplace_back();
+      product.panels = {ir::product(part(node.inputs[1].shape(), axis + 1)),
+                        without_ones(type.shape).back().value()};
+    }
+    const ExprId left = read_factor(node.inputs[0], picked(index, positions_in(order, labels.a)));
+    const ExprId right = read_factor(node.inputs[1], picked(index, positions_in(order, labels.b)));
+    product.value = plan_.exprs.intern({.kind = Expr::Kind::apply,
+                                        .dtype = type.dtype,
+                                        .op = node.attributes.scalar,
+                                        .operands = {left, right},
+                                        .origin = node.origin});
+    add(shape, std::move(product));
+    steps_.back().kernel.depth = static_cast<int>(without_ones(type.shape).size());
+    steps_.back().kernel.blocks = Kernel::Blocks::tiles;
   }
 
   void lower_step(const NodePtr& node) {
@@ -256,12 +325,7 @@ class Lowering {
     if (node->op == Op::scan) carries = loop_of(*node).carries;
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
       const Tensor& input = node->inputs[i];
-      if (node->op == Op::contract) {
-        add_operand(step, input);
-      } else {
-        step.reads.push_back(i < carries ? assign(new_buffer(type_of(input)), input)
-                                         : dense(input));
-      }
+      step.reads.push_back(i < carries ? assign(new_buffer(type_of(input)), input) : dense(input));
     }
     for (const Tensor& result : is_effect(node->op) ? Tensors() : outputs_of(node)) {
       const std::size_t i = step.writes.size();
@@ -347,8 +411,8 @@ class Lowering {
       const int write = first_write.at(staged);
       const int read = last_read.contains(target) ? last_read.at(target) : -1;
       // On a GPU, an error stops the kernels that follow it, but not the calls of libraries.
-      const bool can_stop =
-          plan_.target == Target::cpu || last_failure < 0 || block[write].is_kernel();
+      const bool can_stop = plan_.target == Target::cpu || last_failure < 0 ||
+                            (block[write].is_kernel() && !block[write].kernel.has_product());
       if (write > last_failure && can_stop &&
           (read < write ||
            (read == write && Overwrites(plan_, block[write]).allows(staged, target)))) {

@@ -96,7 +96,8 @@ bool runs_in_one_thread(const Step& step) {
   constexpr std::int64_t kLargestDomain = 64;
   if (step.is_kernel()) {
     const Size elements = ir::product(step.kernel.stages[0].domain);
-    return step.kernel.depth == 0 && elements.is_static() && elements.value() <= kLargestDomain;
+    return step.kernel.depth == 0 && !step.kernel.has_product() && elements.is_static() &&
+           elements.value() <= kLargestDomain;
   }
   return ir::is_control_flow(step.node->op) &&
          std::ranges::all_of(step.bodies, [](const Block& body) {
@@ -121,15 +122,19 @@ std::int64_t cost_of(const Expr& expr) {
   return expr.op != nullptr && expr.op->costly ? 10 : 1;
 }
 
-std::int64_t estimate(const Size& size) {
-  constexpr std::int64_t kTypical = 256;
+std::int64_t estimate(const Size& size, std::int64_t typical) {
   constexpr std::int64_t kHuge = std::int64_t{1} << 48;
   if (size.is_static()) return size.value();
-  if (ir::as_symbol(size) != nullptr) return kTypical;
-  ir::SizeMap typical;
-  ir::for_each_symbol(size, [&](const ir::Symbol& symbol) { typical.emplace(symbol, kTypical); });
+  const auto value_of = [&](const ir::Symbol& symbol) {
+    return symbol.bound ? std::min(typical, estimate(*symbol.bound, typical)) : typical;
+  };
+  if (const ir::Symbol* symbol = ir::as_symbol(size))
+    return std::max<std::int64_t>(value_of(*symbol), 1);
+  ir::SizeMap values;
+  ir::for_each_symbol(size,
+                      [&](const ir::Symbol& symbol) { values.emplace(symbol, value_of(symbol)); });
   try {
-    return std::clamp<std::int64_t>(ir::value_of(size, typical), 1, kHuge);
+    return std::clamp<std::int64_t>(ir::value_of(size, values), 1, kHuge);
   } catch (const ShapeError&) {
     return kHuge;  // Eight typical sizes already overflow.
   }

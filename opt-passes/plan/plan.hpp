@@ -84,6 +84,8 @@ struct Buffer {
     row,
     /// One row's worth, private to the kernel and the worker.
     kernel,
+    /// One tile, or one block of rows, private to a kernel with products and to the worker.
+    block,
     /// Never stored: its readers take the value from a register.
     none,
   };
@@ -94,6 +96,9 @@ struct Buffer {
   int index = -1;
   Size offset;
   Array values;
+
+  /// Whether it exists only while one kernel runs.
+  bool is_private() const { return home >= Home::kernel; }
 };
 
 /// `buffer[offset] = value` or `buffer[offset] combine= value`, for every index of the domain.
@@ -102,6 +107,8 @@ struct Statement {
     assign,
     /// The buffer starts from the identity, and the order of terms is free.
     reduce,
+    /// A sum of `left * right` for a matrix unit. It has a stage to itself.
+    product,
     /// The buffer starts from what earlier statements wrote, and no place is hit twice.
     update,
     /// The same, but places may repeat, so the order is fixed.
@@ -118,6 +125,13 @@ struct Statement {
   std::vector<int> distinct_axes;
   /// For an update, whether it touches no place that the other such updates of its buffer do.
   bool is_apart = false;
+  /// For a product whose right factor is packed. That factor's offset holds for the first panel.
+  struct Panels {
+    Size stride;
+    /// In all of them together. They are the result's last axes.
+    std::int64_t columns = 0;
+  };
+  std::optional<Panels> panels;
   ir::Origin origin;
 
   /// Its value and its lookups.
@@ -135,22 +149,31 @@ struct Stage {
 
 /// Stages that share their first `depth` loops, and so one trip through memory.
 struct Kernel {
+  /// A product needs many rows at once, so its kernel takes the shared loops in blocks.
+  enum class Blocks : std::uint8_t {
+    none,
+    /// One product, and perhaps an epilogue, share all axes of the result.
+    tiles,
+    /// Products and other stages share the axes up to the rows, and take whole rows.
+    rows,
+  };
   int depth = 0;
   std::vector<Stage> stages;
+  Blocks blocks = Blocks::none;
+
+  bool has_product() const { return blocks != Blocks::none; }
 };
 
 struct Step;
 using Block = std::vector<Step>;
 
-/// A kernel, or one node that is not fused: a contraction, a routine, a check or control flow.
+/// A kernel, or one node that is not fused: a routine, a check or control flow.
 struct Step {
   Kernel kernel;
   ir::NodePtr node;
   /// For a node, one per input and result. A loop's carries are written before it, and by it.
   std::vector<BufferId> reads;
   std::vector<BufferId> writes;
-  /// For a contraction, where its operands lie, with one stride per axis.
-  std::vector<Offset> layouts;
   /// A while loop's first body computes `test`.
   std::vector<Block> bodies;
   BufferId test = -1;
@@ -160,6 +183,7 @@ struct Step {
   std::vector<BufferId> scoped;
 
   bool is_kernel() const { return node == nullptr; }
+  bool is_lone_product() const { return kernel.has_product() && kernel.stages.size() == 1; }
 };
 
 enum class Target : std::uint8_t { cpu, gpu };
@@ -180,10 +204,10 @@ struct Plan {
 };
 
 /// Fuses a core graph and assigns its buffers.
-///   before:  sum(tanh(x @ w + b))
-///   after:   t = x @ w;  for i, j: out += tanh(t[i, j] + b[j])
-/// The arguments are the graph's inputs, then its
-/// outputs but for the last `updated`, which replace the inputs from `first_updated` on.
+///   before:  sum(tanh(x * w + b))
+///   after:   for i, j: out += tanh(x[i, j] * w[j] + b[j])
+/// The arguments are the graph's inputs, then its outputs but for the last `updated`, which replace
+/// the inputs from `first_updated` on.
 Plan make_plan(const ir::Graph& graph, std::size_t first_updated, std::size_t updated,
                Target target = Target::cpu);
 
@@ -193,8 +217,8 @@ bool runs_in_one_thread(const Step& step);
 bool is_interruptible(const Step& step, Target target);
 /// A rough count of simple operations.
 std::int64_t cost_of(const Expr& expr);
-/// The value of a static size, and a typical one for any other.
-std::int64_t estimate(const Size& size);
+/// The size's value if each run-time size is `typical`, or its bound where that is less.
+std::int64_t estimate(const Size& size, std::int64_t typical = 256);
 /// Rounded up to a cache line.
 Size padded_bytes(const Size& bytes);
 

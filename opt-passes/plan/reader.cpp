@@ -6,12 +6,10 @@ using namespace ir;
 
 namespace {
 
-using Index = Reader::Index;
-
 /// Where a view's element lies in its input.
-Index index_below(const Node& view, const Index& index) {
+NestIndex index_below(const Node& view, const NestIndex& index) {
   const Shape& shape = view.inputs[0].shape();
-  Index below(shape.size());
+  NestIndex below(shape.size());
   if (view.op == Op::permute) return picked(index, inverse_order(axes_of(view)));
   if (view.op == Op::broadcast) return picked(index, axes_of(view));
   if (view.op == Op::window) {
@@ -40,14 +38,26 @@ Index index_below(const Node& view, const Index& index) {
 
 }  // namespace
 
-Index Reader::loop_index(const Shape& shape) {
-  Index index;
+Shape strides_of(const Tensor& view) {
+  NestIndex index;
+  for (const int axis : axis_range(view.ndim())) index.push_back(Offset::of_axis(axis));
+  const Tensor* source = &view;
+  for (; is_view(op_of(*source)) && !merges_axes(node_of(*source));
+       source = node_of(*source).inputs.data())
+    index = index_below(node_of(*source), index);
+  Shape strides = Reader::dense_offset(source->shape(), index).strides;
+  strides.resize(view.ndim());
+  return strides;
+}
+
+NestIndex Reader::loop_index(const Shape& shape) {
+  NestIndex index;
   int axis = 0;
   for (const Size& size : shape) index.push_back(size == 1 ? Offset() : Offset::of_axis(axis++));
   return index;
 }
 
-Offset Reader::dense_offset(const Shape& shape, const Index& index) {
+Offset Reader::dense_offset(const Shape& shape, const NestIndex& index) {
   Offset offset;
   Size stride = 1;
   for (std::size_t axis = shape.size(); axis-- > 0; stride = stride * shape[axis])
@@ -55,12 +65,12 @@ Offset Reader::dense_offset(const Shape& shape, const Index& index) {
   return offset;
 }
 
-ExprId Reader::read(const Tensor& tensor, const Index& index) {
+ExprId Reader::read(const Tensor& tensor, const NestIndex& index) {
   Memo memo;
   return read(tensor, index, memo);
 }
 
-ExprId Reader::read(const Tensor& tensor, const Index& index, Memo& memo) {
+ExprId Reader::read(const Tensor& tensor, const NestIndex& index, Memo& memo) {
   if (const ExprId* known = memo.find(tensor)) return *known;
   const Node& node = node_of(tensor);
   const DType dtype = tensor.dtype();
@@ -84,13 +94,13 @@ ExprId Reader::read(const Tensor& tensor, const Index& index, Memo& memo) {
     result = apply(*node.attributes.scalar, std::move(operands), dtype);
   } else if (node.op == Op::gather) {
     const std::size_t rank = node.inputs[1].shape().size();
-    Index places;
+    NestIndex places;
     for (const Tensor& picks : part(node.inputs, 1))
       places.push_back(read_index(picks, part(index, 0, rank)));
     result = read(node.inputs[0], joined(places, part(index, rank)));
   } else {
     const Tensor* source = &tensor;
-    Index below = index;
+    NestIndex below = index;
     for (; is_view(op_of(*source)) && !stored.contains(*source);
          source = node_of(*source).inputs.data()) {
       below = index_below(node_of(*source), below);
@@ -100,7 +110,7 @@ ExprId Reader::read(const Tensor& tensor, const Index& index, Memo& memo) {
   return memo[tensor] = result;
 }
 
-Offset Reader::read_index(const Tensor& tensor, const Index& index) {
+Offset Reader::read_index(const Tensor& tensor, const NestIndex& index) {
   const ExprId value = read(tensor, index);
   return as_index(value).value_or(Offset{.lookups = {{value, 1}}});
 }

@@ -3,7 +3,7 @@
 // The parts of make_plan, in order.
 
 #include "ir/rewrite.hpp"
-#include "plan/plan.hpp"
+#include "plan/indexing.hpp"
 
 namespace croton::passes {
 
@@ -18,29 +18,30 @@ bool merges_axes(const ir::Node& reshape);
 /// Reads tensors at an index, through their views and the nodes that are not stored.
 class Reader {
  public:
-  using Index = std::vector<Offset>;
-
   explicit Reader(ExprPool& exprs) : exprs_(exprs) {}
 
   /// The dense buffer of each stored tensor.
   ir::TensorMap<BufferId> stored;
 
-  ExprId read(const Tensor& tensor, const Index& index);
+  ExprId read(const Tensor& tensor, const NestIndex& index);
   /// An int64 tensor's value, for use as an index.
-  Offset read_index(const Tensor& tensor, const Index& index);
+  Offset read_index(const Tensor& tensor, const NestIndex& index);
 
   /// The index of a nest over `shape`, whose axes of length 1 get no loop.
-  static Index loop_index(const Shape& shape);
-  static Offset dense_offset(const Shape& shape, const Index& index);
+  static NestIndex loop_index(const Shape& shape);
+  static Offset dense_offset(const Shape& shape, const NestIndex& index);
 
  private:
   using Memo = ir::TensorMap<ExprId>;
-  ExprId read(const Tensor& tensor, const Index& index, Memo& memo);
+  ExprId read(const Tensor& tensor, const NestIndex& index, Memo& memo);
   ExprId apply(const ir::ScalarOp& op, std::vector<ExprId> operands, DType dtype);
   std::optional<Offset> as_index(ExprId id) const;
 
   ExprPool& exprs_;
 };
+
+/// How far apart the elements along each axis lie, in the nearest tensor that is not a view.
+Shape strides_of(const Tensor& view);
 
 /// Joins the single statements of `steps` into kernels. Those that write one of `last` come late.
 /// Buffers numbered below `first_own` are also read elsewhere.

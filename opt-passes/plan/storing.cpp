@@ -9,6 +9,10 @@ namespace {
 
 /// Keeps an expression's depth, and a kernel's size, bounded.
 constexpr int kLargestInlined = 100;
+/// A product computes its factor again for each block of the other one.
+constexpr int kLargestFactor = 6;
+/// A mask or a bias of so many elements is computed wherever it is used, if that reads little.
+constexpr std::int64_t kLargeMask = 1 << 16;
 
 struct Use {
   /// How often each element is read, on average. Slices that are each read once add up their
@@ -18,6 +22,8 @@ struct Use {
   bool repeated = false;
   bool compared = false;
   bool broadcast = false;
+  /// A product reads it, and may compute it block by block.
+  bool multiplied = false;
 };
 
 struct Cost {
@@ -27,6 +33,8 @@ struct Cost {
   bool multiplies = false;
   /// Whether it is costly even on a GPU: a gather, or a costly operation on other than float32.
   bool slow = false;
+  /// Whether it reads what a kernel has stored, which could as well compute it too.
+  bool follows_kernel = false;
   /// For a GPU, the stored tensors that it is computed from, if they are not broadcast.
   std::vector<Tensor> sources;
 
@@ -36,6 +44,7 @@ struct Cost {
     costly = costly || more.costly;
     multiplies = multiplies || more.multiplies;
     slow = slow || more.slow;
+    follows_kernel = follows_kernel || more.follows_kernel;
     for (const Tensor& source : more.sources) {
       if (std::ranges::none_of(sources, [&](const Tensor& own) { return own.is(source); }))
         sources.push_back(source);
@@ -105,14 +114,20 @@ TensorSet choose_stored(const Graph& graph, Target target) {
                            product(node.types[0].shape) != node.inputs[0].size();
       use.count += transparent ? (own.count > 1 ? 2 : own.count * share_of(node)) : 1;
       use.broadcast = use.broadcast || (transparent && (own.broadcast || expands));
-      use.repeated = use.repeated || (transparent ? own.repeated || expands : !streams(node, i));
+      const bool multiplies = node.op == Op::contract && target == Target::cpu;
+      use.multiplied = use.multiplied || multiplies || (transparent && own.multiplied);
+      use.repeated = use.repeated ||
+                     (transparent ? own.repeated || expands : !multiplies && !streams(node, i));
       use.compared = use.compared || (transparent && own.compared) ||
                      (node.attributes.scalar == &kMaximum || node.attributes.scalar == &kMinimum);
     }
   }
 
   const auto cost_of_loading = [&](const Tensor& source) {
-    return Cost{.loads = 1, .sources = target == Target::gpu ? Tensors{source} : Tensors()};
+    const Op op = op_of(source);
+    return Cost{.loads = 1,
+                .follows_kernel = op != Op::input,
+                .sources = target == Target::gpu ? Tensors{source} : Tensors()};
   };
   TensorSet stored;
   TensorMap<Cost> costs;
@@ -147,9 +162,13 @@ TensorSet choose_stored(const Graph& graph, Target target) {
     // round differently wherever it is computed again.
     const bool cheap = is_cheap(cost, node->types[0].dtype, target) &&
                        !(use.compared && cost.multiplies) && !node->types[0].shape.empty();
-    const bool is_index = cheap && cost.loads == 0 && !is_floating(node->types[0].dtype);
-    if ((use.repeated && !is_index) || (use.count > 1 && !cheap) ||
-        cost.operations > kLargestInlined) {
+    const Type& type = node->types[0];
+    const bool is_large = target == Target::cpu && estimate(product(type.shape)) >= kLargeMask;
+    const bool is_index = cheap && cost.loads == 0 && (!is_floating(type.dtype) || is_large);
+    const bool suits_packing =
+        use.count <= 1 && !cost.costly && !cost.follows_kernel && cost.operations <= kLargestFactor;
+    if ((use.repeated && !is_index) || (use.multiplied && !suits_packing) ||
+        (use.count > 1 && !cheap) || cost.operations > kLargestInlined) {
       stored.insert({*node, 0});
       cost = cost_of_loading(output_of(node));
     }

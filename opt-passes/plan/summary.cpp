@@ -24,7 +24,6 @@ Size flops_of(const Plan& plan, const Step& step) {
     flops = flops + ir::product(stage.domain) * count;
   }
   if (step.is_kernel()) return flops;
-  if (step.node->op == ir::Op::contract) return 2 * ir::terms_of(*step.node);
   for (const Block& body : step.bodies) {
     for (const Step& inner : body) flops = flops + flops_of(plan, inner);
   }
@@ -33,7 +32,7 @@ Size flops_of(const Plan& plan, const Step& step) {
 
 }  // namespace
 
-std::string title_of(const Step& step) {
+std::string title_of(const Plan& plan, const Step& step) {
   if (!step.is_kernel()) {
     const ir::Node& node = *step.node;
     if (node.op == ir::Op::library)
@@ -42,9 +41,18 @@ std::string title_of(const Step& step) {
     return std::string(node.primitive->name) +
            (has_value ? " to " + runtime::printable(ir::describe(node.types[0])) : "");
   }
+  if (step.kernel.blocks == Kernel::Blocks::tiles) {
+    const Statement& product = step.kernel.stages[0].statements[0];
+    const ir::Type type{plan.buffers[product.buffer].dtype,
+                        ir::part(product.domain, 0, step.kernel.depth)};
+    return "contract to " + runtime::printable(ir::describe(type));
+  }
   std::string loops;
-  for (const Stage& stage : step.kernel.stages)
-    loops += (loops.empty() ? "" : " ") + ir::describe(stage.domain);
+  for (const Stage& stage : step.kernel.stages) {
+    const bool is_product = stage.statements[0].kind == Statement::Kind::product;
+    loops += fmt::format("{}{}{}", loops.empty() ? "" : " ", is_product ? "contract" : "",
+                         ir::describe(stage.domain));
+  }
   return loops == "[]" ? "scalars" : "kernel over " + runtime::printable(loops);
 }
 
@@ -65,11 +73,10 @@ StepSummary summary_of(const Plan& plan, const Step& step) {
   std::set<BufferId> seen;
   for (const BufferId id : ir::joined(step.reads, step.writes)) {
     const Buffer& buffer = plan.buffers[id];
-    if (buffer.home != Buffer::Home::none && buffer.home != Buffer::Home::kernel &&
-        seen.insert(id).second)
+    if (!buffer.is_private() && seen.insert(id).second)
       bytes = bytes + buffer.elements * itemsize(buffer.dtype);
   }
-  return {title_of(step), origins_of(plan, step), bytes, flops_of(plan, step)};
+  return {title_of(plan, step), origins_of(plan, step), bytes, flops_of(plan, step)};
 }
 
 }  // namespace croton::passes

@@ -7,7 +7,7 @@
 namespace croton::passes {
 
 /// "kernel over [batch, 10]", or "contract to float32[8, 8]".
-std::string title_of(const Step& step);
+std::string title_of(const Plan& plan, const Step& step);
 /// "exp, sum at model.py:3": the operations of a step.
 std::string origins_of(const Plan& plan, const Step& step);
 

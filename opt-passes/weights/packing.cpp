@@ -1,4 +1,7 @@
 #include "control/control.hpp"
+#include "plan/matrix_units.hpp"
+#include "plan/stages.hpp"
+#include "primitives/core.hpp"
 #include "rules/rewrite_log.hpp"
 #include "views.hpp"
 #include "weights/weights.hpp"
@@ -9,9 +12,7 @@ using namespace ir;
 
 namespace {
 
-/// Two of the widest vectors.
-constexpr std::int64_t kPanelBytes = 128;
-/// A smaller matrix stays in the first-level cache, in any layout that is contiguous along rows.
+/// A smaller matrix stays in the first-level cache, so it may be read where it is.
 constexpr std::int64_t kSmallestBytes = 8192;
 
 /// Whether a copy of the view needs no more room than its source, and no size to be checked first.
@@ -21,19 +22,24 @@ bool is_worth_copying(const Tensor& view) {
          view.size().value() <= core.size().value();
 }
 
-/// The label along which the kernel's vectors should run. That is the result's last, unless the
-/// axes after a fixed operand's own would leave many lanes empty, as a convolution's 7 by 7 places
-/// do.
-int choose_column(const Node& contraction, const std::function<bool(int input)>& is_fixed) {
-  constexpr std::int64_t kTileColumns = 16;
-  const auto [a, b, result] = labels_of(contraction);
-  const auto own = std::find_if(result.rbegin(), result.rend(), [&](int label) {
-    return contains(a, label) != contains(b, label) && is_fixed(contains(b, label) ? 1 : 0);
-  });
-  const Size places = product(part(contraction.types[0].shape, result.rend() - own));
-  if (own == result.rend() || !places.is_static()) return result.back();
-  const std::int64_t empty = (kTileColumns - places.value() % kTileColumns) % kTileColumns;
-  return 8 * empty > places.value() ? *own : result.back();
+/// Splits an axis into panels, and moves the columns within each to the end. Zeros fill the last.
+Tensor in_panels(const Tensor& matrix, int axis) {
+  const std::int64_t width = panel_width(matrix.dtype());
+  const std::int64_t columns = matrix.shape(axis).value();
+  const auto panels = [&](std::int64_t first, std::int64_t count, std::int64_t each) {
+    Shape shape = matrix.shape();
+    shape[axis] = each;
+    shape.insert(shape.begin() + axis, count);
+    const Tensor part = slice(matrix, Region::along(matrix.shape(), axis, first, count * each));
+    return move_axis(reshape(part, shape), axis + 1, matrix.ndim());
+  };
+  Tensor whole = panels(0, columns / width, width);
+  if (columns % width == 0) return whole;
+  const Tensor rest = panels(columns / width * width, 1, columns % width);
+  Shape shape = rest.shape();
+  shape.back() = width;
+  return concatenate(
+      {whole, insert(zeros_of({rest.dtype(), shape}), rest, Region::whole(rest.shape()))}, axis);
 }
 
 Tensors with_packed_captures(const NodePtr& scan) {
@@ -70,57 +76,53 @@ Tensors with_packed_captures(const NodePtr& scan) {
 
 std::optional<Packing> Packing::of(const Node& contraction,
                                    const std::function<bool(int input)>& is_fixed) {
-  if (contraction.op != Op::contract) return std::nullopt;
+  if (contraction.primitive != &kContract) return std::nullopt;
   Labels labels = labels_of(contraction);
-  const int column = choose_column(contraction, is_fixed);
-  std::erase(labels.result, column);
-  labels.result.push_back(column);
+  std::vector<int> long_labels = labels.result;
+  std::erase_if(long_labels, [&](int label) { return contraction.types[0].shape[label] == 1; });
+  // Vectors run along the result's last axis. If that is the other operand's, this one is broadcast
+  // from where it lies.
+  const int column = long_labels.back();
   const int operand = contains(labels.b, column) ? 1 : 0;
   if (operand == 0) std::swap(labels.a, labels.b);
   const Tensor& matrix = contraction.inputs[operand];
-  const auto item = static_cast<std::int64_t>(itemsize(matrix.dtype()));
-  const std::int64_t width = kPanelBytes / item;
-  const int axis = positions_in(labels.b, {column})[0];
-  if (contains(labels.a, column) || !is_fixed(operand) || !is_worth_copying(matrix) ||
-      matrix.size().value() * item < kSmallestBytes)
+  const auto is_own = [&](int label) { return !contains(labels.a, label); };
+  if (!is_own(column) || std::ranges::count_if(long_labels, is_own) > 1 || !is_fixed(operand) ||
+      !is_worth_copying(matrix))
     return std::nullopt;
-  const std::int64_t columns = matrix.shape()[axis].value();
-  if (columns % width != 0 && columns < 8 * width) return std::nullopt;
+  const int axis = positions_in(labels.b, {column})[0];
+  const std::int64_t width = panel_width(matrix.dtype());
+  const bool is_small =
+      matrix.size().value() * std::int64_t(itemsize(matrix.dtype())) < kSmallestBytes;
+  if (matrix.shape(axis).value() <= width / 4 || (is_small && strides_of(matrix)[axis] == 1))
+    return std::nullopt;
 
-  Shape split = matrix.shape();
-  split[axis] = (columns + width - 1) / width * width;
-  const Tensor padded = split == matrix.shape() ? matrix
-                                                : insert(zeros_of({matrix.dtype(), split}), matrix,
-                                                         Region::whole(matrix.shape()));
-  split[axis] = split[axis] / width;
-  split.insert(split.begin() + axis + 1, width);
-  const int lane = std::ranges::max(joined(labels.a, labels.b)) + 1;
-  labels.b.insert(labels.b.begin() + axis + 1, lane);
-  std::vector<int> order = labels.result;
-  std::erase_if(order, [&](int label) { return !contains(labels.b, label); });
-  for (const int label : labels.a) {
-    if (!contains(labels.result, label)) order.push_back(label);
-  }
-  order.push_back(lane);
+  // The depth goes in the order in which the other operand lies.
+  const Shape strides = strides_of(contraction.inputs[1 - operand]);
+  std::vector<int> depth = labels.a;
+  std::erase_if(depth, [&](int label) { return contains(labels.result, label); });
+  std::ranges::sort(depth, std::greater<>(), [&](int label) {
+    // As in the product's own schedule, the earlier axis wins a tie.
+    const int position = positions_in(labels.a, {label})[0];
+    return std::pair(std::abs(estimate(strides[position])), -position);
+  });
+  std::vector<int> batch = labels.b;
+  std::erase_if(batch, [&](int label) { return label == column || contains(depth, label); });
+  const int panel = std::ranges::max(joined(labels.a, labels.b)) + 1;
   Packing packing;
   packing.node_ = &contraction;
   packing.operand_ = operand;
-  packing.layout_ = positions_in(labels.b, order);
-  packing.panels_ = permute(reshape(padded, split), packing.layout_);
-  packing.labels_ = {labels.a, order, joined(labels.result, {lane})};
+  packing.layout_ = positions_in(labels.b, joined(joined(batch, {column}), depth));
+  packing.panels_ = in_panels(permute(matrix, packing.layout_), static_cast<int>(batch.size()));
+  packing.labels_ = joined(joined(labels.a, joined(batch, {panel})),
+                           joined(joined(depth, {column}), labels.result));
   return packing;
 }
 
 Tensor Packing::product(const Tensor& panels) const {
   note_rewrite("pack-weights");
-  const Tensor result =
-      contract(node_->inputs[1 - operand_], panels, labels_, *node_->attributes.scalar);
-  const std::vector<int> wanted = labels_of(*node_).result;
-  const std::vector<int> order = part(labels_.result, 0, wanted.size());
-  const Shape shape = picked(node_->types[0].shape, positions_in(wanted, order));
-  Shape padded = shape;
-  padded.back() = ir::product(part(result.shape(), padded.size() - 1));
-  return permute(slice(reshape(result, padded), Region::whole(shape)), positions_in(order, wanted));
+  return output_of(new_node(kPanelContract, {node_->inputs[1 - operand_], panels},
+                            {AxisList{labels_}, node_->attributes.scalar}, node_->types));
 }
 
 Graph pack_outside_loops(const Graph& graph) {

@@ -35,7 +35,8 @@ class Packing {
   int operand_ = 0;
   std::vector<int> layout_;
   Tensor panels_;
-  ir::Labels labels_;
+  /// Of the new contraction, in one list.
+  std::vector<int> labels_;
 };
 
 /// Packs the matrices that a scan captures once, before it.

@@ -1,6 +1,5 @@
 support_tests = files(
   'support/build_c.cpp',
-  'support/contract_test.cpp',
   'support/functions_test.cpp',
   'support/maths_test.cpp',
   'support/memory_test.cpp',

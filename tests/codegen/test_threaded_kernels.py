@@ -68,5 +68,5 @@ def test_tasks_give_the_whole_result(rng, shapes, fn, oracle):
     arrays = [rng.normal(size=shape) for shape in shapes]
     inputs = inputs_like(arrays, static=len(shapes[0]) > 2)
     f = ct.function(inputs, fn(*inputs))
-    assert "ct_parallel(host" in f.source() or "ct_contract" in f.source()
+    assert "ct_parallel(host" in f.source()
     np.testing.assert_allclose(f(*arrays), oracle(*arrays), rtol=1e-9, atol=1e-9)

@@ -19,7 +19,8 @@ bool contains(const std::string& text, const char* part) {
 /// The functions whose text depends on the target, with a table that makes the compiler build them.
 std::string target_specific_source(DType dtype) {
   Support support;
-  std::string table = "(void (*)(void))" + support.function("contract", dtype, Lanes::one);
+  std::string table =
+      "(void (*)(void))" + support.function("multiply_block", dtype, codegen::native_lanes(dtype));
   for (const Lanes lanes : {Lanes::of32, Lanes::of64})
     for (const char* name : {"load", "store", "sqrt", "floor", "reduce_maximum", "tanh"})
       table += ", (void (*)(void))" + support.function(name, dtype, lanes);

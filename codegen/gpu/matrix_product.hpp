@@ -6,7 +6,8 @@
 
 namespace croton::codegen {
 
-/// A contraction as a batch of matrix products, each side of which may span several axes.
+/// A product of plain operands as a batch of matrix products, each side of which may span several
+/// axes.
 struct MatrixProduct {
   struct Axis {
     Size extent;
@@ -16,15 +17,17 @@ struct MatrixProduct {
   enum Group : std::uint8_t { batch, rows, columns, depth };
 
   /// Merges the axes that can be.
-  explicit MatrixProduct(const passes::Step& step);
+  MatrixProduct(const passes::Plan& plan, const passes::Step& step);
 
   Size extent(Group group) const;
-  /// The same product, as that of the transposed operands in the other order.
-  MatrixProduct swapped() const;
 
   std::array<std::vector<Axis>, 4> groups;
-  /// Whether the node's second input is the left operand.
-  bool is_swapped = false;
+  /// Of the left operand, the right operand and the result.
+  std::array<passes::BufferId, 3> buffers{};
+  std::array<Size, 3> bases;
 };
+
+/// Whether the step is a product in which zero beats NaN.
+bool is_masked_product(const passes::Plan& plan, const passes::Step& step);
 
 }  // namespace croton::codegen

@@ -1,0 +1,209 @@
+// A kernel of products and row stages. A task takes some items of the batch, or a part of one's
+// rows, and passes a few rows at a time through all the stages.
+
+#include "cpu/product.hpp"
+
+namespace croton::codegen {
+
+using namespace passes;
+
+namespace {
+
+using Kind = Statement::Kind;
+
+/// Enough for a product to reuse what it loads, and few enough for long rows to stay in the cache.
+constexpr std::int64_t kRowsPerBlock = 48;
+/// Each task packs the operands that its blocks share.
+constexpr std::int64_t kRowsPerTask = 11 * kRowsPerBlock;
+
+bool is_product(const Stage& stage) { return stage.statements[0].kind == Kind::product; }
+
+class RowBlockWriter {
+ public:
+  RowBlockWriter(Unit& unit, const Kernel& kernel)
+      : block_(unit),
+        plan_(unit.plan),
+        kernel_(kernel),
+        shared_(ir::part(kernel.stages[0].domain, 0, kernel.depth)),
+        row_axis_(kernel.depth - 1) {}
+
+  TaskCode write() {
+    // A product that sums over a shared axis keeps all of that axis in one task.
+    std::vector<int> split;
+    std::vector<int> summed;
+    for (const int axis : ir::axis_range(kernel_.depth)) {
+      const bool is_summed = std::ranges::any_of(
+          kernel_.stages, [&](const Stage& stage) { return sums_over(stage, axis); });
+      (is_summed ? summed : split).push_back(axis);
+    }
+    const bool splits_rows = std::erase(split, row_axis_) > 0;
+    std::erase(summed, row_axis_);
+    const Span all_rows = Span::whole(shared_, {row_axis_});
+    const Share share = write_cut(block_, {.items = Span::whole(shared_, split).count,
+                                           .rows = splits_rows ? all_rows : Span{.count = 1},
+                                           .columns = {.count = 1},
+                                           .most_rows = kRowsPerTask,
+                                           .most_columns = 1,
+                                           .work = kernel_.stages[0].domain});
+    const Span rows = splits_rows ? share.rows : all_rows;
+    index_ = block_.index_at(shared_, split, share.item);
+    clear_sums(split, rows);
+    place_buffers();
+    block_.for_blocks(Span::whole(shared_, summed), 1, [&](const Span& one) {
+      const NestIndex inner = block_.index_at(shared_, summed, one.first);
+      for (const int axis : summed) index_[axis] = inner[axis];
+      pack_shared_operands(rows);
+      block_.for_blocks(rows, kRowsPerBlock, [&](const Span& part) { write_stages(part); });
+    });
+    return block_.finish();
+  }
+
+ private:
+  struct Home {
+    BufferId buffer;
+    Size pitch;
+  };
+
+  static bool sums_over(const Stage& stage, int axis) {
+    return is_product(stage) && stage.statements[0].offset.stride(axis) == 0;
+  }
+  bool accumulates(const Stage& stage) const {
+    return std::ranges::any_of(ir::axis_range(kernel_.depth),
+                               [&](int axis) { return sums_over(stage, axis); });
+  }
+
+  void clear_sums(const std::vector<int>& split, const Span& rows) {
+    for (const Stage& stage : kernel_.stages) {
+      if (!accumulates(stage)) continue;
+      const Statement& product = stage.statements[0];
+      NestIndex index = block_.index_at(product.domain, {}, 0);
+      std::vector<Span> spans;
+      for (const int axis : ir::axis_range(static_cast<int>(product.domain.size()))) {
+        if (ir::contains(split, axis)) {
+          index[axis] = index_[axis];
+        } else if (!sums_over(stage, axis)) {
+          spans.push_back(axis == row_axis_ ? rows : Span::whole(product.domain, {axis}));
+        }
+      }
+      block_.write_loops(
+          {{.domain = product.domain,
+            .buffer = product.buffer,
+            .offset = reindexed(product.offset, index),
+            .value = plan_.exprs.intern({.dtype = plan_.buffers[product.buffer].dtype})}},
+          spans);
+    }
+  }
+
+  /// A buffer takes the place of an equal one that no later stage reads.
+  void place_buffers() {
+    std::map<BufferId, std::size_t> last_read;
+    for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage) {
+      for (const Expr* load : loads_in(plan_.exprs, kernel_.stages[stage].roots()))
+        last_read[load->buffer] = stage;
+    }
+    std::vector<BufferId> tenants;
+    for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage) {
+      for (const Statement& statement : kernel_.stages[stage].statements) {
+        const Buffer buffer = plan_.buffers[statement.buffer];
+        if (buffer.home != Buffer::Home::block) continue;
+        const Size pitch = pitch_for(statement.offset.stride(row_axis_), buffer.dtype);
+        const auto earlier = std::ranges::find_if(tenants, [&](BufferId other) {
+          return last_read[other] < stage && plan_.buffers[other].dtype == buffer.dtype &&
+                 homes_.at(other).pitch == pitch;
+        });
+        if (earlier != tenants.end()) {
+          homes_[statement.buffer] = homes_.at(std::exchange(*earlier, statement.buffer));
+        } else {
+          homes_[tenants.emplace_back(statement.buffer)] = {
+              block_.scratch(buffer.dtype, kRowsPerBlock * pitch), pitch};
+        }
+      }
+    }
+  }
+
+  /// The statement for these rows of the present item. Its first axis runs over them.
+  Statement restricted(const Statement& statement, const Span& rows) {
+    const Statement placed =
+        relocated(plan_.exprs, statement, [&](BufferId& buffer, Offset& offset) {
+          // A buffer of one row ignores the shared loops, so it must not see where they begin
+          // either.
+          const bool is_one_row = buffer >= 0 && plan_.buffers[buffer].home == Buffer::Home::kernel;
+          const auto home = homes_.find(buffer);
+          if (home == homes_.end() && !is_one_row) return;
+          for (const int axis : ir::axis_range(row_axis_))
+            offset.add(Offset::of_axis(axis), -offset.stride(axis));
+          if (!is_one_row) {
+            buffer = home->second.buffer;
+            offset.add(Offset::of_axis(row_axis_), home->second.pitch - offset.stride(row_axis_));
+          }
+          offset.base = offset.base - rows.first * offset.stride(row_axis_);
+        });
+    NestIndex index = ir::part(index_, 0, row_axis_);
+    Shape domain = ir::part(statement.domain, row_axis_);
+    for (const int axis : ir::axis_range(static_cast<int>(domain.size())))
+      index.push_back(Offset::of_axis(axis));
+    index[row_axis_].base = rows.first;
+    domain[0] = rows.count;
+    return reindexed(plan_.exprs, placed, index, domain);
+  }
+
+  void pack_shared_operands(const Span& rows) {
+    const Span first{rows.axes, 0, kRowsPerBlock};
+    for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage) {
+      if (!is_product(kernel_.stages[stage])) continue;
+      ProductWriter product(block_, restricted(kernel_.stages[stage].statements[0], first));
+      if (!ir::contains(product.schedule().rows, 0)) continue;
+      packed_[stage] = {
+          product.schedule().b.value,
+          product.pack_ahead(fmt::format("{} > {}", block_.unit.size(rows.count), kRowsPerBlock))};
+    }
+  }
+
+  void write_stages(const Span& rows) {
+    Kernel loops{.depth = 1};
+    const auto finish_loops = [&] {
+      // Alone, a stage may order its loops freely.
+      if (loops.stages.size() == 1 &&
+          std::ranges::count(loops.stages[0].statements, Kind::reduce, &Statement::kind) == 0)
+        loops.depth = 0;
+      if (!loops.stages.empty()) block_.write_loops(loops);
+      loops = {.depth = 1};
+    };
+    for (std::size_t number = 0; number < kernel_.stages.size(); ++number) {
+      Stage stage;
+      for (const Statement& statement : kernel_.stages[number].statements)
+        stage.domain = stage.statements.emplace_back(restricted(statement, rows)).domain;
+      if (!is_product(stage)) {
+        loops.stages.push_back(std::move(stage));
+        continue;
+      }
+      finish_loops();
+      ProductWriter product(block_, stage.statements[0]);
+      if (accumulates(kernel_.stages[number])) product.accumulate_if("1");
+      if (const auto& [b, name] = packed_[number];
+          b == product.schedule().b.value && product.schedule().packs_b)
+        product.use_packed(name);
+      product.write_all();
+    }
+    finish_loops();
+  }
+
+  BlockWriter block_;
+  Plan& plan_;
+  const Kernel& kernel_;
+  Shape shared_;
+  int row_axis_;
+  /// Where the present item is along the shared axes.
+  NestIndex index_;
+  std::map<BufferId, Home> homes_;
+  /// For a stage, its operand that was packed ahead, and the name of the result.
+  std::map<std::size_t, std::pair<ExprId, std::string>> packed_;
+};
+
+}  // namespace
+
+TaskCode write_row_blocks(Unit& unit, const Kernel& kernel) {
+  return RowBlockWriter(unit, kernel).write();
+}
+
+}  // namespace croton::codegen

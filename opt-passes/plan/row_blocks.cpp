@@ -1,0 +1,264 @@
+// Joins products and row kernels that pass wide rows to each other, so that a block of rows goes
+// through all of them within the cache. Attention and its gradient are the usual cases.
+//
+//   before:  s = q @ k.T;  for i: p[i] = softmax(s[i]);  y = p @ v         s and p are n by n
+//   after:   for each block of i:  s = q[i] @ k.T;  p = softmax(s);  y[i] = p @ v
+
+#include "plan/fusion.hpp"
+#include "plan/indexing.hpp"
+#include "primitives/all_reduce.hpp"
+
+namespace croton::passes {
+namespace {
+
+using Kind = Statement::Kind;
+
+/// Every block of rows reads the other operands again, so they must stay in some cache.
+constexpr std::int64_t kLargestOperand = 1 << 20;
+/// Without a batch, a product of fewer elements gains too little to give up its own tiles.
+constexpr std::int64_t kFewestUnbatched = 1 << 22;
+/// A product that sums over the rows keeps them in one task, so the batch must give enough.
+constexpr std::int64_t kFewestTasks = 4;
+/// Memory is what matters here, so a run-time size counts as a long one.
+constexpr std::int64_t kLong = 4096;
+
+std::int64_t count_of(const Shape& domain, const std::vector<int>& axes) {
+  return estimate(ir::product(ir::picked(domain, axes)), kLong);
+}
+
+struct Users {
+  std::vector<int> writers;
+  std::vector<int> readers;
+};
+
+/// The steps that become one kernel, each with the shared axes first.
+class Cluster {
+ public:
+  Cluster(Plan& plan, const Block& block, IdMap<Users>& users)
+      : plan_(plan), block_(block), users_(users) {}
+
+  /// Whether the product at `seed` has a wide result, all of whose readers can join it.
+  bool grow(int seed) {
+    const Kernel& kernel = block_[seed].kernel;
+    const Statement& product = kernel.stages[0].statements[0];
+    ProductAxes axes(plan_.exprs, product);
+    if (ir::contains(axes.rows, kernel.depth - 1)) std::swap(axes.rows, axes.columns);
+    const int depth = kernel.depth - static_cast<int>(axes.columns.size());
+    if (axes.columns != ir::axis_range(depth, kernel.depth) || !ir::contains(axes.rows, depth - 1))
+      return false;
+    shared_ = ir::part(product.domain, 0, depth);
+    const std::int64_t rows = count_of(product.domain, axes.rows);
+    const std::int64_t columns = count_of(product.domain, axes.columns);
+    const std::int64_t terms = count_of(product.domain, axes.depth);
+    wide_ = estimate(plan_.buffers[product.buffer].elements, kLong);
+    // The result must be at least as large as both operands together.
+    const auto share = [&](std::int64_t side) {
+      return static_cast<double>(terms) / static_cast<double>(side);
+    };
+    if (share(rows) + share(columns) > 1 || terms > kLargestOperand / columns ||
+        (axes.batch.empty() && wide_ < kFewestUnbatched))
+      return false;
+
+    members_.emplace(seed, kernel.stages);
+    for (std::vector<int> pending{seed}; !pending.empty();) {
+      const Step& step = block_[pending.back()];
+      pending.pop_back();
+      for (const BufferId buffer : ir::joined(step.writes, step.reads)) {
+        if (!is_wide(buffer) || users_[buffer].writers.size() != 1) continue;
+        for (const int other : ir::joined(users_[buffer].writers, users_[buffer].readers)) {
+          if (!members_.contains(other) && add(other, buffer)) pending.push_back(other);
+        }
+      }
+    }
+    return members_.size() > 1 && holds_all_readers(product.buffer) && stays_within_rows();
+  }
+
+  bool contains(int position) const { return members_.contains(position); }
+  int first() const { return members_.begin()->first; }
+  int last() const { return members_.rbegin()->first; }
+
+  Step join(const IsTemporary& is_temporary) {
+    Kernel kernel{.depth = depth(), .blocks = Kernel::Blocks::rows};
+    std::vector<const Step*> steps;
+    for (const auto& [position, stages] : members_) {
+      kernel.stages = ir::joined(std::move(kernel.stages), stages);
+      steps.push_back(&block_[position]);
+      for (const BufferId id : block_[position].writes) {
+        if (is_temporary(id) && !users_[id].readers.empty() && holds_all_readers(id))
+          plan_.buffers[id].home = Buffer::Home::block;
+      }
+    }
+    return joined_step(std::move(kernel), steps);
+  }
+
+ private:
+  int depth() const { return static_cast<int>(shared_.size()); }
+
+  bool is_wide(BufferId id) const {
+    return plan_.buffers[id].home == Buffer::Home::workspace &&
+           estimate(plan_.buffers[id].elements, kLong) >= wide_;
+  }
+
+  bool holds_all_readers(BufferId id) {
+    return users_[id].writers.size() == 1 &&
+           std::ranges::all_of(users_[id].readers, [&](int reader) { return contains(reader); });
+  }
+
+  /// Where the stages read or write a buffer.
+  std::vector<Offset> accesses(const std::vector<Stage>& stages, BufferId buffer) const {
+    std::vector<Offset> found;
+    for (const Stage& stage : stages) {
+      for (const Statement& statement : stage.statements) {
+        if (statement.buffer == buffer) found.push_back(statement.offset);
+      }
+      for (const Expr* load : loads_in(plan_.exprs, stage.roots())) {
+        if (load->buffer == buffer) found.push_back(load->offset);
+      }
+    }
+    return found;
+  }
+
+  /// Whether the offset picks a row of the buffer by the shared axes, in their order.
+  bool picks_row(const Offset& offset, BufferId buffer) const {
+    Size stride = offset.stride(depth() - 1);
+    for (int axis = depth() - 1; axis >= 0; stride = stride * shared_[axis--]) {
+      if (offset.stride(axis) != stride) return false;
+    }
+    return stride == plan_.buffers[buffer].elements && offset.lookups.empty();
+  }
+
+  bool stays_within_rows() {
+    for (const auto& [writer, own] : members_) {
+      for (const BufferId buffer : block_[writer].writes) {
+        for (const int reader : users_[buffer].readers) {
+          if (reader == writer || !contains(reader)) continue;
+          const auto all = ir::joined(accesses(own, buffer), accesses(members_[reader], buffer));
+          if (users_[buffer].writers.size() != 1 ||
+              !std::ranges::all_of(all, [&](const Offset& at) { return picks_row(at, buffer); }))
+            return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  bool add(int position, BufferId link) {
+    const Step& step = block_[position];
+    if (step.is_lone_product()) return add_product(position, link);
+    const Kernel& kernel = step.kernel;
+    if (!step.is_kernel() || kernel.has_product() || (kernel.depth != 0 && kernel.depth != depth()))
+      return false;
+    const auto keeps_to_its_row = [&](const Statement& statement) {
+      const bool sums_its_row = statement.kind == Kind::reduce &&
+                                std::ssize(statement.offset.strides) == depth() &&
+                                !ir::contains(statement.offset.strides, 0);
+      return common_prefix(statement.domain, shared_) == depth() &&
+             (statement.kind == Kind::assign || sums_its_row);
+    };
+    for (const Stage& stage : kernel.stages) {
+      if (!std::ranges::all_of(stage.statements, keeps_to_its_row)) return false;
+    }
+    members_.emplace(position, kernel.stages);
+    return true;
+  }
+
+  /// Finds the shared axes among the product's by their strides in the buffer that links it.
+  bool add_product(int position, BufferId link) {
+    const std::vector<Stage>& stages = block_[position].kernel.stages;
+    const Statement& product = stages[0].statements[0];
+    const Offset at = accesses(stages, link)[0];
+    std::vector<int> order;
+    Size covered = plan_.buffers[link].elements;
+    for (const Size& extent : shared_) {
+      const std::vector<int> rest = ir::other_axes(order, static_cast<int>(product.domain.size()));
+      const auto axis = std::ranges::find_if(rest, [&](int each) {
+        return product.domain[each] == extent && at.stride(each) * extent == covered;
+      });
+      if (axis == rest.end()) return false;
+      order.push_back(*axis);
+      covered = at.stride(*axis);
+    }
+    const ProductAxes axes(plan_.exprs, product);
+    std::vector<int> split = order;
+    std::erase_if(split, [&](int axis) { return ir::contains(axes.depth, axis); });
+    const bool starves = split != order && count_of(product.domain, split) < kFewestTasks &&
+                         wide_ < 4 * kFewestUnbatched;
+    if (ir::contains(axes.batch, order.back()) || starves) return false;
+
+    order = ir::joined(order, ir::other_axes(order, static_cast<int>(product.domain.size())));
+    NestIndex index;
+    for (const int axis : ir::inverse_order(order)) index.push_back(Offset::of_axis(axis));
+    const Shape domain = ir::picked(product.domain, order);
+    members_[position] = {{domain, {reindexed(plan_.exprs, product, index, domain)}}};
+    return true;
+  }
+
+  Plan& plan_;
+  const Block& block_;
+  IdMap<Users>& users_;
+  Shape shared_;
+  std::int64_t wide_ = 0;
+  std::map<int, std::vector<Stage>> members_;
+};
+
+/// The positions between the cluster's members that must follow it, or nothing if one of those must
+/// also come before.
+std::optional<std::set<int>> followers_of(const Cluster& cluster, const Block& block) {
+  std::set<int> followers;
+  std::set<BufferId> own;
+  std::set<BufferId> later;
+  for (int position = cluster.first(); position <= cluster.last(); ++position) {
+    const Step& step = block[position];
+    const auto uses = [&](const std::set<BufferId>& buffers) {
+      return std::ranges::any_of(ir::joined(step.reads, step.writes),
+                                 [&](BufferId id) { return buffers.contains(id); });
+    };
+    const bool is_member = cluster.contains(position);
+    const bool follows = uses(later) || (!is_member && uses(own));
+    const bool keeps_its_place =
+        !step.is_kernel() && (ir::is_effect(step.node->op) || ir::can_fail(step.node->op) ||
+                              ir::runs_bodies(step.node->op) || ir::waits_for_ranks(*step.node));
+    if (follows && (is_member || keeps_its_place)) return std::nullopt;
+    if (follows) followers.insert(position);
+    if (follows || is_member)
+      (follows ? later : own).insert(step.writes.begin(), step.writes.end());
+  }
+  return followers;
+}
+
+IdMap<Users> users_in(const Block& block) {
+  IdMap<Users> users;
+  for (int position = 0; position < std::ssize(block); ++position) {
+    for (const BufferId id : block[position].writes) users[id].writers.push_back(position);
+    for (const BufferId id : block[position].reads) users[id].readers.push_back(position);
+  }
+  return users;
+}
+
+}  // namespace
+
+void join_row_blocks(Plan& plan, Block& block, const IsTemporary& is_temporary) {
+  IdMap<Users> users = users_in(block);
+  for (int seed = 0; seed < std::ssize(block); ++seed) {
+    Cluster cluster(plan, block, users);
+    if (!block[seed].is_lone_product() || !is_temporary(block[seed].writes[0]) ||
+        !cluster.grow(seed))
+      continue;
+    const std::optional<std::set<int>> followers = followers_of(cluster, block);
+    if (!followers) continue;
+    Step joined = cluster.join(is_temporary);
+    Block window;
+    for (int position = cluster.first(); position <= cluster.last(); ++position) {
+      if (!cluster.contains(position) && !followers->contains(position))
+        window.push_back(std::move(block[position]));
+    }
+    window.push_back(std::move(joined));
+    for (const int position : *followers) window.push_back(std::move(block[position]));
+    const auto end = std::ranges::move(window, block.begin() + cluster.first()).out;
+    block.erase(end, block.begin() + cluster.last() + 1);
+    users = users_in(block);
+    seed = cluster.first() - 1;
+  }
+}
+
+}  // namespace croton::passes
