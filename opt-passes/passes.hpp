@@ -61,6 +61,8 @@ Graph gather_inserts(const Graph& graph);
 ///   before:  relu(permute(nhwc) + bias)      the kernel reads NHWC and writes NCHW
 ///   after:   permute(relu(nhwc + bias'))     the next convolution's permutation cancels this one
 Graph follow_layouts(const Graph& graph);
+/// The same for a CPU, where only tensors whose channels lie last lead the way.
+Graph follow_channels(const Graph& graph);
 
 /// Lets contractions read and write halves, and sum them in float32, as a GPU can. Comes last.
 ///   before:  half(float32(a) @ float32(b))

@@ -113,6 +113,8 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   const bool needs_room = has_tile || b.is_staged;
   most_rows = b_cost > kRead && !has_tile && !a.is_staged ? 2 * kRowBlock : kRowBlock;
   most_columns = (needs_room ? 1 : 4) * kColumnBlockBytes / element_bytes_;
+  // Nothing is copied again for a smaller tile, and it stays nearer for the epilogue.
+  if (has_tile && a_cost == kRead && b_cost == kRead) most_rows /= 2, most_columns /= 2;
 }
 
 bool ProductSchedule::b_fits(const std::vector<int>& steps) const {

@@ -10,6 +10,7 @@
 #include "passes.hpp"
 #include "primitives/all_reduce.hpp"
 #include "weights/weights.hpp"
+#include "layouts/convolutions.hpp"
 
 namespace croton::compiler {
 namespace {
@@ -17,7 +18,8 @@ namespace {
 struct Pass {
   const char* name;
   ir::Graph (*run)(const ir::Graph&);
-  bool is_for_gpu = false;
+  /// Unless it is for both.
+  std::optional<passes::Target> target;
 };
 
 constexpr Pass kPipeline[] = {
@@ -31,7 +33,8 @@ constexpr Pass kPipeline[] = {
     {"prune-bodies", passes::prune_bodies},
     {"scalarize", passes::scalarize},  // While derivatives' zeros are still known as such.
     {"lower-products", passes::lower_products},
-    {"follow-layouts", passes::follow_layouts, true},  // It decides which axis is the last.
+    {"follow-layouts", passes::follow_layouts, passes::Target::gpu},  // It decides which axis is the last.
+    {"follow-channels", passes::follow_channels, passes::Target::cpu},
     {"simplify", passes::simplify},
     {"merge-duplicates", passes::merge_duplicates},
     {"unroll-short-axes", passes::unroll_short_axes},
@@ -39,10 +42,10 @@ constexpr Pass kPipeline[] = {
     {"prune-bodies", passes::prune_bodies},
 };
 
-ir::Graph optimize(ir::Graph graph, bool on_gpu = false) {
+ir::Graph optimize(ir::Graph graph, passes::Target target) {
   const bool verifies = std::getenv("CROTON_VERIFY") != nullptr;
   for (const Pass& pass : kPipeline) {
-    if (pass.is_for_gpu && !on_gpu) continue;
+    if (pass.target.value_or(target) != target) continue;
     Progress::begin_stage(pass.name);
     graph = ir::walked(pass.run(graph));
     try {
@@ -53,6 +56,13 @@ ir::Graph optimize(ir::Graph graph, bool on_gpu = false) {
   }
   Progress::begin_stage("fusion");
   return graph;
+}
+
+/// `sources` are the inputs that seldom change.
+ir::Graph optimize_for_cpu(const ir::Graph& graph, const Tensors& sources) {
+  // While convolutions still have their names.
+  const ir::Graph scheduled = passes::schedule_convolutions(graph, sources);
+  return passes::pack_outside_loops(optimize(scheduled, passes::Target::cpu));
 }
 
 }  // namespace
@@ -75,8 +85,7 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
         graph, {options.conv_algorithm, options.deterministic, options.tf32,
                 options.workspace_limit, for_another_machine});
   }
-  graph = on_gpu ? passes::narrow_products(optimize(graph, true))
-                 : passes::pack_outside_loops(optimize(graph));
+  graph = on_gpu ? passes::narrow_products(optimize(graph, passes::Target::gpu)) : optimize_for_cpu(graph, {});
   const auto plan_of = [&](const ir::Graph& final_graph) {
     return passes::make_plan(final_graph, program.declared.size(), program.updated,
                              on_gpu ? passes::Target::gpu : passes::Target::cpu);
@@ -93,8 +102,7 @@ Plans plan_with_preparation(const ir::Program& program) {
     return ir::part(graph.inputs, program.declared.size() + program.updated);
   };
   if (sources(program.graph).empty() || program.memory_limit) return {plan_program(program)};
-  const ir::Graph graph = passes::pack_outside_loops(
-      optimize(passes::use_winograd(program.graph, sources(program.graph))));
+  const ir::Graph graph = optimize_for_cpu(program.graph, sources(program.graph));
   const auto [preparation, rest] = passes::split_preparation(graph, sources(graph));
   Plans plans{passes::make_plan(passes::place_recomputations(rest), program.declared.size(),
                                 program.updated),

@@ -62,6 +62,26 @@ Tensor slice_of(const Node& inner, Region region, Pieces& pieces) {
   return piece != nullptr ? slice(*piece, region) : Tensor();
 }
 
+/// Exporters transpose a batch of matrices by merging its axes, permuting, and splitting them again.
+/// That is one permutation of the source, which needs no copy.
+Tensor permuted_in_place(const Node& permutation, const Shape& shape) {
+  const Node& merge = node_of(permutation.inputs[0]);
+  if (merge.op != Op::reshape) return {};
+  const Tensor& source = merge.inputs[0];
+  std::vector<std::vector<int>> groups;
+  int next = 0;
+  for (const Size& size : merge.types[0].shape) {
+    std::vector<int>& group = groups.emplace_back();
+    while (product(picked(source.shape(), group)) != size) {
+      if (next == source.ndim()) return {};
+      group.push_back(next++);
+    }
+  }
+  std::vector<int> order;
+  for (const int axis : axes_of(permutation)) order = joined(order, groups[axis]);
+  return next == source.ndim() && picked(source.shape(), order) == shape ? permute(source, order) : Tensor();
+}
+
 /// The operation on the broadcasts' sources, over only the axes along which one of them varies.
 Tensor map_before_broadcast(const Node& node) {
   std::vector<int> axes;
@@ -198,6 +218,7 @@ Tensor simplify_view(const Node& node, Pieces& pieces) {
     const Region region = region_of(node);
     return slice(input, region).is(input) ? input : slice_of(inner, region, pieces);
   }
+  if (node.op == Op::reshape && inner.op == Op::permute) return permuted_in_place(inner, shape);
   if (inner.op != node.op) return {};
   if (node.op == Op::reshape) return reshape(inner.inputs[0], shape);
   if (node.op == Op::permute)

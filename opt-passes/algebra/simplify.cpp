@@ -44,7 +44,8 @@ class Simplifier {
     });
   }
 
-  /// Constants and broadcasts that a body captures move inside it, where they cost nothing.
+  /// Constants and broadcasts that a body captures move inside it, where they cost nothing. So do a
+  /// branch's permutations, which would be copied whether it is taken or not.
   static Tensors with_simple_bodies(const NodePtr& node) {
     const std::size_t skipped = node->op == Op::cond ? 1 : 0;
     std::size_t first = skipped;
@@ -66,6 +67,11 @@ class Simplifier {
          i < node->inputs.size(); ++i) {
       const Node& input = node_of(node->inputs[i]);
       if (input.op == Op::constant && i >= first) arguments[i - skipped] = node->inputs[i];
+      if (input.op == Op::permute && node->op == Op::cond) {
+        inputs.push_back(input.inputs[0]);
+        parameters.push_back(placeholder(type_of(inputs.back())));
+        arguments[i - skipped] = permute(parameters.back(), axes_of(input));
+      }
       if (input.op != Op::broadcast) continue;
       std::vector<int> axes = axes_of(input);
       const bool same_each_step = i >= first || axes.empty() || axes[0] != 0;

@@ -59,7 +59,7 @@ class Linker {
         add_link({junction->second, id});
       } else {
         for (const int writer : writers)
-          add_link(writers.size() == 1 ? link_between(writer, id) : Link{writer, id});
+          add_link(writers.size() == 1 ? link_between(writer, id) : link_from_piece(writer, id));
       }
       readers_[buffer].push_back(id);
     }
@@ -108,6 +108,31 @@ class Linker {
     // A row of sums over nothing would never be written.
     for (std::size_t axis = link.depth; axis < writer.offset.strides.size(); ++axis) {
       if (writer.offset.stride(axis) == 0 && !writer.domain[axis].is_static()) link.depth = 0;
+    }
+    return link;
+  }
+
+  /// One of several writers, as of a concatenation, can share the loops that pick a row of the buffer
+  /// for both it and the reader.
+  Link link_from_piece(int from, int to) const {
+    Link link{from, to};
+    if (plan_.target == Target::gpu || !items_[from].is_loop() || !items_[to].is_loop()) return link;
+    const Statement& writer = items_[from].statement();
+    const auto is_assignment = [&](int piece) {
+      return items_[piece].is_kernel() && items_[piece].statement().kind == Kind::assign;
+    };
+    if (!std::ranges::all_of(writers_.at(writer.buffer), is_assignment)) return link;
+    Size covered = plan_.buffers[writer.buffer].elements;
+    for (const int end = common_prefix(writer.domain, items_[to].statement().domain); link.depth < end; ++link.depth) {
+      const Size stride = writer.offset.stride(link.depth);
+      const auto reads_elsewhere = [&](ExprId load) {
+        const Expr& expr = plan_.exprs[load];
+        return expr.buffer == writer.buffer &&
+               (expr.offset.stride(link.depth) != stride || !expr.offset.lookups.empty());
+      };
+      if (stride * writer.domain[link.depth] != covered || std::ranges::any_of(items_[to].loads, reads_elsewhere))
+        break;
+      covered = stride;
     }
     return link;
   }

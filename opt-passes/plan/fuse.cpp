@@ -176,8 +176,9 @@ class Fuser {
                      std::size_t stage, int depth) {
     const Statement& statement = item.statement();
     Buffer& buffer = plan_.buffers[statement.buffer];
-    if (!is_temporary(statement.buffer) || dependencies_.writers[statement.buffer].size() != 1 ||
-        item.users.empty())
+    const std::vector<int>& writers = dependencies_.writers[statement.buffer];
+    if (!is_temporary(statement.buffer) || item.users.empty() ||
+        !std::ranges::all_of(writers, [&](int writer) { return stage_of.contains(writer); }))
       return;
     if (!std::ranges::all_of(item.users,
                              [&](const Link& link) { return stage_of.contains(link.to); }))

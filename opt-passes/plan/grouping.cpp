@@ -11,6 +11,8 @@ using Kind = Statement::Kind;
 constexpr std::int64_t kLongestRow = 1 << 15;
 constexpr std::int64_t kShortestRow = 8;
 constexpr std::int64_t kManyRows = 128;
+constexpr std::int64_t kLargeRow = 1 << 13;
+constexpr std::int64_t kFewestRows = 4;
 /// What is done once per row is not vectorised, so it must be little beside the row's own work.
 constexpr std::int64_t kScalarPenalty = 24;
 constexpr std::int64_t kTripThroughMemory = 8;
@@ -44,12 +46,16 @@ bool is_good_kernel(const Group& group, Target target) {
     return group.is_one_loop && elements.is_static() && elements.value() <= kLargestFusedScatter;
   if (group.is_one_loop) return true;
   const Size row = ir::product(ir::part(group.domain, group.depth));
-  const bool is_short = !row.is_static() || row.value() <= kLongestRow;
+  const bool is_short = estimate(row) <= kLongestRow || (target == Target::gpu && !row.is_static());
   // A GPU needs no vectors, and takes rows of any length if there are enough to keep it busy.
   if (target == Target::gpu) {
     return group.depth > 0 &&
            (is_short || estimate(ir::product(ir::part(group.domain, 0, group.depth))) >= kManyRows);
   }
+  // A batch may well hold one item, which would leave all of a large row to one thread.
+  if (std::ssize(group.domain) > group.depth + 1 && estimate(row) >= kLargeRow &&
+      estimate(ir::product(ir::part(group.domain, 0, group.depth)), 1) < kFewestRows)
+    return false;
   const std::int64_t per_row = group.costs.contains(group.depth) ? group.costs.at(group.depth) : 0;
   return group.depth > 0 && estimate(row) >= kShortestRow &&
          kScalarPenalty * per_row <= estimate(row) * (cost - per_row + kTripThroughMemory) &&

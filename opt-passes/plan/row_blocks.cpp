@@ -13,10 +13,10 @@ namespace {
 
 using Kind = Statement::Kind;
 
-/// Every block of rows reads the other operands again, so they must stay in some cache.
-constexpr std::int64_t kLargestOperand = 1 << 20;
 /// Without a batch, a product of fewer elements gains too little to give up its own tiles.
 constexpr std::int64_t kFewestUnbatched = 1 << 22;
+/// Nor does a deeper one, since every block of rows reads all of the other operand.
+constexpr std::int64_t kDeepestUnbatched = 256;
 /// A product that sums over the rows keeps them in one task, so the batch must give enough.
 constexpr std::int64_t kFewestTasks = 4;
 /// Memory is what matters here, so a run-time size counts as a long one.
@@ -55,8 +55,7 @@ class Cluster {
     const auto share = [&](std::int64_t side) {
       return static_cast<double>(terms) / static_cast<double>(side);
     };
-    if (share(rows) + share(columns) > 1 || terms > kLargestOperand / columns ||
-        (axes.batch.empty() && wide_ < kFewestUnbatched))
+    if (share(rows) + share(columns) > 1 || (axes.batch.empty() && (wide_ < kFewestUnbatched || terms > kDeepestUnbatched)))
       return false;
 
     members_.emplace(seed, kernel.stages);
@@ -70,7 +69,9 @@ class Cluster {
         }
       }
     }
-    return members_.size() > 1 && holds_all_readers(product.buffer) && stays_within_rows();
+    // A product with one loop after it does better in tiles.
+    const bool is_epilogue = members_.size() == 2 && block_[last()].kernel.depth == 0;
+    return members_.size() > 1 && !is_epilogue && holds_all_readers(product.buffer) && stays_within_rows();
   }
 
   bool contains(int position) const { return members_.contains(position); }

@@ -44,11 +44,6 @@ class Packing {
 ///   after:   p = panels(w);  scan(lambda h, x: h @ p, ...)
 ir::Graph pack_outside_loops(const ir::Graph& graph);
 
-/// Uses Winograd's method for large 3 by 3 convolutions whose kernels follow from `sources`.
-///   before:  conv(x, w)
-///   after:   from_tiles(to_tiles(x) @ transformed(w)), with 16 products in place of 36
-ir::Graph use_winograd(const ir::Graph& graph, const Tensors& sources);
-
 struct Prepared {
   /// On the graph's own inputs, of which it reads only the sources.
   ir::Graph preparation;

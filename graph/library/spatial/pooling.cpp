@@ -27,19 +27,6 @@ Slides with_overhang(Slides slides) {
   return slides;
 }
 
-/// The elements of a padded tensor that one tap of every window reads. Taps count row by row.
-ir::Region tap_region(const Shape& shape, const Slides& slides, std::int64_t tap) {
-  ir::Region region = ir::Region::whole(shape);
-  std::size_t axis = shape.size();
-  for (auto slide = slides.rbegin(); slide != slides.rend(); ++slide) {
-    region.starts[--axis] = tap % slide->length.value() * slide->dilation;
-    region.steps[axis] = slide->stride;
-    region.shape[axis] = slide->count;
-    tap /= slide->length.value();
-  }
-  return region;
-}
-
 std::vector<int> tap_axes(const Tensor& x, const Slides& slides) {
   return ir::axis_range(x.ndim(), x.ndim() + static_cast<int>(slides.size()));
 }

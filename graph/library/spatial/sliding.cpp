@@ -114,6 +114,18 @@ Tensor windows(const Tensor& x, const Slides& slides) {
   return view;
 }
 
+ir::Region tap_region(const Shape& shape, const Slides& slides, std::int64_t tap) {
+  ir::Region region = ir::Region::whole(shape);
+  std::size_t axis = shape.size();
+  for (auto slide = slides.rbegin(); slide != slides.rend(); ++slide) {
+    region.starts[--axis] = tap % slide->length.value() * slide->dilation;
+    region.steps[axis] = slide->stride;
+    region.shape[axis] = slide->count;
+    tap /= slide->length.value();
+  }
+  return region;
+}
+
 int spatial_rank(const Tensor& x) {
   if (x.ndim() < 3 || x.ndim() > 5) {
     ir::fail<ShapeError>("needs a batch axis, channels and one to three spatial axes, but got {}",

@@ -64,6 +64,9 @@ Tensor padded(const Tensor& x, const Slides& slides, const Tensor& fill = {});
 /// A view of a padded tensor, with counts in place of its last axes and lengths after them.
 Tensor windows(const Tensor& x, const Slides& slides);
 
+/// The elements of a padded tensor that one tap of every window reads. Taps count row by row.
+ir::Region tap_region(const Shape& shape, const Slides& slides, std::int64_t tap);
+
 /// The number of spatial axes. Refuses any but 1 to 3.
 int spatial_rank(const Tensor& x);
 

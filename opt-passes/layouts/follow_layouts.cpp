@@ -1,5 +1,5 @@
-// Only the last axis decides whether a GPU's accesses coalesce, so a layout is just the one axis
-// that is moved there.
+// Only the last axis decides whether a CPU loads whole vectors and a GPU's accesses coalesce, so a
+// layout is just the one axis that is moved there.
 
 #include "gpu/select_library_calls.hpp"
 #include "ir/build.hpp"
@@ -14,7 +14,7 @@ namespace {
 struct Layout {
   /// Where the tensor's memory is contiguous, or -1 if it has none of its own size.
   int axis = -1;
-  /// Whether a library keeps its activations so. Then all that lies between two calls follows.
+  /// Whether convolutions keep their activations so. Then all that lies between two of them follows.
   bool is_imposed = false;
 };
 
@@ -29,19 +29,23 @@ std::vector<int> order_for(int axis, int rank) { return joined(other_axes({axis}
 
 class LayoutFollower {
  public:
+  explicit LayoutFollower(bool is_for_gpu) : is_for_gpu_(is_for_gpu) {}
+
   Tensors visit(const NodePtr& node, const Node& original) {
     if (node->types.size() != 1) return {};
     const Shape& shape = node->types[0].shape;
     Layout& layout = layouts_[{original, 0}] = {last_long_axis(shape)};
     if (is_view(node->op)) layout = through_view(original);
     if (node->op == Op::iota) layout = {};
-    if (node->op == Op::reduce) return reduce_in_order(*node, layout_of(original.inputs[0]));
+    if (const Layout below = node->op == Op::reduce ? layout_of(original.inputs[0]) : Layout();
+        below.axis >= 0 && (below.is_imposed || is_for_gpu_))
+      return reduce_in_order(*node, below);
     if (node->op != Op::map && node->op != Op::insert && node->op != Op::concatenate) return {};
 
     Layout chosen = common_layout(original);
     if (chosen.axis < 0 && node->op == Op::map) layout = chosen;
     const bool follows = chosen.axis >= 0 && chosen.axis < last_long_axis(shape) &&
-                         shape[chosen.axis] != 1 && (chosen.is_imposed || node->op == Op::map);
+                         shape[chosen.axis] != 1 && (chosen.is_imposed || (is_for_gpu_ && node->op == Op::map));
     if (!follows) return {};
     layout = chosen;
     return {in_order(*node, order_for(chosen.axis, static_cast<int>(shape.size())))};
@@ -60,8 +64,11 @@ class LayoutFollower {
     if (below.axis < 0 || view.op == Op::broadcast) return {};
     if (view.op == Op::slice && shape[below.axis] != 1) return below;
     if (view.op != Op::permute) return {last_long_axis(shape)};
-    return {inverse_order(axes_of(view))[below.axis],
-            below.is_imposed || mixed_channel_axis(node_of(input)) == input.ndim() - 1};
+    const int last = input.ndim() - 1;
+    const bool had_channels_last =
+        is_for_gpu_ ? mixed_channel_axis(node_of(input)) == last
+                    : last > 1 && axes_of(view) == joined({0, last}, axis_range(1, last));
+    return {inverse_order(axes_of(view))[below.axis], below.is_imposed || had_channels_last};
   }
 
   /// An imposed layout, or else the one that all operands agree on, or else the plain one.
@@ -94,7 +101,7 @@ class LayoutFollower {
   /// Its loops then match those of the maps beside it, with which it can fuse.
   static Tensors reduce_in_order(const Node& node, const Layout& layout) {
     const Tensor& input = node.inputs[0];
-    if (layout.axis < 0 || layout.axis >= last_long_axis(input.shape())) return {};
+    if (layout.axis >= last_long_axis(input.shape())) return {};
     const std::vector<int> order = order_for(layout.axis, input.ndim());
     std::vector<int> axes = positions_in(order, axes_of(node));
     std::ranges::sort(axes);
@@ -103,19 +110,23 @@ class LayoutFollower {
                     positions_in(kept, other_axes(axes_of(node), input.ndim())))};
   }
 
+  bool is_for_gpu_;
   /// By the tensors of the original graph.
   TensorMap<Layout> layouts_;
 };
 
-}  // namespace
-
-Graph follow_layouts(const Graph& graph) {
-  return apply_deeply(graph, [](const Graph& body) {
-    LayoutFollower follower;
+Graph follow(const Graph& graph, bool is_for_gpu) {
+  return apply_where({Op::permute}, graph, [&](const Graph& body) {
+    LayoutFollower follower(is_for_gpu);
     return rewrite(body, [&](const NodePtr& node, const NodePtr& original) {
       return follower.visit(node, *original);
     });
   });
 }
+
+}  // namespace
+
+Graph follow_layouts(const Graph& graph) { return follow(graph, true); }
+Graph follow_channels(const Graph& graph) { return follow(graph, false); }
 
 }  // namespace croton::passes

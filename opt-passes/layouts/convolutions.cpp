@@ -1,0 +1,112 @@
+#include "layouts/convolutions.hpp"
+
+#include "rules/rewrite_log.hpp"
+#include "weights/weights.hpp"
+
+namespace croton::passes {
+
+using namespace ir;
+using spatial::Convolution;
+using spatial::Slide;
+
+namespace {
+
+/// More taps than this stay a loop.
+constexpr std::int64_t kMostUnrolledTaps = 49;
+/// Fewer channels would leave most of a vector idle.
+constexpr std::int64_t kFewestChannels = 8;
+
+int rank_of(const Convolution& conv) { return static_cast<int>(conv.slides.size()); }
+Shape lengths_of(const Convolution& conv) { return spatial::each(conv.slides, &Slide::length); }
+bool is_at_least(const Size& size, std::int64_t least) {
+  return size.is_static() && size.value() >= least;
+}
+
+/// The kernel's weights for one tap, of [outputs, 1, taps...], as a vector.
+Region tap_of_kernel(const Shape& kernel, const Convolution& conv, std::int64_t tap) {
+  Region region = Region::whole(kernel);
+  for (int axis = rank_of(conv) + 1; axis >= 2; tap /= kernel[axis--].value()) {
+    region.starts[axis] = tap % kernel[axis].value();
+    region.shape[axis] = 1;
+  }
+  return region;
+}
+
+/// With one channel per group there is nothing for a matrix unit, so each tap is elementwise work on
+/// a shifted view. That fuses with its neighbours, in whichever layout they have.
+Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
+  const Shape lengths = lengths_of(conv);
+  const bool is_for_kernel = node.primitive == &spatial::kConvKernelGradient;
+  const Shape& kernel = is_for_kernel ? node.types[0].shape : node.inputs[1].shape();
+  if (conv.groups == 1 || kernel[0] != conv.groups || kernel[1] != 1 || !is_static(lengths) ||
+      product(lengths).value() > kMostUnrolledTaps)
+    return {};
+  const std::int64_t taps = product(lengths).value();
+  const bool is_flipped = node.primitive == &spatial::kConvInputGradient;
+  const std::optional<spatial::Slides> found = is_flipped ? reversed(conv.slides) : conv.slides;
+  if (!found) return {};
+  const spatial::Slides& slides = *found;
+
+  const Tensor source = spatial::padded(node.inputs[0], slides);
+  Tensor total;
+  Tensors sums;
+  for (std::int64_t tap = 0; tap < taps; ++tap) {
+    const Tensor shifted = slice(source, spatial::tap_region(source.shape(), slides, tap));
+    if (is_for_kernel) {
+      const Tensor terms = map(*conv.product, {shifted, node.inputs[1]});
+      sums.push_back(reshape(reduce(kAdd, terms, other_axes({1}, terms.ndim())), {kernel[0], 1}));
+      continue;
+    }
+    const Region own = tap_of_kernel(kernel, conv, is_flipped ? taps - 1 - tap : tap);
+    const Tensor weights = reshape(slice(node.inputs[1], own), {kernel[0]});
+    const Tensor term = map(*conv.product, {shifted, broadcast(weights, shifted.shape(), {1})});
+    total = total.defined() ? map(kAdd, {total, term}) : term;
+  }
+  return is_for_kernel ? reshape(concatenate(sums, 1), kernel) : total;
+}
+
+Tensor with_channels_last(const Node& node, const Convolution& conv) {
+  const Shape& shape = node.types[0].shape;
+  if (!is_at_least(shape[1], kFewestChannels)) return {};
+  const Tensor plain = node.primitive->decompose(node.inputs, node.attributes)[0];
+  const Node& product = node_of(op_of(plain) == Op::reshape ? node_of(plain).inputs[0] : plain);
+  Labels labels = labels_of(product);
+  std::rotate(labels.result.begin() + 1, labels.result.end() - rank_of(conv), labels.result.end());
+  const Tensor result = contract(product.inputs[0], product.inputs[1], labels, *conv.product);
+  return channels_first(reshape(result, joined(joined({shape[0]}, part(shape, 2)), {shape[1]})));
+}
+
+}  // namespace
+
+std::optional<spatial::Slides> reversed(spatial::Slides slides) {
+  for (Slide& slide : slides) {
+    const Size before = slide.span() - 1 - slide.before;
+    const Size after = slide.span() - 1 - slide.after;
+    if (slide.stride != 1 || !provably_nonnegative(before) || !provably_nonnegative(after))
+      return std::nullopt;
+    slide = {slide.count, before, after, slide.size, slide.length, 1, slide.dilation};
+  }
+  return slides;
+}
+
+Graph schedule_convolutions(const Graph& graph, const Tensors& sources) {
+  if (!has_any(graph, {Op::composite})) return graph;
+  const NodeSet fixed = fixed_nodes(topological_order(graph), sources);
+  return rewrite(graph, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
+    const bool is_forward = node->primitive == &spatial::kConv;
+    if ((!is_forward && node->primitive != &spatial::kConvInputGradient &&
+         node->primitive != &spatial::kConvKernelGradient) ||
+        (node->types[0].dtype != float32 && node->types[0].dtype != float64) ||
+        fixed.contains(original.get()))
+      return {};
+    const Convolution conv = Convolution::of(node->attributes);
+    const bool has_fixed_kernel = is_forward && fixed.contains(&node_of(original->inputs[1]));
+    Tensor result = noted("taps-as-maps", depthwise_by_taps(*node, conv));
+    if (!result.defined()) result = noted("winograd", by_winograd(*node, has_fixed_kernel));
+    if (!result.defined() && has_fixed_kernel)
+      result = noted("channels-last", with_channels_last(*node, conv));
+    return result.defined() ? Tensors{result} : Tensors();
+  });
+}
+
+}  // namespace croton::passes
