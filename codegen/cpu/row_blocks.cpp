@@ -16,6 +16,9 @@ constexpr std::int64_t kRowsPerBlock = 48;
 /// Each task packs the operands that its blocks share.
 constexpr std::int64_t kRowsPerTask = 11 * kRowsPerBlock;
 
+/// Masked columns are left out in whole panels.
+constexpr std::int64_t kColumnUnit = 16;
+
 bool is_product(const Stage& stage) { return stage.statements[0].kind == Kind::product; }
 
 class RowBlockWriter {
@@ -159,7 +162,46 @@ class RowBlockWriter {
     }
   }
 
+  /// How many columns some row of the block needs. A row that is all masked needs every column, since
+  /// its softmax then spreads over them.
+  Size write_live_columns(const Span& rows) {
+    const Kernel::Mask& mask = *kernel_.mask;
+    Unit& unit = block_.unit;
+    const auto stage = std::ranges::find_if(mask.column_axes, [](int axis) { return axis >= 0; });
+    const Size columns = kernel_.stages[stage - mask.column_axes.begin()].domain[*stage];
+    const auto end_at = [&](const Size& row) {
+      return unit.size(reindexed(mask.end, ir::joined(ir::part(index_, 0, row_axis_), {Offset{row}})).base);
+    };
+    const std::string live =
+        mask.is_masked >= 0 ? search_live_columns(rows, columns)
+                            : fmt::format("({} > 0 ? {} : 0)", end_at(rows.first), end_at(rows.first + rows.count - 1));
+    const std::int64_t known = columns % kColumnUnit == 0 ? kColumnUnit : 1;
+    return known * block_.variable(
+                       "live", fmt::format("({0} > 0 ? CT_MIN(({0} + {1} - 1) / {1} * {1}, {2}) : {2}) / {3}", live, kColumnUnit, unit.size(columns), known),
+                       columns / known);
+  }
+
+  /// Goes back from the end, a few columns at a time, while all of them are masked.
+  std::string search_live_columns(const Span& rows, const Size& columns) {
+    Unit& unit = block_.unit;
+    const ExprId is_masked = kernel_.mask->is_masked;
+    const Size end = unit.size.local("unmasked", columns);
+    block_.code.body += fmt::format("int64_t unmasked = {};\nwhile (unmasked > 0) {{\n", unit.size(columns));
+    const Size first = block_.variable("first", fmt::format("(unmasked - 1) / {0} * {0}", kColumnUnit), columns);
+    const Size count = block_.variable("count", unit.size(end - first), kColumnUnit);
+    const bool by_row = varies_along(plan_.exprs, is_masked, row_axis_);
+    NestIndex index = ir::joined(ir::part(index_, 0, row_axis_), {by_row ? Offset::of_axis(0) : Offset(), Offset::of_axis(by_row ? 1 : 0)});
+    index[row_axis_].base = rows.first;
+    index.back().base = first;
+    const Shape domain = by_row ? Shape{rows.count, count} : Shape{count};
+    const Statement all{.kind = Kind::reduce, .buffer = block_.scratch(bool_, 1), .value = is_masked, .combine = &ir::kMinimum};
+    block_.write_loops({0, {{domain, {reindexed(plan_.exprs, all, index, domain)}}}});
+    block_.code.body += fmt::format("if (!*{}) break;\nunmasked = {};\n}}\n", block_.address(all.buffer), unit.size(first));
+    return "unmasked";
+  }
+
   void write_stages(const Span& rows) {
+    const Size live = kernel_.mask ? write_live_columns(rows) : 0;
     Kernel loops{.depth = 1};
     const auto finish_loops = [&] {
       // Alone, a stage may order its loops freely.
@@ -171,8 +213,11 @@ class RowBlockWriter {
     };
     for (std::size_t number = 0; number < kernel_.stages.size(); ++number) {
       Stage stage;
-      for (const Statement& statement : kernel_.stages[number].statements)
+      for (Statement statement : kernel_.stages[number].statements) {
+        if (kernel_.mask && kernel_.mask->column_axes[number] >= 0)
+          statement.domain[kernel_.mask->column_axes[number]] = live;
         stage.domain = stage.statements.emplace_back(restricted(statement, rows)).domain;
+      }
       if (!is_product(stage)) {
         loops.stages.push_back(std::move(stage));
         continue;

@@ -81,6 +81,10 @@ using IsTemporary = std::function<bool(BufferId)>;
 /// These take a block whose steps are in order, and join each product to its neighbours.
 void join_row_blocks(Plan& plan, Block& block, const IsTemporary& is_temporary);
 void join_epilogues(Plan& plan, Block& block, const IsTemporary& is_temporary);
+std::optional<Kernel::Mask> find_mask(Plan& plan, const Kernel& kernel, const Size& columns);
+/// Has the `late` kernels read the `wanted` buffers from copies of the `early` ones.
+void repeat_steps(Plan& plan, Block& block, const std::set<int>& early, const std::set<int>& late,
+                  const std::set<BufferId>& wanted, const IsTemporary& is_temporary);
 /// A step that runs `kernel` in place of these.
 Step joined_step(Kernel kernel, const std::vector<const Step*>& steps);
 

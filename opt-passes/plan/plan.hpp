@@ -157,9 +157,20 @@ struct Kernel {
     /// Products and other stages share the axes up to the rows, and take whole rows.
     rows,
   };
+  /// The last columns of a row may be left out where a mask hides them.
+  struct Mask {
+    /// For each stage, the axis of the columns, or -1.
+    std::vector<int> column_axes;
+    /// The first hidden column, in terms of the shared axes, unless it must be searched for.
+    Offset end;
+    /// Then this says whether a column is hidden. It is on the shared axes and the columns.
+    ExprId is_masked = -1;
+  };
+
   int depth = 0;
   std::vector<Stage> stages;
   Blocks blocks = Blocks::none;
+  std::optional<Mask> mask;
 
   bool has_product() const { return blocks != Blocks::none; }
 };

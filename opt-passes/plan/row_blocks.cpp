@@ -6,7 +6,6 @@
 
 #include "plan/fusion.hpp"
 #include "plan/indexing.hpp"
-#include "primitives/all_reduce.hpp"
 
 namespace croton::passes {
 namespace {
@@ -19,6 +18,8 @@ constexpr std::int64_t kFewestUnbatched = 1 << 22;
 constexpr std::int64_t kDeepestUnbatched = 256;
 /// A product that sums over the rows keeps them in one task, so the batch must give enough.
 constexpr std::int64_t kFewestTasks = 4;
+/// A result that is four times its operands is computed again, rather than kept for a gradient.
+constexpr double kLargestShareToRepeat = 0.25;
 /// Memory is what matters here, so a run-time size counts as a long one.
 constexpr std::int64_t kLong = 4096;
 
@@ -34,8 +35,8 @@ struct Users {
 /// The steps that become one kernel, each with the shared axes first.
 class Cluster {
  public:
-  Cluster(Plan& plan, const Block& block, IdMap<Users>& users)
-      : plan_(plan), block_(block), users_(users) {}
+  Cluster(Plan& plan, const Block& block, IdMap<Users>& users, std::set<int> left_out = {})
+      : plan_(plan), block_(block), users_(users), left_out_(std::move(left_out)) {}
 
   /// Whether the product at `seed` has a wide result, all of whose readers can join it.
   bool grow(int seed) {
@@ -55,7 +56,9 @@ class Cluster {
     const auto share = [&](std::int64_t side) {
       return static_cast<double>(terms) / static_cast<double>(side);
     };
-    if (share(rows) + share(columns) > 1 || (axes.batch.empty() && (wide_ < kFewestUnbatched || terms > kDeepestUnbatched)))
+    operands_share_ = share(rows) + share(columns);
+    columns_ = product.offset.stride(depth - 1);
+    if (operands_share_ > 1 || (axes.batch.empty() && (wide_ < kFewestUnbatched || terms > kDeepestUnbatched)))
       return false;
 
     members_.emplace(seed, kernel.stages);
@@ -65,7 +68,7 @@ class Cluster {
       for (const BufferId buffer : ir::joined(step.writes, step.reads)) {
         if (!is_wide(buffer) || users_[buffer].writers.size() != 1) continue;
         for (const int other : ir::joined(users_[buffer].writers, users_[buffer].readers)) {
-          if (!members_.contains(other) && add(other, buffer)) pending.push_back(other);
+          if (!contains(other) && !left_out_.contains(other) && add(other, buffer)) pending.push_back(other);
         }
       }
     }
@@ -89,7 +92,22 @@ class Cluster {
           plan_.buffers[id].home = Buffer::Home::block;
       }
     }
+    kernel.mask = find_mask(plan_, kernel, columns_);
     return joined_step(std::move(kernel), steps);
+  }
+
+  /// The wide buffers that the other members keep only for the `late` ones. There are none unless
+  /// they would take so much room that computing them again is better.
+  std::set<BufferId> kept_for(const std::set<int>& late) {
+    std::set<BufferId> kept;
+    for (const int position : operands_share_ <= kLargestShareToRepeat ? late : std::set<int>()) {
+      for (const BufferId id : block_[position].reads) {
+        if (is_wide(id) && holds_all_readers(id) && contains(users_[id].writers[0]) &&
+            !late.contains(users_[id].writers[0]))
+          kept.insert(id);
+      }
+    }
+    return kept;
   }
 
  private:
@@ -149,6 +167,9 @@ class Cluster {
     const Kernel& kernel = step.kernel;
     if (!step.is_kernel() || kernel.has_product() || (kernel.depth != 0 && kernel.depth != depth()))
       return false;
+    for (const BufferId id : step.writes) {
+      if (users_[id].writers.size() > 1 && ir::contains(step.reads, id)) return false;
+    }
     const auto keeps_to_its_row = [&](const Statement& statement) {
       const bool sums_its_row = statement.kind == Kind::reduce &&
                                 std::ssize(statement.offset.strides) == depth() &&
@@ -197,34 +218,54 @@ class Cluster {
   Plan& plan_;
   const Block& block_;
   IdMap<Users>& users_;
+  std::set<int> left_out_;
   Shape shared_;
+  Size columns_;
+  /// The size of the first product's operands, over that of its result.
+  double operands_share_ = 0;
   std::int64_t wide_ = 0;
   std::map<int, std::vector<Stage>> members_;
 };
 
-/// The positions between the cluster's members that must follow it, or nothing if one of those must
-/// also come before.
-std::optional<std::set<int>> followers_of(const Cluster& cluster, const Block& block) {
-  std::set<int> followers;
-  std::set<BufferId> own;
-  std::set<BufferId> later;
-  for (int position = cluster.first(); position <= cluster.last(); ++position) {
-    const Step& step = block[position];
-    const auto uses = [&](const std::set<BufferId>& buffers) {
-      return std::ranges::any_of(ir::joined(step.reads, step.writes),
-                                 [&](BufferId id) { return buffers.contains(id); });
-    };
-    const bool is_member = cluster.contains(position);
-    const bool follows = uses(later) || (!is_member && uses(own));
-    const bool keeps_its_place =
-        !step.is_kernel() && (ir::is_effect(step.node->op) || ir::can_fail(step.node->op) ||
-                              ir::runs_bodies(step.node->op) || ir::waits_for_ranks(*step.node));
-    if (follows && (is_member || keeps_its_place)) return std::nullopt;
-    if (follows) followers.insert(position);
-    if (follows || is_member)
+/// The steps from a cluster's first member to its last, by how they depend on it.
+struct Sequence {
+  Sequence(const Cluster& cluster, const Block& block) {
+    std::set<BufferId> own;
+    std::set<BufferId> later;
+    for (int position = cluster.first(); position <= cluster.last(); ++position) {
+      const Step& step = block[position];
+      const auto uses = [&](const std::set<BufferId>& buffers) {
+        return std::ranges::any_of(ir::joined(step.reads, step.writes),
+                                   [&](BufferId id) { return buffers.contains(id); });
+      };
+      const bool is_member = cluster.contains(position);
+      const bool follows = uses(later) || (!is_member && uses(own));
+      if (!follows && !is_member) continue;
       (follows ? later : own).insert(step.writes.begin(), step.writes.end());
+      (!is_member ? followers : (follows ? late : early)).insert(position);
+      can_move = can_move && (step.is_kernel() || step.node->op == ir::Op::routine);
+    }
   }
-  return followers;
+
+  std::set<int> early;
+  /// The other steps that need an early member, and the members that need one of those.
+  std::set<int> followers;
+  std::set<int> late;
+  /// Whether the followers may all wait for the last member.
+  bool can_move = true;
+};
+
+/// Puts the joined step after the steps among its members that do not need it, and before the rest.
+void replace(Block& block, const Cluster& cluster, const Sequence& sequence, Step joined) {
+  Block window;
+  for (int position = cluster.first(); position <= cluster.last(); ++position) {
+    if (!cluster.contains(position) && !sequence.followers.contains(position))
+      window.push_back(std::move(block[position]));
+  }
+  window.push_back(std::move(joined));
+  for (const int position : sequence.followers) window.push_back(std::move(block[position]));
+  const auto end = std::ranges::move(window, block.begin() + cluster.first()).out;
+  block.erase(end, block.begin() + cluster.last() + 1);
 }
 
 IdMap<Users> users_in(const Block& block) {
@@ -240,23 +281,23 @@ IdMap<Users> users_in(const Block& block) {
 
 void join_row_blocks(Plan& plan, Block& block, const IsTemporary& is_temporary) {
   IdMap<Users> users = users_in(block);
+  std::set<int> left_out;
   for (int seed = 0; seed < std::ssize(block); ++seed) {
-    Cluster cluster(plan, block, users);
+    Cluster cluster(plan, block, users, std::exchange(left_out, {}));
     if (!block[seed].is_lone_product() || !is_temporary(block[seed].writes[0]) ||
         !cluster.grow(seed))
       continue;
-    const std::optional<std::set<int>> followers = followers_of(cluster, block);
-    if (!followers) continue;
-    Step joined = cluster.join(is_temporary);
-    Block window;
-    for (int position = cluster.first(); position <= cluster.last(); ++position) {
-      if (!cluster.contains(position) && !followers->contains(position))
-        window.push_back(std::move(block[position]));
+    const Sequence sequence(cluster, block);
+    if (sequence.late.empty() && !sequence.can_move) continue;
+    if (sequence.late.empty()) {
+      replace(block, cluster, sequence, cluster.join(is_temporary));
+    } else if (const std::set<BufferId> kept = cluster.kept_for(sequence.late); !kept.empty()) {
+      repeat_steps(plan, block, sequence.early, sequence.late, kept, is_temporary);
+    } else {
+      // The late ones get their turn from a product of their own.
+      if (sequence.early.contains(seed)) left_out = sequence.late, --seed;
+      continue;
     }
-    window.push_back(std::move(joined));
-    for (const int position : *followers) window.push_back(std::move(block[position]));
-    const auto end = std::ranges::move(window, block.begin() + cluster.first()).out;
-    block.erase(end, block.begin() + cluster.last() + 1);
     users = users_in(block);
     seed = cluster.first() - 1;
   }
