@@ -39,6 +39,10 @@ Size BlockWriter::new_variable(std::string_view name, const Size& bound) {
   return unit.size.local(fmt::format("{}{}", name, names_++), bound);
 }
 
+std::string BlockWriter::least_of(const Size& a, const Size& b) {
+  return fmt::format("{}({}, {})", unit.support.function("size_min", int64, Lanes::one), unit.size(a), unit.size(b));
+}
+
 Size BlockWriter::variable(std::string_view name, const std::string& value, const Size& bound) {
   Size size = new_variable(name, bound);
   code.body += fmt::format("const int64_t {0} = {1};\n(void){0};\n", unit.size(size), value);
@@ -81,7 +85,8 @@ Span BlockWriter::share_of(const Span& whole, const Size& index, const Size& par
 
 void BlockWriter::for_blocks(const Span& span, std::int64_t most,
                              const std::function<void(const Span&)>& body) {
-  if (span.count.is_static() && span.count.value() <= most) return body(span);
+  const Size bound = most > 1 ? ir::upper_bound(span.count) : span.count;
+  if (bound.is_static() && bound.value() <= most) return body(span);
   const Size done = new_variable("done", span.count);
   const std::string total = unit.size(span.count);
   code.body += fmt::format("for (int64_t {0} = 0; {0} < {1}; {0} += {2}) {{\n", unit.size(done),
@@ -90,8 +95,7 @@ void BlockWriter::for_blocks(const Span& span, std::int64_t most,
   body({span.axes, span.first + done,
         is_even
             ? Size(most)
-            : variable("count", fmt::format("CT_MIN({} - {}, {})", total, unit.size(done), most),
-                       most)});
+            : variable("count", least_of(span.count - done, most), most)});
   code.body += "}\n";
 }
 
@@ -152,8 +156,7 @@ void BlockWriter::write_runs(const std::vector<Statement>& statements, std::span
   for (const std::vector<int>& each : runs) extents.push_back(extent_of(each));
   const NestIndex start =
       index_at(extents, ir::axis_range(static_cast<int>(runs.size())), span.first + done);
-  code.body += fmt::format("{} = CT_MIN({}, {});\n", unit.size(run), unit.size(span.count - done),
-                           unit.size(extents.back() - start.back().base));
+  code.body += fmt::format("{} = {};\n", unit.size(run), least_of(span.count - done, extents.back() - start.back().base));
   for (std::size_t i = 0; i < runs.size(); ++i)
     add_loop(runs[i].back(), start[i].base, i + 1 < runs.size() ? 1 : run);
   write_runs(statements, spans.subspan(1), index, domain);

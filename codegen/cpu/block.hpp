@@ -54,6 +54,7 @@ class BlockWriter {
   TaskCode code;
 
  private:
+  std::string least_of(const Size& a, const Size& b);
   Size new_variable(std::string_view name, const Size& bound);
   void write_runs(const std::vector<passes::Statement>& statements, std::span<const Span> spans,
                   passes::NestIndex index, Shape domain);

@@ -64,8 +64,9 @@ struct Cut {
   Span columns;
   std::int64_t most_rows = 0;
   std::int64_t most_columns = 0;
-  /// Sizes whose product is the number of multiplications.
-  Shape work;
+  std::int64_t row_unit = 2;
+  /// The multiplications for each row and column.
+  Size depth;
   /// How much dearer an element of b is than one of a, to read once more.
   double b_cost = 1;
 };

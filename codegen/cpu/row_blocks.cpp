@@ -47,7 +47,9 @@ class RowBlockWriter {
                                            .columns = {.count = 1},
                                            .most_rows = kRowsPerTask,
                                            .most_columns = 1,
-                                           .work = kernel_.stages[0].domain});
+                                           // Which columns a block leaves out decides how its sums are rounded.
+                                           .row_unit = kRowsPerBlock,
+                                           .depth = ir::product(ir::part(kernel_.stages[0].domain, splits_rows ? kernel_.depth : row_axis_))});
     const Span rows = splits_rows ? share.rows : all_rows;
     index_ = block_.index_at(shared_, split, share.item);
     clear_sums(split, rows);
@@ -177,7 +179,7 @@ class RowBlockWriter {
                             : fmt::format("({} > 0 ? {} : 0)", end_at(rows.first), end_at(rows.first + rows.count - 1));
     const std::int64_t known = columns % kColumnUnit == 0 ? kColumnUnit : 1;
     return known * block_.variable(
-                       "live", fmt::format("({0} > 0 ? CT_MIN(({0} + {1} - 1) / {1} * {1}, {2}) : {2}) / {3}", live, kColumnUnit, unit.size(columns), known),
+                       "live", fmt::format("({0} > 0 ? {4}(({0} + {1} - 1) / {1} * {1}, {2}) : {2}) / {3}", live, kColumnUnit, unit.size(columns), known, unit.support.function("size_min", int64, Lanes::one)),
                        columns / known);
   }
 

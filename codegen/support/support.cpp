@@ -214,6 +214,7 @@ std::string Support::placeholder(std::string_view word, const Instance& instance
   if (word == "CONVERT") return lanes == Lanes::one ? "CT_CAST" : "CT_CONVERT";
   if (word == "LOW" || word == "HIGH") return expand(integer_bound(to, word == "HIGH"), instance);
   if (word == "MATRIX_UNITS") return choice_of_matrix_unit();
+  if (word == "PARALLEL_WORK") return std::to_string(passes::kParallelWork);
   if (word == "PANEL") return std::to_string(passes::panel_width(dtype));
   if (word == "DEPTH_BLOCK") return std::to_string(passes::kDepthBlock);
   if (word == "PTX") return dtype == bfloat16 ? "bf16" : "f16";

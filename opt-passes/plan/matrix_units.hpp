@@ -42,6 +42,9 @@ inline constexpr std::int64_t kWidestTileBytes = 256;
 /// So many steps of depth are summed in registers. One panel of them fits the first-level cache.
 inline constexpr std::int64_t kDepthBlock = 384;
 
+/// So many multiplications, about ten microseconds of them, pay for waking a thread.
+inline constexpr std::int64_t kParallelWork = 1 << 19;
+
 inline std::int64_t panel_width(DType dtype) {
   return kPanelBytes / static_cast<std::int64_t>(itemsize(dtype));
 }

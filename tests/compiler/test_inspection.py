@@ -29,7 +29,7 @@ def test_explain_has_rewrites_kernels_buffers_and_workspace():
         r"rewrites:\n(.*)kernels:\n(.*)buffers:\n(.*)workspace: (.*)\n", f.explain(), re.DOTALL
     ).groups()
     assert f"softplus at {line(4)}" in rewrites  # It fired in grad, on a cost that is now gone.
-    assert f"contract to float32[batch, 200]: x, w -> t0\n      matmul at {line(3)}\n" in kernels
+    assert f"contract to float32[batch, 200]: x, w -> t0\n      matmul at {line(3)}; " in kernels
     assert f"gradient of log at {line(4)}" in kernels and "-> out0" in kernels
     assert "t0 float32[200 * batch]" in buffers
     assert workspace == f"{f.report.workspace_bytes(batch=256)} bytes for batch = 256"
@@ -53,8 +53,9 @@ def test_a_profile_counts_each_kernels_work_and_changes_nothing(rng):
     before = w.get_value()
     profile = ct.function([xs], last, updates={w: w + 1}).profile(rng.normal(size=(6, 30, 40)))
     (product,) = (kernel for kernel in profile.kernels if kernel.name.startswith("contract"))
-    assert (product.runs, product.flops) == (6, 6 * 2 * 30 * 40 * 40)
-    assert "matmul at test_inspection.py:" in product.lines
+    # Each result also takes an addition and a tanh, as the product's epilogue.
+    assert (product.runs, product.flops) == (6, 6 * 30 * 40 * (2 * 40 + 2))
+    assert "matmul, add, tanh at test_inspection.py:" in product.lines
     assert product.lines in profile.text()
     assert len(json.loads(profile.trace())["traceEvents"]) == sum(k.runs for k in profile.kernels)
     np.testing.assert_array_equal(w.get_value(), before)

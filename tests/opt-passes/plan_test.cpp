@@ -18,11 +18,14 @@ Plan plan_of(const Tensors& inputs, const Tensors& outputs, const TensorPairs& u
   return compiler::plan_program(program, {.device = device}, true);
 }
 
-/// "kernel", or the name of the node that is not fused.
+/// "kernel", "contract", "row blocks", or the name of the node that is not fused.
 Names kinds_of(const Block& steps) {
   Names kinds;
   for (const Step& step : steps)
-    kinds.emplace_back(step.is_kernel() ? "kernel" : step.node->primitive->name);
+    {
+    constexpr std::array kByBlocks{"kernel", "contract", "row blocks"};
+    kinds.emplace_back(step.is_kernel() ? kByBlocks[static_cast<int>(step.kernel.blocks)] : step.node->primitive->name);
+  }
   return kinds;
 }
 
@@ -93,13 +96,39 @@ TEST_CASE("what is cheap is computed again, and what is costly is stored") {
   CHECK(symmetric(sin(x)).steps.size() == 2);
 }
 
-TEST_CASE("a matrix product is a step, and the work after it overwrites its result") {
+TEST_CASE("a bias, an activation, a residual and a transposition are a product's epilogue") {
   const Tensor x = rows("x");
   const Tensor w = rows("w");
-  const Plan plan = plan_of({x, w}, {matmul(tanh(matmul(x, w) + 1), w)});
-  REQUIRE(kinds_of(plan.steps) == Names{"contract", "kernel", "contract"});
-  CHECK(plan.share_memory(plan.steps[0].writes[0], plan.steps[1].writes[0]));
-  CHECK(plan.workspace_bytes == kMatrixBytes);
+  const Plan plan = plan_of({x, w}, {matrix_transpose(tanh(matmul(x, w) + mean(w)) + x)});
+  CHECK(kinds_of(plan.steps) == Names{"kernel", "kernel", "contract"});
+  CHECK(step_with(plan, "tanh") == 2);
+  CHECK(count_at(plan, Home::block) == 1);
+}
+
+TEST_CASE("a product computes a cheap operand itself") {
+  const Tensor x = rows("x");
+  const Tensor w = tensor("w", {256, 256}, int8);
+  const Plan plan = plan_of({x, w}, {matmul(x * 2, matrix_transpose(astype(w, float32) * 0.1))});
+  CHECK(kinds_of(plan.steps) == Names{"contract"});
+  CHECK(plan.workspace_bytes == 0);
+}
+
+TEST_CASE("an epilogue writes straight into padding") {
+  const Tensor x = rows("x");
+  const Plan plan = plan_of({x}, {pad(relu(matmul(x, x)), {{1, 1}, {1, 1}})});
+  CHECK(kinds_of(plan.steps).back() == "contract");
+  CHECK(plan.workspace_bytes == 0);
+}
+
+TEST_CASE("attention and its gradient each pass blocks of rows, and store no weights") {
+  const Tensor q = tensor("q", {4, 1024, 16}, float32);
+  const Tensor k = tensor("k", {4, 1024, 16}, float32);
+  const Tensor y = nn::scaled_dot_product_attention(q, k, k, {.is_causal = true});
+  const Plan plan = plan_of({q, k}, grad(square(sum(y)), {q, k}));
+  const Names kinds = kinds_of(plan.steps);
+  CHECK(std::ranges::count(kinds, "row blocks") == 2);
+  CHECK(std::ranges::count_if(plan.steps, [](const Step& step) { return step.kernel.mask.has_value(); }) == 2);
+  CHECK(plan.workspace_bytes.value() <= 6 * 4 * 1024 * 16 * 4);
 }
 
 TEST_CASE("a buffer is not overwritten by a kernel that reads it elsewhere") {

@@ -176,7 +176,7 @@ def test_a_loop_packs_its_matrix_once(rng):
 
     arrays = rng.normal(size=(48, 48)) / 7, rng.normal(size=(5, 7, 48))
     steps = compiled_and_checked(with_gradients(cost), *arrays).explain()
-    assert steps.count("  contract to float64[7, 3, 16]") == 2
+    assert steps.count("\n  kernel over [6, 48, 8]: ") == 2  # For w, and for its transpose.
 
 
 @pytest.mark.parametrize(("size", "padding"), [((13, 11), 1), ((26, 27), 0)])
