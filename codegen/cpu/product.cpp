@@ -86,7 +86,7 @@ std::string ProductWriter::describe_b(const Place& b, const Span& depth, const S
 }
 
 std::string ProductWriter::pack_ahead(const std::string& condition) {
-  if (!schedule_.packs_b || schedule_.a.is_staged || schedule_.has_tile ||
+  if (!schedule_.packs_b || schedule_.a.is_staged || schedule_.b.is_staged || schedule_.has_tile ||
       !schedule_.batch.empty() || !schedule_.outer_depth.empty())
     return "";
   const Span depth = schedule_.whole(schedule_.depth);

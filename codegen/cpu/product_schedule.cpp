@@ -105,8 +105,8 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   const std::int64_t step = b.is_staged ? 0 : distance(*stride_over(depth, b.offset));
   const bool is_near = step * element_bytes_ <= kWidestTileBytes ||
                        step * steps * element_bytes_ <= kFirstCacheBytes;
-  packs_b =
-      !b.is_staged && !is_in_panels_ && (stride_over(columns, b.offset) != Size(1) || !is_near);
+  const bool is_awkward = !b.is_staged && (stride_over(columns, b.offset) != Size(1) || !is_near);
+  packs_b = !is_in_panels_ && (is_awkward || whole(columns).count % (kPanelBytes / element_bytes_) != 0);
 
   a_cost = a.is_staged ? copy_cost(a.offset, depth, rows) : kRead;
   b_cost = b.is_staged || packs_b ? copy_cost(b.offset, columns, depth) : kRead;

@@ -65,6 +65,25 @@ Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
   return is_for_kernel ? reshape(concatenate(sums, 1), kernel) : total;
 }
 
+/// A strided input gradient is a product for each phase of the stride, and phases with equally many
+/// taps share one. With few channels only all of them together fill a vector, so the kernel is padded
+/// to whole strides. The product is a masked one, since those zeros must not meet an infinity.
+Tensor with_equal_phases(const Node& node, Convolution conv) {
+  const Tensor& kernel = node.inputs[1];
+  if (node.primitive != &spatial::kConvInputGradient || !is_static(kernel.shape()) ||
+      is_at_least(kernel.shape(1), kFewestChannels))
+    return {};
+  Shape shape = part(kernel.shape(), 0, 2);
+  for (Slide& slide : conv.slides) {
+    const Size more = slide.dilation == 1 && is_at_least(slide.length, slide.stride) ? -slide.length % slide.stride : 0;
+    slide.after = slide.after + more;
+    shape.push_back(slide.length = slide.length + more);
+  }
+  if (shape == kernel.shape()) return {};
+  conv.product = &kMaskedChain;
+  return conv.input_gradient(node.inputs[0], insert(zeros_of({kernel.dtype(), shape}), kernel, Region::whole(kernel.shape())));
+}
+
 Tensor with_channels_last(const Node& node, const Convolution& conv) {
   const Shape& shape = node.types[0].shape;
   if (!is_at_least(shape[1], kFewestChannels)) return {};
@@ -103,6 +122,7 @@ Graph schedule_convolutions(const Graph& graph, const Tensors& sources) {
     const bool has_fixed_kernel = is_forward && fixed.contains(&node_of(original->inputs[1]));
     Tensor result = noted("taps-as-maps", depthwise_by_taps(*node, conv));
     if (!result.defined()) result = noted("winograd", by_winograd(*node, has_fixed_kernel));
+    if (!result.defined()) result = noted("equal-phases", with_equal_phases(*node, conv));
     if (!result.defined() && has_fixed_kernel)
       result = noted("channels-last", with_channels_last(*node, conv));
     return result.defined() ? Tensors{result} : Tensors();

@@ -115,7 +115,11 @@ class Grouper {
     // Pieces of one buffer may lie between each other.
     if (const std::vector<int>& pieces = writers_[item.statement().buffer]; pieces.size() > 1) {
       const auto own = std::ranges::lower_bound(pieces, current_);
-      if (own != pieces.begin()) candidates.push_back(own[-1]);
+      // Padding has nothing to share with the inside, which may then become an epilogue.
+      const auto is_margin = [&](const Item& piece) {
+        return piece.is_loop() && piece.loads.empty() && piece.statement().domain != item.statement().domain;
+      };
+      if (own != pieces.begin() && !is_margin(items_[own[-1]])) candidates.push_back(own[-1]);
     }
     for (const BufferId buffer : item.step.reads) {
       if (estimate(plan_.buffers[buffer].elements) * 2 <
