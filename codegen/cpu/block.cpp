@@ -187,7 +187,9 @@ bool BlockWriter::write_transposition(const Kernel& kernel) {
   };
   const int read = unit_axis(load.offset);
   const int written = unit_axis(copy.offset);
-  if (read == written || load.offset.stride(read) != 1 || copy.offset.stride(written) != 1)
+  constexpr std::int64_t kSmallestSide = 8;
+  if (load.offset.stride(read) != 1 || copy.offset.stride(written) != 1 || load.offset.stride(written) == 1 ||
+      std::min(estimate(copy.domain[read]), estimate(copy.domain[written])) < kSmallestSide)
     return false;
   const Span others = Span::whole(
       copy.domain, ir::other_axes({read, written}, static_cast<int>(copy.domain.size())));

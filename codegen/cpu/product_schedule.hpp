@@ -41,8 +41,9 @@ struct ProductSchedule {
   passes::Offset stored;
   /// Whether the sums go to a tile of scratch memory, and not straight to the product's buffer.
   bool has_tile = false;
-  /// Whether the unit copies each strip of b before it uses it.
+  /// Whether the unit copies each strip of b before it uses it, or at least the last.
   bool packs_b = false;
+  bool packs_edge = false;
 
   /// The limits of a block.
   std::int64_t most_rows = 0;

@@ -228,7 +228,7 @@ class RowBlockWriter {
       ProductWriter product(block_, stage.statements[0]);
       if (accumulates(kernel_.stages[number])) product.accumulate_if("1");
       if (const auto& [b, name] = packed_[number];
-          b == product.schedule().b.value && product.schedule().packs_b)
+          b == product.schedule().b.value && product.schedule().packs_b && product.schedule().batch.empty())
         product.use_packed(name);
       product.write_all();
     }
