@@ -20,7 +20,8 @@ class Placer {
     for (std::size_t stage = 0; stage < kernel.stages.size(); ++stage) {
       for (const Statement& statement : kernel.stages[stage].statements) {
         const Buffer& buffer = plan_.buffers[statement.buffer];
-        if (buffer.home == Home::kernel && !ir::contains(rows, statement.buffer)) rows.push_back(statement.buffer);
+        if (buffer.home == Home::kernel && !ir::contains(rows, statement.buffer))
+          rows.push_back(statement.buffer);
         const Nest& nest = schedule_.nests[stage];
         const bool is_partial =
             schedule_.split_loop >= 0 && is_reduced(statement, nest.loops[schedule_.split_loop]);

@@ -40,7 +40,8 @@ Size BlockWriter::new_variable(std::string_view name, const Size& bound) {
 }
 
 std::string BlockWriter::least_of(const Size& a, const Size& b) {
-  return fmt::format("{}({}, {})", unit.support.function("size_min", int64, Lanes::one), unit.size(a), unit.size(b));
+  return fmt::format("{}({}, {})", unit.support.function("size_min", int64, Lanes::one),
+                     unit.size(a), unit.size(b));
 }
 
 Size BlockWriter::variable(std::string_view name, const std::string& value, const Size& bound) {
@@ -93,9 +94,7 @@ void BlockWriter::for_blocks(const Span& span, std::int64_t most,
                            total, most);
   const bool is_even = most == 1 || span.count % most == 0;
   body({span.axes, span.first + done,
-        is_even
-            ? Size(most)
-            : variable("count", least_of(span.count - done, most), most)});
+        is_even ? Size(most) : variable("count", least_of(span.count - done, most), most)});
   code.body += "}\n";
 }
 
@@ -156,7 +155,8 @@ void BlockWriter::write_runs(const std::vector<Statement>& statements, std::span
   for (const std::vector<int>& each : runs) extents.push_back(extent_of(each));
   const NestIndex start =
       index_at(extents, ir::axis_range(static_cast<int>(runs.size())), span.first + done);
-  code.body += fmt::format("{} = {};\n", unit.size(run), least_of(span.count - done, extents.back() - start.back().base));
+  code.body += fmt::format("{} = {};\n", unit.size(run),
+                           least_of(span.count - done, extents.back() - start.back().base));
   for (std::size_t i = 0; i < runs.size(); ++i)
     add_loop(runs[i].back(), start[i].base, i + 1 < runs.size() ? 1 : run);
   write_runs(statements, spans.subspan(1), index, domain);
@@ -188,7 +188,8 @@ bool BlockWriter::write_transposition(const Kernel& kernel) {
   const int read = unit_axis(load.offset);
   const int written = unit_axis(copy.offset);
   constexpr std::int64_t kSmallestSide = 8;
-  if (load.offset.stride(read) != 1 || copy.offset.stride(written) != 1 || load.offset.stride(written) == 1 ||
+  if (load.offset.stride(read) != 1 || copy.offset.stride(written) != 1 ||
+      load.offset.stride(written) == 1 ||
       std::min(estimate(copy.domain[read]), estimate(copy.domain[written])) < kSmallestSide)
     return false;
   const Span others = Span::whole(

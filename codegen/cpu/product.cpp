@@ -79,10 +79,12 @@ std::string ProductWriter::describe_b(const Place& b, const Span& depth, const S
                                                                panel_width(dtype_)),
                                                    columns.first);
   const char* pack = column == 1 ? "pack_straight" : "pack_transposed";
-  return fmt::format("{{{}, {}, {}, {}, {}, {:d}}}",
-                     block_.address(b.buffer, b.offset.base + depth.first * step + first),
-                     unit_.size(step), unit_.size(panel), unit_.size(column),
-                     schedule_.packs_b || schedule_.packs_edge ? support(pack, native_lanes(dtype_)) : "0", !schedule_.packs_b);
+  return fmt::format(
+      "{{{}, {}, {}, {}, {}, {:d}}}",
+      block_.address(b.buffer, b.offset.base + depth.first * step + first), unit_.size(step),
+      unit_.size(panel), unit_.size(column),
+      schedule_.packs_b || schedule_.packs_edge ? support(pack, native_lanes(dtype_)) : "0",
+      !schedule_.packs_b);
 }
 
 std::string ProductWriter::pack_ahead(const std::string& condition) {
@@ -142,7 +144,8 @@ void ProductWriter::multiply(const Place& a, const Place& b, const Place& c, con
       unit_.size(a_row.value_or(0)),
       unit_.size(a_step),
       factor,
-      schedule_.packs_b || schedule_.packs_edge ? block_.address(block_.scratch(dtype_, strip)) : "0",
+      schedule_.packs_b || schedule_.packs_edge ? block_.address(block_.scratch(dtype_, strip))
+                                                : "0",
       block_.address(c.buffer, c.offset.base + rows.first * c_row + columns.first, true),
       unit_.size(c_row),
       adds,

@@ -89,8 +89,10 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   sort_by_strides(rows, a.offset);
   sort_by_strides(columns, b.offset);
   sort_by_strides(depth, is_in_panels_ ? b.offset : a.offset);
-  // A long last run, such as the places of an image, is better off alone than copied with the others.
-  const auto keep_last_run = [&](std::vector<int>& axes, const std::vector<const Offset*>& offsets) {
+  // A long last run, such as the places of an image, is better off alone than copied with the
+  // others.
+  const auto keep_last_run = [&](std::vector<int>& axes,
+                                 const std::vector<const Offset*>& offsets) {
     const auto runs = runs_of(domain, axes, offsets);
     if (runs.size() < 2 || estimate(whole(runs.back()).count, 1) < 4 * kLongRun) return;
     batch = ir::joined(batch, ir::part(axes, 0, axes.size() - runs.back().size()));
@@ -114,7 +116,8 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   const std::int64_t step = b.is_staged ? 0 : distance(*stride_over(depth, b.offset));
   const bool is_near = step * element_bytes_ <= kWidestTileBytes ||
                        step * steps * element_bytes_ <= kFirstCacheBytes;
-  packs_b = !is_in_panels_ && !b.is_staged && (stride_over(columns, b.offset) != Size(1) || !is_near);
+  packs_b =
+      !is_in_panels_ && !b.is_staged && (stride_over(columns, b.offset) != Size(1) || !is_near);
   packs_edge = !is_in_panels_ && whole(columns).count % (kPanelBytes / element_bytes_) != 0;
 
   a_cost = a.is_staged ? copy_cost(a.offset, depth, rows) : kRead;
@@ -174,9 +177,9 @@ double ProductSchedule::cost() const {
   // A tile of one vector waits for its own sums.
   const double lanes = std::max(8 * blocks(width, 8), 11.0);
   return size(batch) * (std::max(height, 4.0) * lanes * terms * kMultiplyAdd +
-         height * terms * blocks(width, most_columns) * a_cost +
-         width * terms * blocks(height, most_rows) * b_cost +
-         (has_tile ? height * width * copy_cost(stored, columns, rows) : 0));
+                        height * terms * blocks(width, most_columns) * a_cost +
+                        width * terms * blocks(height, most_rows) * b_cost +
+                        (has_tile ? height * width * copy_cost(stored, columns, rows) : 0));
 }
 
 }  // namespace croton::codegen

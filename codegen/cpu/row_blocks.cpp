@@ -42,14 +42,16 @@ class RowBlockWriter {
     const bool splits_rows = std::erase(split, row_axis_) > 0;
     std::erase(summed, row_axis_);
     const Span all_rows = Span::whole(shared_, {row_axis_});
-    const Share share = write_cut(block_, {.items = Span::whole(shared_, split).count,
-                                           .rows = splits_rows ? all_rows : Span{.count = 1},
-                                           .columns = {.count = 1},
-                                           .most_rows = kRowsPerTask,
-                                           .most_columns = 1,
-                                           // Which columns a block leaves out decides how its sums are rounded.
-                                           .row_unit = kRowsPerBlock,
-                                           .depth = ir::product(ir::part(kernel_.stages[0].domain, splits_rows ? kernel_.depth : row_axis_))});
+    const Share share = write_cut(
+        block_, {.items = Span::whole(shared_, split).count,
+                 .rows = splits_rows ? all_rows : Span{.count = 1},
+                 .columns = {.count = 1},
+                 .most_rows = kRowsPerTask,
+                 .most_columns = 1,
+                 // Which columns a block leaves out decides how its sums are rounded.
+                 .row_unit = kRowsPerBlock,
+                 .depth = ir::product(
+                     ir::part(kernel_.stages[0].domain, splits_rows ? kernel_.depth : row_axis_))});
     const Span rows = splits_rows ? share.rows : all_rows;
     index_ = block_.index_at(shared_, split, share.item);
     clear_sums(split, rows);
@@ -164,22 +166,27 @@ class RowBlockWriter {
     }
   }
 
-  /// How many columns some row of the block needs. A row that is all masked needs every column, since
-  /// its softmax then spreads over them.
+  /// How many columns some row of the block needs. A row that is all masked needs every column,
+  /// since its softmax then spreads over them.
   Size write_live_columns(const Span& rows) {
     const Kernel::Mask& mask = *kernel_.mask;
     Unit& unit = block_.unit;
     const auto stage = std::ranges::find_if(mask.column_axes, [](int axis) { return axis >= 0; });
     const Size columns = kernel_.stages[stage - mask.column_axes.begin()].domain[*stage];
     const auto end_at = [&](const Size& row) {
-      return unit.size(reindexed(mask.end, ir::joined(ir::part(index_, 0, row_axis_), {Offset{row}})).base);
+      return unit.size(
+          reindexed(mask.end, ir::joined(ir::part(index_, 0, row_axis_), {Offset{row}})).base);
     };
-    const std::string live =
-        mask.is_masked >= 0 ? search_live_columns(rows, columns)
-                            : fmt::format("({} > 0 ? {} : 0)", end_at(rows.first), end_at(rows.first + rows.count - 1));
+    const std::string live = mask.is_masked >= 0
+                                 ? search_live_columns(rows, columns)
+                                 : fmt::format("({} > 0 ? {} : 0)", end_at(rows.first),
+                                               end_at(rows.first + rows.count - 1));
     const std::int64_t known = columns % kColumnUnit == 0 ? kColumnUnit : 1;
     return known * block_.variable(
-                       "live", fmt::format("({0} > 0 ? {4}(({0} + {1} - 1) / {1} * {1}, {2}) : {2}) / {3}", live, kColumnUnit, unit.size(columns), known, unit.support.function("size_min", int64, Lanes::one)),
+                       "live",
+                       fmt::format("({0} > 0 ? {4}(({0} + {1} - 1) / {1} * {1}, {2}) : {2}) / {3}",
+                                   live, kColumnUnit, unit.size(columns), known,
+                                   unit.support.function("size_min", int64, Lanes::one)),
                        columns / known);
   }
 
@@ -188,17 +195,25 @@ class RowBlockWriter {
     Unit& unit = block_.unit;
     const ExprId is_masked = kernel_.mask->is_masked;
     const Size end = unit.size.local("unmasked", columns);
-    block_.code.body += fmt::format("int64_t unmasked = {};\nwhile (unmasked > 0) {{\n", unit.size(columns));
-    const Size first = block_.variable("first", fmt::format("(unmasked - 1) / {0} * {0}", kColumnUnit), columns);
+    block_.code.body +=
+        fmt::format("int64_t unmasked = {};\nwhile (unmasked > 0) {{\n", unit.size(columns));
+    const Size first =
+        block_.variable("first", fmt::format("(unmasked - 1) / {0} * {0}", kColumnUnit), columns);
     const Size count = block_.variable("count", unit.size(end - first), kColumnUnit);
     const bool by_row = varies_along(plan_.exprs, is_masked, row_axis_);
-    NestIndex index = ir::joined(ir::part(index_, 0, row_axis_), {by_row ? Offset::of_axis(0) : Offset(), Offset::of_axis(by_row ? 1 : 0)});
+    NestIndex index =
+        ir::joined(ir::part(index_, 0, row_axis_),
+                   {by_row ? Offset::of_axis(0) : Offset(), Offset::of_axis(by_row ? 1 : 0)});
     index[row_axis_].base = rows.first;
     index.back().base = first;
     const Shape domain = by_row ? Shape{rows.count, count} : Shape{count};
-    const Statement all{.kind = Kind::reduce, .buffer = block_.scratch(bool_, 1), .value = is_masked, .combine = &ir::kMinimum};
+    const Statement all{.kind = Kind::reduce,
+                        .buffer = block_.scratch(bool_, 1),
+                        .value = is_masked,
+                        .combine = &ir::kMinimum};
     block_.write_loops({0, {{domain, {reindexed(plan_.exprs, all, index, domain)}}}});
-    block_.code.body += fmt::format("if (!*{}) break;\nunmasked = {};\n}}\n", block_.address(all.buffer), unit.size(first));
+    block_.code.body += fmt::format("if (!*{}) break;\nunmasked = {};\n}}\n",
+                                    block_.address(all.buffer), unit.size(first));
     return "unmasked";
   }
 
@@ -227,8 +242,9 @@ class RowBlockWriter {
       finish_loops();
       ProductWriter product(block_, stage.statements[0]);
       if (accumulates(kernel_.stages[number])) product.accumulate_if("1");
-      if (const auto& [b, name] = packed_[number];
-          b == product.schedule().b.value && product.schedule().packs_b && product.schedule().batch.empty())
+      if (const auto& [b, name] = packed_[number]; b == product.schedule().b.value &&
+                                                   product.schedule().packs_b &&
+                                                   product.schedule().batch.empty())
         product.use_packed(name);
       product.write_all();
     }

@@ -45,6 +45,7 @@ class SourceWriter : ProgramWriter {
   }
 
   std::string write_work(const Step& step, bool in_loop) override {
+    if (step.kernel.blocks == Kernel::Blocks::chunks) return write_chunks(step, in_loop);
     if (step.kernel.has_product()) {
       const auto write =
           step.kernel.blocks == Kernel::Blocks::tiles ? write_tiles : write_row_blocks;
@@ -77,6 +78,16 @@ class SourceWriter : ProgramWriter {
         return run(write_routine(unit_, step));
       }
     }
+  }
+
+  std::string write_chunks(const Step& step, bool in_loop) {
+    const auto& [rows, first, count] = step.kernel.chunks;
+    const std::string start = write_block(step.bodies[0], in_loop);
+    return fmt::format(
+        "{0}for ({1} = 0; {1} < {2}; {1} += {3}) {{\n{3} = {4}({2} - {1}, {5});\n{6}}}\n", start,
+        unit_.size(first), unit_.size(rows), unit_.size(count),
+        unit_.support.function("size_min", int64, Lanes::one), kRowsPerChunk,
+        write_block(step.bodies[1], true));
   }
 
   /// Defines the task's function, and gives the code that runs all tasks.

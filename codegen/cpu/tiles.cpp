@@ -31,8 +31,9 @@ Share write_cut(BlockWriter& block, const Cut& cut) {
     block.code.before = fmt::format(
         "const {0} sides[] = {{{{&{1}, {2}, {3}}}, {{&{4}, {5}, {6}}}}};\n{1} = {7}, {4} = {8};\n"
         "{9}(sides, {10}, {11}, {12}, host);\n",
-        unit.support.function("side", int64, Lanes::one), unit.size(rows), unit.size(cut.rows.count), cut.row_unit,
-        unit.size(columns), unit.size(cut.columns.count), step, unit.size(row_blocks), unit.size(column_blocks),
+        unit.support.function("side", int64, Lanes::one), unit.size(rows),
+        unit.size(cut.rows.count), cut.row_unit, unit.size(columns), unit.size(cut.columns.count),
+        step, unit.size(row_blocks), unit.size(column_blocks),
         unit.support.function("cut", int64, Lanes::one), unit.size(cut.items), unit.size(cut.depth),
         std::lround(16 * cut.b_cost));
     if (cut.rows.count != 1) row_blocks = rows;
@@ -47,9 +48,12 @@ Share write_cut(BlockWriter& block, const Cut& cut) {
                                       by_columns ? std::vector{0, 2, 1} : std::vector{0, 1, 2},
                                       block.code.tasks == 1 ? 0 : task);
   // A block of columns has a static limit, so that its scratch memory has a constant pitch.
-  const Size most_columns = cut.columns.count.is_static() ? minimum(cut.columns.count, cut.most_columns) : cut.most_columns;
+  const Size most_columns = cut.columns.count.is_static()
+                                ? minimum(cut.columns.count, cut.most_columns)
+                                : cut.most_columns;
   return {at[0].base,
-          block.share_of(cut.rows, at[1].base, row_blocks, cut.row_unit, minimum(cut.rows.count, cut.most_rows)),
+          block.share_of(cut.rows, at[1].base, row_blocks, cut.row_unit,
+                         minimum(cut.rows.count, cut.most_rows)),
           block.share_of(cut.columns, at[2].base, column_blocks, step, most_columns)};
 }
 
@@ -59,13 +63,14 @@ TaskCode write_tiles(Unit& unit, const Kernel& kernel) {
       block, kernel.stages[0].statements[0],
       kernel.stages.size() > 1 ? kernel.stages[1].statements : std::vector<Statement>());
   const ProductSchedule& schedule = product.schedule();
-  const Share share = write_cut(block, {.items = schedule.whole(schedule.batch).count,
-                                        .rows = schedule.whole(schedule.rows),
-                                        .columns = schedule.whole(schedule.columns),
-                                        .most_rows = schedule.most_rows,
-                                        .most_columns = schedule.most_columns,
-                                        .depth = schedule.whole(ir::joined(schedule.outer_depth, schedule.depth)).count,
-                                        .b_cost = schedule.b_cost / schedule.a_cost});
+  const Share share = write_cut(
+      block, {.items = schedule.whole(schedule.batch).count,
+              .rows = schedule.whole(schedule.rows),
+              .columns = schedule.whole(schedule.columns),
+              .most_rows = schedule.most_rows,
+              .most_columns = schedule.most_columns,
+              .depth = schedule.whole(ir::joined(schedule.outer_depth, schedule.depth)).count,
+              .b_cost = schedule.b_cost / schedule.a_cost});
   product.write_block(share.item, share.rows, share.columns);
   return block.finish();
 }

@@ -4,8 +4,11 @@
 #include <charconv>
 #include <cstring>
 #include <mutex>
+#include <numeric>
 
 #include "c/text.hpp"
+#include "function/executable.hpp"
+#include "interpreter/interpreter.hpp"
 #include "ir/shared_state.hpp"
 
 namespace croton::emit {
@@ -92,17 +95,48 @@ return head[0] != {magic:#x}u || head[1] != {mark:#x}u || head[2] != sum;
                   fmt::arg("magic", kMagic), fmt::arg("mark", mark)));
 }
 
-void separate(const Interface& interface, Data& data, Code& code) {
+/// What the code reads: the program's values, less those that it reads only in a prepared form, and
+/// then the prepared ones.
+std::vector<std::optional<Array>> values_to_hold(const ir::Program& program,
+                                                 const compiler::Plans* plans,
+                                                 const ir::Arrays& values) {
+  std::vector<std::optional<Array>> held(values.begin(), values.end());
+  if (plans == nullptr || plans->prepared_bytes.empty()) return held;
+  std::set<passes::BufferId> read;
+  for (const passes::Step& step : plans->call.steps)
+    read.insert(step.reads.begin(), step.reads.end());
+  for (std::size_t i = program.updated; i < held.size(); ++i) {
+    if (!read.contains(static_cast<passes::BufferId>(program.declared.size() + i))) held[i].reset();
+  }
+  // Emitting needs no compiler, unless the interpreter would take long.
+  constexpr std::int64_t kMostInterpretedBytes = 4 << 20;
+  ir::Arrays prepared;
+  if (std::reduce(plans->prepared_bytes.begin(), plans->prepared_bytes.end()) >
+      kMostInterpretedBytes) {
+    prepared = compiler::Executable::prepare_once(program, *plans, values);
+  } else {
+    ir::SizeMap sizes;
+    prepared = ir::Interpreter({ir::part(plans->preparing.inputs, program.declared.size()),
+                                plans->preparing.outputs})
+                   .run(values, sizes);
+  }
+  held.insert(held.end(), prepared.begin(), prepared.end());
+  return held;
+}
+
+void separate(const Interface& interface, const std::vector<std::optional<Array>>& held,
+              std::string_view layout, Data& data, Code& code) {
   data.file.resize(3 * kWord);
   const auto pad = [&] { data.file.append(-data.file.size() % kAlignment, '\0'); };
-  for (const Array& values : data.values) {
+  for (const std::optional<Array>& values : held) {
     pad();
-    data.addresses.push_back(fmt::format("((const char *)weights + {}u)", data.file.size()));
-    data.file += bytes_of(values);
+    data.addresses.push_back(values ? fmt::format("((const char *)weights + {}u)", data.file.size())
+                                    : "NULL");
+    if (values) data.file += bytes_of(*values);
   }
   pad();
   // The mark leaves the values out, so retrained weights fit code that is already built.
-  const std::uint64_t mark = checksum(ir::canonical_bytes(interface.program));
+  const std::uint64_t mark = checksum(ir::canonical_bytes(interface.program).append(layout));
   const std::array head{kMagic, mark, checksum(std::string_view(data.file).substr(3 * kWord))};
   std::memcpy(data.file.data(), head.data(), sizeof head);
   add_weights_check(interface, data.file, mark, code);
@@ -110,15 +144,26 @@ void separate(const Interface& interface, Data& data, Code& code) {
 
 }  // namespace
 
-Data add_data(const Interface& interface, Code& code) {
+Data add_data(const Interface& interface, const compiler::Plans* plans, Code& code) {
   Data data{.values = snapshot(interface.program)};
+  const auto held = values_to_hold(interface.program, plans, data.values);
   code.source +=
       interface.is_cuda() ? "\n#define CT_ALIGNED __attribute__((aligned(16)))\n" : kAlignedMacro;
   if (interface.options.separate_weights) {
-    separate(interface, data, code);
+    // The preparation's code stands for the layout that it makes.
+    const bool is_prepared = held.size() > data.values.size();
+    separate(
+        interface, held,
+        is_prepared ? compiler::cpu_source(interface.program, plans->preparation, {}).text : "",
+        data, code);
     return data;
   }
-  for (const Array& values : data.values) {
+  for (const std::optional<Array>& entry : held) {
+    if (!entry) {
+      data.addresses.emplace_back("NULL");
+      continue;
+    }
+    const Array& values = *entry;
     const std::size_t i = data.addresses.size();
     const bool is_zero_state = i < interface.members.size() &&
                                bytes_of(values).find_first_not_of('\0') == std::string_view::npos;

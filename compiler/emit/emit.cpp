@@ -73,6 +73,7 @@ void Function::emit(const std::string& folder, const EmitOptions& options) const
   code.source = fmt::format(kSource, name);
   const compiler::Progress progress;
   codegen::Source core;
+  std::optional<compiler::Plans> plans;
   std::string how_to_build;
   if (is_cuda) {
     const codegen::GpuSource gpu = compiler::gpu_source(
@@ -83,12 +84,12 @@ void Function::emit(const std::string& folder, const EmitOptions& options) const
     how_to_build =
         fmt::format("Build with: nvcc -arch=native {}.cu{}", name, emit::link_options(gpu));
   } else {
-    core = compiler::cpu_source(interface.program, compiler::plan_program(interface.program),
-                                {.comments = true});
+    plans = compiler::plan_with_preparation(interface.program, true);
+    core = compiler::cpu_source(interface.program, plans->call, {.comments = true});
     code.source += core.text;
     how_to_build = fmt::format("Compile {}.c as C99 or C++, and link the maths library.", name);
   }
-  const emit::Data data = add_data(interface, code);
+  const emit::Data data = add_data(interface, plans ? &*plans : nullptr, code);
   add_entry_points(interface, data, core, code);
   if (options.casadi) add_casadi(interface, core, code);
   if (options.self_test) add_self_test(interface, data, core, code);

@@ -168,6 +168,19 @@ std::shared_ptr<const Executable::Prepared> Executable::prepare(void* const* buf
   return prepared_ = std::move(prepared);
 }
 
+ir::Arrays Executable::prepare_once(const ir::Program& program, const Plans& plans,
+                                    const ir::Arrays& values) {
+  const std::string source = loadable(cpu_source(program, plans.preparation, {}));
+  ir::Arrays results;
+  for (const Tensor& result : plans.preparing.outputs)
+    results.push_back(Array::empty(result.dtype(), ir::value_of(result.shape(), {})));
+  std::vector<void*> buffers(program.declared.size());
+  for (const Array& array : ir::joined(values, results)) buffers.push_back(array.data());
+  Executable(program, load_or_compile(source, [&] { return source; }))
+      .run_as_given(buffers.data(), std::vector<std::int64_t>(program.sizes.size(), 1), {});
+  return results;
+}
+
 void Executable::run_as_given(void* const* buffers, std::span<const std::int64_t> sizes,
                               const Audience& audience) const {
   const runtime::Host& host = runtime::host();

@@ -82,6 +82,10 @@ class Executable : public Compiled {
   void run(void* const* buffers, std::span<const std::int64_t> sizes, std::uint64_t version,
            const Audience& audience) const;
 
+  /// The results of a preparation, from the program's shared values and constants.
+  static ir::Arrays prepare_once(const ir::Program& program, const Plans& plans,
+                                 const ir::Arrays& values);
+
  private:
   struct Prepared;
   struct Request;

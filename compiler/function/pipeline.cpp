@@ -6,11 +6,11 @@
 #include "function/progress.hpp"
 #include "gpu/select_library_calls.hpp"
 #include "ir/verify.hpp"
+#include "layouts/convolutions.hpp"
 #include "memory/memory.hpp"
 #include "passes.hpp"
 #include "primitives/all_reduce.hpp"
 #include "weights/weights.hpp"
-#include "layouts/convolutions.hpp"
 
 namespace croton::compiler {
 namespace {
@@ -33,7 +33,8 @@ constexpr Pass kPipeline[] = {
     {"prune-bodies", passes::prune_bodies},
     {"scalarize", passes::scalarize},  // While derivatives' zeros are still known as such.
     {"lower-products", passes::lower_products},
-    {"follow-layouts", passes::follow_layouts, passes::Target::gpu},  // It decides which axis is the last.
+    {"follow-layouts", passes::follow_layouts,
+     passes::Target::gpu},  // It decides which axis is the last.
     {"follow-channels", passes::follow_channels, passes::Target::cpu},
     {"simplify", passes::simplify},
     {"merge-duplicates", passes::merge_duplicates},
@@ -59,9 +60,9 @@ ir::Graph optimize(ir::Graph graph, passes::Target target) {
 }
 
 /// `sources` are the inputs that seldom change.
-ir::Graph optimize_for_cpu(const ir::Graph& graph, const Tensors& sources) {
+ir::Graph optimize_for_cpu(const ir::Graph& graph, const Tensors& sources, bool saves_memory) {
   // While convolutions still have their names.
-  const ir::Graph scheduled = passes::schedule_convolutions(graph, sources);
+  const ir::Graph scheduled = passes::schedule_convolutions(graph, sources, saves_memory);
   return passes::pack_outside_loops(optimize(scheduled, passes::Target::cpu));
 }
 
@@ -85,7 +86,8 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
         graph, {options.conv_algorithm, options.deterministic, options.tf32,
                 options.workspace_limit, for_another_machine});
   }
-  graph = on_gpu ? passes::narrow_products(optimize(graph, passes::Target::gpu)) : optimize_for_cpu(graph, {});
+  graph = on_gpu ? passes::narrow_products(optimize(graph, passes::Target::gpu))
+                 : optimize_for_cpu(graph, {}, true);
   const auto plan_of = [&](const ir::Graph& final_graph) {
     return passes::make_plan(final_graph, program.declared.size(), program.updated,
                              on_gpu ? passes::Target::gpu : passes::Target::cpu);
@@ -97,16 +99,19 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
   }));
 }
 
-Plans plan_with_preparation(const ir::Program& program) {
+Plans plan_with_preparation(const ir::Program& program, bool is_emitted) {
   const auto sources = [&](const ir::Graph& graph) {
     return ir::part(graph.inputs, program.declared.size() + program.updated);
   };
-  if (sources(program.graph).empty() || program.memory_limit) return {plan_program(program)};
-  const ir::Graph graph = optimize_for_cpu(program.graph, sources(program.graph));
+  if (program.memory_limit) return {plan_program(program)};
+  const ir::Graph graph = optimize_for_cpu(program.graph, sources(program.graph), is_emitted);
+  const auto plan_of = [&](const ir::Graph& call) {
+    return passes::make_plan(passes::place_recomputations(call), program.declared.size(),
+                             program.updated);
+  };
+  if (sources(graph).empty()) return {plan_of(graph)};
   const auto [preparation, rest] = passes::split_preparation(graph, sources(graph));
-  Plans plans{passes::make_plan(passes::place_recomputations(rest), program.declared.size(),
-                                program.updated),
-              passes::make_plan(preparation, 0, 0)};
+  Plans plans{plan_of(rest), passes::make_plan(preparation, 0, 0), preparation};
   for (const Tensor& value : preparation.outputs)
     plans.prepared_bytes.push_back((value.size() * itemsize(value.dtype())).value());
   return plans;

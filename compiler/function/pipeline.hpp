@@ -17,9 +17,11 @@ struct Plans {
   passes::Plan call;
   /// Takes the program's inputs. It is empty if it has no results.
   passes::Plan preparation;
+  ir::Graph preparing;
   std::vector<std::int64_t> prepared_bytes;
 };
-Plans plan_with_preparation(const ir::Program& program);
+/// Emitted code, which may be short of memory, holds no weight in a larger form.
+Plans plan_with_preparation(const ir::Program& program, bool is_emitted = false);
 /// The plans that a function with these options runs.
 Plans plans_for(const ir::Program& program, const FunctionOptions& options);
 

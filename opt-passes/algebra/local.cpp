@@ -62,8 +62,8 @@ Tensor slice_of(const Node& inner, Region region, Pieces& pieces) {
   return piece != nullptr ? slice(*piece, region) : Tensor();
 }
 
-/// Exporters transpose a batch of matrices by merging its axes, permuting, and splitting them again.
-/// That is one permutation of the source, which needs no copy.
+/// Exporters transpose a batch of matrices by merging its axes, permuting, and splitting them
+/// again. That is one permutation of the source, which needs no copy.
 Tensor permuted_in_place(const Node& permutation, const Shape& shape) {
   const Node& merge = node_of(permutation.inputs[0]);
   if (merge.op != Op::reshape) return {};
@@ -79,7 +79,8 @@ Tensor permuted_in_place(const Node& permutation, const Shape& shape) {
   }
   std::vector<int> order;
   for (const int axis : axes_of(permutation)) order = joined(order, groups[axis]);
-  return next == source.ndim() && picked(source.shape(), order) == shape ? permute(source, order) : Tensor();
+  return next == source.ndim() && picked(source.shape(), order) == shape ? permute(source, order)
+                                                                         : Tensor();
 }
 
 /// The operation on the broadcasts' sources, over only the axes along which one of them varies.

@@ -32,8 +32,8 @@ Region tap_of_kernel(const Shape& kernel, const Convolution& conv, std::int64_t 
   return region;
 }
 
-/// With one channel per group there is nothing for a matrix unit, so each tap is elementwise work on
-/// a shifted view. That fuses with its neighbours, in whichever layout they have.
+/// With one channel per group there is nothing for a matrix unit, so each tap is elementwise work
+/// on a shifted view. That fuses with its neighbours, in whichever layout they have.
 Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
   const Shape lengths = lengths_of(conv);
   const bool is_for_kernel = node.primitive == &spatial::kConvKernelGradient;
@@ -66,8 +66,9 @@ Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
 }
 
 /// A strided input gradient is a product for each phase of the stride, and phases with equally many
-/// taps share one. With few channels only all of them together fill a vector, so the kernel is padded
-/// to whole strides. The product is a masked one, since those zeros must not meet an infinity.
+/// taps share one. With few channels only all of them together fill a vector, so the kernel is
+/// padded to whole strides. The product is a masked one, since those zeros must not meet an
+/// infinity.
 Tensor with_equal_phases(const Node& node, Convolution conv) {
   const Tensor& kernel = node.inputs[1];
   if (node.primitive != &spatial::kConvInputGradient || !is_static(kernel.shape()) ||
@@ -75,13 +76,16 @@ Tensor with_equal_phases(const Node& node, Convolution conv) {
     return {};
   Shape shape = part(kernel.shape(), 0, 2);
   for (Slide& slide : conv.slides) {
-    const Size more = slide.dilation == 1 && is_at_least(slide.length, slide.stride) ? -slide.length % slide.stride : 0;
+    const Size more = slide.dilation == 1 && is_at_least(slide.length, slide.stride)
+                          ? -slide.length % slide.stride
+                          : 0;
     slide.after = slide.after + more;
     shape.push_back(slide.length = slide.length + more);
   }
   if (shape == kernel.shape()) return {};
   conv.product = &kMaskedChain;
-  return conv.input_gradient(node.inputs[0], insert(zeros_of({kernel.dtype(), shape}), kernel, Region::whole(kernel.shape())));
+  return conv.input_gradient(node.inputs[0], insert(zeros_of({kernel.dtype(), shape}), kernel,
+                                                    Region::whole(kernel.shape())));
 }
 
 Tensor with_channels_last(const Node& node, const Convolution& conv) {
@@ -108,7 +112,7 @@ std::optional<spatial::Slides> reversed(spatial::Slides slides) {
   return slides;
 }
 
-Graph schedule_convolutions(const Graph& graph, const Tensors& sources) {
+Graph schedule_convolutions(const Graph& graph, const Tensors& sources, bool saves_memory) {
   if (!has_any(graph, {Op::composite})) return graph;
   const NodeSet fixed = fixed_nodes(topological_order(graph), sources);
   return rewrite(graph, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
@@ -121,7 +125,8 @@ Graph schedule_convolutions(const Graph& graph, const Tensors& sources) {
     const Convolution conv = Convolution::of(node->attributes);
     const bool has_fixed_kernel = is_forward && fixed.contains(&node_of(original->inputs[1]));
     Tensor result = noted("taps-as-maps", depthwise_by_taps(*node, conv));
-    if (!result.defined()) result = noted("winograd", by_winograd(*node, has_fixed_kernel));
+    if (!result.defined() && !saves_memory)
+      result = noted("winograd", by_winograd(*node, has_fixed_kernel));
     if (!result.defined()) result = noted("equal-phases", with_equal_phases(*node, conv));
     if (!result.defined() && has_fixed_kernel)
       result = noted("channels-last", with_channels_last(*node, conv));

@@ -12,7 +12,8 @@ namespace croton::passes {
 /// last, and `follow_channels` then keeps that layout for all that lies between them.
 ///   before:  conv(x, w)
 ///   after:   permute(contract(windows(x), w) as [item, row, column, channel])
-ir::Graph schedule_convolutions(const ir::Graph& graph, const Tensors& sources);
+/// With `saves_memory`, no way is used that needs larger weights or tensors.
+ir::Graph schedule_convolutions(const ir::Graph& graph, const Tensors& sources, bool saves_memory);
 
 /// Winograd's method for 3 by 3 kernels.
 ///   before:  conv(x, w)

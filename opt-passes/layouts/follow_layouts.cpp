@@ -14,7 +14,8 @@ namespace {
 struct Layout {
   /// Where the tensor's memory is contiguous, or -1 if it has none of its own size.
   int axis = -1;
-  /// Whether convolutions keep their activations so. Then all that lies between two of them follows.
+  /// Whether convolutions keep their activations so. Then all that lies between two of them
+  /// follows.
   bool is_imposed = false;
 };
 
@@ -45,7 +46,8 @@ class LayoutFollower {
     Layout chosen = common_layout(original);
     if (chosen.axis < 0 && node->op == Op::map) layout = chosen;
     const bool follows = chosen.axis >= 0 && chosen.axis < last_long_axis(shape) &&
-                         shape[chosen.axis] != 1 && (chosen.is_imposed || (is_for_gpu_ && node->op == Op::map));
+                         shape[chosen.axis] != 1 &&
+                         (chosen.is_imposed || (is_for_gpu_ && node->op == Op::map));
     if (!follows) return {};
     layout = chosen;
     return {in_order(*node, order_for(chosen.axis, static_cast<int>(shape.size())))};

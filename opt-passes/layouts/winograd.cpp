@@ -37,10 +37,11 @@ std::vector<double> with_roots(const std::vector<double>& roots) {
   return terms;
 }
 
-/// Toom and Cook's product of polynomials, at some points and at infinity. Each matrix has a row for
-/// each point, and a column for each element of a tile.
+/// Toom and Cook's product of polynomials, at some points and at infinity. Each matrix has a row
+/// for each point, and a column for each element of a tile.
 struct Method {
-  explicit Method(const std::vector<double>& points) : outputs(static_cast<int>(points.size()) - 1) {
+  explicit Method(const std::vector<double>& points)
+      : outputs(static_cast<int>(points.size()) - 1) {
     for (const double point : points) {
       std::vector<double> others = points;
       std::erase(others, point);
@@ -76,11 +77,13 @@ std::optional<Method> cheapest_method(const Shape& input, const Size& outputs, c
   // A model that is only evaluated mostly gets one item at a time.
   const double items = has_fixed_kernel && !input[0].is_static() ? 1 : count(input[0]);
   const double pairs = count(input[1] * outputs);
-  double least = kWorthwhile * 9 * items * count(slides[0].count * slides[1].count) * pairs * kMultiplyAdd;
+  double least =
+      kWorthwhile * 9 * items * count(slides[0].count * slides[1].count) * pairs * kMultiplyAdd;
   std::optional<Method> best;
   // These points lose far fewer digits than the usual 1 and 2.
   for (const Method& method : {Method({0, 1, -1}), Method({0, 0.625, -0.625, 1.5, -1.5})}) {
-    const double tiles = items * count(method.tiles_along(slides[0]) * method.tiles_along(slides[1]));
+    const double tiles =
+        items * count(method.tiles_along(slides[0]) * method.tiles_along(slides[1]));
     const double per_pair = has_fixed_kernel ? std::max(tiles * kMultiplyAdd, kStreamedWeight)
                                              : tiles * kMultiplyAdd + kTransformedWeight;
     const double cost = std::pow(method.outputs + 2, 2) *
@@ -113,7 +116,8 @@ std::vector<int> tile_labels(Label channel) {
   return {kItem, kRow, kRowPoint, kColumn, kColumnPoint, channel};
 }
 
-/// Cuts x into tiles, which overlap if they are longer than the method's outputs, and transforms them.
+/// Cuts x into tiles, which overlap if they are longer than the method's outputs, and transforms
+/// them.
 Tensor to_tiles(const Tensor& x, const Slides& slides, const Shape& before, const Method& method,
                 const Matrix& matrix) {
   const auto length = std::ssize(matrix[0]);
@@ -126,7 +130,8 @@ Tensor to_tiles(const Tensor& x, const Slides& slides, const Shape& before, cons
                    {{0, before[0], before[1], 0}, {1, 1, 1, 1}, tiles.shape()});
   }
   for (const int axis : {1, 3}) {
-    const Tensor windows = window(tiles, {axis, method.tiles_along(slides[axis / 2]), length, method.outputs, 1});
+    const Tensor windows =
+        window(tiles, {axis, method.tiles_along(slides[axis / 2]), length, method.outputs, 1});
     tiles = along(move_axis(windows, tiles.ndim(), axis + 1), axis + 1, matrix);
   }
   return tiles;
@@ -138,7 +143,8 @@ Tensor is_in_range(const Tensor& a, const Tensor& b, const Size& terms) {
   const auto largest = [](const Tensor& x) {
     return maximum(reduce(kMaximum, abs(x), axis_range(x.ndim())), 1);
   };
-  return largest(a) * largest(b) * cast(size_value(terms), a.dtype()) < finfo(a.dtype()).max / kGrowth;
+  return largest(a) * largest(b) * cast(size_value(terms), a.dtype()) <
+         finfo(a.dtype()).max / kGrowth;
 }
 
 Tensor fast_or_plain(const Tensor& is_safe, const std::function<Tensor()>& fast,
@@ -146,12 +152,16 @@ Tensor fast_or_plain(const Tensor& is_safe, const std::function<Tensor()>& fast,
   return cond_nodes(is_safe, [&] { return std::vector<Tensors>{{fast()}, {plain()}}; })[0];
 }
 
-Tensor convolved(const Node& node, const Tensor& kernel, const Slides& slides, const Method& method) {
+Tensor convolved(const Node& node, const Tensor& kernel, const Slides& slides,
+                 const Method& method) {
   const Tensor& x = node.inputs[0];
-  const Tensor tiles = to_tiles(x, slides, spatial::each(slides, &Slide::before), method, method.input);
-  const Tensor weights = along(along(permute(kernel, {2, 3, 0, 1}), 0, method.kernel), 1, method.kernel);
+  const Tensor tiles =
+      to_tiles(x, slides, spatial::each(slides, &Slide::before), method, method.input);
+  const Tensor weights =
+      along(along(permute(kernel, {2, 3, 0, 1}), 0, method.kernel), 1, method.kernel);
   const std::vector<int> order{kRowPoint, kColumnPoint, kItem, kRow, kColumn, kOut};
-  const Tensor products = contract(tiles, weights, {tile_labels(kIn), {kRowPoint, kColumnPoint, kOut, kIn}, order});
+  const Tensor products =
+      contract(tiles, weights, {tile_labels(kIn), {kRowPoint, kColumnPoint, kOut, kIn}, order});
 
   const Tensor magnitudes = reduce(kAdd, abs(x), {1});
   const Tensor is_safe = is_in_range(magnitudes, kernel, 1);
@@ -167,10 +177,12 @@ Tensor convolved(const Node& node, const Tensor& kernel, const Slides& slides, c
       },
       [&] {
         const Tensor plain = make_composite(*node.primitive, node.inputs, node.attributes)[0];
-        return insert(zeros_of({x.dtype(), whole_tiles}), channels_last(plain), Region::whole(shape));
+        return insert(zeros_of({x.dtype(), whole_tiles}), channels_last(plain),
+                      Region::whole(shape));
       });
 
-  // A window of zeros must give exactly zero, whatever else is in its tile: it may be a cotangent's.
+  // A window of zeros must give exactly zero, whatever else is in its tile: it may be a
+  // cotangent's.
   const Tensor framed = spatial::padded(magnitudes, slides);
   Tensor reach = slice(framed, spatial::tap_region(framed.shape(), slides, 0));
   for (const int tap : axis_range(1, 9))
@@ -183,10 +195,10 @@ Tensor kernel_gradient(const Node& node, const Slides& slides, const Method& met
   const Tensor& x = node.inputs[0];
   const Tensor& seed = node.inputs[1];
   const auto fast = [&] {
-    const Tensor products = contract(
-        to_tiles(seed, slides, {0, 0}, method, method.output),
-        to_tiles(x, slides, spatial::each(slides, &Slide::before), method, method.input),
-        {tile_labels(kOut), tile_labels(kIn), {kRowPoint, kColumnPoint, kOut, kIn}});
+    const Tensor products =
+        contract(to_tiles(seed, slides, {0, 0}, method, method.output),
+                 to_tiles(x, slides, spatial::each(slides, &Slide::before), method, method.input),
+                 {tile_labels(kOut), tile_labels(kIn), {kRowPoint, kColumnPoint, kOut, kIn}});
     const Matrix back = transposed(method.kernel);
     return permute(along(along(products, 0, back), 1, back), {2, 3, 0, 1});
   };

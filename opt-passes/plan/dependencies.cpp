@@ -112,25 +112,28 @@ class Linker {
     return link;
   }
 
-  /// One of several writers, as of a concatenation, can share the loops that pick a row of the buffer
-  /// for both it and the reader.
+  /// One of several writers, as of a concatenation, can share the loops that pick a row of the
+  /// buffer for both it and the reader.
   Link link_from_piece(int from, int to) const {
     Link link{from, to};
-    if (plan_.target == Target::gpu || !items_[from].is_loop() || !items_[to].is_loop()) return link;
+    if (plan_.target == Target::gpu || !items_[from].is_loop() || !items_[to].is_loop())
+      return link;
     const Statement& writer = items_[from].statement();
     const auto is_assignment = [&](int piece) {
       return items_[piece].is_kernel() && items_[piece].statement().kind == Kind::assign;
     };
     if (!std::ranges::all_of(writers_.at(writer.buffer), is_assignment)) return link;
     Size covered = plan_.buffers[writer.buffer].elements;
-    for (const int end = common_prefix(writer.domain, items_[to].statement().domain); link.depth < end; ++link.depth) {
+    for (const int end = common_prefix(writer.domain, items_[to].statement().domain);
+         link.depth < end; ++link.depth) {
       const Size stride = writer.offset.stride(link.depth);
       const auto reads_elsewhere = [&](ExprId load) {
         const Expr& expr = plan_.exprs[load];
         return expr.buffer == writer.buffer &&
                (expr.offset.stride(link.depth) != stride || !expr.offset.lookups.empty());
       };
-      if (stride * writer.domain[link.depth] != covered || std::ranges::any_of(items_[to].loads, reads_elsewhere))
+      if (stride * writer.domain[link.depth] != covered ||
+          std::ranges::any_of(items_[to].loads, reads_elsewhere))
         break;
       covered = stride;
     }

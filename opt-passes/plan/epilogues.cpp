@@ -132,7 +132,7 @@ void join_epilogues(Plan& plan, Block& block, const IsTemporary& is_temporary) {
       const BufferId result = product.writes[0];
       if (readers.at(result) == 1 && is_temporary(result))
         plan.buffers[result].home = Buffer::Home::block;
-      step = joined_step(std::move(*kernel), {&product, &step});
+      step = step_of(plan, std::move(*kernel));
       has_moved[source] = true;
     }
   }

@@ -207,12 +207,12 @@ class Fuser {
 
 }  // namespace
 
-Step joined_step(Kernel kernel, const std::vector<const Step*>& steps) {
+Step step_of(const Plan& plan, Kernel kernel) {
   std::set<BufferId> reads;
   std::set<BufferId> writes;
-  for (const Step* step : steps) {
-    reads.insert(step->reads.begin(), step->reads.end());
-    writes.insert(step->writes.begin(), step->writes.end());
+  for (const Stage& stage : kernel.stages) {
+    for (const Statement& statement : stage.statements) writes.insert(statement.buffer);
+    for (const Expr* load : loads_in(plan.exprs, stage.roots())) reads.insert(load->buffer);
   }
   return {.kernel = std::move(kernel),
           .reads = {reads.begin(), reads.end()},

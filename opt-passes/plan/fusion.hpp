@@ -85,7 +85,11 @@ std::optional<Kernel::Mask> find_mask(Plan& plan, const Kernel& kernel, const Si
 /// Has the `late` kernels read the `wanted` buffers from copies of the `early` ones.
 void repeat_steps(Plan& plan, Block& block, const std::set<int>& early, const std::set<int>& late,
                   const std::set<BufferId>& wanted, const IsTemporary& is_temporary);
-/// A step that runs `kernel` in place of these.
-Step joined_step(Kernel kernel, const std::vector<const Step*>& steps);
+/// Turns a joined step into a loop over `kernels`, if they walk the shared axes as one. The
+/// `windows` then hold one chunk.
+bool run_in_chunks(Plan& plan, Step& joined, const std::vector<Kernel>& kernels,
+                   const Shape& shared, const std::set<BufferId>& windows);
+/// With the buffers that it reads and writes.
+Step step_of(const Plan& plan, Kernel kernel);
 
 }  // namespace croton::passes

@@ -117,7 +117,8 @@ class Grouper {
       const auto own = std::ranges::lower_bound(pieces, current_);
       // Padding has nothing to share with the inside, which may then become an epilogue.
       const auto is_margin = [&](const Item& piece) {
-        return piece.is_loop() && piece.loads.empty() && piece.statement().domain != item.statement().domain;
+        return piece.is_loop() && piece.loads.empty() &&
+               piece.statement().domain != item.statement().domain;
       };
       if (own != pieces.begin() && !is_margin(items_[own[-1]])) candidates.push_back(own[-1]);
     }

@@ -4,7 +4,8 @@
 //   after:   for j in 0..i + 1:  the same
 //
 // It assumes that a column is masked, and follows what is then known through the stages. Minus
-// infinity swallows a sum, and zero a product, so a masked key has no part even if it is not finite.
+// infinity swallows a sum, and zero a product, so a masked key has no part even if it is not
+// finite.
 
 #include <cmath>
 
@@ -35,12 +36,14 @@ Known apply(const ExprPool& exprs, const Expr& expr, const std::vector<Known>& k
   }
   if (!ir::contains(known, std::nullopt)) {
     std::vector<runtime::Number> numbers;
-    for (const Known& value : known) numbers.push_back(runtime::convert({.real = *value}, float64, given));
+    for (const Known& value : known)
+      numbers.push_back(runtime::convert({.real = *value}, float64, given));
     return runtime::convert(ir::evaluate(op, numbers, given, expr.dtype), expr.dtype, float64).real;
   }
   const bool multiplies = &op == &ir::kMultiply || &op == &ir::kChain || &op == &ir::kMaskedChain ||
                           op.name == "bitwise_and";
-  if ((multiplies && ir::contains(known, 0.0)) || (op.name == "divide" && known[0] == 0.0)) return 0;
+  if ((multiplies && ir::contains(known, 0.0)) || (op.name == "divide" && known[0] == 0.0))
+    return 0;
   if (op.name == "bitwise_or" && given == bool_ && ir::contains(known, 1.0)) return 1;
   const bool sinks = (&op == &ir::kAdd && ir::contains(known, -HUGE_VAL)) ||
                      (&op == &ir::kSubtract && known[0] == -HUGE_VAL);
@@ -80,7 +83,8 @@ class MaskFinder {
       };
       for (const Statement& statement : stage.statements) {
         written_.insert(statement.buffer);
-        if (!plan_.buffers[statement.buffer].is_private() || statement.offset.stride(row_axis()) != columns_)
+        if (!plan_.buffers[statement.buffer].is_private() ||
+            statement.offset.stride(row_axis()) != columns_)
           continue;
         rows_.insert(statement.buffer);
         note(statement.offset);
@@ -95,7 +99,8 @@ class MaskFinder {
   }
 
   bool is_loop_over_columns(std::size_t stage) const {
-    return axes_[stage] == kernel_.depth && std::ssize(kernel_.stages[stage].domain) == kernel_.depth + 1 &&
+    return axes_[stage] == kernel_.depth &&
+           std::ssize(kernel_.stages[stage].domain) == kernel_.depth + 1 &&
            kernel_.stages[stage].statements[0].kind != Kind::product;
   }
 
@@ -108,7 +113,8 @@ class MaskFinder {
         const Expr& expr = exprs_[id];
         const auto is_own = [&](const Expr* load) { return written_.contains(load->buffer); };
         if ((expr.dtype == bool_ || expr.kind == Expr::Kind::load) &&
-            varies_along(exprs_, id, kernel_.depth) && std::ranges::none_of(loads_in(exprs_, {id}), is_own))
+            varies_along(exprs_, id, kernel_.depth) &&
+            std::ranges::none_of(loads_in(exprs_, {id}), is_own))
           outside.insert(id);
       }
     }
@@ -119,7 +125,8 @@ class MaskFinder {
       for (const double value : dtype == bool_ ? std::vector{0.0, 1.0} : std::vector{-HUGE_VAL}) {
         Assumption& assumption = all.emplace_back(Assumption{id, value});
         // With no other mask, each row that has a live column has a higher value there.
-        assumption.lowest_masks = outside.size() == 1 && (end_of_live_columns(assumption) || !varies_along(exprs_, id, row_axis()));
+        assumption.lowest_masks = outside.size() == 1 && (end_of_live_columns(assumption) ||
+                                                          !varies_along(exprs_, id, row_axis()));
       }
     }
     return all;
@@ -146,15 +153,18 @@ class MaskFinder {
 
   ExprId test_for(const Assumption& assumption) {
     const DType dtype = exprs_[assumption.expr].dtype;
-    const double limit = dtype != bool_ && assumption.lowest_masks ? finfo(dtype).min / 2 : assumption.value;
-    const ExprId value = exprs_.intern({.dtype = dtype, .value = runtime::convert({.real = limit}, float64, dtype)});
+    const double limit =
+        dtype != bool_ && assumption.lowest_masks ? finfo(dtype).min / 2 : assumption.value;
+    const ExprId value =
+        exprs_.intern({.dtype = dtype, .value = runtime::convert({.real = limit}, float64, dtype)});
     return exprs_.intern({.kind = Expr::Kind::apply,
                           .dtype = bool_,
                           .op = &ir::scalar_op(dtype == bool_ ? "equal" : "less_equal"),
                           .operands = {assumption.expr, value}});
   }
 
-  Known value_of(ExprId root, const Assumption& assumption, const std::map<BufferId, Known>& stored) const {
+  Known value_of(ExprId root, const Assumption& assumption,
+                 const std::map<BufferId, Known>& stored) const {
     IdMap<Known> values;
     for (const ExprId id : exprs_.closure({root})) {
       const Expr& expr = exprs_[id];
@@ -163,10 +173,13 @@ class MaskFinder {
         value = assumption.value;
       } else if (expr.kind == Expr::Kind::constant && !runtime::is_half(expr.dtype)) {
         value = runtime::convert(expr.value, expr.dtype, float64).real;
-        if (assumption.lowest_masks && is_floating(expr.dtype) && *value <= finfo(expr.dtype).min / 2) value = -HUGE_VAL;
+        if (assumption.lowest_masks && is_floating(expr.dtype) &&
+            *value <= finfo(expr.dtype).min / 2)
+          value = -HUGE_VAL;
       } else if (expr.kind == Expr::Kind::load && stored.contains(expr.buffer)) {
         value = stored.at(expr.buffer);
-      } else if (expr.kind == Expr::Kind::apply && (is_floating(expr.dtype) || expr.dtype == bool_)) {
+      } else if (expr.kind == Expr::Kind::apply &&
+                 (is_floating(expr.dtype) || expr.dtype == bool_)) {
         std::vector<Known> operands;
         for (const ExprId operand : expr.operands) operands.push_back(values.at(operand));
         value = apply(exprs_, expr, operands);
@@ -180,17 +193,20 @@ class MaskFinder {
     for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage) {
       if (axes_[stage] < 0) continue;
       for (const Statement& statement : kernel_.stages[stage].statements) {
-        const Known value = value_of(statement.value, is_loop_over_columns(stage) ? assumption : Assumption(), stored);
+        const Known value = value_of(
+            statement.value, is_loop_over_columns(stage) ? assumption : Assumption(), stored);
         if (rows_.contains(statement.buffer)) {
           stored[statement.buffer] = statement.kind == Kind::assign ? value : std::nullopt;
           continue;
         }
         // A product that sums over the rows starts from zeros, so it may leave columns out.
-        const bool is_summed = statement.offset.stride(axes_[stage]) == 0 ||
-                               (statement.kind == Kind::product && statement.offset.stride(row_axis()) == 0);
+        const bool is_summed =
+            statement.offset.stride(axes_[stage]) == 0 ||
+            (statement.kind == Kind::product && statement.offset.stride(row_axis()) == 0);
         const DType dtype = plan_.buffers[statement.buffer].dtype;
         if (statement.combine == nullptr || !is_summed ||
-            value != runtime::convert(ir::identity_of(*statement.combine, dtype), dtype, float64).real)
+            value !=
+                runtime::convert(ir::identity_of(*statement.combine, dtype), dtype, float64).real)
           return false;
       }
     }

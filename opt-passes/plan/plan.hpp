@@ -156,6 +156,15 @@ struct Kernel {
     tiles,
     /// Products and other stages share the axes up to the rows, and take whole rows.
     rows,
+    /// The same stages run as the kernels of the step's second body, for each chunk of rows in
+    /// turn.
+    chunks,
+  };
+  struct Chunks {
+    Size rows;
+    /// The present chunk. The loop sets them.
+    Size first;
+    Size count;
   };
   /// The last columns of a row may be left out where a mask hides them.
   struct Mask {
@@ -171,9 +180,12 @@ struct Kernel {
   std::vector<Stage> stages;
   Blocks blocks = Blocks::none;
   std::optional<Mask> mask;
+  Chunks chunks;
 
   bool has_product() const { return blocks != Blocks::none; }
 };
+
+inline constexpr std::int64_t kRowsPerChunk = 256;
 
 struct Step;
 using Block = std::vector<Step>;

@@ -11,17 +11,6 @@
 namespace croton::passes {
 namespace {
 
-void list_buffers(const Plan& plan, Step& step) {
-  std::set<BufferId> reads;
-  std::set<BufferId> writes;
-  for (const Stage& stage : step.kernel.stages) {
-    for (const Statement& statement : stage.statements) writes.insert(statement.buffer);
-    for (const Expr* load : loads_in(plan.exprs, stage.roots())) reads.insert(load->buffer);
-  }
-  step.reads.assign(reads.begin(), reads.end());
-  step.writes.assign(writes.begin(), writes.end());
-}
-
 /// Keeps only the statements that write what is needed, and adds what those read.
 void keep_needed(const Plan& plan, Kernel& kernel, std::set<BufferId>& needed) {
   for (Stage& stage : std::views::reverse(kernel.stages)) {
@@ -56,14 +45,15 @@ void repeat_steps(Plan& plan, Block& block, const std::set<int>& early, const st
         });
       }
     }
-    list_buffers(plan, step);
+    step = step_of(plan, std::move(step.kernel));
   };
   for (Step& copy : copies) {
-    list_buffers(plan, copy);
+    copy = step_of(plan, std::move(copy.kernel));
     for (const BufferId id : copy.writes) {
       const Buffer buffer = plan.buffers[id];
       twins[id] = static_cast<BufferId>(plan.buffers.size());
-      plan.buffers.push_back({buffer.dtype, buffer.elements, buffer.is_private() ? buffer.home : Buffer::Home::workspace});
+      plan.buffers.push_back({buffer.dtype, buffer.elements,
+                              buffer.is_private() ? buffer.home : Buffer::Home::workspace});
     }
     rename(copy);
   }
@@ -82,7 +72,7 @@ void repeat_steps(Plan& plan, Block& block, const std::set<int>& early, const st
       if (!is_temporary(id) && !plan.buffers[id].is_private()) needed.insert(id);
     }
     keep_needed(plan, step.kernel, needed);
-    list_buffers(plan, step);
+    step = step_of(plan, std::move(step.kernel));
     if (step.kernel.stages.empty()) block.erase(block.begin() + position);
   }
 }

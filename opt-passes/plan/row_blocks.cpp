@@ -16,6 +16,9 @@ using Kind = Statement::Kind;
 constexpr std::int64_t kFewestUnbatched = 1 << 22;
 /// Nor does a deeper one, since every block of rows reads all of the other operand.
 constexpr std::int64_t kDeepestUnbatched = 256;
+/// The logits of a large classifier go in chunks, which costs a pass over its weights for each.
+constexpr std::int64_t kFewestChunkedColumns = 8192;
+constexpr std::int64_t kFewestChunked = 1 << 25;
 /// A product that sums over the rows keeps them in one task, so the batch must give enough.
 constexpr std::int64_t kFewestTasks = 4;
 /// A result that is four times its operands is computed again, rather than kept for a gradient.
@@ -58,8 +61,11 @@ class Cluster {
     };
     operands_share_ = share(rows) + share(columns);
     columns_ = product.offset.stride(depth - 1);
-    if (operands_share_ > 1 || (axes.batch.empty() && (wide_ < kFewestUnbatched || terms > kDeepestUnbatched)))
-      return false;
+    is_chunked_ = axes.batch.empty() && columns_.is_static() && columns >= kFewestChunkedColumns &&
+                  wide_ >= kFewestChunked && rows > 2 * kRowsPerChunk;
+    const bool suits_blocks =
+        !axes.batch.empty() || (wide_ >= kFewestUnbatched && terms <= kDeepestUnbatched);
+    if (!is_chunked_ && (operands_share_ > 1 || !suits_blocks)) return false;
 
     members_.emplace(seed, kernel.stages);
     for (std::vector<int> pending{seed}; !pending.empty();) {
@@ -68,32 +74,40 @@ class Cluster {
       for (const BufferId buffer : ir::joined(step.writes, step.reads)) {
         if (!is_wide(buffer) || users_[buffer].writers.size() != 1) continue;
         for (const int other : ir::joined(users_[buffer].writers, users_[buffer].readers)) {
-          if (!contains(other) && !left_out_.contains(other) && add(other, buffer)) pending.push_back(other);
+          if (!contains(other) && !left_out_.contains(other) && add(other, buffer))
+            pending.push_back(other);
         }
       }
     }
     // A product with one loop after it does better in tiles.
-    const bool is_epilogue = members_.size() == 2 && block_[last()].kernel.depth == 0;
-    return members_.size() > 1 && !is_epilogue && holds_all_readers(product.buffer) && stays_within_rows();
+    const bool is_epilogue =
+        !is_chunked_ && members_.size() == 2 && block_[last()].kernel.depth == 0;
+    return members_.size() > 1 && !is_epilogue && holds_all_readers(product.buffer) &&
+           stays_within_rows();
   }
 
   bool contains(int position) const { return members_.contains(position); }
   int first() const { return members_.begin()->first; }
   int last() const { return members_.rbegin()->first; }
 
-  Step join(const IsTemporary& is_temporary) {
+  std::optional<Step> join(const IsTemporary& is_temporary) {
     Kernel kernel{.depth = depth(), .blocks = Kernel::Blocks::rows};
-    std::vector<const Step*> steps;
+    std::vector<Kernel> parts;
+    std::set<BufferId> inner;
     for (const auto& [position, stages] : members_) {
       kernel.stages = ir::joined(std::move(kernel.stages), stages);
-      steps.push_back(&block_[position]);
+      parts.push_back({block_[position].kernel.depth, stages, block_[position].kernel.blocks});
       for (const BufferId id : block_[position].writes) {
         if (is_temporary(id) && !users_[id].readers.empty() && holds_all_readers(id))
-          plan_.buffers[id].home = Buffer::Home::block;
+          inner.insert(id);
       }
     }
-    kernel.mask = find_mask(plan_, kernel, columns_);
-    return joined_step(std::move(kernel), steps);
+    Step step = step_of(plan_, std::move(kernel));
+    if (is_chunked_)
+      return run_in_chunks(plan_, step, parts, shared_, inner) ? std::optional(step) : std::nullopt;
+    for (const BufferId id : inner) plan_.buffers[id].home = Buffer::Home::block;
+    step.kernel.mask = find_mask(plan_, step.kernel, columns_);
+    return step;
   }
 
   /// The wide buffers that the other members keep only for the `late` ones. There are none unless
@@ -175,7 +189,9 @@ class Cluster {
                                 std::ssize(statement.offset.strides) == depth() &&
                                 !ir::contains(statement.offset.strides, 0);
       return common_prefix(statement.domain, shared_) == depth() &&
-             (statement.kind == Kind::assign || sums_its_row);
+             (statement.kind == Kind::assign || sums_its_row ||
+              (is_chunked_ && statement.kind == Kind::reduce &&
+               plan_.buffers[statement.buffer].dtype != bool_));
     };
     for (const Stage& stage : kernel.stages) {
       if (!std::ranges::all_of(stage.statements, keeps_to_its_row)) return false;
@@ -203,7 +219,8 @@ class Cluster {
     const ProductAxes axes(plan_.exprs, product);
     std::vector<int> split = order;
     std::erase_if(split, [&](int axis) { return ir::contains(axes.depth, axis); });
-    const bool starves = split != order && count_of(product.domain, split) < kFewestTasks &&
+    const bool starves = !is_chunked_ && split != order &&
+                         count_of(product.domain, split) < kFewestTasks &&
                          wide_ < 4 * kFewestUnbatched;
     if (ir::contains(axes.batch, order.back()) || starves) return false;
 
@@ -224,6 +241,7 @@ class Cluster {
   /// The size of the first product's operands, over that of its result.
   double operands_share_ = 0;
   std::int64_t wide_ = 0;
+  bool is_chunked_ = false;
   std::map<int, std::vector<Stage>> members_;
 };
 
@@ -288,9 +306,10 @@ void join_row_blocks(Plan& plan, Block& block, const IsTemporary& is_temporary) 
         !cluster.grow(seed))
       continue;
     const Sequence sequence(cluster, block);
-    if (sequence.late.empty() && !sequence.can_move) continue;
     if (sequence.late.empty()) {
-      replace(block, cluster, sequence, cluster.join(is_temporary));
+      std::optional<Step> joined = sequence.can_move ? cluster.join(is_temporary) : std::nullopt;
+      if (!joined) continue;
+      replace(block, cluster, sequence, std::move(*joined));
     } else if (const std::set<BufferId> kept = cluster.kept_for(sequence.late); !kept.empty()) {
       repeat_steps(plan, block, sequence.early, sequence.late, kept, is_temporary);
     } else {

@@ -43,10 +43,14 @@ std::string title_of(const Plan& plan, const Step& step) {
   }
   if (step.kernel.blocks == Kernel::Blocks::tiles) {
     const Statement& product = step.kernel.stages[0].statements[0];
-    const ir::Type type{plan.buffers[product.buffer].dtype,
-                        ir::part(product.domain, 0, step.kernel.depth)};
+    ir::Type type{plan.buffers[product.buffer].dtype};
+    for (std::size_t axis = 0; axis < product.domain.size(); ++axis) {
+      if (product.offset.stride(axis) != 0) type.shape.push_back(product.domain[axis]);
+    }
     return "contract to " + runtime::printable(ir::describe(type));
   }
+  if (step.kernel.blocks == Kernel::Blocks::chunks)
+    return "chunks of " + runtime::printable(step.kernel.chunks.rows.text()) + " rows";
   std::string loops;
   for (const Stage& stage : step.kernel.stages) {
     const bool is_product = stage.statements[0].kind == Statement::Kind::product;

@@ -136,7 +136,7 @@ Overwrites::Overwrites(const Plan& plan, const Step& step) : plan_(plan), kernel
 }
 
 bool Overwrites::allows(BufferId target, BufferId source) const {
-  if (kernel_.stages.empty() ||
+  if (kernel_.stages.empty() || kernel_.blocks == Kernel::Blocks::chunks ||
       itemsize(plan_.buffers[target].dtype) != itemsize(plan_.buffers[source].dtype))
     return false;
   // In a block of scalars, such stores come after all loads.

@@ -21,10 +21,10 @@ Plan plan_of(const Tensors& inputs, const Tensors& outputs, const TensorPairs& u
 /// "kernel", "contract", "row blocks", or the name of the node that is not fused.
 Names kinds_of(const Block& steps) {
   Names kinds;
-  for (const Step& step : steps)
-    {
-    constexpr std::array kByBlocks{"kernel", "contract", "row blocks"};
-    kinds.emplace_back(step.is_kernel() ? kByBlocks[static_cast<int>(step.kernel.blocks)] : step.node->primitive->name);
+  for (const Step& step : steps) {
+    constexpr std::array kByBlocks{"kernel", "contract", "row blocks", "chunks"};
+    kinds.emplace_back(step.is_kernel() ? kByBlocks[static_cast<int>(step.kernel.blocks)]
+                                        : step.node->primitive->name);
   }
   return kinds;
 }
@@ -127,7 +127,8 @@ TEST_CASE("attention and its gradient each pass blocks of rows, and store no wei
   const Plan plan = plan_of({q, k}, grad(square(sum(y)), {q, k}));
   const Names kinds = kinds_of(plan.steps);
   CHECK(std::ranges::count(kinds, "row blocks") == 2);
-  CHECK(std::ranges::count_if(plan.steps, [](const Step& step) { return step.kernel.mask.has_value(); }) == 2);
+  CHECK(std::ranges::count_if(plan.steps,
+                              [](const Step& step) { return step.kernel.mask.has_value(); }) == 2);
   CHECK(plan.workspace_bytes.value() <= 6 * 4 * 1024 * 16 * 4);
 }
 
