@@ -9,13 +9,19 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import operators
 import pytest
 from compare import agree
 from comparison_tables import Row
+from contest import checked_error, contest_with, outcome_of
 from folders import ROOT
 from markdown_table import figure, ratio
+from onnx_models import example_inputs
+from operator_cases import Attention, Convolution, Factorisation, Product
 from processes import Launcher, WorkerError
-from racing import Call, Entrant, Figures, race
+from racing import Call, Entrant, Figures, Race, race
+
+import croton as ct
 
 pytestmark = pytest.mark.unsanitized("its workers preload a library, and set malloc's options")
 
@@ -109,6 +115,52 @@ def test_a_comparison_resumes_from_its_folder(tmp_path: Path) -> None:
     assert "Measuring tiny" in first.stderr and "Measuring" not in second.stderr
     assert "| PyTorch |" in first.stdout and ">tiny<" in chart.read_text()
     assert first.stdout.splitlines()[1:] == second.stdout.splitlines()[1:]
+
+
+def test_a_contest_takes_the_least_time_and_the_least_memory_of_the_peers() -> None:
+    figures = {"Croton": Figures(0, 0, 2e-3, 10**6), "lean": Figures(0, 0, 5e-3, 2 * 10**6)}
+    figures["fast"] = Figures(0, 0, 3e-3, 9 * 10**6)
+    finished = Race(figures, {name: [] for name in figures}, {"unable": "no such operation"})
+    outcome = outcome_of("row", finished, reference="lean")
+    assert (outcome.fastest_peer(), outcome.cells()) == ("fast", ["2.00", "1.50", "1", "2"])
+    with pytest.raises(SystemExit):
+        outcome_of("row", finished, reference="unable")
+
+
+def test_a_wrong_result_ends_a_contest() -> None:
+    ones = np.ones(3)
+    assert checked_error("row", [0 * ones, ones + 1e-6], [0 * ones, ones]) == pytest.approx(1e-6)
+    for wrong in (ones * 1.01, ones * np.nan, ones[:1]):
+        with pytest.raises(SystemExit, match="row: "):
+            checked_error("row", [ones, wrong], [ones, ones])
+
+
+def test_each_kind_of_operator_agrees_with_pytorch() -> None:
+    pytest.importorskip("torch")
+    cases = [
+        Product(3, 4, 5),
+        Convolution(4, 6, size=8, kernel=3, stride=2, groups=2, gradients=True),
+        Attention(8, causal=True, gradients=True),
+        Factorisation("qr", 8),
+    ]
+    with contest_with(operators.LOADERS, seconds=0.01) as contest:
+        titles = [row[0] for row in operators.rows(cases, contest)]
+    assert titles == [*(case.title() for case in cases), "Geometric mean"]
+
+
+def test_open_sizes_of_a_model_are_taken_by_name() -> None:
+    x = ct.tensor("x", ("batch", 2, "past", "other"), "float32")
+    assert example_inputs(ct.function([x], x), {"past": 0}, length=7)["x"].shape == (1, 2, 0, 7)
+
+
+def test_a_given_onnx_file_and_its_emitted_c_agree_with_the_peers(tmp_path: Path) -> None:
+    pytest.importorskip("openvino")
+    x = ct.tensor("x", ("batch", 4), "float32")
+    ct.onnx.save(
+        ct.function([x], ct.tanh(x @ ct.shared(np.eye(4, dtype="f")))), tmp_path / "m.onnx"
+    )
+    done = run_script("onnx_models.py", tmp_path / "m.onnx", "--emit", "--seconds", 0.01)
+    assert "| m |" in done.stdout and "failed" not in done.stderr
 
 
 def test_emitted_c_agrees_with_casadi() -> None:

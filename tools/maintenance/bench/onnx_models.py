@@ -1,70 +1,58 @@
-"""Checks ONNX models against ONNX Runtime, and times both at batch size 1.
+"""Times ONNX models at batch size 1 beside the better of ONNX Runtime and OpenVINO, in float32.
 
-A cold start runs from the model's file to the first result, in a new process with an empty cache.
+"First s" runs from the model's file to the first result, in a new process with an empty cache.
+The results are checked against ONNX Runtime's.
 """
 
 import argparse
 import ctypes
-import importlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from markdown_table import figure, print_table, ratio
+from contest import COLUMNS, Contest, checked_error, contest_with
+from markdown_table import figure, mean_ratio, print_table
 from numpy.typing import NDArray
-from processes import Launcher
-from published_models import published_models
-from racing import Call, Entrant, race
-from systems import load_croton
+from onnx_systems import LOADERS, PEERS, Feed, croton
+from published_models import FOLDER, WRITERS, published_model
+from racing import Call
 from workloads import Arrays
 
 import croton as ct
 
-Feed = dict[str, NDArray[Any]]
+#: Each row's model, and its open sizes by name.
+PUBLISHED: dict[str, tuple[str, dict[str, int]]] = {
+    "MiniLM, 128 tokens": ("minilm", {"sequence_length": 128}),
+    "MiniLM, 512 tokens": ("minilm", {"sequence_length": 512}),
+    "ResNet-50": ("resnet50", {}),
+    "MobileNetV2": ("mobilenetv2", {}),
+    "distilgpt2, prompt of 128": ("gpt2", {"length": 128, "past": 0, "total": 128}),
+    "distilgpt2, token after 512": ("gpt2", {"length": 1, "past": 512, "total": 513}),
+}
 
-TOLERANCE = 1e-4
-
-
-def load_onnx_runtime() -> None:
-    importlib.import_module("onnxruntime").disable_telemetry_events()
-
-
-def onnx_runtime(path: Path, arrays: Feed, threads: int) -> Call:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return lambda: session.run(None, arrays)
-
-
-def croton(path: Path, arrays: Feed) -> Call:
-    function = ct.onnx.load(path)
-
-    def call() -> Any:
-        results = function(*arrays.values())
-        return results if isinstance(results, list) else [results]
-
-    return call
+#: A row's title, its file, and its open sizes by name.
+Model = tuple[str, Path, dict[str, int]]
 
 
 def set_up(build: Callable[..., Call], *arguments: object) -> Callable[[], Call]:
     return partial(build, *arguments)
 
 
-def example_inputs(function: ct.Function, length: int) -> Feed:
-    """Run-time sizes are 1 on the first axis and `length` on the others."""
+def example_inputs(function: ct.Function, sizes: dict[str, int], length: int) -> Feed:
+    """Open sizes that are not in `sizes` are 1 on the first axis and `length` on the others."""
     rng = np.random.default_rng(0)
     arrays: Feed = {}
     for x in function.inputs:
-        shape = [n if isinstance(n, int) else length if i else 1 for i, n in enumerate(x.shape)]
+        shape = [
+            size if isinstance(size, int) else sizes.get(str(size), length if axis else 1)
+            for axis, size in enumerate(x.shape)
+        ]
         if "float" in x.dtype:
             values: NDArray[Any] = rng.normal(size=shape)
         elif "mask" in x.name:
@@ -73,11 +61,6 @@ def example_inputs(function: ct.Function, length: int) -> Feed:
             values = rng.integers(2 if "type" in x.name else 1000, size=shape)
         arrays[x.name] = values.astype(x.dtype)
     return arrays
-
-
-def error_of(found: Arrays, expected: Arrays) -> float:
-    pairs = zip(found, expected, strict=True)
-    return max(float(np.max(np.abs(a - b) / np.maximum(np.abs(b), 1))) for a, b in pairs)
 
 
 def run_emitted(function: ct.Function, arrays: Feed, like: Arrays) -> Arrays:
@@ -104,50 +87,46 @@ def run_emitted(function: ct.Function, arrays: Feed, like: Arrays) -> Arrays:
     return results
 
 
-def measure(path: Path, cache: Path, options: argparse.Namespace) -> list[str]:
-    function = ct.onnx.load(path)
-    arrays = example_inputs(function, options.length)
-    shutil.rmtree(cache, ignore_errors=True)
-    with (
-        Launcher(partial(load_croton, cache, options.threads)) as for_croton,
-        Launcher(load_onnx_runtime) as for_peer,
-    ):
-        peer = partial(set_up, onnx_runtime, path, arrays, options.threads)
-        entrants = {
-            "Croton": Entrant(for_croton, partial(set_up, croton, path, arrays)),
-            "ONNX Runtime": Entrant(for_peer, peer, has_cache=False),
+def rows(models: list[Model], contest: Contest, options: argparse.Namespace) -> Iterator[list[str]]:
+    ratios = []
+    for title, path, sizes in models:
+        function = ct.onnx.load(path)
+        arrays = example_inputs(function, sizes, options.length)
+        peers = {
+            name: partial(set_up, build, path, arrays, options.threads)
+            for name, build in PEERS.items()
         }
-        figures, results, failures = race(entrants, options.seconds)
-    for system, reason in failures.items():
-        sys.exit(f"{path.name}: {system} failed: {reason}")
-    expected = results["ONNX Runtime"]
-    errors = [error_of(results["Croton"], expected)]
-    if options.emit:
-        errors.append(error_of(run_emitted(function, arrays, expected), expected))
-    if not all(error <= TOLERANCE for error in errors):
-        sys.exit(f"{path.name}: the results differ from ONNX Runtime's by {errors}")
-    ours, theirs = figures["Croton"], figures["ONNX Runtime"]
-    cells = [path.stem]
-    for field in ("call", "cold", "warm"):
-        seconds = getattr(ours, field)
-        cells += [figure(seconds * 1e3), ratio(getattr(theirs, field) / seconds)]
-    return [*cells, f"{max(errors):.0e}"]
+        outcome = contest(title, partial(set_up, croton, path, arrays), peers)
+        error = checked_error(title, outcome.results, outcome.expected)
+        if options.emit:
+            emitted = run_emitted(function, arrays, outcome.expected)
+            error = max(error, checked_error(f"{title}, emitted", emitted, outcome.expected))
+        starts = outcome.croton.cold, min(peer.cold for peer in outcome.peers.values())
+        seconds = (figure(start, 2) for start in starts)
+        ratios.append(outcome.call_ratio())
+        yield [title, *outcome.cells(), *seconds, outcome.fastest_peer(), f"{error:.0e}"]
+    yield ["Geometric mean", "", mean_ratio(ratios), *[""] * 6]
 
 
-def main(cache: Path) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", type=Path, help="default: MiniLM and ResNet-18")
+    parser.add_argument("files", nargs="*", type=Path, help="instead of the published models")
+    parser.add_argument("--only", nargs="+", choices=WRITERS, default=list(WRITERS))
+    parser.add_argument("--folder", type=Path, default=FOLDER, help="keeps the published models")
     parser.add_argument("--emit", action="store_true", help="check the emitted C too")
-    parser.add_argument("--length", type=int, default=128, help="of a sequence (default: 128)")
+    parser.add_argument("--length", type=int, default=128, help="of sequences in the given files")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seconds", type=float, default=2, help="of calls, for each system")
     options = parser.parse_args()
-    print_table(
-        ["Model", "Call ms", "Ratio", "Cold ms", "Ratio", "Warm ms", "Ratio", "Error"],
-        [measure(path, cache, options) for path in options.models or published_models()],
-    )
+    models: list[Model] = [(path.stem, path, {}) for path in options.files] or [
+        (title, published_model(name, options.folder), sizes)
+        for title, (name, sizes) in PUBLISHED.items()
+        if name in options.only
+    ]
+    with contest_with(LOADERS, options.seconds, options.threads) as contest:
+        columns = ["Model", *COLUMNS, "First s", "Peer s", "Faster peer", "Error"]
+        print_table(columns, rows(models, contest, options))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder, "cache"))
+    main()

@@ -1,7 +1,7 @@
 # The command of tools/dev that times Croton beside its peers: bench.
 
 # In the order of docs/benchmarks.md. Each is a script in tools/maintenance/bench, with _ for -.
-BENCHMARKS=(compare emitted-c onnx-models epoch long-graphs memory)
+BENCHMARKS=(compare operators emitted-c onnx-models epoch fine-tuning long-graphs memory)
 
 # The peers have an environment of their own, so that the tests never come to need them.
 need_peers() {

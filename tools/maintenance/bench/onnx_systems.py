@@ -1,0 +1,60 @@
+"""Each system turns an ONNX file and its inputs into a call. The peers' telemetry is off."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from racing import Call
+
+import croton as ct
+
+Feed = dict[str, NDArray[Any]]
+
+
+def croton(path: Path, arrays: Feed) -> Call:
+    function = ct.onnx.load(path)
+
+    def call() -> Any:
+        results = function(*arrays.values())
+        return results if isinstance(results, list) else [results]
+
+    return call
+
+
+def load_onnx_runtime() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    importlib.import_module("onnxruntime").disable_telemetry_events()
+
+
+def onnx_runtime(path: Path, arrays: Feed, threads: int) -> Call:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # Errors only.
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return lambda: session.run(None, arrays)
+
+
+def load_openvino() -> None:
+    # Its converter reports each import. With None in their place, these modules cannot be imported.
+    blocked: dict[str, Any] = dict.fromkeys(["openvino_telemetry", "openvino.tools.ovc"])
+    sys.modules.update(blocked)
+    importlib.import_module("openvino")
+
+
+def openvino(path: Path, arrays: Feed, threads: int) -> Call:
+    from openvino import Core
+
+    # By default it computes in bfloat16 where the processor has that.
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    core = Core()
+    request = core.compile_model(core.read_model(path), "CPU", settings).create_infer_request()
+    return lambda: request.infer(arrays, share_inputs=True).to_tuple()
+
+
+LOADERS = {"ONNX Runtime": load_onnx_runtime, "OpenVINO": load_openvino}
+PEERS = {"ONNX Runtime": onnx_runtime, "OpenVINO": openvino}
