@@ -4,8 +4,8 @@
     python generate_text.py "The tallest mountain is"
     python generate_text.py "The tallest mountain is" --emit gpt2
 
-The keys and values of earlier tokens are shared values, which each call extends in place. One compiled
-function takes the prompt and then each new token.
+The keys and values of earlier tokens are shared values, which each call extends in place. One
+compiled function takes the prompt and then each new token.
 """
 
 import argparse

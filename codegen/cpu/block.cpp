@@ -22,7 +22,7 @@ std::vector<std::vector<int>> runs_of(const Shape& domain, const std::vector<int
 
 Size pitch_for(const Size& count, DType dtype) {
   const std::int64_t line = panel_width(dtype);
-  const Size most = ir::upper_bound(count);
+  Size most = ir::upper_bound(count);
   if (most.is_static() && most.value() <= line) return most;
   return (ceil_divide(most, line) / 2 * 2 + 1) * line;
 }

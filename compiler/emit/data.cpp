@@ -4,7 +4,6 @@
 #include <charconv>
 #include <cstring>
 #include <mutex>
-#include <numeric>
 
 #include "c/text.hpp"
 #include "function/executable.hpp"
@@ -38,7 +37,7 @@ ir::Arrays snapshot(const ir::Program& program) {
   locks.reserve(states.size());
   for (ir::SharedState* state : by_address) locks.emplace_back(state->mutex);
   ir::Arrays values;
-  for (ir::SharedState* state : states) values.push_back(state->read().copy());
+  for (ir::SharedState* state : states) values.push_back(state->copy());
   values.insert(values.end(), program.constants.begin(), program.constants.end());
   return values;
 }
@@ -101,7 +100,7 @@ std::vector<std::optional<Array>> values_to_hold(const ir::Program& program,
                                                  const compiler::Plans* plans,
                                                  const ir::Arrays& values) {
   std::vector<std::optional<Array>> held(values.begin(), values.end());
-  if (plans == nullptr || plans->prepared_bytes.empty()) return held;
+  if (plans == nullptr || (plans->preparing.outputs.empty() && plans->packed.empty())) return held;
   std::set<passes::BufferId> read;
   for (const passes::Step& step : plans->call.steps)
     read.insert(step.reads.begin(), step.reads.end());
@@ -111,8 +110,10 @@ std::vector<std::optional<Array>> values_to_hold(const ir::Program& program,
   // Emitting needs no compiler, unless the interpreter would take long.
   constexpr std::int64_t kMostInterpretedBytes = 4 << 20;
   ir::Arrays prepared;
-  if (std::reduce(plans->prepared_bytes.begin(), plans->prepared_bytes.end()) >
-      kMostInterpretedBytes) {
+  std::int64_t bytes = 0;
+  for (const Tensor& value : plans->preparing.outputs)
+    bytes += (value.size() * itemsize(value.dtype())).value();
+  if (bytes > kMostInterpretedBytes) {
     prepared = compiler::Executable::prepare_once(program, *plans, values);
   } else {
     ir::SizeMap sizes;
@@ -121,7 +122,15 @@ std::vector<std::optional<Array>> values_to_hold(const ir::Program& program,
                    .run(values, sizes);
   }
   held.insert(held.end(), prepared.begin(), prepared.end());
+  for (const passes::PackedInput& entry : plans->packed)
+    held.emplace_back(entry.layout.pack(values[entry.input - program.declared.size()]));
   return held;
+}
+
+/// Stands for the way in which the prepared values lie.
+std::string layout_of(const ir::Program& program, const compiler::Plans& plans) {
+  return compiler::cpu_source(program, plans.preparation, {}).text +
+         codegen::c_elements(Array::from(compiler::Preparation::table_for(plans)));
 }
 
 void separate(const Interface& interface, const std::vector<std::optional<Array>>& held,
@@ -150,12 +159,9 @@ Data add_data(const Interface& interface, const compiler::Plans* plans, Code& co
   code.source +=
       interface.is_cuda() ? "\n#define CT_ALIGNED __attribute__((aligned(16)))\n" : kAlignedMacro;
   if (interface.options.separate_weights) {
-    // The preparation's code stands for the layout that it makes.
-    const bool is_prepared = held.size() > data.values.size();
-    separate(
-        interface, held,
-        is_prepared ? compiler::cpu_source(interface.program, plans->preparation, {}).text : "",
-        data, code);
+    separate(interface, held,
+             held.size() > data.values.size() ? layout_of(interface.program, *plans) : "", data,
+             code);
     return data;
   }
   for (const std::optional<Array>& entry : held) {

@@ -190,6 +190,7 @@ void Callable::deliver(std::span<const ArrayView> arguments, const Binding& bind
   {
     const BusyPeriod busy(results);
     if (options.mode != Mode::interpret) compile();
+    if (is_compiled_for_host()) executable().preparation().free_replaced();
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       const DType wanted = type_of(program.declared[i]).dtype;
       buffers[i] =
@@ -216,8 +217,13 @@ void Callable::deliver(std::span<const ArrayView> arguments, const Binding& bind
 
 void Callable::run(void** buffers, const Binding& binding) const {
   void** next = buffers + program.declared.size();
+  const Preparation* preparation = is_compiled_for_host() ? &executable().preparation() : nullptr;
   for (std::size_t i = 0; i < program.shared.size(); ++i) {
     SharedState& state = state_of(node_of(program.shared[i]));
+    if (preparation != nullptr && preparation->replaces(i)) {
+      *next++ = nullptr;
+      continue;
+    }
     *next++ = (i < program.updated ? state.modify(place()) : state.read(place())).data();
   }
   for (const Array& constant :
@@ -235,9 +241,7 @@ void Callable::run(void** buffers, const Binding& binding) const {
 
 void Callable::run_compiled(void* const* buffers, const Binding& binding, bool prints) const {
   if (device != kHostMemory) return gpu_executable().run(buffers, binding.size_values, {prints});
-  std::uint64_t version = 0;
-  for (const auto& [state, updated] : slots_) version += updated ? 0 : state->changes;
-  executable().run(buffers, binding.size_values, version, {prints});
+  executable().run(buffers, binding.size_values, Weights::locked, {prints});
 }
 
 Arrays Callable::interpret(const Arrays& inputs, const Binding& binding,

@@ -86,6 +86,9 @@ class Callable {
 
   /// The device of a call's buffers, which is the host if the interpreter reads them.
   int place() const { return options.mode == Mode::compile ? device : kHostMemory; }
+  bool is_compiled_for_host() const {
+    return options.mode == Mode::compile && device == kHostMemory;
+  }
   void deliver(std::span<const ArrayView> arguments, const Binding& binding,
                ResultSink& results) const;
   /// `buffers` holds one address per input and result of the program's graph. This fills in those

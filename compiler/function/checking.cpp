@@ -91,7 +91,7 @@ void look_for_first_mismatch(const Callable& callable, const Arrays& inputs,
   const auto run = [&](void* const* buffers) {
     const Audience silent{.sees_prints = false};
     if (callable.device == kHostMemory)
-      return Executable(probe).run(buffers, binding.size_values, 0, silent);
+      return Executable(probe).run(buffers, binding.size_values, Weights::copied, silent);
     GpuExecutable(probe, callable.options, callable.device)
         .run(buffers, binding.size_values, silent);
   };

@@ -19,7 +19,7 @@ int64_t croton_workspace_bytes(const int64_t *sizes, int workers) {{
 )";
 
 constexpr const char* kCpuExports = R"(
-const int64_t croton_prepared_bytes[] = {{{}}};
+const int64_t croton_preparation[] = {{{}}};
 
 int croton_run(void *const *buffers, const int64_t *sizes, void *workspace, const ct_host *host,
                const ct_watch *watch, int64_t *failure) {{
@@ -27,11 +27,10 @@ int croton_run(void *const *buffers, const int64_t *sizes, void *workspace, cons
 }}
 )";
 
-std::string loadable(const codegen::Source& source,
-                     const std::vector<std::int64_t>& prepared_bytes = {}) {
-  const Array sizes = Array::from(ir::joined<std::int64_t>(prepared_bytes, {-1}));
+std::string loadable(const codegen::Source& source, const Plans& plans = {}) {
+  const Array table = Array::from(Preparation::table_for(plans));
   return source.text + common_exports(source) +
-         fmt::format(kCpuExports, codegen::c_elements(sizes));
+         fmt::format(kCpuExports, codegen::c_elements(table));
 }
 
 }  // namespace
@@ -43,7 +42,7 @@ std::string common_exports(const codegen::Outline& outline) {
 std::string readable_source(const ir::Program& program) {
   Plans plans = plan_with_preparation(program);
   return loadable(cpu_source(program, std::move(plans.call), {.comments = true, .stops = true}),
-                  plans.prepared_bytes);
+                  plans);
 }
 
 Compiled::Compiled(const ir::Program& program, Loaded loaded)
@@ -85,13 +84,6 @@ void Compiled::raise(int code, const Failure& failure) const {
   ir::raise_failure(*program_.failures.at(failure[0] - 1), failure[1], failure[2]);
 }
 
-struct Executable::Prepared {
-  std::uint64_t version = 0;
-  /// One block, which can then have huge pages.
-  std::shared_ptr<void> memory;
-  std::vector<void*> values;
-};
-
 /// The call and its preparation are two entries of the cache. The passes run only if one is
 /// missing.
 struct Executable::Request {
@@ -113,7 +105,7 @@ Executable::Executable(const ir::Program& program, bool may_prepare)
 
 Executable::Executable(const ir::Program& program, Plans plans, const codegen::Source& source)
     : Executable(program, Request{.key = ir::canonical_bytes(program) + source.text,
-                                  .source = loadable(source, plans.prepared_bytes),
+                                  .source = loadable(source, plans),
                                   .made = std::move(plans)}) {}
 
 Executable::Executable(const ir::Program& program, Request&& request)
@@ -121,56 +113,37 @@ Executable::Executable(const ir::Program& program, Request&& request)
                    if (!request.source.empty()) return request.source;
                    Plans& plans = request.plans(program);
                    return loadable(cpu_source(program, std::move(plans.call), {.stops = true}),
-                                   plans.prepared_bytes);
+                                   plans);
                  })) {
-  if (*symbol<const std::int64_t*>("croton_prepared_bytes") < 0) return;
+  if (!preparation_.needs_code()) return;
   const auto source = [&] {
     return loadable(cpu_source(program, std::move(request.plans(program).preparation), {}));
   };
-  preparation_.reset(new Executable(program, load_or_compile(request.key + "preparation", source)));
+  const std::shared_ptr<const Executable> code(
+      new Executable(program, load_or_compile(request.key + "preparation", source)));
+  preparation_.set_code(
+      [code](auto buffers, auto sizes) { code->run_as_given(buffers, sizes, {}); });
 }
 
 Executable::Executable(const ir::Program& program, Loaded loaded)
-    : Compiled(program, std::move(loaded)), run_(symbol<decltype(run_)>("croton_run")) {}
+    : Compiled(program, std::move(loaded)),
+      run_(symbol<decltype(run_)>("croton_run")),
+      preparation_(program, symbol<const std::int64_t*>("croton_preparation")) {}
 
-void Executable::run(void* const* buffers, std::span<const std::int64_t> sizes,
-                     std::uint64_t version, const Audience& audience) const {
-  if (!preparation_) return run_as_given(buffers, sizes, audience);
-  const std::shared_ptr<const Prepared> prepared = prepare(buffers, sizes, version);
+void Executable::run(void* const* buffers, std::span<const std::int64_t> sizes, Weights weights,
+                     const Audience& audience) const {
+  if (preparation_.is_empty()) return run_as_given(buffers, sizes, audience);
+  const auto prepared = preparation_.values(buffers, sizes, weights);
   void* const* results = buffers + program().graph.inputs.size();
   std::vector<void*> all(buffers, results);
-  all.insert(all.end(), prepared->values.begin(), prepared->values.end());
+  all.insert(all.end(), prepared->addresses.begin(), prepared->addresses.end());
   all.insert(all.end(), results, results + program().result_count());
   run_as_given(all.data(), sizes, audience);
 }
 
-std::shared_ptr<const Executable::Prepared> Executable::prepare(void* const* buffers,
-                                                                std::span<const std::int64_t> sizes,
-                                                                std::uint64_t version) const {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (prepared_ && prepared_->version == version) return prepared_;
-    prepared_ = nullptr;
-  }
-  // Threads that race each do the work, so that no lock is held across a fork.
-  auto prepared = std::make_shared<Prepared>(Prepared{version});
-  std::vector<std::int64_t> offsets{0};
-  for (const auto* bytes = symbol<const std::int64_t*>("croton_prepared_bytes"); *bytes >= 0;
-       ++bytes)
-    offsets.push_back(offsets.back() + passes::padded_bytes(*bytes).value());
-  prepared->memory = runtime::allocate(offsets.back());
-  offsets.pop_back();
-  for (const std::int64_t offset : offsets)
-    prepared->values.push_back(static_cast<char*>(prepared->memory.get()) + offset);
-  const auto all = ir::joined({buffers, buffers + program().graph.inputs.size()}, prepared->values);
-  preparation_->run_as_given(all.data(), sizes, {});
-  const std::scoped_lock lock(mutex_);
-  return prepared_ = std::move(prepared);
-}
-
 ir::Arrays Executable::prepare_once(const ir::Program& program, const Plans& plans,
                                     const ir::Arrays& values) {
-  const std::string source = loadable(cpu_source(program, plans.preparation, {}));
+  std::string source = loadable(cpu_source(program, plans.preparation, {}));
   ir::Arrays results;
   for (const Tensor& result : plans.preparing.outputs)
     results.push_back(Array::empty(result.dtype(), ir::value_of(result.shape(), {})));

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 
 #include "cache/store.hpp"
-#include "host/fork_safe_mutex.hpp"
+#include "function/preparation.hpp"
 #include "host/host.hpp"
 #include "host/watch.hpp"
 #include "program/program.hpp"
@@ -68,8 +67,6 @@ class Compiled {
 /// The C of the symbols that a Compiled looks up.
 std::string common_exports(const codegen::Outline& outline);
 
-struct Plans;
-
 /// A program's machine code for this CPU, from the cache or newly compiled.
 class Executable : public Compiled {
  public:
@@ -77,32 +74,26 @@ class Executable : public Compiled {
   /// From these plans, whose call has been written as `source`.
   Executable(const ir::Program& program, Plans plans, const codegen::Source& source);
 
-  /// `buffers` holds one address per input and result of the program's graph. `version` must change
-  /// whenever a shared value that is only read does.
-  void run(void* const* buffers, std::span<const std::int64_t> sizes, std::uint64_t version,
+  /// `buffers` holds one address per input and result of the program's graph.
+  void run(void* const* buffers, std::span<const std::int64_t> sizes, Weights weights,
            const Audience& audience) const;
+  const Preparation& preparation() const { return preparation_; }
 
   /// The results of a preparation, from the program's shared values and constants.
   static ir::Arrays prepare_once(const ir::Program& program, const Plans& plans,
                                  const ir::Arrays& values);
 
  private:
-  struct Prepared;
   struct Request;
 
   Executable(const ir::Program& program, Request&& request);
   Executable(const ir::Program& program, Loaded loaded);
   void run_as_given(void* const* buffers, std::span<const std::int64_t> sizes,
                     const Audience& audience) const;
-  std::shared_ptr<const Prepared> prepare(void* const* buffers, std::span<const std::int64_t> sizes,
-                                          std::uint64_t version) const;
 
   int (*run_)(void* const* buffers, const std::int64_t* sizes, void* workspace,
               const runtime::Host* host, const runtime::Watch* watch, std::int64_t* failure);
-  /// Null unless the call takes values that are worked out beforehand.
-  std::unique_ptr<const Executable> preparation_;
-  mutable runtime::SharedMutex mutex_;
-  mutable std::shared_ptr<const Prepared> prepared_;
+  Preparation preparation_;
 };
 
 /// The C that an Executable loads, with comments.

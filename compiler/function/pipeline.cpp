@@ -110,11 +110,8 @@ Plans plan_with_preparation(const ir::Program& program, bool is_emitted) {
                              program.updated);
   };
   if (sources(graph).empty()) return {plan_of(graph)};
-  const auto [preparation, rest] = passes::split_preparation(graph, sources(graph));
-  Plans plans{plan_of(rest), passes::make_plan(preparation, 0, 0), preparation};
-  for (const Tensor& value : preparation.outputs)
-    plans.prepared_bytes.push_back((value.size() * itemsize(value.dtype())).value());
-  return plans;
+  const auto [preparation, packed, rest] = passes::split_preparation(graph, sources(graph));
+  return {plan_of(rest), passes::make_plan(preparation, 0, 0), preparation, packed};
 }
 
 Plans plans_for(const ir::Program& program, const FunctionOptions& options) {

@@ -4,6 +4,7 @@
 #include "croton/function.hpp"
 #include "gpu/source.hpp"
 #include "program/program.hpp"
+#include "weights/weights.hpp"
 
 namespace croton::compiler {
 
@@ -13,12 +14,12 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
                           bool for_another_machine = false);
 /// For a CPU, with what follows from read-only shared values and constants worked out beforehand.
 struct Plans {
-  /// Takes the preparation's results after the program's inputs.
+  /// Takes the program's inputs, the preparation's results, and then the packed inputs.
   passes::Plan call;
   /// Takes the program's inputs. It is empty if it has no results.
   passes::Plan preparation;
   ir::Graph preparing;
-  std::vector<std::int64_t> prepared_bytes;
+  std::vector<passes::PackedInput> packed;
 };
 /// Emitted code, which may be short of memory, holds no weight in a larger form.
 Plans plan_with_preparation(const ir::Program& program, bool is_emitted = false);

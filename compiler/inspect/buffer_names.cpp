@@ -39,7 +39,7 @@ BufferNames::BufferNames(const ir::Program& program, const Plans& plans, const p
   for (std::size_t i = 0; i < program.shared.size(); ++i)
     arguments_.push_back(name_or_number(program.shared[i], "shared", i));
   add_numbered("constant", program.constants.size());
-  add_numbered("prepared", plans.prepared_bytes.size());
+  add_numbered("prepared", plans.preparing.outputs.size() + plans.packed.size());
   add_numbered("out", program.outputs);
   add_numbered("shape", program.result_count() - program.outputs);
 }

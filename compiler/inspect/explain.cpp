@@ -117,12 +117,15 @@ std::string Function::explain() const {
   std::string text = section("rewrites", describe_rewrites(log));
   if (program.memory_limit && !program.sizes.empty())
     text.insert(0, "This plan runs only for sizes at which the usual one exceeds memory_limit.\n");
-  if (const passes::Plan& once = plans.preparation; !once.steps.empty()) {
-    BufferNames names(program, plans, once);
-    text += section("once, and again when a shared value has changed",
-                    describe_steps(once, once.steps, names, "  "));
-  }
   BufferNames names(program, plans, plans.call);
+  BufferNames first_names(program, plans, plans.preparation);
+  std::string once = describe_steps(plans.preparation, plans.preparation.steps, first_names, "  ");
+  auto packed =
+      static_cast<passes::BufferId>(program.graph.inputs.size() + plans.preparing.outputs.size());
+  for (const passes::PackedInput& entry : plans.packed)
+    once += fmt::format("  panels: {} -> {}\n", names(static_cast<passes::BufferId>(entry.input)),
+                        names(packed++));
+  if (!once.empty()) text += section("once, and again when a shared value has changed", once);
   text += section("kernels", describe_steps(plans.call, plans.call.steps, names, "  "));
   text += section("buffers", describe_buffers(plans.call, names));
   return text +

@@ -71,7 +71,7 @@ Marked compile_marked(const compiler::Callable& callable, const ir::Program& pro
     const codegen::Source source = compiler::cpu_source(program, std::move(plans.call), kExtras);
     const auto code = std::make_shared<compiler::Executable>(program, std::move(plans), source);
     return {source.marked, [code](auto buffers, auto sizes, const auto& audience) {
-              code->run(buffers, sizes, 0, audience);
+              code->run(buffers, sizes, compiler::Weights::copied, audience);
             }};
   }
   const codegen::GpuSource source =

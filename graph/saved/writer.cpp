@@ -58,7 +58,7 @@ class Writer {
       write(*node);
       if (!is_apart(*node)) continue;
       shared_.push_back(output_of(node));
-      elements_.push_back(state_of(*node).value.copy());
+      elements_.push_back(state_of(*node).copy());
     }
 
     if (!definition.output_names.empty()) {
@@ -85,15 +85,14 @@ class Writer {
     std::size_t room = file_.size();
     for (const NodePtr& node : order) {
       if (node->op == Op::shared) states.insert(&state_of(*node));
-      room += kUsualNodeBytes + array_in(*node).nbytes();
+      room += kUsualNodeBytes + node->attributes.typed.fields().value.nbytes();
+      if (holds_state(*node))
+        room += product(node->types[0].shape).value() * itemsize(node->types[0].dtype);
     }
     file_.reserve(room);
     std::vector<std::shared_lock<runtime::SharedMutex>> locks;
     locks.reserve(states.size());
-    for (SharedState* state : states) {
-      locks.emplace_back(state->mutex);
-      state->read();  // The newest elements may be on a GPU.
-    }
+    for (SharedState* state : states) locks.emplace_back(state->mutex);
     return locks;
   }
 
@@ -210,10 +209,7 @@ class Writer {
   bool is_apart(const Node& node) const {
     return node.op == Op::shared && place_ == SharedValues::apart;
   }
-  const Array& array_in(const Node& node) const {
-    const bool has_state = node.op == Op::shared && !is_apart(node);
-    return has_state ? state_of(node).value : node.attributes.typed.fields().value;
-  }
+  bool holds_state(const Node& node) const { return node.op == Op::shared && !is_apart(node); }
 
   void write(const Node& node) {
     if (nodes_.contains(&node)) return;
@@ -239,7 +235,7 @@ class Writer {
     put(record, is_counted(node) ? std::vector{turns_.at(turn_of(node))} : fields.integers);
     put(record, fields.sizes);
     put(record, attributes.bodies);
-    const Array& array = array_in(node);
+    const Array array = holds_state(node) ? state_of(node).copy() : fields.value;
     const bool has_array = array.size() > 0 || array.ndim() > 0;
     put_text(record, has_array ? name_of(array.dtype()) : "");
     if (has_array) put(record, array.shape());

@@ -36,6 +36,8 @@ Known apply(const ExprPool& exprs, const Expr& expr, const std::vector<Known>& k
   }
   if (!ir::contains(known, std::nullopt)) {
     std::vector<runtime::Number> numbers;
+    numbers.reserve(known.size());
+
     for (const Known& value : known)
       numbers.push_back(runtime::convert({.real = *value}, float64, given));
     return runtime::convert(ir::evaluate(op, numbers, given, expr.dtype), expr.dtype, float64).real;
@@ -181,6 +183,8 @@ class MaskFinder {
       } else if (expr.kind == Expr::Kind::apply &&
                  (is_floating(expr.dtype) || expr.dtype == bool_)) {
         std::vector<Known> operands;
+        operands.reserve(expr.operands.size());
+
         for (const ExprId operand : expr.operands) operands.push_back(values.at(operand));
         value = apply(exprs_, expr, operands);
       }

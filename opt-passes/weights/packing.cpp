@@ -113,10 +113,23 @@ std::optional<Packing> Packing::of(const Node& contraction,
   packing.node_ = &contraction;
   packing.operand_ = operand;
   packing.layout_ = positions_in(labels.b, joined(joined(batch, {column}), depth));
-  packing.panels_ = in_panels(permute(matrix, packing.layout_), static_cast<int>(batch.size()));
+  packing.column_axis_ = static_cast<int>(batch.size());
+  packing.panels_ = in_panels(permute(matrix, packing.layout_), packing.column_axis_);
   packing.labels_ = joined(joined(labels.a, joined(batch, {panel})),
                            joined(joined(depth, {column}), labels.result));
   return packing;
+}
+
+std::optional<runtime::Panels> Packing::reordering() const {
+  // Strides cannot describe axes that are merged after a permutation.
+  bool has_merged = false;
+  for (const Node* view = &node_of(matrix()); is_view(view->op); view = &node_of(view->inputs[0])) {
+    if (view->op != Op::reshape && (view->op != Op::permute || has_merged)) return std::nullopt;
+    has_merged = has_merged || (view->op == Op::reshape && merges_axes(*view));
+  }
+  return runtime::Panels{value_of(picked(matrix().shape(), layout_), {}),
+                         value_of(picked(strides_of(matrix()), layout_), {}), column_axis_,
+                         panel_width(matrix().dtype())};
 }
 
 Tensor Packing::product(const Tensor& panels) const {

@@ -26,6 +26,32 @@ bool grows(const Node& node) {
   return bytes_of(node.types[0]) > read;
 }
 
+struct PackedSource {
+  Tensor source;
+  runtime::Panels layout;
+  Tensor stand_in;
+};
+
+/// Takes rows from the panels of a table that a product also reads, as tied embeddings are.
+Graph gather_from_panels(const Graph& graph, const std::vector<PackedSource>& packed) {
+  return rewrite(graph, [&](const NodePtr& node, const NodePtr&) -> Tensors {
+    if (node->op != Op::gather || node->inputs.size() != 2) return {};
+    const Tensor& table = node->inputs[0];
+    for (const auto& [source, layout, panels] : packed) {
+      if (!source.is(table) || layout.column_axis != 0 ||
+          layout.shape != value_of(table.shape(), {}) ||
+          layout.strides != runtime::dense_strides(layout.shape))
+        continue;
+      const Tensor& rows = node->inputs[1];
+      const Tensor width = broadcast(constant_node(Array::scalar(layout.width)), rows.shape());
+      return {gather(move_axis(panels, panels.ndim() - 1, 1),
+                     {map(scalar_op("floor_divide"), {rows, width}),
+                      map(scalar_op("remainder"), {rows, width})})};
+    }
+    return {};
+  });
+}
+
 }  // namespace
 
 NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
@@ -68,6 +94,14 @@ Prepared split_preparation(const Graph& graph, const Tensors& sources) {
     values.insert(input, value);
     return input;
   };
+  std::vector<PackedSource> packed;
+  const auto stored_panels = [&](const Packing& packing) {
+    const Tensor& source = below_views(packing.matrix());
+    const std::optional<runtime::Panels> layout = packing.reordering();
+    if (!layout || op_of(source) != Op::input) return stand_in(packing.panels());
+    packed.push_back({source, *layout, placeholder(type_of(packing.panels()))});
+    return packed.back().stand_in;
+  };
   Packing::Stored stored;
   Prepared split{{graph.inputs}};
   split.rest = rewrite(graph, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
@@ -82,15 +116,28 @@ Prepared split_preparation(const Graph& graph, const Tensors& sources) {
     const std::optional<Packing> packing = Packing::of(*original, is_fixed);
     if (!packing) return {};
     Tensor& panels = packing->entry_in(stored);
-    if (!panels.defined()) panels = stand_in(packing->panels());
+    if (!panels.defined()) panels = stored_panels(*packing);
     // The operand may have become a stand-in, which changes nothing of the layout.
     return {Packing::of(*node, is_fixed)->product(panels)};
   });
+  if (!packed.empty()) split.rest = gather_from_panels(split.rest, packed);
   for (const NodePtr& node : topological_order(split.rest)) {
     if (const Tensor* value = values.find({*node, 0})) {
       split.rest.inputs.push_back(output_of(node));
       split.preparation.outputs.push_back(*value);
     }
+  }
+  NodeSet read;
+  for (const NodePtr& node : topological_order(
+           joined(joined(split.rest.outputs, split.rest.effects), split.preparation.outputs)))
+    read.insert(node.get());
+  for (const PackedSource& entry : packed) {
+    if (!read.contains(&node_of(entry.stand_in))) continue;
+    const auto input =
+        std::ranges::find_if(graph.inputs, [&](const Tensor& x) { return x.is(entry.source); });
+    split.packed.push_back(
+        {input - graph.inputs.begin(), !read.contains(&node_of(entry.source)), entry.layout});
+    split.rest.inputs.push_back(entry.stand_in);
   }
   return split;
 }

@@ -7,6 +7,7 @@
 
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
+#include "values/panels.hpp"
 
 namespace croton::passes {
 
@@ -25,8 +26,12 @@ class Packing {
 
   /// A view of the operand, to be stored.
   const Tensor& panels() const { return panels_; }
+  /// If the operand only reorders the elements of the tensor below its views: their order in
+  /// panels.
+  std::optional<runtime::Panels> reordering() const;
+  const Tensor& matrix() const { return node_->inputs[operand_]; }
   /// Products that read one matrix in one way share an entry. A new one is undefined.
-  Tensor& entry_in(Stored& stored) const { return stored[node_->inputs[operand_]][layout_]; }
+  Tensor& entry_in(Stored& stored) const { return stored[matrix()][layout_]; }
   /// The contraction's result, given the stored panels.
   Tensor product(const Tensor& panels) const;
 
@@ -34,6 +39,7 @@ class Packing {
   const ir::Node* node_ = nullptr;
   int operand_ = 0;
   std::vector<int> layout_;
+  int column_axis_ = 0;
   Tensor panels_;
   /// Of the new contraction, in one list.
   std::vector<int> labels_;
@@ -44,15 +50,24 @@ class Packing {
 ///   after:   p = panels(w);  scan(lambda h, x: h @ p, ...)
 ir::Graph pack_outside_loops(const ir::Graph& graph);
 
+/// One of a graph's inputs in panels.
+struct PackedInput {
+  std::int64_t input = 0;
+  /// Whether the input is read only in panels.
+  bool is_only_use = false;
+  runtime::Panels layout;
+};
+
 struct Prepared {
   /// On the graph's own inputs, of which it reads only the sources.
   ir::Graph preparation;
-  /// Takes the preparation's outputs as further inputs.
+  std::vector<PackedInput> packed;
+  /// Takes the preparation's outputs as further inputs, and then the packed ones.
   ir::Graph rest;
 };
 /// Takes out the large computations that follow from `sources` alone, and packs their matrices.
-///   before:  x @ (w * scale)
-///   after:   p = panels(w * scale) in the preparation, and x @ p in each call
+///   before:  x @ (w * scale) @ v
+///   after:   p = panels(w * scale) in the preparation, and x @ p @ panels(v) in each call
 Prepared split_preparation(const ir::Graph& graph, const Tensors& sources);
 
 }  // namespace croton::passes

@@ -64,6 +64,13 @@ void SharedMutex::lock() {
   pthread_rwlock_wrlock(&lock_);
 }
 
+bool SharedMutex::try_lock() {
+  enter();
+  if (pthread_rwlock_trywrlock(&lock_) == 0) return true;
+  leave();
+  return false;
+}
+
 void SharedMutex::lock_shared() {
   enter();
   pthread_rwlock_rdlock(&lock_);

@@ -18,6 +18,7 @@ class SharedMutex {
   SharedMutex& operator=(const SharedMutex&) = delete;
 
   void lock();
+  bool try_lock();
   void unlock();
   void lock_shared();
   void unlock_shared() { unlock(); }

@@ -176,9 +176,13 @@ bool has_room_for(std::size_t bytes) {
     return region != MAP_FAILED && munmap(region, bytes) == 0;
   };
   if (probe()) return true;
+  release_idle();
+  return probe();
+}
+
+void release_idle() {
   const std::scoped_lock lock(fork_safe_mutex<Pool>());
   pool.empty();
-  return probe();
 }
 
 std::size_t idle_bytes() {

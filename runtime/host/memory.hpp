@@ -12,6 +12,9 @@ std::shared_ptr<void> allocate(std::size_t bytes);
 /// Whether the process's limits allow so much more, if need be once the pool has been emptied.
 bool has_room_for(std::size_t bytes);
 
+/// Gives the blocks that wait in the pool back to the system.
+void release_idle();
+
 /// The size of the blocks that wait in the pool.
 std::size_t idle_bytes();
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from emitted import build_and_run
 from folders import ROOT
 from helpers import assert_close
 from onnx_helpers import run_in_onnxruntime
@@ -86,3 +87,61 @@ def test_onnx_fine_tuning(capsys):
     assert (np.diff(losses) < 0).all() and losses[-1] < losses[0] / 100
     (found,) = run_in_onnxruntime(example.tuned, [example.POINTS])
     assert_close(np.mean((found - example.TARGETS) ** 2, dtype=float), losses[-1], atol=2e-6)
+
+
+def small_gpt2(rng, width=32, words=150):
+    matrices = {
+        "attn.c_attn": (width, 3 * width),
+        "attn.c_proj": (width, width),
+        "mlp.c_fc": (width, 4 * width),
+        "mlp.c_proj": (4 * width, width),
+        "ln_1": (width,),
+        "ln_2": (width,),
+    }
+    layers = {f"h.{i}.{name}": shape for i in range(2) for name, shape in matrices.items()}
+    shapes = {"wte.weight": (words, width), "wpe.weight": (80, width)}
+    for name, shape in {**layers, "ln_f": (width,)}.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
+        arrays = {
+            name: rng.normal(size=shape).astype("float32") / 2 for name, shape in shapes.items()
+        }
+    arrays["wpe.weight"] *= 20  # So that the text does not settle on one token.
+    return arrays
+
+
+def next_token_in_numpy(arrays, tokens, heads):
+    def linear(x, name):
+        return x @ arrays[f"{name}.weight"] + arrays[f"{name}.bias"]
+
+    def normalized(x, name):
+        x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+        return x * arrays[f"{name}.weight"] + arrays[f"{name}.bias"]
+
+    x = arrays["wte.weight"][tokens].astype("float64") + arrays["wpe.weight"][: len(tokens)]
+    for name in "h.0", "h.1":
+        parts = linear(normalized(x, f"{name}.ln_1"), f"{name}.attn.c_attn")
+        q, k, v = parts.reshape(len(x), 3, heads, -1).transpose(1, 2, 0, 3)
+        scores = np.where(np.tri(len(x)), q @ k.mT / np.sqrt(q.shape[-1]), -np.inf)
+        mixed = (special.softmax(scores, axis=-1) @ v).swapaxes(0, 1).reshape(x.shape)
+        x = x + linear(mixed, f"{name}.attn.c_proj")
+        z = linear(normalized(x, f"{name}.ln_2"), f"{name}.mlp.c_fc")
+        z = z / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (z + 0.044715 * z**3)))
+        x = x + linear(z, f"{name}.mlp.c_proj")
+    return int(np.argmax(arrays["wte.weight"] @ normalized(x[-1], "ln_f")))
+
+
+def test_text_is_generated_in_python_and_in_c(rng, tmp_path):
+    example = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "generate_text.py")))
+    arrays, prompt, expected = small_gpt2(rng), [3, 149, 20, 7, 7], []
+    for _ in range(30):
+        expected.append(next_token_in_numpy(arrays, prompt + expected, heads=4))
+    assert len(set(expected)) > 3
+    f = example.next_token(arrays, heads=4)
+    example.emit(f, tmp_path, prompt, 30, [f'"{token}" ' for token in range(150)])
+    assert list(example.generate(f, prompt, 30)) == expected
+    printed = build_and_run(tmp_path, "main.c", "gpt2.c")
+    assert printed.split() == [f'"{token}"' for token in expected]
+
+    arrays["wpe.weight"] = np.zeros((20_000, 32), "float32")
+    explained = example.next_token(arrays, heads=4).explain()
+    assert "20000, 4, 8" not in explained and "640000" not in explained  # No cache is copied.

@@ -138,3 +138,20 @@ def slope(fn, order=1):
         return y
 
     return derivative
+
+
+def compiled_and_checked(fn, *arrays, static=True, rtol=1e-9):
+    """The function, once it has matched the interpreter."""
+    inputs = inputs_like(arrays, static)
+    f = ct.function(inputs, fn(*inputs))
+    for got, want in zip(f(*arrays), evaluate(fn, *arrays), strict=True):
+        assert_close(got, want, rtol=rtol, atol=rtol)
+    return f
+
+
+def with_gradients(fn):
+    def both(*xs):
+        cost = fn(*xs)
+        return [cost, *ct.grad(cost, list(xs))]
+
+    return both

@@ -16,6 +16,8 @@ SharedState::Copy& SharedState::copy_on(int device) {
 
 const Array& SharedState::fetch(int device) {
   const std::scoped_lock lock(moving_);
+  if (is_packed_) hold_plain(unpacked());
+  if (!on_gpus_ && device == kHostMemory) return value;
   Copy& wanted = copy_on(device);
   for (const auto& [place, copy] : copies_) {
     if (wanted.is_current || !copy.is_current) continue;
@@ -32,11 +34,53 @@ const Array& SharedState::keep_only(int device) {
 }
 
 void SharedState::assign(const Array& elements) {
+  if (is_packed_) hold_plain(Array::empty(value.dtype(), value.shape()));
   ++changes;
   const int device = elements.view().device;
   const Array& array = device == kHostMemory ? value : copy_on(device).array;
   runtime::copy_into(array.view(), elements.data(), device);
   keep_only(device);
+}
+
+Array SharedState::unpacked() const {
+  Array plain = Array::empty(value.dtype(), value.shape());
+  held_layout_.unpack(*held_, plain);
+  return plain;
+}
+
+void SharedState::hold_plain(Array plain) {
+  value = std::move(plain);
+  held_ = nullptr;
+  was_unpacked_ = true;
+  is_packed_ = false;
+}
+
+Array SharedState::copy() {
+  if (const std::scoped_lock lock(moving_); is_packed_) return unpacked();
+  return read().copy();
+}
+
+std::shared_ptr<const Array> SharedState::in_panels(const runtime::Panels& layout) {
+  std::unique_lock lock(moving_);
+  Packed& known = panels_[layout];
+  if (auto array = known.array.lock(); array && known.changes == changes) return array;
+  lock.unlock();
+  auto array = std::make_shared<const Array>(layout.pack(is_packed_ ? copy() : read()));
+  lock.lock();
+  known = {array, changes};
+  return array;
+}
+
+bool SharedState::hold_only(const runtime::Panels& layout) {
+  const auto is_settled = [&] { return is_packed_ || was_unpacked_ || on_gpus_; };
+  if (is_settled()) return false;
+  const std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock || is_settled()) return false;
+  held_ = in_panels(layout);
+  held_layout_ = layout;
+  value = Array::borrow(value.dtype(), value.shape(), nullptr);
+  is_packed_ = true;
+  return true;
 }
 
 }  // namespace croton::ir

@@ -56,13 +56,13 @@ Shared::Shared(const Tensor& tensor) : Tensor(tensor) {
 Array Shared::get_value() const {
   ir::SharedState& state = ir::state_of(ir::node_of(*this));
   const std::shared_lock lock(state.mutex);
-  return state.read().copy();
+  return state.copy();
 }
 
 void Shared::set_value(const Array& value) const {
   const ir::PublicCall call("set_value", {});
   ir::SharedState& state = ir::state_of(ir::node_of(*this));
-  if (value.shape() != state.value.shape()) {
+  if (Shape(value.shape().begin(), value.shape().end()) != shape()) {
     ir::fail<ShapeError>("the shared value '{}' has shape {}, not {}", name(),
                          ir::describe(shape()), runtime::describe(value.shape()));
   }
