@@ -6,7 +6,6 @@
 #include "cpu/routine.hpp"
 #include "cpu/schedule.hpp"
 #include "primitives/all_reduce.hpp"
-#include "routines/routine.hpp"
 
 namespace croton::codegen {
 
@@ -71,16 +70,20 @@ class SourceWriter : ProgramWriter {
         return fmt::format("if (!*{}) {}", address(step.reads[0]),
                            failure(node, ErrorCode::assertion, "0", "0"));
       default: {
-        const DType dtype = node.inputs[0].dtype();
-        if (quoted_.emplace(node.primitive, dtype).second)
-          routines_ += routines::source_of(*node.primitive, dtype);
-        return run(write_routine(unit_, step));
+        std::string text;
+        for (const RoutineCode& form : write_routine(unit_, step)) {
+          if (quoted_.insert(form.function).second) routines_ += form.source;
+          if (!form.condition.empty()) text += fmt::format("if ({}) ", form.condition);
+          text += run(form.task, form.takes_host);
+        }
+        return text;
       }
     }
   }
 
-  /// Defines the task's function, and gives the code that runs all tasks.
-  std::string run(const TaskCode& code) {
+  /// Defines the task's function, and gives the code that runs all tasks. One that starts tasks of
+  /// its own finds the host after its buffers.
+  std::string run(const TaskCode& code, bool takes_host = false) {
     const std::string name = define(
         "kernel", "void", "void *arguments, int64_t task, int worker",
         "void *const *job = (void *const *)arguments;\nconst int64_t *n = (const int64_t "
@@ -89,7 +92,8 @@ class SourceWriter : ProgramWriter {
             declare_pointers(code, 2) + unit_.size.declare(code.sizes) + code.body);
     std::vector<std::string> job{"n", "scratch"};
     for (const auto& [buffer, is_written] : code.parameters) job.push_back(address(buffer));
-    need_scratch(code.shared_bytes, code.worker_bytes, code.tasks != 1);
+    if (takes_host) job.emplace_back("(void *)host");
+    need_scratch(code.shared_bytes, code.worker_bytes, takes_host || code.tasks != 1);
     const std::string call =
         code.tasks == 1 ? name + "(job, 0, 0)"
                         : fmt::format("{}(host, {}, job, {})",
@@ -132,7 +136,7 @@ class SourceWriter : ProgramWriter {
   }
 
   std::string routines_;
-  std::set<std::pair<const ir::Primitive*, DType>> quoted_;
+  std::set<std::string> quoted_;
   std::set<BufferId> constants_;
 };
 

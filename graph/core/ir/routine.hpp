@@ -59,6 +59,8 @@ struct GpuForm {
   std::size_t results = 0;
 };
 
+struct BlockedForm;
+
 struct Routine {
   /// Defines NAME(<the primitive's name>), a RoutineFunction, for generated code to quote.
   const SourceFile* c = nullptr;
@@ -67,6 +69,8 @@ struct Routine {
   /// Null if it needs none.
   Size (*scratch_bytes)(const Node&) = nullptr;
   GpuForm gpu;
+  /// What a CPU runs for large matrices, if that differs. routines/blocked.hpp defines it.
+  const BlockedForm* blocked = nullptr;
 };
 
 }  // namespace croton::ir

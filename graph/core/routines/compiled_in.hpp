@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "routines/routine.hpp"
+#include "routines/blocked.hpp"
 
 #define CT_LANES 1
 #define CT_NAN std::numeric_limits<T>::quiet_NaN()
@@ -22,6 +22,13 @@
 #define LOAD(p) (*(p))
 #define AT(p) (*(p))
 #define HELPER static
+#define OUTLINED static
+#define HOST void
+#define WORKERS(host) 1
+#define ROOM 0
+#define PARALLEL(host, task, job, tasks) routines::run_in_turn(task, job, tasks)
+#define MULTIPLY routines::multiply_plainly<T>
+#define TRANSPOSE routines::transpose_plainly<T>
 
 // The first two fields of an ir::Routine: the C of that name, as text and as compiled here.
 #define C_FOR_TYPES(name, ...)                                    \
@@ -33,8 +40,43 @@
 #define C_FOR_NUMBERS(name)                                                               \
   C_FOR_TYPES(name, float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t, \
               std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t)
+// The same fields of an ir::BlockedForm. Plain loops need neither threads nor room.
+#define BLOCKED_C(name)                                                                       \
+  &c_files::blocked_##name, [](DType dtype) {                                                 \
+    return routines::instance_among<float, double>(dtype, []<class T> {                       \
+      return +[](const void* const* in, void* const* out, const int64_t* n, void* scratch) {  \
+        Compiled<T>::NAME(blocked_##name)(in, out, n, scratch, {});                           \
+      };                                                                                      \
+    });                                                                                       \
+  }
 
 namespace croton::routines {
+
+inline void run_in_turn(void (*task)(void*, std::int64_t, int), void* job, std::int64_t tasks) {
+  for (std::int64_t i = 0; i < tasks; ++i) task(job, i, 0);
+}
+
+template <class T>
+void multiply_plainly(T* c, std::int64_t c_row, int sign, const T* a, std::int64_t a_row,
+                      std::int64_t a_column, const T* b, std::int64_t b_row, std::int64_t b_column,
+                      std::int64_t rows, std::int64_t columns, std::int64_t depth, char* /*room*/) {
+  for (std::int64_t i = 0; i < rows; ++i) {
+    for (std::int64_t j = 0; j < columns; ++j) {
+      T sum = 0;
+      for (std::int64_t k = 0; k < depth; ++k)
+        sum += a[i * a_row + k * a_column] * b[k * b_row + j * b_column];
+      c[i * c_row + j] = sign == 0 ? sum : c[i * c_row + j] + static_cast<T>(sign) * sum;
+    }
+  }
+}
+
+template <class T>
+void transpose_plainly(T* to, std::int64_t to_row, const T* from, std::int64_t from_row,
+                       std::int64_t rows, std::int64_t columns) {
+  for (std::int64_t i = 0; i < rows; ++i) {
+    for (std::int64_t j = 0; j < columns; ++j) to[j * to_row + i] = from[i * from_row + j];
+  }
+}
 
 template <class... Types>
 ir::RoutineFunction instance_among(DType dtype, auto instance) {

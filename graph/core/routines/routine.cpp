@@ -1,6 +1,7 @@
 #include "routines/routine.hpp"
 
 #include "ir/coerce.hpp"
+#include "routines/blocked.hpp"
 
 namespace croton::routines {
 namespace {
@@ -21,10 +22,10 @@ std::string function_of(std::string_view name, DType dtype) {
   return fmt::format("ct_routine_{}_{}", name, name_of(dtype));
 }
 
-std::string source_of(const ir::Primitive& routine, DType dtype) {
+std::string source_of(const ir::SourceFile& c, DType dtype, const Macros& more) {
   const bool real = is_floating(dtype);
   const bool single = dtype == float32;
-  const std::pair<std::string_view, std::string> macros[] = {
+  Macros macros = {
       {"T", c_type(dtype)},
       {"NAME(name)", function_of("##name##", dtype)},
       {"WRAPPING", real ? "T" : "uint64_t"},
@@ -38,6 +39,7 @@ std::string source_of(const ir::Primitive& routine, DType dtype) {
       {"LOAD(p)", "(*(const VECTOR *)(p))"},
       {"AT(p)", "(*(VECTOR *)(p))"},
   };
+  macros.insert(macros.end(), more.begin(), more.end());
   std::string source =
       "#ifdef __GNUC__\n"
       "#define BUILTIN(name) __builtin_##name\n"
@@ -52,7 +54,7 @@ std::string source_of(const ir::Primitive& routine, DType dtype) {
     removal += fmt::format("#undef {}\n", macro.substr(0, macro.find('(')));
   }
   // Guards let several routines share a file.
-  for (const ir::SourceFile* file : with_includes(*routine.routine.c)) {
+  for (const ir::SourceFile* file : with_includes(c)) {
     source += fmt::format("#ifndef CT_ROUTINE_{0}_{1}\n#define CT_ROUTINE_{0}_{1}\n{2}#endif\n",
                           file->name, name_of(dtype), file->text);
   }
@@ -72,7 +74,10 @@ std::vector<const ir::SourceFile*> with_includes(const ir::SourceFile& file) {
 
 ir::Arrays evaluate(const ir::Evaluation& evaluation) {
   const ir::Node& node = evaluation.node;
-  const ir::RoutineFunction function = node.primitive->routine.compiled(node.inputs[0].dtype());
+  const ir::Routine& routine = node.primitive->routine;
+  const bool is_blocked = ir::value_of(blocked_flag(node), evaluation.sizes) != 0;
+  const ir::RoutineFunction function =
+      (is_blocked ? routine.blocked->compiled : routine.compiled)(node.inputs[0].dtype());
   const int batch_rank = batch_rank_of(node);
   const std::int64_t items =
       ir::value_of(ir::product(ir::part(node.inputs[0].shape(), 0, batch_rank)), evaluation.sizes);
@@ -81,8 +86,8 @@ ir::Arrays evaluate(const ir::Evaluation& evaluation) {
     numbers = ir::joined(numbers, ir::part(input.shape(), batch_rank));
   }
   numbers = ir::joined(numbers, options_of(node));
-  const Array scratch =
-      Array::empty(uint8, {ir::value_of(scratch_bytes_of(node), evaluation.sizes)});
+  const Size bytes = is_blocked ? routine.blocked->scratch_bytes(node) : scratch_bytes_of(node);
+  const Array scratch = Array::empty(uint8, {ir::value_of(bytes, evaluation.sizes)});
 
   ir::Arrays results;
   for (const int index : ir::axis_range(static_cast<int>(node.types.size()))) {

@@ -19,8 +19,10 @@ namespace croton::routines {
 
 using Launcher = ir::GpuForm::Launcher;
 
-/// The C of the routine and of the files that it includes, between the macros and their removal.
-std::string source_of(const ir::Primitive& routine, DType dtype);
+using Macros = std::vector<std::pair<std::string_view, std::string>>;
+
+/// The C of the file and of those that it includes, between the macros and their removal.
+std::string source_of(const ir::SourceFile& c, DType dtype, const Macros& more = {});
 std::string function_of(std::string_view name, DType dtype);
 /// The files that `file` includes at any depth, and then itself.
 std::vector<const ir::SourceFile*> with_includes(const ir::SourceFile& file);

@@ -17,9 +17,11 @@ namespace {
 
 template <class T>
 struct Compiled {
-#include "linalg/c/lu_cofactors.inc"
+#include "linalg/c/blocked_lu_cofactors.inc"
 #include "linalg/c/lu_determinant.inc"
 };
+
+constexpr ir::BlockedForm kBlockedCofactors{BLOCKED_C(lu_cofactors), no_scratch, sides_beyond<32>};
 
 /// The determinant, its mantissa and its exponent.
 Tensors determinant_parts(const Tensor& a) { return routines::call(kLuDeterminant, lu_of(a)); }
@@ -132,7 +134,7 @@ constinit const ir::Primitive kLuCofactors = routines::primitive(
     {.name = "lu_cofactors",
      .signature = {"nn,#n", "nn"},
      .routine = {
-         C_FOR_FLOATS(lu_cofactors), one_column, {Launcher::columns, &cuda_files::substitution}}});
+         C_FOR_FLOATS(lu_cofactors), one_column, {Launcher::columns, &cuda_files::substitution}, &kBlockedCofactors}});
 
 constinit const ir::Primitive kDet = composite({.name = "det",
                                                 .reverse = keeping_zeros<reverse_det>,

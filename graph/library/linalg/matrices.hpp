@@ -71,6 +71,21 @@ inline Size one_column(const ir::Node& node) {
   return routines::bytes_of(node, node.inputs[0].shape(-1));
 }
 
+inline Size no_scratch(const ir::Node& /*node*/) { return 0; }
+
+/// The excess of a blocked form that serves matrices whose sides are both above `kSide`.
+template <int kSide>
+Size sides_beyond(const ir::Node& node) {
+  return minimum(node.inputs[0].shape(-2), node.inputs[0].shape(-1)) - kSide;
+}
+
+/// The elements that blocked_reflection.inc needs to reflect so many rows. They are also enough for
+/// a panel of that many columns, for a merge, and for rounding each array up to a cache line.
+inline Size spare_for(const Size& rows) {
+  const Size block = minimum(rows, 96);
+  return 2 * block * (block + rows) + 128 * (rows + 2);
+}
+
 /// Fills in what most composites have in common.
 constexpr ir::Primitive composite(ir::Primitive record) {
   record.op = ir::Op::composite;

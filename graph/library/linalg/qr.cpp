@@ -8,6 +8,7 @@ namespace {
 
 template <class T>
 struct Compiled {
+#include "linalg/c/blocked_qr.inc"
 #include "linalg/c/qr.inc"
 };
 
@@ -28,6 +29,13 @@ Size scratch(const ir::Node& node) {
   const Size& kept = node.types[0].shape.back();
   return routines::bytes_of(node, a.shape(-2) * (a.shape(-1) + kept) + kept);
 }
+
+Size blocked_scratch(const ir::Node& node) {
+  const Size most_rows = maximum(node.inputs[0].shape(-1), node.types[0].shape.back());
+  return scratch(node) + routines::bytes_of(node, spare_for(most_rows));
+}
+
+constexpr ir::BlockedForm kBlocked{BLOCKED_C(qr), blocked_scratch, sides_beyond<32>};
 
 Tensors reverse_qr(ir::Reverse& reverse) {
   const Tensor& a = reverse.input();
@@ -66,7 +74,7 @@ constinit const ir::Primitive kQr =
                                      scratch,
                                      {.launcher = Launcher::matrices,
                                       .source = &cuda_files::reflection,
-                                      .work = work_on_gpu}}});
+                                      .work = work_on_gpu}, &kBlocked}});
 const ir::Savable kSavable{&kQr};
 
 QRResult qr(const Operand& x, const QROptions& options) {

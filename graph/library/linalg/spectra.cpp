@@ -16,6 +16,8 @@ namespace {
 
 template <class T>
 struct Compiled {
+#include "linalg/c/blocked_eigh.inc"
+#include "linalg/c/blocked_svd.inc"
 #include "linalg/c/eigh.inc"
 #include "linalg/c/svd.inc"
 };
@@ -101,6 +103,22 @@ Size svd_scratch(const ir::Node& node) {
   return routines::bytes_of(node,
                             count * (length + count + 3) + length + elements_of_vectors(node));
 }
+
+Size blocked_eigh_scratch(const ir::Node& node) {
+  const Size more = elements_of_vectors(node) + spare_for(node.inputs[0].shape(-1));
+  return eigh_scratch(node) + routines::bytes_of(node, more);
+}
+
+Size blocked_svd_scratch(const ir::Node& node) {
+  const Size& count = node.types[0].shape.back();
+  const Size length = maximum(node.inputs[0].shape(-2), node.inputs[0].shape(-1));
+  // Only a matrix that is less than twice as long as it is wide is reduced as it stands.
+  const Size widest = node.get<Svd>().full ? length : minimum(length, 2 * count);
+  return svd_scratch(node) + routines::bytes_of(node, count * count + spare_for(widest));
+}
+
+constexpr ir::BlockedForm kBlockedEigh{BLOCKED_C(eigh), blocked_eigh_scratch, sides_beyond<32>};
+constexpr ir::BlockedForm kBlockedSvd{BLOCKED_C(svd), blocked_svd_scratch, sides_beyond<32>};
 
 /// It holds the matrix, the vectors and the short arrays that spectra.inc lays out.
 Size work_on_gpu(const ir::Node& node) {
@@ -208,7 +226,7 @@ constinit const ir::Primitive kEigh =
                                      {.launcher = Launcher::matrices,
                                       .source = &cuda_files::spectra,
                                       .work = work_on_gpu,
-                                      .results = 2}}});
+                                      .results = 2}, &kBlockedEigh}});
 constinit const ir::Primitive kSvd =
     routines::primitive({.name = "svd",
                          .reverse = keeping_unused<reverse_svd>,
@@ -219,7 +237,7 @@ constinit const ir::Primitive kSvd =
                                      {.launcher = Launcher::matrices,
                                       .source = &cuda_files::spectra,
                                       .work = work_on_gpu,
-                                      .results = 3}}});
+                                      .results = 3}, &kBlockedSvd}});
 const ir::Savable kSavable{&kEigh, &kSvd};
 
 EighResult eigh(const Operand& x) {

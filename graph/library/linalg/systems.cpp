@@ -12,11 +12,28 @@ namespace {
 
 template <class T>
 struct Compiled {
-#include "linalg/c/cholesky.inc"
-#include "linalg/c/lu.inc"
+#include "linalg/c/blocked_cholesky.inc"
+#include "linalg/c/blocked_lu.inc"
+#include "linalg/c/blocked_lu_solve.inc"
+#include "linalg/c/blocked_solve_triangular.inc"
 #include "linalg/c/lu_solve.inc"
-#include "linalg/c/solve_triangular.inc"
 };
+
+Size quarter_matrix(const ir::Node& node) {
+  const Size& side = node.inputs[0].shape(-1);
+  return routines::bytes_of(node, side * side / 4);
+}
+
+/// A few columns would leave most of a tile idle.
+Size excess_of_system(const ir::Node& node) {
+  return minimum(sides_beyond<32>(node), node.inputs.back().shape(-1) - 3);
+}
+
+constexpr ir::BlockedForm kBlockedCholesky{BLOCKED_C(cholesky), no_scratch, sides_beyond<32>};
+constexpr ir::BlockedForm kBlockedLu{BLOCKED_C(lu), quarter_matrix, sides_beyond<32>};
+constexpr ir::BlockedForm kBlockedLuSolve{BLOCKED_C(lu_solve), no_scratch, excess_of_system};
+constexpr ir::BlockedForm kBlockedSolveTriangular{BLOCKED_C(solve_triangular), no_scratch,
+                                                  excess_of_system};
 
 struct General {
   bool transposed = false;
@@ -119,12 +136,12 @@ Tensors reverse_cholesky(ir::Reverse& reverse) {
 constinit const ir::Primitive kLu = routines::primitive(
     {.name = "lu",
      .signature = {"nn", "nn,#n"},
-     .routine = {C_FOR_FLOATS(lu), nullptr, {Launcher::bands, &cuda_files::elimination}}});
+     .routine = {C_FOR_FLOATS(lu), nullptr, {Launcher::bands, &cuda_files::elimination}, &kBlockedLu}});
 constinit const ir::Primitive kLuSolve = routines::primitive(
     {.name = "lu_solve",
      .signature = {"mm,#m,mn", "mn"},
      .routine = {
-         C_FOR_FLOATS(lu_solve), one_column, {Launcher::columns, &cuda_files::substitution}}});
+         C_FOR_FLOATS(lu_solve), one_column, {Launcher::columns, &cuda_files::substitution}, &kBlockedLuSolve}});
 
 /// Inlined, the solves of a value and of its gradients share one `lu`.
 constinit const ir::Primitive kSolve = composite({.name = "solve",
@@ -141,12 +158,12 @@ constinit const ir::Primitive kSolveTriangular =
                          .signature = {"mm,mn", "mn"},
                          .routine = {C_FOR_FLOATS(solve_triangular),
                                      one_column,
-                                     {Launcher::columns, &cuda_files::substitution}}});
+                                     {Launcher::columns, &cuda_files::substitution}, &kBlockedSolveTriangular}});
 constinit const ir::Primitive kCholesky = routines::primitive(
     {.name = "cholesky",
      .reverse = keeping_zeros<reverse_cholesky>,
      .signature = {"nn", "nn"},
-     .routine = {C_FOR_FLOATS(cholesky), nullptr, {Launcher::bands, &cuda_files::elimination}}});
+     .routine = {C_FOR_FLOATS(cholesky), nullptr, {Launcher::bands, &cuda_files::elimination}, &kBlockedCholesky}});
 const ir::Savable kSavable{&kSolve, &kSolveTriangular, &kCholesky};
 
 Tensors lu_of(const Tensor& x) { return routines::call(kLu, {x}); }

@@ -30,7 +30,7 @@ static void NAME(eigh)(const void* const* in, void* const* out, const int64_t* n
   T *d = (T*)out[0], *a = (T*)scratch, *e = a + size * size, *weights = e + size, unit;
   const NAME(basis) vectors = {weights + size, wanted * size}, none = {a, 0};
   NAME(progress) progress = {size - 1, 0, SMALL};
-  NAME(symmetric_part)(a, (const T*)in[0], size);
+  for (int64_t i = 0; i < size; ++i) NAME(symmetric_row)(a, (const T*)in[0], size, i);
   unit = NAME(rescale)(a, size * size);
   if (!IS_NAN(unit)) {
     NAME(tridiagonalise)(a, size, d, e, weights);

@@ -7,19 +7,23 @@ typedef struct {
   int64_t length;
 } NAME(basis);
 
-HELPER void NAME(rotate)(NAME(basis) basis, int64_t first, int64_t second, T c, T s) {
-  T *x = basis.rows + first * basis.length, *y = basis.rows + second * basis.length;
-  const int64_t whole = basis.length - basis.length % WIDTH;
+HELPER void NAME(rotate_pair)(T* x, T* y, int64_t n, T c, T s) {
+  const int64_t whole = n - n % WIDTH;
   for (int64_t i = 0; i < whole; i += WIDTH) {
     const VECTOR a = LOAD(x + i), b = LOAD(y + i);
     AT(x + i) = c * a + s * b;
     AT(y + i) = c * b - s * a;
   }
-  for (int64_t i = whole; i < basis.length; ++i) {
+  for (int64_t i = whole; i < n; ++i) {
     const T a = x[i], b = y[i];
     x[i] = c * a + s * b;
     y[i] = c * b - s * a;
   }
+}
+
+HELPER void NAME(rotate)(NAME(basis) basis, int64_t first, int64_t second, T c, T s) {
+  const int64_t n = basis.length;
+  NAME(rotate_pair)(basis.rows + first * n, basis.rows + second * n, n, c, s);
 }
 
 /* Sorts the values, ascending if the direction is 1, with the vectors of both bases. */

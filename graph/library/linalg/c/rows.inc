@@ -44,18 +44,51 @@ HELPER void NAME(axpy)(T* y, T a, const T* x, int64_t n) {
   for (int64_t i = whole; i < n; ++i) y[i] += a * x[i];
 }
 
+/* y -= the sum of factors[p * step] times row p, over `count` rows that lie `stride` apart. */
+HELPER void NAME(subtract_rows)(T* y, const T* factors, int64_t step, const T* rows, int64_t stride,
+                                int64_t count, int64_t n) {
+  const int64_t fours = n - n % (4 * WIDTH), whole = n - n % WIDTH;
+  for (int64_t i = 0; i < fours; i += 4 * WIDTH) {
+    VECTOR a = LOAD(y + i), b = LOAD(y + i + WIDTH);
+    VECTOR c = LOAD(y + i + 2 * WIDTH), d = LOAD(y + i + 3 * WIDTH);
+    for (int64_t p = 0; p < count; ++p) {
+      const T factor = factors[p * step], *x = rows + p * stride + i;
+      a -= factor * LOAD(x), b -= factor * LOAD(x + WIDTH);
+      c -= factor * LOAD(x + 2 * WIDTH), d -= factor * LOAD(x + 3 * WIDTH);
+    }
+    AT(y + i) = a, AT(y + i + WIDTH) = b, AT(y + i + 2 * WIDTH) = c, AT(y + i + 3 * WIDTH) = d;
+  }
+  for (int64_t i = fours; i < whole; i += WIDTH) {
+    VECTOR a = LOAD(y + i);
+    for (int64_t p = 0; p < count; ++p) a -= factors[p * step] * LOAD(rows + p * stride + i);
+    AT(y + i) = a;
+  }
+  for (int64_t i = whole; i < n; ++i) {
+    T a = y[i];
+    for (int64_t p = 0; p < count; ++p) a -= factors[p * step] * rows[p * stride + i];
+    y[i] = a;
+  }
+}
+
+/* The sum of a vector's elements. */
+HELPER T NAME(total)(const VECTOR* x) {
+  T lanes[WIDTH], sum = 0;
+  AT(lanes) = *x;
+  for (int64_t lane = 0; lane < WIDTH; ++lane) sum += lanes[lane];
+  return sum;
+}
+
 HELPER T NAME(dot)(const T* x, const T* y, int64_t n) {
   T sum = 0;
   const int64_t whole = n - n % (2 * WIDTH);
   if (whole > 0) {
     VECTOR even = {0}, odd = {0};
-    T lanes[WIDTH];
     for (int64_t i = 0; i < whole; i += 2 * WIDTH) {
       even += LOAD(x + i) * LOAD(y + i);
       odd += LOAD(x + i + WIDTH) * LOAD(y + i + WIDTH);
     }
-    AT(lanes) = even + odd;
-    for (int64_t lane = 0; lane < WIDTH; ++lane) sum += lanes[lane];
+    even += odd;
+    sum = NAME(total)(&even);
   }
   for (int64_t i = whole; i < n; ++i) sum += x[i] * y[i];
   return sum;
@@ -71,13 +104,11 @@ HELPER void NAME(transpose)(T* y, const T* x, int64_t rows, int64_t columns) {
   }
 }
 
-/* The upper triangle of (x + x') / 2. */
-HELPER void NAME(symmetric_part)(T* y, const T* x, int64_t n) {
-  for (int64_t i = 0; i < n; ++i) {
-    NAME(fill)(y + i * n, 0, i);
-    for (int64_t j = i; j < n; ++j) {
-      const T above = x[i * n + j], below = x[j * n + i];
-      y[i * n + j] = above == below ? above : above / 2 + below / 2;
-    }
+/* Row i of the upper triangle of (x + x') / 2, with zeros before it. */
+HELPER void NAME(symmetric_row)(T* y, const T* x, int64_t n, int64_t i) {
+  NAME(fill)(y + i * n, 0, i);
+  for (int64_t j = i; j < n; ++j) {
+    const T above = x[i * n + j], below = x[j * n + i];
+    y[i * n + j] = above == below ? above : above / 2 + below / 2;
   }
 }

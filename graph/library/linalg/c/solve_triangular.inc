@@ -1,12 +1,15 @@
+#pragma once
 #include "substitution.inc"
 
 /* n: the shapes of a and b, then whether a is transposed, is lower, and has a unit diagonal. */
-static void NAME(solve_triangular)(const void* const* in, void* const* out, const int64_t* n,
+HELPER NAME(triangle) NAME(given_triangle)(const T* values, const int64_t* n) {
+  const int64_t size = n[0], transposed = n[4], lower = n[5] != transposed;
+  const NAME(triangle) a = {values, transposed ? 1 : size, transposed ? size : 1, size, lower, n[6]};
+  return a;
+}
+
+HELPER void NAME(solve_triangular)(const void* const* in, void* const* out, const int64_t* n,
                                    void* scratch) {
-  const int64_t size = n[0], columns = n[3], transposed = n[4];
-  const NAME(triangle) a = {(const T*)in[0],       transposed ? 1 : size,
-                            transposed ? size : 1, size,
-                            n[5] != transposed,    n[6]};
-  NAME(copy)((T*)out[0], (const T*)in[1], size * columns);
-  NAME(substitute)(a, (T*)out[0], columns, (T*)scratch);
+  NAME(copy)((T*)out[0], (const T*)in[1], n[0] * n[3]);
+  NAME(substitute)(NAME(given_triangle)((const T*)in[0], n), (T*)out[0], n[3], (T*)scratch);
 }

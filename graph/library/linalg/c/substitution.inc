@@ -1,11 +1,26 @@
 #pragma once
-#include "product.inc"
+#include "rows.inc"
 
 /* Element (i, j) is values[i * row + j * column], where one of the two strides is 1. */
 typedef struct {
   const T* values;
   int64_t row, column, size, lower, unit_diagonal;
 } NAME(triangle);
+
+/* One of lu's factors, or of their transposes. */
+HELPER NAME(triangle) NAME(lu_factor)(const T* f, int64_t size, int64_t transposed, int64_t lower) {
+  const NAME(triangle) factor = {f, transposed ? size : 1, transposed ? 1 : size,
+                                 size, lower, lower != transposed};
+  return factor;
+}
+
+/* Applies lu's swaps to the rows of x, or undoes them. */
+HELPER void NAME(permute)(T* x, const int64_t* swaps, int64_t size, int64_t columns, int undo) {
+  for (int64_t done = 0; done < size; ++done) {
+    const int64_t i = undo ? size - 1 - done : done;
+    NAME(swap)(x + i * columns, x + swaps[i] * columns, columns);
+  }
+}
 
 HELPER void NAME(substitute_vector)(NAME(triangle) a, T* x) {
   for (int64_t done = 0; done < a.size; ++done) {
@@ -24,26 +39,24 @@ HELPER void NAME(substitute_rows)(NAME(triangle) a, T* x, int64_t stride, int64_
     x += (a.size - 1) * stride;
     a.row = -a.row, a.column = -a.column, stride = -stride;
   }
-  for (int64_t first = 0; first < a.size; first += 4) {
-    const int64_t end = first + 4 < a.size ? first + 4 : a.size;
-    NAME(subtract_product)(x + first * stride, a.values + first * a.row, a.row, a.column, x, stride,
-                           end - first, columns, first);
-    for (int64_t i = first; i < end; ++i) {
-      for (int64_t j = first; j < i; ++j) {
-        NAME(axpy)(x + i * stride, -a.values[i * a.row + j * a.column], x + j * stride, columns);
-      }
-      if (!a.unit_diagonal) NAME(divide)(x + i * stride, a.values[i * (a.row + a.column)], columns);
-    }
+  for (int64_t i = 0; i < a.size; ++i) {
+    NAME(subtract_rows)(x + i * stride, a.values + i * a.row, a.column, x, stride, i, columns);
+    if (!a.unit_diagonal) NAME(divide)(x + i * stride, a.values[i * (a.row + a.column)], columns);
   }
+}
+
+HELPER int NAME(is_singular)(NAME(triangle) a) {
+  for (int64_t i = 0; i < a.size && !a.unit_diagonal; ++i) {
+    if (a.values[i * (a.row + a.column)] == 0) return 1;
+  }
+  return 0;
 }
 
 /* Replaces x by the solution y of a y = x, or by NaN if a is singular. `spare` holds one column. */
 HELPER void NAME(substitute)(NAME(triangle) a, T* x, int64_t columns, T* spare) {
-  for (int64_t i = 0; i < a.size && !a.unit_diagonal; ++i) {
-    if (a.values[i * (a.row + a.column)] == 0) {
-      NAME(fill)(x, (T)CT_NAN, a.size * columns);
-      return;
-    }
+  if (NAME(is_singular)(a)) {
+    NAME(fill)(x, (T)CT_NAN, a.size * columns);
+    return;
   }
   if (a.size <= 4 || columns >= 2 * WIDTH) {
     /* Panels that stay in the cache. The last takes what is left over. */
