@@ -53,7 +53,8 @@ std::string loop_over_items(Unit& unit, const passes::Step& step, RoutineCode& c
       sizes.empty() ? "0" : join(sizes), join(inputs), join(outputs), code.function, rest);
 }
 
-RoutineCode write_plain(Unit& unit, const passes::Step& step) {
+/// `flag` is 1 where this form runs. Elsewhere it needs no memory.
+RoutineCode write_plain(Unit& unit, const passes::Step& step, const Size& flag) {
   const ir::Node& node = *step.node;
   const DType dtype = node.inputs[0].dtype();
   RoutineCode code{.function = routines::function_of(node.primitive->name, dtype),
@@ -62,7 +63,7 @@ RoutineCode write_plain(Unit& unit, const passes::Step& step) {
   const SizeNames::AsVariables as_variables(unit.size, task.sizes);
   const Split split = split_items(node);
   task.tasks = split.tasks;
-  task.worker_bytes = passes::padded_bytes(routines::scratch_bytes_of(node));
+  task.worker_bytes = flag * passes::padded_bytes(routines::scratch_bytes_of(node));
   task.body = task_range(unit, split, items_of(node));
   task.body += loop_over_items(unit, step, code,
                                fmt::format("scratch + worker * {}", unit.size(task.worker_bytes)));
@@ -74,13 +75,13 @@ routines::Macros blocked_macros(Support& support, DType dtype) {
           {"HOST", "ct_host"},
           {"WORKERS(host)", "((host) && (host)->parallel_for ? (host)->workers : 1)"},
           {"PARALLEL", support.function("parallel", int64, Lanes::one)},
+          {"PREFETCH(p)", "CT_PREFETCH(p, 3)"},
           {"ROOM", std::to_string(kRoomBytes)},
           {"MULTIPLY", support.function("multiply_strided", dtype, native_lanes(dtype))},
           {"TRANSPOSE", support.function("transpose", dtype, native_lanes(dtype))}};
 }
 
 /// The threads share a matrix that is alone or very large. Otherwise each takes whole items.
-/// `flag` is 1 where this form runs, and elsewhere it needs no memory.
 RoutineCode write_blocked(Unit& unit, const passes::Step& step, const Size& flag) {
   constexpr std::int64_t kMostElementsForOneThread = std::int64_t{768} * 768;
   const ir::Node& node = *step.node;
@@ -113,9 +114,9 @@ RoutineCode write_blocked(Unit& unit, const passes::Step& step, const Size& flag
 
 std::vector<RoutineCode> write_routine(Unit& unit, const passes::Step& step) {
   const Size flag = routines::blocked_flag(*step.node);
-  if (flag == 0) return {write_plain(unit, step)};
+  if (flag == 0) return {write_plain(unit, step, 1)};
   if (flag == 1) return {write_blocked(unit, step, flag)};
-  std::vector<RoutineCode> forms{write_plain(unit, step), write_blocked(unit, step, flag)};
+  std::vector<RoutineCode> forms{write_plain(unit, step, 1 - flag), write_blocked(unit, step, flag)};
   forms[0].condition = unit.size(flag) + " == 0";
   forms[1].condition = unit.size(flag) + " != 0";
   return forms;

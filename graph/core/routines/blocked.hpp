@@ -7,6 +7,7 @@
 //   OUTLINED                           begins a function that is not worth inlining
 //   HOST, WORKERS(host)                the type of what runs tasks, and its number of threads
 //   PARALLEL(host, task, job, tasks)   runs tasks, on this thread if the host is null
+//   PREFETCH(p)                        asks for an address to be brought into the cache
 //   ROOM                               the bytes that each thread has for MULTIPLY
 //   MULTIPLY(c, c_row, sign, a, a_row, a_column, b, b_row, b_column, rows, columns, depth, room)
 //       c = a b, or c += sign a b. Each of a and b has one stride of 1.

@@ -3,12 +3,14 @@
 // Compiles routines' C into Croton for the interpreter: with one lane, as a check on the vector
 // code. Include this last, and then the C inside `template <class T> struct Compiled { ... };`.
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "routines/blocked.hpp"
 
 #define CT_LANES 1
+#define CT_UNROLLED
 #define CT_NAN std::numeric_limits<T>::quiet_NaN()
 #define NAME(name) routine_##name
 #define WRAPPING std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>
@@ -25,6 +27,7 @@
 #define OUTLINED static
 #define HOST void
 #define WORKERS(host) 1
+#define PREFETCH(p) (void)(p)
 #define ROOM 0
 #define PARALLEL(host, task, job, tasks) routines::run_in_turn(task, job, tasks)
 #define MULTIPLY routines::multiply_plainly<T>
@@ -61,11 +64,11 @@ void multiply_plainly(T* c, std::int64_t c_row, int sign, const T* a, std::int64
                       std::int64_t a_column, const T* b, std::int64_t b_row, std::int64_t b_column,
                       std::int64_t rows, std::int64_t columns, std::int64_t depth, char* /*room*/) {
   for (std::int64_t i = 0; i < rows; ++i) {
-    for (std::int64_t j = 0; j < columns; ++j) {
-      T sum = 0;
-      for (std::int64_t k = 0; k < depth; ++k)
-        sum += a[i * a_row + k * a_column] * b[k * b_row + j * b_column];
-      c[i * c_row + j] = sign == 0 ? sum : c[i * c_row + j] + static_cast<T>(sign) * sum;
+    T* row = c + i * c_row;
+    if (sign == 0) std::fill_n(row, columns, T{0});
+    for (std::int64_t k = 0; k < depth; ++k) {
+      const T factor = sign < 0 ? -a[i * a_row + k * a_column] : a[i * a_row + k * a_column];
+      for (std::int64_t j = 0; j < columns; ++j) row[j] += factor * b[k * b_row + j * b_column];
     }
   }
 }

@@ -21,7 +21,7 @@ struct Compiled {
 #include "linalg/c/lu_determinant.inc"
 };
 
-constexpr ir::BlockedForm kBlockedCofactors{BLOCKED_C(lu_cofactors), no_scratch, sides_beyond<32>};
+constexpr ir::BlockedForm kBlockedCofactors{BLOCKED_C(lu_cofactors), no_scratch, side_beyond<128>};
 
 /// The determinant, its mantissa and its exponent.
 Tensors determinant_parts(const Tensor& a) { return routines::call(kLuDeterminant, lu_of(a)); }

@@ -73,17 +73,26 @@ inline Size one_column(const ir::Node& node) {
 
 inline Size no_scratch(const ir::Node& /*node*/) { return 0; }
 
-/// The excess of a blocked form that serves matrices whose sides are both above `kSide`.
+// Where blocked forms take over. Each threshold is where both forms measured the same.
+
+/// For square matrices with a side above `kSide`.
 template <int kSide>
-Size sides_beyond(const ir::Node& node) {
-  return minimum(node.inputs[0].shape(-2), node.inputs[0].shape(-1)) - kSide;
+Size side_beyond(const ir::Node& node) {
+  return node.inputs[0].shape(-1) - kSide;
 }
 
-/// The elements that blocked_reflection.inc needs to reflect so many rows. They are also enough for
-/// a panel of that many columns, for a merge, and for rounding each array up to a cache line.
-inline Size spare_for(const Size& rows) {
-  const Size block = minimum(rows, 96);
-  return 2 * block * (block + rows) + 128 * (rows + 2);
+/// For matrices that take more work than such a square, unless a side is too short to fill tiles.
+inline Size work_beyond(const ir::Node& node, std::int64_t side, std::int64_t too_short) {
+  const Size &rows = node.inputs[0].shape(-2), &columns = node.inputs[0].shape(-1);
+  const Size shorter = minimum(rows, columns);
+  return minimum(rows * columns * minimum(shorter, side) - side * side * side, shorter - too_short);
+}
+
+/// The elements that blocked_reflection.inc needs to apply `count` reflections to so many rows, and
+/// enough more to round a routine's arrays up to cache lines.
+inline Size spare_for(const Size& count, const Size& rows) {
+  const Size block = minimum(count, 96);
+  return 2 * block * (block + rows) + 256;
 }
 
 /// Fills in what most composites have in common.

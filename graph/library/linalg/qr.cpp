@@ -32,10 +32,12 @@ Size scratch(const ir::Node& node) {
 
 Size blocked_scratch(const ir::Node& node) {
   const Size most_rows = maximum(node.inputs[0].shape(-1), node.types[0].shape.back());
-  return scratch(node) + routines::bytes_of(node, spare_for(most_rows));
+  return scratch(node) + routines::bytes_of(node, spare_for(shorter_side(node), most_rows));
 }
 
-constexpr ir::BlockedForm kBlocked{BLOCKED_C(qr), blocked_scratch, sides_beyond<32>};
+Size excess(const ir::Node& node) { return work_beyond(node, 72, 15); }
+
+constexpr ir::BlockedForm kBlocked{BLOCKED_C(qr), blocked_scratch, excess};
 
 Tensors reverse_qr(ir::Reverse& reverse) {
   const Tensor& a = reverse.input();

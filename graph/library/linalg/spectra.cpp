@@ -104,21 +104,30 @@ Size svd_scratch(const ir::Node& node) {
                             count * (length + count + 3) + length + elements_of_vectors(node));
 }
 
+/// Reflections, a panel of updates and a merge use the same spare elements in turn.
+Size spare_of_spectrum(const Size& count, const Size& rows) {
+  return maximum(spare_for(count, rows), 112 * count + 256);
+}
+
 Size blocked_eigh_scratch(const ir::Node& node) {
-  const Size more = elements_of_vectors(node) + spare_for(node.inputs[0].shape(-1));
-  return eigh_scratch(node) + routines::bytes_of(node, more);
+  const Size& side = node.inputs[0].shape(-1);
+  return eigh_scratch(node) +
+         routines::bytes_of(node, elements_of_vectors(node) + spare_of_spectrum(side, side));
 }
 
 Size blocked_svd_scratch(const ir::Node& node) {
   const Size& count = node.types[0].shape.back();
   const Size length = maximum(node.inputs[0].shape(-2), node.inputs[0].shape(-1));
-  // Only a matrix that is less than twice as long as it is wide is reduced as it stands.
-  const Size widest = node.get<Svd>().full ? length : minimum(length, 2 * count);
-  return svd_scratch(node) + routines::bytes_of(node, count * count + spare_for(widest));
+  const Size spare = spare_of_spectrum(count, node.get<Svd>().full ? length : count);
+  return svd_scratch(node) + routines::bytes_of(node, count * count + spare);
 }
 
-constexpr ir::BlockedForm kBlockedEigh{BLOCKED_C(eigh), blocked_eigh_scratch, sides_beyond<32>};
-constexpr ir::BlockedForm kBlockedSvd{BLOCKED_C(svd), blocked_svd_scratch, sides_beyond<32>};
+Size svd_excess(const ir::Node& node) {
+  return work_beyond(node, node.get<Svd>().vectors == Vectors::none ? 96 : 64, 7);
+}
+
+constexpr ir::BlockedForm kBlockedEigh{BLOCKED_C(eigh), blocked_eigh_scratch, side_beyond<72>};
+constexpr ir::BlockedForm kBlockedSvd{BLOCKED_C(svd), blocked_svd_scratch, svd_excess};
 
 /// It holds the matrix, the vectors and the short arrays that spectra.inc lays out.
 Size work_on_gpu(const ir::Node& node) {

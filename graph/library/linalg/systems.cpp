@@ -19,18 +19,16 @@ struct Compiled {
 #include "linalg/c/lu_solve.inc"
 };
 
-Size quarter_matrix(const ir::Node& node) {
-  const Size& side = node.inputs[0].shape(-1);
-  return routines::bytes_of(node, side * side / 4);
-}
+Size widest_panel(const ir::Node& node) { return 96 * one_column(node); }
 
-/// A few columns would leave most of a tile idle.
+/// Substitution is fast while the matrix is in the cache, and one or two columns fill no tile.
 Size excess_of_system(const ir::Node& node) {
-  return minimum(sides_beyond<32>(node), node.inputs.back().shape(-1) - 3);
+  const Size &side = node.inputs[0].shape(-1), &columns = node.inputs.back().shape(-1);
+  return minimum(side * side * columns - 128 * 128 * 128, columns - 2);
 }
 
-constexpr ir::BlockedForm kBlockedCholesky{BLOCKED_C(cholesky), no_scratch, sides_beyond<32>};
-constexpr ir::BlockedForm kBlockedLu{BLOCKED_C(lu), quarter_matrix, sides_beyond<32>};
+constexpr ir::BlockedForm kBlockedCholesky{BLOCKED_C(cholesky), no_scratch, side_beyond<112>};
+constexpr ir::BlockedForm kBlockedLu{BLOCKED_C(lu), widest_panel, side_beyond<52>};
 constexpr ir::BlockedForm kBlockedLuSolve{BLOCKED_C(lu_solve), no_scratch, excess_of_system};
 constexpr ir::BlockedForm kBlockedSolveTriangular{BLOCKED_C(solve_triangular), no_scratch,
                                                   excess_of_system};

@@ -15,9 +15,14 @@ HELPER NAME(team) NAME(alone)(NAME(team) team, int worker) {
 
 /* How many tasks should share so many multiply-adds. Too few do not repay handing them over. */
 HELPER int64_t NAME(tasks_for)(NAME(team) team, int64_t work) {
-  const int64_t workers = WORKERS(team.host), most = work / (16384 * WIDTH);
+  const int64_t workers = WORKERS(team.host), most = work / (131072 * WIDTH);
   (void)team;
   return most < 1 ? 1 : most < workers ? most : workers;
+}
+
+/* The host for tasks whose number is fixed: null, unless their work is worth sharing. */
+HELPER const HOST* NAME(host_for)(NAME(team) team, int64_t work) {
+  return NAME(tasks_for)(team, work) > 1 ? team.host : 0;
 }
 
 HELPER int64_t NAME(least)(int64_t a, int64_t b) { return a < b ? a : b; }

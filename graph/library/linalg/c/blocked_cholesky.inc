@@ -7,7 +7,7 @@ OUTLINED int NAME(cholesky_by_halves)(NAME(team) team, T* u, int64_t stride, int
   const int64_t half = NAME(half)(size), rest = size - half;
   const NAME(triangle) first = {u, stride, 1, half, 1, 0};
   T *above = u + half, *below = u + half * stride;
-  if (size <= 24) return NAME(cholesky_in_place)(u, stride, size);
+  if (size <= 96) return NAME(cholesky_in_place)(u, stride, size);
   if (!NAME(cholesky_by_halves)(team, u, stride, half)) return 0;
   NAME(solve)(team, first, above, stride, rest);
   NAME(transpose_matrix)(team, below, stride, above, stride, half, rest);

@@ -2,7 +2,7 @@
 #include "divide.inc"
 #include "tridiagonal.inc"
 
-OUTLINED void NAME(blocked_eigh)(const void* const* in, void* const* out, const int64_t* n,
+HELPER void NAME(blocked_eigh)(const void* const* in, void* const* out, const int64_t* n,
                                  void* scratch, NAME(team) team) {
   const int64_t size = n[0], wanted = n[2] != 0;
   T* a = (T*)NAME(take)(&scratch, size * size, sizeof(T));

@@ -9,7 +9,7 @@ OUTLINED void NAME(solve_by_halves)(NAME(team) team, NAME(triangle) a, T* x, int
   const int64_t first = a.lower ? 0 : a.size - half, second = a.lower ? half : 0;
   NAME(triangle) part = a;
   NAME(matrix) between = {a.values, a.row, a.column};
-  if (a.size <= 12) {
+  if (a.size <= 48) {
     NAME(substitute_rows)(a, x, stride, columns);
     return;
   }
@@ -40,7 +40,7 @@ OUTLINED void NAME(solve_task)(void* job, int64_t task, int worker) {
 OUTLINED void NAME(solve)(NAME(team) team, NAME(triangle) a, T* x, int64_t stride,
                           int64_t columns) {
   NAME(system) s = {team, a, x, stride, columns, NAME(parts)(columns, 128)};
-  if (columns < 8 * WIDTH || a.size * a.size * columns < 16384 * WIDTH) {
+  if (columns < 8 * WIDTH || a.size * a.size * columns < 262144 * WIDTH) {
     NAME(solve_by_halves)(team, a, x, stride, columns);
   } else {
     PARALLEL(team.host, NAME(solve_task), &s, s.parts);

@@ -5,7 +5,7 @@
 /* The singular values of the tall matrix whose columns are the rows of `a`, in no order and with
    any sign, and its vectors if the bases have a length. `kept` counts the left ones. `old` and
    `mix` are as for divide_and_conquer. Gives 0 if it fails. */
-OUTLINED int NAME(decompose_tall)(NAME(team) team, T* a, int64_t size, int64_t length, int64_t kept,
+HELPER int NAME(decompose_tall)(NAME(team) team, T* a, int64_t size, int64_t length, int64_t kept,
                                   T* d, NAME(basis) left, NAME(basis) right, T* old, T* mix,
                                   void* scratch) {
   /* A very tall matrix gives way to its R, since QR runs at the speed of products. */
@@ -36,7 +36,7 @@ OUTLINED int NAME(decompose_tall)(NAME(team) team, T* a, int64_t size, int64_t l
   return 1;
 }
 
-OUTLINED void NAME(blocked_svd)(const void* const* in, void* const* out, const int64_t* n,
+HELPER void NAME(blocked_svd)(const void* const* in, void* const* out, const int64_t* n,
                                 void* scratch, NAME(team) team) {
   const int64_t tall = n[0] >= n[1], size = n[tall], length = n[!tall], wanted = n[2] != 0;
   const int64_t kept = n[3] ? length : size;

@@ -1,15 +1,43 @@
 #pragma once
-#include "rows.inc"
+#include "triangle.inc"
+
+/* Finishes the block of four rows and columns on the diagonal, given the rows before it. */
+HELPER int NAME(cholesky_corner)(T* u, int64_t stride, int64_t first) {
+  T *corner = u + first * (stride + 1), s[4][4];
+  CT_UNROLLED for (int i = 0; i < 4; ++i) {
+    CT_UNROLLED for (int j = i; j < 4; ++j) s[i][j] = corner[i * stride + j];
+  }
+  for (int64_t p = 0; p < first; ++p) {
+    const T* above = u + p * stride + first;
+    CT_UNROLLED for (int i = 0; i < 4; ++i) {
+      CT_UNROLLED for (int j = i; j < 4; ++j) s[i][j] -= above[i] * above[j];
+    }
+  }
+  CT_UNROLLED for (int i = 0; i < 4; ++i) {
+    if (!(s[i][i] > 0)) return 0;
+    corner[i * stride + i] = s[i][i] = SQRT(s[i][i]);
+    CT_UNROLLED for (int j = i + 1; j < 4; ++j) {
+      corner[i * stride + j] = s[i][j] /= s[i][i];
+      CT_UNROLLED for (int k = i + 1; k <= j; ++k) s[k][j] -= s[i][k] * s[i][j];
+    }
+  }
+  return 1;
+}
 
 /* Replaces an upper triangle by the lower factor, which it builds transposed. Gives 0 if the matrix
    is not positive definite. */
 HELPER int NAME(cholesky_in_place)(T* u, int64_t stride, int64_t size) {
-  for (int64_t i = 0; i < size; ++i) {
+  const NAME(triangle) factor = {u, 1, stride, size, 1, 0};
+  for (int64_t i = 0; i < size % 4; ++i) {
     T* row = u + i * stride + i;
     NAME(subtract_rows)(row, u + i, stride, u + i, stride, i, size - i);
     if (!(row[0] > 0)) return 0;
     row[0] = SQRT(row[0]);
     NAME(divide)(row + 1, row[0], size - i - 1);
+  }
+  for (int64_t i = size % 4; i < size; i += 4) {
+    if (!NAME(cholesky_corner)(u, stride, i)) return 0;
+    if (i + 4 < size) NAME(substitute_four)(&factor, i, u + i + 4, stride, size - i - 4);
   }
   for (int64_t i = 0; i < size; ++i) {
     for (int64_t j = 0; j < i; ++j) {

@@ -14,7 +14,7 @@ typedef struct {
   int64_t rows, columns, count;
 } NAME(panel);
 
-/* It takes 96 (columns + 1) elements at most. */
+/* It takes 32 (rows + columns) elements of `spare`, and then 16 columns or 32 rows for sums. */
 HELPER NAME(panel) NAME(new_panel)(T* a, int64_t rows, int64_t columns, void* spare) {
   T* left = (T*)NAME(take)(&spare, NAME(most_updates) * rows, sizeof(T));
   T* right = (T*)NAME(take)(&spare, NAME(most_updates) * columns, sizeof(T));
@@ -24,7 +24,7 @@ HELPER NAME(panel) NAME(new_panel)(T* a, int64_t rows, int64_t columns, void* sp
 
 /* Into how many parts a step that reads so many elements is cut. */
 HELPER int64_t NAME(step_parts)(int64_t elements) {
-  int64_t parts = elements < 2048 * WIDTH ? 1 : 2;
+  int64_t parts = elements < 4096 * WIDTH ? 1 : 2;
   while (parts < NAME(most_parts) && elements > 32768 * WIDTH * parts) parts *= 2;
   return parts;
 }

@@ -1,11 +1,5 @@
 #pragma once
-#include "rows.inc"
-
-/* Element (i, j) is values[i * row + j * column], where one of the two strides is 1. */
-typedef struct {
-  const T* values;
-  int64_t row, column, size, lower, unit_diagonal;
-} NAME(triangle);
+#include "triangle.inc"
 
 /* One of lu's factors, or of their transposes. */
 HELPER NAME(triangle) NAME(lu_factor)(const T* f, int64_t size, int64_t transposed, int64_t lower) {
@@ -39,10 +33,8 @@ HELPER void NAME(substitute_rows)(NAME(triangle) a, T* x, int64_t stride, int64_
     x += (a.size - 1) * stride;
     a.row = -a.row, a.column = -a.column, stride = -stride;
   }
-  for (int64_t i = 0; i < a.size; ++i) {
-    NAME(subtract_rows)(x + i * stride, a.values + i * a.row, a.column, x, stride, i, columns);
-    if (!a.unit_diagonal) NAME(divide)(x + i * stride, a.values[i * (a.row + a.column)], columns);
-  }
+  for (int64_t i = 0; i < a.size % 4; ++i) NAME(substitute_row)(&a, i, x, stride, columns);
+  for (int64_t i = a.size % 4; i < a.size; i += 4) NAME(substitute_four)(&a, i, x, stride, columns);
 }
 
 HELPER int NAME(is_singular)(NAME(triangle) a) {
@@ -58,7 +50,7 @@ HELPER void NAME(substitute)(NAME(triangle) a, T* x, int64_t columns, T* spare) 
     NAME(fill)(x, (T)CT_NAN, a.size * columns);
     return;
   }
-  if (a.size <= 4 || columns >= 2 * WIDTH) {
+  if (a.size <= 4 || (columns >= WIDTH && columns > 1)) {
     /* Panels that stay in the cache. The last takes what is left over. */
     for (int64_t j = 0, width; j < columns && a.size > 0; j += width) {
       width = columns - j < 128 ? columns - j : 64;
