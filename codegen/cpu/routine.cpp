@@ -87,9 +87,10 @@ RoutineCode write_blocked(Unit& unit, const passes::Step& step, const Size& flag
   const ir::Node& node = *step.node;
   const ir::BlockedForm& form = *node.primitive->routine.blocked;
   const DType dtype = node.inputs[0].dtype();
-  RoutineCode code{.function = routines::function_of(form.c->name, dtype),
-                   .source = routines::source_of(*form.c, dtype, blocked_macros(unit.support, dtype)),
-                   .takes_host = true};
+  RoutineCode code{
+      .function = routines::function_of(form.c->name, dtype),
+      .source = routines::source_of(*form.c, dtype, blocked_macros(unit.support, dtype)),
+      .takes_host = true};
   TaskCode& task = code.task;
   const SizeNames::AsVariables as_variables(unit.size, task.sizes);
   const Size items = items_of(node);
@@ -116,7 +117,8 @@ std::vector<RoutineCode> write_routine(Unit& unit, const passes::Step& step) {
   const Size flag = routines::blocked_flag(*step.node);
   if (flag == 0) return {write_plain(unit, step, 1)};
   if (flag == 1) return {write_blocked(unit, step, flag)};
-  std::vector<RoutineCode> forms{write_plain(unit, step, 1 - flag), write_blocked(unit, step, flag)};
+  std::vector<RoutineCode> forms{write_plain(unit, step, 1 - flag),
+                                 write_blocked(unit, step, flag)};
   forms[0].condition = unit.size(flag) + " == 0";
   forms[1].condition = unit.size(flag) + " != 0";
   return forms;

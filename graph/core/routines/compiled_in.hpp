@@ -44,13 +44,13 @@
   C_FOR_TYPES(name, float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t, \
               std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t)
 // The same fields of an ir::BlockedForm. Plain loops need neither threads nor room.
-#define BLOCKED_C(name)                                                                       \
-  &c_files::blocked_##name, [](DType dtype) {                                                 \
-    return routines::instance_among<float, double>(dtype, []<class T> {                       \
-      return +[](const void* const* in, void* const* out, const int64_t* n, void* scratch) {  \
-        Compiled<T>::NAME(blocked_##name)(in, out, n, scratch, {});                           \
-      };                                                                                      \
-    });                                                                                       \
+#define BLOCKED_C(name)                                                                      \
+  &c_files::blocked_##name, [](DType dtype) {                                                \
+    return routines::instance_among<float, double>(dtype, []<class T> {                      \
+      return +[](const void* const* in, void* const* out, const int64_t* n, void* scratch) { \
+        Compiled<T>::NAME(blocked_##name)(in, out, n, scratch, {});                          \
+      };                                                                                     \
+    });                                                                                      \
   }
 
 namespace croton::routines {

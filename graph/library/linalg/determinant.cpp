@@ -130,11 +130,13 @@ constinit const ir::Primitive kLuDeterminant = routines::primitive(
      .signature = {"nn,#n", ",,"},
      .routine = {
          C_FOR_FLOATS(lu_determinant), nullptr, {Launcher::matrices, &cuda_files::elimination}}});
-constinit const ir::Primitive kLuCofactors = routines::primitive(
-    {.name = "lu_cofactors",
-     .signature = {"nn,#n", "nn"},
-     .routine = {
-         C_FOR_FLOATS(lu_cofactors), one_column, {Launcher::columns, &cuda_files::substitution}, &kBlockedCofactors}});
+constinit const ir::Primitive kLuCofactors =
+    routines::primitive({.name = "lu_cofactors",
+                         .signature = {"nn,#n", "nn"},
+                         .routine = {C_FOR_FLOATS(lu_cofactors),
+                                     one_column,
+                                     {Launcher::columns, &cuda_files::substitution},
+                                     &kBlockedCofactors}});
 
 constinit const ir::Primitive kDet = composite({.name = "det",
                                                 .reverse = keeping_zeros<reverse_det>,

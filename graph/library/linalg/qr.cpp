@@ -67,16 +67,16 @@ Tensors reverse_qr(ir::Reverse& reverse) {
 
 }  // namespace
 
-constinit const ir::Primitive kQr =
-    routines::primitive({.name = "qr",
-                         .reverse = keeping_zeros<reverse_qr>,
-                         .read = ir::Typed::read<Qr>,
-                         .signature = {.inputs = "mn", .results_for = factors},
-                         .routine = {C_FOR_FLOATS(qr),
-                                     scratch,
-                                     {.launcher = Launcher::matrices,
-                                      .source = &cuda_files::reflection,
-                                      .work = work_on_gpu}, &kBlocked}});
+constinit const ir::Primitive kQr = routines::primitive(
+    {.name = "qr",
+     .reverse = keeping_zeros<reverse_qr>,
+     .read = ir::Typed::read<Qr>,
+     .signature = {.inputs = "mn", .results_for = factors},
+     .routine = {
+         C_FOR_FLOATS(qr),
+         scratch,
+         {.launcher = Launcher::matrices, .source = &cuda_files::reflection, .work = work_on_gpu},
+         &kBlocked}});
 const ir::Savable kSavable{&kQr};
 
 QRResult qr(const Operand& x, const QROptions& options) {

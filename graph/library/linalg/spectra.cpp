@@ -235,7 +235,8 @@ constinit const ir::Primitive kEigh =
                                      {.launcher = Launcher::matrices,
                                       .source = &cuda_files::spectra,
                                       .work = work_on_gpu,
-                                      .results = 2}, &kBlockedEigh}});
+                                      .results = 2},
+                                     &kBlockedEigh}});
 constinit const ir::Primitive kSvd =
     routines::primitive({.name = "svd",
                          .reverse = keeping_unused<reverse_svd>,
@@ -246,7 +247,8 @@ constinit const ir::Primitive kSvd =
                                      {.launcher = Launcher::matrices,
                                       .source = &cuda_files::spectra,
                                       .work = work_on_gpu,
-                                      .results = 3}, &kBlockedSvd}});
+                                      .results = 3},
+                                     &kBlockedSvd}});
 const ir::Savable kSavable{&kEigh, &kSvd};
 
 EighResult eigh(const Operand& x) {

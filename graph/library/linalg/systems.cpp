@@ -134,12 +134,15 @@ Tensors reverse_cholesky(ir::Reverse& reverse) {
 constinit const ir::Primitive kLu = routines::primitive(
     {.name = "lu",
      .signature = {"nn", "nn,#n"},
-     .routine = {C_FOR_FLOATS(lu), nullptr, {Launcher::bands, &cuda_files::elimination}, &kBlockedLu}});
-constinit const ir::Primitive kLuSolve = routines::primitive(
-    {.name = "lu_solve",
-     .signature = {"mm,#m,mn", "mn"},
      .routine = {
-         C_FOR_FLOATS(lu_solve), one_column, {Launcher::columns, &cuda_files::substitution}, &kBlockedLuSolve}});
+         C_FOR_FLOATS(lu), nullptr, {Launcher::bands, &cuda_files::elimination}, &kBlockedLu}});
+constinit const ir::Primitive kLuSolve =
+    routines::primitive({.name = "lu_solve",
+                         .signature = {"mm,#m,mn", "mn"},
+                         .routine = {C_FOR_FLOATS(lu_solve),
+                                     one_column,
+                                     {Launcher::columns, &cuda_files::substitution},
+                                     &kBlockedLuSolve}});
 
 /// Inlined, the solves of a value and of its gradients share one `lu`.
 constinit const ir::Primitive kSolve = composite({.name = "solve",
@@ -156,12 +159,16 @@ constinit const ir::Primitive kSolveTriangular =
                          .signature = {"mm,mn", "mn"},
                          .routine = {C_FOR_FLOATS(solve_triangular),
                                      one_column,
-                                     {Launcher::columns, &cuda_files::substitution}, &kBlockedSolveTriangular}});
-constinit const ir::Primitive kCholesky = routines::primitive(
-    {.name = "cholesky",
-     .reverse = keeping_zeros<reverse_cholesky>,
-     .signature = {"nn", "nn"},
-     .routine = {C_FOR_FLOATS(cholesky), nullptr, {Launcher::bands, &cuda_files::elimination}, &kBlockedCholesky}});
+                                     {Launcher::columns, &cuda_files::substitution},
+                                     &kBlockedSolveTriangular}});
+constinit const ir::Primitive kCholesky =
+    routines::primitive({.name = "cholesky",
+                         .reverse = keeping_zeros<reverse_cholesky>,
+                         .signature = {"nn", "nn"},
+                         .routine = {C_FOR_FLOATS(cholesky),
+                                     nullptr,
+                                     {Launcher::bands, &cuda_files::elimination},
+                                     &kBlockedCholesky}});
 const ir::Savable kSavable{&kSolve, &kSolveTriangular, &kCholesky};
 
 Tensors lu_of(const Tensor& x) { return routines::call(kLu, {x}); }

@@ -27,7 +27,7 @@ HELPER const HOST* NAME(host_for)(NAME(team) team, int64_t work) {
 
 HELPER int64_t NAME(least)(int64_t a, int64_t b) { return a < b ? a : b; }
 
-/* Where part `index` of a range begins, if all are nearly equal and begin at multiples of `unit`. */
+/* Where part `index` of a range begins. All are nearly equal, and begin at multiples of `unit`. */
 HELPER int64_t NAME(share)(int64_t index, int64_t parts, int64_t extent, int64_t unit) {
   return NAME(least)(index * ((extent + unit - 1) / unit) / parts * unit, extent);
 }

@@ -81,17 +81,17 @@ OUTLINED void NAME(blocked_bidiagonalise)(NAME(team) team, T* a, int64_t size, i
   for (int64_t k = 0; k < size; ++k) {
     const int64_t next = k + 1, below = size - next, rest = length - next;
     T *v = NAME(settle_row)(&p, k), overlaps[NAME(most_updates)];
-    NAME(bidiagonal_pass) pass = {&p, v, overlaps, 0, down + k * size, k,
-                                  NAME(step_parts)(below * rest)};
+    const int64_t parts = NAME(step_parts)(below * rest);
+    NAME(bidiagonal_pass) pass = {&p, v, overlaps, 0, down + k * size, k, parts};
     d[k] = NAME(make_reflection)(v, length - k, weights + k);
     if (below == 0) break;
     pass.weight = weights[k];
     for (int64_t j = 0; j < p.count; ++j) {
       overlaps[j] = NAME(dot)(p.right + j * length + k, v, length - k);
     }
-    PARALLEL(team.host, NAME(bidiagonal_pass_task), &pass, pass.parts);
+    PARALLEL(team.host, NAME(bidiagonal_pass_task), &pass, parts);
     NAME(copy)(p.right + p.count++ * length + next, v + 1, rest);
-    e[k] = NAME(reflect_column)(&p, pass.column, next, pass.parts, weights + size + k);
+    e[k] = NAME(reflect_column)(&p, pass.column, next, parts, weights + size + k);
     if (p.count < NAME(most_updates)) continue;
     NAME(multiply)(team, a + next * (length + 1), length, -1, NAME(by_columns)(p.left + next, size),
                    NAME(by_rows)(p.right + next, length), below, rest, p.count);

@@ -3,7 +3,7 @@
 #include "tridiagonal.inc"
 
 HELPER void NAME(blocked_eigh)(const void* const* in, void* const* out, const int64_t* n,
-                                 void* scratch, NAME(team) team) {
+                               void* scratch, NAME(team) team) {
   const int64_t size = n[0], wanted = n[2] != 0;
   T* a = (T*)NAME(take)(&scratch, size * size, sizeof(T));
   T* rows = (T*)NAME(take)(&scratch, wanted * size * size, sizeof(T));

@@ -47,8 +47,9 @@ OUTLINED void NAME(reflect_block)(NAME(team) team, NAME(reflections) h, int64_t 
   const int64_t count = end - begin, first = begin + h.offset, length = h.length - first;
   const int64_t parts = NAME(tasks_for)(team, 2 * rows * count * length);
   T *v = h.vectors + begin * h.length + first, *s = spare, *dots = s + count * count;
-  NAME(reflecting) r = {team, backwards ? NAME(by_columns)(s, count) : NAME(by_rows)(s, count),
-                        v, c + first, dots + count * count, h.length, c_row, count, length, rows,
+  T* rest = dots + count * count;
+  const NAME(matrix) mixer = backwards ? NAME(by_columns)(s, count) : NAME(by_rows)(s, count);
+  NAME(reflecting) r = {team, mixer, v, c + first, rest, h.length, c_row, count, length, rows,
                         parts};
   for (int64_t k = 0; k < count; ++k) NAME(fill)(v + k * h.length, 0, k);
   NAME(multiply_upper)(team, dots, count, 0, NAME(by_rows)(v, h.length),

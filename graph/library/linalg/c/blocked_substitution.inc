@@ -2,7 +2,7 @@
 #include "matrix.inc"
 #include "substitution.inc"
 
-/* Solves for one half of the rows, takes that from the other half by a product, and solves for it. */
+/* Solves for half of the rows, takes them from the others by a product, and solves for those. */
 OUTLINED void NAME(solve_by_halves)(NAME(team) team, NAME(triangle) a, T* x, int64_t stride,
                                     int64_t columns) {
   const int64_t half = NAME(half)(a.size);

@@ -6,8 +6,8 @@
    any sign, and its vectors if the bases have a length. `kept` counts the left ones. `old` and
    `mix` are as for divide_and_conquer. Gives 0 if it fails. */
 HELPER int NAME(decompose_tall)(NAME(team) team, T* a, int64_t size, int64_t length, int64_t kept,
-                                  T* d, NAME(basis) left, NAME(basis) right, T* old, T* mix,
-                                  void* scratch) {
+                                T* d, NAME(basis) left, NAME(basis) right, T* old, T* mix,
+                                void* scratch) {
   /* A very tall matrix gives way to its R, since QR runs at the speed of products. */
   const int64_t is_very_tall = 2 * length >= 3 * size, reduced = is_very_tall ? size : length;
   T* down = (T*)NAME(take)(&scratch, size * size, sizeof(T));
@@ -37,7 +37,7 @@ HELPER int NAME(decompose_tall)(NAME(team) team, T* a, int64_t size, int64_t len
 }
 
 HELPER void NAME(blocked_svd)(const void* const* in, void* const* out, const int64_t* n,
-                                void* scratch, NAME(team) team) {
+                              void* scratch, NAME(team) team) {
   const int64_t tall = n[0] >= n[1], size = n[tall], length = n[!tall], wanted = n[2] != 0;
   const int64_t kept = n[3] ? length : size;
   T *d = (T*)out[0], *a = (T*)NAME(take)(&scratch, size * length, sizeof(T)), unit;

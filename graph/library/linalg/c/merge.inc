@@ -6,7 +6,7 @@
 /* Joins the decompositions of two halves. In their bases the whole is diag(d) + z z', or for
    singular values diag(d) with z as the row in which d is 0. */
 
-/* The columns in which a row of a basis may be nonzero. A row that is finished has none of these. */
+/* The columns in which a row of a basis may be nonzero. A finished row has none of these. */
 enum { NAME(first_half) = 1, NAME(second_half) = 2, NAME(both_halves) = 3 };
 
 /* A block on the diagonal of the problem. All arrays begin at its first row, and the matrices also
@@ -34,7 +34,8 @@ typedef struct {
   int is_left;
 } NAME(merging);
 
-HELPER void NAME(rotate_block)(NAME(basis) basis, int64_t first, int64_t second, int64_t width, T c, T s) {
+HELPER void NAME(rotate_block)(NAME(basis) basis, int64_t first, int64_t second, int64_t width, T c,
+                               T s) {
   NAME(rotate_pair)(basis.rows + first * basis.length, basis.rows + second * basis.length,
                     basis.length > 0 ? width : 0, c, s);
 }
@@ -180,10 +181,11 @@ OUTLINED void NAME(merge)(const NAME(block)* b) {
   const int64_t size = b->size, is_singular = b->left.length > 0, middle = b->half - 1;
   T *z = b->numbers, *d = b->d, unit = 1, root = 1, norm, tolerance;
   const T z_norm = SQRT(NAME(dot)(z, z, size)), z_factor = is_singular ? 1 : z_norm;
-  NAME(merging) m = {b, {z + size, z + 2 * size, z + 3 * size, z + 4 * size, 0, (T)is_singular},
-                     b->integers, b->integers + size, b->integers + 2 * size, {0, 0, 0}, 1,
-                     z + 5 * size, z + 6 * size, 0};
-  for (int64_t i = 0; i < size; ++i) m.sides[i] = i < b->half ? NAME(first_half) : NAME(second_half);
+  const NAME(secular) equation = {z + size, z + 2 * size, z + 3 * size, z + 4 * size, 0,
+                                  (T)is_singular};
+  int64_t *kept = b->integers, *slots = kept + size, *sides = slots + size;
+  NAME(merging) m = {b, equation, kept, slots, sides, {0, 0, 0}, 1, z + 5 * size, z + 6 * size, 0};
+  for (int64_t i = 0; i < size; ++i) sides[i] = i < b->half ? NAME(first_half) : NAME(second_half);
   /* The row of z must come first, even among zeros. */
   if (is_singular) d[middle] = -1, m.sides[middle] = NAME(both_halves);
   NAME(sort_rows)(m.kept, d, size);

@@ -32,7 +32,8 @@ HELPER int64_t NAME(step_parts)(int64_t elements) {
 /* Brings row k up to date from the diagonal on, and gives that part. */
 HELPER T* NAME(settle_row)(const NAME(panel)* p, int64_t k) {
   T* row = p->a + k * p->columns + k;
-  NAME(subtract_rows)(row, p->left + k, p->rows, p->right + k, p->columns, p->count, p->columns - k);
+  NAME(subtract_rows)(row, p->left + k, p->rows, p->right + k, p->columns, p->count,
+                      p->columns - k);
   return row;
 }
 
@@ -49,8 +50,8 @@ HELPER void NAME(dot_and_add)(T* dots, const T* a, const T* v, T* w, const T* fa
   for (int64_t i = 0; i < whole; i += WIDTH) {
     const VECTOR x = LOAD(v + i);
     s0 += x * LOAD(a + i), s1 += x * LOAD(a1 + i), s2 += x * LOAD(a2 + i), s3 += x * LOAD(a3 + i);
-    AT(w + i) = LOAD(w + i) + f0 * LOAD(b + i) + f1 * LOAD(b1 + i) + f2 * LOAD(b2 + i) +
-                f3 * LOAD(b3 + i);
+    AT(w + i) =
+        LOAD(w + i) + f0 * LOAD(b + i) + f1 * LOAD(b1 + i) + f2 * LOAD(b2 + i) + f3 * LOAD(b3 + i);
   }
   for (int64_t i = whole; i < n; ++i) {
     t0 += v[i] * a[i], t1 += v[i] * a1[i], t2 += v[i] * a2[i], t3 += v[i] * a3[i];

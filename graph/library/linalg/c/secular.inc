@@ -41,7 +41,7 @@ HELPER NAME(terms) NAME(sum_terms)(const NAME(secular)* s, int64_t begin, int64_
 }
 
 /* The root of c - weight / t + w / (other - t), where c and w give all but the middle term this
-   value and slope at x. It lies between 0 and `other`, or for the last root on the far side of 0. */
+   value and slope at x. It lies between 0 and `other`, or for the last root beyond 0. */
 HELPER T NAME(model_root)(T x, T weight, NAME(terms) rest, T other, int is_last) {
   const T pull = rest.slope * (other - x), b = other * rest.value - pull * x + weight;
   const T quadratic = other * (rest.value - pull) / b, constant = weight / b;
@@ -106,8 +106,8 @@ HELPER T NAME(multiply_ratios)(const NAME(secular)* s, int64_t i, int64_t begin,
   AT(lanes) = products;
   for (int64_t lane = 0; lane < WIDTH; ++lane) product *= lanes[lane];
   for (int64_t j = whole; j < end; ++j) {
-    product *= (NAME(gap)(squared, own, s->origins[j]) - s->offsets[j]) /
-               NAME(gap)(squared, own, s->d[j]);
+    product *=
+        (NAME(gap)(squared, own, s->origins[j]) - s->offsets[j]) / NAME(gap)(squared, own, s->d[j]);
   }
   return product;
 }
@@ -120,8 +120,9 @@ HELPER T NAME(exact_z)(const NAME(secular)* s, int64_t i) {
   return s->z[i] < 0 ? -z : z;
 }
 
-/* The direction of root j's vector: z[i] over pole i's distance from the root, in any order of i. */
-HELPER void NAME(root_vector)(const NAME(secular)* s, int64_t j, const T* d, const T* z, T* vector) {
+/* The direction of root j's vector: z[i] over pole i's distance from the root, in any order. */
+HELPER void NAME(root_vector)(const NAME(secular)* s, int64_t j, const T* d, const T* z,
+                              T* vector) {
   const int64_t whole = s->count - s->count % WIDTH;
   const T origin = s->origins[j], offset = s->offsets[j], squared = s->squared;
   const T base = squared * origin + (1 - squared);

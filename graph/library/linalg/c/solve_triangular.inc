@@ -3,8 +3,9 @@
 
 /* n: the shapes of a and b, then whether a is transposed, is lower, and has a unit diagonal. */
 HELPER NAME(triangle) NAME(given_triangle)(const T* values, const int64_t* n) {
-  const int64_t size = n[0], transposed = n[4], lower = n[5] != transposed;
-  const NAME(triangle) a = {values, transposed ? 1 : size, transposed ? size : 1, size, lower, n[6]};
+  const int64_t size = n[0], transposed = n[4];
+  const int64_t row = transposed ? 1 : size, column = transposed ? size : 1;
+  const NAME(triangle) a = {values, row, column, size, n[5] != transposed, n[6]};
   return a;
 }
 

@@ -3,8 +3,8 @@
 
 /* One of lu's factors, or of their transposes. */
 HELPER NAME(triangle) NAME(lu_factor)(const T* f, int64_t size, int64_t transposed, int64_t lower) {
-  const NAME(triangle) factor = {f, transposed ? size : 1, transposed ? 1 : size,
-                                 size, lower, lower != transposed};
+  const int64_t row = transposed ? size : 1, column = transposed ? 1 : size;
+  const NAME(triangle) factor = {f, row, column, size, lower, lower != transposed};
   return factor;
 }
 

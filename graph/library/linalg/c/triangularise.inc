@@ -27,7 +27,8 @@ OUTLINED void NAME(triangularise_part)(NAME(team) team, const NAME(householder)*
     }
   }
   if (last == end) return;
-  NAME(reflect_block)(team, found, begin, end, 0, h->a + end * length, length, last - end, h->spare);
+  NAME(reflect_block)(team, found, begin, end, 0, h->a + end * length, length, last - end,
+                      h->spare);
 }
 
 HELPER void NAME(triangularise)(NAME(team) team, const NAME(householder)* h) {
