@@ -73,7 +73,7 @@ inline Size one_column(const ir::Node& node) {
 
 inline Size no_scratch(const ir::Node& /*node*/) { return 0; }
 
-// Where blocked forms take over. Each threshold is where both forms measured the same.
+// Where blocked forms take over. Each threshold is where they measured no slower in either type.
 
 /// For square matrices with a side above `kSide`.
 template <int kSide>
@@ -91,7 +91,7 @@ inline Size work_beyond(const ir::Node& node, std::int64_t side, std::int64_t to
 /// The elements that blocked_reflection.inc needs to apply `count` reflections to so many rows, and
 /// enough more to round a routine's arrays up to cache lines.
 inline Size spare_for(const Size& count, const Size& rows) {
-  const Size block = minimum(count, 96);
+  const Size block = minimum(count, 64);
   return 2 * block * (block + rows) + 256;
 }
 

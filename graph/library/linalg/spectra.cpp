@@ -123,10 +123,10 @@ Size blocked_svd_scratch(const ir::Node& node) {
 }
 
 Size svd_excess(const ir::Node& node) {
-  return work_beyond(node, node.get<Svd>().vectors == Vectors::none ? 96 : 64, 7);
+  return work_beyond(node, node.get<Svd>().vectors == Vectors::none ? 112 : 76, 7);
 }
 
-constexpr ir::BlockedForm kBlockedEigh{BLOCKED_C(eigh), blocked_eigh_scratch, side_beyond<72>};
+constexpr ir::BlockedForm kBlockedEigh{BLOCKED_C(eigh), blocked_eigh_scratch, side_beyond<84>};
 constexpr ir::BlockedForm kBlockedSvd{BLOCKED_C(svd), blocked_svd_scratch, svd_excess};
 
 /// It holds the matrix, the vectors and the short arrays that spectra.inc lays out.

@@ -81,7 +81,7 @@ def shapes_for(mode, shapes):
 
 def test_qr(rng, dtype, mode):
     f = function_of(lambda a: [*linalg.qr(a), *linalg.qr(a, "complete")], dtype, mode=mode)
-    for shape in shapes_for(mode, [(73, 73), (50, 161), (121, 97), (290, 257), (800, 25)]):
+    for shape in shapes_for(mode, [(73, 73), (50, 161), (141, 129), (400, 385), (800, 25)]):
         a = some_matrices(rng, *shape, dtype)
         results = f(a)
         for q, r in results[:2], results[2:]:
@@ -93,7 +93,7 @@ def test_qr(rng, dtype, mode):
 
 def test_eigh(rng, dtype, mode):
     f = function_of(lambda a: [*linalg.eigh(a), linalg.eigvalsh(a)], dtype, mode=mode)
-    for size in shapes_for(mode, [73, 82, 129, 391]):
+    for size in shapes_for(mode, [85, 98, 129, 391]):
         a = some_matrices(rng, size, size, dtype)
         symmetric = (a.astype(float) + a.mT) / 2
         expected = np.linalg.eigvalsh(symmetric)
@@ -111,7 +111,7 @@ def test_svd(rng, dtype, mode):
         return [*linalg.svd(a, full_matrices=False), *linalg.svd(a), linalg.svdvals(a)]
 
     f = function_of(factors, dtype, mode=mode)
-    shapes = [(65, 65), (49, 130), (97, 97), (149, 100), (100, 150), (389, 401), (600, 24)]
+    shapes = [(77, 77), (59, 130), (113, 113), (164, 110), (110, 165), (389, 401), (800, 24)]
     for shape in shapes_for(mode, shapes):
         a, count = some_matrices(rng, *shape, dtype), min(shape)
         expected = np.linalg.svd(a.astype(float), compute_uv=False)

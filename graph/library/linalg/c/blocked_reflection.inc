@@ -7,7 +7,7 @@
    functions here need 2 b (b + r) elements of `spare`. */
 
 /* Larger blocks make for faster products, but more of their work is spent on S. */
-HELPER int64_t NAME(block_size)(int64_t rows) { return rows >= 768 ? 96 : rows >= 256 ? 48 : 24; }
+HELPER int64_t NAME(block_size)(int64_t rows) { return rows >= 384 ? 64 : rows >= 128 ? 32 : 16; }
 
 /* Row k of `vectors` is a reflection that begins at element k + offset. */
 typedef struct {

@@ -30,7 +30,10 @@ HELPER void NAME(rotate)(NAME(basis) basis, int64_t first, int64_t second, T c, 
 HELPER void NAME(sort_values)(T* d, int64_t size, T direction, NAME(basis) a, NAME(basis) b) {
   for (int64_t i = 0; i < size; ++i) {
     int64_t best = i;
-    for (int64_t j = i + 1; j < size; ++j) best = direction * d[j] < direction * d[best] ? j : best;
+    T least = direction * d[i];
+    for (int64_t j = i + 1; j < size; ++j) {
+      if (direction * d[j] < least) least = direction * d[j], best = j;
+    }
     NAME(swap)(d + i, d + best, 1);
     NAME(swap)(a.rows + i * a.length, a.rows + best * a.length, a.length);
     NAME(swap)(b.rows + i * b.length, b.rows + best * b.length, b.length);

@@ -30,7 +30,14 @@ HELPER void NAME(divide)(T* x, T divisor, int64_t n) {
 }
 
 HELPER void NAME(swap)(T* x, T* y, int64_t n) {
-  for (int64_t i = 0; i < n && x != y; ++i) {
+  const int64_t whole = n - n % WIDTH;
+  if (x == y) return;
+  for (int64_t i = 0; i < whole; i += WIDTH) {
+    const VECTOR old = LOAD(x + i);
+    AT(x + i) = LOAD(y + i);
+    AT(y + i) = old;
+  }
+  for (int64_t i = whole; i < n; ++i) {
     const T old = x[i];
     x[i] = y[i];
     y[i] = old;

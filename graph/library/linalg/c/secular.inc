@@ -53,8 +53,9 @@ HELPER T NAME(model_root)(T x, T weight, NAME(terms) rest, T other, int is_last)
    bracket takes over where that fails. */
 OUTLINED void NAME(find_root)(const NAME(secular)* s, int64_t j) {
   const int is_last = j == s->count - 1;
-  T other = NAME(gap)(s->squared, s->d[is_last ? j - 1 : j + 1], s->d[j]);
-  T low = 0, high = is_last ? 2 * NAME(dot)(s->z, s->z, s->count) : other, x = high / 2, before = 0;
+  const T nearest = NAME(gap)(s->squared, s->d[is_last ? j - 1 : j + 1], s->d[j]);
+  T low = 0, high = is_last ? 2 * NAME(dot)(s->z, s->z, s->count) : nearest;
+  T x = high / 2, other = nearest, before = 0;
   int64_t pole = j;
   int lumps_poles = 0;
   for (int step = 0; step < 400; ++step) {
@@ -63,6 +64,7 @@ OUTLINED void NAME(find_root)(const NAME(secular)* s, int64_t j) {
     T weight = s->z[pole] * s->z[pole], next;
     NAME(terms) rest = {1 + below.value + above.value, below.slope + above.slope};
     const T f = rest.value - weight / x;
+    const int is_slow = step > 1 && 10 * ABS(f) > ABS(before);
     if (ABS(f) <= 2 * EPSILON * (1 - below.value + above.value + ABS(weight / x))) break;
     if (step == 0 && f < 0 && !is_last) { /* The root is nearer to the pole above. */
       pole = j + 1, other = -other, x = -x, low = other, high = 0;
@@ -72,16 +74,21 @@ OUTLINED void NAME(find_root)(const NAME(secular)* s, int64_t j) {
     if (f > 0) high = x;
     /* The origin's own weight suits most roots. If steps are slow, the poles behind it matter more,
        and are lumped with it. */
-    if (f * before > 0 && 10 * ABS(f) > ABS(before)) lumps_poles = !lumps_poles;
+    if (is_slow && f * before > 0) lumps_poles = !lumps_poles;
     if (lumps_poles && !is_last) {
       const T behind = pole == j ? below.slope : above.slope;
       weight += behind * x * x, rest.value += behind * x;
       rest.slope = pole == j ? above.slope : below.slope;
     }
+    /* All poles lie below the last root, and act like one at their centre of mass. */
+    if (is_last) {
+      const T centre = x + below.value / below.slope;
+      other = centre < nearest ? centre : nearest;
+    }
     before = f;
     next = NAME(model_root)(x, weight, rest, other, is_last);
     if (ABS(next - x) <= EPSILON * ABS(x) || high - low <= 2 * EPSILON * ABS(x)) break;
-    if (!(next > low && next < high) || (step > 12 && step % 2 == 0)) {
+    if (!(next > low && next < high) || (is_slow && step > 12 && step % 4 == 0)) {
       /* Bisects the exponent, since a root may be very near its pole. */
       const T mean = SQRT(ABS(low)) * SQRT(ABS(high));
       next = mean == 0 ? (low + high) / 16 : x < 0 ? -mean : mean;
