@@ -11,6 +11,7 @@
 
 #define CT_LANES 1
 #define CT_UNROLLED
+#define CT_INLINE static
 #define CT_NAN std::numeric_limits<T>::quiet_NaN()
 #define NAME(name) routine_##name
 #define WRAPPING std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>

@@ -12,6 +12,8 @@
 //   VECTOR, WIDTH        a vector of T and its length, after including vector.inc
 //   LOAD(p), AT(p)       the vector at an address, to read and to write
 //   HELPER               begins a function that not every routine which includes it calls
+//   CT_INLINE            the same, always inlined: static sizes drop its dead code early
+//   CT_UNROLLED          stands before a loop of constant length whose arrays belong in registers
 
 #include "ir/build.hpp"
 

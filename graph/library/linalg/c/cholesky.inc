@@ -2,7 +2,7 @@
 #include "triangle.inc"
 
 /* Finishes the block of four rows and columns on the diagonal, given the rows before it. */
-HELPER int NAME(cholesky_corner)(T* u, int64_t stride, int64_t first) {
+CT_INLINE int NAME(cholesky_corner)(T* u, int64_t stride, int64_t first) {
   T *corner = u + first * (stride + 1), s[4][4];
   CT_UNROLLED for (int i = 0; i < 4; ++i) {
     CT_UNROLLED for (int j = i; j < 4; ++j) s[i][j] = corner[i * stride + j];
@@ -26,18 +26,24 @@ HELPER int NAME(cholesky_corner)(T* u, int64_t stride, int64_t first) {
 
 /* Replaces an upper triangle by the lower factor, which it builds transposed. Gives 0 if the matrix
    is not positive definite. */
-HELPER int NAME(cholesky_in_place)(T* u, int64_t stride, int64_t size) {
+CT_INLINE int NAME(cholesky_in_place)(T* u, int64_t stride, int64_t size) {
   const NAME(triangle) factor = {u, 1, stride, size, 1, 0};
-  for (int64_t i = 0; i < size % 4; ++i) {
+  for (int64_t i = 0; i < size; ++i) {
+    const int64_t beside = size - i - 4;
     T* row = u + i * stride + i;
-    NAME(subtract_rows)(row, u + i, stride, u + i, stride, i, size - i);
+    /* The first test is for the compiler, which drops this branch for a small static size. */
+    if (size >= WIDTH + 4 && beside % 4 == 0 && (beside == 0 || beside >= WIDTH)) {
+      if (!NAME(cholesky_corner)(u, stride, i)) return 0;
+      NAME(substitute_four)(&factor, i, u + i + 4, stride, beside);
+      i += 3;
+      continue;
+    }
+    for (int64_t p = 0; p < i; ++p) {
+      NAME(axpy)(row, -u[p * stride + i], u + p * stride + i, size - i);
+    }
     if (!(row[0] > 0)) return 0;
     row[0] = SQRT(row[0]);
     NAME(divide)(row + 1, row[0], size - i - 1);
-  }
-  for (int64_t i = size % 4; i < size; i += 4) {
-    if (!NAME(cholesky_corner)(u, stride, i)) return 0;
-    if (i + 4 < size) NAME(substitute_four)(&factor, i, u + i + 4, stride, size - i - 4);
   }
   for (int64_t i = 0; i < size; ++i) {
     for (int64_t j = 0; j < i; ++j) {
@@ -49,8 +55,8 @@ HELPER int NAME(cholesky_in_place)(T* u, int64_t stride, int64_t size) {
 }
 
 /* The lower factor of the symmetric part, or NaN. */
-HELPER void NAME(cholesky)(const void* const* in, void* const* out, const int64_t* n,
-                           void* scratch) {
+CT_INLINE void NAME(cholesky)(const void* const* in, void* const* out, const int64_t* n,
+                              void* scratch) {
   const int64_t size = n[0];
   T* u = (T*)out[0];
   (void)scratch;

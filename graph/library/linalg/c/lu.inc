@@ -3,7 +3,7 @@
 
 /* Takes multiples of the n elements after x[0] from those of four columns, which begin with the
    multipliers. */
-HELPER void NAME(eliminate_four)(T* columns, int64_t stride, const T* x, int64_t n) {
+CT_INLINE void NAME(eliminate_four)(T* columns, int64_t stride, const T* x, int64_t n) {
   const int64_t whole = n - n % WIDTH;
   T factors[4];
   CT_UNROLLED for (int k = 0; k < 4; ++k) factors[k] = columns[k * stride];
@@ -19,7 +19,7 @@ HELPER void NAME(eliminate_four)(T* columns, int64_t stride, const T* x, int64_t
 }
 
 /* Factorises the columns from `begin` to `end`, and swaps rows within those only. */
-HELPER void NAME(eliminate)(T* f, int64_t* swaps, int64_t size, int64_t begin, int64_t end) {
+CT_INLINE void NAME(eliminate)(T* f, int64_t* swaps, int64_t size, int64_t begin, int64_t end) {
   for (int64_t j = begin; j < end; ++j) {
     T *column = f + j * size, largest = ABS(column[j]);
     int64_t pivot = j, rest = j + 1;

@@ -51,32 +51,6 @@ HELPER void NAME(axpy)(T* y, T a, const T* x, int64_t n) {
   for (int64_t i = whole; i < n; ++i) y[i] += a * x[i];
 }
 
-/* y -= the sum of factors[p * step] times row p, over `count` rows that lie `stride` apart. */
-HELPER void NAME(subtract_rows)(T* y, const T* factors, int64_t step, const T* rows, int64_t stride,
-                                int64_t count, int64_t n) {
-  const int64_t fours = n - n % (4 * WIDTH), whole = n - n % WIDTH;
-  for (int64_t i = 0; i < fours; i += 4 * WIDTH) {
-    VECTOR a = LOAD(y + i), b = LOAD(y + i + WIDTH);
-    VECTOR c = LOAD(y + i + 2 * WIDTH), d = LOAD(y + i + 3 * WIDTH);
-    for (int64_t p = 0; p < count; ++p) {
-      const T factor = factors[p * step], *x = rows + p * stride + i;
-      a -= factor * LOAD(x), b -= factor * LOAD(x + WIDTH);
-      c -= factor * LOAD(x + 2 * WIDTH), d -= factor * LOAD(x + 3 * WIDTH);
-    }
-    AT(y + i) = a, AT(y + i + WIDTH) = b, AT(y + i + 2 * WIDTH) = c, AT(y + i + 3 * WIDTH) = d;
-  }
-  for (int64_t i = fours; i < whole; i += WIDTH) {
-    VECTOR a = LOAD(y + i);
-    for (int64_t p = 0; p < count; ++p) a -= factors[p * step] * LOAD(rows + p * stride + i);
-    AT(y + i) = a;
-  }
-  for (int64_t i = whole; i < n; ++i) {
-    T a = y[i];
-    for (int64_t p = 0; p < count; ++p) a -= factors[p * step] * rows[p * stride + i];
-    y[i] = a;
-  }
-}
-
 /* The sum of a vector's elements. */
 HELPER T NAME(total)(const VECTOR* x) {
   T lanes[WIDTH], sum = 0;

@@ -27,14 +27,17 @@ HELPER void NAME(substitute_vector)(NAME(triangle) a, T* x) {
   }
 }
 
-HELPER void NAME(substitute_rows)(NAME(triangle) a, T* x, int64_t stride, int64_t columns) {
+CT_INLINE void NAME(substitute_rows)(NAME(triangle) a, T* x, int64_t stride, int64_t columns) {
+  int64_t i = 0;
   if (!a.lower) { /* Read from its end, an upper triangle is a lower one. */
     a.values += (a.size - 1) * (a.row + a.column);
     x += (a.size - 1) * stride;
     a.row = -a.row, a.column = -a.column, stride = -stride;
   }
-  for (int64_t i = 0; i < a.size % 4; ++i) NAME(substitute_row)(&a, i, x, stride, columns);
-  for (int64_t i = a.size % 4; i < a.size; i += 4) NAME(substitute_four)(&a, i, x, stride, columns);
+  for (; i < (columns < WIDTH ? a.size : a.size % 4); ++i) {
+    NAME(substitute_row)(&a, i, x, stride, columns);
+  }
+  for (; i < a.size; i += 4) NAME(substitute_four)(&a, i, x, stride, columns);
 }
 
 HELPER int NAME(is_singular)(NAME(triangle) a) {

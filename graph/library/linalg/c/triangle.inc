@@ -10,24 +10,23 @@ typedef struct {
   int64_t row, column, size, lower, unit_diagonal;
 } NAME(triangle);
 
-HELPER void NAME(substitute_row)(const NAME(triangle)* a, int64_t i, T* x, int64_t stride,
-                                 int64_t columns) {
+CT_INLINE void NAME(substitute_row)(const NAME(triangle)* a, int64_t i, T* x, int64_t stride,
+                                    int64_t columns) {
   const T* row = a->values + i * a->row;
-  NAME(subtract_rows)(x + i * stride, row, a->column, x, stride, i, columns);
+  for (int64_t p = 0; p < i; ++p) {
+    NAME(axpy)(x + i * stride, -row[p * a->column], x + p * stride, columns);
+  }
   if (!a->unit_diagonal) NAME(divide)(x + i * stride, row[i * a->column], columns);
 }
 
-/* Four rows at once, which stay in registers two vectors at a time. */
-HELPER void NAME(substitute_four)(const NAME(triangle)* a, int64_t first, T* x, int64_t stride,
-                                  int64_t columns) {
+/* Four rows at once, which stay in registers two vectors at a time. It needs WIDTH columns,
+   or none. */
+CT_INLINE void NAME(substitute_four)(const NAME(triangle)* a, int64_t first, T* x, int64_t stride,
+                                     int64_t columns) {
   const int64_t row = a->row, column = a->column, unit_diagonal = a->unit_diagonal;
   const int64_t vectors = (columns + WIDTH - 1) / WIDTH;
   const T* factors = a->values + first * row;
   T* own = x + first * stride;
-  if (columns < WIDTH) {
-    for (int64_t i = first; i < first + 4; ++i) NAME(substitute_row)(a, i, x, stride, columns);
-    return;
-  }
   /* The last vector moves back to fit. It may overlap only its partner, so an odd one out comes
      first, and is its own partner. */
   for (int64_t pair = -(vectors % 2); pair < vectors; pair += 2) {
