@@ -71,6 +71,30 @@ inline Size one_column(const ir::Node& node) {
   return routines::bytes_of(node, node.inputs[0].shape(-1));
 }
 
+inline Size no_scratch(const ir::Node& /*node*/) { return 0; }
+
+// Where blocked forms take over. Each threshold is where they measured no slower in either type.
+
+/// For square matrices with a side above `kSide`.
+template <int kSide>
+Size side_beyond(const ir::Node& node) {
+  return node.inputs[0].shape(-1) - kSide;
+}
+
+/// For matrices that take more work than such a square, unless a side is too short to fill tiles.
+inline Size work_beyond(const ir::Node& node, std::int64_t side, std::int64_t too_short) {
+  const Size &rows = node.inputs[0].shape(-2), &columns = node.inputs[0].shape(-1);
+  const Size shorter = minimum(rows, columns);
+  return minimum(rows * columns * minimum(shorter, side) - side * side * side, shorter - too_short);
+}
+
+/// The elements that blocked_reflection.inc needs to apply `count` reflections to so many rows, and
+/// enough more to round a routine's arrays up to cache lines.
+inline Size spare_for(const Size& count, const Size& rows) {
+  const Size block = minimum(count, 64);
+  return 2 * block * (block + rows) + 256;
+}
+
 /// Fills in what most composites have in common.
 constexpr ir::Primitive composite(ir::Primitive record) {
   record.op = ir::Op::composite;

@@ -8,6 +8,7 @@ namespace {
 
 template <class T>
 struct Compiled {
+#include "linalg/c/blocked_qr.inc"
 #include "linalg/c/qr.inc"
 };
 
@@ -28,6 +29,15 @@ Size scratch(const ir::Node& node) {
   const Size& kept = node.types[0].shape.back();
   return routines::bytes_of(node, a.shape(-2) * (a.shape(-1) + kept) + kept);
 }
+
+Size blocked_scratch(const ir::Node& node) {
+  const Size most_rows = maximum(node.inputs[0].shape(-1), node.types[0].shape.back());
+  return scratch(node) + routines::bytes_of(node, spare_for(shorter_side(node), most_rows));
+}
+
+Size excess(const ir::Node& node) { return work_beyond(node, 72, 15); }
+
+constexpr ir::BlockedForm kBlocked{BLOCKED_C(qr), blocked_scratch, excess};
 
 Tensors reverse_qr(ir::Reverse& reverse) {
   const Tensor& a = reverse.input();
@@ -57,16 +67,16 @@ Tensors reverse_qr(ir::Reverse& reverse) {
 
 }  // namespace
 
-constinit const ir::Primitive kQr =
-    routines::primitive({.name = "qr",
-                         .reverse = keeping_zeros<reverse_qr>,
-                         .read = ir::Typed::read<Qr>,
-                         .signature = {.inputs = "mn", .results_for = factors},
-                         .routine = {C_FOR_FLOATS(qr),
-                                     scratch,
-                                     {.launcher = Launcher::matrices,
-                                      .source = &cuda_files::reflection,
-                                      .work = work_on_gpu}}});
+constinit const ir::Primitive kQr = routines::primitive(
+    {.name = "qr",
+     .reverse = keeping_zeros<reverse_qr>,
+     .read = ir::Typed::read<Qr>,
+     .signature = {.inputs = "mn", .results_for = factors},
+     .routine = {
+         C_FOR_FLOATS(qr),
+         scratch,
+         {.launcher = Launcher::matrices, .source = &cuda_files::reflection, .work = work_on_gpu},
+         &kBlocked}});
 const ir::Savable kSavable{&kQr};
 
 QRResult qr(const Operand& x, const QROptions& options) {

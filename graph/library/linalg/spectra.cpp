@@ -16,6 +16,8 @@ namespace {
 
 template <class T>
 struct Compiled {
+#include "linalg/c/blocked_eigh.inc"
+#include "linalg/c/blocked_svd.inc"
 #include "linalg/c/eigh.inc"
 #include "linalg/c/svd.inc"
 };
@@ -101,6 +103,31 @@ Size svd_scratch(const ir::Node& node) {
   return routines::bytes_of(node,
                             count * (length + count + 3) + length + elements_of_vectors(node));
 }
+
+/// Reflections, a panel of updates and a merge use the same spare elements in turn.
+Size spare_of_spectrum(const Size& count, const Size& rows) {
+  return maximum(spare_for(count, rows), 112 * count + 256);
+}
+
+Size blocked_eigh_scratch(const ir::Node& node) {
+  const Size& side = node.inputs[0].shape(-1);
+  return eigh_scratch(node) +
+         routines::bytes_of(node, elements_of_vectors(node) + spare_of_spectrum(side, side));
+}
+
+Size blocked_svd_scratch(const ir::Node& node) {
+  const Size& count = node.types[0].shape.back();
+  const Size length = maximum(node.inputs[0].shape(-2), node.inputs[0].shape(-1));
+  const Size spare = spare_of_spectrum(count, node.get<Svd>().full ? length : count);
+  return svd_scratch(node) + routines::bytes_of(node, count * count + spare);
+}
+
+Size svd_excess(const ir::Node& node) {
+  return work_beyond(node, node.get<Svd>().vectors == Vectors::none ? 112 : 76, 7);
+}
+
+constexpr ir::BlockedForm kBlockedEigh{BLOCKED_C(eigh), blocked_eigh_scratch, side_beyond<84>};
+constexpr ir::BlockedForm kBlockedSvd{BLOCKED_C(svd), blocked_svd_scratch, svd_excess};
 
 /// It holds the matrix, the vectors and the short arrays that spectra.inc lays out.
 Size work_on_gpu(const ir::Node& node) {
@@ -208,7 +235,8 @@ constinit const ir::Primitive kEigh =
                                      {.launcher = Launcher::matrices,
                                       .source = &cuda_files::spectra,
                                       .work = work_on_gpu,
-                                      .results = 2}}});
+                                      .results = 2},
+                                     &kBlockedEigh}});
 constinit const ir::Primitive kSvd =
     routines::primitive({.name = "svd",
                          .reverse = keeping_unused<reverse_svd>,
@@ -219,7 +247,8 @@ constinit const ir::Primitive kSvd =
                                      {.launcher = Launcher::matrices,
                                       .source = &cuda_files::spectra,
                                       .work = work_on_gpu,
-                                      .results = 3}}});
+                                      .results = 3},
+                                     &kBlockedSvd}});
 const ir::Savable kSavable{&kEigh, &kSvd};
 
 EighResult eigh(const Operand& x) {

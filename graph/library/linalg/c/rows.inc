@@ -30,7 +30,14 @@ HELPER void NAME(divide)(T* x, T divisor, int64_t n) {
 }
 
 HELPER void NAME(swap)(T* x, T* y, int64_t n) {
-  for (int64_t i = 0; i < n && x != y; ++i) {
+  const int64_t whole = n - n % WIDTH;
+  if (x == y) return;
+  for (int64_t i = 0; i < whole; i += WIDTH) {
+    const VECTOR old = LOAD(x + i);
+    AT(x + i) = LOAD(y + i);
+    AT(y + i) = old;
+  }
+  for (int64_t i = whole; i < n; ++i) {
     const T old = x[i];
     x[i] = y[i];
     y[i] = old;
@@ -44,18 +51,25 @@ HELPER void NAME(axpy)(T* y, T a, const T* x, int64_t n) {
   for (int64_t i = whole; i < n; ++i) y[i] += a * x[i];
 }
 
+/* The sum of a vector's elements. */
+HELPER T NAME(total)(const VECTOR* x) {
+  T lanes[WIDTH], sum = 0;
+  AT(lanes) = *x;
+  for (int64_t lane = 0; lane < WIDTH; ++lane) sum += lanes[lane];
+  return sum;
+}
+
 HELPER T NAME(dot)(const T* x, const T* y, int64_t n) {
   T sum = 0;
   const int64_t whole = n - n % (2 * WIDTH);
   if (whole > 0) {
     VECTOR even = {0}, odd = {0};
-    T lanes[WIDTH];
     for (int64_t i = 0; i < whole; i += 2 * WIDTH) {
       even += LOAD(x + i) * LOAD(y + i);
       odd += LOAD(x + i + WIDTH) * LOAD(y + i + WIDTH);
     }
-    AT(lanes) = even + odd;
-    for (int64_t lane = 0; lane < WIDTH; ++lane) sum += lanes[lane];
+    even += odd;
+    sum = NAME(total)(&even);
   }
   for (int64_t i = whole; i < n; ++i) sum += x[i] * y[i];
   return sum;
@@ -71,13 +85,11 @@ HELPER void NAME(transpose)(T* y, const T* x, int64_t rows, int64_t columns) {
   }
 }
 
-/* The upper triangle of (x + x') / 2. */
-HELPER void NAME(symmetric_part)(T* y, const T* x, int64_t n) {
-  for (int64_t i = 0; i < n; ++i) {
-    NAME(fill)(y + i * n, 0, i);
-    for (int64_t j = i; j < n; ++j) {
-      const T above = x[i * n + j], below = x[j * n + i];
-      y[i * n + j] = above == below ? above : above / 2 + below / 2;
-    }
+/* Row i of the upper triangle of (x + x') / 2, with zeros before it. */
+HELPER void NAME(symmetric_row)(T* y, const T* x, int64_t n, int64_t i) {
+  NAME(fill)(y + i * n, 0, i);
+  for (int64_t j = i; j < n; ++j) {
+    const T above = x[i * n + j], below = x[j * n + i];
+    y[i * n + j] = above == below ? above : above / 2 + below / 2;
   }
 }

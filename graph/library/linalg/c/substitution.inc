@@ -1,11 +1,20 @@
 #pragma once
-#include "product.inc"
+#include "triangle.inc"
 
-/* Element (i, j) is values[i * row + j * column], where one of the two strides is 1. */
-typedef struct {
-  const T* values;
-  int64_t row, column, size, lower, unit_diagonal;
-} NAME(triangle);
+/* One of lu's factors, or of their transposes. */
+HELPER NAME(triangle) NAME(lu_factor)(const T* f, int64_t size, int64_t transposed, int64_t lower) {
+  const int64_t row = transposed ? size : 1, column = transposed ? 1 : size;
+  const NAME(triangle) factor = {f, row, column, size, lower, lower != transposed};
+  return factor;
+}
+
+/* Applies lu's swaps to the rows of x, or undoes them. */
+HELPER void NAME(permute)(T* x, const int64_t* swaps, int64_t size, int64_t columns, int undo) {
+  for (int64_t done = 0; done < size; ++done) {
+    const int64_t i = undo ? size - 1 - done : done;
+    NAME(swap)(x + i * columns, x + swaps[i] * columns, columns);
+  }
+}
 
 HELPER void NAME(substitute_vector)(NAME(triangle) a, T* x) {
   for (int64_t done = 0; done < a.size; ++done) {
@@ -18,34 +27,33 @@ HELPER void NAME(substitute_vector)(NAME(triangle) a, T* x) {
   }
 }
 
-HELPER void NAME(substitute_rows)(NAME(triangle) a, T* x, int64_t stride, int64_t columns) {
+CT_INLINE void NAME(substitute_rows)(NAME(triangle) a, T* x, int64_t stride, int64_t columns) {
+  int64_t i = 0;
   if (!a.lower) { /* Read from its end, an upper triangle is a lower one. */
     a.values += (a.size - 1) * (a.row + a.column);
     x += (a.size - 1) * stride;
     a.row = -a.row, a.column = -a.column, stride = -stride;
   }
-  for (int64_t first = 0; first < a.size; first += 4) {
-    const int64_t end = first + 4 < a.size ? first + 4 : a.size;
-    NAME(subtract_product)(x + first * stride, a.values + first * a.row, a.row, a.column, x, stride,
-                           end - first, columns, first);
-    for (int64_t i = first; i < end; ++i) {
-      for (int64_t j = first; j < i; ++j) {
-        NAME(axpy)(x + i * stride, -a.values[i * a.row + j * a.column], x + j * stride, columns);
-      }
-      if (!a.unit_diagonal) NAME(divide)(x + i * stride, a.values[i * (a.row + a.column)], columns);
-    }
+  for (; i < (columns < WIDTH ? a.size : a.size % 4); ++i) {
+    NAME(substitute_row)(&a, i, x, stride, columns);
   }
+  for (; i < a.size; i += 4) NAME(substitute_four)(&a, i, x, stride, columns);
+}
+
+HELPER int NAME(is_singular)(NAME(triangle) a) {
+  for (int64_t i = 0; i < a.size && !a.unit_diagonal; ++i) {
+    if (a.values[i * (a.row + a.column)] == 0) return 1;
+  }
+  return 0;
 }
 
 /* Replaces x by the solution y of a y = x, or by NaN if a is singular. `spare` holds one column. */
 HELPER void NAME(substitute)(NAME(triangle) a, T* x, int64_t columns, T* spare) {
-  for (int64_t i = 0; i < a.size && !a.unit_diagonal; ++i) {
-    if (a.values[i * (a.row + a.column)] == 0) {
-      NAME(fill)(x, (T)CT_NAN, a.size * columns);
-      return;
-    }
+  if (NAME(is_singular)(a)) {
+    NAME(fill)(x, (T)CT_NAN, a.size * columns);
+    return;
   }
-  if (a.size <= 4 || columns >= 2 * WIDTH) {
+  if (a.size <= 4 || (columns >= WIDTH && columns > 1)) {
     /* Panels that stay in the cache. The last takes what is left over. */
     for (int64_t j = 0, width; j < columns && a.size > 0; j += width) {
       width = columns - j < 128 ? columns - j : 64;
