@@ -42,14 +42,19 @@ class RowBlockWriter {
     const bool splits_rows = std::erase(split, row_axis_) > 0;
     std::erase(summed, row_axis_);
     const Span all_rows = Span::whole(shared_, {row_axis_});
+        // With nothing to pack, a task is one block, so that all blocks are nearly equal.
+    const bool is_prepared =
+        !kernel_.mask && std::ranges::all_of(kernel_.stages, [](const Stage& stage) {
+          return !is_product(stage) || stage.statements[0].panels;
+        });
     const Share share = write_cut(
         block_, {.items = Span::whole(shared_, split).count,
                  .rows = splits_rows ? all_rows : Span{.count = 1},
                  .columns = {.count = 1},
-                 .most_rows = kRowsPerTask,
+                 .most_rows = is_prepared ? kRowsPerBlock : kRowsPerTask,
                  .most_columns = 1,
                  // Which columns a block leaves out decides how its sums are rounded.
-                 .row_unit = kRowsPerBlock,
+                 .row_unit = is_prepared ? 6 : kRowsPerBlock,
                  .depth = ir::product(
                      ir::part(kernel_.stages[0].domain, splits_rows ? kernel_.depth : row_axis_))});
     const Span rows = splits_rows ? share.rows : all_rows;

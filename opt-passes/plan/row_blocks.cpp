@@ -35,6 +35,34 @@ struct Users {
   std::vector<int> readers;
 };
 
+/// Makes one axis of the last two shared ones, such as the lines and places of an image, if every
+/// access walks on from one to the other. Blocks of rows may then cross lines.
+bool merge_row_axes(ExprPool& exprs, Kernel& kernel) {
+  const int row = kernel.depth - 1;
+  if (row < 1) return false;
+  const Size length = kernel.stages[0].domain[row];
+  const auto walks_on = [&](const Offset& offset) {
+    return offset.stride(row - 1) == offset.stride(row) * length;
+  };
+  for (const Stage& stage : kernel.stages) {
+    if (!std::ranges::all_of(stage.statements, walks_on, &Statement::offset) ||
+        !std::ranges::all_of(exprs.closure(stage.roots()),
+                             [&](ExprId id) { return walks_on(exprs[id].offset); }))
+      return false;
+  }
+  for (Stage& stage : kernel.stages) {
+    NestIndex index;
+    for (const int axis : ir::axis_range(static_cast<int>(stage.domain.size())))
+      index.push_back(axis == row - 1 ? Offset() : Offset::of_axis(axis < row ? axis : axis - 1));
+    stage.domain[row - 1] = stage.domain[row - 1] * length;
+    stage.domain.erase(stage.domain.begin() + row);
+    for (Statement& statement : stage.statements)
+      statement = reindexed(exprs, statement, index, stage.domain);
+  }
+  --kernel.depth;
+  return true;
+}
+
 /// The steps that become one kernel, each with the shared axes first.
 class Cluster {
  public:
@@ -106,6 +134,7 @@ class Cluster {
     if (is_chunked_)
       return run_in_chunks(plan_, step, parts, shared_, inner) ? std::optional(step) : std::nullopt;
     for (const BufferId id : inner) plan_.buffers[id].home = Buffer::Home::block;
+        while (merge_row_axes(plan_.exprs, step.kernel)) continue;
     step.kernel.mask = find_mask(plan_, step.kernel, columns_);
     return step;
   }
