@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "plan/indexing.hpp"
+
 namespace croton::codegen {
 
 using namespace passes;
@@ -36,11 +38,7 @@ Value ValueWriter::value(ExprId id) {
 }
 
 void ValueWriter::forward(const Statement& statement) {
-  Plan& plan = context_.unit.plan;
-  forwarded_[plan.exprs.intern({.kind = Expr::Kind::load,
-                                .dtype = plan.buffers[statement.buffer].dtype,
-                                .offset = statement.offset,
-                                .buffer = statement.buffer})] = statement.value;
+  forwarded_[load_of(context_.unit.plan, statement)] = statement.value;
 }
 
 Value ValueWriter::define(const Value& value, const std::string& text) {

@@ -35,6 +35,7 @@ class Fuser {
     }
     if (plan_.target == Target::cpu && std::ranges::any_of(block, &Step::is_lone_product)) {
       const IsTemporary is_own = [&](BufferId id) { return is_temporary(id); };
+      recompute_for_late_loops(plan_, block, is_own);
       join_row_blocks(plan_, block, is_own);
       join_epilogues(plan_, block, is_own);
     }
@@ -206,6 +207,15 @@ class Fuser {
 };
 
 }  // namespace
+
+IdMap<Users> users_in(const Block& block) {
+  IdMap<Users> users;
+  for (int position = 0; position < std::ssize(block); ++position) {
+    for (const BufferId id : block[position].writes) users[id].writers.push_back(position);
+    for (const BufferId id : block[position].reads) users[id].readers.push_back(position);
+  }
+  return users;
+}
 
 Step step_of(const Plan& plan, Kernel kernel) {
   std::set<BufferId> reads;

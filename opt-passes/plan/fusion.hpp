@@ -76,8 +76,16 @@ struct Group {
 void group_loops(const Plan& plan, Dependencies& dependencies, int begin, int end,
                  std::vector<Group>& groups);
 
+/// The positions of the steps that use a buffer, in order.
+struct Users {
+  std::vector<int> writers;
+  std::vector<int> readers;
+};
+IdMap<Users> users_in(const Block& block);
+
 /// Whether a buffer is used by nothing outside the block.
 using IsTemporary = std::function<bool(BufferId)>;
+void recompute_for_late_loops(Plan& plan, Block& block, const IsTemporary& is_temporary);
 /// These take a block whose steps are in order, and join each product to its neighbours.
 void join_row_blocks(Plan& plan, Block& block, const IsTemporary& is_temporary);
 void join_epilogues(Plan& plan, Block& block, const IsTemporary& is_temporary);

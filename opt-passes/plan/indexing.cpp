@@ -4,13 +4,16 @@
 
 namespace croton::passes {
 
-Statement relocated(ExprPool& exprs, Statement statement, const Relocation& relocate) {
-  IdMap<ExprId> images;
+namespace {
+
+Statement rebuilt(ExprPool& exprs, Statement statement, IdMap<ExprId> images,
+                  const Relocation& relocate) {
   const auto move = [&](BufferId& buffer, Offset& offset) {
     for (auto& [lookup, stride] : offset.lookups) lookup = images.at(lookup);
     relocate(buffer, offset);
   };
   for (const ExprId id : exprs.closure(statement.roots())) {
+    if (images.contains(id)) continue;
     Expr expr = exprs[id];
     for (ExprId& operand : expr.operands) operand = images.at(operand);
     if (expr.kind == Expr::Kind::load || expr.kind == Expr::Kind::index)
@@ -20,6 +23,23 @@ Statement relocated(ExprPool& exprs, Statement statement, const Relocation& relo
   statement.value = images.at(statement.value);
   move(statement.buffer, statement.offset);
   return statement;
+}
+
+}  // namespace
+
+Statement relocated(ExprPool& exprs, Statement statement, const Relocation& relocate) {
+  return rebuilt(exprs, std::move(statement), {}, relocate);
+}
+
+Statement substituted(ExprPool& exprs, Statement statement, IdMap<ExprId> images) {
+  return rebuilt(exprs, std::move(statement), std::move(images), [](BufferId&, Offset&) {});
+}
+
+ExprId load_of(Plan& plan, const Statement& statement) {
+  return plan.exprs.intern({.kind = Expr::Kind::load,
+                            .dtype = plan.buffers[statement.buffer].dtype,
+                            .offset = statement.offset,
+                            .buffer = statement.buffer});
 }
 
 Offset reindexed(const Offset& offset, const NestIndex& index) {

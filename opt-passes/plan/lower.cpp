@@ -75,8 +75,9 @@ class Lowering {
       destinations_.insert(source, outputs[i].buffer);
     }
     const TensorSet chosen = choose_stored(graph, plan_.target);
-    const Order order = plan_.target == Target::gpu ? order_with_early_sums(graph, chosen)
-                                                    : topological_order(graph);
+    const Order order = plan_.target == Target::gpu || has_any(graph, {Op::contract})
+                            ? order_with_early_sums(graph, chosen)
+                            : topological_order(graph);
     const bool has_inserts = has_any(graph, {Op::insert});
     if (has_inserts) uses_ = count_uses(graph);
     const NodeSet inner = has_inserts ? inner_inserts(order, uses_) : NodeSet();

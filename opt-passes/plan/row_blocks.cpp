@@ -30,11 +30,6 @@ std::int64_t count_of(const Shape& domain, const std::vector<int>& axes) {
   return estimate(ir::product(ir::picked(domain, axes)), kLong);
 }
 
-struct Users {
-  std::vector<int> writers;
-  std::vector<int> readers;
-};
-
 /// Makes one axis of the last two shared ones, such as the lines and places of an image, if every
 /// access walks on from one to the other. Blocks of rows may then cross lines.
 bool merge_row_axes(ExprPool& exprs, Kernel& kernel) {
@@ -134,7 +129,7 @@ class Cluster {
     if (is_chunked_)
       return run_in_chunks(plan_, step, parts, shared_, inner) ? std::optional(step) : std::nullopt;
     for (const BufferId id : inner) plan_.buffers[id].home = Buffer::Home::block;
-        while (merge_row_axes(plan_.exprs, step.kernel)) continue;
+    while (merge_row_axes(plan_.exprs, step.kernel)) continue;
     step.kernel.mask = find_mask(plan_, step.kernel, columns_);
     return step;
   }
@@ -313,15 +308,6 @@ void replace(Block& block, const Cluster& cluster, const Sequence& sequence, Ste
   for (const int position : sequence.followers) window.push_back(std::move(block[position]));
   const auto end = std::ranges::move(window, block.begin() + cluster.first()).out;
   block.erase(end, block.begin() + cluster.last() + 1);
-}
-
-IdMap<Users> users_in(const Block& block) {
-  IdMap<Users> users;
-  for (int position = 0; position < std::ssize(block); ++position) {
-    for (const BufferId id : block[position].writes) users[id].writers.push_back(position);
-    for (const BufferId id : block[position].reads) users[id].readers.push_back(position);
-  }
-  return users;
 }
 
 }  // namespace

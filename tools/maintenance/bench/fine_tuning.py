@@ -105,7 +105,7 @@ def download_weights() -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch", type=int, default=16, help="sequences in a step (default: 16)")
+    parser.add_argument("--batch", type=int, default=8, help="sequences in a step (default: 8)")
     parser.add_argument("--length", type=int, default=128, help="of a sequence (default: 128)")
     parser.add_argument("--folder", type=Path, default=FOLDER, help="keeps the ONNX file")
     parser.add_argument("--seconds", type=float, default=5, help="of steps, for each system")
