@@ -11,6 +11,7 @@ using namespace passes;
 namespace {
 
 constexpr std::int64_t kFirstCacheBytes = 32 << 10;
+constexpr std::int64_t kPageBytes = 4096;
 /// A block of `a` of this many rows fits the second-level cache.
 constexpr std::int64_t kRowBlock = 264;
 constexpr std::int64_t kColumnBlockBytes = 1024;
@@ -109,8 +110,13 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
       !depth.empty() &&
       distance(a.offset.stride(depth.back())) * steps * element_bytes_ > kFirstCacheBytes &&
       unit_run(rows, a.offset) >= 8 && estimate(whole(columns).count) > 32;
-  a.is_staged =
-      a.is_computed || (lies_across && !plan.buffers[plan.exprs[a.value].buffer].is_private());
+    // Rows that lie whole pages apart compete for a few sets of the cache.
+  const std::optional<Size> a_row = stride_over(rows, a.offset);
+  const bool collides = a_row && *a_row * element_bytes_ % kPageBytes == 0 &&
+                        estimate(whole(rows).count) > kRowBlock / 2 &&
+                        estimate(whole(columns).count) >= 256;
+  a.is_staged = a.is_computed || ((lies_across || collides) &&
+                                  !plan.buffers[plan.exprs[a.value].buffer].is_private());
   choose_depth();
 
   const std::int64_t step = b.is_staged ? 0 : distance(*stride_over(depth, b.offset));

@@ -7,19 +7,51 @@ namespace {
 
 using Home = Buffer::Home;
 
+/// Room that buffers use one after another.
+struct Slot {
+  Size bytes;
+  /// A packed slot lasts only from step `first` to step `last`, and may overlap others otherwise.
+  bool is_packed = false;
+  int first = 0;
+  int last = 0;
+  Size offset;
+};
+
+/// Gives the largest slots their places first, each as low as it can be. Returns the bytes in all.
+std::int64_t pack(std::vector<Slot*> slots) {
+  std::ranges::sort(slots, {}, [](Slot* slot) { return std::pair(-slot->bytes.value(), slot); });
+  std::multimap<std::int64_t, const Slot*> placed;
+  std::int64_t total = 0;
+  for (Slot* slot : slots) {
+    std::int64_t offset = 0;
+    for (const auto& [start, other] : placed) {
+      if (other->last < slot->first || other->first > slot->last) continue;
+      if (offset + slot->bytes.value() <= start) break;
+      offset = std::max(offset, start + other->bytes.value());
+    }
+    slot->offset = placed.emplace(offset, slot)->first;
+    total = std::max(total, offset + slot->bytes.value());
+  }
+  return total;
+}
+
 class WorkspacePlanner {
  public:
   explicit WorkspacePlanner(Plan& plan) : plan_(plan) {}
 
   void run() {
     place_block(plan_.steps);
-    std::vector<Size> offsets;
-    for (const Size& bytes : slots_) {
-      offsets.push_back(plan_.workspace_bytes);
-      plan_.workspace_bytes = plan_.workspace_bytes + bytes;
+        std::vector<Slot*> packed;
+    for (Slot& slot : slots_) {
+      if (slot.is_packed) packed.push_back(&slot);
+    }
+    plan_.workspace_bytes = pack(packed);
+    for (Slot& slot : slots_) {
+      if (!slot.is_packed)
+        slot.offset = std::exchange(plan_.workspace_bytes, plan_.workspace_bytes + slot.bytes);
     }
     for (BufferId id = 0; id < std::ssize(plan_.buffers); ++id) {
-      if (const int* slot = slot_of_.find(id)) plan_.buffers[id].offset = offsets[*slot];
+      if (const int* slot = slot_of_.find(id)) plan_.buffers[id].offset = slots_[*slot].offset;
     }
   }
 
@@ -42,7 +74,8 @@ class WorkspacePlanner {
     IdMap<bool> owned;
     for (std::size_t position = 0; position < block.size(); ++position) {
       const Step& step = block[position];
-      recomputes_ = recomputes_ || (!step.is_kernel() && step.node->op == ir::Op::barrier);
+            ++now_;
+
       const auto dies = [&](BufferId buffer) {
         return owned[buffer] && last_use[buffer] == position;
       };
@@ -69,36 +102,43 @@ class WorkspacePlanner {
       for (const BufferId buffer : ir::joined(step.reads, step.writes)) {
         if (!dies(buffer)) continue;
         owned[buffer] = false;
-        free_.emplace(slots_[slot_of_.at(buffer)], slot_of_.at(buffer));
+                Slot& slot = slots_[slot_of_.at(buffer)];
+        slot.last = now_;
+        if (!slot.is_packed) free_.emplace(slot.bytes, slot_of_.at(buffer));
+
       }
     }
   }
 
-  /// The smallest free slot that is large enough, else the largest static one, grown.
+    /// Large buffers of known size are packed. Another takes the smallest free slot that is large
+  /// enough, else the largest static one, grown.
   int take_slot(const Size& bytes) {
+    constexpr std::int64_t kSmallestPacked = 4096;
+    // Packing takes quadratic time.
+    constexpr int kMostPacked = 2000;
+    const bool is_packed =
+        bytes.is_static() && bytes.value() >= kSmallestPacked && ++packed_ <= kMostPacked;
+
     const auto fits = [&](auto slot) {
       return slot != free_.end() &&
              (bytes.is_static() ? slot->first.is_static() : slot->first == bytes);
     };
     auto found = free_.lower_bound(bytes);
-    // A second computation will want the large slots again, so no gradient may settle in one.
-    if (recomputes_ && bytes.is_static() && fits(found) && found->first.value() / 4 > bytes.value())
-      found = free_.end();
-    else if (!fits(found) && bytes.is_static() && found != free_.begin())
-      --found;
-    if (!fits(found)) {
-      slots_.push_back(bytes);
+    if (!fits(found) && bytes.is_static() && found != free_.begin()) --found;
+    if (is_packed || !fits(found)) {
+      slots_.push_back({bytes, is_packed, now_});
       return static_cast<int>(slots_.size()) - 1;
     }
     const int slot = found->second;
     free_.erase(found);
-    slots_[slot] = maximum(slots_[slot], bytes);
+    slots_[slot].bytes = maximum(slots_[slot].bytes, bytes);
     return slot;
   }
 
   Plan& plan_;
-  bool recomputes_ = false;
-  std::vector<Size> slots_;
+  int now_ = 0;
+  int packed_ = 0;
+  std::vector<Slot> slots_;
   std::multimap<Size, int, SizeOrder> free_;
   IdMap<int> slot_of_;
 };

@@ -90,8 +90,8 @@ VIEWS = {
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_packed_weight_serves_every_other_use(rng, view, dtype):
     shape, seen = VIEWS[view]
-    values, data = rng.normal(size=shape).astype(dtype), rng.normal(size=(9, 70)).astype(dtype)
-    w, x = ct.shared(values), ct.tensor("x", ("rows", 70), dtype)
+    values, data = rng.normal(size=shape).astype(dtype), rng.normal(size=(2, 9, 70)).astype(dtype)
+    w, x = ct.shared(values), ct.tensor("x", (2, "rows", 70), dtype)
     f = ct.function([x], x @ seen(w))
     assert prepared_copies(f) == 1
 
