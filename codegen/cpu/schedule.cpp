@@ -63,9 +63,14 @@ void vectorize(const Profile& profile, int shared_loops, Nest& nest) {
 /// The outermost loop that gives enough tasks, else the one that gives most.
 int choose_split_loop(const Nest& nest, int candidates) {
   constexpr std::int64_t kEnough = 16;
+  constexpr std::int64_t kLargeItem = 1 << 15;
+  // A batch may well hold one item.
+  const Size item = iterations(ir::part(nest.loops, std::min(candidates, 1)));
+  const bool splits_items = candidates > 2 && !nest.loops[0].extent.is_static() &&
+                            item.is_static() && item.value() >= kLargeItem;
   int best = -1;
   std::int64_t most = 1;
-  for (int position = 0; position < candidates && most < kEnough; ++position) {
+  for (int position = splits_items ? 1 : 0; position < candidates && most < kEnough; ++position) {
     const std::int64_t tasks =
         estimate(nest.loops[position].extent) / (position == nest.vectorized ? 64 : 1);
     if (nest.loops[position].is_ordered || tasks <= most) continue;

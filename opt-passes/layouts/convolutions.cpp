@@ -13,6 +13,8 @@ namespace {
 
 /// More taps than this stay a loop.
 constexpr std::int64_t kMostUnrolledTaps = 49;
+/// In a longer sum, the additions would wait for each other.
+constexpr std::int64_t kTapsPerSum = 9;
 /// Fewer channels would leave most of a vector idle.
 constexpr std::int64_t kFewestChannels = 8;
 
@@ -20,16 +22,6 @@ int rank_of(const Convolution& conv) { return static_cast<int>(conv.slides.size(
 Shape lengths_of(const Convolution& conv) { return spatial::each(conv.slides, &Slide::length); }
 bool is_at_least(const Size& size, std::int64_t least) {
   return size.is_static() && size.value() >= least;
-}
-
-/// The kernel's weights for one tap, of [outputs, 1, taps...], as a vector.
-Region tap_of_kernel(const Shape& kernel, const Convolution& conv, std::int64_t tap) {
-  Region region = Region::whole(kernel);
-  for (int axis = rank_of(conv) + 1; axis >= 2; tap /= kernel[axis--].value()) {
-    region.starts[axis] = tap % kernel[axis].value();
-    region.shape[axis] = 1;
-  }
-  return region;
 }
 
 /// With one channel per group there is nothing for a matrix unit, so each tap is elementwise work
@@ -48,21 +40,34 @@ Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
   const spatial::Slides& slides = *found;
 
   const Tensor source = spatial::padded(node.inputs[0], slides);
-  Tensor total;
+  const auto shifted = [&](std::int64_t tap) {
+    return slice(source, spatial::tap_region(source.shape(), slides, tap));
+  };
+  const Size& channels = kernel[0];
   Tensors sums;
-  for (std::int64_t tap = 0; tap < taps; ++tap) {
-    const Tensor shifted = slice(source, spatial::tap_region(source.shape(), slides, tap));
-    if (is_for_kernel) {
-      const Tensor terms = map(*conv.product, {shifted, node.inputs[1]});
-      sums.push_back(reshape(reduce(kAdd, terms, other_axes({1}, terms.ndim())), {kernel[0], 1}));
-      continue;
+  if (is_for_kernel) {
+    for (std::int64_t tap = 0; tap < taps; ++tap) {
+      const Tensor terms = map(*conv.product, {shifted(tap), node.inputs[1]});
+      sums.push_back(reshape(reduce(kAdd, terms, other_axes({1}, terms.ndim())), {channels, 1}));
     }
-    const Region own = tap_of_kernel(kernel, conv, is_flipped ? taps - 1 - tap : tap);
-    const Tensor weights = reshape(slice(node.inputs[1], own), {kernel[0]});
-    const Tensor term = map(*conv.product, {shifted, broadcast(weights, shifted.shape(), {1})});
-    total = total.defined() ? map(kAdd, {total, term}) : term;
+    return reshape(concatenate(sums, 1), kernel);
   }
-  return is_for_kernel ? reshape(concatenate(sums, 1), kernel) : total;
+  // One table, in which each tap's weights are consecutive, takes only one register to reach.
+  const Tensor table = reshape(move_axis(node.inputs[1], 0, rank_of(conv) + 1), {taps * channels});
+  for (std::int64_t tap = 0; tap < taps; ++tap) {
+    const Size first = (is_flipped ? taps - 1 - tap : tap) * channels;
+    const Tensor weights = slice(table, Region::along(table.shape(), 0, first, channels));
+    const Tensor values = shifted(tap);
+    const Tensor term = map(*conv.product, {values, broadcast(weights, values.shape(), {1})});
+    if (tap % kTapsPerSum == 0) {
+      sums.push_back(term);
+    } else {
+      sums.back() = map(kAdd, {sums.back(), term});
+    }
+  }
+  Tensor total = sums[0];
+  for (const Tensor& sum : part(sums, 1)) total = map(kAdd, {total, sum});
+  return total;
 }
 
 /// A strided input gradient is a product for each phase of the stride, and phases with equally many

@@ -69,10 +69,11 @@ struct Method {
 std::optional<Method> cheapest_method(const Shape& input, const Size& outputs, const Slides& slides,
                                       bool has_fixed_kernel) {
   constexpr double kMultiplyAdd = 1.0 / 16;
-  constexpr double kTransformedValue = 0.7;
   constexpr double kStreamedWeight = 0.8;
   constexpr double kTransformedWeight = 2.5;
   constexpr double kWorthwhile = 0.75;
+  // Without a fixed kernel, the plain product has to move its operands about too.
+  const double per_value = has_fixed_kernel ? 1.8 : 0.7;
   const auto count = [](const Size& size) { return static_cast<double>(estimate(size, 32)); };
   // A model that is only evaluated mostly gets one item at a time.
   const double items = has_fixed_kernel && !input[0].is_static() ? 1 : count(input[0]);
@@ -87,7 +88,7 @@ std::optional<Method> cheapest_method(const Shape& input, const Size& outputs, c
     const double per_pair = has_fixed_kernel ? std::max(tiles * kMultiplyAdd, kStreamedWeight)
                                              : tiles * kMultiplyAdd + kTransformedWeight;
     const double cost = std::pow(method.outputs + 2, 2) *
-                        (pairs * per_pair + tiles * count(input[1] + outputs) * kTransformedValue);
+                        (pairs * per_pair + tiles * count(input[1] + outputs) * per_value);
     if (cost >= least) continue;
     least = cost;
     best = method;

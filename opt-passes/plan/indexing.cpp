@@ -57,6 +57,44 @@ Statement reindexed(ExprPool& exprs, const Statement& statement, const NestIndex
   return result;
 }
 
+bool merge_row_axes(ExprPool& exprs, Kernel& kernel) {
+  const int row = kernel.depth - 1;
+  if (row < 1) return false;
+  const Size length = kernel.stages[0].domain[row];
+  const auto walks_on = [&](const Offset& offset) {
+    return offset.stride(row - 1) == offset.stride(row) * length;
+  };
+  for (const Stage& stage : kernel.stages) {
+    if (!std::ranges::all_of(stage.statements, walks_on, &Statement::offset) ||
+        !std::ranges::all_of(exprs.closure(stage.roots()),
+                             [&](ExprId id) { return walks_on(exprs[id].offset); }))
+      return false;
+  }
+  for (Stage& stage : kernel.stages) {
+    NestIndex index;
+    for (const int axis : ir::axis_range(static_cast<int>(stage.domain.size())))
+      index.push_back(axis == row - 1 ? Offset() : Offset::of_axis(axis < row ? axis : axis - 1));
+    stage.domain[row - 1] = stage.domain[row - 1] * length;
+    stage.domain.erase(stage.domain.begin() + row);
+    for (Statement& statement : stage.statements)
+      statement = reindexed(exprs, statement, index, stage.domain);
+  }
+  --kernel.depth;
+  return true;
+}
+
+void split_first_axis(ExprPool& exprs, std::vector<Stage>& stages, const Shape& parts) {
+  const auto count = static_cast<int>(parts.size());
+  for (Stage& stage : stages) {
+    stage.domain = ir::joined(parts, ir::part(stage.domain, 1));
+    NestIndex index{flat_position(parts, ir::axis_range(count))};
+    for (const int axis : ir::axis_range(count, static_cast<int>(stage.domain.size())))
+      index.push_back(Offset::of_axis(axis));
+    for (Statement& statement : stage.statements)
+      statement = reindexed(exprs, statement, index, stage.domain);
+  }
+}
+
 Offset flat_position(const Shape& domain, const std::vector<int>& axes) {
   Offset position;
   Size stride = 1;

@@ -23,6 +23,12 @@ Statement reindexed(ExprPool& exprs, const Statement& statement, const NestIndex
                     Shape domain);
 Offset reindexed(const Offset& offset, const NestIndex& index);
 
+/// Makes one axis of the last two shared ones, such as the lines and places of an image, if every
+/// access walks on from one to the other. Blocks of rows may then cross lines.
+bool merge_row_axes(ExprPool& exprs, Kernel& kernel);
+/// Cuts the first axis of each stage into `parts`, as if a reshape had not merged them.
+void split_first_axis(ExprPool& exprs, std::vector<Stage>& stages, const Shape& parts);
+
 /// The position within `axes` of a domain, counted as if they were one.
 Offset flat_position(const Shape& domain, const std::vector<int>& axes);
 /// The loads among these expressions and all that they use.

@@ -109,16 +109,25 @@ class MaskFinder {
   /// The conditions and the loaded biases that come from outside the kernel.
   std::vector<Assumption> candidates() const {
     std::set<ExprId> outside;
+    bool may_mask_rows = false;
     for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage) {
       if (!is_loop_over_columns(stage)) continue;
+      bool by_columns = false;
+      bool by_rows = false;
       for (const ExprId id : exprs_.closure(kernel_.stages[stage].roots())) {
         const Expr& expr = exprs_[id];
         const auto is_own = [&](const Expr* load) { return written_.contains(load->buffer); };
-        if ((expr.dtype == bool_ || expr.kind == Expr::Kind::load) &&
-            varies_along(exprs_, id, kernel_.depth) &&
-            std::ranges::none_of(loads_in(exprs_, {id}), is_own))
+        if ((expr.dtype != bool_ && expr.kind != Expr::Kind::load) ||
+            std::ranges::any_of(loads_in(exprs_, {id}), is_own))
+          continue;
+        if (varies_along(exprs_, id, kernel_.depth)) {
           outside.insert(id);
+          by_columns = true;
+        } else {
+          by_rows = true;
+        }
       }
+      may_mask_rows = may_mask_rows || (by_columns && by_rows);
     }
     std::vector<Assumption> all;
     for (const ExprId id : outside) {
@@ -127,8 +136,9 @@ class MaskFinder {
       for (const double value : dtype == bool_ ? std::vector{0.0, 1.0} : std::vector{-HUGE_VAL}) {
         Assumption& assumption = all.emplace_back(Assumption{id, value});
         // With no other mask, each row that has a live column has a higher value there.
-        assumption.lowest_masks = outside.size() == 1 && (end_of_live_columns(assumption) ||
-                                                          !varies_along(exprs_, id, row_axis()));
+        assumption.lowest_masks =
+            outside.size() == 1 && !may_mask_rows &&
+            (end_of_live_columns(assumption) || !varies_along(exprs_, id, row_axis()));
       }
     }
     return all;
@@ -184,7 +194,6 @@ class MaskFinder {
                  (is_floating(expr.dtype) || expr.dtype == bool_)) {
         std::vector<Known> operands;
         operands.reserve(expr.operands.size());
-
         for (const ExprId operand : expr.operands) operands.push_back(values.at(operand));
         value = apply(exprs_, expr, operands);
       }

@@ -30,39 +30,17 @@ std::int64_t count_of(const Shape& domain, const std::vector<int>& axes) {
   return estimate(ir::product(ir::picked(domain, axes)), kLong);
 }
 
-/// Makes one axis of the last two shared ones, such as the lines and places of an image, if every
-/// access walks on from one to the other. Blocks of rows may then cross lines.
-bool merge_row_axes(ExprPool& exprs, Kernel& kernel) {
-  const int row = kernel.depth - 1;
-  if (row < 1) return false;
-  const Size length = kernel.stages[0].domain[row];
-  const auto walks_on = [&](const Offset& offset) {
-    return offset.stride(row - 1) == offset.stride(row) * length;
-  };
-  for (const Stage& stage : kernel.stages) {
-    if (!std::ranges::all_of(stage.statements, walks_on, &Statement::offset) ||
-        !std::ranges::all_of(exprs.closure(stage.roots()),
-                             [&](ExprId id) { return walks_on(exprs[id].offset); }))
-      return false;
-  }
-  for (Stage& stage : kernel.stages) {
-    NestIndex index;
-    for (const int axis : ir::axis_range(static_cast<int>(stage.domain.size())))
-      index.push_back(axis == row - 1 ? Offset() : Offset::of_axis(axis < row ? axis : axis - 1));
-    stage.domain[row - 1] = stage.domain[row - 1] * length;
-    stage.domain.erase(stage.domain.begin() + row);
-    for (Statement& statement : stage.statements)
-      statement = reindexed(exprs, statement, index, stage.domain);
-  }
-  --kernel.depth;
-  return true;
-}
+/// What an earlier try from the same product has ruled out.
+struct Limits {
+  std::set<int> left_out;
+  bool may_chunk = true;
+};
 
 /// The steps that become one kernel, each with the shared axes first.
 class Cluster {
  public:
-  Cluster(Plan& plan, const Block& block, IdMap<Users>& users, std::set<int> left_out = {})
-      : plan_(plan), block_(block), users_(users), left_out_(std::move(left_out)) {}
+  Cluster(Plan& plan, const Block& block, IdMap<Users>& users, Limits limits)
+      : plan_(plan), block_(block), users_(users), limits_(std::move(limits)) {}
 
   /// Whether the product at `seed` has a wide result, all of whose readers can join it.
   bool grow(int seed) {
@@ -84,8 +62,9 @@ class Cluster {
     };
     operands_share_ = share(rows) + share(columns);
     columns_ = product.offset.stride(depth - 1);
-    is_chunked_ = axes.batch.empty() && columns_.is_static() && columns >= kFewestChunkedColumns &&
-                  wide_ >= kFewestChunked && rows > 2 * kRowsPerChunk;
+    is_chunked_ = limits_.may_chunk && axes.batch.empty() && columns_.is_static() &&
+                  columns >= kFewestChunkedColumns && wide_ >= kFewestChunked &&
+                  rows > 2 * kRowsPerChunk;
     const bool suits_blocks =
         !axes.batch.empty() || (wide_ >= kFewestUnbatched && terms <= kDeepestUnbatched);
     if (!is_chunked_ && (operands_share_ > 1 || !suits_blocks)) return false;
@@ -97,11 +76,12 @@ class Cluster {
       for (const BufferId buffer : ir::joined(step.writes, step.reads)) {
         if (!is_wide(buffer) || users_[buffer].writers.size() != 1) continue;
         for (const int other : ir::joined(users_[buffer].writers, users_[buffer].readers)) {
-          if (!contains(other) && !left_out_.contains(other) && add(other, buffer))
+          if (!contains(other) && !limits_.left_out.contains(other) && add(other, buffer))
             pending.push_back(other);
         }
       }
     }
+    add_steps_between_rows();
     // A product with one loop after it does better in tiles.
     const bool is_epilogue =
         !is_chunked_ && members_.size() == 2 && block_[last()].kernel.depth == 0;
@@ -110,6 +90,7 @@ class Cluster {
   }
 
   bool contains(int position) const { return members_.contains(position); }
+  bool is_chunked() const { return is_chunked_; }
   int first() const { return members_.begin()->first; }
   int last() const { return members_.rbegin()->first; }
 
@@ -119,7 +100,9 @@ class Cluster {
     std::set<BufferId> inner;
     for (const auto& [position, stages] : members_) {
       kernel.stages = ir::joined(std::move(kernel.stages), stages);
-      parts.push_back({block_[position].kernel.depth, stages, block_[position].kernel.blocks});
+      const Kernel& own = block_[position].kernel;
+      const auto split = static_cast<int>(stages[0].domain.size() - own.stages[0].domain.size());
+      parts.push_back({own.depth > 0 ? own.depth + split : 0, stages, own.blocks});
       for (const BufferId id : block_[position].writes) {
         if (is_temporary(id) && !users_[id].readers.empty() && holds_all_readers(id))
           inner.insert(id);
@@ -135,14 +118,17 @@ class Cluster {
   }
 
   /// The wide buffers that the other members keep only for the `late` ones. There are none unless
-  /// they would take so much room that computing them again is better.
-  std::set<BufferId> kept_for(const std::set<int>& late) {
+  /// they would take so much room that computing them again is better, and all of that is saved.
+  /// Buffers from `first_copy` on are repetitions already.
+  std::set<BufferId> kept_for(const std::set<int>& late, BufferId first_copy) {
     std::set<BufferId> kept;
     for (const int position : operands_share_ <= kLargestShareToRepeat ? late : std::set<int>()) {
       for (const BufferId id : block_[position].reads) {
-        if (is_wide(id) && holds_all_readers(id) && contains(users_[id].writers[0]) &&
-            !late.contains(users_[id].writers[0]))
-          kept.insert(id);
+        if (!is_wide(id) || !contains(users_[id].writers[0]) ||
+            late.contains(users_[id].writers[0]))
+          continue;
+        if (id >= first_copy || !holds_all_readers(id)) return {};
+        kept.insert(id);
       }
     }
     return kept;
@@ -154,6 +140,28 @@ class Cluster {
   bool is_wide(BufferId id) const {
     return plan_.buffers[id].home == Buffer::Home::workspace &&
            estimate(plan_.buffers[id].elements, kLong) >= wide_;
+  }
+
+  /// Rows too long for one kernel pass through several, with loops over single values between them.
+  void add_steps_between_rows() {
+    const auto any_member = [&](const std::vector<int>& steps) {
+      return std::ranges::any_of(steps, [&](int other) { return contains(other); });
+    };
+    const auto is_own = [&](BufferId id) { return any_member(users_[id].writers); };
+    const auto is_awaited_sum = [&](const Statement& statement) {
+      return statement.kind != Kind::assign && any_member(users_[statement.buffer].readers);
+    };
+    for (int position = first(); position < last(); ++position) {
+      const Step& step = block_[position];
+      if (contains(position) || limits_.left_out.contains(position) || !step.is_kernel() ||
+          step.kernel.stages.size() != 1 || step.kernel.has_product())
+        continue;
+      const Stage& stage = step.kernel.stages[0];
+      if (ir::product(stage.domain) == ir::product(shared_) &&
+          std::ranges::any_of(step.reads, is_own) &&
+          std::ranges::none_of(stage.statements, is_awaited_sum))
+        add_loops(position);
+    }
   }
 
   bool holds_all_readers(BufferId id) {
@@ -200,11 +208,21 @@ class Cluster {
   }
 
   bool add(int position, BufferId link) {
+    return block_[position].is_lone_product() ? add_product(position, link) : add_loops(position);
+  }
+
+  bool add_loops(int position) {
     const Step& step = block_[position];
-    if (step.is_lone_product()) return add_product(position, link);
-    const Kernel& kernel = step.kernel;
-    if (!step.is_kernel() || kernel.has_product() || (kernel.depth != 0 && kernel.depth != depth()))
-      return false;
+
+    if (!step.is_kernel() || step.kernel.has_product()) return false;
+    Kernel kernel = step.kernel;
+    const Shape& domain = kernel.stages[0].domain;
+    if (depth() > 1 && kernel.depth <= 1 && !domain.empty() && domain[0] == ir::product(shared_)) {
+      split_first_axis(plan_.exprs, kernel.stages, shared_);
+      kernel.depth *= depth();
+    }
+    if (kernel.depth != 0 && kernel.depth != depth()) return false;
+
     for (const BufferId id : step.writes) {
       if (users_[id].writers.size() > 1 && ir::contains(step.reads, id)) return false;
     }
@@ -246,7 +264,14 @@ class Cluster {
     const bool starves = !is_chunked_ && split != order &&
                          count_of(product.domain, split) < kFewestTasks &&
                          wide_ < 4 * kFewestUnbatched;
-    if (ir::contains(axes.batch, order.back()) || starves) return false;
+    // With rows of its own, such as the places of an image, it does better in tiles.
+    const auto has_own_rows = [&](const std::vector<int>& side) {
+      return ir::contains(side, order.back()) &&
+             !std::ranges::all_of(side, [&](int axis) { return ir::contains(order, axis); });
+    };
+    if (ir::contains(axes.batch, order.back()) || starves || has_own_rows(axes.rows) ||
+        has_own_rows(axes.columns))
+      return false;
 
     order = ir::joined(order, ir::other_axes(order, static_cast<int>(product.domain.size())));
     NestIndex index;
@@ -259,7 +284,7 @@ class Cluster {
   Plan& plan_;
   const Block& block_;
   IdMap<Users>& users_;
-  std::set<int> left_out_;
+  Limits limits_;
   Shape shared_;
   Size columns_;
   /// The size of the first product's operands, over that of its result.
@@ -314,22 +339,29 @@ void replace(Block& block, const Cluster& cluster, const Sequence& sequence, Ste
 
 void join_row_blocks(Plan& plan, Block& block, const IsTemporary& is_temporary) {
   IdMap<Users> users = users_in(block);
-  std::set<int> left_out;
+  const auto first_copy = static_cast<BufferId>(plan.buffers.size());
+  Limits next;
   for (int seed = 0; seed < std::ssize(block); ++seed) {
-    Cluster cluster(plan, block, users, std::exchange(left_out, {}));
+    Limits limits = std::exchange(next, {});
+    Cluster cluster(plan, block, users, limits);
     if (!block[seed].is_lone_product() || !is_temporary(block[seed].writes[0]) ||
         !cluster.grow(seed))
       continue;
+    // Each further try has narrower limits, so there is a last.
+    const auto try_again = [&] { next = std::move(limits), --seed; };
     const Sequence sequence(cluster, block);
     if (sequence.late.empty()) {
       std::optional<Step> joined = sequence.can_move ? cluster.join(is_temporary) : std::nullopt;
+      limits.may_chunk = false;
+      if (!joined && cluster.is_chunked()) try_again();
       if (!joined) continue;
       replace(block, cluster, sequence, std::move(*joined));
-    } else if (const std::set<BufferId> kept = cluster.kept_for(sequence.late); !kept.empty()) {
+    } else if (const auto kept = cluster.kept_for(sequence.late, first_copy); !kept.empty()) {
       repeat_steps(plan, block, sequence.early, sequence.late, kept, is_temporary);
     } else {
       // The late ones get their turn from a product of their own.
-      if (sequence.early.contains(seed)) left_out = sequence.late, --seed;
+      limits.left_out.insert(sequence.late.begin(), sequence.late.end());
+      if (sequence.early.contains(seed)) try_again();
       continue;
     }
     users = users_in(block);

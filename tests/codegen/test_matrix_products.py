@@ -68,6 +68,24 @@ def test_the_bits_do_not_depend_on_the_threads():
     assert len({devices.run_python(BITS, CROTON_THREADS=str(n)) for n in (1, 2, 7)}) == 1
 
 
+@pytest.mark.parametrize("lanes", [4, 8, 16])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_row_has_the_same_bits_alone_and_among_others(rng, lanes, dtype, monkeypatch):
+    monkeypatch.setenv("CROTON_LANES", str(lanes))
+    rows, weights = (rng.normal(size=shape).astype(dtype) for shape in [(17, 500), (500, 333)])
+    x = ct.tensor("x", ("rows", 500), dtype)
+    f = ct.function([x], x @ ct.shared(weights))
+    assert_near([f(rows)], [rows @ weights], dtype)
+    for count in range(1, 17):
+        np.testing.assert_array_equal(f(rows[:count]), f(rows)[:count])
+
+
+def test_rows_that_lie_whole_pages_apart(rng):
+    a, b = ct.tensor("a", (150, 512)), ct.tensor("b", (512, 270))
+    arguments = [rng.normal(size=x.shape) for x in (a, b)]
+    assert_near([ct.function([a, b], a @ b)(*arguments)], [np.matmul(*arguments)], "float64")
+
+
 @pytest.mark.parametrize("empty", ["rows", "depth", "columns"])
 def test_empty_products(empty):
     a = ct.tensor("a", ("rows", "depth"), "float32")

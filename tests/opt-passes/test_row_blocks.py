@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_close, inputs_like
+from helpers import assert_close, compiled_and_checked, inputs_like, with_gradients
 from scipy import special
 
 import croton as ct
@@ -72,6 +72,43 @@ def test_padding_is_skipped_but_a_row_without_keys_is_not(rng):
     assert_close(results[0][2, :, 0], arrays[2, 2].mean(axis=-2), atol=1e-12)
 
 
+def test_a_second_mask_may_hide_a_whole_row(rng):
+    def attention(q, k, v, is_kept):
+        lowest = np.finfo("float64").min
+        scores = ct.where(is_kept, ct.where(is_earlier(q, k), q @ k.mT, lowest), lowest)
+        return [ct.softmax(scores) @ v]
+
+    is_kept = np.arange(100)[:, None] != 5
+    compiled_and_checked(attention, *rng.normal(size=(3, 2, 2, 100, 16)), is_kept)
+
+
+@pytest.mark.parametrize("heads", [(), (2,), (8,)])
+@pytest.mark.parametrize("squash", [ct.tanh, ct.relu, ct.square])
+def test_attention_on_squashed_scores_with_few_heads(rng, heads, squash):
+    def cost(q, k, v):
+        return ct.sum(ct.sin(ct.softmax(squash(q @ k.mT / 4)) @ v))
+
+    compiled_and_checked(with_gradients(cost), *rng.normal(size=(3, *heads, 128, 16)))
+
+
+def test_one_long_head_of_keys_takes_linear_memory():
+    def attention(q, k, v):
+        return ct.softmax(q @ ct.repeat(k, 4, axis=0).mT) @ ct.repeat(v, 4, axis=0)
+
+    heads = {"q": 4, "k": 1, "v": 1, "s": 4}
+    f = with_slopes(attention, [ct.tensor(x, (n, 8192, 16)) for x, n in heads.items()])
+    assert f.report.workspace_bytes() < 8192**2
+
+
+@pytest.mark.parametrize("batch", [2, None])
+def test_blocks_of_rows_cross_the_lines_of_an_image(rng, batch):
+    up, down, x = (rng.normal(size=shape) for shape in [(8, 400), (400, 8), (2, 75, 75, 8)])
+    image = ct.tensor("image", (batch, 75, 75, 8))
+    f = ct.function([image], ct.relu(image @ ct.shared(up)) @ ct.shared(down))
+    assert "kernel over contract[" in f.explain() and "75, 400]" not in f.explain()
+    assert_close(f(x), np.maximum(x @ up, 0) @ down, atol=1e-10)
+
+
 def test_grouped_heads_share_their_keys(rng):
     def attention(q, k, v):
         return built_in(q, ct.repeat(k, 3, axis=1), ct.repeat(v, 3, axis=1))
@@ -87,6 +124,12 @@ def test_grouped_heads_share_their_keys(rng):
     assert f.report.workspace_bytes(n=40_000) < 11 * f.report.workspace_bytes(n=4000)
 
 
+def loss_and_slope(logits, targets):
+    logs = special.log_softmax(logits, axis=1)
+    slope = np.exp(logs) - (targets[:, None] == np.arange(logits.shape[1]))
+    return -logs[np.arange(len(logits)), targets].sum(), slope
+
+
 @pytest.mark.parametrize("rows", [0, 5, 600])
 def test_a_large_classifier_does_not_store_its_logits(rng, rows):
     classes = 9000
@@ -98,13 +141,24 @@ def test_a_large_classifier_does_not_store_its_logits(rng, rows):
 
     data, weights, bias = (rng.normal(size=shape) for shape in [(rows, 24), w.shape, b.shape])
     targets = rng.integers(classes, size=rows)
-    logs = special.log_softmax(data @ weights + bias, axis=1)
-    slope = np.exp(logs) - (targets[:, None] == np.arange(classes))
-    expected = [
-        -logs[np.arange(rows), targets].sum(),
-        slope @ weights.T,
-        data.T @ slope,
-        slope.sum(0),
-    ]
+    total, slope = loss_and_slope(data @ weights + bias, targets)
+    expected = [total, slope @ weights.T, data.T @ slope, slope.sum(0)]
     for got, want in zip(f(data, targets, weights, bias), expected, strict=True):
+        assert_close(got, want, atol=1e-10)
+
+
+def test_flattened_logits_with_very_long_rows_are_computed_once(rng):
+    classes = 50_000
+    data, weights = rng.normal(size=(3, 230, 4)), rng.normal(size=(4, classes))
+    targets = rng.integers(classes, size=690)
+    x, labels, w = inputs = inputs_like([data, targets, weights])
+    loss = ct.nn.cross_entropy_loss((x @ w).reshape((-1, classes)), labels, reduction="sum")
+    f = ct.function(inputs, [loss, *ct.grad(loss, [x, w])])
+    assert f.explain().count("contract to") == 3
+    assert f.report.workspace_bytes() < 690 * classes * 8
+
+    rows = data.reshape(690, 4)
+    total, slope = loss_and_slope(rows @ weights, targets)
+    expected = [total, (slope @ weights.T).reshape(data.shape), rows.T @ slope]
+    for got, want in zip(f(data, targets, weights), expected, strict=True):
         assert_close(got, want, atol=1e-10)

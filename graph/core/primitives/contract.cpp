@@ -115,8 +115,15 @@ Tensor contract_by_reduction(const Node& contraction) {
   const Tensor& a = contraction.inputs[0];
   const Tensor& b = contraction.inputs[1];
   // The axes keep the order of the input that has more, so that the sum fuses with its other uses.
-  const bool b_leads = labels.b.size() > labels.a.size();
+  const auto long_axes = [](const Tensor& x) {
+    return x.ndim() - std::ranges::count(x.shape(), 1);
+  };
+  const bool b_leads = std::pair(b.ndim(), long_axes(b)) > std::pair(a.ndim(), long_axes(a));
   std::vector<int> order = b_leads ? labels.b : labels.a;
+  // A stack of transposed matrices, such as the keys of attention, is walked as it lies.
+  if (const Node& leader = node_of(b_leads ? b : a); leader.op == Op::permute && order.size() > 2)
+    order = picked(order, inverse_order(axes_of(leader)));
+
   for (const int label : b_leads ? labels.a : labels.b) {
     if (!contains(order, label)) order.push_back(label);
   }

@@ -17,9 +17,13 @@ std::int64_t tap_count(const Slides& slides) {
   return ir::product(each(slides, &Slide::length)).value();
 }
 
-/// With the further padding that ceil_mode's last windows hang over.
+/// With the further padding that ceil_mode's last windows hang over. A lone window is cut short
+/// instead, since models pool a whole image with one that is far too large.
 Slides with_overhang(Slides slides) {
   for (Slide& slide : slides) {
+    if (const Size room = slide.before + slide.size; slide.count == 1 && room.is_static())
+      slide.length = minimum(slide.length, maximum((room - 1) / slide.dilation + 1, 1));
+
     const Size end = (slide.count - 1) * slide.stride + slide.span();
     const Size needed = end - slide.before - slide.size;
     if (!ir::provably_nonnegative(slide.after - needed)) slide.after = maximum(slide.after, needed);
@@ -36,8 +40,9 @@ Tensor padded_for(const ir::ScalarOp& op, const Tensor& x, const Slides& slides)
   return padded(x, slides, ir::literal(ir::identity_of(op, x.dtype()), x.dtype()));
 }
 
-Tensor pool(const ir::ScalarOp& op, const Tensor& x, const Slides& slides) {
-  const Tensor source = padded_for(op, x, with_overhang(slides));
+Tensor pool(const ir::ScalarOp& op, const Tensor& x, const Slides& given) {
+  const Slides slides = with_overhang(given);
+  const Tensor source = padded_for(op, x, slides);
   if (tap_count(slides) > kFewTaps) {
     return ir::reduce(op, windows(source, slides), tap_axes(x, slides));
   }

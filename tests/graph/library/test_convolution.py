@@ -142,6 +142,15 @@ def test_small_and_large_windows(rng, window):
     check_pools(rng, Geometry((9, 21), window, (2, 2), [(1, 0), (1, 1)], (1, 1)), ceil_mode=True)
 
 
+def test_a_window_far_larger_than_the_image_costs_no_more_than_the_image(rng):
+    images = rng.normal(size=(2, 3, 7, 7))
+    x = ct.tensor("x", images.shape)
+    f = ct.function([x], [pool(x, 1280, ceil_mode=True) for pool in (ct.avg_pool, ct.max_pool)])
+    assert f.report.workspace_bytes() <= images.nbytes
+    for got, reduce in zip(f(images), (np.mean, np.max), strict=True):
+        np.testing.assert_allclose(got, reduce(images, axis=(2, 3), keepdims=True))
+
+
 def test_pooling_defaults_and_types():
     x = np.arange(-8, 8, dtype="int8").reshape(1, 1, 4, 4)
     blocks = x.reshape(1, 1, 2, 2, 2, 2)
