@@ -1,5 +1,7 @@
 #include "layouts/convolutions.hpp"
 
+#include "croton/elementwise.hpp"
+#include "plan/matrix_units.hpp"
 #include "rules/rewrite_log.hpp"
 #include "weights/weights.hpp"
 
@@ -93,14 +95,39 @@ Tensor with_equal_phases(const Node& node, Convolution conv) {
                                                     Region::whole(kernel.shape())));
 }
 
+/// The same convolution with as many groups made one as fit a panel. Zeros keep them apart, so the
+/// product is a masked one.
+Tensor with_wide_groups(const Node& node, Convolution conv) {
+  const Tensor& kernel = node.inputs[1];
+  const std::int64_t outputs = kernel.shape(0).value();
+  const std::int64_t each = outputs / conv.groups;
+  // A group of one output needs no matrix unit.
+  std::int64_t merged = each > 1 ? panel_width(kernel.dtype()) / each : 1;
+  while (merged > 1 && conv.groups % merged != 0) --merged;
+  if (merged <= 1) return conv.output(node.inputs[0], kernel);
+  const Array places = Array::empty(int64, {outputs});
+  for (std::int64_t i = 0; i < outputs; ++i)
+    static_cast<std::int64_t*>(places.data())[i] = i / each % merged;
+  Tensors blocks;
+  for (std::int64_t i = 0; i < merged; ++i)
+    blocks.push_back(where(broadcast(constant_node(places) == i, kernel.shape(), {0}), kernel, 0));
+  conv.groups /= merged;
+  conv.product = &kMaskedChain;
+  return conv.output(node.inputs[0], concatenate(blocks, 1));
+}
+
 Tensor with_channels_last(const Node& node, const Convolution& conv) {
   const Shape& shape = node.types[0].shape;
   if (!is_at_least(shape[1], kFewestChannels)) return {};
-  const Tensor plain = node.primitive->decompose(node.inputs, node.attributes)[0];
+  const Tensor widened = with_wide_groups(node, conv);
+  const Node& wide = node_of(widened);
+  const Tensor plain = wide.primitive->decompose(wide.inputs, wide.attributes)[0];
+
   const Node& product = node_of(op_of(plain) == Op::reshape ? node_of(plain).inputs[0] : plain);
   Labels labels = labels_of(product);
   std::rotate(labels.result.begin() + 1, labels.result.end() - rank_of(conv), labels.result.end());
-  const Tensor result = contract(product.inputs[0], product.inputs[1], labels, *conv.product);
+  const Tensor result =
+      contract(product.inputs[0], product.inputs[1], labels, *product.attributes.scalar);
   return channels_first(reshape(result, joined(joined({shape[0]}, part(shape, 2)), {shape[1]})));
 }
 

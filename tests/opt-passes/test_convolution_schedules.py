@@ -32,6 +32,20 @@ def test_small_images_are_vectorised_along_prepared_channels(rng, size, stride, 
     assert_close(f(x), evaluate(lambda x, k: ct.conv(x, k, **options), x, kernel), atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("groups", "each", "width"), [(8, 4, 16), (6, 4, 12), (16, 2, 16), (7, 8, 8)]
+)
+def test_narrow_groups_share_a_panel_but_not_an_infinity(rng, groups, each, width):
+    x = rng.normal(size=(2, 3 * groups, 9, 9)).astype("float32")
+    kernel = rng.normal(size=(each * groups, 3, 3, 3)).astype("float32")
+    x[1, 4, 4, 4] = np.inf
+    (data,) = inputs_like([x])
+    f = ct.function([data], ct.conv(data, ct.shared(kernel), groups=groups))
+    assert f"contract to float32[2, 7, 7, {each * groups // width}, {width}]" in f.explain()
+    assert np.isinf(f(x)).sum() == 9 * each
+    assert_close(f(x), evaluate(lambda x, k: ct.conv(x, k, groups=groups), x, kernel), atol=1e-5)
+
+
 def with_both_gradients(**options):
     def all_three(x, kernel, seed):
         y = ct.conv(x, kernel, **options)
