@@ -1,6 +1,7 @@
 #include "function/preparation.hpp"
 
 #include <mutex>
+#include <utility>
 
 #include "function/pipeline.hpp"
 #include "host/memory.hpp"
@@ -76,14 +77,18 @@ std::shared_ptr<const Preparation::Values> Preparation::values(void* const* buff
   for (std::size_t i = program_.updated; weights == Weights::locked && i < program_.shared.size();
        ++i)
     version += ir::state_of(ir::node_of(program_.shared[i])).changes;
+  bool is_first = false;
   {
     const std::scoped_lock lock(mutex_);
     if (latest_ && latest_->version == version) return latest_;
-    latest_ = nullptr;
+    is_first = std::exchange(latest_, nullptr) == nullptr;
   }
   // Threads that race each do the work, so that no lock is held across a fork.
   auto values = std::make_shared<Values>(Values{version});
   if (needs_code()) compute(buffers, sizes, *values);
+  // Most weights never change, so the workspace for preparing them will not be wanted again.
+  if (needs_code() && is_first) runtime::release_idle();
+
   for (const passes::PackedInput& entry : packed_) {
     ir::SharedState* state = weights == Weights::locked ? state_of(entry) : nullptr;
     const Tensor& input = program_.graph.inputs[entry.input];
