@@ -1,5 +1,7 @@
 #include "ir/build.hpp"
+#include "ir/coerce.hpp"
 #include "passes.hpp"
+#include "plan/stages.hpp"
 #include "rules/rewrite_log.hpp"
 
 namespace croton::passes {
@@ -32,6 +34,27 @@ bool suits_matrix_kernel(const Node& node) {
          !below(item * batch, kSmallestPackedProduct);
 }
 
+/// Rows or columns that an operand only repeats are computed once.
+Tensor without_repeats(const Node& node) {
+  const Labels labels = labels_of(node);
+  Tensors inputs = node.inputs;
+  for (const int side : {0, 1}) {
+    const Shape strides = strides_of(inputs[side]);
+    Region region = Region::whole(inputs[side].shape());
+    for (const int axis : axis_range(inputs[side].ndim())) {
+      const bool is_own =
+          !contains(side == 0 ? labels.b : labels.a, (side == 0 ? labels.a : labels.b)[axis]);
+      if (is_own && strides[axis] == 0 && provably_nonnegative(region.shape[axis] - 2))
+        region.shape[axis] = 1;
+    }
+    if (region.shape != inputs[side].shape()) inputs[side] = slice(inputs[side], region);
+  }
+  if (inputs[0].is(node.inputs[0]) && inputs[1].is(node.inputs[1])) return {};
+  const Tensor once = contract(inputs[0], inputs[1], labels, *node.attributes.scalar);
+  return stretch(suits_matrix_kernel(node_of(once)) ? once : contract_by_reduction(node_of(once)),
+                 node.types[0].shape);
+}
+
 }  // namespace
 
 Graph lower_products(const Graph& graph) {
@@ -39,6 +62,9 @@ Graph lower_products(const Graph& graph) {
     return rewrite(body, [](const NodePtr& node, const NodePtr&) -> Tensors {
       if (node->op == Op::contract && !suits_matrix_kernel(*node))
         return {noted("product-as-loops", contract_by_reduction(*node))};
+      if (const Tensor once = node->op == Op::contract ? without_repeats(*node) : Tensor();
+          once.defined())
+        return {once};
       if (node->op == Op::map && node->attributes.scalar == &kChain)
         return {map(kMultiply, node->inputs)};
       return {};

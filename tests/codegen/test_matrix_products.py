@@ -80,6 +80,16 @@ def test_a_row_has_the_same_bits_alone_and_among_others(rng, lanes, dtype, monke
         np.testing.assert_array_equal(f(rows[:count]), f(rows)[:count])
 
 
+def test_repeated_rows_and_columns_are_multiplied_once(rng):
+    a, b = ct.tensor("a", (40, 30)), ct.tensor("b", (30, 50))
+    columns, rows = ct.broadcast_to(b[:, :1], (30, 50)), ct.broadcast_to(a[0], (40, 30))
+    f = ct.function([a, b], [a @ columns, rows @ b, a @ ct.ones((30, 50))])
+    assert "contract" not in f.explain()
+    x, y = rng.normal(size=a.shape), rng.normal(size=b.shape)
+    expected = [x @ y[:, [0] * 50], x[[0] * 40] @ y, x @ np.ones((30, 50))]
+    assert_near(f(x, y), expected, "float64")
+
+
 def test_rows_that_lie_whole_pages_apart(rng):
     a, b = ct.tensor("a", (150, 512)), ct.tensor("b", (512, 270))
     arguments = [rng.normal(size=x.shape) for x in (a, b)]
