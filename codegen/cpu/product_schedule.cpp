@@ -110,7 +110,7 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
       !depth.empty() &&
       distance(a.offset.stride(depth.back())) * steps * element_bytes_ > kFirstCacheBytes &&
       unit_run(rows, a.offset) >= 8 && estimate(whole(columns).count) > 32;
-    // Rows that lie whole pages apart compete for a few sets of the cache.
+  // Rows that lie whole pages apart compete for a few sets of the cache.
   const std::optional<Size> a_row = stride_over(rows, a.offset);
   const bool collides = a_row && *a_row * element_bytes_ % kPageBytes == 0 &&
                         estimate(whole(rows).count) > kRowBlock / 2 &&

@@ -57,7 +57,7 @@ std::string loop_over_items(Unit& unit, const passes::Step& step, RoutineCode& c
 RoutineCode write_plain(Unit& unit, const passes::Step& step, const Size& flag) {
   const ir::Node& node = *step.node;
   const DType dtype = node.inputs[0].dtype();
-    unit.support.function("unrolled", float32, Lanes::one);  // Defines CT_UNROLLED.
+  unit.support.function("unrolled", float32, Lanes::one);  // Defines CT_UNROLLED.
   RoutineCode code{.function = routines::function_of(node.primitive->name, dtype),
                    .source = routines::source_of(*node.primitive->routine.c, dtype)};
   TaskCode& task = code.task;

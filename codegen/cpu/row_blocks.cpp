@@ -42,7 +42,7 @@ class RowBlockWriter {
     const bool splits_rows = std::erase(split, row_axis_) > 0;
     std::erase(summed, row_axis_);
     const Span all_rows = Span::whole(shared_, {row_axis_});
-        // With nothing to pack, a task is one block, so that all blocks are nearly equal.
+    // With nothing to pack, a task is one block, so that all blocks are nearly equal.
     const bool is_prepared =
         !kernel_.mask && std::ranges::all_of(kernel_.stages, [](const Stage& stage) {
           return !is_product(stage) || stage.statements[0].panels;

@@ -34,7 +34,8 @@ bool suits_matrix_kernel(const Node& node) {
          !below(item * batch, kSmallestPackedProduct);
 }
 
-/// Rows or columns that an operand only repeats are computed once.
+/// Rows or columns that an operand only repeats are computed once. A product of a wider operand
+/// stays, since as a sum it could not share a block of rows, as in attention's gradient.
 Tensor without_repeats(const Node& node) {
   const Labels labels = labels_of(node);
   Tensors inputs = node.inputs;
@@ -49,7 +50,13 @@ Tensor without_repeats(const Node& node) {
     }
     if (region.shape != inputs[side].shape()) inputs[side] = slice(inputs[side], region);
   }
-  if (inputs[0].is(node.inputs[0]) && inputs[1].is(node.inputs[1])) return {};
+  const auto is_wider = [&](const Tensor& input) {
+    return estimate(input.size()) > estimate(product(node.types[0].shape));
+  };
+  if ((inputs[0].is(node.inputs[0]) && inputs[1].is(node.inputs[1])) ||
+      std::ranges::any_of(inputs, is_wider))
+    return {};
+
   const Tensor once = contract(inputs[0], inputs[1], labels, *node.attributes.scalar);
   return stretch(suits_matrix_kernel(node_of(once)) ? once : contract_by_reduction(node_of(once)),
                  node.types[0].shape);

@@ -133,6 +133,11 @@ ProductAxes::ProductAxes(const ExprPool& exprs, const Statement& product)
       (is_column ? columns : batch).push_back(axis);
     }
   }
+  // Axes along which neither factor varies can serve as either.
+  const auto is_left = [&](int axis) { return varies_along(exprs, left, axis); };
+  if (!columns.empty() || std::ranges::none_of(rows, is_left)) return;
+  std::ranges::remove_copy_if(rows, std::back_inserter(columns), is_left);
+  std::erase_if(rows, std::not_fn(is_left));
 }
 
 }  // namespace croton::passes

@@ -41,7 +41,7 @@ class WorkspacePlanner {
 
   void run() {
     place_block(plan_.steps);
-        std::vector<Slot*> packed;
+    std::vector<Slot*> packed;
     for (Slot& slot : slots_) {
       if (slot.is_packed) packed.push_back(&slot);
     }
@@ -74,7 +74,7 @@ class WorkspacePlanner {
     IdMap<bool> owned;
     for (std::size_t position = 0; position < block.size(); ++position) {
       const Step& step = block[position];
-            ++now_;
+      ++now_;
 
       const auto dies = [&](BufferId buffer) {
         return owned[buffer] && last_use[buffer] == position;
@@ -102,15 +102,14 @@ class WorkspacePlanner {
       for (const BufferId buffer : ir::joined(step.reads, step.writes)) {
         if (!dies(buffer)) continue;
         owned[buffer] = false;
-                Slot& slot = slots_[slot_of_.at(buffer)];
+        Slot& slot = slots_[slot_of_.at(buffer)];
         slot.last = now_;
         if (!slot.is_packed) free_.emplace(slot.bytes, slot_of_.at(buffer));
-
       }
     }
   }
 
-    /// Large buffers of known size are packed. Another takes the smallest free slot that is large
+  /// Large buffers of known size are packed. Another takes the smallest free slot that is large
   /// enough, else the largest static one, grown.
   int take_slot(const Size& bytes) {
     constexpr std::int64_t kSmallestPacked = 4096;

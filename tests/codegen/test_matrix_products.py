@@ -90,6 +90,16 @@ def test_repeated_rows_and_columns_are_multiplied_once(rng):
     assert_near(f(x, y), expected, "float64")
 
 
+@pytest.mark.parametrize("columns", [3, 16, 21])
+def test_a_wide_operand_times_repeated_columns(rng, columns):
+    a, b = ct.tensor("a", ("rows", 500)), ct.tensor("b", (500, 1))
+    repeated = ct.broadcast_to(b, (500, columns))
+    f = ct.function([a, b], [a @ repeated, repeated.T @ a.T, a @ ct.ones((500, columns))])
+    x, y = rng.normal(size=(40, 500)), rng.normal(size=(500, 1))
+    sums = (x @ y).repeat(columns, 1)
+    assert_near(f(x, y), [sums, sums.T, x @ np.ones((500, columns))], "float64")
+
+
 def test_rows_that_lie_whole_pages_apart(rng):
     a, b = ct.tensor("a", (150, 512)), ct.tensor("b", (512, 270))
     arguments = [rng.normal(size=x.shape) for x in (a, b)]

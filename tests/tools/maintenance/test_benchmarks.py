@@ -154,12 +154,12 @@ def test_open_sizes_of_a_model_are_taken_by_name() -> None:
 
 
 def test_a_given_onnx_file_and_its_emitted_c_agree_with_the_peers(tmp_path: Path) -> None:
-    pytest.importorskip("openvino")
     x = ct.tensor("x", ("batch", 4), "float32")
     ct.onnx.save(
         ct.function([x], ct.tanh(x @ ct.shared(np.eye(4, dtype="f")))), tmp_path / "m.onnx"
     )
-    done = run_script("onnx_models.py", tmp_path / "m.onnx", "--emit", "--seconds", 0.01)
+    options = "--emit", "--seconds", 0.01, "--peers", "ONNX Runtime"
+    done = run_script("onnx_models.py", tmp_path / "m.onnx", *options)
     assert "| m |" in done.stdout and "failed" not in done.stderr
 
 

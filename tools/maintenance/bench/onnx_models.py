@@ -1,7 +1,7 @@
 """Times ONNX models at batch size 1 beside the better of ONNX Runtime and OpenVINO, in float32.
 
 "First s" runs from the model's file to the first result, in a new process with an empty cache.
-The results are checked against ONNX Runtime's.
+The results are checked against ONNX Runtime's, if it takes part.
 """
 
 import argparse
@@ -95,6 +95,7 @@ def rows(models: list[Model], contest: Contest, options: argparse.Namespace) -> 
         peers = {
             name: partial(set_up, build, path, arrays, options.threads)
             for name, build in PEERS.items()
+            if name in options.peers
         }
         outcome = contest(title, partial(set_up, croton, path, arrays), peers)
         error = checked_error(title, outcome.results, outcome.expected)
@@ -113,6 +114,7 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="instead of the published models")
     parser.add_argument("--only", nargs="+", choices=WRITERS, default=list(WRITERS))
     parser.add_argument("--folder", type=Path, default=FOLDER, help="keeps the published models")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--emit", action="store_true", help="check the emitted C too")
     parser.add_argument("--length", type=int, default=128, help="of sequences in the given files")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -123,7 +125,8 @@ def main() -> None:
         for title, (name, sizes) in PUBLISHED.items()
         if name in options.only
     ]
-    with contest_with(LOADERS, options.seconds, options.threads) as contest:
+    loaders = {name: LOADERS[name] for name in options.peers}
+    with contest_with(loaders, options.seconds, options.threads) as contest:
         columns = ["Model", *COLUMNS, "First s", "Peer s", "Faster peer", "Error"]
         print_table(columns, rows(models, contest, options))
 
