@@ -157,7 +157,8 @@ def test_tied_embeddings_are_gathered_from_their_panels(rng):
 HELD = """
 import numpy as np, croton as ct
 def megabytes():
-    return int(next(line for line in open("/proc/self/status") if "RssAnon" in line).split()[1]) / 1024
+    line = next(line for line in open("/proc/self/status") if "RssAnon" in line)
+    return int(line.split()[1]) / 1024
 x = ct.tensor("x", ("rows", 1024), "float32")
 weights = [ct.shared(np.full((1024, 1024), 1 / 1024, "float32")) for _ in range(24)]
 functions = [ct.function([x], sum(change(x) @ w for w in weights)) for change in (ct.tanh, ct.sin)]
