@@ -124,9 +124,8 @@ class Cluster {
     std::set<BufferId> kept;
     for (const int position : operands_share_ <= kLargestShareToRepeat ? late : std::set<int>()) {
       for (const BufferId id : block_[position].reads) {
-        if (!is_wide(id) || !contains(users_[id].writers[0]) ||
-            late.contains(users_[id].writers[0]))
-          continue;
+        const auto is_early = [&](int step) { return contains(step) && !late.contains(step); };
+        if (!is_wide(id) || std::ranges::none_of(users_[id].writers, is_early)) continue;
         if (id >= first_copy || !holds_all_readers(id)) return {};
         kept.insert(id);
       }

@@ -91,6 +91,20 @@ def test_attention_on_squashed_scores_with_few_heads(rng, heads, squash):
     compiled_and_checked(with_gradients(cost), *rng.normal(size=(3, *heads, 128, 16)))
 
 
+def test_a_gradient_in_a_loop_reads_a_wide_value_from_outside(rng):
+    def descend(q, k, v, gate):
+        gate = ct.cumsum(gate, axis=-1)
+
+        def step(q, rate):
+            y = (ct.softmax(q @ k.mT / 4) * gate) @ v
+            return q - rate * ct.grad(ct.sum(ct.sin(y)), q), rate
+
+        return [ct.scan(step, q, ct.ones((2,)) / 100)[0]]
+
+    gate = rng.normal(size=(4, 64, 64)) / 8
+    compiled_and_checked(descend, *rng.normal(size=(3, 4, 64, 8)), gate)
+
+
 def test_one_long_head_of_keys_takes_linear_memory():
     def attention(q, k, v):
         return ct.softmax(q @ ct.repeat(k, 4, axis=0).mT) @ ct.repeat(v, 4, axis=0)
