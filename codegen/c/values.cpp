@@ -38,7 +38,7 @@ Value ValueWriter::value(ExprId id) {
 }
 
 void ValueWriter::forward(const Statement& statement) {
-  forwarded_[load_of(context_.unit.plan, statement)] = statement.value;
+  forwarded_[load_of(context_.unit.plan, statement.buffer, statement.offset)] = statement.value;
 }
 
 Value ValueWriter::define(const Value& value, const std::string& text) {

@@ -28,8 +28,7 @@ ProductWriter::Place ProductWriter::new_block(const Span& outer, const Span& inn
 }
 
 ExprId ProductWriter::load(const Place& place) {
-  return unit_.plan.exprs.intern(
-      {.kind = Expr::Kind::load, .dtype = dtype_, .offset = place.offset, .buffer = place.buffer});
+  return load_of(unit_.plan, place.buffer, place.offset);
 }
 
 // Writes a block of values with `inner` consecutive. A computed one whose sources lie the other way

@@ -67,14 +67,13 @@ Tensor without_repeats(const Node& node) {
 Graph lower_products(const Graph& graph) {
   return apply_deeply(graph, [](const Graph& body) {
     return rewrite(body, [](const NodePtr& node, const NodePtr&) -> Tensors {
-      if (node->op == Op::contract && !suits_matrix_kernel(*node))
-        return {noted("product-as-loops", contract_by_reduction(*node))};
-      if (const Tensor once = node->op == Op::contract ? without_repeats(*node) : Tensor();
-          once.defined())
-        return {once};
       if (node->op == Op::map && node->attributes.scalar == &kChain)
         return {map(kMultiply, node->inputs)};
-      return {};
+      if (node->op != Op::contract) return {};
+      if (!suits_matrix_kernel(*node))
+        return {noted("product-as-loops", contract_by_reduction(*node))};
+      const Tensor once = without_repeats(*node);
+      return once.defined() ? Tensors{once} : Tensors();
     });
   });
 }

@@ -52,7 +52,7 @@ class Chunker {
       const Statement& product = kernel.stages[0].statements[0];
       Statement update = totals[0].kernel.stages[0].statements[0];
       update.offset = product.offset;
-      update.value = load(product.buffer, product.offset);
+      update.value = load_of(plan_, product.buffer, product.offset);
       plan_.buffers[product.buffer].home = Buffer::Home::block;
       kernel.stages.push_back({product.domain, {update}});
       totals.clear();
@@ -71,13 +71,6 @@ class Chunker {
 
  private:
   int row_axis() const { return static_cast<int>(shared_.size()) - 1; }
-
-  ExprId load(BufferId buffer, const Offset& offset) {
-    return plan_.exprs.intern({.kind = Expr::Kind::load,
-                               .dtype = plan_.buffers[buffer].dtype,
-                               .offset = offset,
-                               .buffer = buffer});
-  }
 
   Statement restricted(const Statement& statement) {
     Shape domain = ir::part(statement.domain, row_axis());
@@ -111,7 +104,7 @@ class Chunker {
     first_.push_back(step_of(plan_, {.stages = {{domain, {update}}}}));
     update.kind = Kind::update;
     update.combine = sum.combine;
-    update.value = load(sum.buffer, update.offset);
+    update.value = load_of(plan_, sum.buffer, update.offset);
     return step_of(plan_, {.stages = {{domain, {update}}}});
   }
 

@@ -35,11 +35,11 @@ Statement substituted(ExprPool& exprs, Statement statement, IdMap<ExprId> images
   return rebuilt(exprs, std::move(statement), std::move(images), [](BufferId&, Offset&) {});
 }
 
-ExprId load_of(Plan& plan, const Statement& statement) {
+ExprId load_of(Plan& plan, BufferId buffer, const Offset& offset) {
   return plan.exprs.intern({.kind = Expr::Kind::load,
-                            .dtype = plan.buffers[statement.buffer].dtype,
-                            .offset = statement.offset,
-                            .buffer = statement.buffer});
+                            .dtype = plan.buffers[buffer].dtype,
+                            .offset = offset,
+                            .buffer = buffer});
 }
 
 Offset reindexed(const Offset& offset, const NestIndex& index) {

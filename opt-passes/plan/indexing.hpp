@@ -14,8 +14,7 @@ using Relocation = std::function<void(BufferId& buffer, Offset& offset)>;
 Statement relocated(ExprPool& exprs, Statement statement, const Relocation& relocate);
 /// With each expression that has an image replaced by it.
 Statement substituted(ExprPool& exprs, Statement statement, IdMap<ExprId> images);
-/// What a later statement of its stage reads, to get the statement's value.
-ExprId load_of(Plan& plan, const Statement& statement);
+ExprId load_of(Plan& plan, BufferId buffer, const Offset& offset);
 /// The same work, in a nest over `domain`.
 ///   before:  for i in 6:  y[i] = x[i]
 ///   after:   for a in 2, b in 3:  y[3a + b] = x[3a + b]        with the index {3a + b}

@@ -45,7 +45,8 @@ std::optional<ExprId> formula_for(Plan& plan, const Stage& own, const Statement&
   for (const Statement& earlier : own.statements) {
     if (&earlier == &statement) break;
     if (earlier.kind == Statement::Kind::assign && !ir::contains(late.reads, earlier.buffer))
-      images.insert(load_of(plan, earlier), substituted(exprs, earlier, images).value);
+      images.insert(load_of(plan, earlier.buffer, earlier.offset),
+                    substituted(exprs, earlier, images).value);
   }
   const ExprId formula = substituted(exprs, statement, images).value;
   std::int64_t cost = 0;
@@ -66,7 +67,7 @@ bool recompute_in(Plan& plan, const Stage& own, const Statement& statement, Step
   const auto is_elsewhere = [&](const Expr* load) {
     return load->buffer == statement.buffer && load->offset != statement.offset;
   };
-  const ExprId load = load_of(plan, statement);
+  const ExprId load = load_of(plan, statement.buffer, statement.offset);
   if (std::ranges::any_of(loads_in(plan.exprs, stage.roots()), is_elsewhere) ||
       compares(plan.exprs, stage, load))
     return false;
