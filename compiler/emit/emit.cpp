@@ -51,7 +51,7 @@ void make_folder(const std::string& folder) {
 
 }  // namespace
 
-void Function::emit(const std::string& folder, const EmitOptions& options) const {
+Footprint Function::emit(const std::string& folder, const EmitOptions& options) const {
   const ir::PublicCall call("emit", {});
   const bool is_cuda = options.target == "cuda";
   if (options.target != "c" && !is_cuda) {
@@ -100,6 +100,7 @@ void Function::emit(const std::string& folder, const EmitOptions& options) const
   if (options.separate_weights) runtime::write_atomically(stem + ".weights", data.file);
   runtime::write_atomically(stem + (is_cuda ? ".cu" : ".c"), code.source);
   runtime::write_atomically(stem + ".h", fmt::format(kHeader, name, code.header, how_to_build));
+  return {};
 }
 
 }  // namespace croton

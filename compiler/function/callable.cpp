@@ -8,6 +8,7 @@
 #include "function/memory_limit.hpp"
 #include "host/interrupt.hpp"
 #include "ir/shared_state.hpp"
+#include "quantization/in_integers.hpp"
 #include "values/placement.hpp"
 
 namespace croton::compiler {
@@ -101,7 +102,7 @@ class Callable::Undo {
 
 Callable::Callable(Definition definition, FunctionOptions options)
     : definition(std::move(definition)),
-      program(close_program(this->definition, options.memory_limit)),
+      program(close_program(quantization::in_integers(this->definition), options.memory_limit)),
       options(without_graph_parts(std::move(options))),
       device(runtime::parse_device(this->options.device)),
       binder_(program, current_origin()) {

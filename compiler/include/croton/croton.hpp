@@ -27,6 +27,8 @@
 #include "croton/ordering.hpp"
 #include "croton/pooling.hpp"
 #include "croton/products.hpp"
+#include "croton/quantization.hpp"
+#include "croton/quantizer.hpp"
 #include "croton/random.hpp"
 #include "croton/reductions.hpp"
 #include "croton/resampling.hpp"
@@ -44,4 +46,7 @@
 #endif
 #if __has_include("croton/onnx.hpp")
 #include "croton/onnx.hpp"
+#endif
+#if __has_include("croton/tflite.hpp")
+#include "croton/tflite.hpp"
 #endif

@@ -52,6 +52,17 @@ struct EmitOptions {
   bool parallel = false;
   /// Adds entry points with CasADi's calling convention, named <name>_casadi.
   bool casadi = false;
+  /// Spares RAM rather than time, as a microcontroller needs. By default it does so for a function
+  /// that could fit one: with fixed sizes, no float64 and at most 2 MB of data.
+  std::optional<bool> small;
+};
+
+/// What emitted code needs, in bytes. Its instructions and its stack depend on the C compiler.
+struct Footprint {
+  /// Weights and tables, which are constant.
+  std::int64_t flash = 0;
+  /// The workspace and the state. Nothing if they depend on run-time sizes.
+  std::optional<std::int64_t> ram;
 };
 
 namespace compiler {
@@ -135,7 +146,7 @@ class Function {
   Profile profile(const std::vector<Array>& arguments, Site site = Site::here()) const;
 
   /// Writes <name>.c and <name>.h, which need only the C maths library, or <name>.cu for nvcc.
-  void emit(const std::string& folder, const EmitOptions& options = {}) const;
+  Footprint emit(const std::string& folder, const EmitOptions& options = {}) const;
 
   /// Writes the graph and the present shared values. A failure leaves an existing file as it was.
   void save(const std::string& path, Site site = Site::here()) const;

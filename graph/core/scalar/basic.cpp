@@ -275,6 +275,8 @@ constexpr ScalarOp kRows[] = {
      .boolean = "($M)($0 == 0)"},
     {.name = "shift_left", .arity = 2, .integer = {"@shift_left($0, $1)", integers::shift_left}},
     {.name = "shift_right", .arity = 2, .integer = {"@shift_right($0, $1)", integers::shift_right}},
+    // For int32: $0 * $1 / 2^(31 + $2), rounded after each power as TFLite's kernels do.
+    {.name = "rescale", .arity = 3, .integer = {"@rescale($0, $1, $2)", integers::rescale}},
     {.name = "philox",
      .arity = 3,
      .integer = {"@philox($0, $1, $2)", integers::philox},

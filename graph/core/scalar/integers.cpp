@@ -35,6 +35,13 @@ std::int64_t shift_right(Integers in) {
   return in.a >> std::min<std::uint64_t>(bits(in.b), 63);
 }
 
+std::int64_t rescale(Integers in) {
+  const auto high = static_cast<std::int32_t>((bits(in.a) * bits(in.b) + (1U << 30U)) >> 31U);
+  const unsigned shift = bits(in.c) & 31U;
+  const std::uint32_t half = ((1U << shift) - (high < 0 ? 1U : 0U)) >> 1U;
+  return static_cast<std::int32_t>(static_cast<std::uint32_t>(high) + half) >> shift;
+}
+
 std::int64_t philox(Integers in) {
   const auto low = [](std::uint64_t value) { return static_cast<std::uint32_t>(value); };
   const auto high = [](std::uint64_t value) { return static_cast<std::uint32_t>(value >> 32U); };

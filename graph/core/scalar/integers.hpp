@@ -15,6 +15,7 @@ std::int64_t remainder(Integers in);
 std::int64_t power(Integers in);
 std::int64_t shift_left(Integers in);
 std::int64_t shift_right(Integers in);
+std::int64_t rescale(Integers in);
 /// The first 64 bits of Philox4x32-10 for key a and the counter whose high half is b and low half
 /// c.
 std::int64_t philox(Integers in);

@@ -40,16 +40,18 @@ Tensor padded_for(const ir::ScalarOp& op, const Tensor& x, const Slides& slides)
   return padded(x, slides, ir::literal(ir::identity_of(op, x.dtype()), x.dtype()));
 }
 
-Tensor pool(const ir::ScalarOp& op, const Tensor& x, const Slides& given) {
+/// The taps are converted to `dtype` as they are read.
+Tensor pool(const ir::ScalarOp& op, const Tensor& x, const Slides& given, DType dtype) {
   const Slides slides = with_overhang(given);
   const Tensor source = padded_for(op, x, slides);
-  if (tap_count(slides) > kFewTaps) {
-    return ir::reduce(op, windows(source, slides), tap_axes(x, slides));
-  }
-  Tensor total = ir::slice(source, tap_region(source.shape(), slides, 0));
-  for (std::int64_t tap = 1; tap < tap_count(slides); ++tap) {
-    total = ir::map(op, {total, ir::slice(source, tap_region(source.shape(), slides, tap))});
-  }
+  if (tap_count(slides) > kFewTaps)
+    return ir::reduce(op, ir::cast(windows(source, slides), dtype), tap_axes(x, slides));
+  const auto tap = [&](std::int64_t number) {
+    return ir::cast(ir::slice(source, tap_region(source.shape(), slides, number)), dtype);
+  };
+  Tensor total = tap(0);
+  for (std::int64_t next = 1; next < tap_count(slides); ++next)
+    total = ir::map(op, {total, tap(next)});
   return total;
 }
 
@@ -110,7 +112,7 @@ Tensor spread_by_search(const Tensor& source, const Tensor& seed, const Slides& 
 }
 
 Tensors decompose_max(const Tensors& inputs, const ir::Attributes& attributes) {
-  return {pool(ir::kMaximum, inputs[0], attributes.typed.get<MaxPooling>().slides)};
+  return {pool(ir::kMaximum, inputs[0], attributes.typed.get<MaxPooling>().slides, inputs[0].dtype())};
 }
 
 Tensors reverse_max(ir::Reverse& reverse) {
@@ -124,30 +126,11 @@ Tensors reverse_max(ir::Reverse& reverse) {
   return {ir::cast(ir::slice(padded, interior(x.shape(), slides)), x.dtype())};
 }
 
-/// How many taps of each window count towards its mean.
-Tensor divisor(const Slides& slides, bool count_padding) {
-  const Shape counts = each(slides, &Slide::count);
-  Tensor product = Operand(1);
-  for (const int axis : ir::axis_range(static_cast<int>(slides.size()))) {
-    const Slide& slide = slides[axis];
-    const Size begin = count_padding ? 0 : slide.before;
-    const Size end = slide.before + slide.size + (count_padding ? slide.after : 0);
-    const Size last = (slide.count - 1) * slide.stride + slide.span();
-    const auto taps_before = [&](const Size& limit) {
-      const Tensor distance = limit - ir::iota(counts, axis) * slide.stride;
-      return clip(floor_divide(distance + (slide.dilation - 1), slide.dilation), 0, slide.length);
-    };
-    const bool all_count = begin == 0 && ir::provably_nonnegative(end - last);
-    product = product * (all_count ? Operand(slide.length) : taps_before(end) - taps_before(begin));
-  }
-  return product;
-}
-
 Tensors decompose_mean(const Tensors& inputs, const ir::Attributes& attributes) {
   const auto& [slides, counts_padding] = attributes.typed.get<MeanPooling>();
   const DType dtype = inputs[0].dtype();
-  const Tensor sum = pool(ir::kAdd, ir::cast(inputs[0], ir::working_type(dtype)), slides);
-  return {ir::cast(sum / divisor(slides, counts_padding), dtype)};
+  const Tensor sum = window_sums(inputs[0], slides, ir::working_type(dtype));
+  return {ir::cast(sum / window_counts(slides, counts_padding), dtype)};
 }
 
 bool pool_fits(const ir::Node& node) {
@@ -202,6 +185,28 @@ constinit const ir::Primitive kAvgPool{.name = "avg_pool",
                                        .read = ir::Typed::read<MeanPooling>,
                                        .fits = pool_fits};
 const ir::Savable kSavable{&kMaxPool, &kAvgPool};
+
+Tensor window_sums(const Tensor& x, const Slides& slides, DType dtype) {
+  return pool(ir::kAdd, x, slides, dtype);
+}
+
+Tensor window_counts(const Slides& slides, bool count_padding) {
+  const Shape counts = each(slides, &Slide::count);
+  Tensor product = Operand(1);
+  for (const int axis : ir::axis_range(static_cast<int>(slides.size()))) {
+    const Slide& slide = slides[axis];
+    const Size begin = count_padding ? 0 : slide.before;
+    const Size end = slide.before + slide.size + (count_padding ? slide.after : 0);
+    const Size last = (slide.count - 1) * slide.stride + slide.span();
+    const auto taps_before = [&](const Size& limit) {
+      const Tensor distance = limit - ir::iota(counts, axis) * slide.stride;
+      return clip(floor_divide(distance + (slide.dilation - 1), slide.dilation), 0, slide.length);
+    };
+    const bool all_count = begin == 0 && ir::provably_nonnegative(end - last);
+    product = product * (all_count ? Operand(slide.length) : taps_before(end) - taps_before(begin));
+  }
+  return product;
+}
 
 MeanPooling pooling_of(const ir::Node& pool) {
   return pool.primitive == &kMaxPool ? MeanPooling{pool.get<MaxPooling>().slides}

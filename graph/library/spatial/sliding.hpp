@@ -46,6 +46,11 @@ struct MeanPooling {
 /// Either kind, as the second.
 MeanPooling pooling_of(const ir::Node& pool);
 
+/// Each window's sum, as `dtype`.
+Tensor window_sums(const Tensor& x, const Slides& slides, DType dtype);
+/// How many taps of each window count towards its mean.
+Tensor window_counts(const Slides& slides, bool count_padding);
+
 /// One value per axis. Refuses any other number of them, and values below `least`.
 std::vector<std::int64_t> expand(const PerAxis& option, int rank, const char* name,
                                  std::int64_t least);

@@ -17,7 +17,7 @@ OPERANDS = [
     np.array([-2.3, -0.41, 0.37, 0.8, 1, 1.21, 2, 3, 3.4] * 2 + [0.5]),
     np.linspace(3, 7, 19),
 ]
-ONLY_FOR_INTEGERS = {"philox", "shift_left", "shift_right"}
+ONLY_FOR_INTEGERS = {"philox", "rescale", "shift_left", "shift_right"}
 ROWS = sorted(_core.rows.keys() - ONLY_FOR_INTEGERS - {"cast"})
 
 

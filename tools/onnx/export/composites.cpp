@@ -7,6 +7,7 @@
 #include "linalg/matrices.hpp"
 #include "ordering/sorting.hpp"
 #include "primitives/core.hpp"
+#include "quantization/grid.hpp"
 #include "routines/cumulative.hpp"
 #include "routines/routine.hpp"
 #include "spatial/conv_primitives.hpp"
@@ -128,6 +129,26 @@ std::string sorted_positions(Writer& writer, const ir::Node& node) {
                          {{"largest", std::int64_t{is_descending ? 1 : 0}}}, 2)[1];
 }
 
+/// Opset 20 has these operators for bytes, and dequantises int32 if its zero point is 0.
+Names on_grid(Writer& writer, const ir::Node& node) {
+  const quantization::Grid grid = quantization::Grid::of(node);
+  const bool quantizes = node.primitive == &quantization::kQuantize;
+  const bool is_bias = !quantizes && grid.zero.dtype() == int32 &&
+                       quantization::numbers_in(grid.zero) == std::vector{0.0};
+  if (itemsize(grid.zero.dtype()) != 1 && !is_bias) return {};
+  const Shape shape = grid.axis < 0 ? Shape() : Shape{node.inputs[0].shape()[grid.axis]};
+  const auto parameter = [&](const Tensor& given) {
+    std::vector<double> numbers = quantization::numbers_in(given);
+    if (numbers.empty() || !ir::is_static(shape)) return writer(broadcast_to(given, shape));
+    // Runtimes fuse these operators only if their parameters are plain constants.
+    numbers.resize(ir::product(shape).value(), numbers[0]);
+    return writer.constant(Array::from(numbers, ir::value_of(shape, {})).astype(given.dtype()));
+  };
+  return {writer.add(quantizes ? "QuantizeLinear" : "DequantizeLinear",
+                     {writer(node.inputs[0]), parameter(grid.scale), parameter(grid.zero)},
+                     grid.axis < 0 ? Attributes() : Attributes{{"axis", std::int64_t{grid.axis}}})};
+}
+
 }  // namespace
 
 Names write_composite(Writer& writer, const ir::Node& node) {
@@ -148,6 +169,8 @@ Names write_composite(Writer& writer, const ir::Node& node) {
   }
   if (kind == &routines::kArgsort || kind == &routines::kTopK)
     return {sorted_positions(writer, node)};
+  if (kind == &quantization::kQuantize || kind == &quantization::kDequantize)
+    return on_grid(writer, node);
   if (kind == &spatial::kMaxPool && is_floating(x.dtype())) return pool(writer, node);
 
   // ONNX Runtime has the rest for float32 alone.

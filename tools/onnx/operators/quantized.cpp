@@ -1,6 +1,7 @@
 // Integers that stand for reals, by a scale and a zero point.
 
 #include "operators/common.hpp"
+#include "quantization/grid.hpp"
 
 namespace croton::onnx {
 namespace {
@@ -27,6 +28,20 @@ class Granularity {
                         shape_);
   }
 
+  /// Nothing for blocks, or unless Croton's own composites can have these parameters.
+  std::optional<quantization::Grid> grid(const Tensor& scale, const Tensor& zero) const {
+    const bool is_whole = scale.size() == 1 && zero.size() == 1;
+    if (scale.dtype() != float32 || (block_ > 0 && !is_whole) ||
+        (itemsize(zero.dtype()) > 2 && zero.dtype() != int32))
+      return std::nullopt;
+    const int axis = is_whole ? -1 : checked_axis(axis_, static_cast<int>(shape_.size()));
+    const auto shaped = [&](const Tensor& parameter) {
+      return parameter.size() == 1 ? ir::reshape(parameter, {})
+                                   : broadcast_to(parameter, {shape_[axis]});
+    };
+    return quantization::Grid{shaped(scale), shaped(zero), axis};
+  }
+
  private:
   Shape shape_;
   std::int64_t axis_;
@@ -47,23 +62,33 @@ Values quantize(Call& call) {
   const Granularity spread(call, call[0]);
   const DType precision =
       call.dtype("precision", is_floating(call[1].dtype()) ? call[1].dtype() : float64);
-  const Tensor steps = ir::cast(call[0], precision) / ir::cast(spread(call[1]), precision);
   const std::int64_t stated = call.integer("output_dtype", 0);
+  Value zero;
   if (call.has(2)) {
-    const Tensor zero = integers(call, 2);
-    return {rounded(steps, spread(zero), zero.dtype(), call.value(2).bits)};
+    zero = {integers(call, 2), call.value(2).bits};
+  } else {
+    const Element element = element_of(stated != 0 ? stated : code_of(uint8));
+    if (!element.dtype) ir::fail<Error>("the type {} is not supported", element.name);
+    if (!is_integer(*element.dtype))
+      ir::fail<DTypeError>("cannot quantise to {}", name_of(*element.dtype));
+    zero = {ir::zeros_of({*element.dtype, {}}), element.bits};
   }
-  const Element element = element_of(stated != 0 ? stated : code_of(uint8));
-  if (!element.dtype) ir::fail<Error>("the type {} is not supported", element.name);
-  return {rounded(steps, 0, *element.dtype, element.bits)};
+  if (const auto grid = spread.grid(call[1], zero.tensor);
+      grid && precision == float32 && zero.bits == 0)
+    return {grid->quantize(ir::cast(call[0], float32))};
+  const Tensor steps = ir::cast(call[0], precision) / ir::cast(spread(call[1]), precision);
+  return {rounded(steps, spread(zero.tensor), zero.tensor.dtype(), zero.bits)};
 }
 
 Values dequantize(Call& call) {
-  Tensor x = ir::cast(integers(call, 0), int32);
+  const Tensor x = integers(call, 0);
   const Granularity spread(call, x);
-  if (call.has(2)) x = x - ir::cast(spread(integers(call, 2)), int32);
-  return {ir::cast(ir::cast(x, float32) * spread(call.wide(1)),
-                   call.dtype("output_dtype", call[1].dtype()))};
+  const Tensor zero = call.has(2) ? integers(call, 2) : ir::zeros_of({x.dtype(), {}});
+  const DType dtype = call.dtype("output_dtype", call[1].dtype());
+  if (const auto grid = spread.grid(call.wide(1), zero); grid && zero.dtype() == x.dtype())
+    return {ir::cast(grid->dequantize(x), dtype)};
+  const Tensor steps = ir::cast(x, int32) - ir::cast(spread(zero), int32);
+  return {ir::cast(ir::cast(steps, float32) * spread(call.wide(1)), dtype)};
 }
 
 Values quantize_by_range(Call& call) {

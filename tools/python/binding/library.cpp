@@ -16,6 +16,7 @@
 #include "croton/ordering.hpp"
 #include "croton/pooling.hpp"
 #include "croton/products.hpp"
+#include "croton/quantization.hpp"
 #include "croton/reductions.hpp"
 #include "croton/resampling.hpp"
 #include "croton/special.hpp"

@@ -12,7 +12,7 @@ modules = [
   '_creation.pyi', '_manipulation.pyi', '_padding.py', '_indexing.pyi', '_reductions.pyi',
   '_moments.py', '_ordering.pyi', '_numerical.pyi', '_products.pyi', '_linalg.pyi',
   '_activations.pyi', '_convolution.pyi', '_pooling.pyi', '_resampling.pyi', '_signals.pyi',
-  '_rounding.pyi', '_debugging.pyi', '_random.py', '_solvers.py', '_distributed.py',
+  '_rounding.pyi', '_quantization.pyi', '_debugging.pyi', '_random.py', '_solvers.py', '_distributed.py',
   'nn/_module.py', 'nn/_init.py', 'nn/_layers.py', 'nn/_normalization.py', 'nn/_sequences.py',
   'nn/_losses.pyi', 'nn/_checkpoints.py',
 
