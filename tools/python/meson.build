@@ -32,13 +32,13 @@ foreach part : [
     'binding/arrays.cpp']],
   ['tables', ['optimization=0'], ['binding/function.cpp', 'binding/graph.cpp',
     'binding/library.cpp', 'binding/module.cpp', 'binding/onnx.cpp', 'binding/saving.cpp', 'binding/cudnn.cpp',
-    'binding/copying.cpp',
+    'binding/copying.cpp', 'binding/tflite.cpp',
     'binding/data.cpp', 'binding/drawing.cpp', 'binding/distributed.cpp', 'binding/random.cpp', 'binding/nn/checkpoints.cpp',
     'binding/nn/layers.cpp', 'binding/nn/modules.cpp', 'binding/nn/solvers.cpp']],
 ]
   binding_parts += static_library('python_' + part[0], part[2], binding_lists,
     dependencies: [python_dep, compiler_headers_dep, command_dep, data_dep,
-      onnx_dep.partial_dependency(includes: true)],
+      tflite_dep.partial_dependency(includes: true)],
     cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
     override_options: part[1], gnu_symbol_visibility: 'hidden', pic: true)
 endforeach

@@ -16,7 +16,7 @@ from hash_sources import escape, walk
 ROOT = Path(__file__).resolve().parents[3]
 FOLDERS = [
     ROOT / part / "include"
-    for part in ("graph/core", "graph/library", "compiler", "tools/data", "tools/onnx")
+    for part in "graph/core graph/library compiler tools/data tools/onnx tools/tflite".split()
 ]
 NOT_CODE = re.compile(r'("[^"\n]*")|//.*|^#.*|\b(?:public|protected|private):', re.MULTILINE)
 SCOPE = re.compile(r"(?P<kind>namespace|class|struct) (?P<name>[\w:]+)[^{]*\{(?P<inside>.*)\}")

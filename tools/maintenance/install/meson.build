@@ -2,7 +2,7 @@
 
 header_folders = []
 foreach folder : ['cudnn-defs', 'runtime', 'graph/core', 'graph/library', 'compiler',
-   'tools/data', 'tools/onnx']
+   'tools/data', 'tools/onnx', 'tools/tflite']
   header_folders += meson.project_source_root() / folder / 'include/croton'
   install_subdir(header_folders[-1], exclude_files: 'meson.build',
     install_dir: get_option('includedir'), install_tag: 'devel')
@@ -15,7 +15,7 @@ version_parts = meson.project_version().split('.')
 soversion = version_parts[0] + '.' + version_parts[1]
 libcroton = shared_library('croton',
   link_whole: [cudnn_defs_lib, runtime_lib, core_lib, library_lib, saved_lib, passes_lib,
-    codegen_lib, compiler_lib, data_lib, onnx_lib],
+    codegen_lib, compiler_lib, data_lib, onnx_lib, tflite_lib],
   dependencies: [runtime_needs, data_needs],
   link_args: '-Wl,--version-script=' + public_names.full_path(),
   link_depends: public_names,

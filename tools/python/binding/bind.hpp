@@ -108,6 +108,7 @@ void bind_graph(const Binder& bind);
 void bind_library(const Binder& bind);
 void bind_function(const Binder& bind);
 void bind_onnx(const Binder& bind);
+void bind_tflite(const Binder& bind);
 void bind_saving(const Binder& bind);
 void bind_copying(const Binder& bind);
 void bind_data(const Binder& bind);

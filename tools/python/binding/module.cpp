@@ -55,6 +55,7 @@ void bind_all(const Binder& bind) {
   bind_library(bind);
   bind_function(bind);
   bind_onnx(bind);
+  bind_tflite(bind);
   bind_saving(bind);
   bind_copying(bind);
   bind_random(bind);

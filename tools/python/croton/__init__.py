@@ -13,6 +13,7 @@ from croton import nn as nn
 from croton import onnx as onnx
 from croton import random as random
 from croton import solvers as solvers
+from croton import tflite as tflite
 from croton._activations import *
 from croton._arrays import *
 from croton._control_flow import *

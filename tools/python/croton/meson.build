@@ -18,12 +18,12 @@ modules = [
 
   # Compiled functions, and the tools.
   '_profile.py', '_function.py', '_drawing.py', '_cache.py', '_cudnn.py', '_data.py', '_onnx.py',
-  'onnx/_backend.py',
+  'onnx/_backend.py', '_tflite.py',
 
   # What users import.
   '_methods.py', 'cache.py', 'cudnn.py', 'data.py', 'distributed.py', 'linalg.py', 'random.py',
   'solvers.py', 'nn/init.py', 'nn/__init__.py', 'onnx/backend.py', 'onnx/__init__.py',
-  '__init__.py', '__main__.py',
+  'tflite.py', '__init__.py', '__main__.py',
 ]
 
 # The build folder gets a package that can be imported. A .py is copied there, and from a .pyi the
@@ -60,7 +60,7 @@ subdir('nn')
 exports = meson.current_source_dir() / '../binding/exports.map'
 package += python.extension_module('_core',
   link_whole: binding_parts,
-  dependencies: [compiler_dep, command_dep, data_dep, onnx_dep],
+  dependencies: [compiler_dep, command_dep, data_dep, tflite_dep],
   link_args: ['-Wl,--gc-sections', '-Wl,--version-script=' + exports],
   link_depends: exports,
   install: true,

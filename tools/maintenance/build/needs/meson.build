@@ -57,6 +57,20 @@ if get_option('onnx').allowed()
     'onnx': {'libprotobuf-dev': protobuf_dep.found(), 'protobuf-compiler': protoc.found()}}
 endif
 
+if get_option('tflite').allowed()
+  # Only its headers are needed.
+  flatbuffers_dep = dependency('flatbuffers', version: '>=2', include_type: 'system',
+    required: false)
+  flatbuffers_prefix = '/usr'
+  if flatbuffers_dep.found()
+    flatbuffers_prefix = flatbuffers_dep.get_variable(pkgconfig: 'prefix', default_value: '/usr')
+    flatbuffers_dep = flatbuffers_dep.partial_dependency(compile_args: true, includes: true)
+  endif
+  flatc = find_program(flatbuffers_prefix / 'bin/flatc', 'flatc', required: false)
+  optional_needs += {'tflite': {'libflatbuffers-dev': flatbuffers_dep.found(),
+    'flatbuffers-compiler': flatc.found()}}
+endif
+
 missing = []
 foreach package, is_found : needs
   missing += is_found ? [] : [package]
@@ -65,7 +79,7 @@ endforeach
 # Whether each optional part is built.
 builds = {}
 advice = ''
-foreach option, title : {'llvm': 'the LLVM plug-in', 'onnx': 'ONNX'}
+foreach option, title : {'llvm': 'the LLVM plug-in', 'onnx': 'ONNX', 'tflite': 'TFLite'}
   lacking = []
   foreach package, is_found : optional_needs.get(option, {})
     lacking += is_found ? [] : [package]
