@@ -45,6 +45,8 @@ Graph scalarize(const Graph& graph);
 ///   before:  a @ v
 ///   after:   sum(a * v, axis=1)
 Graph lower_products(const Graph& graph);
+/// There, products of bytes become loops too.
+Graph lower_products_for_gpu(const Graph& graph);
 
 /// Gives each index of a short last axis tensors of its own.
 ///   before:  sum(p * p, axis=1)      for p of shape [n, 2]
@@ -63,11 +65,6 @@ Graph gather_inserts(const Graph& graph);
 Graph follow_layouts(const Graph& graph);
 /// The same for a CPU, where only tensors whose channels lie last lead the way.
 Graph follow_channels(const Graph& graph);
-
-/// Lets contractions read and write halves, and sum them in float32, as a GPU can. Comes last.
-///   before:  half(float32(a) @ float32(b))
-///   after:   a @ b
-Graph narrow_products(const Graph& graph);
 
 std::span<const ir::Rule> algebraic_rules();
 

@@ -66,18 +66,18 @@ class KernelWriter {
         continue;
       }
       const bool is_vector = position == nest.vectorized;
-      std::string left = fmt::format("const int64_t left = {} - i{};\n(void)left;\n",
+      std::string left = fmt::format("const {} left = {} - i{};\n(void)left;\n", unit_.counter_type,
                                      loop_end(nest, position), position);
       if (steps_back_) {
         left = fmt::format(
-            "const int64_t left = {0} < {1} ? {0} : {1};\nif (i{2} > {0} - left) i{2} = {0} - "
+            "const {3} left = {0} < {1} ? {0} : {1};\nif (i{2} > {0} - left) i{2} = {0} - "
             "left;\n",
-            loop_end(nest, position), Support::lane_count(nest.lanes), position);
+            loop_end(nest, position), Support::lane_count(nest.lanes), position, unit_.counter_type);
       }
-      inside = fmt::format("for (int64_t i{0} = {1}; i{0} < {2}; i{0} += {3}) {{\n{4}{5}}}\n",
+      inside = fmt::format("for ({6} i{0} = {1}; i{0} < {2}; i{0} += {3}) {{\n{4}{5}}}\n",
                            position, loop_start(schedule_, position), loop_end(nest, position),
                            is_vector ? Support::lane_count(nest.lanes) : "1",
-                           is_vector && has_tail(nest) ? left : "", inside);
+                           is_vector && has_tail(nest) ? left : "", inside, unit_.counter_type);
     }
     return inside;
   }

@@ -22,6 +22,23 @@ DType carrier(DType dtype) {
 
 }  // namespace
 
+bool Unit::has_short_buffers() const {
+  constexpr std::int64_t kLongest = 1 << 28;
+  const auto are_short = [&](const auto& self, const Block& block) -> bool {
+    return std::ranges::all_of(block, [&](const Step& step) {
+      const auto is_short = [](const Stage& stage) {
+        return std::ranges::all_of(stage.domain,
+                                   [](const Size& size) { return estimate(size, kLongest + 1) <= kLongest; });
+      };
+      return std::ranges::all_of(step.kernel.stages, is_short) &&
+             std::ranges::all_of(step.bodies, [&](const Block& body) { return self(self, body); });
+    });
+  };
+  return are_short(are_short, plan.steps) && std::ranges::all_of(plan.buffers, [](const Buffer& buffer) {
+           return estimate(buffer.elements, kLongest + 1) <= kLongest;
+         });
+}
+
 std::string Pointers::pointer(BufferId buffer, bool is_written) {
   if (const auto local = locals_.find(buffer); local != locals_.end()) return local->second;
   const auto [entry, is_new] = positions_.emplace(buffer, parameters.size());
@@ -80,7 +97,9 @@ Address ValueWriter::address(const Offset& offset, BufferId buffer) {
                                            static_cast<int>(nest.loops.size()))) {
     const Size stride = offset.stride(nest.loops[position].axis);
     if (stride == 0) continue;
-    terms.push_back(scaled(fmt::format("i{}", position), stride));
+    // An index may be larger than any buffer.
+    const char* widening = buffer < 0 && unit.counter_type != "int64_t" ? "(int64_t)" : "";
+    terms.push_back(scaled(fmt::format("{}i{}", widening, position), stride));
     at.level = position + 1;
     if (position == nest.vectorized) at.stride = stride;
   }

@@ -11,7 +11,9 @@ struct Unit {
   Unit(passes::Plan plan, const std::vector<ir::Symbol>& parameters)
       : plan(std::move(plan)),
         support(this->plan.target == passes::Target::gpu ? Dialect::cuda : Dialect::c),
-        size(support, parameters) {}
+        size(support, parameters),
+        counter_type(this->plan.is_small && parameters.empty() && has_short_buffers() ? "int32_t"
+                                                                                     : "int64_t") {}
 
   /// The C type of a buffer's elements.
   std::string element_type(passes::BufferId buffer) {
@@ -21,6 +23,8 @@ struct Unit {
   passes::Plan plan;
   Support support;
   SizeNames size;
+  /// Of loops and of places in buffers. A microcontroller needs several instructions for 64 bits.
+  std::string_view counter_type;
   /// The functions that ValueWriter keeps out of line, by name.
   std::map<std::string, std::string> outlined;
   /// The files of routines that are among them.
@@ -29,6 +33,7 @@ struct Unit {
   std::array<Size, 2> block_counts{ir::size_of(changing_symbol()), ir::size_of(changing_symbol())};
 
  private:
+  bool has_short_buffers() const;
   static ir::Symbol changing_symbol() {
     ir::Symbol symbol = ir::fresh_symbol();
     symbol.bound = INT32_MAX;

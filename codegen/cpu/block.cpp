@@ -21,7 +21,7 @@ std::vector<std::vector<int>> runs_of(const Shape& domain, const std::vector<int
 }
 
 Size pitch_for(const Size& count, DType dtype) {
-  const std::int64_t line = panel_width(dtype);
+  const std::int64_t line = kPanelBytes / static_cast<std::int64_t>(itemsize(dtype));
   Size most = ir::upper_bound(count);
   if (most.is_static() && most.value() <= line) return most;
   return (ceil_divide(most, line) / 2 * 2 + 1) * line;
@@ -40,13 +40,12 @@ Size BlockWriter::new_variable(std::string_view name, const Size& bound) {
 }
 
 std::string BlockWriter::least_of(const Size& a, const Size& b) {
-  return fmt::format("{}({}, {})", unit.support.function("size_min", int64, Lanes::one),
-                     unit.size(a), unit.size(b));
+  return fmt::format("({0} < {1} ? {0} : {1})", unit.size(a), unit.size(b));
 }
 
 Size BlockWriter::variable(std::string_view name, const std::string& value, const Size& bound) {
   Size size = new_variable(name, bound);
-  code.body += fmt::format("const int64_t {0} = {1};\n(void){0};\n", unit.size(size), value);
+  code.body += fmt::format("const {2} {0} = {1};\n(void){0};\n", unit.size(size), value, unit.counter_type);
   return size;
 }
 
@@ -90,8 +89,8 @@ void BlockWriter::for_blocks(const Span& span, std::int64_t most,
   if (bound.is_static() && bound.value() <= most) return body(span);
   const Size done = new_variable("done", span.count);
   const std::string total = unit.size(span.count);
-  code.body += fmt::format("for (int64_t {0} = 0; {0} < {1}; {0} += {2}) {{\n", unit.size(done),
-                           total, most);
+  code.body += fmt::format("for ({3} {0} = 0; {0} < {1}; {0} += {2}) {{\n", unit.size(done),
+                           total, most, unit.counter_type);
   const bool is_even = most == 1 || span.count % most == 0;
   body({span.axes, span.first + done,
         is_even ? Size(most) : variable("count", least_of(span.count - done, most), most)});
@@ -107,6 +106,14 @@ BufferId BlockWriter::scratch(DType dtype, const Size& elements) {
                                name, unit.size(code.worker_bytes));
   code.worker_bytes = code.worker_bytes + padded_bytes(elements * itemsize(dtype));
   return id;
+}
+
+std::string BlockWriter::vector_room(DType dtype, std::int64_t elements) {
+  if (!unit.plan.is_small) return address(scratch(dtype, elements));
+  std::string name = fmt::format("t{}", names_++);
+  declarations_ += fmt::format("{} {}[CT_LANES > 1 ? {} : 1];\n", unit.support.type(dtype, Lanes::one),
+                               name, elements);
+  return name;
 }
 
 std::string BlockWriter::address(BufferId buffer, const Size& offset, bool is_written) {
@@ -149,8 +156,8 @@ void BlockWriter::write_runs(const std::vector<Statement>& statements, std::span
 
   const Size done = new_variable("done", span.count);
   const Size run = new_variable("run", extent_of(runs.back()));
-  code.body += fmt::format("for (int64_t {0} = 0, {1}; {0} < {2}; {0} += {1}) {{\n",
-                           unit.size(done), unit.size(run), unit.size(span.count));
+  code.body += fmt::format("for ({3} {0} = 0, {1}; {0} < {2}; {0} += {1}) {{\n",
+                           unit.size(done), unit.size(run), unit.size(span.count), unit.counter_type);
   Shape extents;
   for (const std::vector<int>& each : runs) extents.push_back(extent_of(each));
   const NestIndex start =
@@ -180,7 +187,8 @@ bool BlockWriter::write_transposition(const Kernel& kernel) {
   const Expr load = unit.plan.exprs[copy.value];
   if (kernel.stages.size() != 1 || kernel.stages[0].statements.size() != 1 ||
       copy.kind != Statement::Kind::assign || load.kind != Expr::Kind::load ||
-      !load.offset.lookups.empty() || (load.dtype != float32 && load.dtype != float64))
+      !load.offset.lookups.empty() ||
+      (load.dtype != float32 && load.dtype != float64 && load.dtype != bfloat16))
     return false;
   const auto unit_axis = [](const Offset& offset) {
     return static_cast<int>(std::ranges::find(offset.strides, 1) - offset.strides.begin());

@@ -44,6 +44,8 @@ class BlockWriter {
 
   /// A buffer of the worker's own.
   passes::BufferId scratch(DType dtype, const Size& elements);
+  /// The address of room that only processors with vectors use. Small code keeps it on the stack.
+  std::string vector_room(DType dtype, std::int64_t elements);
   std::string address(passes::BufferId buffer, const Size& offset = 0, bool is_written = false);
 
   /// Runs statements of one domain over these spans. They must not depend on any other axis.

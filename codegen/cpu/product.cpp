@@ -7,6 +7,16 @@ namespace croton::codegen {
 using namespace passes;
 using Kind = Statement::Kind;
 
+namespace {
+
+/// The most that a size can be, but no more than `most`.
+std::int64_t capped(const Size& size, std::int64_t most) {
+  const Size bound = ir::upper_bound(size);
+  return bound.is_static() ? std::min(bound.value(), most) : most;
+}
+
+}  // namespace
+
 ProductWriter::ProductWriter(BlockWriter& block, Statement product, std::vector<Statement> epilogue)
     : block_(block),
       unit_(block.unit),
@@ -19,12 +29,12 @@ std::string ProductWriter::support(const char* name, Lanes lanes) {
   return unit_.support.function(name, dtype_, lanes);
 }
 
-ProductWriter::Place ProductWriter::new_block(const Span& outer, const Span& inner) {
-  const Size pitch = pitch_for(inner.count, dtype_);
+ProductWriter::Place ProductWriter::new_block(const Span& outer, const Span& inner, DType dtype) {
+  const Size pitch = unit_.plan.is_small ? ir::upper_bound(inner.count) : pitch_for(inner.count, dtype);
   Offset offset = flat_position(product_.domain, inner.axes);
   offset.add(flat_position(product_.domain, outer.axes), pitch);
   offset.base = -(outer.first * pitch + inner.first);
-  return {block_.scratch(dtype_, outer.count * pitch), offset};
+  return {block_.scratch(dtype, outer.count * pitch), offset};
 }
 
 ExprId ProductWriter::load(const Place& place) {
@@ -36,7 +46,7 @@ ExprId ProductWriter::load(const Place& place) {
 ProductWriter::Place ProductWriter::copy(ExprId value, const Span& outer, const Span& inner,
                                          bool is_transposed) {
   if (is_transposed) value = load(copy(value, inner, outer));
-  Place place = new_block(outer, inner);
+  Place place = new_block(outer, inner, unit_.plan.exprs[value].dtype);
   block_.write_loops(
       {{.domain = product_.domain, .buffer = place.buffer, .offset = place.offset, .value = value}},
       {outer, inner});
@@ -67,16 +77,17 @@ std::string ProductWriter::list_offsets(const Offset& offset, const Span& span) 
   return block_.address(listing.buffer);
 }
 
+Size ProductWriter::first_panel(const Span& columns) {
+  if (columns.first == 0) return 0;
+  return block_.variable(
+      "panel", fmt::format("{} / {}", unit_.size(columns.first), panel_width(dtype_)), columns.first);
+}
+
 std::string ProductWriter::describe_b(const Place& b, const Span& depth, const Span& columns) {
   const Size step = *schedule_.stride_over(depth.axes, b.offset);
   const Size column = *schedule_.stride_over(columns.axes, b.offset);
   const Size panel = product_.panels ? product_.panels->stride : column * panel_width(dtype_);
-  const Size first = columns.first == 0
-                         ? 0
-                         : panel * block_.variable("panel",
-                                                   fmt::format("{} / {}", unit_.size(columns.first),
-                                                               panel_width(dtype_)),
-                                                   columns.first);
+  const Size first = panel * first_panel(columns);
   const char* pack = column == 1 ? "pack_straight" : "pack_transposed";
   return fmt::format(
       "{{{}, {}, {}, {}, {}, {:d}}}",
@@ -87,7 +98,7 @@ std::string ProductWriter::describe_b(const Place& b, const Span& depth, const S
 }
 
 std::string ProductWriter::pack_ahead(const std::string& condition) {
-  if (!schedule_.packs_b || schedule_.a.is_staged || schedule_.has_tile ||
+  if (!schedule_.packs_b || schedule_.is_narrow || schedule_.a.is_staged || schedule_.has_tile ||
       !schedule_.batch.empty() || !schedule_.outer_depth.empty())
     return "";
   const Span depth = schedule_.whole(schedule_.depth);
@@ -103,8 +114,8 @@ std::string ProductWriter::pack_ahead(const std::string& condition) {
   return room + "_factor";
 }
 
-void ProductWriter::multiply(const Place& a, const Place& b, const Place& c, const Span& rows,
-                             const Span& columns, const Span& depth, const std::string& adds) {
+ProductWriter::Rows ProductWriter::describe_a(const Place& a, const Span& rows, const Span& columns,
+                                              const Span& depth) {
   const std::optional<Size> a_row = schedule_.stride_over(rows.axes, a.offset);
   const std::string a_rows = a_row ? "0" : list_offsets(a.offset, rows);
   Size a_start = a.offset.base + rows.first * a_row.value_or(0);
@@ -122,42 +133,73 @@ void ProductWriter::multiply(const Place& a, const Place& b, const Place& c, con
     a_start = a_start + depth.first * a_step;
   }
   const std::string a_runs = runs.axes.empty() ? "0" : list_offsets(a.offset, runs);
+  return {{unit_.size(rows.count), unit_.size(columns.count), unit_.size(runs.count), unit_.size(steps)},
+          {block_.address(a.buffer, a_start), a_rows, a_runs, unit_.size(a_row.value_or(0))},
+          a_step};
+}
 
-  const std::int64_t width = panel_width(dtype_);
-  const auto capped = [](const Size& size, std::int64_t most) {
-    return ir::upper_bound(size).is_static() ? minimum(ir::upper_bound(size), most) : most;
+// The room is in words: see the type `narrow` among the templates.
+std::vector<std::string> ProductWriter::narrow_b_and_room(const Place& b, const Span& rows,
+                                                          const Span& columns, const Span& depth) {
+  const DType operand = unit_.plan.buffers[b.buffer].dtype;
+  const Size step = *schedule_.stride_over(depth.axes, b.offset);
+  const Size column = *schedule_.stride_over(columns.axes, b.offset);
+  const Size panel = product_.panels ? product_.panels->stride : 0;
+  const Size start = product_.panels ? panel * first_panel(columns) : columns.first * column;
+
+  const std::int64_t width = panel_width(operand);
+  const std::int64_t words = capped(ceil_divide(depth.count, steps_per_word(operand)), kDepthBlock);
+  const std::int64_t widened = std::min(2 * words, kDepthBlock);
+  const std::int64_t pitch = pitch_for(std::max(widened, width), uint32).value();
+  const std::int64_t height = capped(rows.count, schedule_.most_rows);
+  const std::int64_t wide = (capped(columns.count, schedule_.most_columns) + width - 1) / width * width;
+  const std::int64_t strip =
+      std::max({widened * std::min(wide, kWidestTileBytes / 4), height * words / 5, wide});
+  const auto room = [&](std::int64_t elements) {
+    return dtype_ == int32 ? block_.vector_room(uint32, elements)
+                           : block_.address(block_.scratch(dtype_, elements));
   };
-  const Size strip = capped(depth.count, kDepthBlock) *
-                     capped(ceil_divide(columns.count, width), kWidestTileBytes / kPanelBytes) *
-                     width;
-  const std::string factor = packed_.empty() ? describe_b(b, depth, columns) : packed_;
+  return {fmt::format("(const {} *)({})", dtype_ == int32 ? "uint8_t" : "uint16_t",
+                      block_.address(b.buffer, b.offset.base + depth.first * step + start)),
+          unit_.size(panel), unit_.size(step), unit_.size(column), room((height + 32) * pitch),
+          room(strip), product_.panels ? "0" : room(wide * words), std::to_string(pitch)};
+}
+
+void ProductWriter::multiply(const Place& a, const Place& b, const Place& c, const Span& rows,
+                             const Span& columns, const Span& depth, const std::string& adds) {
+  const Rows left = describe_a(a, rows, columns, depth);
+  std::vector<std::string> fields = ir::joined(left.extents, left.places);
   const Size c_row = *schedule_.stride_over(rows.axes, c.offset);
-  const std::vector<std::string> fields{
-      unit_.size(rows.count),
-      unit_.size(columns.count),
-      unit_.size(runs.count),
-      unit_.size(steps),
-      block_.address(a.buffer, a_start),
-      a_rows,
-      a_runs,
-      unit_.size(a_row.value_or(0)),
-      unit_.size(a_step),
-      factor,
-      schedule_.packs_b || schedule_.packs_edge ? block_.address(block_.scratch(dtype_, strip))
-                                                : "0",
-      block_.address(c.buffer, c.offset.base + rows.first * c_row + columns.first, true),
-      unit_.size(c_row),
-      adds,
+  const std::string sums =
+      block_.address(c.buffer, c.offset.base + rows.first * c_row + columns.first, true);
+  const std::vector<std::string> result{
+      dtype_ == int32 ? fmt::format("(uint32_t *)({})", sums) : sums, unit_.size(c_row), adds,
       unit_.plan.exprs[product_.value].op == &ir::kMaskedChain ? "1" : "0"};
+  if (schedule_.is_narrow) {
+    const DType operand = unit_.plan.buffers[a.buffer].dtype;
+    fields = ir::joined(ir::joined(fields, narrow_b_and_room(b, rows, columns, depth)), result);
+    block_.code.body += fmt::format("{{\nconst {} block = {{{}}};\n{}(&block);\n}}\n",
+                                    unit_.support.function("narrow", operand, Lanes::one), join(fields),
+                                    unit_.support.function("multiply_narrow", operand, Lanes::of32));
+    return;
+  }
+  const std::int64_t width = panel_width(dtype_);
+  const std::int64_t strip = capped(depth.count, kDepthBlock) * width *
+                             capped(ceil_divide(columns.count, width), kWidestTileBytes / kPanelBytes);
+  fields.push_back(unit_.size(left.step));
+  fields.push_back(packed_.empty() ? describe_b(b, depth, columns) : packed_);
+  fields.push_back(schedule_.packs_b || schedule_.packs_edge
+                       ? block_.address(block_.scratch(dtype_, strip))
+                       : "0");
   block_.code.body +=
       fmt::format("{{\nconst {} block = {{{}, 0, 0}};\n{}(&block);\n}}\n", support("block"),
-                  join(fields), support("multiply_block", native_lanes(dtype_)));
+                  join(ir::joined(fields, result)), support("multiply_block", native_lanes(dtype_)));
 }
 
 void ProductWriter::write_block(const Size& item, const Span& rows, const Span& columns) {
   const Shape& domain = product_.domain;
   const NestIndex index = block_.index_at(domain, schedule_.batch, item);
-  const Place c = schedule_.has_tile ? new_block(rows, columns)
+  const Place c = schedule_.has_tile ? new_block(rows, columns, dtype_)
                                      : Place{product_.buffer, reindexed(product_.offset, index)};
   const Span outer = schedule_.whole(schedule_.outer_depth);
   const Span depth = schedule_.whole(schedule_.depth);
@@ -224,7 +266,7 @@ void ProductWriter::write_all() {
   block_.for_blocks(schedule_.whole(schedule_.batch), 1, [&](const Span& item) {
     block_.for_blocks(schedule_.whole(schedule_.rows), schedule_.most_rows, [&](const Span& rows) {
       const auto write = [&](const Span& part) { write_block(item.first, rows, part); };
-      const bool needs_room = schedule_.has_tile || schedule_.b.is_staged;
+      const bool needs_room = schedule_.has_tile || schedule_.b.is_staged || schedule_.is_narrow;
       needs_room ? block_.for_blocks(columns, schedule_.most_columns, write) : write(columns);
     });
   });

@@ -29,7 +29,14 @@ class ProductWriter {
     passes::Offset offset;
   };
 
-  Place new_block(const Span& outer, const Span& inner);
+  /// Where the elements of `a` lie, as the unit takes it.
+  struct Rows {
+    std::vector<std::string> extents;
+    std::vector<std::string> places;
+    Size step;
+  };
+
+  Place new_block(const Span& outer, const Span& inner, DType dtype);
   passes::ExprId load(const Place& place);
   Place copy(passes::ExprId value, const Span& outer, const Span& inner,
              bool is_transposed = false);
@@ -37,6 +44,10 @@ class ProductWriter {
                const Span& outer, const Span& inner);
   std::string list_offsets(const passes::Offset& offset, const Span& span);
   std::string describe_b(const Place& b, const Span& depth, const Span& columns);
+  Rows describe_a(const Place& a, const Span& rows, const Span& columns, const Span& depth);
+  std::vector<std::string> narrow_b_and_room(const Place& b, const Span& rows, const Span& columns,
+                                             const Span& depth);
+  Size first_panel(const Span& columns);
   void multiply(const Place& a, const Place& b, const Place& c, const Span& rows,
                 const Span& columns, const Span& depth, const std::string& adds);
   void write_epilogue(const passes::NestIndex& index, Place sums, const Span& rows,

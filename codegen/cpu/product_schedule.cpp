@@ -15,6 +15,10 @@ constexpr std::int64_t kPageBytes = 4096;
 /// A block of `a` of this many rows fits the second-level cache.
 constexpr std::int64_t kRowBlock = 264;
 constexpr std::int64_t kColumnBlockBytes = 1024;
+/// Whole tiles of every narrow unit.
+constexpr std::int64_t kNarrowRowBlock = 192;
+constexpr std::int64_t kNarrowColumnBlock = 256;
+constexpr std::int64_t kSmallColumnBlock = 32;
 /// A call of the unit over fewer steps spends too much on loading and storing its sums.
 constexpr std::int64_t kLongRun = 128;
 
@@ -63,12 +67,14 @@ ProductSchedule::ProductSchedule(const Plan& plan, const Statement& product,
   rows = axes.rows;
   columns = axes.columns;
   depth = axes.depth;
+  is_narrow = plan.exprs[a.value].dtype != plan.buffers[product.buffer].dtype;
   for (const Statement& statement : epilogue) {
     if (has_tile && !plan.buffers[statement.buffer].is_private()) stored = statement.offset;
   }
   ProductSchedule other = *this;
   arrange(plan, product);
-  if (is_in_panels_) return;
+  // Of bytes, only `a` is unsigned.
+  if (is_in_panels_ || plan.exprs[a.value].dtype == uint8) return;
   std::swap(other.a, other.b);
   std::swap(other.rows, other.columns);
   other.arrange(plan, product);
@@ -93,13 +99,15 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   // A long last run, such as the places of an image, is better off alone than copied with the
   // others.
   const auto keep_last_run = [&](std::vector<int>& axes,
-                                 const std::vector<const Offset*>& offsets) {
+                                 const std::vector<const Offset*>& offsets, std::int64_t shortest = 4 * kLongRun) {
     const auto runs = runs_of(domain, axes, offsets);
-    if (runs.size() < 2 || estimate(whole(runs.back()).count, 1) < 4 * kLongRun) return;
+    if (runs.size() < 2 || estimate(whole(runs.back()).count, 1) < shortest) return;
     batch = ir::joined(batch, ir::part(axes, 0, axes.size() - runs.back().size()));
     axes = runs.back();
   };
   keep_last_run(rows, {&product.offset});
+  // Plain loops over the lines of an image spare small code the divisions that find a row.
+  if (plan.is_small) keep_last_run(rows, {&product.offset, &a.offset, &stored}, 0);
   keep_last_run(columns, {&product.offset, &b.offset});
   has_tile = has_tile || stride_over(columns, product.offset) != Size(1) ||
              !stride_over(rows, product.offset);
@@ -117,6 +125,8 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
                         estimate(whole(columns).count) >= 256;
   a.is_staged = a.is_computed || ((lies_across || collides) &&
                                   !plan.buffers[plan.exprs[a.value].buffer].is_private());
+  if (plan.is_small) a.is_staged = a.is_computed;
+  if (is_narrow) a.is_staged = a.is_computed || (!depth.empty() && unit_run(depth, a.offset) == 0);
   choose_depth();
 
   const std::int64_t step = b.is_staged ? 0 : distance(*stride_over(depth, b.offset));
@@ -132,7 +142,9 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   most_rows = b_cost > kRead && !has_tile && !a.is_staged ? 2 * kRowBlock : kRowBlock;
   most_columns = (needs_room ? 1 : 4) * kColumnBlockBytes / element_bytes_;
   // Nothing is copied again for a smaller tile, and it stays nearer for the epilogue.
-  if (has_tile && a_cost == kRead && b_cost == kRead) most_rows /= 2, most_columns /= 2;
+  if (has_tile && a_cost == kRead && b_cost == kRead && !is_narrow) most_rows /= 2, most_columns /= 2;
+  if (is_narrow) most_rows = kNarrowRowBlock, most_columns = kNarrowColumnBlock;
+  if (plan.is_small) most_rows = is_narrow ? 8 : 12, most_columns = kSmallColumnBlock;
 }
 
 bool ProductSchedule::b_fits(const std::vector<int>& steps) const {
@@ -142,13 +154,14 @@ bool ProductSchedule::b_fits(const std::vector<int>& steps) const {
 }
 
 void ProductSchedule::choose_depth() {
-  most_depth = kDepthBlock;
+  most_depth = is_narrow ? 2 * kDepthBlock : kDepthBlock;
   if (depth.empty() || (!a.is_staged && b_fits(depth))) {
     b.is_staged = !b_fits(depth);
     return;
   }
   const std::vector<int> inner = runs_of(domain, depth, {&a.offset, &b.offset}).back();
-  if (estimate(whole(inner).count) >= kLongRun) {
+  // A word of narrow panels may hold the end of one run and the start of the next.
+  if (estimate(whole(inner).count) >= kLongRun && !(is_narrow && is_in_panels_)) {
     outer_depth = ir::part(depth, 0, depth.size() - inner.size());
     depth = inner;
   }

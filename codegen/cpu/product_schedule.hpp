@@ -39,6 +39,8 @@ struct ProductSchedule {
   std::vector<int> depth;
   /// Where the kernel's main result goes.
   passes::Offset stored;
+  /// Whether the operands are narrower than the sums. The unit then copies each block of `a`.
+  bool is_narrow = false;
   /// Whether the sums go to a tile of scratch memory, and not straight to the product's buffer.
   bool has_tile = false;
   /// Whether the unit copies each strip of b before it uses it, or at least the last.

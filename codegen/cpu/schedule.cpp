@@ -147,7 +147,7 @@ Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split)
       kernel.depth > 0 ? schedule.shared_loops : static_cast<int>(first.loops.size());
   const int flattened = count_flattened(kernel, first, candidates);
   const int position = flattened > 0 ? 0 : choose_split_loop(first, candidates);
-  if (!may_split || position < 0) return schedule;
+  if (!may_split || position < 0 || plan.is_small) return schedule;
   const std::vector<int> split = ir::axis_range(position, std::max(position + 1, flattened));
   Size work = 0;
   std::int64_t partial_elements = 0;

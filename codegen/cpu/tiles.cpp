@@ -62,6 +62,10 @@ TaskCode write_tiles(Unit& unit, const Kernel& kernel) {
   ProductWriter product(
       block, kernel.stages[0].statements[0],
       kernel.stages.size() > 1 ? kernel.stages[1].statements : std::vector<Statement>());
+  if (unit.plan.is_small) {
+    product.write_all();
+    return block.finish();
+  }
   const ProductSchedule& schedule = product.schedule();
   const Share share = write_cut(
       block, {.items = schedule.whole(schedule.batch).count,
@@ -69,6 +73,7 @@ TaskCode write_tiles(Unit& unit, const Kernel& kernel) {
               .columns = schedule.whole(schedule.columns),
               .most_rows = schedule.most_rows,
               .most_columns = schedule.most_columns,
+              .row_unit = schedule.is_narrow ? 4 : 2,
               .depth = schedule.whole(ir::joined(schedule.outer_depth, schedule.depth)).count,
               .b_cost = schedule.b_cost / schedule.a_cost});
   product.write_block(share.item, share.rows, share.columns);

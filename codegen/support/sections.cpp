@@ -68,7 +68,7 @@ const Section* first_section(std::string_view name, DType dtype,
 }  // namespace
 
 const Section* find_section(std::string_view name, DType dtype, bool scalar) {
-  return first_section(name, dtype, {"", scalar ? "one" : ""});
+  return first_section(name, dtype, {"", "words", scalar ? "one" : ""});
 }
 
 const Section* find_cuda_section(std::string_view name, DType dtype) {

@@ -70,6 +70,23 @@ std::string choice_of_matrix_unit() {
   return text + "#endif";
 }
 
+std::string choice_of(std::span<const passes::NarrowUnit> units, std::string_view words) {
+  std::string text = "#if 0\n";
+  for (const passes::NarrowUnit& unit : units) {
+    text += fmt::format("#elif {1} /* {2} */\n#define CT_{0}_WAY CT_{3}\n#define CT_{0}_ROWS {4}\n",
+                        words, unit.condition, unit.name, unit.way, unit.rows);
+    if (unit.instruction != nullptr)
+      text += fmt::format("#define CT_{}_INSTRUCTION CT_{}\n", words, unit.instruction);
+  }
+  return text + "#endif";
+}
+
+std::string in_capitals(std::string_view word) {
+  std::string text(word);
+  for (char& letter : text) letter = static_cast<char>(letter - 'a' + 'A');
+  return text;
+}
+
 }  // namespace
 
 struct Support::Instance {
@@ -79,9 +96,14 @@ struct Support::Instance {
   DType to = dtype;  // The result of a cast.
   /// Passes over the section for CUDA, which asks for this where it lacks an instruction.
   bool is_portable = false;
+  /// For a tile of a narrow product, what its words hold.
+  std::string_view words;
 
   /// What "@modifier" after a placeholder refers to.
   [[nodiscard]] Instance with(std::string_view modifier) const {
+    if (modifier == "bytes" || modifier == "shorts" || modifier == "halves")
+      return {name, dtype, lanes, to, is_portable, modifier};
+    if (modifier == "sum") return {name, dtype == bfloat16 ? float32 : uint32, lanes};
     if (modifier == "one") return {name, dtype, Lanes::one};
     if (modifier == "native") return {name, dtype, native_lanes(dtype)};
     if (modifier == "signed") return {name, signed_like(dtype), lanes};
@@ -158,6 +180,10 @@ std::string Support::define(const Instance& instance) {
   if (!section->shared()) name += "_" + tag(instance.dtype, instance.lanes);
   if (instance.to != instance.dtype) name += "_" + tag(instance.to, instance.lanes);
   if (instance.is_portable) name += "_portable";
+  const bool takes_words = !instance.words.empty() && section->limit == "words";
+  if (!instance.words.empty() && !takes_words)
+    return define({instance.name, instance.dtype, instance.lanes});
+  if (takes_words) name += fmt::format("_of_{}", instance.words);
   if (!defined_.insert(name).second) return name;
 
   std::string definition;
@@ -170,6 +196,10 @@ std::string Support::define(const Instance& instance) {
     } else if (!code.empty()) {
       definition += expand(code, instance) + '\n';
     }
+  }
+  if (takes_words) {
+    define({"narrow_units", instance.dtype, instance.lanes});
+    definition = fmt::format("#if CT_WITH_{}\n{}#endif\n", in_capitals(instance.words), definition);
   }
   definitions_ += definition;
   return name;
@@ -200,7 +230,7 @@ std::string Support::expand(std::string_view text, const Instance& instance) {
 }
 
 std::string Support::placeholder(std::string_view word, const Instance& instance) {
-  const auto& [name, dtype, lanes, to, is_portable] = instance;
+  const auto& [name, dtype, lanes, to, is_portable, words] = instance;
   if (word == "V") return type(dtype, lanes);
   if (word == "T") return type(dtype, Lanes::one);
   if (word == "M") return mask_type(dtype, lanes);
@@ -214,6 +244,12 @@ std::string Support::placeholder(std::string_view word, const Instance& instance
   if (word == "CONVERT") return lanes == Lanes::one ? "CT_CAST" : "CT_CONVERT";
   if (word == "LOW" || word == "HIGH") return expand(integer_bound(to, word == "HIGH"), instance);
   if (word == "MATRIX_UNITS") return choice_of_matrix_unit();
+  if (word == "NARROW_UNITS")
+    return choice_of(passes::kByteUnits, "BYTES") + "\n" + choice_of(passes::kHalfUnits, "HALVES");
+  if (word == "TILE_ROWS") return fmt::format("CT_{}_ROWS", words.empty() ? "TILE" : in_capitals(words));
+  if (word == "DOT") return function(words.empty() ? "fused" : fmt::format("dot_{}", words), dtype, lanes);
+  if (word == "MASKED_DOT")
+    return function(words.empty() ? "masked_dot" : "masked_dot_halves", dtype, Lanes::one);
   if (word == "PARALLEL_WORK") return std::to_string(passes::kParallelWork);
   if (word == "PANEL") return std::to_string(passes::panel_width(dtype));
   if (word == "DEPTH_BLOCK") return std::to_string(passes::kDepthBlock);
@@ -221,7 +257,7 @@ std::string Support::placeholder(std::string_view word, const Instance& instance
   if (word == "PORTABLE") return define({name, dtype, lanes, to, true});
   if (word == "self") return define(instance);
   if (word == "combine") word = name.substr(name.find('_') + 1);
-  return define({word, dtype, lanes});
+  return define({word, dtype, lanes, dtype, false, words});
 }
 
 }  // namespace croton::codegen

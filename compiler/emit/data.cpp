@@ -127,6 +127,13 @@ std::vector<std::optional<Array>> values_to_hold(const ir::Program& program,
   return held;
 }
 
+/// Such a value takes no room in the source.
+bool is_zero_state(const Interface& interface, const std::vector<std::optional<Array>>& held,
+                   std::size_t index) {
+  return index < interface.members.size() &&
+         bytes_of(*held[index]).find_first_not_of('\0') == std::string_view::npos;
+}
+
 /// Stands for the way in which the prepared values lie.
 std::string layout_of(const ir::Program& program, const compiler::Plans& plans) {
   return compiler::cpu_source(program, plans.preparation, {}).text +
@@ -156,6 +163,15 @@ void separate(const Interface& interface, const std::vector<std::optional<Array>
 Data add_data(const Interface& interface, const compiler::Plans* plans, Code& code) {
   Data data{.values = snapshot(interface.program)};
   const auto held = values_to_hold(interface.program, plans, data.values);
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    const auto bytes = static_cast<std::int64_t>(held[i] ? held[i]->nbytes() : 0);
+    if (i < interface.members.size()) data.state_bytes += bytes;
+    if (!is_zero_state(interface, held, i)) data.constant_bytes += bytes;
+  }
+  for (std::size_t i = 0; plans != nullptr && i < plans->call.buffers.size(); ++i) {
+    if (const passes::Buffer& table = plans->call.buffers[i]; table.home == passes::Buffer::Home::constant)
+      data.constant_bytes += static_cast<std::int64_t>(table.values.nbytes());
+  }
   code.source +=
       interface.is_cuda() ? "\n#define CT_ALIGNED __attribute__((aligned(16)))\n" : kAlignedMacro;
   if (interface.options.separate_weights) {
@@ -171,10 +187,8 @@ Data add_data(const Interface& interface, const compiler::Plans* plans, Code& co
     }
     const Array& values = *entry;
     const std::size_t i = data.addresses.size();
-    const bool is_zero_state = i < interface.members.size() &&
-                               bytes_of(values).find_first_not_of('\0') == std::string_view::npos;
     const std::string name = fmt::format("ct_data{}", i);
-    if (is_zero_state) {
+    if (is_zero_state(interface, held, i)) {
       data.addresses.emplace_back();
     } else if (interface.is_cuda()) {
       define_array(name, values, code.source, "__device__ ");

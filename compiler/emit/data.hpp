@@ -16,6 +16,8 @@ struct Data {
   std::vector<std::string> addresses;
   /// The contents of the file of weights, if they are separate.
   std::string file;
+  std::int64_t constant_bytes = 0;
+  std::int64_t state_bytes = 0;
 };
 
 /// `plans` is null for CUDA, which has no preparation.

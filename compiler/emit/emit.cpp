@@ -7,6 +7,7 @@
 #include "function/pipeline.hpp"
 #include "function/progress.hpp"
 #include "host/files.hpp"
+#include "ir/rewrite.hpp"
 #include "primitives/all_reduce.hpp"
 
 namespace croton {
@@ -49,6 +50,27 @@ void make_folder(const std::string& folder) {
   if (error) ir::fail<Error>("cannot make the folder '{}': {}", folder, error.message());
 }
 
+/// Whether a microcontroller could hold the program, and compute in its types.
+bool could_be_small(const ir::Program& program) {
+  constexpr std::int64_t kMostBytes = 2 << 20;
+  if (!program.sizes.empty()) return false;
+  const auto bytes_of = [](const ir::Type& type) {
+    const Size elements = ir::upper_bound(ir::product(type.shape));
+    return type.dtype == float64 || elements.value() > kMostBytes
+               ? kMostBytes + 1
+               : elements.value() * static_cast<std::int64_t>(itemsize(type.dtype));
+  };
+  std::int64_t bytes = 0;
+  for (const Tensor& each : ir::joined(program.graph.inputs, program.graph.outputs))
+    bytes += bytes_of(ir::type_of(each));
+  bool is_small = bytes <= kMostBytes;
+  ir::for_each_node(program.graph, [&](const ir::NodePtr& node) {
+    if (!is_small || (node->op != ir::Op::contract && node->op != ir::Op::composite)) return;
+    is_small = bytes_of(node->types[0]) <= kMostBytes;
+  });
+  return is_small;
+}
+
 }  // namespace
 
 Footprint Function::emit(const std::string& folder, const EmitOptions& options) const {
@@ -58,8 +80,12 @@ Footprint Function::emit(const std::string& folder, const EmitOptions& options) 
     ir::fail<Error>(R"(there is no target '{}': use "c" or "cuda")",
                     codegen::comment_text(options.target));
   }
-  if (is_cuda && (options.parallel || options.casadi))
-    ir::fail<Error>("`{}` is only for the target \"c\"", options.casadi ? "casadi" : "parallel");
+  if (is_cuda && (options.parallel || options.casadi || options.small == true)) {
+    ir::fail<Error>("`{}` is only for the target \"c\"",
+                    options.casadi ? "casadi" : (options.parallel ? "parallel" : "small"));
+  }
+  if (options.parallel && options.small == true)
+    ir::fail<Error>("small code runs on one thread, so it cannot also be `parallel`");
   emit::require_entry_name(options.name, is_cuda);
 
   if (ir::waits_for_ranks(callable_->program.graph)) {
@@ -84,7 +110,10 @@ Footprint Function::emit(const std::string& folder, const EmitOptions& options) 
     how_to_build =
         fmt::format("Build with: nvcc -arch=native {}.cu{}", name, emit::link_options(gpu));
   } else {
-    plans = compiler::plan_with_preparation(interface.program, true);
+    plans = compiler::plan_with_preparation(
+        interface.program, options.small.value_or(!options.parallel && could_be_small(interface.program))
+                               ? compiler::Use::emitted_small
+                               : compiler::Use::emitted);
     core = compiler::cpu_source(interface.program, plans->call, {.comments = true});
     code.source += core.text;
     how_to_build = fmt::format("Compile {}.c as C99 or C++, and link the maths library.", name);
@@ -100,7 +129,10 @@ Footprint Function::emit(const std::string& folder, const EmitOptions& options) 
   if (options.separate_weights) runtime::write_atomically(stem + ".weights", data.file);
   runtime::write_atomically(stem + (is_cuda ? ".cu" : ".c"), code.source);
   runtime::write_atomically(stem + ".h", fmt::format(kHeader, name, code.header, how_to_build));
-  return {};
+  Footprint footprint{data.constant_bytes};
+  if (interface.sizes.empty())
+    footprint.ram = stated_workspace(interface, core, {}) + data.state_bytes;
+  return footprint;
 }
 
 }  // namespace croton

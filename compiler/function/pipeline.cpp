@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "algebra/narrow_products.hpp"
 #include "function/memory_limit.hpp"
 #include "function/progress.hpp"
 #include "gpu/select_library_calls.hpp"
@@ -10,6 +11,7 @@
 #include "memory/memory.hpp"
 #include "passes.hpp"
 #include "primitives/all_reduce.hpp"
+#include "toolchain/target.hpp"
 #include "weights/weights.hpp"
 
 namespace croton::compiler {
@@ -32,7 +34,8 @@ constexpr Pass kPipeline[] = {
     {"hoist-from-loops", passes::hoist_from_loops},      // While products are still contractions.
     {"prune-bodies", passes::prune_bodies},
     {"scalarize", passes::scalarize},  // While derivatives' zeros are still known as such.
-    {"lower-products", passes::lower_products},
+    {"lower-products", passes::lower_products, passes::Target::cpu},
+    {"lower-products", passes::lower_products_for_gpu, passes::Target::gpu},
     {"follow-layouts", passes::follow_layouts,
      passes::Target::gpu},  // It decides which axis is the last.
     {"follow-channels", passes::follow_channels, passes::Target::cpu},
@@ -59,11 +62,18 @@ ir::Graph optimize(ir::Graph graph, passes::Target target) {
   return graph;
 }
 
-/// `sources` are the inputs that seldom change.
-ir::Graph optimize_for_cpu(const ir::Graph& graph, const Tensors& sources, bool saves_memory) {
+/// The inputs from `first_source` on seldom change. Emitted code may meet any processor, and the
+/// products that suit a unit for bfloat16 run on all.
+ir::Graph optimize_for_cpu(ir::Graph graph, std::size_t first_source, bool saves_memory,
+                           bool is_emitted) {
+  const bool has_bfloat16_unit = is_emitted || Target::current().multiplies_bfloat16();
+  const auto sources = [&](const ir::Graph& each) { return ir::part(each.inputs, first_source); };
   // While convolutions still have their names.
-  const ir::Graph scheduled = passes::schedule_convolutions(graph, sources, saves_memory);
-  return passes::pack_outside_loops(optimize(scheduled, passes::Target::cpu));
+  graph = optimize(
+      passes::schedule_convolutions(graph, sources(graph), saves_memory, has_bfloat16_unit),
+      passes::Target::cpu);
+  return passes::pack_outside_loops(
+      passes::narrow_products_for_cpu(graph, sources(graph), has_bfloat16_unit));
 }
 
 }  // namespace
@@ -86,8 +96,8 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
         graph, {options.conv_algorithm, options.deterministic, options.tf32,
                 options.workspace_limit, for_another_machine});
   }
-  graph = on_gpu ? passes::narrow_products(optimize(graph, passes::Target::gpu))
-                 : optimize_for_cpu(graph, {}, true);
+  graph = on_gpu ? passes::narrow_products_for_gpu(optimize(graph, passes::Target::gpu))
+                 : optimize_for_cpu(graph, graph.inputs.size(), true, for_another_machine);
   const auto plan_of = [&](const ir::Graph& final_graph) {
     return passes::make_plan(final_graph, program.declared.size(), program.updated,
                              on_gpu ? passes::Target::gpu : passes::Target::cpu);
@@ -99,18 +109,19 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
   }));
 }
 
-Plans plan_with_preparation(const ir::Program& program, bool is_emitted) {
-  const auto sources = [&](const ir::Graph& graph) {
-    return ir::part(graph.inputs, program.declared.size() + program.updated);
-  };
-  if (program.memory_limit) return {plan_program(program)};
-  const ir::Graph graph = optimize_for_cpu(program.graph, sources(program.graph), is_emitted);
+Plans plan_with_preparation(const ir::Program& program, Use use) {
+  if (program.memory_limit) return {plan_program(program, {}, use != Use::called)};
+  const std::size_t first_source = program.declared.size() + program.updated;
+  const ir::Graph graph =
+      optimize_for_cpu(program.graph, first_source, use != Use::called, use != Use::called);
   const auto plan_of = [&](const ir::Graph& call) {
     return passes::make_plan(passes::place_recomputations(call), program.declared.size(),
-                             program.updated);
+                             program.updated, passes::Target::cpu, use == Use::emitted_small);
   };
-  if (sources(graph).empty()) return {plan_of(graph)};
-  const auto [preparation, packed, rest] = passes::split_preparation(graph, sources(graph));
+  const Tensors sources = ir::part(graph.inputs, first_source);
+  if (sources.empty() && use != Use::emitted_small) return {plan_of(graph)};
+  const auto [preparation, packed, rest] =
+      passes::split_preparation(graph, sources, use == Use::emitted_small);
   return {plan_of(rest), passes::make_plan(preparation, 0, 0), preparation, packed};
 }
 

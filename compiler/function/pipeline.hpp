@@ -22,7 +22,8 @@ struct Plans {
   std::vector<passes::PackedInput> packed;
 };
 /// Emitted code, which may be short of memory, holds no weight in a larger form.
-Plans plan_with_preparation(const ir::Program& program, bool is_emitted = false);
+enum class Use : std::uint8_t { called, emitted, emitted_small };
+Plans plan_with_preparation(const ir::Program& program, Use use = Use::called);
 /// The plans that a function with these options runs.
 Plans plans_for(const ir::Program& program, const FunctionOptions& options);
 

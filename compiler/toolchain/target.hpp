@@ -11,10 +11,14 @@ struct Target {
   std::vector<std::string> features;
   /// The vector width that CROTON_LANES asks for; 0 leaves the choice to the source.
   int lanes = 0;
+  /// The macros of its narrow matrix units. Their instructions are assembly, so a compiler need not
+  /// know them.
+  std::vector<std::string> units;
 
   /// This CPU, with CROTON_LANES as it is now. Throws Error if that is not 1, 4, 8 or 16.
   static Target current();
 
+  bool multiplies_bfloat16() const;
   /// One line of text, equal for targets that can share code.
   std::string identity() const;
   /// The options for this target that a compiler's driver and Clang's front end spell alike.

@@ -106,6 +106,17 @@ Tensor map_before_broadcast(const Node& node) {
       type.shape, axes);
 }
 
+/// `(y + a) + b` as `y + (a + b)`, for integers where `a` and `b` are broadcast alike.
+Tensor with_merged_offsets(const Node& sum) {
+  const Node& inner = node_of(sum.inputs[0]);
+  if (!is_integer(sum.types[0].dtype) || inner.op != Op::map || inner.attributes.scalar != &kAdd)
+    return {};
+  const Node& a = node_of(inner.inputs[1]);
+  const Node& b = node_of(sum.inputs[1]);
+  if (a.op != Op::broadcast || b.op != Op::broadcast || axes_of(a) != axes_of(b)) return {};
+  return map(kAdd, {inner.inputs[0], map(kAdd, {inner.inputs[1], sum.inputs[1]})});
+}
+
 /// pow for an exponent of k + 1/2, as in distances, through a square root.
 Tensor half_integer_power(const Tensor& x, double exponent) {
   const double whole = std::fabs(exponent) - 0.5;
@@ -232,6 +243,7 @@ Tensor simplify_view(const Node& node, Pieces& pieces) {
 Tensor simplify_map(const Node& node) {
   const ScalarOp& op = *node.attributes.scalar;
   if (Tensor smaller = map_before_broadcast(node); smaller.defined()) return smaller;
+  if (Tensor sum = &op == &kAdd ? with_merged_offsets(node) : Tensor(); sum.defined()) return sum;
   for (const int i : axis_range(op.arity)) {
     const std::optional<runtime::Number> known = uniform_value(node.inputs[i]);
     if (known && &op == &kWhere && i == 0) return node.inputs[known->integer != 0 ? 1 : 2];

@@ -1,3 +1,4 @@
+#include "algebra/narrow_products.hpp"
 #include "ir/build.hpp"
 #include "ir/coerce.hpp"
 #include "passes.hpp"
@@ -15,7 +16,7 @@ constexpr std::int64_t kSmallestPackedProduct = 8192;
 constexpr std::int64_t kSmallestPackedItem = 512;
 constexpr int kMostAxesPerGroup = 8;
 
-bool suits_matrix_kernel(const Node& node) {
+bool suits_matrix_kernel(const Node& node, bool takes_bytes = false) {
   const auto [a, b, result] = labels_of(node);
   Size batch = 1, rows = 1, columns = 1, depth = 1;
   for (std::size_t axis = 0; axis < a.size(); ++axis) {
@@ -28,6 +29,8 @@ bool suits_matrix_kernel(const Node& node) {
   const auto below = [](const Size& size, std::int64_t limit) {
     return size.is_static() && size.value() < limit;
   };
+  // Loops would widen every byte, so a unit takes even one row.
+  if (takes_bytes && multiplies_bytes(node)) return columns != 1 && depth != 1;
   const Size item = rows * columns * depth;
   return is_floating(node.types[0].dtype) && std::max(a.size(), b.size()) <= kMostAxesPerGroup &&
          rows != 1 && columns != 1 && depth != 1 && !below(item, kSmallestPackedItem) &&
@@ -62,20 +65,23 @@ Tensor without_repeats(const Node& node) {
                  node.types[0].shape);
 }
 
-}  // namespace
-
-Graph lower_products(const Graph& graph) {
-  return apply_deeply(graph, [](const Graph& body) {
-    return rewrite(body, [](const NodePtr& node, const NodePtr&) -> Tensors {
+Graph lower(const Graph& graph, bool takes_bytes) {
+  return apply_deeply(graph, [&](const Graph& body) {
+    return rewrite(body, [&](const NodePtr& node, const NodePtr&) -> Tensors {
       if (node->op == Op::map && node->attributes.scalar == &kChain)
         return {map(kMultiply, node->inputs)};
       if (node->op != Op::contract) return {};
-      if (!suits_matrix_kernel(*node))
+      if (!suits_matrix_kernel(*node, takes_bytes))
         return {noted("product-as-loops", contract_by_reduction(*node))};
-      const Tensor once = without_repeats(*node);
+      const Tensor once = is_floating(node->types[0].dtype) ? without_repeats(*node) : Tensor();
       return once.defined() ? Tensors{once} : Tensors();
     });
   });
 }
+
+}  // namespace
+
+Graph lower_products(const Graph& graph) { return lower(graph, true); }
+Graph lower_products_for_gpu(const Graph& graph) { return lower(graph, false); }
 
 }  // namespace croton::passes

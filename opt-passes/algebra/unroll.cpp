@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "algebra/local.hpp"
+#include "algebra/narrow_products.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
 #include "plan/plan.hpp"
@@ -85,7 +86,7 @@ class Groups {
     if (node.op != Op::map && node.op != Op::concatenate && node.op != Op::slice &&
         node.op != Op::insert)
       return -1;
-    const int axis = limits_.axis_of(widest_shape(node));
+    const int axis = widens_bytes(node) ? -1 : limits_.axis_of(widest_shape(node));
     if (axis < 0 || node.op == Op::map) return axis;
     if (node.op != Op::concatenate) return cuts_only(node, widest_shape(node), axis) ? axis : -1;
     const auto is_known = [&](const Tensor& piece) { return piece.shape()[axis].is_static(); };

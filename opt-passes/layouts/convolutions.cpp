@@ -1,6 +1,8 @@
 #include "layouts/convolutions.hpp"
 
+#include "algebra/narrow_products.hpp"
 #include "croton/elementwise.hpp"
+#include "ir/coerce.hpp"
 #include "plan/matrix_units.hpp"
 #include "rules/rewrite_log.hpp"
 #include "weights/weights.hpp"
@@ -41,26 +43,33 @@ Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
   if (!found) return {};
   const spatial::Slides& slides = *found;
 
-  const Tensor source = spatial::padded(node.inputs[0], slides);
+  // Narrow operands are widened as they are read.
+  const DType dtype = working_type(node.types[0].dtype);
+  const auto narrow = [&](const Tensor& x) {
+    const Tensor bytes = dtype == int32 ? before_cast(x) : Tensor();
+    return bytes.defined() && itemsize(bytes.dtype()) == 1 ? bytes : x;
+  };
+  const Tensor source = spatial::padded(narrow(node.inputs[0]), slides);
   const auto shifted = [&](std::int64_t tap) {
-    return slice(source, spatial::tap_region(source.shape(), slides, tap));
+    return cast(slice(source, spatial::tap_region(source.shape(), slides, tap)), dtype);
   };
   const Size& channels = kernel[0];
   Tensors sums;
   if (is_for_kernel) {
     for (std::int64_t tap = 0; tap < taps; ++tap) {
-      const Tensor terms = map(*conv.product, {shifted(tap), node.inputs[1]});
+      const Tensor terms = map(*conv.product, {shifted(tap), cast(node.inputs[1], dtype)});
       sums.push_back(reshape(reduce(kAdd, terms, other_axes({1}, terms.ndim())), {channels, 1}));
     }
-    return reshape(concatenate(sums, 1), kernel);
+    return cast(reshape(concatenate(sums, 1), kernel), node.types[0].dtype);
   }
   // One table, in which each tap's weights are consecutive, takes only one register to reach.
-  const Tensor table = reshape(move_axis(node.inputs[1], 0, rank_of(conv) + 1), {taps * channels});
+  const Tensor table = reshape(move_axis(narrow(node.inputs[1]), 0, rank_of(conv) + 1), {taps * channels});
   for (std::int64_t tap = 0; tap < taps; ++tap) {
     const Size first = (is_flipped ? taps - 1 - tap : tap) * channels;
     const Tensor weights = slice(table, Region::along(table.shape(), 0, first, channels));
     const Tensor values = shifted(tap);
-    const Tensor term = map(*conv.product, {values, broadcast(weights, values.shape(), {1})});
+    const Tensor term =
+        map(*conv.product, {values, cast(broadcast(weights, values.shape(), {1}), dtype)});
     if (tap % kTapsPerSum == 0) {
       sums.push_back(term);
     } else {
@@ -69,7 +78,7 @@ Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
   }
   Tensor total = sums[0];
   for (const Tensor& sum : part(sums, 1)) total = map(kAdd, {total, sum});
-  return total;
+  return cast(total, node.types[0].dtype);
 }
 
 /// A strided input gradient is a product for each phase of the stride, and phases with equally many
@@ -78,7 +87,8 @@ Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
 /// infinity.
 Tensor with_equal_phases(const Node& node, Convolution conv) {
   const Tensor& kernel = node.inputs[1];
-  if (node.primitive != &spatial::kConvInputGradient || !is_static(kernel.shape()) ||
+  if (node.primitive != &spatial::kConvInputGradient || !is_floating(kernel.dtype()) ||
+      !is_static(kernel.shape()) ||
       is_at_least(kernel.shape(1), kFewestChannels))
     return {};
   Shape shape = part(kernel.shape(), 0, 2);
@@ -98,13 +108,15 @@ Tensor with_equal_phases(const Node& node, Convolution conv) {
 /// The same convolution with as many groups made one as fit a panel. Zeros keep them apart, so the
 /// product is a masked one.
 Tensor with_wide_groups(const Node& node, Convolution conv) {
-  const Tensor& kernel = node.inputs[1];
+  const bool is_of_bytes = multiplies_bytes(node);
+  const Tensor kernel = is_of_bytes ? before_cast(node.inputs[1]) : node.inputs[1];
+  if (!kernel.shape(0).is_static()) return conv.output(node.inputs[0], node.inputs[1]);
   const std::int64_t outputs = kernel.shape(0).value();
   const std::int64_t each = outputs / conv.groups;
   // A group of one output needs no matrix unit.
   std::int64_t merged = each > 1 ? panel_width(kernel.dtype()) / each : 1;
   while (merged > 1 && conv.groups % merged != 0) --merged;
-  if (merged <= 1) return conv.output(node.inputs[0], kernel);
+  if (merged <= 1) return conv.output(node.inputs[0], node.inputs[1]);
   const Array places = Array::empty(int64, {outputs});
   for (std::int64_t i = 0; i < outputs; ++i)
     static_cast<std::int64_t*>(places.data())[i] = i / each % merged;
@@ -112,13 +124,13 @@ Tensor with_wide_groups(const Node& node, Convolution conv) {
   for (std::int64_t i = 0; i < merged; ++i)
     blocks.push_back(where(broadcast(constant_node(places) == i, kernel.shape(), {0}), kernel, 0));
   conv.groups /= merged;
-  conv.product = &kMaskedChain;
-  return conv.output(node.inputs[0], concatenate(blocks, 1));
+  if (is_floating(kernel.dtype())) conv.product = &kMaskedChain;
+  return conv.output(node.inputs[0], cast(concatenate(blocks, 1), node.types[0].dtype));
 }
 
 Tensor with_channels_last(const Node& node, const Convolution& conv) {
   const Shape& shape = node.types[0].shape;
-  if (!is_at_least(shape[1], kFewestChannels)) return {};
+  if (!is_at_least(shape[1], kFewestChannels) && !multiplies_bytes(node)) return {};
   const Tensor widened = with_wide_groups(node, conv);
   const Node& wide = node_of(widened);
   const Tensor plain = wide.primitive->decompose(wide.inputs, wide.attributes)[0];
@@ -129,6 +141,17 @@ Tensor with_channels_last(const Node& node, const Convolution& conv) {
   const Tensor result =
       contract(product.inputs[0], product.inputs[1], labels, *product.attributes.scalar);
   return channels_first(reshape(result, joined(joined({shape[0]}, part(shape, 2)), {shape[1]})));
+}
+
+/// Halves take that way as floats.
+Tensor widened_by_winograd(const Node& node, bool has_fixed_kernel) {
+  const Type& type = node.types[0];
+  if (type.dtype != bfloat16) return by_winograd(node, has_fixed_kernel);
+  const NodePtr wide =
+      new_node(*node.primitive, {cast(node.inputs[0], float32), cast(node.inputs[1], float32)},
+               node.attributes, {{float32, type.shape}});
+  const Tensor result = by_winograd(*wide, has_fixed_kernel);
+  return result.defined() ? cast(result, bfloat16) : result;
 }
 
 }  // namespace
@@ -144,23 +167,26 @@ std::optional<spatial::Slides> reversed(spatial::Slides slides) {
   return slides;
 }
 
-Graph schedule_convolutions(const Graph& graph, const Tensors& sources, bool saves_memory) {
+Graph schedule_convolutions(const Graph& graph, const Tensors& sources, bool saves_memory,
+                            bool has_bfloat16_unit) {
   if (!has_any(graph, {Op::composite})) return graph;
   const NodeSet fixed = fixed_nodes(topological_order(graph), sources);
   return rewrite(graph, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
     const bool is_forward = node->primitive == &spatial::kConv;
+    const DType dtype = node->types.empty() ? bool_ : node->types[0].dtype;
     if ((!is_forward && node->primitive != &spatial::kConvInputGradient &&
          node->primitive != &spatial::kConvKernelGradient) ||
-        (node->types[0].dtype != float32 && node->types[0].dtype != float64) ||
+        (!is_floating(dtype) && dtype != int32) || dtype == float16 ||
         fixed.contains(original.get()))
       return {};
     const Convolution conv = Convolution::of(node->attributes);
     const bool has_fixed_kernel = is_forward && fixed.contains(&node_of(original->inputs[1]));
+    const bool has_own_unit = dtype == int32 || (dtype == bfloat16 && has_bfloat16_unit);
     Tensor result = noted("taps-as-maps", depthwise_by_taps(*node, conv));
-    if (!result.defined() && !saves_memory)
-      result = noted("winograd", by_winograd(*node, has_fixed_kernel));
+    if (!result.defined() && !saves_memory && !has_own_unit)
+      result = noted("winograd", widened_by_winograd(*node, has_fixed_kernel));
     if (!result.defined()) result = noted("equal-phases", with_equal_phases(*node, conv));
-    if (!result.defined() && has_fixed_kernel)
+    if (!result.defined() && (has_fixed_kernel || (is_forward && multiplies_bytes(*node))))
       result = noted("channels-last", with_channels_last(*node, conv));
     return result.defined() ? Tensors{result} : Tensors();
   });

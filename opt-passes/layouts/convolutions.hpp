@@ -13,7 +13,8 @@ namespace croton::passes {
 ///   before:  conv(x, w)
 ///   after:   permute(contract(windows(x), w) as [item, row, column, channel])
 /// With `saves_memory`, no way is used that needs larger weights or tensors.
-ir::Graph schedule_convolutions(const ir::Graph& graph, const Tensors& sources, bool saves_memory);
+ir::Graph schedule_convolutions(const ir::Graph& graph, const Tensors& sources, bool saves_memory,
+                                bool has_bfloat16_unit);
 
 /// Winograd's method for 3 by 3 kernels.
 ///   before:  conv(x, w)

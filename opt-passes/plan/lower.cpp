@@ -305,7 +305,8 @@ class Lowering {
       if (node.primitive != &kPanelContract || contains(order, labels.b[axis])) continue;
       order.push_back(labels.b[axis]);
       index.emplace_back();
-      product.panels = {ir::product(part(node.inputs[1].shape(), axis + 1)),
+      product.panels = {std::max(strides_of(node.inputs[1])[axis].value(),
+                                 ir::product(part(node.inputs[1].shape(), axis + 1)).value()),
                         without_ones(type.shape).back().value()};
     }
     const ExprId left = read_factor(node.inputs[0], picked(index, positions_in(order, labels.a)));
@@ -439,8 +440,9 @@ class Lowering {
 
 }  // namespace
 
-Plan make_plan(const Graph& graph, std::size_t first_updated, std::size_t updated, Target target) {
-  Plan plan{target};
+Plan make_plan(const Graph& graph, std::size_t first_updated, std::size_t updated, Target target,
+               bool is_small) {
+  Plan plan{target, is_small};
   Lowering lowering(plan, true);
   std::vector<BufferId> inputs;
   std::vector<Destination> outputs;

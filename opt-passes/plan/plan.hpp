@@ -213,6 +213,8 @@ enum class Target : std::uint8_t { cpu, gpu };
 
 struct Plan {
   Target target = Target::cpu;
+  /// For a microcontroller: one thread, and as little memory as can be.
+  bool is_small = false;
   ExprPool exprs;
   std::vector<Buffer> buffers;
   Block steps;
@@ -232,7 +234,7 @@ struct Plan {
 /// The arguments are the graph's inputs, then its outputs but for the last `updated`, which replace
 /// the inputs from `first_updated` on.
 Plan make_plan(const ir::Graph& graph, std::size_t first_updated, std::size_t updated,
-               Target target = Target::cpu);
+               Target target = Target::cpu, bool is_small = false);
 
 /// Whether a loop or a branch does so little at a time that a GPU runs it all in one thread.
 bool runs_in_one_thread(const Step& step);

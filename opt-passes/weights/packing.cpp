@@ -42,6 +42,25 @@ Tensor in_panels(const Tensor& matrix, int axis) {
       {whole, insert(zeros_of({rest.dtype(), shape}), rest, Region::whole(rest.shape()))}, axis);
 }
 
+/// Makes the neighbours along the depth of narrow panels [batch..., panels, depth..., columns] lie
+/// side by side. The shape stays, so the result no longer means what it seems to.
+Tensor in_words(const Tensor& panels, int first_depth_axis) {
+  const std::int64_t group = steps_per_word(panels.dtype());
+  if (group == 1) return panels;
+  const Shape outer = part(panels.shape(), 0, first_depth_axis);
+  const Size& width = panels.shape().back();
+  const Size depth = panels.size() / product(outer) / width;
+  const Size words = (depth + (group - 1)) / group;
+  Tensor flat = reshape(panels, joined(outer, {depth, width}));
+  if (words * group != depth) {
+    flat = insert(zeros_of({flat.dtype(), joined(outer, {words * group, width})}), flat,
+                  Region::whole(flat.shape()));
+  }
+  const Tensor split = reshape(flat, joined(outer, {words, group, width}));
+  return reshape(move_axis(split, split.ndim() - 2, split.ndim() - 1),
+                 joined(outer, {words * group, width}));
+}
+
 Tensors with_packed_captures(const NodePtr& scan) {
   const Graph& body = scan->attributes.bodies[0];
   const std::size_t first = loop_of(*scan).first_captured();
@@ -65,7 +84,7 @@ Tensors with_packed_captures(const NodePtr& scan) {
       inputs.push_back(substitute({packing->panels()}, outside)[0]);
       panels = parameters.emplace_back(placeholder(type_of(inputs.back())));
     }
-    return {packing->product(panels)};
+    return {packing->product(node->inputs, panels)};
   });
   if (inputs.size() == scan->inputs.size()) return {};
   packed.inputs = parameters;
@@ -75,11 +94,13 @@ Tensors with_packed_captures(const NodePtr& scan) {
 }  // namespace
 
 std::optional<Packing> Packing::of(const Node& contraction,
-                                   const std::function<bool(int input)>& is_fixed) {
+                                   const std::function<bool(int input)>& is_fixed,
+                                   bool packs_all) {
   if (contraction.primitive != &kContract) return std::nullopt;
   Labels labels = labels_of(contraction);
   std::vector<int> long_labels = labels.result;
   std::erase_if(long_labels, [&](int label) { return contraction.types[0].shape[label] == 1; });
+  if (long_labels.empty()) return std::nullopt;
   // Vectors run along the result's last axis. If that is the other operand's, this one is broadcast
   // from where it lies.
   const int column = long_labels.back();
@@ -88,14 +109,15 @@ std::optional<Packing> Packing::of(const Node& contraction,
   const Tensor& matrix = contraction.inputs[operand];
   const auto is_own = [&](int label) { return !contains(labels.a, label); };
   if (!is_own(column) || std::ranges::count_if(long_labels, is_own) > 1 || !is_fixed(operand) ||
-      !is_worth_copying(matrix))
+      !is_worth_copying(matrix) || matrix.dtype() == uint8)
     return std::nullopt;
   const int axis = positions_in(labels.b, {column})[0];
   const std::int64_t width = panel_width(matrix.dtype());
   const bool is_small =
       matrix.size().value() * std::int64_t(itemsize(matrix.dtype())) < kSmallestBytes;
-  if (matrix.shape(axis).value() <= width / 4 || (is_small && strides_of(matrix)[axis] == 1))
-    return std::nullopt;
+  const bool gains =
+      matrix.shape(axis).value() > width / 4 && (!is_small || strides_of(matrix)[axis] != 1);
+  if (!gains && !packs_all && steps_per_word(matrix.dtype()) == 1) return std::nullopt;
 
   // The depth goes in the order in which the other operand lies.
   const Shape strides = strides_of(contraction.inputs[1 - operand]);
@@ -114,7 +136,9 @@ std::optional<Packing> Packing::of(const Node& contraction,
   packing.operand_ = operand;
   packing.layout_ = positions_in(labels.b, joined(joined(batch, {column}), depth));
   packing.column_axis_ = static_cast<int>(batch.size());
-  packing.panels_ = in_panels(permute(matrix, packing.layout_), packing.column_axis_);
+  const Tensor panels = in_panels(permute(matrix, packing.layout_), packing.column_axis_);
+  packing.shape_ = panels.shape();
+  packing.panels_ = in_words(panels, packing.column_axis_ + 1);
   packing.labels_ = joined(joined(labels.a, joined(batch, {panel})),
                            joined(joined(depth, {column}), labels.result));
   return packing;
@@ -132,9 +156,14 @@ std::optional<runtime::Panels> Packing::reordering() const {
                          panel_width(matrix().dtype())};
 }
 
-Tensor Packing::product(const Tensor& panels) const {
+Tensor Packing::product(const Tensors& inputs, Tensor panels) const {
   note_rewrite("pack-weights");
-  return output_of(new_node(kPanelContract, {node_->inputs[1 - operand_], panels},
+  if (panels.shape() != shape_) {
+    const int depth_axis = column_axis_ + 1;
+    const Size depth = ir::product(part(shape_, depth_axis, shape_.size() - 1));
+    panels = reshape(slice(panels, Region::along(panels.shape(), depth_axis, 0, depth)), shape_);
+  }
+  return output_of(new_node(kPanelContract, {inputs[1 - operand_], panels},
                             {AxisList{labels_}, node_->attributes.scalar}, node_->types));
 }
 

@@ -1,3 +1,4 @@
+#include "plan/stages.hpp"
 #include "views.hpp"
 #include "weights/weights.hpp"
 
@@ -26,6 +27,25 @@ bool grows(const Node& node) {
   return bytes_of(node.types[0]) > read;
 }
 
+/// A reshape that joins permuted axes is a copy too.
+bool does_work(const Node& node) {
+  return !is_view(node.op) || (merges_axes(node) && op_of(node.inputs[0]) == Op::permute);
+}
+
+/// The fixed nodes with a computation on so many elements in them or before them.
+NodeSet laborious_nodes(const Order& order, const NodeSet& fixed, std::int64_t elements) {
+  NodeSet laborious;
+  for (const NodePtr& node : order) {
+    const auto is_laborious = [&](const Tensor& input) {
+      return laborious.contains(&node_of(input)) ||
+             (does_work(*node) && input.size().value() >= elements);
+    };
+    if (fixed.contains(node.get()) && std::ranges::any_of(node->inputs, is_laborious))
+      laborious.insert(node.get());
+  }
+  return laborious;
+}
+
 struct PackedSource {
   Tensor source;
   runtime::Panels layout;
@@ -38,7 +58,7 @@ Graph gather_from_panels(const Graph& graph, const std::vector<PackedSource>& pa
     if (node->op != Op::gather || node->inputs.size() != 2) return {};
     const Tensor& table = node->inputs[0];
     for (const auto& [source, layout, panels] : packed) {
-      if (!source.is(table) || layout.column_axis != 0 ||
+      if (!source.is(table) || itemsize(table.dtype()) < 4 || layout.column_axis != 0 ||
           layout.shape != value_of(table.shape(), {}) ||
           layout.strides != runtime::dense_strides(layout.shape))
         continue;
@@ -56,6 +76,9 @@ Graph gather_from_panels(const Graph& graph, const std::vector<PackedSource>& pa
 
 NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
   NodeSet fixed;
+  // Narrow weights in a wider type, which is not worth keeping unless they must be stored anyway.
+  NodeSet widened;
+  const auto is_widened = [&](const Tensor& input) { return widened.contains(&node_of(input)); };
   for (const Tensor& source : sources) fixed.insert(&node_of(source));
   for (const NodePtr& node : order) {
     const bool computes = node->op == Op::map || node->op == Op::reduce ||
@@ -65,27 +88,30 @@ NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
     const bool is_eligible =
         (computes || is_view(node->op)) && is_static(sizes_of(*node)) &&
         std::ranges::all_of(node->types, [](const Type& type) { return is_static(type.shape); }) &&
-        std::ranges::all_of(node->inputs,
-                            [&](const Tensor& input) { return fixed.contains(&node_of(input)); });
-    if (node->op == Op::constant || (is_eligible && !(computes && grows(*node))))
-      fixed.insert(node.get());
+        std::ranges::all_of(node->inputs, [&](const Tensor& input) {
+          return fixed.contains(&node_of(input)) || is_widened(input);
+        });
+    if (node->op == Op::constant) fixed.insert(node.get());
+    if (!is_eligible) continue;
+    const bool widens = node->attributes.scalar == &kCast && itemsize(node->inputs[0].dtype()) < 4;
+    const bool is_stored = node->op == Op::reduce || node->op == Op::concatenate;
+    if (computes && grows(*node)) {
+      if (widens) widened.insert(node.get());
+    } else {
+      (!is_stored && std::ranges::any_of(node->inputs, is_widened) ? widened : fixed).insert(node.get());
+    }
   }
   return fixed;
 }
 
-Prepared split_preparation(const Graph& graph, const Tensors& sources) {
+Prepared split_preparation(const Graph& graph, const Tensors& sources, bool takes_all) {
   const Order order = topological_order(graph);
   const NodeSet fixed = fixed_nodes(order, sources);
-  // Those with a large computation in them or before them.
-  NodeSet laborious;
-  for (const NodePtr& node : order) {
-    const auto is_laborious = [&](const Tensor& input) {
-      return laborious.contains(&node_of(input)) ||
-             (!is_view(node->op) && input.size().value() >= kFewestElements);
-    };
-    if (fixed.contains(node.get()) && std::ranges::any_of(node->inputs, is_laborious))
-      laborious.insert(node.get());
-  }
+  NodeSet laborious = laborious_nodes(order, fixed, kFewestElements);
+  // Once there is a preparation, more work in it costs little.
+  const auto is_laborious = [&](const NodePtr& node) { return laborious.contains(node.get()); };
+  if (takes_all || std::ranges::any_of(order, is_laborious))
+    laborious = laborious_nodes(order, fixed, 2);
 
   // Every such value first gets a stand-in, and only those that are still used are then kept.
   TensorMap<Tensor> values;
@@ -105,7 +131,7 @@ Prepared split_preparation(const Graph& graph, const Tensors& sources) {
   Packing::Stored stored;
   Prepared split{{graph.inputs}};
   split.rest = rewrite(graph, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
-    if (laborious.contains(original.get()) && !is_view(node->op)) {
+    if (laborious.contains(original.get()) && does_work(*node)) {
       Tensors inputs = outputs_of(original);
       std::ranges::transform(inputs, inputs.begin(), stand_in);
       return inputs;
@@ -113,12 +139,11 @@ Prepared split_preparation(const Graph& graph, const Tensors& sources) {
     const auto is_fixed = [&](int input) {
       return fixed.contains(&node_of(original->inputs[input]));
     };
-    const std::optional<Packing> packing = Packing::of(*original, is_fixed);
+    const std::optional<Packing> packing = Packing::of(*original, is_fixed, takes_all);
     if (!packing) return {};
     Tensor& panels = packing->entry_in(stored);
     if (!panels.defined()) panels = stored_panels(*packing);
-    // The operand may have become a stand-in, which changes nothing of the layout.
-    return {Packing::of(*node, is_fixed)->product(panels)};
+    return {packing->product(node->inputs, panels)};
   });
   if (!packed.empty()) split.rest = gather_from_panels(split.rest, packed);
   for (const NodePtr& node : topological_order(split.rest)) {

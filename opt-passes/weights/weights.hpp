@@ -20,9 +20,10 @@ class Packing {
   /// What stands for stored panels, by matrix and layout.
   using Stored = ir::TensorMap<std::map<std::vector<int>, Tensor>>;
 
-  /// Nothing unless an operand is fixed, and gains by it.
+  /// Nothing unless an operand is fixed, and gains by it or `packs_all`.
   static std::optional<Packing> of(const ir::Node& contraction,
-                                   const std::function<bool(int input)>& is_fixed);
+                                   const std::function<bool(int input)>& is_fixed,
+                                   bool packs_all = false);
 
   /// A view of the operand, to be stored.
   const Tensor& panels() const { return panels_; }
@@ -32,8 +33,8 @@ class Packing {
   const Tensor& matrix() const { return node_->inputs[operand_]; }
   /// Products that read one matrix in one way share an entry. A new one is undefined.
   Tensor& entry_in(Stored& stored) const { return stored[matrix()][layout_]; }
-  /// The contraction's result, given the stored panels.
-  Tensor product(const Tensor& panels) const;
+  /// The contraction's result, given its present inputs and the stored panels.
+  Tensor product(const Tensors& inputs, Tensor panels) const;
 
  private:
   const ir::Node* node_ = nullptr;
@@ -41,6 +42,8 @@ class Packing {
   std::vector<int> layout_;
   int column_axis_ = 0;
   Tensor panels_;
+  /// Of the panels as the contraction sees them.
+  Shape shape_;
   /// Of the new contraction, in one list.
   std::vector<int> labels_;
 };
@@ -68,6 +71,7 @@ struct Prepared {
 /// Takes out the large computations that follow from `sources` alone, and packs their matrices.
 ///   before:  x @ (w * scale) @ v
 ///   after:   p = panels(w * scale) in the preparation, and x @ p @ panels(v) in each call
-Prepared split_preparation(const ir::Graph& graph, const Tensors& sources);
+/// With `takes_all`, however little work that saves.
+Prepared split_preparation(const ir::Graph& graph, const Tensors& sources, bool takes_all);
 
 }  // namespace croton::passes

@@ -80,9 +80,9 @@ def sizes_of(inputs, arguments):
     return list(sizes.values())
 
 
-def write_driver(folder, f, arguments, like):
+def write_driver(folder, f, arguments, like, **options):
     """Emits `f`, with a main that calls it twice and stores results like those in `like`."""
-    f.emit(folder)
+    f.emit(folder, **options)
     header = (folder / "model.h").read_text()
     sizes = sizes_of(f.inputs, arguments)
     listed = ", ".join(sizes)

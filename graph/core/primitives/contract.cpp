@@ -33,7 +33,9 @@ Arrays evaluate_contract(const Evaluation& evaluation) {
   };
   const Array& a = evaluation.inputs[0];
   const Array& b = evaluation.inputs[1];
-  const DType wide = is_floating(a.dtype()) ? float64 : a.dtype();
+  // After the passes, the operands may be narrower than the result.
+  const DType dtype = node.types[0].dtype;
+  const DType wide = is_floating(dtype) ? float64 : dtype;
   const Array total = Array::zeros(wide, value_of(node.types[0].shape, evaluation.sizes));
   const std::array strides{strides_of(a, labels.a), strides_of(b, labels.b),
                            strides_of(total, labels.result)};
@@ -45,7 +47,7 @@ Arrays evaluate_contract(const Evaluation& evaluation) {
                            evaluate(*node.attributes.scalar, factors, wide, wide)};
     runtime::store(total, target, evaluate(kAdd, terms, wide, wide));
   }
-  return {total.astype(a.dtype())};
+  return {total.astype(dtype)};
 }
 
 Tensors reverse_contract(Reverse& reverse) {

@@ -57,7 +57,7 @@ nb::object gpu_counts(const Function& self) {
   return write_tuple(launches, replays, cublas, cudnn, fallbacks);
 }
 
-void emit(const Function& self, const std::string& folder, Argument self_test,
+nb::object emit(const Function& self, const std::string& folder, Argument self_test,
           EmitOptions options) {
   if (!self_test.value.is_none()) {
     const nb::list arrays = self_test.items();
@@ -68,7 +68,8 @@ void emit(const Function& self, const std::string& folder, Argument self_test,
           borrow_array(self_test.part(arrays[i]), self.inputs()[i].dtype()).copy());
     }
   }
-  at_length([&] { self.emit(folder, options); });
+  const Footprint footprint = at_length([&] { return self.emit(folder, options); });
+  return write_tuple(footprint.flash, footprint.ram ? write(*footprint.ram) : nb::none());
 }
 
 nb::object profile(const Function& self, Argument given) {

@@ -17,7 +17,18 @@ from croton._trees import pairs_of
 if TYPE_CHECKING:
     from croton._typing import ArrayLike, Pairs, Shared, TensorLike
 
-__all__ = ["Function", "GpuCounts", "Profile", "Report", "function", "load"]
+__all__ = ["Footprint", "Function", "GpuCounts", "Profile", "Report", "function", "load"]
+
+
+class Footprint(NamedTuple):
+    """The bytes that emitted code needs, apart from its instructions and its stack.
+
+    `flash` holds the weights and tables. `ram` holds the workspace and the state, and is None if
+    that depends on run-time sizes.
+    """
+
+    flash: int
+    ram: int | None
 
 
 class GpuCounts(NamedTuple):
@@ -135,15 +146,17 @@ class Function(_core.Compiled):
         separate_weights: bool = _defaults.emit.separate_weights,
         parallel: bool = _defaults.emit.parallel,
         casadi: bool = _defaults.emit.casadi,
-    ) -> None:
+        small: bool | None = None,
+    ) -> Footprint:
         """Writes <name>.c and <name>.h, which need only the C maths library.
 
         The target "cuda" writes <name>.cu instead, whose entry point takes device pointers.
         `self_test` holds one array per input, and adds a `main` that checks their results.
         `separate_weights` moves large constants to <name>.weights. `parallel` adds an entry point
         that takes a parallel-for callback, and `casadi` adds CasADi's calling convention.
+        `small` spares RAM rather than time, by default if the function could fit a microcontroller.
         """
-        _core.Function_emit(
+        flash, ram = _core.Function_emit(
             self,
             os.fsdecode(folder),
             self_test,
@@ -152,7 +165,9 @@ class Function(_core.Compiled):
             separate_weights=separate_weights,
             parallel=parallel,
             casadi=casadi,
+            small=small,
         )
+        return Footprint(flash, ram)
 
     def save(self, file: str | bytes | os.PathLike[Any] | BinaryIO) -> None:
         """Writes the graph and the present shared values to a path or a binary file, for `load`.
