@@ -82,6 +82,17 @@ y = Pad<mode="wrap">(f(n,3), {[1,2]}, , {[0]})
 y = Pad(f(2), {[1,2]}, {0.5})
 y = QLinearConv(u(1,1,3), f(), u(), u(1,1,2), f(1), u(1), f(), u())
 y = QLinearMatMul(u(2,2), f(), u(), u(2,2), f(), u(), f(), u())
+q = Cast<to=3>({[[1],[2],[3]]}); w = DequantizeLinear<axis=0, block_size=2>(q, {[[1.0],[2.0]]}); y = MatMul(f(n,3), w)
+y = com.microsoft.DynamicQuantizeLSTM<hidden_size=1>(f(n,1,2), u(1,2,4), u(1,1,4), f(1,8), , , , , f(1), u(1), f(1,4), u(1,4))
+y = com.microsoft.DynamicQuantizeMatMul(f(n,2), u(2,3), f(3), u(3), f(3))
+q = Cast<to=2>({[[1,2],[3,4]]}); z = Cast<to=2>({[[5],[6]]}); y = com.microsoft.GatherBlockQuantized<bits=4, block_size=2, gather_axis=0, quantize_axis=1>(q, i(n), f(2,2), z)
+q = Cast<to=2>({[[1,2],[3,4]]}); z = Cast<to=2>({[5,6]}); y = com.microsoft.MatMulNBits<K=3, N=2, bits=4, block_size=2>(f(n,3), q, {[1.0,2.0,3.0,4.0]}, z, , f(2))
+y,z = com.microsoft.QAttention<num_heads=2, unidirectional=1>(u(1,2,2), u(2,6), f(6), f(), f(6), i(1,3), u(), u(6), f(2,1,2,1,1))
+y,z = com.microsoft.QEmbedLayerNormalization(i(1,n), i(1,n), u(3,2), u(3,2), u(2,2), u(2), u(2), i(1,n), f(), f(), f(), f(), f())
+y = com.microsoft.QGemm<transB=1, alpha=0.5>(u(n,2), {0.5}, u(), u(3,2), f(3), u(3), i(3), {0.5}, u())
+y = com.microsoft.QLinearAveragePool<kernel_shape=[2], channels_last=1>(u(1,3,2), {0.5}, u(), {0.5}, u())
+y = com.microsoft.QLinearConcat<axis=0>({0.5}, u(), u(n), {0.5}, u(), u(2), f(), u())
+y = com.microsoft.QLinearSoftmax<axis=1, opset=13>(u(n,2), {0.5}, u(), {0.5}, u())
 y = QuantizeLinear<axis=0, output_dtype=3>(f(2,n), f(2))
 y = RMSNormalization<axis=-1>(f(n,2), f(2))
 y = RNN<activations=["Affine"], activation_alpha=[0.5]>(f(n,1,1), f(1,2,1), f(1,2,2))
@@ -148,7 +159,7 @@ def model_of(line: str, functions: str = "") -> onnx.ModelProto:
         return initializers[-1].name
 
     nodes = INITIALIZER.sub(initialize, INPUT.sub(declare, line)).split(";")
-    header = '<ir_version: 10, opset_import: ["" : 26, "local" : 1]>'
+    header = '<ir_version: 10, opset_import: ["" : 26, "local" : 1, "com.microsoft" : 1]>'
     signature = f"({', '.join(inputs)}) => ({nodes[-1].split('=')[0]})"
     model = onnx.parser.parse_model(f"{header} m {signature} {{ {' '.join(nodes)} }} {functions}")
     model.graph.initializer.extend(initializers)

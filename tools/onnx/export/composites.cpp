@@ -34,14 +34,14 @@ Attributes steps_of(const Slides& slides) {
 
 /// Padding that depends on run-time sizes becomes a node of its own.
 std::string convolution(Writer& writer, Tensor x, const Tensor& kernel, const Slides& slides,
-                        std::int64_t groups) {
+                        std::int64_t groups, const Tensors& bias = {}) {
   Attributes attributes = ir::joined(steps_of(slides), {{"group", groups}});
   if (ir::is_static(pads_of(slides))) {
     attributes.push_back({"pads", ir::value_of(pads_of(slides), {})});
   } else {
     x = spatial::padded(x, slides);
   }
-  return writer.add("Conv", writer({x, kernel}), attributes);
+  return writer.add("Conv", writer(ir::joined({x, kernel}, bias)), attributes);
 }
 
 /// Without pads, ConvTranspose gives all that the windows reach.
@@ -129,27 +129,12 @@ std::string sorted_positions(Writer& writer, const ir::Node& node) {
                          {{"largest", std::int64_t{is_descending ? 1 : 0}}}, 2)[1];
 }
 
-/// Opset 20 has these operators for bytes, and dequantises int32 if its zero point is 0.
-Names on_grid(Writer& writer, const ir::Node& node) {
-  const quantization::Grid grid = quantization::Grid::of(node);
-  const bool quantizes = node.primitive == &quantization::kQuantize;
-  const bool is_bias = !quantizes && grid.zero.dtype() == int32 &&
-                       quantization::numbers_in(grid.zero) == std::vector{0.0};
-  if (itemsize(grid.zero.dtype()) != 1 && !is_bias) return {};
-  const Shape shape = grid.axis < 0 ? Shape() : Shape{node.inputs[0].shape()[grid.axis]};
-  const auto parameter = [&](const Tensor& given) {
-    std::vector<double> numbers = quantization::numbers_in(given);
-    if (numbers.empty() || !ir::is_static(shape)) return writer(broadcast_to(given, shape));
-    // Runtimes fuse these operators only if their parameters are plain constants.
-    numbers.resize(ir::product(shape).value(), numbers[0]);
-    return writer.constant(Array::from(numbers, ir::value_of(shape, {})).astype(given.dtype()));
-  };
-  return {writer.add(quantizes ? "QuantizeLinear" : "DequantizeLinear",
-                     {writer(node.inputs[0]), parameter(grid.scale), parameter(grid.zero)},
-                     grid.axis < 0 ? Attributes() : Attributes{{"axis", std::int64_t{grid.axis}}})};
-}
-
 }  // namespace
+
+std::string write_convolution(Writer& writer, const ir::Node& node, const Tensor& bias) {
+  const auto conv = spatial::Convolution::of(node.attributes);
+  return convolution(writer, node.inputs[0], node.inputs[1], conv.slides, conv.groups, {bias});
+}
 
 Names write_composite(Writer& writer, const ir::Node& node) {
   const ir::Primitive* kind = node.primitive;
@@ -170,7 +155,7 @@ Names write_composite(Writer& writer, const ir::Node& node) {
   if (kind == &routines::kArgsort || kind == &routines::kTopK)
     return {sorted_positions(writer, node)};
   if (kind == &quantization::kQuantize || kind == &quantization::kDequantize)
-    return on_grid(writer, node);
+    return write_on_grid(writer, node);
   if (kind == &spatial::kMaxPool && is_floating(x.dtype())) return pool(writer, node);
 
   // ONNX Runtime has the rest for float32 alone.

@@ -139,6 +139,7 @@ std::string write_map(Writer& writer, const ir::Node& node) {
   const DType dtype = in.back().dtype();
   if (&op == &ir::kCast)
     return writer.add("Cast", writer(in), {{"to", std::int64_t{code_of(node.types[0].dtype)}}});
+  if (std::string layer = write_quantized_layer(writer, node); !layer.empty()) return layer;
   if (op.name == "stop_gradient") return writer(in[0]);
   if (op.name == "not_equal") return writer.add("Not", {writer.add("Equal", operands(writer, in))});
   const bool is_product = &op == &ir::kMultiply || &op == &ir::kMaskedChain;

@@ -77,6 +77,12 @@ Names write_node(Writer& writer, const ir::Node& node);
 std::string write_map(Writer& writer, const ir::Node& node);
 /// Empty for a composite that has no operator of its own.
 Names write_composite(Writer& writer, const ir::Node& node);
+/// A `conv` node with a vector added to its channels.
+std::string write_convolution(Writer& writer, const ir::Node& node, const Tensor& bias);
+/// A `quantize` or `dequantize` node. Empty if ONNX's operator does not take its type.
+Names write_on_grid(Writer& writer, const ir::Node& node);
+/// A map that ends a layer on dequantised values, with the layer. Empty for any other.
+std::string write_quantized_layer(Writer& writer, const ir::Node& node);
 
 /// The same results from nodes that are nearer to ONNX's, or none if the node can be written as it
 /// is.

@@ -68,9 +68,10 @@ const std::map<std::string_view, const Operator*>& all_operators() {
     std::map<std::string_view, const Operator*> all;
     for (const Operators table :
          {control_operators(), elementwise_operators(), indexing_operators(), network_operators(),
-          normalization_operators(), quantized_operators(), recurrent_operators(),
-          reduction_operators(), resampling_operators(), sequence_operators(), shape_operators(),
-          signal_operators(), spatial_operators()}) {
+          normalization_operators(), packed_weight_operators(), quantized_layer_operators(),
+          quantized_operators(), recurrent_operators(), reduction_operators(),
+          resampling_operators(), sequence_operators(), shape_operators(), signal_operators(),
+          spatial_operators()}) {
       for (const Operator& row : table) all[row.name] = &row;
     }
     return all;
@@ -251,6 +252,20 @@ Values Call::run(std::string_view name, const Values& inputs) {
         fmt::format("gives {} inputs to a graph that takes {}", inputs.size(), body.inputs.size()));
   }
   return importer_.run_nested(body, {&scope_, scope_.opsets, scope_.arguments}, inputs);
+}
+
+Values Call::translate_as(std::string_view op, Values inputs) {
+  Call other = *this;
+  other.unread_inputs_.assign(inputs.size(), false);
+  other.inputs_ = std::move(inputs);
+  Values results = all_operators().at(op)->translate(other);
+  unread_attributes_ = other.unread_attributes_;
+  return results;
+}
+
+Tensor Call::rearranged(const Array& source, const std::string& way,
+                        const std::function<Array()>& make) {
+  return importer_.rearranged(source, way, make);
 }
 
 Values Call::either(const std::function<Values()>& first, const std::function<Values()>& second) {

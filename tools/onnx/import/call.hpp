@@ -24,6 +24,8 @@ struct Value {
   std::optional<Tensors> items;
   /// For integers narrower than the byte that holds them, their width.
   int bits = 0;
+  /// For a matrix of packed weights, the form that `block_product` reads without storing floats.
+  Tensor in_blocks;
   /// Whether it comes from something that was refused, so that its users need not be.
   bool failed = false;
 };
@@ -127,6 +129,11 @@ class Call {
   const Graph& graph(std::string_view name) {
     return *attribute<std::shared_ptr<const Graph>>(name);
   }
+  /// Translates another operator, with this node's attributes, on these inputs.
+  Values translate_as(std::string_view op, Values inputs);
+  /// A constant that `make` derives from `source`. Nodes that name the same `way` share it.
+  Tensor rearranged(const Array& source, const std::string& way,
+                    const std::function<Array()>& make);
   /// The first, or the second if the first is refused. If both are, the first refusal counts.
   Values either(const std::function<Values()>& first, const std::function<Values()>& second);
   /// For a translation whose number of nodes the model chooses.
@@ -176,6 +183,8 @@ Operators elementwise_operators();
 Operators indexing_operators();
 Operators network_operators();
 Operators normalization_operators();
+Operators packed_weight_operators();
+Operators quantized_layer_operators();
 Operators quantized_operators();
 Operators recurrent_operators();
 Operators reduction_operators();

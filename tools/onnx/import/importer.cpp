@@ -12,6 +12,8 @@ namespace {
 
 /// Passing on this many values, or tensors of a sequence, counts as a node.
 constexpr double kValuesPerNode = 64;
+/// So does each further arrangement of this many bytes of one constant.
+constexpr double kBytesPerNode = 1024;
 
 /// Leaves a node whose graph holds something that is already noted as refused.
 struct AlreadyRefused {};
@@ -223,6 +225,16 @@ Values Importer::either(const std::function<Values()>& first,
   refusals_.resize(before);
   refusals_ = ir::joined(std::move(refusals_), of_first);
   std::rethrow_exception(first_failure);
+}
+
+Tensor Importer::rearranged(const Array& source, const std::string& way,
+                            const std::function<Array()>& make) {
+  auto& [kept, made] = rearrangements_[source.data()];
+  kept = source;
+  Tensor& result = made[{way, source.shape()}];
+  if (result.defined()) return result;
+  if (made.size() > 1) budget_.spend(static_cast<double>(source.nbytes()) / kBytesPerNode);
+  return result = ir::constant_node(make());
 }
 
 void Importer::fail_undecided(const Tensor& x) const {

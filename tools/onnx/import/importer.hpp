@@ -38,6 +38,8 @@ class Importer {
 
   Values run_nested(const Graph& graph, Scope scope, const Values& inputs);
   Values either(const std::function<Values()>& first, const std::function<Values()>& second);
+  Tensor rearranged(const Array& source, const std::string& way,
+                    const std::function<Array()>& make);
   NodeBudget& budget() { return budget_; }
   Knowledge& knowledge() { return knowledge_; }
   [[noreturn]] void fail_undecided(const Tensor& x) const;
@@ -47,6 +49,12 @@ class Importer {
   struct Refusal {
     std::string text;
     bool is_about_shapes;
+  };
+
+  struct Rearrangements {
+    /// Keeps its address from being used again.
+    Array source;
+    std::map<std::pair<std::string, Integers>, Tensor> by_way_and_shape;
   };
 
   /// Refuses unknown operators, also where translation will not reach them.
@@ -68,6 +76,7 @@ class Importer {
   std::set<const Graph*> surveyed_;
   /// A graph that is translated twice still has one shared value per initialiser.
   std::map<const Data*, Value> initializers_;
+  std::map<const void*, Rearrangements> rearrangements_;
 };
 
 }  // namespace croton::onnx

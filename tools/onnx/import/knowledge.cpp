@@ -8,6 +8,7 @@
 #include "ir/build.hpp"
 #include "ir/shared_state.hpp"
 #include "program/program.hpp"
+#include "quantization/grid.hpp"
 #include "values/extents.hpp"
 
 namespace croton::onnx {
@@ -35,6 +36,11 @@ bool has_at_most(const Shape& shape, std::int64_t limit) {
 bool is_evaluable(const ir::Node& node) {
   return node.types.size() == 1 && !ir::is_control_flow(node.op) &&
          has_at_most(node.types[0].shape, kMostEvaluated);
+}
+
+bool shows_dequantized(Tensor x) {
+  while (ir::is_view(ir::op_of(x))) x = ir::node_of(x).inputs[0];
+  return ir::node_of(x).primitive == &quantization::kDequantize;
 }
 
 /// 1 if the size is above 0, else 0.
@@ -261,6 +267,8 @@ const Known* Knowledge::find(const Tensor& x) {
 
 Tensor Knowledge::simplified(const Tensor& x) {
   if (!has_at_most(x.shape(), kFew) || ir::uniform_value(x)) return x;
+  // As floats, a small weight or bias would take its layer out of the integers.
+  if (shows_dequantized(x)) return x;
   const Known* known = find(x);
   // An empty tensor is known without a look at its inputs, whose checks must stay.
   if (known == nullptr || known->uses_shared || x.size() == 0) return x;

@@ -33,7 +33,8 @@ class Knowledge {
 
   /// Null if the elements depend on data, or are too many.
   const Known* find(const Tensor& x);
-  /// A small tensor that is known for good, built directly from its elements. Any other as it is.
+  /// A small tensor that is known for good, built directly from its elements. Any other as it is,
+  /// and so is one that is dequantised.
   Tensor simplified(const Tensor& x);
 
  private:

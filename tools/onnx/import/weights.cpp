@@ -35,13 +35,20 @@ constexpr Place kWeights[] = {{"BatchNormalization", 1, 2},
                               {"RMSNormalization"},
                               {"RNN", 1, 3}};
 
-/// Statistics, tables and the scales of quantisation, which are no weights at any size.
+/// Statistics, tables and the scales of quantisation, which are no weights at any size. The
+/// floats of every QLinear operator are among them.
 constexpr Place kSettings[] = {{"BatchNormalization", 3, 4},
                                {"DequantizeLinear"},
+                               {"DynamicQuantizeLSTM", 8},
+                               {"DynamicQuantizeMatMul", 2, 2},
+                               {"GatherBlockQuantized"},
+                               {"MatMulIntegerToFloat", 2, 3},
+                               {"MatMulNBits", 1, 3},
                                {"NegativeLogLikelihoodLoss", 2},
                                {"OneHot"},
-                               {"QLinearConv"},
-                               {"QLinearMatMul"},
+                               {"QAttention", 3, 4},
+                               {"QEmbedLayerNormalization"},
+                               {"QGemm"},
                                {"QuantizeLinear", 1},
                                {"Resize", 1},
                                {"RotaryEmbedding", 1},
@@ -104,7 +111,8 @@ bool Weights::is_weight(const Tensor& initializer, std::string_view op, int inpu
                         const Values& inputs) {
   const std::string& name = initializer.name();
   if (kept_.contains(name)) return true;
-  if (is_among(kSettings, op, input) || (is_among(kMasks, op, input) && is_mask(initializer)))
+  if (op.starts_with("QLinear") || is_among(kSettings, op, input) ||
+      (is_among(kMasks, op, input) && is_mask(initializer)))
     return false;
   if (elements_of(initializer).size() != 1 || is_among(kWeights, op, input)) return true;
   const std::string last_word = name.substr(name.rfind('.') + 1);

@@ -19,7 +19,7 @@ class Weights {
   Weights(const Names& kept, bool keeps_all)
       : kept_(kept.begin(), kept.end()), keeps_all_(keeps_all) {}
 
-  /// The inputs of a standard operator, with constants for the initialisers that are no weights.
+  /// The inputs of an operator, with constants for the initialisers that are no weights.
   Values settled(std::string_view op, Values inputs);
 
  private:

@@ -1,6 +1,6 @@
 // RNN, GRU and LSTM: one scan per direction, with the inputs' products taken out of it.
 
-#include "operators/common.hpp"
+#include "operators/quantized.hpp"
 
 namespace croton::onnx {
 namespace {
@@ -50,11 +50,25 @@ class Activations {
   Reals betas_;
 };
 
+/// Multiplies by a matrix whose rows are the gates' outputs.
+using Product = std::function<Tensor(const Tensor& x, const Tensor& matrix)>;
+
+Tensor float_product(const Tensor& x, const Tensor& matrix) { return inner(x, matrix); }
+
+/// For a matrix of bytes, whose scales are an input that their zero points follow.
+Product quantized_product(Call& call, int scales, int side) {
+  const auto own = [&](int input) { return call.with_rank_at_least(input, 1)[Size(side)]; };
+  return [scale = own(scales), zero = own(scales + 1)](const Tensor& x, const Tensor& matrix) {
+    return inner(rounded_by_range(x), dequantized(matrix, scale, zero, 0));
+  };
+}
+
 /// What a step of one direction works from.
 struct Cell {
   /// [gates * hidden, hidden], and its bias.
   Tensor recurrence;
   Tensor bias;
+  Product multiply;
   /// LSTM's, or undefined.
   Tensor peepholes;
   std::vector<Activation> activations;
@@ -68,7 +82,7 @@ struct Cell {
   }
   /// The recurrent part of `count` gates.
   Tensor from_state(const Tensor& h, int first, int count) const {
-    return inner(h, gate(recurrence, first, 0, count)) + gate(bias, first, 0, count);
+    return multiply(h, gate(recurrence, first, 0, count)) + gate(bias, first, 0, count);
   }
   Tensor activate(int which, const Tensor& x) const {
     return activations[which](bound ? clip(x, -*bound, *bound) : x);
@@ -128,22 +142,31 @@ Tensors run_direction(const Kind& kind, const Cell& cell, const Tensor& projecte
   return ir::joined(outputs, last);
 }
 
-Values recur(Call& call, const Kind& kind) {
+Values recur(Call& call, const Kind& kind, bool is_quantized = false) {
   const std::string direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
   const int directions = direction == "bidirectional" ? 2 : 1;
   const bool batch_first = call.flag("layout");
   const auto time_first = [&](const Tensor& x) { return batch_first ? swapaxes(x, 0, 1) : x; };
   call.with_rank(0, 3);
   const Tensor x = time_first(call.wide(0));
-  const Size hidden = call.has_attribute("hidden_size") ? Size(call.positive("hidden_size"))
-                                                        : call.with_rank(2, 3).shape(2);
+  const auto matrices = [&](int input) {
+    const Tensor stored = call.with_rank(input, 3);
+    return is_quantized ? matrix_transpose(stored) : ir::cast(stored, x.dtype());
+  };
+  const Size hidden =
+      call.has_attribute("hidden_size") ? Size(call.positive("hidden_size")) : matrices(2).shape(2);
   const Size width = hidden * kind.gates;
   // One direction's part of an input, or zeros.
   const auto given = [&](int input, const Shape& shape, int side, bool is_state = false) {
     if (input > 2 && !call.has(input)) return zeros(shape, x.dtype());
-    const Tensor all = ir::cast(is_state ? time_first(call[input]) : call[input], x.dtype());
+    const Tensor all = input <= 2
+                           ? matrices(input)
+                           : ir::cast(is_state ? time_first(call[input]) : call[input], x.dtype());
     return ir::conform(all, ir::joined({directions}, shape),
                        fmt::format("input {}", input))[Size(side)];
+  };
+  const auto product = [&](int scales, int side) {
+    return is_quantized ? quantized_product(call, scales, side) : float_product;
   };
   const Names names = call.attribute("activations", ir::joined(kind.activations, kind.activations));
   if (names.size() < kind.activations.size() * directions)
@@ -155,7 +178,8 @@ Values recur(Call& call, const Kind& kind) {
   for (int side = 0; side < directions; ++side) {
     const Tensor biases = given(3, {width * 2}, side);
     Cell cell{.recurrence = given(2, {width, hidden}, side),
-              .bias = slice_axis(biases, 0, width, width)};
+              .bias = slice_axis(biases, 0, width, width),
+              .multiply = product(10, side)};
     if (kind.states == 2 && call.has(7)) cell.peepholes = given(7, {hidden * 3}, side);
     while (cell.activations.size() < kind.activations.size())
       cell.activations.push_back(activations.named(*name++));
@@ -165,7 +189,7 @@ Values recur(Call& call, const Kind& kind) {
     for (const int i : ir::axis_range(kind.states))
       initial.push_back(given(5 + i, {x.shape(1), hidden}, side, true));
     const Tensor projected =
-        inner(x, given(1, {width, x.shape(2)}, side)) + slice_axis(biases, 0, 0, width);
+        product(8, side)(x, given(1, {width, x.shape(2)}, side)) + slice_axis(biases, 0, 0, width);
     const Tensors found =
         run_direction(kind, cell, projected, initial, call.has(4) ? along(call[4], 0, 2) : Tensor(),
                       side == 1 || direction == "reverse");
@@ -177,16 +201,20 @@ Values recur(Call& call, const Kind& kind) {
   return outputs;
 }
 
+template <bool kIsQuantized>
+Values long_short_memory(Call& call) {
+  return recur(call, {4, 2, "input_forget", {"Sigmoid", "Tanh", "Tanh"}, long_short_step},
+               kIsQuantized);
+}
+
 constexpr Operator kOperators[] = {
     {"GRU", 7,
      [](Call& call) {
        return recur(call, {3, 1, "linear_before_reset", {"Sigmoid", "Tanh"}, gated_step});
      }},
-    {"LSTM", 7,
-     [](Call& call) {
-       return recur(call, {4, 2, "input_forget", {"Sigmoid", "Tanh", "Tanh"}, long_short_step});
-     }},
+    {"LSTM", 7, long_short_memory<false>},
     {"RNN", 7, [](Call& call) { return recur(call, {1, 1, nullptr, {"Tanh"}, plain_step}); }},
+    {"com.microsoft.DynamicQuantizeLSTM", 1, long_short_memory<true>},
 };
 
 }  // namespace

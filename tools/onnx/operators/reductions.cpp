@@ -1,6 +1,6 @@
 // Operators that combine the elements along axes.
 
-#include "operators/common.hpp"
+#include "operators/quantized.hpp"
 
 namespace croton::onnx {
 namespace {
@@ -109,7 +109,9 @@ constexpr Operator kOperators[] = {
     {"MatMul", 1,
      [](Call& call) -> Values {
        const Tensors in = call.alike(0, 2);
-       return {matmul(in[0], in[1])};
+       const Tensor& blocks = call.value(1).in_blocks;
+       if (!blocks.defined()) return {matmul(in[0], in[1])};
+       return {call.narrowed(block_product(call.wide(0), blocks, in[1].shape(0)))};
      }},
     {"ReduceL1", 1, reduction<l1>, kKnownAxes},
     {"ReduceL2", 1, reduction<l2>, kKnownAxes},
