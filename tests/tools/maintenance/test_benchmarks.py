@@ -1,6 +1,7 @@
 """The harness in tools/maintenance/bench, on programs that take little time."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -16,6 +17,7 @@ from comparison_tables import Row
 from contest import checked_error, contest_with, outcome_of
 from folders import ROOT
 from markdown_table import figure, ratio
+from microcontroller import Job, measure
 from onnx_models import example_inputs
 from operator_cases import Attention, Convolution, Factorisation, Product
 from processes import Launcher, WorkerError
@@ -161,6 +163,29 @@ def test_a_given_onnx_file_and_its_emitted_c_agree_with_the_peers(tmp_path: Path
     options = "--emit", "--seconds", 0.01, "--peers", "ONNX Runtime"
     done = run_script("onnx_models.py", tmp_path / "m.onnx", *options)
     assert "| m |" in done.stdout and "failed" not in done.stderr
+
+
+def test_a_given_onnx_file_in_narrow_types(tmp_path: Path) -> None:
+    x = ct.tensor("x", ("batch", 4), "float32")
+    weights = ct.shared(np.linspace(0, 1, 16, dtype="f").reshape(4, 4))
+    ct.onnx.save(ct.function([x], x @ weights), tmp_path / "m.onnx")
+    options = "--seconds", 0.01, "--peers", "ONNX Runtime", "--precisions", "bfloat16", "qdq"
+    done = run_script("onnx_models.py", tmp_path / "m.onnx", *options)
+    rows = [line.split(" | ") for line in done.stdout.splitlines() if line.startswith("| m")]
+    assert [row[0] for row in rows] == ["| m, bfloat16", "| m, qdq"]
+    assert all(float(row[-2]) > 1e-5 for row in rows), "it computed in float32"
+
+
+@pytest.mark.skipif(not shutil.which("qemu-system-arm"), reason="needs QEMU")
+def test_the_microcontrollers_costs_follow_the_program() -> None:
+    table = np.linspace(1, 2, 2000, dtype="float32")
+    x = ct.tensor("x", table.shape, "float32")
+    job = Job(ct.function([x], x * table), table, table * table, 1e-6)
+    flash, ram, instructions = measure("product", job)
+    assert table.nbytes < flash < table.nbytes + 2000 and ram < 500
+    assert 4 * table.size <= instructions < 20 * table.size
+    with pytest.raises(AssertionError, match="product"):
+        measure("product", job._replace(expected=table))
 
 
 def test_emitted_c_agrees_with_casadi() -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from markdown_table import figure, ratio
@@ -17,6 +17,10 @@ from systems import load_croton
 from workloads import Arrays
 
 TOLERANCE = 1e-4
+#: For results in bfloat16 or int8, against those in float32.
+NARROW_TOLERANCE = 2e-2
+#: The entrant that runs a second program of Croton's, and is no peer.
+VARIANT = "Croton's variant"
 #: The titles of `Outcome.cells`.
 COLUMNS = ["Call ms", "Ratio", "MB", "Peer MB"]
 
@@ -27,6 +31,10 @@ class Outcome(NamedTuple):
     results: Arrays
     #: The results of the first peer.
     expected: Arrays
+    race: Race
+
+    def variant_over_croton(self) -> float:
+        return self.race.figures[VARIANT].call / self.croton.call
 
     def fastest_peer(self) -> str:
         return min(self.peers, key=lambda name: self.peers[name].call)
@@ -45,13 +53,15 @@ def outcome_of(title: str, finished: Race, reference: str) -> Outcome:
     figures, results, failures = finished
     for system, reason in failures.items():
         print(f"{title}: {system} failed: {reason}", file=sys.stderr)
-    if failures.keys() & {"Croton", reference}:
+    if failures.keys() & {"Croton", VARIANT, reference}:
         sys.exit(1)
-    peers = {name: theirs for name, theirs in figures.items() if name != "Croton"}
-    return Outcome(figures["Croton"], peers, results["Croton"], results[reference])
+    peers = {name: theirs for name, theirs in figures.items() if name not in ("Croton", VARIANT)}
+    return Outcome(figures["Croton"], peers, results["Croton"], results[reference], finished)
 
 
-def checked_error(title: str, results: Arrays, expected: Arrays) -> float:
+def checked_error(
+    title: str, results: Arrays, expected: Arrays, tolerance: float = TOLERANCE
+) -> float:
     """The largest norm of a result's difference, over that of the expected result."""
     errors = []
     for ours, theirs in zip(results, expected, strict=True):
@@ -59,13 +69,15 @@ def checked_error(title: str, results: Arrays, expected: Arrays) -> float:
             sys.exit(f"{title}: a result has the shape {ours.shape}, and not {theirs.shape}")
         difference = np.linalg.norm(np.subtract(ours, theirs, dtype=float))
         errors.append(float(difference / (np.linalg.norm(theirs.astype(float)) or 1)))
-    if not all(error <= TOLERANCE for error in errors):
+    if not all(error <= tolerance for error in errors):
         sys.exit(f"{title}: the results differ from the peer's by {errors}")
     return max(errors)
 
 
-#: Takes a row's title, Croton's set-up, and those of the peers that take part.
-Contest = Callable[[str, SetUp, Mapping[str, SetUp]], Outcome]
+class Contest(Protocol):
+    def __call__(
+        self, title: str, croton: SetUp, peers: Mapping[str, SetUp], variant: SetUp | None = None
+    ) -> Outcome: ...
 
 
 @contextmanager
@@ -78,9 +90,13 @@ def contest_with(
         for_croton = stack.enter_context(Launcher(partial(load_croton, cache, threads)))
         launchers = {name: stack.enter_context(Launcher(load)) for name, load in loaders.items()}
 
-        def contest(title: str, croton: SetUp, peers: Mapping[str, SetUp]) -> Outcome:
+        def contest(
+            title: str, croton: SetUp, peers: Mapping[str, SetUp], variant: SetUp | None = None
+        ) -> Outcome:
             shutil.rmtree(cache, ignore_errors=True)
             entrants = {"Croton": Entrant(for_croton, croton)}
+            if variant:
+                entrants[VARIANT] = Entrant(for_croton, variant, has_cache=False)
             for name, set_up in peers.items():
                 entrants[name] = Entrant(launchers[name], set_up, has_cache=False)
             return outcome_of(title, race(entrants, seconds), reference=next(iter(peers)))

@@ -2,6 +2,7 @@
 
 A linear head classifies the mean of the tokens' states. AdamW updates every weight, in float32 and
 without dropout. The first losses have to agree, which checks the gradients and the solver too.
+The same step under autocast to bfloat16 is timed beside Croton's own in float32.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from contest import COLUMNS, checked_error, contest_with
+from contest import COLUMNS, NARROW_TOLERANCE, VARIANT, checked_error, contest_with
 from markdown_table import figure, print_table
 from numpy.typing import NDArray
 from published_models import FOLDER, published_model
@@ -45,11 +46,13 @@ def random_task(batch: int, length: int) -> Task:
     return Task(rng.integers(1000, 20000, (batch, length)), rng.integers(CLASSES, size=batch), head)
 
 
-def croton_step(path: Path, task: Task) -> Step:
+def croton_step(path: Path, task: Task, autocast: bool = False) -> Step:
     encoder, head = ct.onnx.load(path), ct.shared(task.head)
     arrays = [*task.encoder_inputs(), task.labels]
     inputs = [ct.tensor(f"x{i}", a.shape, a.dtype) for i, a in enumerate(arrays)]
     loss = ct.nn.cross_entropy_loss(ct.mean(encoder(*inputs[:-1]), axis=1) @ head, inputs[-1])
+    if autocast:
+        loss = ct.nn.autocast(loss, "bfloat16")
     updates = ct.solvers.AdamW(RATE).updates(loss, [*encoder.shared, head])
     function = ct.function(inputs, loss, updates)
     return lambda: float(function(*arrays))
@@ -112,15 +115,24 @@ def main() -> None:
     options = parser.parse_args()
     title = f"MiniLM, {options.batch} x {options.length} tokens"
     task = random_task(options.batch, options.length)
-    ours = partial(set_up, croton_step, published_model("minilm", options.folder), task)
+    path = published_model("minilm", options.folder)
+    ours = partial(set_up, croton_step, path, task)
+    in_bfloat16 = partial(set_up, partial(croton_step, autocast=True), path, task)
     theirs = partial(set_up, torch_step, download_weights(), task)
     with contest_with({"PyTorch": load_transformers}, options.seconds) as contest:
-        outcome = contest(title, ours, {"PyTorch": theirs})
+        outcome = contest(title, ours, {"PyTorch": theirs}, in_bfloat16)
     error = checked_error(title, outcome.results, outcome.expected)
     starts = (figure(system.cold, 2) for system in (outcome.croton, outcome.peers["PyTorch"]))
     print_table(
         ["One step", *COLUMNS, "First s", "Peer s", "Error"],
         [[title, *outcome.cells(), *starts, f"{error:.0e}"]],
+    )
+    narrow = outcome.race.figures[VARIANT]
+    error = checked_error(title, outcome.race.results[VARIANT], outcome.expected, NARROW_TOLERANCE)
+    cells = figure(narrow.call * 1e3), f"{outcome.variant_over_croton():.2f}"
+    print_table(
+        ["Under autocast", "Call ms", "Time over float32", "MB", "Error"],
+        [[title, *cells, f"{narrow.memory / 1e6:,.0f}", f"{error:.0e}"]],
     )
     print("\nThe first losses are", ", ".join(f"{loss:.4f}" for loss in outcome.results))
 

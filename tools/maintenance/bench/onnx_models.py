@@ -1,11 +1,16 @@
-"""Times ONNX models at batch size 1 beside the better of ONNX Runtime and OpenVINO, in float32.
+"""Times ONNX models at batch size 1 beside the better of ONNX Runtime and OpenVINO.
 
 "First s" runs from the model's file to the first result, in a new process with an empty cache.
-The results are checked against ONNX Runtime's, if it takes part.
+Results in float32 are checked against ONNX Runtime's, if it takes part.
+
+The second table has narrow types: bfloat16 by autocast, and int8 as ONNX Runtime's quantiser writes
+it, dynamically or in QDQ form. Its errors are against ONNX Runtime's results in float32, and
+Croton's may be 2% or twice the peers' largest, but no more than 0.1 above that.
 """
 
 import argparse
 import ctypes
+import math
 import os
 import subprocess
 import sys
@@ -16,12 +21,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from contest import COLUMNS, Contest, checked_error, contest_with
+from contest import COLUMNS, NARROW_TOLERANCE, Contest, checked_error, contest_with
 from markdown_table import figure, mean_ratio, print_table
 from numpy.typing import NDArray
-from onnx_systems import LOADERS, PEERS, Feed, croton
+from onnx_systems import LOADERS, PEERS, Feed, croton, load_onnx_runtime, onnx_runtime, quantize
 from published_models import FOLDER, WRITERS, published_model
-from racing import Call
+from racing import Call, SetUp
 from workloads import Arrays
 
 import croton as ct
@@ -35,6 +40,9 @@ PUBLISHED: dict[str, tuple[str, dict[str, int]]] = {
     "distilgpt2, prompt of 128": ("gpt2", {"length": 128, "past": 0, "total": 128}),
     "distilgpt2, token after 512": ("gpt2", {"length": 1, "past": 512, "total": 513}),
 }
+#: The narrow types in which a row of PUBLISHED is timed too.
+NARROW = {"MiniLM, 128 tokens": ["bfloat16", "int8"], "ResNet-50": ["bfloat16", "qdq"]}
+PRECISIONS = ["float32", "bfloat16", "int8", "qdq"]
 
 #: A row's title, its file, and its open sizes by name.
 Model = tuple[str, Path, dict[str, int]]
@@ -87,16 +95,22 @@ def run_emitted(function: ct.Function, arrays: Feed, like: Arrays) -> Arrays:
     return results
 
 
+def peers_on(
+    path: Path, arrays: Feed, precision: str, options: argparse.Namespace
+) -> dict[str, SetUp]:
+    return {
+        name: partial(set_up, build, path, arrays, options.threads, precision)
+        for name, build in PEERS.items()
+        if name in options.peers
+    }
+
+
 def rows(models: list[Model], contest: Contest, options: argparse.Namespace) -> Iterator[list[str]]:
     ratios = []
     for title, path, sizes in models:
         function = ct.onnx.load(path)
         arrays = example_inputs(function, sizes, options.length)
-        peers = {
-            name: partial(set_up, build, path, arrays, options.threads)
-            for name, build in PEERS.items()
-            if name in options.peers
-        }
+        peers = peers_on(path, arrays, "float32", options)
         outcome = contest(title, partial(set_up, croton, path, arrays), peers)
         error = checked_error(title, outcome.results, outcome.expected)
         if options.emit:
@@ -109,10 +123,43 @@ def rows(models: list[Model], contest: Contest, options: argparse.Namespace) -> 
     yield ["Geometric mean", "", mean_ratio(ratios), *[""] * 6]
 
 
+def narrow_rows(
+    cases: list[tuple[Model, str]], contest: Contest, options: argparse.Namespace
+) -> Iterator[list[str]]:
+    load_onnx_runtime()
+    ratios = []
+    for (name, plain, sizes), precision in cases:
+        title = f"{name}, {precision}"
+        arrays = example_inputs(ct.onnx.load(plain), sizes, options.length)
+        exact = onnx_runtime(plain, arrays, options.threads)()
+        with tempfile.TemporaryDirectory() as folder:
+            path = plain if precision == "bfloat16" else Path(folder, "quantized.onnx")
+            if path != plain:
+                quantize(plain, path, arrays, is_static=precision == "qdq")
+            ours = partial(set_up, croton, path, arrays, precision)
+            in_float32 = partial(set_up, croton, plain, arrays)
+            outcome = contest(title, ours, peers_on(path, arrays, precision, options), in_float32)
+        theirs = max(
+            checked_error(title, outcome.race.results[peer], exact, math.inf)
+            for peer in outcome.peers
+        )
+        # A quantised model's error can exceed a half, and twice that would check nothing.
+        allowed = max(NARROW_TOLERANCE, theirs + min(theirs, 0.1))
+        error = checked_error(title, outcome.results, exact, allowed)
+        ratios.append(outcome.call_ratio())
+        share = f"{1 / outcome.variant_over_croton():.2f}"
+        errors = f"{error:.0e}", f"{theirs:.0e}"
+        yield [title, *outcome.cells(), share, outcome.fastest_peer(), *errors]
+    yield ["Geometric mean", "", mean_ratio(ratios), *[""] * 6]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="instead of the published models")
     parser.add_argument("--only", nargs="+", choices=WRITERS, default=list(WRITERS))
+    parser.add_argument(
+        "--precisions", nargs="+", choices=PRECISIONS, help="by default float32 for the given files"
+    )
     parser.add_argument("--folder", type=Path, default=FOLDER, help="keeps the published models")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--emit", action="store_true", help="check the emitted C too")
@@ -125,10 +172,21 @@ def main() -> None:
         for title, (name, sizes) in PUBLISHED.items()
         if name in options.only
     ]
+    precisions = options.precisions or (["float32"] if options.files else PRECISIONS)
+    narrow = [
+        (model, precision)
+        for model in models
+        for precision in (PRECISIONS[1:] if options.files else NARROW.get(model[0], []))
+        if precision in precisions
+    ]
     loaders = {name: LOADERS[name] for name in options.peers}
     with contest_with(loaders, options.seconds, options.threads) as contest:
-        columns = ["Model", *COLUMNS, "First s", "Peer s", "Faster peer", "Error"]
-        print_table(columns, rows(models, contest, options))
+        if "float32" in precisions:
+            columns = ["Model", *COLUMNS, "First s", "Peer s", "Faster peer", "Error"]
+            print_table(columns, rows(models, contest, options))
+        if narrow:
+            columns = ["Model", *COLUMNS, "Time over float32", "Faster peer", "Error", "Peer error"]
+            print_table(columns, narrow_rows(narrow, contest, options))
 
 
 if __name__ == "__main__":

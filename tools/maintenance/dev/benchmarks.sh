@@ -1,7 +1,9 @@
 # The command of tools/dev that times Croton beside its peers: bench.
 
 # In the order of docs/benchmarks.md. Each is a script in tools/maintenance/bench, with _ for -.
-BENCHMARKS=(compare operators emitted-c onnx-models epoch fine-tuning long-graphs memory)
+BENCHMARKS=(compare operators emitted-c microcontroller onnx-models epoch fine-tuning long-graphs
+  memory)
+BOARD_PACKAGES=(gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm)
 
 # The peers have an environment of their own, so that the tests never come to need them.
 need_peers() {
@@ -26,6 +28,7 @@ run_bench() {
     fi
   fi
   configure_with_python "${DATA_PACKAGES[@]}"
+  [[ ${chosen[*]} != *microcontroller* ]] || need_packages "${BOARD_PACKAGES[@]}"
   need_peers
   ninja -C "$build" python_package
   export PYTHONPATH=$build/tools/python
