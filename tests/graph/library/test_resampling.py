@@ -1,4 +1,4 @@
-"""Interpolation, deformable convolution, roi_align and spectra, against their definitions."""
+"""Interpolation, deformable convolution and roi_align, against their definitions."""
 
 import itertools
 
@@ -141,31 +141,6 @@ def test_roi_align(rng):
     )
 
 
-@pytest.mark.parametrize(
-    ("size", "length", "stride", "window_type", "center", "pad_mode"),
-    [
-        (16, 16, 4, "hanning", True, "reflect"),
-        (16, 11, 3, "hamming", True, "constant"),
-        (9, 9, 5, "rectangular", False, "reflect"),
-    ],
-)
-def test_stft_and_back(rng, size, length, stride, window_type, center, pad_mode):
-    x = rng.normal(size=(2, 24))
-    shape = {"hanning": np.hanning, "hamming": np.hamming, "rectangular": np.ones}[window_type]
-    window = np.pad(shape(length + 1)[:-1], ((size - length) // 2, (size - length + 1) // 2))
-    padded = np.pad(x, [(0, 0), (size // 2 * center,) * 2], pad_mode)
-    frames = np.lib.stride_tricks.sliding_window_view(padded, size, 1)[:, ::stride]
-    spectrum = np.fft.rfft(frames * window).swapaxes(1, 2)
-
-    def both_ways(x):
-        options = {"window_size": length, "stride": stride, "window_type": window_type}
-        parts = ct.stft(x, size, center=center, pad_mode=pad_mode, **options)
-        return [*parts, ct.istft(*parts, size, center=center, **options)]
-
-    modes = INTERPRET if center else ("interpret", "compile")
-    check(both_ways, [x], [spectrum.real, spectrum.imag, x], atol=1e-13, modes=modes)
-
-
 def resampled(x):
     return [
         ct.interpolate(x, (4, 3), mode="linear"),
@@ -173,7 +148,6 @@ def resampled(x):
         ct.interp(x, ct.cumsum(ct.exp(x[0, 0, 0])) - 3, x[1, 0, 0]),
         ct.roi_align(x, BOXES, 2),
         ct.deform_conv(x, x[:, :, :1, :1], x),
-        ct.istft(*(part**2 for part in ct.stft(x, 4)), 4),
     ]
 
 
@@ -198,9 +172,6 @@ def test_vmap(rng):
         (lambda x: ct.interp(x, [1.0, 2], [1.0]), "interp: needs two vectors"),
         (lambda x: ct.roi_align(x, BOXES[:, 1:], 2), "roi_align: needs images"),
         (lambda x: ct.deform_conv(x, x, x), r"deform_conv: the offset must be \[2, 50, 1, 1\]"),
-        (lambda x: ct.stft(x, 4, window_size=5), "stft: needs 1 <= window_size"),
-        (lambda x: ct.stft(x, 4, window_type="kaiser"), "stft: the window type"),
-        (lambda x: ct.istft(x, x, 4), "istft: .* with 3 frequencies"),
     ],
 )
 def test_refusals(call, message):

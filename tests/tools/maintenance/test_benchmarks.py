@@ -19,7 +19,7 @@ from folders import ROOT
 from markdown_table import figure, ratio
 from microcontroller import Job, measure
 from onnx_models import example_inputs
-from operator_cases import Attention, Convolution, Factorisation, Product
+from operator_cases import Attention, Convolution, Factorisation, Product, Spectrum
 from processes import Launcher, WorkerError
 from racing import Call, Entrant, Figures, Race, race
 
@@ -144,6 +144,7 @@ def test_each_kind_of_operator_agrees_with_pytorch() -> None:
         Convolution(4, 6, size=8, kernel=3, stride=2, groups=2, gradients=True),
         Attention(8, causal=True, gradients=True),
         Factorisation("qr", 8),
+        Spectrum(16, inverse=True, is_alone=True),
     ]
     with contest_with(operators.LOADERS, seconds=0.01) as contest:
         titles = [row[0] for row in operators.rows(cases, contest)]

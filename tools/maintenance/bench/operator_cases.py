@@ -126,7 +126,42 @@ class Factorisation(NamedTuple):
         return [result] if self.name == "cholesky" else list(result)
 
 
-Case = Product | Convolution | Attention | Factorisation
+class Spectrum(NamedTuple):
+    """`stft` or `istft` of 8 signals of 160,000 samples, or of one frame. Frames overlap by 3/4."""
+
+    size: int
+    inverse: bool = False
+    is_alone: bool = False
+
+    def title(self) -> str:
+        return f"{'istft' if self.inverse else 'stft'}, {self.size:,} points" + (
+            ", one frame" if self.is_alone else ""
+        )
+
+    def arrays(self) -> Arrays:
+        signals, samples = (1, self.size) if self.is_alone else (8, 160_000)
+        frames = (samples - self.size) // (self.size // 4) + 1
+        spectra = (signals, self.size // 2 + 1, frames)
+        return normal(spectra, spectra) if self.inverse else normal((signals, samples))
+
+    def in_croton(self, *parts: Any) -> Any:
+        if self.inverse:
+            return [ct.istft(parts[0], parts[1], self.size, window_type="hamming", center=False)]
+        return list(ct.stft(parts[0], self.size, window_type="hamming", center=False))
+
+    def in_torch(self, torch: Any, x: Any, window: Any) -> Any:
+        """A spectrum is one complex tensor, whose frames are contiguous."""
+        if self.inverse:
+            return [torch.istft(x, self.size, window=window, center=False)]
+        spectrum = torch.stft(x, self.size, window=window, center=False, return_complex=True)
+        return [spectrum.real, spectrum.imag]
+
+    def for_torch(self, torch: Any, *parts: Any) -> list[Any]:
+        x = torch.complex(*parts).mT.contiguous().mT if self.inverse else parts[0]
+        return [x, torch.hamming_window(self.size)]
+
+
+Case = Product | Convolution | Attention | Factorisation | Spectrum
 
 GROUPS: dict[str, list[Case]] = {
     "products": [
@@ -159,5 +194,13 @@ GROUPS: dict[str, list[Case]] = {
         Factorisation(name, size)
         for name in ("cholesky", "solve", "qr", "eigh", "svd")
         for size in (200, 1200)
+    ],
+    "spectra": [
+        case._replace(inverse=inverse)
+        for case in (
+            *(Spectrum(size) for size in (400, 509, 512, 1024, 2048)),
+            *(Spectrum(size, is_alone=True) for size in (2**16, 2**16 + 1, 2**20)),
+        )
+        for inverse in (False, True)
     ],
 }

@@ -1,4 +1,4 @@
-"""Times single products, convolutions, attention and factorisations beside PyTorch.
+"""Times single products, convolutions, attention, factorisations and spectra beside PyTorch.
 
 Every operand is an input, so nothing is packed beforehand. PyTorch gets its better layout.
 """
@@ -10,7 +10,7 @@ from functools import partial
 
 from contest import COLUMNS, Contest, checked_error, contest_with
 from markdown_table import mean_ratio, print_table
-from operator_cases import GROUPS, Case, Convolution, Factorisation
+from operator_cases import GROUPS, Case, Convolution, Factorisation, Spectrum
 from racing import Call
 
 import croton as ct
@@ -34,6 +34,8 @@ def set_up_torch(case: Case, channels_last: bool = False) -> Callable[[], Call]:
 
     layout = torch.channels_last if channels_last else torch.contiguous_format
     inputs = [torch.from_numpy(a).contiguous(memory_format=layout) for a in case.arrays()]
+    if isinstance(case, Spectrum):
+        inputs = case.for_torch(torch, *inputs)
     return lambda: partial(case.in_torch, torch, *inputs)
 
 

@@ -10,6 +10,7 @@
 #include "quantization/grid.hpp"
 #include "routines/cumulative.hpp"
 #include "routines/routine.hpp"
+#include "signal/fourier.hpp"
 #include "spatial/conv_primitives.hpp"
 
 namespace croton::onnx {
@@ -129,6 +130,20 @@ std::string sorted_positions(Writer& writer, const ir::Node& node) {
                          {{"largest", std::int64_t{is_descending ? 1 : 0}}}, 2)[1];
 }
 
+/// The DFT of each row. Runtimes differ on its inverses, so the adjoint is a forward transform too,
+/// with the real and imaginary parts swapped on both sides.
+Tensors fourier_of_rows(Writer& writer, Tensors parts, const signal::Transform& transform) {
+  const bool is_adjoint = transform.is_adjoint;
+  if (is_adjoint) std::ranges::reverse(parts);
+  const Tensor x = signal::resized(stack(parts, {2}), 1, transform.length);
+  const std::string name = writer.add(
+      "DFT", {writer(x)}, {{"onesided", std::int64_t{transform.is_real && !is_adjoint ? 1 : 0}}});
+  const Tensor y = writer.adopt(
+      name, {x.dtype(), {x.shape(0), is_adjoint ? transform.length : transform.bins(), 2}});
+  const auto part = [&](int which) { return y[{ellipsis, is_adjoint ? 1 - which : which}]; };
+  return is_adjoint && transform.is_real ? Tensors{part(0)} : Tensors{part(0), part(1)};
+}
+
 }  // namespace
 
 std::string write_convolution(Writer& writer, const ir::Node& node, const Tensor& bias) {
@@ -156,6 +171,12 @@ Names write_composite(Writer& writer, const ir::Node& node) {
     return {sorted_positions(writer, node)};
   if (kind == &quantization::kQuantize || kind == &quantization::kDequantize)
     return write_on_grid(writer, node);
+  if (kind == &signal::kFourier) {
+    const auto& options = node.get<signal::Fourier>();
+    return writer(signal::fourier_by_rows(node.inputs, options, [&](const Tensors& rows) {
+      return fourier_of_rows(writer, rows, options);
+    }));
+  }
   if (kind == &spatial::kMaxPool && is_floating(x.dtype())) return pool(writer, node);
 
   // ONNX Runtime has the rest for float32 alone.

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "operators/common.hpp"
+#include "signal/fourier.hpp"
 
 namespace croton::onnx {
 namespace {
@@ -24,21 +25,30 @@ Values hamming_window(Call& call) {
   return cosine_window(call, call.real("alpha", 0.54F), call.real("beta", 0.46F), 0);
 }
 
-/// The transform of [..., samples, 1 or 2], as products with a matrix of `count` frequencies.
-Tensor transform(const Tensor& x, const Size& period, const Size& count, bool inverse) {
-  const Shape shape{x.shape(-2), count};
-  // Reducing the product first keeps the angles accurate.
-  const Tensor angle =
-      ir::cast(ir::iota(shape, 0) * ir::iota(shape, 1) % period, float64) * kTurn / period;
-  const Tensor cosines = ir::cast(cos(angle), x.dtype());
-  const Tensor sines = ir::cast(inverse ? sin(angle) : -sin(angle), x.dtype());
-  const Tensor real = x[{ellipsis, 0}];
-  if (x.shape(-1) == 1) return stack({matmul(real, cosines), matmul(real, sines)}, {-1});
-  const Tensor imaginary = functions::with_size(
-      x, x.ndim() - 1, 2, "the last axis must have size 1 or 2")[{ellipsis, 1}];
-  return stack({matmul(real, cosines) - matmul(imaginary, sines),
-                matmul(real, sines) + matmul(imaginary, cosines)},
-               {-1});
+/// From [..., 1 or 2].
+signal::Complex parts_of(const Tensor& x) {
+  if (x.shape(-1) == 1) return {x[{ellipsis, 0}], zeros_like(x[{ellipsis, 0}])};
+  const Tensor pairs =
+      functions::with_size(x, x.ndim() - 1, 2, "the last axis must have size 1 or 2");
+  return {pairs[{ellipsis, 0}], pairs[{ellipsis, 1}]};
+}
+
+Tensor paired(const signal::Complex& x) { return stack({x.real, x.imag}, {-1}); }
+
+/// The forward transform of [..., 1 or 2] along an axis.
+Tensor spectrum(const Tensor& x, int axis, bool one_sided) {
+  const signal::Complex parts = parts_of(x);
+  if (one_sided && x.shape(-1) == 1) return paired(signal::rfft(parts.real, axis));
+  const Tensor all = paired(signal::fft(parts, axis));
+  return one_sided ? slice_axis(all, axis, 0, x.shape(axis) / 2 + 1) : all;
+}
+
+/// The first input, after the requirement that a transform of it has a length.
+Tensor samples_of(Call& call, const Size& length, const char* name) {
+  if (!is_floating(call[0].dtype())) ir::fail<Error>("needs floats, not {}", ir::describe(call[0]));
+  return functions::guarded(
+      call.wide(0),
+      {functions::require_at_most(1, length, fmt::format("{} must be positive", name))});
 }
 
 Values fourier(Call& call) {
@@ -46,24 +56,16 @@ Values fourier(Call& call) {
   const int axis = checked_axis(
       call.has(2) ? call.fixed_integer(2) : call.integer("axis", call.opset() < 20 ? 1 : -2), rank);
   if (axis == rank - 1) ir::fail<ShapeError>("the last axis holds the real and imaginary parts");
-  Tensor x = ir::move_axis(call.wide(0), axis, rank - 2);
   const bool inverse = call.flag("inverse");
   const bool one_sided = call.flag("onesided");
   const bool gives_reals = inverse && one_sided;
-  const Size samples = x.shape(-2);
-  const Size period = call.has(1) ? call.fixed_size(1) : gives_reals ? 2 * (samples - 1) : samples;
-  const Size half = period / 2 + 1;
-  x = functions::index_axis(
-      functions::guarded(x, {functions::require_at_most(1, period, "dft_length must be positive")}),
-      rank - 2, Slice{.stop = gives_reals ? half : period});
-  if (gives_reals) {
-    // All frequencies but the first, and the middle one, stand for their mirror images too.
-    const Tensor frequency = ir::iota({x.shape(-2), 1});
-    x = where((frequency == 0) | (2 * frequency == period), x, 2 * x);
-  }
-  Tensor y = transform(x, period, one_sided && !inverse ? half : period, inverse);
-  if (gives_reals) y = slice_axis(y, rank - 1, 0, 1);
-  return {call.narrowed(ir::move_axis(inverse ? y / period : y, rank - 2, axis))};
+  const Size given = call[0].shape(axis);
+  const Size length = call.has(1) ? call.fixed_size(1) : gives_reals ? 2 * (given - 1) : given;
+  const Tensor x = signal::resized(samples_of(call, length, "dft_length"), axis,
+                                   gives_reals ? length / 2 + 1 : length);
+  if (!inverse) return {call.narrowed(spectrum(x, axis, one_sided))};
+  return {call.narrowed(gives_reals ? expand_dims(signal::irfft(parts_of(x), axis, length), -1)
+                                    : paired(signal::ifft(parts_of(x), axis)))};
 }
 
 Values short_time_fourier(Call& call) {
@@ -71,11 +73,11 @@ Values short_time_fourier(Call& call) {
   const Size length = call.has(3) ? call.fixed_size(3) : call.has(2) ? call[2].size() : samples;
   const std::int64_t step = call.fixed_integer(1);
   if (step < 1) ir::fail<ShapeError>("frame_step must be positive, not {}", step);
-  Tensor frames = functions::index_axis(sliding_window_view(call.wide(0), {length}, {1}), 1,
-                                        Slice{.step = step});
-  if (call.has(2)) frames = frames * call.wide(2);
-  const Size count = call.flag("onesided", true) ? length / 2 + 1 : length;
-  return {call.narrowed(transform(matrix_transpose(frames), length, count, false))};
+  Tensor frames = functions::index_axis(
+      sliding_window_view(samples_of(call, length, "frame_length"), {length}, {1}), 1,
+      Slice{.step = step});
+  if (call.has(2)) frames = frames * ir::convert(call.wide(2), frames.dtype());
+  return {call.narrowed(spectrum(matrix_transpose(frames), 2, call.flag("onesided", true)))};
 }
 
 Values mel_weights(Call& call) {
@@ -143,8 +145,7 @@ constexpr Operator kOperators[] = {
      kDraws},
     {"BlackmanWindow", 17, [](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); },
      kKnownSize},
-    {"DFT", 17, fourier,
-     "A matrix product, so the cost is quadratic. Known: `dft_length`, `axis`."},
+    {"DFT", 17, fourier, "Known: `dft_length`, `axis`."},
     {"Dropout", 7, dropout, "Known: `training_mode` and, in training, `ratio`."},
     {"HammingWindow", 17, hamming_window, kKnownSize},
     {"HannWindow", 17, [](Call& call) { return cosine_window(call, 0.5, 0.5, 0); }, kKnownSize},
@@ -154,7 +155,7 @@ constexpr Operator kOperators[] = {
     {"RandomNormalLike", 1, noise, kDraws},
     {"RandomUniform", 1, noise, kDraws},
     {"RandomUniformLike", 1, noise, kDraws},
-    {"STFT", 17, short_time_fourier, "As `DFT`. Known: `frame_step`, `frame_length`."},
+    {"STFT", 17, short_time_fourier, "Known: `frame_step`, `frame_length`."},
 };
 
 }  // namespace
