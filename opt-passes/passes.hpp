@@ -66,6 +66,11 @@ Graph follow_layouts(const Graph& graph);
 /// The same for a CPU, where only tensors whose channels lie last lead the way.
 Graph follow_channels(const Graph& graph);
 
+/// Keeps only the padded copy of a value, as at the start of a residual block. For small code.
+///   before:  conv(pad(x)) + x
+///   after:   p = pad(x);  conv(p) + p[1:-1, 1:-1]
+Graph read_from_padding(const Graph& graph);
+
 std::span<const ir::Rule> algebraic_rules();
 
 }  // namespace croton::passes

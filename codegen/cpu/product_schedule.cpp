@@ -18,7 +18,6 @@ constexpr std::int64_t kColumnBlockBytes = 1024;
 /// Whole tiles of every narrow unit.
 constexpr std::int64_t kNarrowRowBlock = 192;
 constexpr std::int64_t kNarrowColumnBlock = 256;
-constexpr std::int64_t kSmallColumnBlock = 32;
 /// A call of the unit over fewer steps spends too much on loading and storing its sums.
 constexpr std::int64_t kLongRun = 128;
 
@@ -96,6 +95,9 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   sort_by_strides(rows, a.offset);
   sort_by_strides(columns, b.offset);
   sort_by_strides(depth, is_in_panels_ ? b.offset : a.offset);
+  // Plain loops over the lines of an image spare small code the divisions that find a row. The first
+  // is the outermost, since a result may overwrite the lines that are done with.
+  if (plan.is_small && rows.size() > 1 && std::erase(rows, 0) > 0) batch.push_back(0);
   // A long last run, such as the places of an image, is better off alone than copied with the
   // others.
   const auto keep_last_run = [&](std::vector<int>& axes,
@@ -106,7 +108,6 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
     axes = runs.back();
   };
   keep_last_run(rows, {&product.offset});
-  // Plain loops over the lines of an image spare small code the divisions that find a row.
   if (plan.is_small) keep_last_run(rows, {&product.offset, &a.offset, &stored}, 0);
   keep_last_run(columns, {&product.offset, &b.offset});
   has_tile = has_tile || stride_over(columns, product.offset) != Size(1) ||
@@ -144,7 +145,10 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   // Nothing is copied again for a smaller tile, and it stays nearer for the epilogue.
   if (has_tile && a_cost == kRead && b_cost == kRead && !is_narrow) most_rows /= 2, most_columns /= 2;
   if (is_narrow) most_rows = kNarrowRowBlock, most_columns = kNarrowColumnBlock;
-  if (plan.is_small) most_rows = is_narrow ? 8 : 12, most_columns = kSmallColumnBlock;
+  if (plan.is_small) {
+    most_rows = kSmallRowBlock, most_columns = kSmallColumnBlock;
+    if (runs_of(domain, depth, {&a.offset}).size() <= 1 || a.is_staged) most_depth = kLongRun;
+  }
 }
 
 bool ProductSchedule::b_fits(const std::vector<int>& steps) const {

@@ -101,7 +101,7 @@ struct Support::Instance {
 
   /// What "@modifier" after a placeholder refers to.
   [[nodiscard]] Instance with(std::string_view modifier) const {
-    if (modifier == "bytes" || modifier == "shorts" || modifier == "halves")
+    if (modifier == "bytes" || modifier == "lows" || modifier == "shorts" || modifier == "halves")
       return {name, dtype, lanes, to, is_portable, modifier};
     if (modifier == "sum") return {name, dtype == bfloat16 ? float32 : uint32, lanes};
     if (modifier == "one") return {name, dtype, Lanes::one};
@@ -247,6 +247,7 @@ std::string Support::placeholder(std::string_view word, const Instance& instance
   if (word == "NARROW_UNITS")
     return choice_of(passes::kByteUnits, "BYTES") + "\n" + choice_of(passes::kHalfUnits, "HALVES");
   if (word == "TILE_ROWS") return fmt::format("CT_{}_ROWS", words.empty() ? "TILE" : in_capitals(words));
+  if (word == "STEPS_AT_ONCE") return words == "lows" ? "2" : "1";
   if (word == "DOT") return function(words.empty() ? "fused" : fmt::format("dot_{}", words), dtype, lanes);
   if (word == "MASKED_DOT")
     return function(words.empty() ? "masked_dot" : "masked_dot_halves", dtype, Lanes::one);

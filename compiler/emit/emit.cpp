@@ -123,15 +123,21 @@ Footprint Function::emit(const std::string& folder, const EmitOptions& options) 
   if (options.casadi) add_casadi(interface, core, code);
   if (options.self_test) add_self_test(interface, data, core, code);
 
+  Footprint footprint{data.constant_bytes};
+  if (interface.sizes.empty())
+    footprint.ram = stated_workspace(interface, core, {}) + data.state_bytes;
+  if (!is_cuda) {
+    how_to_build += fmt::format("\n * Flash: {} bytes of data, and the instructions.", footprint.flash);
+    if (footprint.ram)
+      how_to_build += fmt::format("\n * RAM: {} bytes of workspace and state, and the stack.", *footprint.ram);
+  }
+
   make_folder(folder);
   const std::string stem = std::filesystem::path(folder) / name;
   // The large files go first: if the disk fills up, the header still matches the old source.
   if (options.separate_weights) runtime::write_atomically(stem + ".weights", data.file);
   runtime::write_atomically(stem + (is_cuda ? ".cu" : ".c"), code.source);
   runtime::write_atomically(stem + ".h", fmt::format(kHeader, name, code.header, how_to_build));
-  Footprint footprint{data.constant_bytes};
-  if (interface.sizes.empty())
-    footprint.ram = stated_workspace(interface, core, {}) + data.state_bytes;
   return footprint;
 }
 

@@ -112,8 +112,9 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
 Plans plan_with_preparation(const ir::Program& program, Use use) {
   if (program.memory_limit) return {plan_program(program, {}, use != Use::called)};
   const std::size_t first_source = program.declared.size() + program.updated;
-  const ir::Graph graph =
+  ir::Graph graph =
       optimize_for_cpu(program.graph, first_source, use != Use::called, use != Use::called);
+  if (use == Use::emitted_small) graph = passes::read_from_padding(graph);
   const auto plan_of = [&](const ir::Graph& call) {
     return passes::make_plan(passes::place_recomputations(call), program.declared.size(),
                              program.updated, passes::Target::cpu, use == Use::emitted_small);

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "ir/build.hpp"
+#include "plan/stages.hpp"
 #include "rules/rewrite_log.hpp"
+#include "views.hpp"
 
 namespace croton::passes {
 
@@ -106,15 +108,30 @@ Tensor map_before_broadcast(const Node& node) {
       type.shape, axes);
 }
 
-/// `(y + a) + b` as `y + (a + b)`, for integers where `a` and `b` are broadcast alike.
+/// `(y + a) + b` as `y + (a + b)`, for integers where `a` and `b` are vectors along one axis.
 Tensor with_merged_offsets(const Node& sum) {
   const Node& inner = node_of(sum.inputs[0]);
   if (!is_integer(sum.types[0].dtype) || inner.op != Op::map || inner.attributes.scalar != &kAdd)
     return {};
-  const Node& a = node_of(inner.inputs[1]);
-  const Node& b = node_of(sum.inputs[1]);
-  if (a.op != Op::broadcast || b.op != Op::broadcast || axes_of(a) != axes_of(b)) return {};
-  return map(kAdd, {inner.inputs[0], map(kAdd, {inner.inputs[1], sum.inputs[1]})});
+  const Shape& shape = sum.types[0].shape;
+  const auto long_axes = [&](const Tensor& x) {
+    std::vector<int> axes = axis_range(x.ndim());
+    const Shape strides = strides_of(x);
+    std::erase_if(axes, [&](int axis) { return strides[axis] == 0 || shape[axis] == 1; });
+    return axes;
+  };
+  const std::vector<int> axes = long_axes(inner.inputs[1]);
+  if (axes.size() != 1 || axes != long_axes(sum.inputs[1]) || product(shape) == shape[axes[0]])
+    return {};
+  const auto vector = [&](const Tensor& x) {
+    return reshape(below_views(x), {shape[axes[0]]});
+  };
+  const auto is_whole = [&](const Tensor& x) {
+    return below_views(x).size() == shape[axes[0]] && strides_of(x)[axes[0]] == 1;
+  };
+  if (!is_whole(inner.inputs[1]) || !is_whole(sum.inputs[1])) return {};
+  const Tensor offsets = map(kAdd, {vector(inner.inputs[1]), vector(sum.inputs[1])});
+  return map(kAdd, {inner.inputs[0], broadcast(offsets, shape, axes)});
 }
 
 /// pow for an exponent of k + 1/2, as in distances, through a square root.

@@ -52,6 +52,11 @@ Tensor before_cast(const Tensor& x) {
   return is_cast && peeled.core.is(below_views(x)) ? peeled.viewed(node.inputs[0]) : Tensor();
 }
 
+bool is_rounded_from_floats(const Tensor& halves) {
+  const Node& node = node_of(below_views(halves));
+  return node.attributes.scalar == &kCast && node.inputs[0].dtype() == float32;
+}
+
 bool widens_bytes(const Node& node) {
   return node.attributes.scalar == &kCast && node.types[0].dtype == int32 &&
          (node.inputs[0].dtype() == int8 || node.inputs[0].dtype() == uint8);
@@ -76,7 +81,8 @@ Graph narrow_products_for_cpu(const Graph& graph, const Tensors& sources, bool h
     std::optional<NodeSet> fixed;
     const auto is_fixed = [&](const Tensor& input) {
       if (!fixed) fixed = fixed_nodes(topological_order(body), sources);
-      return fixed->contains(&node_of(node_of(below_views(input)).inputs[0]));
+      const Tensor& halves = node_of(below_views(input)).inputs[0];
+      return fixed->contains(&node_of(halves)) && !is_rounded_from_floats(halves);
     };
     return narrow_operands(body, [&](const Node& node, const Tensor& a, const Tensor& b) {
       if (!multiplies_halves(node, a, b)) return multiplies_bytes(node);

@@ -13,7 +13,7 @@ namespace croton::passes {
 ir::Graph narrow_products_for_gpu(const ir::Graph& graph);
 
 /// uint8 by int8, and bfloat16. Without a unit for bfloat16, that type only saves memory, so it is
-/// kept only where an operand follows from `sources`.
+/// kept only for weights that are stored so, among `sources` or as constants.
 ///   before:  int32(x) @ int32(w)
 ///   after:   x @ w, as int32
 ir::Graph narrow_products_for_cpu(const ir::Graph& graph, const Tensors& sources,
@@ -21,7 +21,9 @@ ir::Graph narrow_products_for_cpu(const ir::Graph& graph, const Tensors& sources
 
 /// The same view of what `x` was converted from, or an undefined tensor.
 Tensor before_cast(const Tensor& x);
-/// Whether it is such a cast. Passes leave those whole, so that their products can be narrowed.
+/// Whether the halves are a view of a cast of float32, as `autocast` makes them.
+bool is_rounded_from_floats(const Tensor& halves);
+/// Whether it casts bytes to int32. Passes leave those whole, so that their products can be narrowed.
 bool widens_bytes(const ir::Node& node);
 /// Whether a contraction or a convolution multiplies widened uint8 by widened int8.
 bool multiplies_bytes(const ir::Node& node);

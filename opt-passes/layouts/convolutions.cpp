@@ -143,15 +143,36 @@ Tensor with_channels_last(const Node& node, const Convolution& conv) {
   return channels_first(reshape(result, joined(joined({shape[0]}, part(shape, 2)), {shape[1]})));
 }
 
-/// Halves take that way as floats.
-Tensor widened_by_winograd(const Node& node, bool has_fixed_kernel) {
+/// What the processor and the caller allow.
+struct Freedom {
+  bool saves_memory = false;
+  bool has_bfloat16_unit = false;
+};
+
+Tensor scheduled(const Node& node, bool has_fixed_kernel, const Freedom& freedom) {
+  const Convolution conv = Convolution::of(node.attributes);
   const Type& type = node.types[0];
-  if (type.dtype != bfloat16) return by_winograd(node, has_fixed_kernel);
-  const NodePtr wide =
-      new_node(*node.primitive, {cast(node.inputs[0], float32), cast(node.inputs[1], float32)},
-               node.attributes, {{float32, type.shape}});
-  const Tensor result = by_winograd(*wide, has_fixed_kernel);
-  return result.defined() ? cast(result, bfloat16) : result;
+  Tensor result = noted("taps-as-maps", depthwise_by_taps(node, conv));
+  if (result.defined()) return result;
+  if (type.dtype == bfloat16 && !freedom.has_bfloat16_unit) {
+    // Only weights that are stored as halves gain by staying so, and less than by Winograd's method.
+    const NodePtr wide =
+        new_node(*node.primitive, {cast(node.inputs[0], float32), cast(node.inputs[1], float32)},
+                 node.attributes, {{float32, type.shape}});
+    if (!has_fixed_kernel || is_rounded_from_floats(node.inputs[1])) {
+      result = scheduled(*wide, has_fixed_kernel, freedom);
+      return cast(result.defined() ? result : output_of(wide), bfloat16);
+    }
+    if (!freedom.saves_memory) result = noted("winograd", by_winograd(*wide, true));
+    if (result.defined()) return cast(result, bfloat16);
+  }
+  if (!freedom.saves_memory && (type.dtype == float32 || type.dtype == float64))
+    result = noted("winograd", by_winograd(node, has_fixed_kernel));
+  if (!result.defined()) result = noted("equal-phases", with_equal_phases(node, conv));
+  const bool prefers_channels =
+      has_fixed_kernel || (node.primitive == &spatial::kConv && multiplies_bytes(node));
+  return result.defined() || !prefers_channels ? result
+                                               : noted("channels-last", with_channels_last(node, conv));
 }
 
 }  // namespace
@@ -179,15 +200,8 @@ Graph schedule_convolutions(const Graph& graph, const Tensors& sources, bool sav
         (!is_floating(dtype) && dtype != int32) || dtype == float16 ||
         fixed.contains(original.get()))
       return {};
-    const Convolution conv = Convolution::of(node->attributes);
     const bool has_fixed_kernel = is_forward && fixed.contains(&node_of(original->inputs[1]));
-    const bool has_own_unit = dtype == int32 || (dtype == bfloat16 && has_bfloat16_unit);
-    Tensor result = noted("taps-as-maps", depthwise_by_taps(*node, conv));
-    if (!result.defined() && !saves_memory && !has_own_unit)
-      result = noted("winograd", widened_by_winograd(*node, has_fixed_kernel));
-    if (!result.defined()) result = noted("equal-phases", with_equal_phases(*node, conv));
-    if (!result.defined() && (has_fixed_kernel || (is_forward && multiplies_bytes(*node))))
-      result = noted("channels-last", with_channels_last(*node, conv));
+    const Tensor result = scheduled(*node, has_fixed_kernel, {saves_memory, has_bfloat16_unit});
     return result.defined() ? Tensors{result} : Tensors();
   });
 }

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "algebra/narrow_products.hpp"
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
@@ -17,7 +18,7 @@ namespace {
 bool is_movable(const Node& node, bool with_libraries) {
   const auto is_measured = [](const Type& type) { return depends_on_data(type.shape); };
   return node.op != Op::input && node.op != Op::all_reduce && !is_effect(node.op) &&
-         !can_fail(node.op) && !is_control_flow(node.op) &&
+         !widens_bytes(node) && !can_fail(node.op) && !is_control_flow(node.op) &&
          (with_libraries || node.op != Op::library) && !depends_on_data(sizes_of(node)) &&
          std::ranges::none_of(node.types, is_measured);
 }

@@ -83,10 +83,33 @@ class Linker {
     }
   }
 
+  /// An epilogue has no reduction, and serves one product, which is the last.
+  bool can_share_epilogue(int from, int to) const {
+    const auto is_later_epilogue = [&](BufferId id) {
+      const std::vector<int>* writers = writers_.find(id);
+      return writers != nullptr && writers->size() == 1 && writers->front() > from &&
+             items_[writers->front()].is_loop() && narrows_sums(items_[writers->front()]);
+    };
+    return items_[to].statement().kind != Kind::reduce &&
+           std::ranges::none_of(items_[to].step.reads, is_later_epilogue);
+  }
+
+  /// Such a loop should become the product's epilogue.
+  bool narrows_sums(const Item& item) const {
+    const auto holds_sums = [&](BufferId id) {
+      const std::vector<int>* writers = writers_.find(id);
+      return plan_.buffers[id].dtype == int32 && writers != nullptr && !writers->empty() &&
+             items_[writers->front()].step.kernel.has_product();
+    };
+    return itemsize(plan_.buffers[item.statement().buffer].dtype) == 1 &&
+           std::ranges::any_of(item.step.reads, holds_sums);
+  }
+
   Link link_between(int from, int to) const {
     Link link{from, to};
     if (!items_[from].step.is_kernel() || !items_[to].step.is_kernel()) return link;
     const Statement& writer = items_[from].statement();
+    if (narrows_sums(items_[from]) && !can_share_epilogue(from, to)) return link;
     const Shape& domain = items_[to].statement().domain;
     link.same_index = writer.kind == Kind::assign && writer.domain == domain;
     link.depth = common_prefix(writer.domain, domain);

@@ -37,12 +37,12 @@ Shape without_ones(Shape shape) {
 }
 
 /// Whether only the margins are worth filling, so that whatever computes the inside can store it.
-bool is_large_padding(const InsertChain& chain) {
-  constexpr std::int64_t kFewestElements = 4096;
+bool is_large_padding(const InsertChain& chain, bool is_small_code) {
+  const std::int64_t fewest_elements = is_small_code ? 512 : 4096;
   const Node& insert = *chain.inserts[0];
   return chain.inserts.size() == 1 && uniform_value(chain.base) &&
          std::ranges::all_of(insert.get<Spacing>().steps, [](auto step) { return step == 1; }) &&
-         estimate(insert.inputs[1].size()) >= kFewestElements;
+         estimate(insert.inputs[1].size()) >= fewest_elements;
 }
 
 /// Where a graph's output goes.
@@ -191,19 +191,18 @@ class Lowering {
   void lower_inserts(const InsertChain& chain, BufferId buffer) {
     const bool is_disjoint = chain.is_disjoint();
     const bool overwrites = is_disjoint && chain.overwrites();
-    const bool pads = overwrites && plan_.target == Target::cpu && is_large_padding(chain);
+    const bool pads = overwrites && plan_.target == Target::cpu && is_large_padding(chain, plan_.is_small);
     const bool tiles = pads || (overwrites && chain.is_as_large_as_base());
-    if (pads) {
-      fill_margins(buffer, chain.base, region_of(*chain.inserts[0]));
-    } else if (!tiles) {
-      assign(buffer, chain.base);
-    }
+    if (pads && !plan_.is_small) fill_margins(buffer, chain.base, region_of(*chain.inserts[0]));
+    if (!tiles) assign(buffer, chain.base);
     for (const Node* insert : chain.inserts) {
       const OriginScope scope(insert->origin);
       write_region(buffer, chain.base.shape(), insert->inputs[1], region_of(*insert),
                    tiles ? Kind::assign : Kind::update,
                    overwrites ? nullptr : insert->attributes.scalar, is_disjoint);
     }
+    // Until now, the margins' room may have held what the inside was computed from.
+    if (pads && plan_.is_small) fill_margins(buffer, chain.base, region_of(*chain.inserts[0]));
   }
 
   /// Writes the uniform `base` all around a region.

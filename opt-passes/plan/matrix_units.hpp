@@ -79,6 +79,10 @@ inline constexpr std::int64_t kWidestTileBytes = 256;
 /// So many steps of depth are summed in registers. One panel of them fits the first-level cache.
 inline constexpr std::int64_t kDepthBlock = 384;
 
+/// Small code keeps no more sums than for a block of so many rows and columns.
+inline constexpr std::int64_t kSmallRowBlock = 6;
+inline constexpr std::int64_t kSmallColumnBlock = 32;
+
 /// So many multiplications, about ten microseconds of them, pay for waking a thread.
 inline constexpr std::int64_t kParallelWork = 1 << 19;
 

@@ -1,4 +1,6 @@
 #include <ranges>
+
+#include "algebra/narrow_products.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -35,6 +37,8 @@ struct Cost {
   bool slow = false;
   /// Whether it reads what a kernel has stored, which could as well compute it too.
   bool follows_kernel = false;
+  /// Whether it reads the sums of a product of bytes.
+  bool follows_sums = false;
   /// For a GPU, the stored tensors that it is computed from, if they are not broadcast.
   std::vector<Tensor> sources;
 
@@ -45,6 +49,7 @@ struct Cost {
     multiplies = multiplies || more.multiplies;
     slow = slow || more.slow;
     follows_kernel = follows_kernel || more.follows_kernel;
+    follows_sums = follows_sums || more.follows_sums;
     for (const Tensor& source : more.sources) {
       if (std::ranges::none_of(sources, [&](const Tensor& own) { return own.is(source); }))
         sources.push_back(source);
@@ -127,6 +132,7 @@ TensorSet choose_stored(const Graph& graph, Target target) {
     const Op op = op_of(source);
     return Cost{.loads = 1,
                 .follows_kernel = op != Op::input,
+                .follows_sums = op == Op::contract && source.dtype() == int32,
                 .sources = target == Target::gpu ? Tensors{source} : Tensors()};
   };
   TensorSet stored;
@@ -167,7 +173,10 @@ TensorSet choose_stored(const Graph& graph, Target target) {
     const bool is_index = cheap && cost.loads == 0 && (!is_floating(type.dtype) || is_large);
     const bool suits_packing =
         use.count <= 1 && !cost.costly && !cost.follows_kernel && cost.operations <= kLargestFactor;
-    if ((use.repeated && !is_index) || (use.multiplied && !suits_packing) ||
+    // Bytes take a quarter of the room of their sums, and are widened as fast as they are loaded.
+    const bool narrows_sums = cost.follows_sums && itemsize(type.dtype) == 1 && type.dtype != bool_;
+    const bool only_widens = target == Target::cpu && widens_bytes(*node) && cost.operations == 1;
+    if (narrows_sums || (use.repeated && !is_index && !only_widens) || (use.multiplied && !suits_packing) ||
         (use.count > 1 && !cheap) || cost.operations > kLargestInlined) {
       stored.insert({*node, 0});
       cost = cost_of_loading(output_of(node));

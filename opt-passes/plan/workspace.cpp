@@ -1,6 +1,7 @@
 #include <map>
 
 #include "plan/stages.hpp"
+#include "plan/strips.hpp"
 
 namespace croton::passes {
 namespace {
@@ -15,22 +16,43 @@ struct Slot {
   int first = 0;
   int last = 0;
   Size offset;
+  /// The slot that it may overlap, because its first kernel can run in strips, which end that one.
+  int overlaps = -1;
+  Leads leads;
+  Kernel* writer = nullptr;
 };
 
+/// How far below slot `b` slot `a` must start, if it is the lower one.
+std::int64_t lead_of(const std::vector<Slot>& slots, int a, int b) {
+  const auto overlaps = [&](int target, int source) {
+    return slots[target].overlaps == source && slots[source].last == slots[target].first;
+  };
+  std::int64_t lead = slots[a].bytes.value();
+  if (overlaps(a, b)) lead = std::min(lead, slots[a].leads.forwards);
+  if (overlaps(b, a)) lead = std::min(lead, slots[b].leads.backwards);
+  return lead == slots[a].bytes ? lead : padded_bytes(std::max<std::int64_t>(lead, 1)).value();
+}
+
 /// Gives the largest slots their places first, each as low as it can be. Returns the bytes in all.
-std::int64_t pack(std::vector<Slot*> slots) {
-  std::ranges::sort(slots, {}, [](Slot* slot) { return std::pair(-slot->bytes.value(), slot); });
-  std::multimap<std::int64_t, const Slot*> placed;
+std::int64_t pack(std::vector<Slot>& slots) {
+  std::vector<int> order = ir::axis_range(static_cast<int>(slots.size()));
+  std::erase_if(order, [&](int slot) { return !slots[slot].is_packed; });
+  std::ranges::sort(order, {}, [&](int slot) { return std::pair(-slots[slot].bytes.value(), slot); });
   std::int64_t total = 0;
-  for (Slot* slot : slots) {
-    std::int64_t offset = 0;
-    for (const auto& [start, other] : placed) {
-      if (other->last < slot->first || other->first > slot->last) continue;
-      if (offset + slot->bytes.value() <= start) break;
-      offset = std::max(offset, start + other->bytes.value());
+  for (auto next = order.begin(); next != order.end(); ++next) {
+    Slot& slot = slots[*next];
+    // It must not start between the two ends of any of these.
+    std::vector<std::pair<std::int64_t, std::int64_t>> taken;
+    for (const int other : std::span(order.begin(), next)) {
+      if (slots[other].last < slot.first || slots[other].first > slot.last) continue;
+      const std::int64_t start = slots[other].offset.value();
+      taken.emplace_back(start - lead_of(slots, *next, other), start + lead_of(slots, other, *next));
     }
-    slot->offset = placed.emplace(offset, slot)->first;
-    total = std::max(total, offset + slot->bytes.value());
+    std::ranges::sort(taken);
+    std::int64_t offset = 0;
+    for (const auto& [begin, end] : taken) offset = offset > begin ? std::max(offset, end) : offset;
+    slot.offset = offset;
+    total = std::max(total, offset + slot.bytes.value());
   }
   return total;
 }
@@ -41,12 +63,9 @@ class WorkspacePlanner {
 
   void run() {
     place_block(plan_.steps);
-    std::vector<Slot*> packed;
+    plan_.workspace_bytes = pack(slots_);
     for (Slot& slot : slots_) {
-      if (slot.is_packed) packed.push_back(&slot);
-    }
-    plan_.workspace_bytes = pack(packed);
-    for (Slot& slot : slots_) {
+      if (slot.overlaps >= 0) direct_strips(slot, slots_[slot.overlaps]);
       if (!slot.is_packed)
         slot.offset = std::exchange(plan_.workspace_bytes, plan_.workspace_bytes + slot.bytes);
     }
@@ -64,7 +83,7 @@ class WorkspacePlanner {
     return padded_bytes(plan_.buffers[id].elements * itemsize(plan_.buffers[id].dtype));
   }
 
-  void place_block(const Block& block) {
+  void place_block(Block& block) {
     IdMap<std::size_t> last_use;
     for (std::size_t position = 0; position < block.size(); ++position) {
       for (const BufferId buffer : ir::joined(block[position].reads, block[position].writes))
@@ -73,9 +92,8 @@ class WorkspacePlanner {
     // The buffers that this block made, and that still hold their slots.
     IdMap<bool> owned;
     for (std::size_t position = 0; position < block.size(); ++position) {
-      const Step& step = block[position];
+      Step& step = block[position];
       ++now_;
-
       const auto dies = [&](BufferId buffer) {
         return owned[buffer] && last_use[buffer] == position;
       };
@@ -98,7 +116,8 @@ class WorkspacePlanner {
         slot_of_[target] = slot;
         owned[target] = true;
       }
-      for (const Block& body : step.bodies) place_block(body);
+      if (plan_.is_small && step.is_kernel()) allow_overlap(step, dying);
+      for (Block& body : step.bodies) place_block(body);
       for (const BufferId buffer : ir::joined(step.reads, step.writes)) {
         if (!dies(buffer)) continue;
         owned[buffer] = false;
@@ -109,6 +128,31 @@ class WorkspacePlanner {
     }
   }
 
+  /// The step's largest new slot may overlap the largest that it ends.
+  void allow_overlap(Step& step, std::vector<BufferId> dying) {
+    std::vector<BufferId> born = step.writes;
+    std::erase_if(born, [&](BufferId id) { return !slot_of_.contains(id) || slots_[slot_of_.at(id)].first != now_; });
+    const auto is_unpacked = [&](BufferId id) { return !slots_[slot_of_.at(id)].is_packed; };
+    std::erase_if(born, is_unpacked);
+    std::erase_if(dying, is_unpacked);
+    if (born.empty() || dying.empty()) return;
+    const auto bytes = [&](BufferId id) { return bytes_of(id).value(); };
+    const BufferId target = std::ranges::max(born, {}, bytes);
+    const BufferId source = std::ranges::max(dying, {}, bytes);
+    const std::optional<Leads> leads = leads_in_strips(plan_, step.kernel, target, source);
+    if (!leads) return;
+    Slot& slot = slots_[slot_of_.at(target)];
+    slot.overlaps = slot_of_.at(source);
+    slot.leads = *leads;
+    slot.writer = &step.kernel;
+  }
+
+  void direct_strips(const Slot& target, const Slot& source) {
+    const std::int64_t above = (target.offset - source.offset).value();
+    if (above < source.bytes.value() && -above < target.bytes.value())
+      run_in_strips(plan_, *target.writer, above > 0);
+  }
+
   /// Large buffers of known size are packed. Another takes the smallest free slot that is large
   /// enough, else the largest static one, grown.
   int take_slot(const Size& bytes) {
@@ -116,8 +160,7 @@ class WorkspacePlanner {
     // Packing takes quadratic time.
     constexpr int kMostPacked = 2000;
     const bool is_packed =
-        bytes.is_static() && bytes.value() >= kSmallestPacked && ++packed_ <= kMostPacked;
-
+        bytes.is_static() && (plan_.is_small || bytes.value() >= kSmallestPacked) && ++packed_ <= kMostPacked;
     const auto fits = [&](auto slot) {
       return slot != free_.end() &&
              (bytes.is_static() ? slot->first.is_static() : slot->first == bytes);

@@ -1,3 +1,4 @@
+#include "algebra/narrow_products.hpp"
 #include "plan/stages.hpp"
 #include "views.hpp"
 #include "weights/weights.hpp"
@@ -25,6 +26,14 @@ bool grows(const Node& node) {
   for (const Tensor& input : node.inputs)
     read = node.op == Op::map ? std::max(read, bytes_read(input)) : read + bytes_read(input);
   return bytes_of(node.types[0]) > read;
+}
+
+/// Whether a cast gives back floats that were only rounded, so that they need no more room than
+/// they had.
+bool is_restored(const Node& cast) {
+  const Tensor& halves = cast.inputs[0];
+  return halves.dtype() == bfloat16 && is_rounded_from_floats(halves) &&
+         halves.size().value() <= below_views(halves).size().value();
 }
 
 /// A reshape that joins permuted axes is a copy too.
@@ -95,7 +104,7 @@ NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
     if (!is_eligible) continue;
     const bool widens = node->attributes.scalar == &kCast && itemsize(node->inputs[0].dtype()) < 4;
     const bool is_stored = node->op == Op::reduce || node->op == Op::concatenate;
-    if (computes && grows(*node)) {
+    if (computes && grows(*node) && !(widens && is_restored(*node))) {
       if (widens) widened.insert(node.get());
     } else {
       (!is_stored && std::ranges::any_of(node->inputs, is_widened) ? widened : fixed).insert(node.get());

@@ -73,6 +73,12 @@ def test_fashion_cnn_learns_and_resumes(tmp_path, capsys):
     assert main_of("fashion_cnn")(words) == accuracy and "epoch" not in capsys.readouterr().out
 
 
+@pytest.mark.skipif(not Path("/usr/share/datasets/fashion-mnist").exists(), reason="needs the data")
+def test_an_int8_network_fits_a_cortex_m4_and_keeps_its_accuracy():
+    in_floats, on_board = main_of("microcontroller/fashion_int8")(["--images=1500", "--epochs=3"])
+    assert in_floats > 0.75 and on_board > in_floats - 0.01
+
+
 def test_char_transformer_beats_the_frequencies_of_characters():
     losses, written = main_of("char_transformer")(["--steps=100", "--depth=1"])
     text = " ".join((EXAMPLES.parent / "LICENSE").read_text().split())

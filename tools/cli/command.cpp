@@ -57,10 +57,10 @@ class Command {
 
   CLI::App* with_model(const char* name, const char* description) {
     CLI::App* command = app_.add_subcommand(name, description);
-    command->add_option("model", model_.path, "A .croton or .onnx file")
+    command->add_option("model", model_.path, "A .croton, .onnx or .tflite file")
         ->required()
         ->type_name("FILE");
-    command->add_option("--shape", model_.shapes, "For ONNX: fixes the shape of an input")
+    command->add_option("--shape", model_.shapes, "For ONNX and TFLite: sets an input's shape")
         ->type_name("NAME=SIZE,...")
         ->allow_extra_args(false);
     command->add_option("--constant", model_.constants, "For ONNX: fixes an input to a .npy file")
@@ -111,13 +111,17 @@ class Command {
     command->add_flag("--parallel", emit_.parallel,
                       "Add an entry point that takes a parallel-for callback");
     command->add_flag("--casadi", emit_.casadi, "Add CasADi's calling convention");
+    command->add_flag("--small,!--no-small", emit_.small,
+                      "Spare RAM rather than time; the default if it could fit a microcontroller");
     CLI::Option* self_test = command->add_flag("--self-test", self_test_,
                                                "Add a main that checks the results for --input");
     add_inputs(command)->needs(self_test);
     command->callback([this] {
       const Function function = model();
       if (self_test_) emit_.self_test = read_arguments(function, inputs_);
-      function.emit(folder_, emit_);
+      const auto [flash, ram] = function.emit(folder_, emit_);
+      if (ram && emit_.target == "c")
+        fmt::print("{} bytes of data in flash, {} bytes of RAM\n", flash, *ram);
     });
   }
 
@@ -147,7 +151,7 @@ class Command {
   }
 
   void add_convert() {
-    CLI::App* command = with_model("convert", "Write a model as a .croton or a .onnx file");
+    CLI::App* command = with_model("convert", "Write a model as a .croton, .onnx or .tflite file");
     command->add_option("output,-o,--output", target_, "The file to write")
         ->required()
         ->type_name("FILE");
@@ -247,7 +251,7 @@ class Command {
     });
   }
 
-  CLI::App app_{"Runs, inspects, trains and emits saved functions and ONNX models.", "croton"};
+  CLI::App app_{"Runs, inspects, trains and emits saved functions, and ONNX and TFLite models.", "croton"};
   ModelOptions model_;
   std::string target_;
   std::string device_ = "cpu";

@@ -28,6 +28,8 @@ Tensor steps_in_fixed_point(const Tensor& reals, const Grid& result);
 /// The sum of each window of a mean's input, less the zero points.
 Tensor centred_window_sums(const ir::Node& pool, const Dequantized& x);
 
+/// The axis of a view that shows all of its input's `axis`, or -1.
+int axis_in_view(const ir::Node& view, int axis);
 /// The same node with `first` as its first input, whose type it takes.
 Tensor applied_to(const ir::Node& node, const Tensor& first);
 /// int8 as uint8 with 128 added, and the reverse.

@@ -15,21 +15,6 @@ namespace {
 
 using ir::Op;
 
-/// The axis of a view that shows all of its input's `axis`, or -1.
-int axis_in_view(const ir::Node& view, int axis) {
-  const Shape& from = view.inputs[0].shape();
-  const Shape& to = view.types[0].shape;
-  if (view.op == Op::permute) return ir::inverse_order(ir::axes_of(view))[axis];
-  if (view.op == Op::broadcast) return ir::axes_of(view)[axis];
-  if (view.op == Op::after) return to[axis] == from[axis] ? axis : -1;
-  for (int each = 0; view.op == Op::reshape && each < std::ssize(to); ++each) {
-    if (to[each] == from[axis] &&
-        ir::product(ir::part(to, 0, each)) == ir::product(ir::part(from, 0, axis)))
-      return each;
-  }
-  return -1;
-}
-
 bool keeps_order(const Grid& grid) {
   const std::vector<double> scale = numbers_in(grid.scale);
   return grid.axis < 0 && !scale.empty() && scale[0] > 0;
@@ -142,6 +127,20 @@ Tensor moved_past(const ir::Node& node, const Dequantized& x) {
 }
 
 }  // namespace
+
+int axis_in_view(const ir::Node& view, int axis) {
+  const Shape& from = view.inputs[0].shape();
+  const Shape& to = view.types[0].shape;
+  if (view.op == Op::permute) return ir::inverse_order(ir::axes_of(view))[axis];
+  if (view.op == Op::broadcast) return ir::axes_of(view)[axis];
+  if (view.op == Op::after) return to[axis] == from[axis] ? axis : -1;
+  for (int each = 0; view.op == Op::reshape && each < std::ssize(to); ++each) {
+    if (to[each] == from[axis] &&
+        ir::product(ir::part(to, 0, each)) == ir::product(ir::part(from, 0, axis)))
+      return each;
+  }
+  return -1;
+}
 
 Tensor before_dequantizing(const ir::Node& node) {
   const std::optional<Dequantized> a = Dequantized::of(node.inputs[0]);

@@ -4,6 +4,7 @@
 #include "bind.hpp"
 #include "callable.hpp"
 #include "croton/cache.hpp"
+#include "croton/quantizer.hpp"
 #include "function/callable.hpp"
 #include "function/gpu_executable.hpp"
 
@@ -72,6 +73,27 @@ nb::object emit(const Function& self, const std::string& folder, Argument self_t
   return write_tuple(footprint.flash, footprint.ram ? write(*footprint.ram) : nb::none());
 }
 
+/// Gives the function, and then the reports of its layers, its inputs and its outputs.
+nb::object quantize_function(const Function& self, Argument given, bool integer_io,
+                             const std::string& rounding) {
+  std::vector<std::vector<Array>> samples;
+  for (const nb::handle sample : given.items()) {
+    const nb::list arrays = given.part(sample).items();
+    if (arrays.size() != self.inputs().size()) given.refuse("samples with one array per input");
+    samples.emplace_back();
+    for (std::size_t i = 0; i < arrays.size(); ++i)
+      samples.back().push_back(borrow_array(given.part(arrays[i]), self.inputs()[i].dtype()));
+  }
+  const Int8Function made = at_length([&] { return to_int8(self, samples, {integer_io, rounding}); });
+  const auto listed = [](const std::vector<QuantizedLayer>& layers) {
+    nb::list list;
+    for (const auto& [name, scale, zero_point, error, own_error] : layers)
+      list.append(write_tuple(name, scale, zero_point, error, own_error));
+    return nb::object(list);
+  };
+  return write_tuple(write(made.function), listed(made.layers), listed(made.inputs), listed(made.outputs));
+}
+
 nb::object profile(const Function& self, Argument given) {
   std::vector<Array> arguments;
   for (const nb::handle item : given.items()) {
@@ -102,6 +124,7 @@ void bind_function(const Binder& bind) {
   bind("Function::source", without_gil<&Function::source>);
   bind("Function::explain", without_gil<&Function::explain>);
   bind("Function::emit", emit);
+  bind("to_int8", quantize_function);
   bind("Function::profile", profile);
   bind("Report::cache_hit", reported<&Report::cache_hit>);
   bind("Report::gpu_counts", gpu_counts);

@@ -38,6 +38,7 @@ from croton._padding import *
 from croton._pooling import *
 from croton._products import *
 from croton._quantization import *
+from croton._quantizer import *
 from croton._reductions import *
 from croton._resampling import *
 from croton._rounding import *

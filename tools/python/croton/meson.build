@@ -17,7 +17,7 @@ modules = [
   'nn/_losses.pyi', 'nn/_checkpoints.py',
 
   # Compiled functions, and the tools.
-  '_profile.py', '_function.py', '_drawing.py', '_cache.py', '_cudnn.py', '_data.py', '_onnx.py',
+  '_profile.py', '_function.py', '_quantizer.py', '_drawing.py', '_cache.py', '_cudnn.py', '_data.py', '_onnx.py',
   'onnx/_backend.py', '_tflite.py',
 
   # What users import.
