@@ -12,6 +12,7 @@ import croton as ct
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 
 # Their files hold 1.9e-7, the rounding error of one FFT, where the answer is 0 and 1e-7 is allowed.
+# An FFT matches them or not by whether the processor fuses its multiplications.
 NOISY = ["test_dft_inverse", "test_dft_inverse_opset19"]
 
 

@@ -61,6 +61,9 @@ Tensor overlapped(const Tensor& frames, const Fourier& options) {
 
 Tensors decompose_fourier(const Tensors& inputs, const ir::Attributes& attributes) {
   const Fourier& options = attributes.typed.get<Fourier>();
+  // The chirps' phases are products of two lengths, in 64 bits.
+  if (options.length.is_static() && options.length.value() > INT32_MAX)
+    ir::fail<ShapeError>("a Fourier transform of {} points is too long", options.length.value());
   const Size frames = options.frames();
   if (options.length.is_static() &&
       options.length.value() >= (are_few(frames) ? kLongIfAlone : kAlwaysLong)) {
@@ -207,7 +210,7 @@ Tensor irfft(const Complex& x, int axis, const Size& length) {
 
 Tensor resized(const Tensor& x, int axis, const Size& length) {
   if (x.shape(axis) == length) return x;
-  const Tensor kept = functions::slice_axis(x, axis, 0, minimum(x.shape(axis), length));
+  Tensor kept = functions::slice_axis(x, axis, 0, minimum(x.shape(axis), length));
   if (kept.shape(axis) == length) return kept;
   Shape shape = x.shape();
   shape[axis] = length;

@@ -20,6 +20,7 @@ MANUAL = (ROOT / "docs/saved-format.md").read_text()
 VERSION_1 = (FIXTURES / "version1.croton").read_bytes()
 CONTENTS = VERSION_1[40:]
 LATER_KINDS = (FIXTURES / "later_kinds.croton").read_bytes()
+SPECTRA = (FIXTURES / "spectra.croton").read_bytes()
 VERSION_2 = (FIXTURES / "version2.croton").read_bytes()
 
 
@@ -116,12 +117,21 @@ def test_the_fixture_holds_all_that_the_manual_lists():
     first_cells = " ".join(re.findall(r"^\| ([^|]*) \|", manual, re.MULTILINE))
     tags, kinds = walk(CONTENTS)
     assert tags == set(range(1, 11))
+    kinds |= walk(SPECTRA[40:])[1]
     assert kinds | walk(LATER_KINDS[40:])[1] == set(re.findall(r"`(\w+)`", first_cells))
 
 
 def test_later_kinds_still_load(capfd):
     np.testing.assert_allclose(load(LATER_KINDS)(0.5), [np.sin(0.5), np.cos(0.5)])
     assert capfd.readouterr().err == "x: float64[] = 0.5\n"
+
+
+def test_spectra_still_load(rng):
+    x = rng.normal(size=10)
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(x, 3, "reflect"), 6)[::2]
+    spectrum = np.fft.rfft(frames * np.hanning(7)[:-1]).T
+    for found, expected in zip(load(SPECTRA)(x), [spectrum.real, spectrum.imag, x], strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-14)
 
 
 def test_the_bytes_do_not_depend_on_what_the_process_made_before():

@@ -84,6 +84,12 @@ def test_stft(rng, parts, one_sided):
     assert_near(load("STFT", [x, 5, window], False, onesided=one_sided)(x), want)
 
 
+def test_a_length_beyond_31_bits_is_refused():
+    x = np.ones((1, 4, 1))
+    with pytest.raises(ct.ShapeError, match="points is too long"):
+        load("DFT", [x, 2**31]).source()
+
+
 def test_integers_are_refused():
     model, _ = one_node("DFT", [np.ones((1, 4, 1), "int32")])
     with pytest.raises(ct.Error, match="needs floats"):

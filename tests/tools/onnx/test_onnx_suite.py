@@ -28,8 +28,9 @@ def backend(mode):
 
 def test_every_node_test_passes_or_is_refused():
     passed, refused, failed = run_cases(cases(), backend("interpret"))
-    assert list(failed) == NOISY + DISPUTED
-    stated = f"{len(passed):,} of the {len(cases()):,} node tests"
+    assert [name for name in failed if name not in NOISY] == DISPUTED
+    assert refused.keys().isdisjoint(NOISY)
+    stated = f"{len(set(passed) - set(NOISY)):,} of the {len(cases()):,} node tests"
     assert stated in " ".join(MANUAL.read_text().split())
     for name, message in refused.items():
         assert re.search("not supported|supported from opset|must be known", message), name
@@ -39,8 +40,10 @@ def test_every_node_test_passes_or_is_refused():
 def test_noisy_cases_against_numpy_in_float64(name):
     model, inputs, _ = read_case(DATA / "node" / name)
     exact = np.fft.ifft(inputs[0].astype("float64") @ [1, 1j], axis=1)
-    (found,) = backend("interpret")(model, inputs)
-    assert_same(found, np.stack([exact.real, exact.imag], axis=-1).astype("float32"))
+    for value in (model.graph.input[0], model.graph.output[0]):
+        value.type.tensor_type.elem_type = onnx.TensorProto.DOUBLE
+    (found,) = backend("interpret")(model, [inputs[0].astype("float64"), *inputs[1:]])
+    np.testing.assert_allclose(found, np.stack([exact.real, exact.imag], axis=-1), atol=1e-13)
 
 
 @pytest.mark.parametrize("name", ["2D_int8_float32", "3D_int8_float32"])

@@ -38,9 +38,17 @@ Tensor paired(const signal::Complex& x) { return stack({x.real, x.imag}, {-1}); 
 /// The forward transform of [..., 1 or 2] along an axis.
 Tensor spectrum(const Tensor& x, int axis, bool one_sided) {
   const signal::Complex parts = parts_of(x);
-  if (one_sided && x.shape(-1) == 1) return paired(signal::rfft(parts.real, axis));
-  const Tensor all = paired(signal::fft(parts, axis));
-  return one_sided ? slice_axis(all, axis, 0, x.shape(axis) / 2 + 1) : all;
+  const Size& length = x.shape(axis);
+  if (x.shape(-1) != 1) {
+    const Tensor all = paired(signal::fft(parts, axis));
+    return one_sided ? slice_axis(all, axis, 0, length / 2 + 1) : all;
+  }
+  // The upper bins of a real signal mirror the lower ones.
+  const signal::Complex half = signal::rfft(parts.real, axis);
+  if (one_sided) return paired(half);
+  const Size upper = length - (length / 2 + 1);
+  const Tensor mirrored = slice_axis(paired(signal::conjugate(half)), axis, upper, upper, -1);
+  return ir::concatenate({paired(half), mirrored}, axis);
 }
 
 /// The first input, after the requirement that a transform of it has a length.
