@@ -11,12 +11,13 @@ test_main = static_library('test_main', 'main.cpp',
 test_programs = []
 subdir('runtime')
 subdir('tools/onnx')
+subdir('tools/tflite')
 subdir('graph')
 subdir('opt-passes')
 subdir('codegen')
 subdir('compiler')
 subdir('gpu')
-if onnx_needs.length() > 0
+if builds['onnx'] and builds['tflite']
   subdir('fuzz')
 endif
 

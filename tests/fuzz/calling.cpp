@@ -2,6 +2,7 @@
 
 #include "control/control.hpp"
 #include "function/callable.hpp"
+#include "function/saving.hpp"
 #include "interpreter/effort.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
@@ -119,6 +120,18 @@ void call_if_small(const Function& function, bool checks_sizes) {
       to_core(program.graph);
     }
   });
+}
+
+void require_well_formed(const Function& function) {
+  try {
+    compiler::saved_bytes(function);
+  } catch (const Error& error) {
+    // The writer tests its file with the reader, which so vouches for every imported node.
+    const std::string_view cause = error.what();
+    if (cause.find("limit") == std::string_view::npos &&
+        cause.find("fit in 64 bits") == std::string_view::npos)
+      throw;
+  }
 }
 
 }  // namespace croton::fuzz

@@ -10,4 +10,7 @@ namespace croton::fuzz {
 /// With `checks_sizes`, such a function is left alone; without, its crash is a finding.
 void call_if_small(const Function& function, bool checks_sizes);
 
+/// Throws if an imported function has a node that is not well formed.
+void require_well_formed(const Function& function);
+
 }  // namespace croton::fuzz

@@ -7,7 +7,7 @@ calling_dep = declare_dependency(dependencies: compiler_dep,
     override_options: test_options))
 
 fuzzers = [executable('write_seeds', 'write_seeds.cpp',
-  dependencies: [command_dep, onnx_dep, data_dep], override_options: test_options)]
+  dependencies: [command_dep, tflite_dep, data_dep], override_options: test_options)]
 foreach name, needs : {
   'csv': data_dep,
   'idx': data_dep,
@@ -16,7 +16,8 @@ foreach name, needs : {
     declare_dependency(sources: files('protobuf_mutator.cpp'))],
   'safetensors': [graph_dep, data_dep],
   'saved': calling_dep,
-  'text': [command_dep, onnx_dep, data_dep],
+  'text': [command_dep, tflite_dep, data_dep],
+  'tflite': [calling_dep, tflite_dep],
 }
   fuzzers += executable(name, name + '.cpp', link_whole: fuzz_driver, dependencies: needs,
     link_args: fuzzes ? ['-fsanitize=fuzzer', '-static-libsan'] : [],

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "calling.hpp"
-#include "function/saving.hpp"
 #include "host/reading.hpp"
 #include "import/load.hpp"
 #include "target.hpp"
@@ -26,15 +25,7 @@ void try_input(std::string_view bytes) {
                                   {.mode = Mode::interpret});
   };
   if (!succeeds<Error>(import)) return;
-  try {
-    compiler::saved_bytes(*function);
-  } catch (const Error& error) {
-    // The writer tests its file with the reader, which so vouches for every imported node.
-    const std::string_view cause = error.what();
-    if (cause.find("limit") == std::string_view::npos &&
-        cause.find("fit in 64 bits") == std::string_view::npos)
-      throw;
-  }
+  require_well_formed(*function);
   call_if_small(*function, false);
 }
 

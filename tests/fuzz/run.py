@@ -15,6 +15,7 @@ import seeds
 TARGETS = {
     "saved": 8192,
     "onnx": 8192,
+    "tflite": 8192,
     "csv": 2048,
     "npy": 1024,
     "idx": 1024,

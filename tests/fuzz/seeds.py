@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx_seeds
+import tflite_seeds
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TABLES = [
@@ -59,6 +60,7 @@ def write(folder: Path) -> None:
     files = {
         "saved": [path.read_bytes()[40:] for path in sorted(FIXTURES.glob("*.croton"))],
         "onnx": list(onnx_seeds.models()),
+        "tflite": list(tflite_seeds.models()),
         "csv": list(csv_files()),
         "npy": list(numpy_files()),
         "idx": list(idx_files()),

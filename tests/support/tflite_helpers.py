@@ -1,6 +1,7 @@
 """Small TFLite models, written with LiteRT's own schema, and LiteRT as their oracle."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import flatbuffers
 import numpy as np
@@ -12,7 +13,7 @@ SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 RELU, RELU_N1_TO_1, RELU6, TANH = 1, 2, 3, 4
 
 
-@dataclass
+@dataclass(eq=False)
 class Slot:
     """A tensor of a model. A size of None is dynamic, and `grid` is (scales, zero points, axis)."""
 
@@ -21,12 +22,6 @@ class Slot:
     grid: tuple | None = None
     value: np.ndarray | None = None
     is_variable: bool = False
-
-    def __hash__(self):
-        return id(self)
-
-    def __eq__(self, other):
-        return self is other
 
 
 def stored(value, dtype=None, grid=None):
@@ -38,9 +33,19 @@ def ints(*values):
     return stored(values, "int32")
 
 
-def operator(name, inputs, outputs, options=None, **fields):
+class Operator(NamedTuple):
+    name: str
+    inputs: list
+    outputs: list
+    options: str | None
+    intermediates: tuple
+    fields: dict
+
+
+def operator(name, inputs, outputs, options=None, intermediates=(), **fields):
     """`options` names a table such as "Conv2D", whose fields follow in LiteRT's spelling."""
-    return name, inputs, outputs if isinstance(outputs, list) else [outputs], options, fields
+    outputs = outputs if isinstance(outputs, list) else [outputs]
+    return Operator(name, inputs, outputs, options, intermediates, fields)
 
 
 def tensor_table(slot, name, buffers):
@@ -65,25 +70,27 @@ def tensor_table(slot, name, buffers):
 
 def graph_table(model, operators, inputs=None, outputs=None):
     """By default the inputs are what nothing gives, and the outputs those of the last operator."""
-    made = [slot for _, _, results, _, _ in operators for slot in results]
-    read = [slot for _, given, _, _, _ in operators for slot in given if slot is not None]
+    made = [slot for each in operators for slot in [*each.outputs, *each.intermediates]]
+    read = [slot for each in operators for slot in each.inputs if slot is not None]
     slots = list(dict.fromkeys([*(inputs or []), *read, *made]))
     if inputs is None:
         inputs = [s for s in slots if s.value is None and not s.is_variable and s not in made]
     graph = schema.SubGraphT()
     graph.tensors = [tensor_table(slot, f"t{i}", model.buffers) for i, slot in enumerate(slots)]
     graph.inputs = [slots.index(slot) for slot in inputs]
-    graph.outputs = [slots.index(slot) for slot in outputs or operators[-1][2]]
+    graph.outputs = [slots.index(slot) for slot in outputs or operators[-1].outputs]
     graph.operators = []
-    for name, given, results, options, fields in operators:
+    for name, given, results, options, intermediates, fields in operators:
         code, table = schema.OperatorCodeT(), schema.OperatorT()
         code.builtinCode = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
+        code.version = 2 if name == "BROADCAST_TO" else 1
         code.customCode = None if hasattr(schema.BuiltinOperator, name) else name
         table.opcodeIndex = len(model.operatorCodes)
         model.operatorCodes.append(code)
         table.inputs = [-1 if slot is None else slots.index(slot) for slot in given]
         table.outputs = [slots.index(slot) for slot in results]
+        table.intermediates = [slots.index(slot) for slot in intermediates]
         if options:
             table.builtinOptionsType = getattr(schema.BuiltinOptions, options + "Options")
             table.builtinOptions = getattr(schema, options + "OptionsT")()
@@ -144,3 +151,17 @@ def random_arguments(model, rng, dynamic=3):
         random_values(rng, [dynamic if n < 0 else n for n in port["shape_signature"]], port["dtype"])
         for port in ports
     ]
+
+
+def listed(results):
+    return results if isinstance(results, list) else [results]
+
+
+def assert_same(found, expected, steps=0):
+    """Floats agree but for rounding, and integers to so many steps."""
+    for got, wanted in zip(listed(found), listed(expected), strict=True):
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        if got.dtype == "float32":
+            np.testing.assert_allclose(got, wanted, rtol=2e-5, atol=2e-5)
+        else:
+            np.testing.assert_allclose(got.astype("int64"), wanted, rtol=0, atol=steps)

@@ -34,7 +34,7 @@ struct ModelOptions {
   std::vector<std::string> shared;
 };
 
-/// A name that ends in .onnx is an ONNX model, and any other a saved function.
+/// A name that ends in .onnx or .tflite is such a model, and any other a saved function.
 Function open_model(const ModelOptions& model, Mode mode, const std::string& device = "cpu");
 void convert(const ModelOptions& model, const std::string& target);
 

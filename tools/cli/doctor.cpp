@@ -6,6 +6,7 @@
 #include "croton/cache.hpp"
 #include "croton/error.hpp"
 #include "format/model.hpp"
+#include "tflite/format/model.hpp"
 #include "gpu/device.hpp"
 #include "host/descriptor.hpp"
 #include "host/host.hpp"
@@ -110,6 +111,7 @@ bool doctor() {
   report("threads", threads);
   report("cache", cache_state);
   fmt::print("onnx: {}\n", onnx::is_available() ? "available" : onnx::kUnavailable);
+  fmt::print("tflite: {}\n", tflite::is_available() ? "available" : tflite::kUnavailable);
   report("Graphviz", graphviz);
   report("MPI", mpi);
   report("CUDA driver", cuda_driver);

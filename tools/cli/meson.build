@@ -14,7 +14,7 @@ command_lib = static_library('command', 'command.cpp', 'describe.cpp', 'doctor.c
   event_log, 'train/examples.cpp', 'train/train.cpp', 'train/trainer.cpp',
   cpp_pch: '../maintenance/build/standard.hpp',
   dependencies: [command_needs, compiler_dep.partial_dependency(includes: true),
-    data_dep.partial_dependency(includes: true), onnx_dep.partial_dependency(includes: true),
+    data_dep.partial_dependency(includes: true), tflite_dep.partial_dependency(includes: true),
     cli11_dep],
   cpp_args: '-DCROTON_VERSION="@0@"'.format(meson.project_version()),
   override_options: ['optimization=1'], gnu_symbol_visibility: 'inlineshidden')
@@ -24,7 +24,7 @@ command_dep = declare_dependency(link_with: command_lib, dependencies: command_n
 # The program needs private names, so it holds its own copy of the library. It lies where it finds
 # the plug-in beside it, even if the installation is moved whole.
 program_folder = get_option('libdir') / 'croton'
-executable('croton', 'main.cpp', dependencies: [command_dep, compiler_dep, data_dep, onnx_dep],
+executable('croton', 'main.cpp', dependencies: [command_dep, compiler_dep, data_dep, tflite_dep],
   install: true, install_dir: program_folder)
 install_symlink('croton', pointing_to: prefix_from['bin'] / program_folder / 'croton',
   install_dir: get_option('bindir'), install_tag: 'runtime')

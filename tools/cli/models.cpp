@@ -1,4 +1,4 @@
-// The two formats of a model.
+// The formats of a model.
 
 #include <fmt/core.h>
 
@@ -6,6 +6,7 @@
 
 #include "actions.hpp"
 #include "croton/onnx.hpp"
+#include "croton/tflite.hpp"
 #include "data/npy.hpp"
 #include "host/files.hpp"
 
@@ -50,16 +51,21 @@ Shape parse_shape(const std::string& text) {
 // With no site, errors name no line of this file.
 
 Function open_model(const ModelOptions& model, Mode mode, const std::string& device) {
-  if (!has_extension(model.path, ".onnx")) {
-    if (!model.shapes.empty() || !model.constants.empty() || !model.shared.empty())
-      throw WrongCall("--shape, --constant and --shared are only for a .onnx file");
-    return load(model.path, {.device = device, .mode = mode}, Site{});
-  }
-  onnx::LoadOptions options{.device = device, .mode = mode, .shared = model.shared};
+  const bool is_onnx = has_extension(model.path, ".onnx");
+  if (!is_onnx && (!model.constants.empty() || !model.shared.empty()))
+    throw WrongCall("--constant and --shared are only for a .onnx file");
+  std::map<std::string, Shape> shapes;
   for (const std::string& option : model.shapes) {
     const auto [name, sizes] = name_and_value(option, "--shape NAME=SIZE,...");
-    options.shapes[name] = parse_shape(sizes);
+    shapes[name] = parse_shape(sizes);
   }
+  if (has_extension(model.path, ".tflite"))
+    return tflite::load(model.path, {.shapes = shapes, .device = device, .mode = mode}, Site{});
+  if (!is_onnx) {
+    if (!shapes.empty()) throw WrongCall("--shape is only for a .onnx or .tflite file");
+    return load(model.path, {.device = device, .mode = mode}, Site{});
+  }
+  onnx::LoadOptions options{.shapes = shapes, .device = device, .mode = mode, .shared = model.shared};
   for (const std::string& option : model.constants) {
     const auto [name, path] = name_and_value(option, "--constant NAME=FILE");
     options.constants[name] =
@@ -71,10 +77,12 @@ Function open_model(const ModelOptions& model, Mode mode, const std::string& dev
 void convert(const ModelOptions& model, const std::string& target) {
   if (has_extension(target, ".onnx")) {
     onnx::save(open_model(model, Mode::compile), target, {}, Site{});
+  } else if (has_extension(target, ".tflite")) {
+    tflite::save(open_model(model, Mode::compile), target, {}, Site{});
   } else if (has_extension(target, ".croton")) {
     open_model(model, Mode::compile).save(target, Site{});
   } else {
-    throw WrongCall(fmt::format("'{}' must end in .croton or .onnx", target));
+    throw WrongCall(fmt::format("'{}' must end in .croton, .onnx or .tflite", target));
   }
 }
 

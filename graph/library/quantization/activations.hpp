@@ -38,4 +38,7 @@ Tensor sole_operand(const Tensor& reals);
 /// What such a formula gives on `result`, for each byte of `source` from the lowest up.
 Array table_of(const Tensor& reals, const Tensor& operand, const Grid& source, const Grid& result);
 
+/// The steps of `result` that TFLite gives for a softmax of bytes, or an undefined tensor.
+Tensor softmax_steps(const ir::Node& softmax, const Grid& result);
+
 }  // namespace croton::quantization

@@ -6,6 +6,7 @@
 #include "croton/elementwise.hpp"
 #include "croton/operators.hpp"
 #include "croton/type_info.hpp"
+#include "primitives/core.hpp"
 #include "quantization/activations.hpp"
 #include "quantization/in_integers.hpp"
 #include "spatial/sliding.hpp"
@@ -73,12 +74,19 @@ Tensor rescaled_once(const Tensor& x, const std::vector<double>& factors, const 
   return ir::cast((halves + 1) >> 1, int32);
 }
 
-/// Whether the sums are of a product with no axis for a batch, which is FULLY_CONNECTED's.
+bool shows_windows(const Tensor& factor) {
+  const ir::Node* node = &ir::node_of(factor);
+  while (node->op != Op::window && (ir::is_view(node->op) || node->attributes.scalar == &ir::kCast))
+    node = &ir::node_of(node->inputs[0]);
+  return node->op == Op::window;
+}
+
+/// Whether the sums are of a product with no axis for a batch, and no part of a convolution.
 bool is_fully_connected(const Tensor& sums, int depth = 12) {
   const ir::Node& node = ir::node_of(sums);
   if (node.op == Op::contract) {
     const ir::Labels labels = ir::labels_of(node);
-    return std::ranges::none_of(labels.result, [&](int label) {
+    return std::ranges::none_of(node.inputs, shows_windows) && std::ranges::none_of(labels.result, [&](int label) {
       return ir::contains(labels.a, label) && ir::contains(labels.b, label);
     });
   }
@@ -219,6 +227,7 @@ Tensor kernel_steps(const Tensor& reals, const Grid& result) {
     const std::optional<Source> x = Source::activation(node.inputs[0]);
     return x && x->scales[0] == scale ? window_means(node, *x, result) : Tensor();
   }
+  if (node.primitive == &ir::kSoftmax) return softmax_steps(node, result);
   if (node.op != Op::map) return {};
   if (const std::optional<Scaled> leaky = as_leaky_relu(reals)) return leaky_steps(*leaky, scale);
   if (const std::optional<FineSum> sum = FineSum::of(reals, 20))

@@ -36,7 +36,7 @@ def test_convert_goes_both_ways():
     croton("convert", "m.croton", "--output", "again.onnx")
     onnx.checker.check_model("again.onnx", full_check=True)
     assert_agree(run_in_onnxruntime("again.onnx", [X]), [np.maximum(X @ W, 0)])
-    assert "must end in .croton or .onnx" in croton("convert", "m.onnx", "m.txt", status=2)
+    assert "must end in .croton, .onnx or .tflite" in croton("convert", "m.onnx", "m.txt", status=2)
 
 
 def test_shapes_and_constants():

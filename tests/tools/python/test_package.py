@@ -16,7 +16,7 @@ from croton import _core
 
 PACKAGE = Path(ct.__file__).parent
 NAMESPACES = [ct, ct.cache, ct.cudnn, ct.data, ct.distributed, ct.linalg, ct.random]
-NAMESPACES += [ct.nn, ct.nn.init, ct.onnx, ct.onnx.backend, ct.solvers]
+NAMESPACES += [ct.nn, ct.nn.init, ct.onnx, ct.onnx.backend, ct.solvers, ct.tflite]
 
 
 def public(namespace):
@@ -38,6 +38,7 @@ def test_the_package_uses_just_what_the_extension_has():
     texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
     used |= texts | {f"Size_{text}" for text in texts} | _core.rows.keys()
     only_for_tests = {"Function_assembler_log", "onnx_operator_table", "rows"}
+    only_for_tests.add("tflite_operator_names")
     assert public(_core).keys() - used <= only_for_tests
     assert (PACKAGE / "py.typed").exists()
 

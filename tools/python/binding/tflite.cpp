@@ -3,6 +3,7 @@
 #include "bind.hpp"
 #include "callable.hpp"
 #include "ir/origin.hpp"
+#include "tflite/export/save.hpp"
 #include "tflite/import/load.hpp"
 
 namespace croton::python {
@@ -45,10 +46,24 @@ nb::object scales(Argument model) {
   return rows;
 }
 
+/// Gives the model's bytes if there is no path.
+nb::object save(const Function& function, const std::optional<std::string>& path,
+                const std::vector<std::string>& output_names) {
+  const ir::PublicCall call("tflite.save", {});
+  const std::string bytes = [&] {
+    const WithoutGil unlocked;
+    if (!path) return tflite::exported_bytes(function, {output_names});
+    tflite::save(function, *path, {output_names});
+    return std::string();
+  }();
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
 }  // namespace
 
 void bind_tflite(const Binder& bind) {
   bind("tflite::load", load);
+  bind("tflite::save", save);
   bind("tflite::scales", scales);
   CROTON_BIND(tflite::operator_names);
 }

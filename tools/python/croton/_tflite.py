@@ -64,7 +64,8 @@ def save(
     A quantised function gets int8 operators. The outputs take `output_names`, or the function's
     own, or out0, out1, ... One Error lists all that TFLite cannot express.
     """
-    path = os.fsdecode(file) if isinstance(file, str | bytes | os.PathLike) else None
-    model = _core.tflite_save(function, path, output_names or [])
-    if not isinstance(file, str | bytes | os.PathLike):
-        _write_all(file, model, "tflite.save")
+    names = output_names or []
+    if isinstance(file, str | bytes | os.PathLike):
+        _core.tflite_save(function, os.fsdecode(file), names)
+    else:
+        _write_all(file, _core.tflite_save(function, None, names), "tflite.save")

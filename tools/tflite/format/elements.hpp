@@ -19,6 +19,8 @@ inline constexpr Element kElements[] = {
     {"uint16", uint16},   {"int4", int8},         {"bfloat16", bfloat16},
 };
 
+inline constexpr int kComplexCode = 8;
+
 /// TFLite's number for the type.
 inline int code_of(DType dtype) {
   return static_cast<int>(std::ranges::find(kElements, dtype, &Element::dtype) - kElements);

@@ -185,7 +185,7 @@ class Reader {
     const auto code = static_cast<std::uint8_t>(stored.type());
     const Element element = code < std::size(kElements) ? kElements[code] : Element{};
     slot.dtype = element.dtype.value_or(float32);
-    slot.is_complex = element.name == "complex64";
+    slot.is_complex = code == kComplexCode;
     if (!element.dtype) {
       slot.problem = "has the type " + (element.name.empty() ? fmt::format("number {}", code)
                                                              : std::string(element.name));

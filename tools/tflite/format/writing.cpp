@@ -50,6 +50,11 @@ class Encoder {
   }
 
   std::uint32_t buffer(const Array& data) {
+    // Equal tensors share their bytes, as tied weights should.
+    const std::string_view contents(static_cast<const char*>(data.data()), data.nbytes());
+    const auto [known, is_new] = buffer_indices_.emplace(contents, buffers_.size());
+    if (!is_new) return known->second;
+    arrays_.push_back(data);
     if (out_.GetSize() + data.nbytes() > kMostBytesOfData)
       ir::fail<Error>("the model would be longer than the limit of 2 GB");
     out_.ForceVectorAlignment(data.nbytes(), 1, kBufferAlignment);
@@ -72,7 +77,7 @@ class Encoder {
       if (!slot.shape[i].is_static()) signature[i] = -1;
     }
     const std::uint32_t data = slot.data ? buffer(slot.data->astype(slot.dtype)) : 0;
-    return schema::CreateTensorDirect(out_, &shape, static_cast<std::int8_t>(code_of(slot.dtype)),
+    return schema::CreateTensorDirect(out_, &shape, static_cast<std::int8_t>(slot.is_complex ? kComplexCode : code_of(slot.dtype)),
                                       data, slot.name.empty() ? nullptr : slot.name.c_str(),
                                       write(slot.scaling), false, 0,
                                       signature != shape ? &signature : nullptr, true);
@@ -127,6 +132,9 @@ class Encoder {
   std::vector<Offset<schema::Buffer>> buffers_;
   std::vector<Offset<schema::OperatorCode>> codes_;
   std::map<std::string, std::uint32_t> code_indices_;
+  std::unordered_map<std::string_view, std::uint32_t> buffer_indices_;
+  /// Keeps those keys alive.
+  std::vector<Array> arrays_;
 };
 
 }  // namespace

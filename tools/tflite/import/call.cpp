@@ -30,9 +30,9 @@ quantization::Grid grid_of(const Slot& slot) {
 
 std::string cause_of(const Error& error) {
   const std::string text = error.what();
-  const std::string lead = std::string(ir::current_origin().operation) + ": ";
-  const std::size_t found = text.find(lead);
-  return found == std::string::npos ? text : text.substr(found + lead.size());
+  constexpr std::string_view kLead = "tflite.load: ";
+  const std::size_t found = text.find(kLead);
+  return found == std::string::npos ? text : text.substr(found + kLead.size());
 }
 
 const Tensor& Call::stored(std::size_t input) const {
@@ -101,11 +101,13 @@ std::vector<int> Call::axes(std::size_t input, int rank) const {
   return result;
 }
 
-int Call::axis(std::size_t input) const {
-  const Integers given = integers(input);
+Size Call::size(std::size_t input) const {
+  const Shape given = sizes(input);
   if (given.size() != 1) throw Error(fmt::format("input {} must be one number", input));
-  return static_cast<int>(given[0]);
+  return given[0];
 }
+
+int Call::axis(std::size_t input) const { return static_cast<int>(size(input).value()); }
 
 double Call::number(const std::string& option, double otherwise) const {
   const auto found = op_.options.numbers.find(option);

@@ -38,6 +38,7 @@ class Call {
   const Tensor& stored(std::size_t input) const;
   /// The elements of an input that must be known before any call.
   Shape sizes(std::size_t input) const;
+  Size size(std::size_t input) const;
   Integers integers(std::size_t input) const;
   /// Not negative, and each once.
   std::vector<int> axes(std::size_t input, int rank) const;

@@ -156,6 +156,8 @@ Tensors Importer::run_body(std::int64_t graph, const Tensors& inputs) {
   const Subgraph& body = model_.graphs[graph];
   if (body.inputs.size() != inputs.size())
     throw Error(fmt::format("its body takes {} tensors, not {}", body.inputs.size(), inputs.size()));
+  // Loops and branches take their bodies for the user's own code.
+  const ir::PublicCall call("tflite.load", {});
   std::vector<Refusal> outer = std::exchange(refusals_, {});
   ++depth_;
   Tensors outputs = run(body, inputs, body.outputs);

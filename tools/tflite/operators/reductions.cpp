@@ -18,8 +18,21 @@ Tensors position(const Call& call) {
 }
 
 Tensors largest(const Call& call) {
-  const auto [values, indices] = top_k(call[0], call.axis(1));
+  const auto [values, indices] = top_k(call[0], call.size(1));
   return {values, indices.astype(call.result(call.output_count() - 1).dtype)};
+}
+
+/// A negative number drops its row, and a segment without rows is the operation's finite identity.
+template <Tensor (IndexedTensor::*kCombine)(const Operand&) const, int kSignOfIdentity>
+Tensors by_segment(const Call& call) {
+  const Tensor x = call[0];
+  const Tensor& segments = call.stored(1);
+  const Size count = call.size(2);
+  if (x.dtype() != float32 && x.dtype() != int32) throw Error("it takes float32 or int32");
+  const double identity = kSignOfIdentity * (x.dtype() == float32 ? finfo(float32).max : 0x1p31);
+  const Shape shape = ir::joined({count + 1}, ir::part(x.shape(), std::min(segments.ndim(), x.ndim())));
+  const Tensor start = full(shape, Array::scalar(identity).astype(x.dtype()));
+  return {(start.at(where(segments < 0, count, segments)).*kCombine)(x)[Slice{.stop = count}]};
 }
 
 Tensors running_sum(const Call& call) {
@@ -67,6 +80,9 @@ constexpr Row kRows[] = {
     {"SOFTMAX", probabilities},
     {"SUM", reduced<SumOptions, sum>},
     {"TOPK_V2", largest},
+    {"UNSORTED_SEGMENT_MAX", by_segment<&IndexedTensor::max, -1>},
+    {"UNSORTED_SEGMENT_MIN", by_segment<&IndexedTensor::min, 1>},
+    {"UNSORTED_SEGMENT_SUM", by_segment<&IndexedTensor::add, 0>},
 };
 
 }  // namespace

@@ -56,7 +56,8 @@ Tensors nearest(const Call& call) {
 
 Tensor bilinear_in_fixed_point(const Call& call) {
   constexpr int kOne = 1 << kFractionBits;
-  Tensor x = call.stored(0).astype(int32);
+  const quantization::Grid grid = grid_of(call.slot(0));
+  Tensor x = grid.quantize(call[0]).astype(int32);
   for (const int axis : {2, 1}) {
     const Resize resize(call, axis);
     const Size step = (resize.from * kOne + resize.to / 2) / resize.to;
@@ -67,11 +68,11 @@ Tensor bilinear_in_fixed_point(const Call& call) {
     x = resize.elements(x, below) * (kOne - share) + resize.elements(x, below + 1) * share;
   }
   // Halves go away from 0.
-  return ((x + kOne * kOne / 2 - (x < 0).astype(int32)) >> (2 * kFractionBits)).astype(int8);
+  return grid.dequantize(((x + kOne * kOne / 2 - (x < 0).astype(int32)) >> (2 * kFractionBits)).astype(int8));
 }
 
 Tensors bilinear(const Call& call) {
-  if (call.stored(0).dtype() == int8) return {bilinear_in_fixed_point(call)};
+  if (call.stored(0).dtype() == int8 && call.slot(0).is_quantized()) return {bilinear_in_fixed_point(call)};
   Tensor x = call[0];
   for (const int axis : {2, 1}) {
     const Resize resize(call, axis);

@@ -157,7 +157,7 @@ Tensors scattered_nd(const Call& call) {
 }
 
 Tensors one_hot_rows(const Call& call) {
-  const Tensor is_hot = one_hot(call[0], call.axis(1), {.dtype = bool_, .axis = call.integer("axis")});
+  const Tensor is_hot = one_hot(call[0], call.size(1), {.dtype = bool_, .axis = call.integer("axis")});
   return {where(is_hot, call[2], call[3])};
 }
 
@@ -172,9 +172,7 @@ Tensors broadcast_shape(const Call& call) {
 }
 
 Tensors range(const Call& call) {
-  const Shape ends = ir::joined(call.sizes(0), call.sizes(1));
-  if (ends.size() != 2) throw Error("its ends must be scalars");
-  return {arange(ends[0], ends[1], Size(call.axis(2)), call.result().dtype)};
+  return {arange(call.size(0), call.size(1), call.size(2), call.result().dtype)};
 }
 
 Tensors space_to_depth(const Call& call) {

@@ -1,0 +1,3 @@
+if builds['tflite']
+  test_programs += [['tflite', files('tflite_test.cpp'), tflite_dep]]
+endif
