@@ -62,7 +62,7 @@ RoutineCode write_plain(Unit& unit, const passes::Step& step, const Size& flag) 
                    .source = routines::source_of(*node.primitive->routine.c, dtype)};
   TaskCode& task = code.task;
   const SizeNames::AsVariables as_variables(unit.size, task.sizes);
-  const Split split = split_items(node);
+  const Split split = unit.plan.is_small ? Split{items_of(node)} : split_items(node);
   task.tasks = split.tasks;
   task.worker_bytes = flag * passes::padded_bytes(routines::scratch_bytes_of(node));
   task.body = task_range(unit, split, items_of(node));
@@ -116,7 +116,7 @@ RoutineCode write_blocked(Unit& unit, const passes::Step& step, const Size& flag
 
 std::vector<RoutineCode> write_routine(Unit& unit, const passes::Step& step) {
   const Size flag = routines::blocked_flag(*step.node);
-  if (flag == 0) return {write_plain(unit, step, 1)};
+  if (flag == 0 || unit.plan.is_small) return {write_plain(unit, step, 1)};
   if (flag == 1) return {write_blocked(unit, step, flag)};
   std::vector<RoutineCode> forms{write_plain(unit, step, 1 - flag),
                                  write_blocked(unit, step, flag)};

@@ -138,7 +138,9 @@ class WorkspacePlanner {
     if (born.empty() || dying.empty()) return;
     const auto bytes = [&](BufferId id) { return bytes_of(id).value(); };
     const BufferId target = std::ranges::max(born, {}, bytes);
-    const BufferId source = std::ranges::max(dying, {}, bytes);
+    // Of equal ones, the later lies higher, where there is room above it.
+    const BufferId source = std::ranges::max(
+        dying, {}, [&](BufferId id) { return std::pair(bytes(id), slots_[slot_of_.at(id)].first); });
     const std::optional<Leads> leads = leads_in_strips(plan_, step.kernel, target, source);
     if (!leads) return;
     Slot& slot = slots_[slot_of_.at(target)];

@@ -106,6 +106,18 @@ constexpr ScalarOp kRows[] = {
      .real = {"@erf($0)", [](double a, double) { return std::erf(a); }},
      .partials = [](In in, Out) -> Tensors { return {erf_slope(in[0])}; },
      .costly = true},
+    // exp($1 * $0^2). It is accurate if $1 is a power of two, and the caller keeps it in range.
+    {.name = "exp_of_square",
+     .arity = 2,
+     .real = {"@exp_of_square($0, $1)",
+              [](double x, double factor) {
+                const double square = x * x;
+                return std::exp(factor * square) * (1 + factor * std::fma(x, x, -square));
+              }},
+     .partials = [](In in, Out out) -> Tensors {
+       return {2 * in[0] * in[1] * out, in[0] * in[0] * out};
+     },
+     .costly = true},
     {.name = "erfc",
      .description = "1 - erf(x).",
      .expand = special::expand_erfc,

@@ -1,5 +1,6 @@
 #include "special/normal.hpp"
 
+#include <cmath>
 #include <numbers>
 
 #include "special/coefficients.hpp"
@@ -14,14 +15,9 @@ constexpr double kSqrtHalf = sqrt2 / 2;
 
 /// exp(factor * x^2) for x >= 0 and a power of two, without the error of rounding x^2.
 Tensor exp_of_square(const Tensor& x, double factor) {
-  constexpr std::array kExpSeries{1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24};
-  const double grid = is_wide(x) ? 0x1p20 : 0x1p8;
-  // Beyond the bound every result has overflowed or underflowed. Within it, head^2 is exact.
-  const Tensor bounded = minimum(x, is_wide(x) ? 40 : 15);
-  const Tensor head = rint(bounded * grid) * (1 / grid);
-  const Tensor rest = factor * (bounded - head) * (bounded + head);
-  return exp(factor * head * head) *
-         polynomial(std::span(kExpSeries).first(is_wide(x) ? 4 : 5), rest);
+  // Beyond these exponents every result has overflowed or underflowed.
+  const double exponent = factor > 0 ? (is_wide(x) ? 710 : 89) : (is_wide(x) ? -1400 : -170);
+  return ir::elementwise("exp_of_square", {minimum(x, std::sqrt(exponent / factor)), Operand(factor)});
 }
 
 /// erfcx for x >= 0, but too large where erfc has long underflowed.

@@ -90,15 +90,28 @@ class Requantizer {
     return x;
   }
 
-  /// With one multiplication, as ONNX's integer operators have.
+  /// A product's sums, or a sum of two dequantised terms. Each takes one multiplication, as in the
+  /// integer operators of ONNX's runtimes.
   Tensor steps_of_sums(const Tensor& reals) const {
+    const ir::Node& node = ir::node_of(reals);
+    if (node.op == Op::map && node.attributes.scalar == &ir::kAdd) {
+      const Tensor first = in_steps(node.inputs[0]);
+      const Tensor second = in_steps(node.inputs[1]);
+      return first.defined() && second.defined() ? rint(first + second) : Tensor();
+    }
     const std::optional<Dequantized> sums = Dequantized::of(reals);
-    std::vector<double> factors = sums ? numbers_in(sums->grid.scale) : std::vector<double>();
-    if (factors.empty() || sums->integers.dtype() != int32) return {};
-    for (double& factor : factors)
-      factor = static_cast<float>(factor) / static_cast<float>(scale_);
-    return rint(ir::cast(sums->grid.centred(sums->integers), float32) *
-                sums->grid.spread(constant_of(factors, float32), reals.shape()));
+    const Tensor steps = sums && sums->integers.dtype() == int32 ? in_steps(reals) : Tensor();
+    return steps.defined() ? rint(steps) : Tensor();
+  }
+
+  Tensor in_steps(const Tensor& reals) const {
+    const std::optional<Dequantized> x = Dequantized::of(reals);
+    std::vector<double> factors = x ? numbers_in(x->grid.scale) : std::vector<double>();
+    for (double& factor : factors) factor = static_cast<float>(factor) / static_cast<float>(scale_);
+    if (factors.empty() || !std::ranges::all_of(factors, [](double each) { return std::abs(each) < 1e20; }))
+      return {};
+    return ir::cast(x->grid.centred(x->integers), float32) *
+           x->grid.spread(constant_of(factors, float32), reals.shape());
   }
 
   static Tensor with_integer_means(const Tensor& reals) {

@@ -21,6 +21,7 @@ VERSION_1 = (FIXTURES / "version1.croton").read_bytes()
 CONTENTS = VERSION_1[40:]
 LATER_KINDS = (FIXTURES / "later_kinds.croton").read_bytes()
 SPECTRA = (FIXTURES / "spectra.croton").read_bytes()
+QUANTIZED = (FIXTURES / "quantized.croton").read_bytes()
 VERSION_2 = (FIXTURES / "version2.croton").read_bytes()
 
 
@@ -117,13 +118,20 @@ def test_the_fixture_holds_all_that_the_manual_lists():
     first_cells = " ".join(re.findall(r"^\| ([^|]*) \|", manual, re.MULTILINE))
     tags, kinds = walk(CONTENTS)
     assert tags == set(range(1, 11))
-    kinds |= walk(SPECTRA[40:])[1]
+    kinds |= walk(SPECTRA[40:])[1] | walk(QUANTIZED[40:])[1]
     assert kinds | walk(LATER_KINDS[40:])[1] == set(re.findall(r"`(\w+)`", first_cells))
 
 
 def test_later_kinds_still_load(capfd):
     np.testing.assert_allclose(load(LATER_KINDS)(0.5), [np.sin(0.5), np.cos(0.5)])
     assert capfd.readouterr().err == "x: float64[] = 0.5\n"
+
+
+def test_quantized_kinds_still_load():
+    steps, product, fake = load(QUANTIZED)(np.float32([0.5, -1.04, 99]))
+    assert steps.tolist() == [8, -7, 127]
+    np.testing.assert_allclose(product, [0.5, -1] @ np.array([[0.5, -0.75], [1.5, 0.75]]), 1e-6)
+    np.testing.assert_allclose(fake, [0.4, -1, 25.4], 1e-6)
 
 
 def test_spectra_still_load(rng):

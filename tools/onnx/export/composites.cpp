@@ -30,7 +30,11 @@ Shape pads_of(const Slides& slides) {
 }
 
 Attributes steps_of(const Slides& slides) {
-  return {{"strides", each(slides, &Slide::stride)}, {"dilations", each(slides, &Slide::dilation)}};
+  Attributes steps{{"strides", each(slides, &Slide::stride)}};
+  // ONNX Runtime cannot fuse a quantised mean that names its dilations.
+  if (std::ranges::any_of(slides, [](const Slide& slide) { return slide.dilation != 1; }))
+    steps.push_back({"dilations", each(slides, &Slide::dilation)});
+  return steps;
 }
 
 /// Padding that depends on run-time sizes becomes a node of its own.

@@ -197,6 +197,11 @@ Tensor float_formula(const ir::ScalarOp& op, const Tensors& in) {
   if (name == "trunc") return where(x < 0, ceil(x), floor(x));
   if (name == "copysign")
     return abs(x) * ir::cast(where((y < 0) | (1 / y < 0), -1.0, 1.0), x.dtype());
+  if (name == "exp_of_square") {
+    const double grid = x.dtype() == float64 ? 0x1p20 : 0x1p7;
+    const Tensor head = rint(x * grid) / grid;  // Its square is exact.
+    return exp(y * head * head) * exp(y * (x - head) * (x + head));
+  }
   if (name == "exp2") return pow(2, x);
   if (name == "log2") return log(x) / std::numbers::ln2;
   if (name == "log10") return log(x) / std::numbers::ln10;
