@@ -114,7 +114,9 @@ def model_of(*operators, inputs=None, outputs=None, bodies=()):
     """Each of `bodies` is a further subgraph, as (operators, inputs, outputs)."""
     model = schema.ModelT()
     model.version, model.buffers, model.operatorCodes = 3, [schema.BufferT()], []
-    model.subgraphs = [graph_table(model, *each) for each in [(operators, inputs, outputs), *bodies]]
+    model.subgraphs = [
+        graph_table(model, *each) for each in [(operators, inputs, outputs), *bodies]
+    ]
     return packed(model)
 
 
@@ -142,13 +144,17 @@ def random_values(rng, shape, dtype):
         return rng.standard_normal(shape).astype(dtype)
     if np.dtype(dtype) == bool:
         return rng.random(shape) < 0.5
-    return rng.integers(max(np.iinfo(dtype).min, -128), min(np.iinfo(dtype).max + 1, 256), shape, dtype)
+    return rng.integers(
+        max(np.iinfo(dtype).min, -128), min(np.iinfo(dtype).max + 1, 256), shape, dtype
+    )
 
 
 def random_arguments(model, rng, dynamic=3):
     ports = Interpreter(model_content=model).get_input_details()
     return [
-        random_values(rng, [dynamic if n < 0 else n for n in port["shape_signature"]], port["dtype"])
+        random_values(
+            rng, [dynamic if n < 0 else n for n in port["shape_signature"]], port["dtype"]
+        )
         for port in ports
     ]
 

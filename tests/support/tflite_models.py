@@ -150,10 +150,21 @@ def control_models():
 
 
 def add_chains(models, weights):
-    x, sizes, rows, shape = Slot((None, 2, 3)), Slot((3,), "int32"), Slot((), "int32"), Slot((2,), "int32")
+    x, sizes, rows, shape = (
+        Slot((None, 2, 3)),
+        Slot((3,), "int32"),
+        Slot((), "int32"),
+        Slot((2,), "int32"),
+    )
     models["SHAPE"] = model_of(
         operator("SHAPE", [x], sizes, "Shape", outType=2),
-        operator("STRIDED_SLICE", [sizes, ints(0), ints(1), ints(1)], rows, "StridedSlice", shrinkAxisMask=1),
+        operator(
+            "STRIDED_SLICE",
+            [sizes, ints(0), ints(1), ints(1)],
+            rows,
+            "StridedSlice",
+            shrinkAxisMask=1,
+        ),
         operator("PACK", [rows, stored(6, "int32")], shape, "Pack", valuesCount=2),
         operator("RESHAPE", [x, shape], Slot((None, 6))),
     )
@@ -167,15 +178,21 @@ def add_chains(models, weights):
     x, size, wide = Slot((3, 8)), Slot((3, 8)), Slot((5, 8))
     for name in ("LOG", "SQRT", "RSQRT"):
         models[name] = model_of(operator("ABS", [x], size), operator(name, [size], Slot()))
-    models["POW"] = model_of(operator("ABS", [x], size), operator("POW", [size, weights(8)], Slot()))
+    models["POW"] = model_of(
+        operator("ABS", [x], size), operator("POW", [size, weights(8)], Slot())
+    )
     models["DEQUANTIZE float16"] = model_of(
         operator("DEQUANTIZE", [stored(weights(5, 8).value, "float16")], wide),
         operator("FULLY_CONNECTED", [x, wide, None], Slot(), "FullyConnected"),
     )
     pair = [Slot(), Slot()]
-    models["SPLIT_V"] = model_of(operator("SPLIT_V", [x, ints(-1, 3), ints(1)], pair, "SplitV", numSplits=2))
+    models["SPLIT_V"] = model_of(
+        operator("SPLIT_V", [x, ints(-1, 3), ints(1)], pair, "SplitV", numSplits=2)
+    )
     models["UNPACK"] = model_of(operator("UNPACK", [Slot((3, 2))], pair, "Unpack", num=2, axis=-1))
-    models["TOPK_V2"] = model_of(operator("TOPK_V2", [x, stored(3, "int32")], [Slot(), Slot((), "int32")]))
+    models["TOPK_V2"] = model_of(
+        operator("TOPK_V2", [x, stored(3, "int32")], [Slot(), Slot((), "int32")])
+    )
     made = Slot((8,), "int32")
     for name, inputs in [
         ("RANGE", [stored(n, "int32") for n in (20, -4, -3)]),
@@ -211,7 +228,13 @@ def plain_models():
     for name in ("LOGICAL_AND", "LOGICAL_OR"):
         models.add(name, [truths, Slot((8,), "bool")])
     models.add("LOGICAL_NOT", [truths])
-    for name, operand in [("MEAN", x), ("SUM", x), ("REDUCE_PROD", x), ("REDUCE_ANY", truths), ("REDUCE_ALL", truths)]:
+    for name, operand in [
+        ("MEAN", x),
+        ("SUM", x),
+        ("REDUCE_PROD", x),
+        ("REDUCE_ANY", truths),
+        ("REDUCE_ALL", truths),
+    ]:
         models.add(name, [operand, ints(0, -2)], "Reducer")
     models.add("SELECT", [Slot((3,), "bool"), x, other], result=Slot())
     models.add("SELECT_V2", [Slot((8,), "bool"), x, other], result=Slot())
@@ -228,7 +251,9 @@ def plain_models():
     models.add("CUMSUM", [x, stored(1, "int32")], "Cumsum", exclusive=True, reverse=True)
     volume = [Slot((1, 4, 5, 6, 2)), weights(2, 3, 2, 2, 3), weights(3)]
     models.add("CONV_3D", volume, "Conv3D", strideD=2, **steps(1, 2))
-    models.add("BATCH_MATMUL", [Slot((2, 1, 8, 3)), Slot((4, 5, 8))], "BatchMatMul", adjX=True, adjY=True)
+    models.add(
+        "BATCH_MATMUL", [Slot((2, 1, 8, 3)), Slot((4, 5, 8))], "BatchMatMul", adjX=True, adjY=True
+    )
     models.add("RESHAPE by option", [x], "Reshape", newShape=[4, -1])
     models.add("SQUEEZE", [Slot((1, 3, 1))], "Squeeze", squeezeDims=[-1])
     models.add("EXPAND_DIMS", [x, ints(-1)])
@@ -282,17 +307,27 @@ def quantised_models(dtype, side=12, seed=0):
     add_moves(models, image)
     for name in ("ADD", "SUB", "MUL"):
         models.add(name, [image, other], name.title(), result)
-    models.add("ADD stored", [image, stored(random_values(rng, 4, dtype), grid=grid(0.03))], "Add", result, fusedActivationFunction=RELU)
+    models.add(
+        "ADD stored",
+        [image, stored(random_values(rng, 4, dtype), grid=grid(0.03))],
+        "Add",
+        result,
+        fusedActivationFunction=RELU,
+    )
     for name in ("RELU", "RELU6", "RELU_N1_TO_1", "HARD_SWISH", "QUANTIZE"):
         models.add(name, [image], result=result)
         models.add(f"{name} finer", [image], result=activation(0.013))
     models.add("HARD_SWISH narrow", [activation(0.008, image.shape)], result=activation(0.005))
-    flipped = Slot((), "int8" if middle else "uint8", (image.grid[0], image.grid[1] + 128 - 2 * middle))
+    flipped = Slot(
+        (), "int8" if middle else "uint8", (image.grid[0], image.grid[1] + 128 - 2 * middle)
+    )
     models.add("QUANTIZE sign", [image], result=flipped)
     models.add("QUANTIZE floats", [Slot(image.shape)], result=result)
     models.add("DEQUANTIZE", [image], result=Slot())
     models.add("LEAKY_RELU", [image], "LeakyRelu", result, alpha=0.3)
-    models.add("PRELU", [image, stored(random_values(rng, 4, dtype), grid=grid(0.004))], result=result)
+    models.add(
+        "PRELU", [image, stored(random_values(rng, 4, dtype), grid=grid(0.004))], result=result
+    )
     models.add("MEAN", [image, ints(1, 2)], "Reducer", activation(0.005), keepDims=True)
     models.add("MEAN alike", [image, ints(2)], "Reducer")
     models.add("SUM", [image, ints(2)], "Reducer", activation(0.3))

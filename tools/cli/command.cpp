@@ -251,7 +251,8 @@ class Command {
     });
   }
 
-  CLI::App app_{"Runs, inspects, trains and emits saved functions, and ONNX and TFLite models.", "croton"};
+  CLI::App app_{"Runs, inspects, trains and emits saved functions, and ONNX and TFLite models.",
+                "croton"};
   ModelOptions model_;
   std::string target_;
   std::string device_ = "cpu";

@@ -6,7 +6,6 @@
 #include "croton/cache.hpp"
 #include "croton/error.hpp"
 #include "format/model.hpp"
-#include "tflite/format/model.hpp"
 #include "gpu/device.hpp"
 #include "host/descriptor.hpp"
 #include "host/host.hpp"
@@ -14,6 +13,7 @@
 #include "host/process.hpp"
 #include "host/usable_cpus.hpp"
 #include "support/support.hpp"
+#include "tflite/format/model.hpp"
 #include "toolchain/nvrtc.hpp"
 #include "toolchain/toolchain.hpp"
 

@@ -65,7 +65,8 @@ Function open_model(const ModelOptions& model, Mode mode, const std::string& dev
     if (!shapes.empty()) throw WrongCall("--shape is only for a .onnx or .tflite file");
     return load(model.path, {.device = device, .mode = mode}, Site{});
   }
-  onnx::LoadOptions options{.shapes = shapes, .device = device, .mode = mode, .shared = model.shared};
+  onnx::LoadOptions options{
+      .shapes = shapes, .device = device, .mode = mode, .shared = model.shared};
   for (const std::string& option : model.constants) {
     const auto [name, path] = name_and_value(option, "--constant NAME=FILE");
     options.constants[name] =

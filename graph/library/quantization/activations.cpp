@@ -48,7 +48,8 @@ bool is_hard_sigmoid(const Tensor& gate, double factor, const Tensor& x) {
 /// A product by a positive float, with 15 bits of its fraction.
 struct ShortFactor {
   explicit ShortFactor(float factor) {
-    fraction = std::min<std::int64_t>(std::llround(std::frexp(factor, &exponent) * 0x1p15), INT16_MAX);
+    fraction =
+        std::min<std::int64_t>(std::llround(std::frexp(factor, &exponent) * 0x1p15), INT16_MAX);
   }
   std::int64_t times_fraction(std::int64_t x) const { return (x * fraction + (1 << 14)) >> 15; }
   /// Halves go away from 0.
@@ -80,7 +81,8 @@ std::optional<Array> hard_swish_table(const Grid& source, const Grid& result) {
   const float ratio = fine / static_cast<float>(numbers_in(result.scale)[0]);
   if (!(ratio < 1) || itemsize(result.zero.dtype()) != 1) return std::nullopt;
   const ShortFactor to_gate(fine / (3.0F / 32768));
-  const std::int64_t lowest = iinfo(source.zero.dtype()).min - std::llround(numbers_in(source.zero)[0]);
+  const std::int64_t lowest =
+      iinfo(source.zero.dtype()).min - std::llround(numbers_in(source.zero)[0]);
   std::vector<double> table(256, numbers_in(result.zero)[0]);
   for (int i = 0; i < 256; ++i)
     table[i] += static_cast<double>(hard_swish_steps(lowest + i, to_gate, ShortFactor(ratio)));
@@ -92,7 +94,8 @@ bool ends_formula(const ir::Node& node) { return node.op != ir::Op::map; }
 }  // namespace
 
 std::optional<double> filling_of(const Tensor& x) {
-  const std::optional<runtime::Number> number = is_floating(x.dtype()) ? ir::uniform_value(x) : std::nullopt;
+  const std::optional<runtime::Number> number =
+      is_floating(x.dtype()) ? ir::uniform_value(x) : std::nullopt;
   return number && !std::isnan(number->real) ? std::optional(number->real) : std::nullopt;
 }
 
@@ -113,7 +116,8 @@ Clipped Clipped::of(const Tensor& reals) {
 
 Scaled Scaled::of(const Tensor& reals) {
   if (const auto product = with_number(reals, "multiply")) return {product->first, product->second};
-  if (const auto quotient = with_number(reals, "divide")) return {quotient->first, 1 / quotient->second};
+  if (const auto quotient = with_number(reals, "divide"))
+    return {quotient->first, 1 / quotient->second};
   return {reals};
 }
 
@@ -121,8 +125,8 @@ std::optional<Scaled> as_leaky_relu(const Tensor& reals) {
   const ir::Node* product = as_map(reals, "multiply");
   const ir::Node* slope = product != nullptr ? as_map(product->inputs[1], "where") : nullptr;
   const ir::Node* test = slope != nullptr ? as_map(slope->inputs[0], "less") : nullptr;
-  if (test == nullptr || filling_of(test->inputs[0]) != 0 || !test->inputs[1].is(product->inputs[0]) ||
-      filling_of(slope->inputs[1]) != 1)
+  if (test == nullptr || filling_of(test->inputs[0]) != 0 ||
+      !test->inputs[1].is(product->inputs[0]) || filling_of(slope->inputs[1]) != 1)
     return std::nullopt;
   const std::optional<double> factor = filling_of(slope->inputs[2]);
   return factor ? std::optional(Scaled{product->inputs[0], *factor}) : std::nullopt;
@@ -132,18 +136,22 @@ Tensor hard_swish_operand(const Tensor& reals) {
   const Scaled whole = Scaled::of(reals);
   const ir::Node* product = as_map(whole.x, "multiply");
   for (int i = 0; product != nullptr && i < 2; ++i) {
-    if (is_hard_sigmoid(product->inputs[1 - i], whole.factor, product->inputs[i])) return product->inputs[i];
+    if (is_hard_sigmoid(product->inputs[1 - i], whole.factor, product->inputs[i]))
+      return product->inputs[i];
   }
   return {};
 }
 
 Tensor sole_operand(const Tensor& reals) {
   int length = 0;
-  const auto is_end = [&](const ir::Node& node) { return ends_formula(node) || ++length > 2 * kLongestFormula; };
+  const auto is_end = [&](const ir::Node& node) {
+    return ends_formula(node) || ++length > 2 * kLongestFormula;
+  };
   Tensor operand;
   for (const ir::NodePtr& node : ir::topological_order({reals}, is_end)) {
     for (const Tensor& input : ends_formula(*node) ? Tensors() : node->inputs) {
-      if (!ends_formula(ir::node_of(input)) || ir::uniform_value(input) || input.is(operand)) continue;
+      if (!ends_formula(ir::node_of(input)) || ir::uniform_value(input) || input.is(operand))
+        continue;
       if (operand.defined()) return {};
       operand = input;
     }
@@ -163,13 +171,17 @@ Array table_of(const Tensor& reals, const Tensor& operand, const Grid& source, c
     if (ends_formula(*node)) continue;
     Tensors inputs;
     for (const Tensor& input : node->inputs) {
-      inputs.push_back(on_bytes.has(input) ? on_bytes(input)
-                                           : ir::broadcast(ir::literal(*ir::uniform_value(input), input.dtype()), shape));
+      inputs.push_back(
+          on_bytes.has(input)
+              ? on_bytes(input)
+              : ir::broadcast(ir::literal(*ir::uniform_value(input), input.dtype()), shape));
     }
-    on_bytes.set(*node, ir::new_node(ir::kMap, inputs, node->attributes, {{node->types[0].dtype, shape}}));
+    on_bytes.set(*node,
+                 ir::new_node(ir::kMap, inputs, node->attributes, {{node->types[0].dtype, shape}}));
   }
   ir::SizeMap sizes;
-  return ir::Interpreter(ir::to_core({.outputs = {result.quantize(on_bytes(reals))}})).run({}, sizes)[0];
+  return ir::Interpreter(ir::to_core({.outputs = {result.quantize(on_bytes(reals))}}))
+      .run({}, sizes)[0];
 }
 
 }  // namespace croton::quantization

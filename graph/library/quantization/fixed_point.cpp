@@ -69,8 +69,10 @@ Tensor rescaled_once(const Tensor& x, const std::vector<double>& factors, const 
   const int dropped = std::ranges::min(shifts) >= 32 ? 32 : 0;
   const DType dtype = dropped > 0 ? int32 : int64;
   for (double& shift : shifts) shift -= dropped;
-  const Tensor product = ir::cast(x, int64) * ir::cast(along.spread(constant_of(fractions, int32), x.shape()), int64);
-  const Tensor halves = ir::cast(product >> dropped, dtype) >> along.spread(constant_of(shifts, dtype), x.shape());
+  const Tensor product =
+      ir::cast(x, int64) * ir::cast(along.spread(constant_of(fractions, int32), x.shape()), int64);
+  const Tensor halves =
+      ir::cast(product >> dropped, dtype) >> along.spread(constant_of(shifts, dtype), x.shape());
   return ir::cast((halves + 1) >> 1, int32);
 }
 
@@ -86,11 +88,13 @@ bool is_fully_connected(const Tensor& sums, int depth = 12) {
   const ir::Node& node = ir::node_of(sums);
   if (node.op == Op::contract) {
     const ir::Labels labels = ir::labels_of(node);
-    return std::ranges::none_of(node.inputs, shows_windows) && std::ranges::none_of(labels.result, [&](int label) {
-      return ir::contains(labels.a, label) && ir::contains(labels.b, label);
-    });
+    return std::ranges::none_of(node.inputs, shows_windows) &&
+           std::ranges::none_of(labels.result, [&](int label) {
+             return ir::contains(labels.a, label) && ir::contains(labels.b, label);
+           });
   }
-  const bool adds = node.op == Op::map && (node.attributes.scalar == &ir::kAdd || node.attributes.scalar == &ir::kSubtract);
+  const bool adds = node.op == Op::map && (node.attributes.scalar == &ir::kAdd ||
+                                           node.attributes.scalar == &ir::kSubtract);
   return depth > 0 && (adds || ir::is_view(node.op) || node.op == Op::after) &&
          is_fully_connected(node.inputs[0], depth - 1);
 }
@@ -191,8 +195,9 @@ Tensor prelu_steps(const ir::Node& choice, const Grid& result) {
   const ir::Node& test = ir::node_of(choice.inputs[0]);
   const ir::Node& product = ir::node_of(choice.inputs[2]);
   const std::optional<Source> x = Source::activation(choice.inputs[1]);
-  if (!x || test.op != Op::map || test.attributes.scalar->name != "less" || filling_of(test.inputs[0]) != 0 ||
-      !test.inputs[1].is(choice.inputs[1]) || product.op != Op::map || product.attributes.scalar != &ir::kMultiply)
+  if (!x || test.op != Op::map || test.attributes.scalar->name != "less" ||
+      filling_of(test.inputs[0]) != 0 || !test.inputs[1].is(choice.inputs[1]) ||
+      product.op != Op::map || product.attributes.scalar != &ir::kMultiply)
     return {};
   const Tensor above = plain_steps(*x, result);
   const Tensor below = product_steps(product, numbers_in(result.scale)[0]);

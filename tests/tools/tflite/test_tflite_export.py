@@ -35,7 +35,11 @@ def check(f, shapes=None, steps=0):
     arguments = [random_values(rng, s, x.dtype) for s, x in zip(shapes, f.inputs, strict=True)]
     expected = [np.asarray(each) for each in listed(f(*arguments))]
     assert_same(run_in_litert(model, arguments), expected, steps)
-    assert_same(run_in_litert(model, arguments, reference=False), expected, 3 * ("int8" in str(expected[0].dtype)))
+    assert_same(
+        run_in_litert(model, arguments, reference=False),
+        expected,
+        3 * ("int8" in str(expected[0].dtype)),
+    )
     assert_same(ct.tflite.load(model, dynamic=True, mode="interpret")(*arguments), expected, steps)
     return operators_in(model)
 
@@ -67,7 +71,10 @@ FUNCTIONS = {
     "line": (LINES, lambda x: ct.max_pool(ct.conv(x, weights(5, 4, 3), padding=[(2, 0)]), 2)),
     "volume": ((1, 2, 4, 5, 6), lambda x: ct.conv(x, weights(3, 2, 2, 3, 2), padding=1)),
     "computed kernel": (IMAGES, lambda x: ct.conv(x, x[:, :, :2, :3])),
-    "transposed": (IMAGES, lambda x: ct.conv_transpose(x, weights(4, 3, 4, 4), stride=2, padding=1)),
+    "transposed": (
+        IMAGES,
+        lambda x: ct.conv_transpose(x, weights(4, 3, 4, 4), stride=2, padding=1),
+    ),
     "transposed, cropped": (
         IMAGES,
         lambda x: ct.conv_transpose(x, weights(4, 3, 3, 3), stride=2, padding=1, output_padding=1),
@@ -98,28 +105,77 @@ FUNCTIONS = {
         lambda x: [ct.interpolate(x, scale_factor=2, mode=mode) for mode in ("nearest", "linear")],
     ),
     "attention": ((2, 5, 8), attention),
-    "einsum": (IMAGES, lambda x: [ct.einsum("ncij,jab->ncaib", x, weights(8, 2, 3)), x[0, 0, 0] @ x[1, 1, 1]]),
+    "einsum": (
+        IMAGES,
+        lambda x: [ct.einsum("ncij,jab->ncaib", x, weights(8, 2, 3)), x[0, 0, 0] @ x[1, 1, 1]],
+    ),
     "activations": (
         ROWS,
-        lambda x: [f(x) for f in (ct.gelu, ct.silu, ct.elu, ct.leaky_relu, ct.softplus, ct.log_softmax, ct.erf)],
+        lambda x: [
+            f(x)
+            for f in (ct.gelu, ct.silu, ct.elu, ct.leaky_relu, ct.softplus, ct.log_softmax, ct.erf)
+        ],
     ),
     "formulas": (
         ROWS,
-        lambda x: [ct.tan(x / 4), ct.atan(x), ct.sinh(x), ct.log1p(x * x), ct.fmod(x, 0.3), ct.trunc(x), ct.copysign(2, x)],
+        lambda x: [
+            ct.tan(x / 4),
+            ct.atan(x),
+            ct.sinh(x),
+            ct.log1p(x * x),
+            ct.fmod(x, 0.3),
+            ct.trunc(x),
+            ct.copysign(2, x),
+        ],
     ),
     "reductions": (
         IMAGES,
-        lambda x: [x.var(axis=(0, 2)), x.prod(axis=1), x.argmax(axis=1), x.argmin(), ct.logsumexp(x, axis=2), (x > 1).any(axis=0), (x > 0).sum()],
+        lambda x: [
+            x.var(axis=(0, 2)),
+            x.prod(axis=1),
+            x.argmax(axis=1),
+            x.argmin(),
+            ct.logsumexp(x, axis=2),
+            (x > 1).any(axis=0),
+            (x > 0).sum(),
+        ],
     ),
-    "orders": (ROWS, lambda x: [ct.sort(x), ct.argsort(x, axis=0), ct.top_k(x, 2).values, ct.cumsum(x, axis=1), ct.cumprod(x, axis=1)]),
+    "orders": (
+        ROWS,
+        lambda x: [
+            ct.sort(x),
+            ct.argsort(x, axis=0),
+            ct.top_k(x, 2).values,
+            ct.cumsum(x, axis=1),
+            ct.cumprod(x, axis=1),
+        ],
+    ),
     "indices": (
         IMAGES,
-        lambda x: [x[:, ::-1, 1:, -2::-3], x[:, [3, 0], :, [1, 1]], ct.take_along_axis(x, x.argmax(axis=2, keepdims=True), axis=2)],
+        lambda x: [
+            x[:, ::-1, 1:, -2::-3],
+            x[:, [3, 0], :, [1, 1]],
+            ct.take_along_axis(x, x.argmax(axis=2, keepdims=True), axis=2),
+        ],
     ),
-    "updates": (ROWS, lambda x: [x.at[1:, ::2].set(7), x.at[[0, 2, 0]].add(x), x.at[[1, 1]].set(x[:2]), x.at[[1, 1]].max(x[:2])]),
+    "updates": (
+        ROWS,
+        lambda x: [
+            x.at[1:, ::2].set(7),
+            x.at[[0, 2, 0]].add(x),
+            x.at[[1, 1]].set(x[:2]),
+            x.at[[1, 1]].max(x[:2]),
+        ],
+    ),
     "moves": (
         IMAGES,
-        lambda x: [ct.pad(x, 1, mode="reflect"), ct.pad(x, 1, constant_values=2), ct.tile(x, (2, 1)), ct.roll(x, 2, 1), ct.sliding_window_view(x, 3, axis=2)[..., ::2, :, :]],
+        lambda x: [
+            ct.pad(x, 1, mode="reflect"),
+            ct.pad(x, 1, constant_values=2),
+            ct.tile(x, (2, 1)),
+            ct.roll(x, 2, 1),
+            ct.sliding_window_view(x, 3, axis=2)[..., ::2, :, :],
+        ],
     ),
     "an input twice, and a constant": (ROWS, lambda x: [x, x, weights(2) + 1]),
     "a gradient": (IMAGES, lambda x: ct.grad(ct.relu(ct.conv(x, weights(3, 4, 3, 3))).mean(), x)),
@@ -177,7 +233,9 @@ def network(x):
 
 @pytest.mark.parametrize("batch", [1, 2, "n"])
 def test_layers_are_fused_and_only_the_input_is_transposed(batch):
-    found = check(function_of(network, (batch, *IMAGES[1:])), [(2 if batch == "n" else batch, *IMAGES[1:])])
+    found = check(
+        function_of(network, (batch, *IMAGES[1:])), [(2 if batch == "n" else batch, *IMAGES[1:])]
+    )
     wanted = """TRANSPOSE CONV_2D DEPTHWISE_CONV_2D MEAN CONV_2D LOGISTIC MUL ADD MAX_POOL_2D
         FULLY_CONNECTED SOFTMAX"""
     assert [name for name in found if name != "RESHAPE"] == wanted.split()
@@ -193,7 +251,9 @@ def layer(product, x, scale, shape, axis=0, bias_shape=(-1,)):
     scales = RNG.uniform(0.5, 1, shape[axis]).astype("float32") / 127 / np.prod(shape[1:]) ** 0.5
     kernel = ct.dequantize(RNG.integers(-127, 128, shape, "int8"), scales, axis=axis)
     bias = RNG.integers(-2000, 2000, shape[axis], "int32")
-    return product(x, kernel) + ct.dequantize(bias, scales * np.float32(scale), axis=0).reshape(bias_shape)
+    return product(x, kernel) + ct.dequantize(bias, scales * np.float32(scale), axis=0).reshape(
+        bias_shape
+    )
 
 
 def quantised_network(x, dtype):
@@ -202,13 +262,17 @@ def quantised_network(x, dtype):
 
     x = ct.dequantize(x, 0.02, 3 if dtype == "int8" else 131)
     y = rounded(ct.relu(image_layer(x, 0.02, (6, 4, 3, 3), padding=1)), 0.01, -128, dtype)
-    z = rounded(ct.clip(image_layer(y, 0.01, (6, 1, 3, 3), padding=1, groups=6), -0.2, 0.4), 0.004, 0, dtype)
+    z = rounded(
+        ct.clip(image_layer(y, 0.01, (6, 1, 3, 3), padding=1, groups=6), -0.2, 0.4), 0.004, 0, dtype
+    )
     y = rounded(ct.silu(rounded(y + z, 0.012, -90, dtype)), 0.01, -100, dtype)
     y = ct.max_pool(y, 3, stride=2, padding=1)
     options = {"stride": 2, "padding": 1, "output_padding": 1}
     z = ct.relu(image_layer(y, 0.01, (6, 3, 3, 3), ct.conv_transpose, 1, **options))
     z = rounded(z, 0.005, -128, dtype)[:, :, ::2, 1::2]
-    y = ct.pad(rounded(ct.concat([y, z], axis=1), 0.011, -110, dtype), [(0, 0), (0, 0), (1, 1), (0, 0)])
+    y = ct.pad(
+        rounded(ct.concat([y, z], axis=1), 0.011, -110, dtype), [(0, 0), (0, 0), (1, 1), (0, 0)]
+    )
     logits = layer(ct.matmul, y.reshape(y.shape[0], -1), 0.011, (216, 10), 1)
     return ct.quantize(logits, 0.03, 0 if dtype == "int8" else 128, dtype=dtype, rounding="tflite")
 
@@ -291,6 +355,13 @@ def test_one_error_names_all_that_cannot_be_written(tmp_path):
     path.write_bytes(b"old")
     with pytest.raises(ct.Error) as caught:
         ct.tflite.save(ct.function([x, wide], outputs, updates={count: count + 1}), path)
-    for part in ("cholesky", "nextafter", "depend on data", "'wide' is float64", "'count'", __file__.rpartition("/")[2]):
+    for part in (
+        "cholesky",
+        "nextafter",
+        "depend on data",
+        "'wide' is float64",
+        "'count'",
+        __file__.rpartition("/")[2],
+    ):
         assert part in str(caught.value)
     assert path.read_bytes() == b"old"

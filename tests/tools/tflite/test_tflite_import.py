@@ -45,14 +45,19 @@ def mobile_network():
 
     def layer(name, x, shape, axis, scale, zero, options, **fields):
         scales = RNG.uniform(0.5, 1.5, shape[axis]) / 50 / (np.prod(shape) / shape[axis]) ** 0.5
+        offsets = RNG.integers(-900, 900, shape[axis])
+        # A dead channel, as converters write it.
+        scales[0], offsets[0] = 2e-9, 2**30 + 128
         kernel = stored(RNG.integers(-127, 128, shape), "int8", (scales, 0, axis))
-        bias = stored(RNG.integers(-900, 900, shape[axis]), "int32", (scales * x.grid[0], 0))
+        bias = stored(offsets, "int32", (scales * x.grid[0], 0))
         return then(name, [x, kernel, bias], scale, zero, options, **fields)
 
     x = Slot((None, 12, 12, 3), "int8", (1 / 64, -7))
     x = layer("CONV_2D", x, (8, 3, 3, 3), 0, 0.04, 3, "Conv2D", **steps(2, 2))
     for _ in range(3):
-        y = layer("CONV_2D", x, (16, 1, 1, 8), 0, 6 / 255, -128, "Conv2D", **steps(1, 1, VALID, RELU6))
+        y = layer(
+            "CONV_2D", x, (16, 1, 1, 8), 0, 6 / 255, -128, "Conv2D", **steps(1, 1, VALID, RELU6)
+        )
         fields = steps(1, 1, SAME) | {"depthMultiplier": 1}
         y = layer("DEPTHWISE_CONV_2D", y, (1, 3, 3, 16), 3, 0.06, 9, "DepthwiseConv2D", **fields)
         y = then("HARD_SWISH", [y], 0.03, -110)
@@ -230,4 +235,6 @@ def test_the_command_reads_and_writes_it(tmp_path):
     assert croton("convert", "m.onnx", "again.TFLite").returncode == 0
     x = RNG.standard_normal((5, 4)).astype("float32")
     assert_same(run_in_litert((tmp_path / "again.TFLite").read_bytes(), [x]), x @ WEIGHTS.T)
-    assert "only for a .onnx file" in croton("convert", "m.tflite", "m.onnx", "--shared", "w").stderr
+    assert (
+        "only for a .onnx file" in croton("convert", "m.tflite", "m.onnx", "--shared", "w").stderr
+    )

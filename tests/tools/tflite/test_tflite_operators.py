@@ -54,7 +54,9 @@ def test_an_int8_operator_is_saved_without_floats(title):
         return sum(tensor.type == 0 for tensor in unpacked(model).subgraphs[0].tensors)
 
     ct.tflite.save(ct.tflite.load(QUANTISED[title]), again := io.BytesIO())
-    assert floats_in(again.getvalue()) == floats_in(QUANTISED[title]), operators_in(again.getvalue())
+    assert floats_in(again.getvalue()) == floats_in(QUANTISED[title]), operators_in(
+        again.getvalue()
+    )
 
 
 def test_all_int8_operators_compiled_into_one_function():

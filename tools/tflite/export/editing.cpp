@@ -30,7 +30,9 @@ Subgraph pruned(const Subgraph& graph) {
     }
     return slots;
   };
-  const auto is_pending = [&](int slot) { return slot != kAbsent && places[slot] == kAbsent && producers[slot] != kAbsent; };
+  const auto is_pending = [&](int slot) {
+    return slot != kAbsent && places[slot] == kAbsent && producers[slot] != kAbsent;
+  };
   result.inputs = kept(graph.inputs);
   for (std::vector<int> stack(graph.outputs.rbegin(), graph.outputs.rend()); !stack.empty();) {
     if (!is_pending(stack.back())) {
@@ -48,7 +50,8 @@ Subgraph pruned(const Subgraph& graph) {
   return result;
 }
 
-Editor::Editor(Subgraph graph) : graph_(std::move(graph)), producers_(producers_in(graph_)), uses_(graph_.slots.size()) {
+Editor::Editor(Subgraph graph)
+    : graph_(std::move(graph)), producers_(producers_in(graph_)), uses_(graph_.slots.size()) {
   for (const int slot : graph_.outputs) ++uses_[slot];
   for (const Operator& op : graph_.operators) {
     for (const int slot : op.inputs) {

@@ -40,36 +40,46 @@ std::vector<double> per_channel(const Slot& constant, const Shape& shape, const 
   if (constant.data->size() == 1) return std::vector(channels.value(), numbers_of(constant)[0]);
   Shape own = constant.shape;
   while (!own.empty() && own[0] == 1) own.erase(own.begin());
-  const bool is_last = own.size() <= shape.size() && own == ir::part(shape, shape.size() - own.size());
-  return is_last && channels == constant.data->size() ? numbers_of(constant) : std::vector<double>();
+  const bool is_last =
+      own.size() <= shape.size() && own == ir::part(shape, shape.size() - own.size());
+  return is_last && channels == constant.data->size() ? numbers_of(constant)
+                                                      : std::vector<double>();
 }
 
 /// Takes a sum or a product with a constant into a layer's bias and weights, as for a batch norm.
-bool fold_constant(Editor& editor, Operator& layer, const std::string& op, std::vector<double> numbers) {
+bool fold_constant(Editor& editor, Operator& layer, const std::string& op,
+                   std::vector<double> numbers) {
   const LayerInputs& places = *LayerInputs::of(layer);
   const bool scales = op == "MUL" || op == "DIV";
   Slot weights = editor.slot(layer.inputs[places.weights]);
   for (double& number : numbers) number = op == "SUB" ? -number : op == "DIV" ? 1 / number : number;
-  if (scales && (!weights.data || !std::ranges::all_of(numbers, [](double x) { return std::isfinite(x); }))) return false;
+  if (scales &&
+      (!weights.data || !std::ranges::all_of(numbers, [](double x) { return std::isfinite(x); })))
+    return false;
   std::vector<double> bias = numbers_of(editor.slot(layer.inputs[places.bias]));
-  for (std::size_t i = 0; i < bias.size(); ++i) bias[i] = scales ? bias[i] * numbers[i] : bias[i] + numbers[i];
+  for (std::size_t i = 0; i < bias.size(); ++i)
+    bias[i] = scales ? bias[i] * numbers[i] : bias[i] + numbers[i];
   layer.inputs[places.bias] = editor.add({float32, {bias.size()}, {}, Array::from(bias)});
   if (!scales) return true;
   weights.data = weights.data->astype(float32);
   const std::size_t run = ir::product(ir::part(weights.shape, places.output_axis + 1)).value();
   std::size_t next = 0;
-  for (float& weight : weights.data->values<float>()) weight = static_cast<float>(weight * numbers[next++ / run % numbers.size()]);
+  for (float& weight : weights.data->values<float>())
+    weight = static_cast<float>(weight * numbers[next++ / run % numbers.size()]);
   layer.inputs[places.weights] = editor.add(std::move(weights));
   return true;
 }
 
 bool fold_activation(Operator& first, const std::string& op) {
-  const std::vector<std::string_view> others{"ADD", "SUB", "MUL", "DIV", "AVERAGE_POOL_2D", "MAX_POOL_2D"};
+  const std::vector<std::string_view> others{"ADD",        "SUB", "MUL", "DIV", "AVERAGE_POOL_2D",
+                                             "MAX_POOL_2D"};
   const Activation activation = op == "RELU"           ? Activation::relu
                                 : op == "RELU6"        ? Activation::relu6
                                 : op == "RELU_N1_TO_1" ? Activation::relu_n1_to_1
                                                        : Activation::none;
-  if (activation == Activation::none || (LayerInputs::of(first) == nullptr && !ir::contains(others, first.name))) return false;
+  if (activation == Activation::none ||
+      (LayerInputs::of(first) == nullptr && !ir::contains(others, first.name)))
+    return false;
   first.options.numbers["activation"] = static_cast<double>(activation);
   return true;
 }
@@ -78,7 +88,9 @@ bool fold_count(Editor& editor, Operator& sum, const Slot& divisor) {
   Size count = 1;
   for (const double axis : numbers_of(editor.slot(sum.inputs[1])))
     count = count * editor.slot(sum.inputs[0]).shape[static_cast<int>(axis)];
-  if (!divisor.data || !count.is_static() || numbers_of(divisor) != std::vector{static_cast<double>(count.value())}) return false;
+  if (!divisor.data || !count.is_static() ||
+      numbers_of(divisor) != std::vector{static_cast<double>(count.value())})
+    return false;
   sum.name = "MEAN";
   return true;
 }
@@ -86,10 +98,12 @@ bool fold_count(Editor& editor, Operator& sum, const Slot& divisor) {
 /// Whether what gives `source` now also does the work of `op`, whose input `which` comes from it.
 bool fold(Editor& editor, const Operator& op, std::size_t which, int source) {
   Operator* first = editor.sole_producer(source);
-  if (first == nullptr || has_activation(*first) || !is_floating(editor.slot(source).dtype)) return false;
+  if (first == nullptr || has_activation(*first) || !is_floating(editor.slot(source).dtype))
+    return false;
   if (op.inputs.size() == 1) return fold_activation(*first, op.name);
   const bool commutes = op.name == "ADD" || op.name == "MUL";
-  if ((!commutes && op.name != "SUB" && op.name != "DIV") || (which == 1 && !commutes)) return false;
+  if ((!commutes && op.name != "SUB" && op.name != "DIV") || (which == 1 && !commutes))
+    return false;
   const Slot other = editor.slot(op.inputs[1 - which]);
   const Shape shape = editor.slot(op.inputs[which]).shape;
   if (shape != editor.slot(op.outputs[0]).shape) return false;

@@ -15,7 +15,9 @@ Grid grid_in(const Slot& slot, quantization::Rounding rounding) {
   return Grid::of(slot.scaling.scales, slot.scaling.zeros, slot.dtype, -1, rounding);
 }
 
-bool holds_bytes(const Slot& slot) { return slot.scaling.scales.size() == 1 && itemsize(slot.dtype) == 1; }
+bool holds_bytes(const Slot& slot) {
+  return slot.scaling.scales.size() == 1 && itemsize(slot.dtype) == 1;
+}
 
 /// The type and the scale of a slot on the grid.
 Slot slot_on(const Grid& grid, DType bytes) {
@@ -33,7 +35,8 @@ Written dequantized(Writer& writer, const Tensor& integers, const Grid& grid) {
   if (writer.slot(x.slot).scaling != wanted.scaling) {
     // RESHAPE copies the integers, whatever the scales of its slots.
     const Shape shape = writer.slot(x.slot).shape;
-    x.slot = writer.add("RESHAPE", {x.slot, writer.sizes(shape)}, {wanted.dtype, shape, wanted.scaling});
+    x.slot =
+        writer.add("RESHAPE", {x.slot, writer.sizes(shape)}, {wanted.dtype, shape, wanted.scaling});
   }
   return {writer.with_sign(x.slot, writer.draft().bytes), x.layout};
 }
@@ -41,7 +44,8 @@ Written dequantized(Writer& writer, const Tensor& integers, const Grid& grid) {
 /// Whether one int8 operator computes the formula.
 bool has_operator(const Tensor& reals, const Tensor& operand, const Slot& result) {
   const std::optional<quantization::Scaled> leaky = quantization::as_leaky_relu(reals);
-  if (reals.is(operand) || (leaky && leaky->x.is(operand)) || quantization::hard_swish_operand(reals).is(operand))
+  if (reals.is(operand) || (leaky && leaky->x.is(operand)) ||
+      quantization::hard_swish_operand(reals).is(operand))
     return true;
   const ir::Node& node = ir::node_of(reals);
   const std::string_view name = node.attributes.scalar->name;
@@ -51,18 +55,24 @@ bool has_operator(const Tensor& reals, const Tensor& operand, const Slot& result
 }
 
 /// Any other function of one byte is looked up.
-std::optional<Written> looked_up(Writer& writer, const Tensor& reals, Slot result, quantization::Rounding rounding) {
+std::optional<Written> looked_up(Writer& writer, const Tensor& reals, Slot result,
+                                 quantization::Rounding rounding) {
   const Tensor operand = quantization::sole_operand(reals);
-  if (!operand.defined() || writer.is_constant(operand) || has_operator(Clipped::of(reals).x, operand, result))
+  if (!operand.defined() || writer.is_constant(operand) ||
+      has_operator(Clipped::of(reals).x, operand, result))
     return std::nullopt;
   const Written x = writer(operand);
   const Slot source = writer.slot(x.slot);
   if (!is_floating(operand.dtype()) || !holds_bytes(source)) return std::nullopt;
-  const Array table = table_of(reals, operand, grid_in(source, rounding), grid_in(result, rounding));
-  const Tensor bytes = writer.adopt({x.slot, ir::axis_range(std::ssize(source.shape))}, {source.dtype, source.shape});
+  const Array table =
+      table_of(reals, operand, grid_in(source, rounding), grid_in(result, rounding));
+  const Tensor bytes = writer.adopt({x.slot, ir::axis_range(std::ssize(source.shape))},
+                                    {source.dtype, source.shape});
   const int places = writer.plain(ir::cast(bytes, int32) - iinfo(source.dtype).min);
   result.shape = source.shape;
-  return Written{writer.add("GATHER", {writer.constant(table, result.scaling), places}, result, {"Gather"}), x.layout};
+  return Written{
+      writer.add("GATHER", {writer.constant(table, result.scaling), places}, result, {"Gather"}),
+      x.layout};
 }
 
 Written quantized(Writer& writer, const Tensor& reals, const Grid& grid) {
@@ -76,13 +86,16 @@ Written quantized(Writer& writer, const Tensor& reals, const Grid& grid) {
   result.shape = source.shape;
   if (source.dtype != result.dtype || source.scaling != result.scaling) {
     const bool is_direct = holds_bytes(source) && holds_bytes(result);
-    x.slot = writer.add("QUANTIZE", {is_direct ? x.slot : writer.plain(clipped.x, x.layout)}, result);
+    x.slot =
+        writer.add("QUANTIZE", {is_direct ? x.slot : writer.plain(clipped.x, x.layout)}, result);
   }
   const auto on_result = [&](double bound) {
     return value_of(grid_in(result, grid.rounding).quantize(ir::filled({float32, {}}, bound)));
   };
-  for (const auto& [op, bound, end] : {std::tuple("MAXIMUM", clipped.low, -HUGE_VAL), std::tuple("MINIMUM", clipped.high, HUGE_VAL)}) {
-    if (runtime::load(on_result(bound), 0).integer == runtime::load(on_result(end), 0).integer) continue;
+  for (const auto& [op, bound, end] : {std::tuple("MAXIMUM", clipped.low, -HUGE_VAL),
+                                       std::tuple("MINIMUM", clipped.high, HUGE_VAL)}) {
+    if (runtime::load(on_result(bound), 0).integer == runtime::load(on_result(end), 0).integer)
+      continue;
     x.slot = writer.add(op, {x.slot, writer.constant(on_result(bound), result.scaling)}, result);
   }
   return x;
@@ -92,10 +105,12 @@ Written quantized(Writer& writer, const Tensor& reals, const Grid& grid) {
 Tensor below_views(const Tensor& x, const std::function<Tensor(const Tensor&)>& convert) {
   std::vector<const ir::Node*> views;
   Tensor core = x;
-  for (; ir::op_of(core) == ir::Op::reshape || ir::op_of(core) == ir::Op::permute; core = views.back()->inputs[0])
+  for (; ir::op_of(core) == ir::Op::reshape || ir::op_of(core) == ir::Op::permute;
+       core = views.back()->inputs[0])
     views.push_back(&ir::node_of(core));
   core = convert(core);
-  for (auto view = views.rbegin(); view != views.rend(); ++view) core = quantization::applied_to(**view, core);
+  for (auto view = views.rbegin(); view != views.rend(); ++view)
+    core = quantization::applied_to(**view, core);
   return core;
 }
 
@@ -108,7 +123,9 @@ ir::Graph with_grids_before_views(const ir::Graph& graph) {
       if (!quantizes && node->primitive != &quantization::kDequantize) return {};
       const Grid grid = Grid::of(*node);
       if (grid.axis >= 0) return {};
-      return {below_views(node->inputs[0], [&](const Tensor& x) { return quantizes ? grid.quantize(x) : grid.dequantize(x); })};
+      return {below_views(node->inputs[0], [&](const Tensor& x) {
+        return quantizes ? grid.quantize(x) : grid.dequantize(x);
+      })};
     });
   });
 }
@@ -132,7 +149,8 @@ std::optional<Dequantized> on_grid(const Tensor& reals) {
   }
   const std::optional<Dequantized> inner = on_grid(node->inputs[0]);
   if (!inner) return std::nullopt;
-  const Tensor moved = quantization::before_dequantizing(*ir::with_inputs(node, {inner->grid.dequantize(inner->integers)}));
+  const Tensor moved = quantization::before_dequantizing(
+      *ir::with_inputs(node, {inner->grid.dequantize(inner->integers)}));
   return moved.defined() ? Dequantized::of(moved) : std::nullopt;
 }
 
@@ -140,7 +158,8 @@ std::optional<Written> write_on_grid(Writer& writer, const ir::Node& node) {
   const Grid grid = Grid::of(node);
   const Scaling scaling = scaling_of(grid);
   const DType dtype = grid.zero.dtype();
-  if (scaling.scales.size() != 1 || (itemsize(dtype) != 1 && (dtype != int16 || scaling.zeros[0] != 0)))
+  if (scaling.scales.size() != 1 ||
+      (itemsize(dtype) != 1 && (dtype != int16 || scaling.zeros[0] != 0)))
     return std::nullopt;
   return node.primitive == &quantization::kQuantize ? quantized(writer, node.inputs[0], grid)
                                                     : dequantized(writer, node.inputs[0], grid);

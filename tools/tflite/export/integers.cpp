@@ -11,15 +11,18 @@ namespace {
 
 /// Those that take any scales, with how many of their first inputs are data.
 const std::map<std::string_view, std::size_t> kRescaling{
-    {"ADD", 2},          {"SUB", 2},        {"MUL", 2},        {"SQUARED_DIFFERENCE", 2}, {"PRELU", 2},
-    {"BATCH_MATMUL", 2}, {"MEAN", 1},       {"SUM", 1},        {"RELU", 1},               {"RELU6", 1},
-    {"RELU_N1_TO_1", 1}, {"LEAKY_RELU", 1}, {"HARD_SWISH", 1},
+    {"ADD", 2},        {"SUB", 2},          {"MUL", 2},          {"SQUARED_DIFFERENCE", 2},
+    {"PRELU", 2},      {"BATCH_MATMUL", 2}, {"MEAN", 1},         {"SUM", 1},
+    {"RELU", 1},       {"RELU6", 1},        {"RELU_N1_TO_1", 1}, {"LEAKY_RELU", 1},
+    {"HARD_SWISH", 1},
 };
 
 class Lowering {
  public:
   Lowering(Editor& editor, int reals, const Slot& wanted)
-      : editor_(editor), op_(*editor.producer(reals)), result_{wanted.dtype, editor.slot(reals).shape, wanted.scaling} {}
+      : editor_(editor),
+        op_(*editor.producer(reals)),
+        result_{wanted.dtype, editor.slot(reals).shape, wanted.scaling} {}
 
   int result() {
     const std::string name = op_.name;
@@ -30,9 +33,11 @@ class Lowering {
     if (name == "MAXIMUM" || name == "MINIMUM")
       return take_bytes(2) && has_results_scale(0) && has_results_scale(1) ? made() : kAbsent;
     if (!kRescaling.contains(name) || !take_bytes(kRescaling.at(name))) return kAbsent;
-    if (result_.dtype != int8 && (name == "BATCH_MATMUL" || name == "SQUARED_DIFFERENCE")) return kAbsent;
+    if (result_.dtype != int8 && (name == "BATCH_MATMUL" || name == "SQUARED_DIFFERENCE"))
+      return kAbsent;
     // The kernel has no room for a result that is much finer than its input.
-    if (name == "HARD_SWISH" && input(0).scaling.scales[0] >= 128 * result_.scaling.scales[0]) return kAbsent;
+    if (name == "HARD_SWISH" && input(0).scaling.scales[0] >= 128 * result_.scaling.scales[0])
+      return kAbsent;
     return made();
   }
 
@@ -48,23 +53,29 @@ class Lowering {
     op_.inputs[which] = source->inputs[0];
     return input(which).dtype == result_.dtype;
   }
-  bool take_activation(std::size_t which) { return take(which) && input(which).scaling.scales.size() == 1; }
-  bool take_bytes(std::size_t count) { return take_activation(0) && (count == 1 || take_activation(1)); }
+  bool take_activation(std::size_t which) {
+    return take(which) && input(which).scaling.scales.size() == 1;
+  }
+  bool take_bytes(std::size_t count) {
+    return take_activation(0) && (count == 1 || take_activation(1));
+  }
 
   int layer() {
     const LayerInputs& places = *LayerInputs::of(op_);
-    return take_activation(places.data) && take(places.weights) ? with_integer_bias(places) : kAbsent;
+    return take_activation(places.data) && take(places.weights) ? with_integer_bias(places)
+                                                                : kAbsent;
   }
 
   int with_integer_bias(const LayerInputs& places) {
     const Scaling weights = input(places.weights).scaling;
     const bool has_axis = weights.scales.size() > 1;
     const bool is_symmetric = std::ranges::count(weights.zeros, 0) == std::ssize(weights.zeros);
-    if ((result_.dtype == int8 ? !is_symmetric : has_axis) || (has_axis && weights.axis != places.output_axis) ||
-        !input(places.bias).data)
+    if ((result_.dtype == int8 ? !is_symmetric : has_axis) ||
+        (has_axis && weights.axis != places.output_axis) || !input(places.bias).data)
       return kAbsent;
     Scaling scaling{weights.scales, std::vector(weights.scales.size(), 0.0)};
-    for (double& scale : scaling.scales) scale = static_cast<float>(scale * input(places.data).scaling.scales[0]);
+    for (double& scale : scaling.scales)
+      scale = static_cast<float>(scale * input(places.data).scaling.scales[0]);
     const Array bias = input(places.bias).data->astype(float64);
     std::size_t next = 0;
     for (double& value : bias.values<double>()) {
@@ -81,13 +92,17 @@ class Lowering {
     if (has_results_scale(0)) return made();
     std::map<std::string, double>& numbers = op_.options.numbers;
     const Size channels = result_.shape[3];
-    if (numbers["padding"] != static_cast<double>(PaddingRule::valid) || !channels.is_static()) return kAbsent;
+    if (numbers["padding"] != static_cast<double>(PaddingRule::valid) || !channels.is_static())
+      return kAbsent;
     const auto height = static_cast<std::int64_t>(numbers.extract("window_h").mapped());
     const auto width = static_cast<std::int64_t>(numbers.extract("window_w").mapped());
-    const Array ones = Array::from(std::vector<std::int8_t>(height * width * channels.value(), 1), {1, height, width, channels.value()});
+    const Array ones = Array::from(std::vector<std::int8_t>(height * width * channels.value(), 1),
+                                   {1, height, width, channels.value()});
     const Scaling share{{1.0F / static_cast<float>(height * width)}, {0}};
-    op_.inputs.push_back(editor_.add({result_.dtype, {1, height, width, channels}, share, ones.astype(result_.dtype)}));
-    op_.inputs.push_back(editor_.add({float32, {channels}, {}, Array::zeros(float32, {channels.value()})}));
+    op_.inputs.push_back(editor_.add(
+        {result_.dtype, {1, height, width, channels}, share, ones.astype(result_.dtype)}));
+    op_.inputs.push_back(
+        editor_.add({float32, {channels}, {}, Array::zeros(float32, {channels.value()})}));
     op_.name = "DEPTHWISE_CONV_2D";
     op_.options.table = "DepthwiseConv2D";
     numbers["depth_multiplier"] = numbers["dilation_h"] = numbers["dilation_w"] = 1;
@@ -104,7 +119,10 @@ class Lowering {
       if (is_bytes) part = source->inputs[0];
       if (editor_.slot(part).scaling == result_.scaling) continue;
       const int lowered = in_integers(editor_, part, result_);
-      part = lowered != kAbsent ? lowered : editor_.add({"QUANTIZE", {part}}, {result_.dtype, editor_.slot(part).shape, result_.scaling});
+      part = lowered != kAbsent
+                 ? lowered
+                 : editor_.add({"QUANTIZE", {part}},
+                               {result_.dtype, editor_.slot(part).shape, result_.scaling});
     }
     return made();
   }
@@ -113,7 +131,8 @@ class Lowering {
     const Scaling fixed = fixed_scaling(op_.name, result_.dtype);
     if (!take_bytes(1) || result_.scaling.scales[0] < 0.99 * fixed.scales[0]) return kAbsent;
     if (result_.scaling == fixed) return made();
-    return editor_.add({"QUANTIZE", {editor_.add(op_, {result_.dtype, result_.shape, fixed})}}, result_);
+    return editor_.add({"QUANTIZE", {editor_.add(op_, {result_.dtype, result_.shape, fixed})}},
+                       result_);
   }
 
   Editor& editor_;

@@ -49,7 +49,9 @@ Integers each(const Slides& slides, std::int64_t Slide::* field) {
   return values;
 }
 
-bool is_dilated(const Slides& slides) { return std::ranges::max(each(slides, &Slide::dilation)) > 1; }
+bool is_dilated(const Slides& slides) {
+  return std::ranges::max(each(slides, &Slide::dilation)) > 1;
+}
 
 Options sliding_options(const char* table, const Slides& slides, std::optional<PaddingRule> rule) {
   Options options{table, {{"padding", static_cast<double>(rule.value_or(PaddingRule::valid))}}};
@@ -58,7 +60,9 @@ Options sliding_options(const char* table, const Slides& slides, std::optional<P
 }
 
 /// Some kernels cannot do without one.
-int no_bias(Writer& writer, const Size& channels) { return writer.plain(ir::zeros_of({float32, {channels}})); }
+int no_bias(Writer& writer, const Size& channels) {
+  return writer.plain(ir::zeros_of({float32, {channels}}));
+}
 
 std::optional<Written> convolution(Writer& writer, const ir::Node& node) {
   const auto [slides, groups, product] = Convolution::of(node.attributes);
@@ -70,14 +74,20 @@ std::optional<Written> convolution(Writer& writer, const ir::Node& node) {
   const Tensor x = rule ? node.inputs[0] : spatial::padded(node.inputs[0], slides);
   const Layout layout = channels_last(slides);
   Layout kernel_layout = is_volume ? Layout{2, 3, 4, 1, 0} : layout;
-  Options options = sliding_options(is_volume ? "Conv3D" : is_depthwise ? "DepthwiseConv2D" : "Conv2D", slides, rule);
+  Options options = sliding_options(is_volume      ? "Conv3D"
+                                    : is_depthwise ? "DepthwiseConv2D"
+                                                   : "Conv2D",
+                                    slides, rule);
   set_per_axis(options, "dilation", each(slides, &Slide::dilation));
   if (is_depthwise) {
     std::swap(kernel_layout.front(), kernel_layout.back());
     options.numbers["depth_multiplier"] = static_cast<double>((kernel.shape(0) / groups).value());
   }
-  return Written{writer.add(is_volume ? "CONV_3D" : is_depthwise ? "DEPTHWISE_CONV_2D" : "CONV_2D",
-                            {writer.plain(x, layout), writer.plain(kernel, kernel_layout), no_bias(writer, kernel.shape(0))},
+  return Written{writer.add(is_volume      ? "CONV_3D"
+                            : is_depthwise ? "DEPTHWISE_CONV_2D"
+                                           : "CONV_2D",
+                            {writer.plain(x, layout), writer.plain(kernel, kernel_layout),
+                             no_bias(writer, kernel.shape(0))},
                             slot_for(node.types[0], layout), options),
                  layout};
 }
@@ -87,7 +97,8 @@ Tensor by_spreading(Tensor x, const Tensor& kernel, const Convolution& conv) {
   std::vector<std::pair<std::int64_t, std::int64_t>> margins;
   for (int axis = 2; axis < x.ndim(); ++axis) {
     const Slide& slide = conv.slides[axis - 2];
-    const Tensor rows = ir::reshape(x, {ir::product(ir::part(x.shape(), 0, axis + 1)), 1, ir::product(ir::part(x.shape(), axis + 1))});
+    const Tensor rows = ir::reshape(x, {ir::product(ir::part(x.shape(), 0, axis + 1)), 1,
+                                        ir::product(ir::part(x.shape(), axis + 1))});
     Shape shape = x.shape();
     shape[axis] = slide.count * slide.stride;
     x = ir::reshape(pad(rows, {{0, 0}, {0, slide.stride - 1}, {0, 0}}), shape);
@@ -96,9 +107,13 @@ Tensor by_spreading(Tensor x, const Tensor& kernel, const Convolution& conv) {
   }
   const Shape taps = ir::part(kernel.shape(), 2);
   const Size inputs = kernel.shape(0) / conv.groups;
-  const Tensor grouped = ir::reshape(kernel, {conv.groups, inputs, kernel.shape(1), ir::product(taps)});
-  const Tensor turned = ir::reshape(flip(swapaxes(grouped, 1, 2), {3}), ir::joined({kernel.shape(1) * conv.groups, inputs}, taps));
-  return croton::conv(x, turned, {.padding = margins, .dilation = each(conv.slides, &Slide::dilation), .groups = conv.groups});
+  const Tensor grouped =
+      ir::reshape(kernel, {conv.groups, inputs, kernel.shape(1), ir::product(taps)});
+  const Tensor turned = ir::reshape(flip(swapaxes(grouped, 1, 2), {3}),
+                                    ir::joined({kernel.shape(1) * conv.groups, inputs}, taps));
+  return croton::conv(
+      x, turned,
+      {.padding = margins, .dilation = each(conv.slides, &Slide::dilation), .groups = conv.groups});
 }
 
 Written transposed_convolution(Writer& writer, const ir::Node& node) {
@@ -108,11 +123,15 @@ Written transposed_convolution(Writer& writer, const ir::Node& node) {
   const Layout layout = channels_last(conv.slides);
   const auto with_operator = [&](const ir::Type& result, std::optional<PaddingRule> rule) {
     const Slot slot = slot_for(result, layout);
-    const std::vector inputs{writer.sizes(slot.shape), writer.plain(swapaxes(node.inputs[1], 0, 1), layout),
+    const std::vector inputs{writer.sizes(slot.shape),
+                             writer.plain(swapaxes(node.inputs[1], 0, 1), layout),
                              writer.plain(node.inputs[0], layout), no_bias(writer, type.shape[1])};
-    return Written{writer.add("TRANSPOSE_CONV", inputs, slot, sliding_options("TransposeConv", conv.slides, rule)), layout};
+    return Written{writer.add("TRANSPOSE_CONV", inputs, slot,
+                              sliding_options("TransposeConv", conv.slides, rule)),
+                   layout};
   };
-  if (const auto rule = rule_for(ir::placeholder(type), conv.slides); rule && has_operator) return with_operator(type, rule);
+  if (const auto rule = rule_for(ir::placeholder(type), conv.slides); rule && has_operator)
+    return with_operator(type, rule);
   ir::Type reached = type;
   PadWidths beyond(2, {0, 0});
   for (const Slide& slide : conv.slides) {
@@ -135,20 +154,24 @@ Tensor padded_with_lowest(Writer& writer, const Tensor& x, const Slides& slides)
   const ir::Type type = ir::type_of(spatial::padded(x, slides));
   const int lowest = writer.constant(Array::scalar(-HUGE_VAL).astype(own.dtype), own.scaling);
   const std::vector inputs{source, writer.margins(arranged(widths, layout, widths[0])), lowest};
-  return writer.adopt({writer.add("PADV2", inputs, writer.like(source, slot_for(type, layout).shape)), layout}, type);
+  return writer.adopt(
+      {writer.add("PADV2", inputs, writer.like(source, slot_for(type, layout).shape)), layout},
+      type);
 }
 
 std::optional<Written> pooling(Writer& writer, const ir::Node& node) {
   auto [slides, counts_padding] = spatial::pooling_of(node);
   Tensor x = node.inputs[0];
-  if (slides.size() > 2 || x.ndim() != std::ssize(slides) + 2 || is_dilated(slides)) return std::nullopt;
+  if (slides.size() > 2 || x.ndim() != std::ssize(slides) + 2 || is_dilated(slides))
+    return std::nullopt;
   const bool is_max = node.primitive == &spatial::kMaxPool;
   std::optional<PaddingRule> rule = rule_for(x, slides);
   const bool is_padded = spatial::padded(x, slides).shape() != x.shape();
   if (!rule || (!is_max && counts_padding && is_padded)) {
     for (Slide& slide : slides) {
       // ceil_mode's last window hangs over the padding.
-      const Size needed = (slide.count - 1) * slide.stride + slide.span() - slide.before - slide.size;
+      const Size needed =
+          (slide.count - 1) * slide.stride + slide.span() - slide.before - slide.size;
       if (ir::provably_nonnegative(slide.after - needed)) continue;
       if (!is_max) return std::nullopt;
       slide.after = maximum(slide.after, needed);
@@ -171,7 +194,9 @@ struct Factor {
   Tensor x;
   std::vector<int> labels;
 
-  Shape sizes(const std::vector<int>& some) const { return ir::picked(x.shape(), ir::positions_in(labels, some)); }
+  Shape sizes(const std::vector<int>& some) const {
+    return ir::picked(x.shape(), ir::positions_in(labels, some));
+  }
   /// With the axes of `outer` first, and then one axis for each of the other lists.
   Tensor merged(std::vector<int> outer, const std::vector<std::vector<int>>& groups) const {
     Shape shape = sizes(outer);
@@ -191,7 +216,8 @@ void follow_flattening(Writer& writer, Tensor& rows, Tensor& weights) {
   std::erase(order, kFiller);
   if (images.ndim() < 3 || order[0] != 0 || images.shape(0) != rows.shape(0)) return;
   rows = ir::reshape(ir::permute(images, order), rows.shape());
-  const Tensor split = ir::reshape(weights, ir::joined({weights.shape(0)}, ir::part(images.shape(), 1)));
+  const Tensor split =
+      ir::reshape(weights, ir::joined({weights.shape(0)}, ir::part(images.shape(), 1)));
   weights = ir::reshape(ir::permute(split, order), weights.shape());
 }
 
@@ -209,9 +235,11 @@ Written write_contraction(Writer& writer, const ir::Node& node) {
   Factor a{node.inputs[0], labels.a};
   Factor b{node.inputs[1], labels.b};
   if (writer.is_constant(a.x)) std::swap(a, b);
-  const auto chosen = [&](std::vector<int> all, const std::vector<int>& other, bool in_other, bool in_result) {
+  const auto chosen = [&](std::vector<int> all, const std::vector<int>& other, bool in_other,
+                          bool in_result) {
     std::erase_if(all, [&](int label) {
-      return ir::contains(other, label) != in_other || ir::contains(labels.result, label) != in_result;
+      return ir::contains(other, label) != in_other ||
+             ir::contains(labels.result, label) != in_result;
     });
     return all;
   };
@@ -225,22 +253,27 @@ Written write_contraction(Writer& writer, const ir::Node& node) {
   Tensor left = is_dense && !rows.empty() ? a.merged(rows, {summed})
                 : merges_batch            ? a.merged({}, {batch, rows, summed})
                                           : a.merged(batch, {rows, summed});
-  Tensor right = merges_batch ? b.merged({}, {batch, columns, summed}) : b.merged(batch, {columns, summed});
+  Tensor right =
+      merges_batch ? b.merged({}, {batch, columns, summed}) : b.merged(batch, {columns, summed});
   if (is_dense) follow_flattening(writer, left, right);
   ir::Type type = ir::type_of(left);
   type.shape.back() = right.shape(-2);
   int product = kAbsent;
   if (is_dense) {
-    product = writer.add("FULLY_CONNECTED", {writer.plain(left), writer.plain(right), no_bias(writer, right.shape(0))}, slot_for(type),
-                         {"FullyConnected", {{"keep_dims", left.ndim() != 2}}});
+    product = writer.add("FULLY_CONNECTED",
+                         {writer.plain(left), writer.plain(right), no_bias(writer, right.shape(0))},
+                         slot_for(type), {"FullyConnected", {{"keep_dims", left.ndim() != 2}}});
   } else {
     const bool is_turned = writer.layout_of(right).back() == right.ndim() - 1;
-    product = writer.add("BATCH_MATMUL", {writer.plain(left), writer.plain(is_turned ? right : matrix_transpose(right))},
-                         slot_for(type), {"BatchMatMul", {{"transpose_b", is_turned}}});
+    product =
+        writer.add("BATCH_MATMUL",
+                   {writer.plain(left), writer.plain(is_turned ? right : matrix_transpose(right))},
+                   slot_for(type), {"BatchMatMul", {{"transpose_b", is_turned}}});
   }
   const std::vector<int> order = ir::joined(ir::joined(batch, rows), columns);
-  const Tensor sums = ir::reshape(writer.adopt({product, ir::axis_range(left.ndim())}, type),
-                                  ir::picked(node.types[0].shape, ir::positions_in(labels.result, order)));
+  const Tensor sums =
+      ir::reshape(writer.adopt({product, ir::axis_range(left.ndim())}, type),
+                  ir::picked(node.types[0].shape, ir::positions_in(labels.result, order)));
   return writer(ir::permute(sums, ir::positions_in(order, labels.result)));
 }
 

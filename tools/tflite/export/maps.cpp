@@ -11,7 +11,14 @@ using quantization::filling_of;
 using quantization::Scaled;
 
 /// Which types an operator has kernels for.
-enum Kinds : std::uint8_t { kFloat = 1, kInt32 = 2, kInt64 = 4, kBool = 8, kNumbers = 7, kAll = 15 };
+enum Kinds : std::uint8_t {
+  kFloat = 1,
+  kInt32 = 2,
+  kInt64 = 4,
+  kBool = 8,
+  kNumbers = 7,
+  kAll = 15
+};
 
 struct Spelling {
   std::string_view name;
@@ -59,7 +66,11 @@ constexpr Spelling kSpellings[] = {
 };
 
 int kind_of(DType dtype) {
-  return is_floating(dtype) ? kFloat : dtype == int32 ? kInt32 : dtype == int64 ? kInt64 : dtype == bool_ ? kBool : 0;
+  return is_floating(dtype) ? kFloat
+         : dtype == int32   ? kInt32
+         : dtype == int64   ? kInt64
+         : dtype == bool_   ? kBool
+                            : 0;
 }
 
 /// The operands, or none if the tensor is not that operation.
@@ -90,16 +101,20 @@ std::size_t most_broadcast_axes(std::string_view op) {
 }
 
 /// Broadcasts are left to the operator, as long as one operand has the whole shape.
-Written applied(Writer& writer, const char* op, const Tensors& operands, const ir::Type& type, Options options = {}) {
+Written applied(Writer& writer, const char* op, const Tensors& operands, const ir::Type& type,
+                Options options = {}) {
   const Layout layout = common_layout(writer, operands);
-  bool has_whole = std::ranges::any_of(operands, [](const Tensor& x) { return unbroadcast(x).shape() == x.shape(); });
+  bool has_whole = std::ranges::any_of(
+      operands, [](const Tensor& x) { return unbroadcast(x).shape() == x.shape(); });
   std::vector<int> inputs;
   for (const Tensor& given : operands) {
-    const bool is_whole = !std::exchange(has_whole, true) || layout.size() > most_broadcast_axes(op) ||
+    const bool is_whole = !std::exchange(has_whole, true) ||
+                          layout.size() > most_broadcast_axes(op) ||
                           unbroadcast(given).shape() == given.shape();
     const Tensor x = is_whole ? given : unbroadcast(given);
     Layout own = layout;
-    while (!is_whole && writer.is_constant(x) && !own.empty() && (own[0] == kFiller || x.shape(own[0]) == 1))
+    while (!is_whole && writer.is_constant(x) && !own.empty() &&
+           (own[0] == kFiller || x.shape(own[0]) == 1))
       own.erase(own.begin());
     inputs.push_back(writer.plain(x, own));
   }
@@ -109,9 +124,11 @@ Written applied(Writer& writer, const char* op, const Tensors& operands, const i
 /// For where(x > 0, x, otherwise).
 std::optional<Written> write_rectifier(Writer& writer, const ir::Node& node) {
   const Tensor& x = node.inputs[1];
-  if (!is_of(node.inputs[0], "less", x) || filling_of(ir::node_of(node.inputs[0]).inputs[0]) != 0) return std::nullopt;
+  if (!is_of(node.inputs[0], "less", x) || filling_of(ir::node_of(node.inputs[0]).inputs[0]) != 0)
+    return std::nullopt;
   const Scaled otherwise = Scaled::of(node.inputs[2]);
-  if (otherwise.factor == 1 && is_of(otherwise.x, "expm1", x)) return applied(writer, "ELU", {x}, node.types[0]);
+  if (otherwise.factor == 1 && is_of(otherwise.x, "expm1", x))
+    return applied(writer, "ELU", {x}, node.types[0]);
   const Tensors factors = operands_of(node.inputs[2], "multiply");
   if (factors.empty() || !factors[0].is(x) || !unbroadcast(x).is(x)) return std::nullopt;
   return applied(writer, "PRELU", factors, node.types[0]);
@@ -128,11 +145,14 @@ std::optional<Written> write_formula(Writer& writer, const ir::Node& node, const
     // Unlike the other bounds, 0 is on every grid.
     if (clipped.high != HUGE_VAL || writer.slot(x.slot).dtype != writer.draft().bytes)
       return applied(writer, operator_for(clipped), {clipped.x}, type);
-    return Written{writer.add("RELU", {x.slot}, writer.like(x.slot, writer.slot(x.slot).shape)), x.layout};
+    return Written{writer.add("RELU", {x.slot}, writer.like(x.slot, writer.slot(x.slot).shape)),
+                   x.layout};
   }
   if (const std::optional<Scaled> leaky = quantization::as_leaky_relu(y))
-    return applied(writer, "LEAKY_RELU", {leaky->x}, type, {"LeakyRelu", {{"alpha", leaky->factor}}});
-  if (const Tensor x = quantization::hard_swish_operand(y); x.defined()) return applied(writer, "HARD_SWISH", {x}, type);
+    return applied(writer, "LEAKY_RELU", {leaky->x}, type,
+                   {"LeakyRelu", {{"alpha", leaky->factor}}});
+  if (const Tensor x = quantization::hard_swish_operand(y); x.defined())
+    return applied(writer, "HARD_SWISH", {x}, type);
   if (name == "where") return write_rectifier(writer, node);
   if (name == "divide" && filling_of(a) == 1 && !operands_of(b, "sqrt").empty())
     return applied(writer, "RSQRT", operands_of(b, "sqrt"), type);
@@ -153,7 +173,8 @@ Tensor integer_formula(const ir::ScalarOp& op, const Tensors& in) {
   if (name == "sign") return clip(a, -1, 1);
   if (name == "bitwise_invert") return -1 - a;
   // What comes only from sizes fits in int32.
-  if (name == "floor_divide" && a.dtype() == int64 && !ir::has_any({.outputs = in}, {ir::Op::input}))
+  if (name == "floor_divide" && a.dtype() == int64 &&
+      !ir::has_any({.outputs = in}, {ir::Op::input}))
     return ir::cast(floor_divide(ir::cast(a, int32), ir::cast(in[1], int32)), int64);
   return {};
 }
@@ -166,7 +187,8 @@ Tensor float_formula(const ir::ScalarOp& op, const Tensors& in) {
 }  // namespace
 
 const char* operator_for(const Clipped& clipped) {
-  if (clipped.low == 0) return clipped.high == HUGE_VAL ? "RELU" : clipped.high == 6 ? "RELU6" : nullptr;
+  if (clipped.low == 0)
+    return clipped.high == HUGE_VAL ? "RELU" : clipped.high == 6 ? "RELU6" : nullptr;
   return clipped.low == -1 && clipped.high == 1 ? "RELU_N1_TO_1" : nullptr;
 }
 
@@ -175,7 +197,8 @@ Written write_map(Writer& writer, const ir::Node& node) {
   const Tensors& in = node.inputs;
   const DType dtype = in.back().dtype();
   const ir::Type& type = node.types[0];
-  if (op.name == "stop_gradient" || (&op == &ir::kCast && is_floating(dtype) && is_floating(type.dtype)))
+  if (op.name == "stop_gradient" ||
+      (&op == &ir::kCast && is_floating(dtype) && is_floating(type.dtype)))
     return writer(in[0]);
   if (&op == &ir::kCast) {
     if (dtype == uint64 || type.dtype == uint64) ir::fail<Error>("TFLite cannot convert uint64");
@@ -192,7 +215,8 @@ Written write_map(Writer& writer, const ir::Node& node) {
                          : is_floating(dtype) ? float_formula(op, in)
                          : is_integer(dtype)  ? integer_formula(op, in)
                                               : Tensor();
-  if (!formula.defined()) ir::fail<Error>("TFLite has no operator for '{}' on {}", op.name, name_of(dtype));
+  if (!formula.defined())
+    ir::fail<Error>("TFLite has no operator for '{}' on {}", op.name, name_of(dtype));
   return writer(formula);
 }
 

@@ -25,9 +25,11 @@ constexpr std::int64_t kLargestExampleSize = 4096;
 
 /// The program's graph on the writer's inputs, with its shared values as constants.
 Tensors outputs_on(const ir::Program& program, Tensors arguments) {
-  for (const Tensor& x : program.shared) arguments.push_back(ir::constant_node(Shared(x).get_value()));
+  for (const Tensor& x : program.shared)
+    arguments.push_back(ir::constant_node(Shared(x).get_value()));
   for (const Array& value : program.constants) arguments.push_back(ir::constant_node(value));
-  const ir::Graph graph = ir::instantiate(ir::stabilize(program.graph), arguments, {}, ir::Measures::listed);
+  const ir::Graph graph =
+      ir::instantiate(ir::stabilize(program.graph), arguments, {}, ir::Measures::listed);
   return with_grids_before_views({.outputs = ir::part(graph.outputs, 0, program.outputs)}).outputs;
 }
 
@@ -45,7 +47,9 @@ void scale_inputs(Writer& writer, const Tensors& outputs) {
     Tensor source = node->inputs[0];
     while (ir::is_view(ir::op_of(source))) source = ir::node_of(source).inputs[0];
     const Scaling scaling = scaling_of(quantization::Grid::of(*node));
-    if (ir::op_of(source) != ir::Op::input || scaling.scales.size() != 1 || itemsize(source.dtype()) > 2) continue;
+    if (ir::op_of(source) != ir::Op::input || scaling.scales.size() != 1 ||
+        itemsize(source.dtype()) > 2)
+      continue;
     Slot& input = writer.slot(writer(source).slot);
     if (!input.is_quantized()) input.scaling = scaling;
   }
@@ -55,16 +59,22 @@ void scale_inputs(Writer& writer, const Tensors& outputs) {
 DType type_of_bytes(const std::vector<ir::NodePtr>& nodes) {
   bool needs_int8 = false;
   for (const ir::NodePtr& node : nodes) {
-    if (node->primitive == &quantization::kDequantize || node->primitive == &quantization::kQuantize) {
+    if (node->primitive == &quantization::kDequantize ||
+        node->primitive == &quantization::kQuantize) {
       const quantization::Grid grid = quantization::Grid::of(*node);
-      needs_int8 = needs_int8 || grid.zero.dtype() == int8 || (grid.zero.dtype() == uint8 && grid.axis >= 0);
+      needs_int8 =
+          needs_int8 || grid.zero.dtype() == int8 || (grid.zero.dtype() == uint8 && grid.axis >= 0);
     }
-    if (node->op != ir::Op::contract && node->primitive != &spatial::kConv && node->primitive != &spatial::kConvInputGradient) continue;
+    if (node->op != ir::Op::contract && node->primitive != &spatial::kConv &&
+        node->primitive != &spatial::kConvInputGradient)
+      continue;
     for (const Tensor& factor : node->inputs) {
       const std::optional<quantization::Dequantized> weights = on_grid(factor);
-      if (!weights || !weights->is_narrow() || ir::has_any({.outputs = {factor}}, {ir::Op::input})) continue;
+      if (!weights || !weights->is_narrow() || ir::has_any({.outputs = {factor}}, {ir::Op::input}))
+        continue;
       const std::vector<double> zeros = scaling_of(weights->grid).zeros;
-      if (zeros.size() == 1 && zeros[0] != (weights->integers.dtype() == int8 ? 0 : 128)) return uint8;
+      if (zeros.size() == 1 && zeros[0] != (weights->integers.dtype() == int8 ? 0 : 128))
+        return uint8;
     }
   }
   return needs_int8 ? int8 : uint8;
@@ -76,17 +86,23 @@ bool can_run_with(const ir::Program& program, const Model& model, const ir::Size
     const std::int64_t excess = ir::value_of(left - right, sizes);
     return relation == ir::Relation::equal ? excess == 0 : excess <= 0;
   };
-  const auto is_filled = [&](const Size& size) { return size.is_static() || ir::value_of(size, sizes) > 0; };
+  const auto is_filled = [&](const Size& size) {
+    return size.is_static() || ir::value_of(size, sizes) > 0;
+  };
   return std::ranges::all_of(program.requirements, holds) &&
-         std::ranges::all_of(model.graphs[0].slots, [&](const Slot& slot) { return std::ranges::all_of(slot.shape, is_filled); });
+         std::ranges::all_of(model.graphs[0].slots, [&](const Slot& slot) {
+           return std::ranges::all_of(slot.shape, is_filled);
+         });
 }
 
-/// A file has a number for every size. These are the smallest that fit, with a batch of 1 if that does.
+/// A file has a number for every size. These are the smallest that fit, with a batch of 1 if that
+/// does.
 ir::SizeMap example_sizes(const ir::Program& program, const Model& model) {
   ir::SizeMap sizes;
   for (const bool has_one_item : {true, false}) {
     for (std::int64_t value = 1; value <= kLargestExampleSize; ++value) {
-      for (const auto& [symbol, input, axis] : program.sizes) sizes[symbol] = has_one_item && axis == 0 ? 1 : value;
+      for (const auto& [symbol, input, axis] : program.sizes)
+        sizes[symbol] = has_one_item && axis == 0 ? 1 : value;
       if (can_run_with(program, model, sizes)) return sizes;
     }
   }
@@ -97,7 +113,8 @@ ir::SizeMap example_sizes(const ir::Program& program, const Model& model) {
 void require_distinct(const Names& names, const char* what) {
   std::set<std::string> seen{""};
   for (const std::string& name : names) {
-    if (!seen.insert(name).second) ir::fail<Error>("the {} name {} is empty, or is taken", what, quote(name));
+    if (!seen.insert(name).second)
+      ir::fail<Error>("the {} name {} is empty, or is taken", what, quote(name));
   }
 }
 
@@ -105,12 +122,13 @@ void name_ports(Model& model, const Function& function, const SaveOptions& optio
   const ir::Definition& definition = compiler::Access::callable(function).definition;
   if (definition.outputs.empty()) ir::fail<Error>("a TFLite model needs an output");
   if (!options.output_names.empty() && options.output_names.size() != definition.outputs.size()) {
-    ir::fail<Error>("the function has {} outputs, but got {} names for them", definition.outputs.size(),
-                    options.output_names.size());
+    ir::fail<Error>("the function has {} outputs, but got {} names for them",
+                    definition.outputs.size(), options.output_names.size());
   }
   for (const Tensor& x : definition.inputs) {
     const bool is_usable = !x.name().empty() && !ir::contains(model.input_names, x.name());
-    model.input_names.push_back(is_usable ? x.name() : fmt::format("in{}", model.input_names.size()));
+    model.input_names.push_back(is_usable ? x.name()
+                                          : fmt::format("in{}", model.input_names.size()));
   }
   model.output_names = options.output_names;
   while (model.output_names.size() < definition.outputs.size())
@@ -123,20 +141,25 @@ void require_no_problems(const ir::Program& program, const Model& model, const T
   std::set<std::string> problems;
   const auto check_type = [&](const std::string& port, DType dtype) {
     if (is_floating(dtype) && dtype != float32)
-      problems.insert(fmt::format("{} is {}, and TFLite computes in float32", port, name_of(dtype)));
+      problems.insert(
+          fmt::format("{} is {}, and TFLite computes in float32", port, name_of(dtype)));
   };
   for (std::size_t i = 0; i < program.declared.size(); ++i)
     check_type("the input " + quote(model.input_names[i]), program.declared[i].dtype());
-  for (std::size_t i = 0; i < outputs.size(); ++i) check_type("the output " + quote(model.output_names[i]), outputs[i].dtype());
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    check_type("the output " + quote(model.output_names[i]), outputs[i].dtype());
   for (const Tensor& x : ir::part(program.shared, 0, program.updated)) {
-    problems.insert(fmt::format("the function updates the shared value {}: give the new value as an output", quote(x.name())));
+    problems.insert(
+        fmt::format("the function updates the shared value {}: give the new value as an output",
+                    quote(x.name())));
   }
   for (const Subgraph& graph : model.graphs) {
     for (const Slot& slot : graph.slots) {
       if (!slot.problem.empty()) problems.insert(slot.problem);
     }
   }
-  if (!problems.empty()) ir::fail<Error>("cannot export the function:\n  {}", fmt::join(problems, "\n  "));
+  if (!problems.empty())
+    ir::fail<Error>("cannot export the function:\n  {}", fmt::join(problems, "\n  "));
 }
 
 Model export_model(const Function& function, const SaveOptions& options) {
@@ -147,13 +170,15 @@ Model export_model(const Function& function, const SaveOptions& options) {
   name_ports(model, function, options);
   Writer writer(draft);
   Tensors inputs;
-  for (const Tensor& x : ir::part(program.graph.inputs, 0, program.declared.size())) inputs.push_back(writer.input(ir::type_of(x)));
+  for (const Tensor& x : ir::part(program.graph.inputs, 0, program.declared.size()))
+    inputs.push_back(writer.input(ir::type_of(x)));
   const Tensors outputs = outputs_on(program, inputs);
   scale_inputs(writer, outputs);
   draft.bytes = type_of_bytes(all_nodes(outputs));
   for (const auto& [symbol, input, axis] : program.sizes) {
     const ir::Type type{int32, {inputs[input].ndim()}};
-    const int shape = writer.add("SHAPE", {writer(inputs[input]).slot}, slot_for(type), {"ShapeOf", {{"output_type", code_of(int32)}}});
+    const int shape = writer.add("SHAPE", {writer(inputs[input]).slot}, slot_for(type),
+                                 {"ShapeOf", {{"output_type", code_of(int32)}}});
     writer.symbols()[symbol] = writer.adopt({shape, {0}}, type)[axis];
   }
   std::vector<int> results;
@@ -164,14 +189,19 @@ Model export_model(const Function& function, const SaveOptions& options) {
   const ir::SizeMap sizes = example_sizes(program, model);
   for (Subgraph& graph : model.graphs) {
     for (Slot& slot : graph.slots) {
-      for (const Size& size : slot.shape) slot.extents.push_back(std::max<std::int64_t>(ir::value_of(size, sizes), 0));
+      for (const Size& size : slot.shape)
+        slot.extents.push_back(std::max<std::int64_t>(ir::value_of(size, sizes), 0));
       if (!slot.extents.empty() && std::ranges::max(slot.extents) > INT32_MAX)
-        ir::fail<Error>("cannot export the function: TFLite's sizes have 32 bits, and it has a tensor of {}", ir::describe(slot.shape));
+        ir::fail<Error>(
+            "cannot export the function: TFLite's sizes have 32 bits, and it has a tensor of {}",
+            ir::describe(slot.shape));
     }
   }
   Subgraph& main = model.graphs[0];
-  for (std::size_t i = 0; i < inputs.size(); ++i) main.slots[main.inputs[i]].name = model.input_names[i];
-  for (std::size_t i = 0; i < outputs.size(); ++i) main.slots[main.outputs[i]].name = model.output_names[i];
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    main.slots[main.inputs[i]].name = model.input_names[i];
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    main.slots[main.outputs[i]].name = model.output_names[i];
   return std::move(draft.model);
 }
 
@@ -181,7 +211,8 @@ std::string exported_bytes(const Function& function, const SaveOptions& options)
   return encode(export_model(function, options));
 }
 
-void save(const Function& function, const std::string& path, const SaveOptions& options, Site site) {
+void save(const Function& function, const std::string& path, const SaveOptions& options,
+          Site site) {
   const ir::PublicCall call("tflite.save", site);
   runtime::write_atomically(path, exported_bytes(function, options));
 }
@@ -189,7 +220,8 @@ void save(const Function& function, const std::string& path, const SaveOptions& 
 void save(const Function& function, std::ostream& stream, const SaveOptions& options, Site site) {
   const ir::PublicCall call("tflite.save", site);
   const std::string bytes = exported_bytes(function, options);
-  if (!stream.write(bytes.data(), std::ssize(bytes)).flush()) ir::fail<Error>("cannot write to the stream");
+  if (!stream.write(bytes.data(), std::ssize(bytes)).flush())
+    ir::fail<Error>("cannot write to the stream");
 }
 
 }  // namespace croton::tflite

@@ -41,7 +41,8 @@ Tensor unbroadcast(const Tensor& x) {
   if (node.op != ir::Op::broadcast) return x;
   const Tensor inner = unbroadcast(node.inputs[0]);
   Shape shape(x.ndim(), 1);
-  for (const int axis : ir::axis_range(inner.ndim())) shape[ir::axes_of(node)[axis]] = inner.shape(axis);
+  for (const int axis : ir::axis_range(inner.ndim()))
+    shape[ir::axes_of(node)[axis]] = inner.shape(axis);
   return ir::reshape(inner, shape);
 }
 
@@ -56,8 +57,8 @@ int Writer::new_slot(Slot slot) {
   return static_cast<int>(graph_.slots.size()) - 1;
 }
 
-std::vector<int> Writer::add_many(const std::string& op, std::vector<int> inputs, std::vector<Slot> results,
-                                  Options options) {
+std::vector<int> Writer::add_many(const std::string& op, std::vector<int> inputs,
+                                  std::vector<Slot> results, Options options) {
   std::vector<int> outputs;
   outputs.reserve(results.size());
   for (Slot& result : results) outputs.push_back(new_slot(std::move(result)));
@@ -69,10 +70,12 @@ int Writer::add(const std::string& op, std::vector<int> inputs, Slot result, Opt
   return add_many(op, std::move(inputs), {std::move(result)}, std::move(options))[0];
 }
 
-int Writer::converted(const std::string& op, int source, Slot result, const std::vector<int>& numbers) {
+int Writer::converted(const std::string& op, int source, Slot result,
+                      const std::vector<int>& numbers) {
   const auto known = conversions_.find({op, source, numbers});
   if (known != conversions_.end()) return known->second;
-  const std::vector inputs = numbers.empty() ? std::vector{source} : std::vector{source, list(numbers)};
+  const std::vector inputs =
+      numbers.empty() ? std::vector{source} : std::vector{source, list(numbers)};
   return conversions_[{op, source, numbers}] = add(op, inputs, std::move(result));
 }
 
@@ -93,9 +96,10 @@ void Writer::write(const ir::NodePtr& node) {
   const auto has_fixed_shape = [](const ir::Type& type) { return ir::is_static(type.shape); };
   std::vector<Written> results(node->types.size());
   // TFLite has no assertions, so effects are left out.
-  const bool is_skipped = ir::is_effect(node->op) ||
-                          (std::ranges::all_of(node->inputs, is_fixed) && ir::is_static(ir::sizes_of(*node)) &&
-                           std::ranges::all_of(node->types, has_fixed_shape));
+  const bool is_skipped =
+      ir::is_effect(node->op) ||
+      (std::ranges::all_of(node->inputs, is_fixed) && ir::is_static(ir::sizes_of(*node)) &&
+       std::ranges::all_of(node->types, has_fixed_shape));
   const ir::OriginScope scope(node->origin);
   try {
     if (!is_skipped) results = write_node(*this, *node);
@@ -109,7 +113,8 @@ void Writer::write(const ir::NodePtr& node) {
       results[i] = {add("", inputs, failed), ir::axis_range(std::ssize(failed.shape))};
     }
   }
-  for (const Tensor& output : ir::outputs_of(node)) written_[output] = results[ir::index_of(output)];
+  for (const Tensor& output : ir::outputs_of(node))
+    written_[output] = results[ir::index_of(output)];
 }
 
 bool Writer::is_constant(const Tensor& x) {
@@ -140,7 +145,9 @@ Layout Writer::layout_of(const Tensor& x) {
 
 int Writer::constant(const Array& value, Scaling scaling) {
   return new_slot({is_floating(value.dtype()) ? float32 : value.dtype(),
-                   {value.shape().begin(), value.shape().end()}, std::move(scaling), value});
+                   {value.shape().begin(), value.shape().end()},
+                   std::move(scaling),
+                   value});
 }
 
 int Writer::stored(const Tensor& constant) {
@@ -154,7 +161,8 @@ int Writer::stored(const Tensor& constant) {
   }
   const DType dtype = draft_.bytes;
   if (x->integers.dtype() == dtype) return this->constant(value_of(x->integers), scaling);
-  const Tensor flipped = ir::cast(ir::cast(x->integers, int32) + (dtype == int8 ? -128 : 128), dtype);
+  const Tensor flipped =
+      ir::cast(ir::cast(x->integers, int32) + (dtype == int8 ? -128 : 128), dtype);
   return this->constant(value_of(flipped), with_other_sign(scaling, dtype));
 }
 
@@ -164,7 +172,8 @@ int Writer::reshaped(int source, const Shape& shape) {
   // One run-time size can be left for the operator to find.
   Shape wanted = shape;
   const auto open = std::ranges::find_if_not(wanted, &Size::is_static);
-  if (open != wanted.end() && std::all_of(open + 1, wanted.end(), std::mem_fn(&Size::is_static))) *open = -1;
+  if (open != wanted.end() && std::all_of(open + 1, wanted.end(), std::mem_fn(&Size::is_static)))
+    *open = -1;
   const int result = add("RESHAPE", {source, sizes(wanted)}, like(source, shape));
   reshape_sources_[result] = source;
   return result;
@@ -177,12 +186,18 @@ int Writer::laid_out(const Tensor& x, const Layout& layout) {
   const std::vector<int> from = long_axes(x.shape(), now.layout);
   const std::vector<int> to = long_axes(x.shape(), layout);
   if (from == to) return reshaped(now.slot, shape);
-  const bool is_direct = !ir::contains(layout, kFiller) && std::ranges::is_permutation(now.layout, layout) &&
+  const bool is_direct = !ir::contains(layout, kFiller) &&
+                         std::ranges::is_permutation(now.layout, layout) &&
                          layout.size() <= kMostTransposedAxes;
-  if (is_direct) return converted("TRANSPOSE", now.slot, like(now.slot, shape), ir::positions_in(now.layout, layout));
-  if (to.size() > kMostTransposedAxes) ir::fail<Error>("TFLite transposes at most {} axes", kMostTransposedAxes);
+  if (is_direct)
+    return converted("TRANSPOSE", now.slot, like(now.slot, shape),
+                     ir::positions_in(now.layout, layout));
+  if (to.size() > kMostTransposedAxes)
+    ir::fail<Error>("TFLite transposes at most {} axes", kMostTransposedAxes);
   const int source = reshaped(now.slot, ir::picked(x.shape(), from));
-  return reshaped(converted("TRANSPOSE", source, like(source, ir::picked(x.shape(), to)), ir::positions_in(from, to)), shape);
+  return reshaped(converted("TRANSPOSE", source, like(source, ir::picked(x.shape(), to)),
+                            ir::positions_in(from, to)),
+                  shape);
 }
 
 int Writer::with_sign(int bytes, DType dtype) {
@@ -204,17 +219,22 @@ int Writer::movable(const Tensor& x, const Layout& layout) {
 }
 
 Tensor Writer::size(const Size& size) {
-  const auto number = [](std::int64_t value) { return ir::filled({int32, {}}, static_cast<double>(value)); };
+  const auto number = [](std::int64_t value) {
+    return ir::filled({int32, {}}, static_cast<double>(value));
+  };
   const auto factor = [&](const ir::Atom& atom) {
-    if (atom.kind == ir::Atom::Kind::quotient) return floor_divide(this->size(atom.first), this->size(atom.second));
+    if (atom.kind == ir::Atom::Kind::quotient)
+      return floor_divide(this->size(atom.first), this->size(atom.second));
     if (atom.kind == ir::Atom::Kind::positive_part) return maximum(this->size(atom.first), 0);
-    if (!symbols_.contains(atom.symbol)) ir::fail<Error>("sizes that depend on data cannot be written");
+    if (!symbols_.contains(atom.symbol))
+      ir::fail<Error>("sizes that depend on data cannot be written");
     return symbols_.at(atom.symbol);
   };
   Tensor total = number(ir::Polynomial::constant_of(size));
   for (const ir::Term& term : ir::Polynomial::terms_of(size)) {
     Tensor product = number(term.coefficient);
-    for (const ir::Atom& atom : term.factors) product = ir::is_filled_with(product, 1) ? factor(atom) : product * factor(atom);
+    for (const ir::Atom& atom : term.factors)
+      product = ir::is_filled_with(product, 1) ? factor(atom) : product * factor(atom);
     total = ir::is_filled_with(total, 0) ? product : total + product;
   }
   return total;
@@ -235,7 +255,8 @@ int Writer::margins(const PadWidths& widths) {
 
 int Writer::output(const Tensor& x) {
   int result = plain(x);
-  if (slot(result).data || ir::contains(graph_.inputs, result) || ir::contains(graph_.outputs, result)) {
+  if (slot(result).data || ir::contains(graph_.inputs, result) ||
+      ir::contains(graph_.outputs, result)) {
     const Shape shape = slot(result).shape;
     result = add("RESHAPE", {result, sizes(shape)}, like(result, shape));
   }

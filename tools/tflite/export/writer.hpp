@@ -17,8 +17,8 @@
 
 namespace croton::tflite {
 
-/// For each axis of a slot, the tensor's axis that it holds, or kFiller for a further one of size 1.
-/// A tensor's axes of size 1 may be missing.
+/// For each axis of a slot, the tensor's axis that it holds, or kFiller for a further one of
+/// size 1. A tensor's axes of size 1 may be missing.
 using Layout = std::vector<int>;
 inline constexpr int kFiller = -1;
 
@@ -78,17 +78,20 @@ class Writer {
   int reshaped(int source, const Shape& shape);
 
   int add(const std::string& op, std::vector<int> inputs, Slot result, Options options = {});
-  std::vector<int> add_many(const std::string& op, std::vector<int> inputs, std::vector<Slot> results,
-                            Options options = {});
+  std::vector<int> add_many(const std::string& op, std::vector<int> inputs,
+                            std::vector<Slot> results, Options options = {});
   /// A slot of the same type and scale.
-  Slot like(int source, Shape shape) { return {slot(source).dtype, std::move(shape), slot(source).scaling}; }
+  Slot like(int source, Shape shape) {
+    return {slot(source).dtype, std::move(shape), slot(source).scaling};
+  }
 
  private:
   int new_slot(Slot slot);
   void write(const ir::NodePtr& node);
   int stored(const Tensor& constant);
   /// An operator on one slot and perhaps a list, which is written once however often it is needed.
-  int converted(const std::string& op, int source, Slot result, const std::vector<int>& numbers = {});
+  int converted(const std::string& op, int source, Slot result,
+                const std::vector<int>& numbers = {});
 
   Draft& draft_;
   Subgraph graph_;
@@ -102,7 +105,8 @@ class Writer {
 
 /// `values` in the order of a layout, with `filler` for its further axes.
 template <class Value>
-std::vector<Value> arranged(const std::vector<Value>& values, const Layout& layout, const Value& filler) {
+std::vector<Value> arranged(const std::vector<Value>& values, const Layout& layout,
+                            const Value& filler) {
   std::vector<Value> result;
   result.reserve(layout.size());
   for (const int axis : layout) result.push_back(axis == kFiller ? filler : values[axis]);
@@ -110,7 +114,9 @@ std::vector<Value> arranged(const std::vector<Value>& values, const Layout& layo
 }
 /// The slot for a result of that type.
 Slot slot_for(const ir::Type& type, const Layout& layout);
-inline Slot slot_for(const ir::Type& type) { return slot_for(type, ir::axis_range(std::ssize(type.shape))); }
+inline Slot slot_for(const ir::Type& type) {
+  return slot_for(type, ir::axis_range(std::ssize(type.shape)));
+}
 /// The tensor with size 1 along the axes that it is broadcast along.
 Tensor unbroadcast(const Tensor& x);
 /// The elements of a tensor that depends on no input.

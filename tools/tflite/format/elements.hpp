@@ -12,11 +12,11 @@ struct Element {
 
 /// By TFLite's number. 4-bit integers are widened, and complex numbers are kept as pairs.
 inline constexpr Element kElements[] = {
-    {"float32", float32}, {"float16", float16},   {"int32", int32},   {"uint8", uint8},
-    {"int64", int64},     {"string", {}},         {"bool", bool_},    {"int16", int16},
-    {"complex64", float32}, {"int8", int8},       {"float64", float64}, {"complex128", {}},
-    {"uint64", uint64},   {"resource", {}},       {"variant", {}},    {"uint32", uint32},
-    {"uint16", uint16},   {"int4", int8},         {"bfloat16", bfloat16},
+    {"float32", float32},   {"float16", float16}, {"int32", int32},       {"uint8", uint8},
+    {"int64", int64},       {"string", {}},       {"bool", bool_},        {"int16", int16},
+    {"complex64", float32}, {"int8", int8},       {"float64", float64},   {"complex128", {}},
+    {"uint64", uint64},     {"resource", {}},     {"variant", {}},        {"uint32", uint32},
+    {"uint16", uint16},     {"int4", int8},       {"bfloat16", bfloat16},
 };
 
 inline constexpr int kComplexCode = 8;

@@ -116,7 +116,8 @@ class Reader {
     std::vector<int> indices = numbers<int>(stored);
     for (const int index : indices) {
       if (index >= least && index < std::ssize(graph.slots)) continue;
-      throw FormatError(fmt::format("it refers to tensor {}, but has {}", index, graph.slots.size()));
+      throw FormatError(
+          fmt::format("it refers to tensor {}, but has {}", index, graph.slots.size()));
     }
     return indices;
   }
@@ -160,7 +161,8 @@ class Reader {
     const Integers signature = numbers<std::int64_t>(stored.shape_signature());
     for (const std::int64_t extent : slot.extents) {
       if (extent < 0) throw FormatError("the tensor " + quote(slot.name) + " has a negative size");
-      const bool is_open = signature.size() == slot.extents.size() && signature[slot.shape.size()] < 0;
+      const bool is_open =
+          signature.size() == slot.extents.size() && signature[slot.shape.size()] < 0;
       slot.shape.push_back(is_open ? Size(std::nullopt) : Size(extent));
       spend(is_open ? 256 : sizeof(Size));
     }
@@ -170,7 +172,8 @@ class Reader {
     if (stored.details_type() != 0) slot.problem = "is quantised in blocks or in a custom way";
     Scaling scaling{numbers<double>(stored.scales()), numbers<double>(stored.zero_points())};
     // Converters leave a scale of 0 on plain integers.
-    if (!slot.problem.empty() || scaling.scales.empty() || scaling.scales == std::vector{0.0}) return;
+    if (!slot.problem.empty() || scaling.scales.empty() || scaling.scales == std::vector{0.0})
+      return;
     if (scaling.zeros.size() == 1) scaling.zeros.assign(scaling.scales.size(), scaling.zeros[0]);
     // Old converters gave a depthwise bias the axis of its kernel.
     if (scaling.scales.size() > 1 && slot.extents.size() != 1) scaling.axis = stored.axis();
@@ -213,7 +216,8 @@ class Reader {
       if (!table.CheckField(place)) continue;
       const flatbuffers::TypeCode type = fields.type_codes[i];
       if (type.is_repeating) {
-        options.list = numbers<std::int64_t>(table.GetPointer<const flatbuffers::Vector<int>*>(place));
+        options.list =
+            numbers<std::int64_t>(table.GetPointer<const flatbuffers::Vector<int>*>(place));
         continue;
       }
       const auto field = [&](auto value) {
@@ -222,8 +226,9 @@ class Reader {
       };
       spend(128);
       options.numbers[fields.names[i]] = type.base_type == flatbuffers::ET_FLOAT ? field(float{})
-                                         : type.base_type == flatbuffers::ET_INT ? field(int{})
-                                                                                 : field(std::uint8_t{});
+                                         : type.base_type == flatbuffers::ET_INT
+                                             ? field(int{})
+                                             : field(std::uint8_t{});
     }
     return options;
   }
@@ -254,8 +259,9 @@ class Reader {
   }
 
   /// No two are the same, and none is empty.
-  std::vector<std::string> names(const Subgraph& graph, const std::vector<int>& ports,
-                                 const flatbuffers::Vector<flatbuffers::Offset<schema::Alias>>* aliases) {
+  std::vector<std::string> names(
+      const Subgraph& graph, const std::vector<int>& ports,
+      const flatbuffers::Vector<flatbuffers::Offset<schema::Alias>>* aliases) {
     std::multimap<std::int64_t, std::string> unused;
     for (std::size_t i = 0; i < count_of(aliases); ++i)
       unused.emplace(aliases->Get(i)->tensor(), text(aliases->Get(i)->name()));

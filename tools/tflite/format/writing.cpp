@@ -16,7 +16,8 @@ constexpr std::size_t kMostBytesOfData = 2'000'000'000;
 
 /// Throws for a name that schema.fbs lacks.
 std::size_t place_of(const flatbuffers::TypeTable& table, const std::string& name) {
-  const std::size_t place = std::find(table.names, table.names + table.num_elems, name) - table.names;
+  const std::size_t place =
+      std::find(table.names, table.names + table.num_elems, name) - table.names;
   if (place == table.num_elems) ir::fail<Error>("the TFLite schema has no '{}'", name);
   return place;
 }
@@ -33,9 +34,9 @@ class Encoder {
     const auto outputs = aliases(model.output_names, model.graphs[0].outputs);
     const std::vector signatures{
         schema::CreateSignatureDirect(out_, &inputs, &outputs, "serving_default")};
-    schema::FinishModelBuffer(out_, schema::CreateModelDirect(out_, 3, &codes_, &graphs,
-                                                              "Croton " CROTON_VERSION, &buffers_,
-                                                              &signatures));
+    schema::FinishModelBuffer(
+        out_, schema::CreateModelDirect(out_, 3, &codes_, &graphs, "Croton " CROTON_VERSION,
+                                        &buffers_, &signatures));
     return {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()};
   }
 
@@ -58,7 +59,8 @@ class Encoder {
     if (out_.GetSize() + data.nbytes() > kMostBytesOfData)
       ir::fail<Error>("the model would be longer than the limit of 2 GB");
     out_.ForceVectorAlignment(data.nbytes(), 1, kBufferAlignment);
-    const auto bytes = out_.CreateVector(static_cast<const std::uint8_t*>(data.data()), data.nbytes());
+    const auto bytes =
+        out_.CreateVector(static_cast<const std::uint8_t*>(data.data()), data.nbytes());
     buffers_.push_back(schema::CreateBuffer(out_, bytes));
     return buffers_.size() - 1;
   }
@@ -77,10 +79,11 @@ class Encoder {
       if (!slot.shape[i].is_static()) signature[i] = -1;
     }
     const std::uint32_t data = slot.data ? buffer(slot.data->astype(slot.dtype)) : 0;
-    return schema::CreateTensorDirect(out_, &shape, static_cast<std::int8_t>(slot.is_complex ? kComplexCode : code_of(slot.dtype)),
-                                      data, slot.name.empty() ? nullptr : slot.name.c_str(),
-                                      write(slot.scaling), false, 0,
-                                      signature != shape ? &signature : nullptr, true);
+    return schema::CreateTensorDirect(
+        out_, &shape,
+        static_cast<std::int8_t>(slot.is_complex ? kComplexCode : code_of(slot.dtype)), data,
+        slot.name.empty() ? nullptr : slot.name.c_str(), write(slot.scaling), false, 0,
+        signature != shape ? &signature : nullptr, true);
   }
 
   std::uint32_t code_index(const std::string& name) {
@@ -90,7 +93,8 @@ class Encoder {
     // The first version of BROADCAST_TO had another number.
     const int version = name == "BROADCAST_TO" ? 2 : 1;
     codes_.push_back(schema::CreateOperatorCode(out_, static_cast<std::int8_t>(std::min(code, 127)),
-                                                0, version, static_cast<schema::BuiltinOperator>(code)));
+                                                0, version,
+                                                static_cast<schema::BuiltinOperator>(code)));
     return entry->second;
   }
 

@@ -64,7 +64,9 @@ Tensor Call::of_rank(std::size_t input, int rank) const {
 Tensor Call::weight(std::size_t input, int rank) const {
   const Tensor x = of_rank(input, rank);
   const Slot& own = slot(input);
-  return own.data && own.dtype == float32 && ir::op_of(x) == ir::Op::constant ? importer_.weight(own) : x;
+  return own.data && own.dtype == float32 && ir::op_of(x) == ir::Op::constant
+             ? importer_.weight(own)
+             : x;
 }
 
 Tensors Call::all() const {
@@ -82,13 +84,15 @@ Shape Call::sizes(std::size_t input) const {
   Shape result;
   for (const onnx::Fraction& fraction : known->fractions) result.push_back(fraction.top);
   for (std::int64_t i = 0; known->is_numeric() && i < known->array.size(); ++i)
-    result.emplace_back(std::clamp<std::int64_t>(runtime::load(known->array, i).integer, INT32_MIN, INT32_MAX));
+    result.emplace_back(
+        std::clamp<std::int64_t>(runtime::load(known->array, i).integer, INT32_MIN, INT32_MAX));
   return result;
 }
 
 Integers Call::integers(std::size_t input) const {
   const Shape all = sizes(input);
-  if (!ir::is_static(all)) throw Error(fmt::format("input {} must not depend on run-time sizes", input));
+  if (!ir::is_static(all))
+    throw Error(fmt::format("input {} must not depend on run-time sizes", input));
   return ir::value_of(all, {});
 }
 
@@ -132,7 +136,8 @@ Tensors Call::as_stored(Tensors results) const {
     const Slot& slot = result(i);
     Tensor& x = results[i];
     if (slot.is_quantized() && x.dtype() == float32) {
-      if (slot.scaling.scales.size() > 1) throw Error("only a stored tensor may have several scales");
+      if (slot.scaling.scales.size() > 1)
+        throw Error("only a stored tensor may have several scales");
       x = grid_of(slot).quantize(x);
     }
     if (x.dtype() != slot.dtype) {
@@ -140,7 +145,8 @@ Tensors Call::as_stored(Tensors results) const {
                               name_of(x.dtype())));
     }
     if (x.shape().size() > runtime::kMostStoredAxes)
-      throw Error(fmt::format("its result has more than the limit of {} axes", runtime::kMostStoredAxes));
+      throw Error(
+          fmt::format("its result has more than the limit of {} axes", runtime::kMostStoredAxes));
     // Arithmetic on shapes is done now, so that no call repeats it.
     if (is_integer(x.dtype()) && !slot.is_quantized()) x = importer_.knowledge().simplified(x);
     x = ir::with_weakness(x, false);
@@ -151,8 +157,9 @@ Tensors Call::as_stored(Tensors results) const {
 const std::map<std::string_view, Translation>& all_translations() {
   static const auto kAll = [] {
     std::map<std::string_view, Translation> all;
-    for (const std::span<const Row> rows : {control_rows(), elementwise_rows(), layer_rows(), reduction_rows(),
-                                            resizing_rows(), sequence_rows(), shape_rows()}) {
+    for (const std::span<const Row> rows :
+         {control_rows(), elementwise_rows(), layer_rows(), reduction_rows(), resizing_rows(),
+          sequence_rows(), shape_rows()}) {
       for (const Row& row : rows) all[row.name] = row.translate;
     }
     return all;

@@ -2,8 +2,8 @@
 
 // One operator of a model, as its translation sees it.
 //
-// A translation works on reals. Quantised inputs reach it dequantised, and its results are quantised
-// afterwards, so one translation serves the float, int8 and uint8 forms of an operator:
+// A translation works on reals. Quantised inputs reach it dequantised, and its results are
+// quantised afterwards, so one translation serves the float, int8 and uint8 forms of an operator:
 //
 //     int8 ADD with RELU:   quantize(relu(dequantize(a) + dequantize(b)))
 

@@ -20,7 +20,8 @@ std::int64_t limit_for(const Model& model, std::int64_t allowance) {
 }
 
 /// The operators that the wanted slots depend on.
-std::vector<const Operator*> needed_operators(const Subgraph& graph, const std::vector<int>& wanted) {
+std::vector<const Operator*> needed_operators(const Subgraph& graph,
+                                              const std::vector<int>& wanted) {
   std::vector<bool> is_needed(graph.slots.size());
   for (const int slot : wanted) is_needed[slot] = true;
   std::vector<const Operator*> result;
@@ -43,12 +44,14 @@ Tensor initial_value(const Slot& slot) {
   if (slot.data) return ir::constant_node(*slot.data);
   if (slot.is_variable || ir::contains(slot.extents, 0))
     return ir::zeros_of({slot.dtype, {slot.extents.begin(), slot.extents.end()}});
-  throw FormatError("the tensor " + quote(slot.name) + " is read, but nothing has given it a value");
+  throw FormatError("the tensor " + quote(slot.name) +
+                    " is read, but nothing has given it a value");
 }
 
 /// Exporters store masks, starting states and folded scales just as they store weights.
 bool looks_like_weight(const Slot& slot) {
-  if (!slot.data || !is_floating(slot.dtype) || slot.is_complex || slot.data->size() < 2) return false;
+  if (!slot.data || !is_floating(slot.dtype) || slot.is_complex || slot.data->size() < 2)
+    return false;
   const std::string_view bytes(static_cast<const char*>(slot.data->data()), slot.data->nbytes());
   const std::size_t width = itemsize(slot.dtype);
   return bytes.substr(width) != bytes.substr(0, bytes.size() - width);
@@ -64,7 +67,8 @@ Importer::Importer(const Model& model, std::int64_t allowance)
 void Importer::refuse(const std::string& subject, const std::string& problem,
                       const std::string& place) {
   const auto same = std::ranges::find_if(refusals_, [&](const Refusal& each) {
-    return each.subject == subject && (each.problem == problem || refusals_.size() >= kMostRefusals);
+    return each.subject == subject &&
+           (each.problem == problem || refusals_.size() >= kMostRefusals);
   });
   if (same != refusals_.end()) {
     ++same->count;
@@ -76,8 +80,9 @@ void Importer::refuse(const std::string& subject, const std::string& problem,
 std::string Importer::list_refusals(const char* separator) const {
   std::string text;
   for (const auto& [subject, problem, place, count] : refusals_) {
-    text += fmt::format("{}{}{}{}: {}", separator, subject, place.empty() ? "" : " for " + quote(place),
-                        count > 1 ? fmt::format(" and {} more", count - 1) : "", problem);
+    text +=
+        fmt::format("{}{}{}{}: {}", separator, subject, place.empty() ? "" : " for " + quote(place),
+                    count > 1 ? fmt::format(" and {} more", count - 1) : "", problem);
   }
   return text;
 }
@@ -108,20 +113,23 @@ Tensors Importer::translate(const Subgraph& graph, const Operator& op, Tensors i
   return call.as_stored(translation(call));
 }
 
-Tensors Importer::run(const Subgraph& graph, const Tensors& inputs, const std::vector<int>& wanted) {
+Tensors Importer::run(const Subgraph& graph, const Tensors& inputs,
+                      const std::vector<int>& wanted) {
   std::unordered_map<int, Tensor> values;
   for (std::size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i]] = inputs[i];
   const auto values_of = [&](const std::vector<int>& slots) {
     Tensors result;
     for (const int slot : slots) {
-      if (slot != kAbsent && !values.contains(slot)) values[slot] = initial_value(graph.slots[slot]);
+      if (slot != kAbsent && !values.contains(slot))
+        values[slot] = initial_value(graph.slots[slot]);
       result.push_back(values[slot]);
     }
     return result;
   };
   spent_ += 1 + std::ssize(graph.operators) + std::ssize(graph.slots) / 16;
   if (spent_ > limit_)
-    throw FormatError(fmt::format("its loops unroll to more than the limit of {} operators", limit_));
+    throw FormatError(
+        fmt::format("its loops unroll to more than the limit of {} operators", limit_));
   for (const Operator* op : needed_operators(graph, wanted)) {
     Tensors results;
     try {
@@ -129,7 +137,8 @@ Tensors Importer::run(const Subgraph& graph, const Tensors& inputs, const std::v
     } catch (const FormatError&) {
       throw;
     } catch (const Error& error) {
-      refuse(op->name, cause_of(error), op->outputs.empty() ? "" : graph.slots[op->outputs[0]].name);
+      refuse(op->name, cause_of(error),
+             op->outputs.empty() ? "" : graph.slots[op->outputs[0]].name);
     }
     results.resize(op->outputs.size());
     for (std::size_t i = 0; i < results.size(); ++i) values[op->outputs[i]] = results[i];
@@ -150,12 +159,14 @@ Tensors Importer::run_main(const Tensors& inputs, const std::vector<int>& wanted
 
 Tensors Importer::run_body(std::int64_t graph, const Tensors& inputs) {
   if (graph < 0 || graph >= std::ssize(model_.graphs))
-    throw FormatError(fmt::format("it refers to graph {}, but has {}", graph, model_.graphs.size()));
+    throw FormatError(
+        fmt::format("it refers to graph {}, but has {}", graph, model_.graphs.size()));
   if (depth_ == kDeepestNesting)
     throw FormatError(fmt::format("its graphs nest deeper than the limit of {}", kDeepestNesting));
   const Subgraph& body = model_.graphs[graph];
   if (body.inputs.size() != inputs.size())
-    throw Error(fmt::format("its body takes {} tensors, not {}", body.inputs.size(), inputs.size()));
+    throw Error(
+        fmt::format("its body takes {} tensors, not {}", body.inputs.size(), inputs.size()));
   // Loops and branches take their bodies for the user's own code.
   const ir::PublicCall call("tflite.load", {});
   std::vector<Refusal> outer = std::exchange(refusals_, {});

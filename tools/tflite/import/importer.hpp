@@ -15,7 +15,8 @@ class Importer {
   Tensors run_main(const Tensors& inputs, const std::vector<int>& wanted);
   /// The outputs of the body of a loop or a branch. Throws if anything in it is refused.
   Tensors run_body(std::int64_t graph, const Tensors& inputs);
-  void refuse(const std::string& subject, const std::string& problem, const std::string& place = "");
+  void refuse(const std::string& subject, const std::string& problem,
+              const std::string& place = "");
 
   /// ONNX's import has the same need: to see sizes in the tensors that compute them.
   onnx::Knowledge& knowledge() { return knowledge_; }

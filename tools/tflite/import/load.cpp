@@ -31,13 +31,15 @@ std::string read_all(const runtime::Source& source) {
 Shape shape_of_input(const Model& model, std::size_t input, const LoadOptions& options) {
   const Subgraph& graph = model.graphs[0];
   const Slot& slot = graph.slots[graph.inputs[input]];
-  if (const auto given = options.shapes.find(model.input_names[input]); given != options.shapes.end()) {
+  if (const auto given = options.shapes.find(model.input_names[input]);
+      given != options.shapes.end()) {
     const auto fits = [](const Size& declared, const Size& size) {
       return !declared.is_static() || declared == size;
     };
     if (std::ranges::equal(slot.shape, given->second, fits)) return given->second;
-    ir::fail<ShapeError>("the input {} has the shape {}, which {} does not fit", quote(given->first),
-                         ir::describe(slot.shape), ir::describe(given->second));
+    ir::fail<ShapeError>("the input {} has the shape {}, which {} does not fit",
+                         quote(given->first), ir::describe(slot.shape),
+                         ir::describe(given->second));
   }
   if (!options.dynamic) return {slot.extents.begin(), slot.extents.end()};
   Shape shape = slot.shape;
@@ -74,7 +76,8 @@ Function import_plainly(const Model& model, const LoadOptions& options, std::int
     if (!slot.problem.empty()) importer.refuse("the input " + quote(name), "it " + slot.problem);
     inputs.push_back(tensor(name, shape_of_input(model, inputs.size(), options), slot.dtype, {}));
   }
-  const std::vector<std::string>& names = options.outputs.empty() ? model.output_names : options.outputs;
+  const std::vector<std::string>& names =
+      options.outputs.empty() ? model.output_names : options.outputs;
   std::vector<int> wanted = options.outputs.empty() ? graph.outputs : std::vector<int>();
   for (const std::string& name : options.outputs) wanted.push_back(slot_named(model, name));
   for (std::size_t i = 0; i < wanted.size(); ++i)
@@ -90,7 +93,8 @@ Function import_plainly(const Model& model, const LoadOptions& options, std::int
 Model read_model(const std::string& path) {
   const runtime::Source source = runtime::open_source(path);
   return as_model("'" + path + "' is ", [&] {
-    if (runtime::length_of(path) > kLongestFile) throw FormatError("it is longer than the limit of 2 GB");
+    if (runtime::length_of(path) > kLongestFile)
+      throw FormatError("it is longer than the limit of 2 GB");
     return decode(read_all(source));
   });
 }
@@ -108,7 +112,8 @@ std::map<std::string, Scale> scales_in(const Model& model) {
   std::map<std::string, Scale> result;
   const auto note = [&](const std::string& name, const Slot& slot) {
     if (name.empty() || slot.data || slot.scaling.scales.size() != 1 || slot.dtype == int64) return;
-    result.emplace(name, Scale{slot.scaling.scales[0], static_cast<std::int64_t>(slot.scaling.zeros[0])});
+    result.emplace(name,
+                   Scale{slot.scaling.scales[0], static_cast<std::int64_t>(slot.scaling.zeros[0])});
   };
   for (std::size_t i = 0; i < graph.inputs.size(); ++i)
     note(model.input_names[i], graph.slots[graph.inputs[i]]);

@@ -12,13 +12,16 @@ Tensors operands_of(const Call& call, std::size_t first) {
 }
 
 Tensor truth_of(const Tensors& results) {
-  if (results.size() != 1 || results[0].dtype() != bool_) throw Error("its test must give one bool");
+  if (results.size() != 1 || results[0].dtype() != bool_)
+    throw Error("its test must give one bool");
   return reshape(results[0], {});
 }
 
 Tensors branch(const Call& call) {
   const auto body = [&](const char* option) {
-    return std::function([&call, option] { return call.importer().run_body(call.integer(option), operands_of(call, 1)); });
+    return std::function([&call, option] {
+      return call.importer().run_body(call.integer(option), operands_of(call, 1));
+    });
   };
   return cond(truth_of({call.stored(0)}), body("then_graph"), body("else_graph"));
 }
@@ -28,7 +31,9 @@ Tensors loop(const Call& call) {
   const auto test = [&](const Tensors& carries) {
     return truth_of(importer.run_body(call.integer("test_graph"), carries));
   };
-  const auto step = [&](const Tensors& carries) { return importer.run_body(call.integer("step_graph"), carries); };
+  const auto step = [&](const Tensors& carries) {
+    return importer.run_body(call.integer("step_graph"), carries);
+  };
   Tensors carries = operands_of(call, 0);
   try {
     return while_loop(test, step, carries);

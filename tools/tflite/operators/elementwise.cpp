@@ -46,7 +46,8 @@ Tensors add_n(const Call& call) {
 }
 
 Tensors converted(const Call& call) {
-  if (call.slot(0).is_complex || call.result().is_complex) throw Error("it does not take complex numbers");
+  if (call.slot(0).is_complex || call.result().is_complex)
+    throw Error("it does not take complex numbers");
   return {call.stored(0).astype(call.result().dtype)};
 }
 
@@ -59,7 +60,8 @@ Tensors select_v2(const Call& call) { return {where(call[0], call[1], call[2])};
 Tensors select_v1(const Call& call) {
   const Tensor test = call[0];
   const int rank = call.stored(1).ndim();
-  return {where(test.ndim() == 1 ? expand_dims(test, ir::axis_range(1, std::max(rank, 1))) : test, call[1], call[2])};
+  return {where(test.ndim() == 1 ? expand_dims(test, ir::axis_range(1, std::max(rank, 1))) : test,
+                call[1], call[2])};
 }
 
 constexpr Row kRows[] = {

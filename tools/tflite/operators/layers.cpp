@@ -15,30 +15,46 @@ Tensor channels_last(const Tensor& x) { return ir::move_axis(x, 1, x.ndim() - 1)
 /// Options such as stride_h and stride_w.
 PerAxis per_axis(const Call& call, const std::string& option, int rank, int otherwise = 0) {
   Integers values;
-  for (const char* axis : {"_d", "_h", "_w"}) values.push_back(call.integer(option + axis, otherwise));
+  for (const char* axis : {"_d", "_h", "_w"})
+    values.push_back(call.integer(option + axis, otherwise));
   return ir::part(values, 3 - rank);
 }
 
 Padding padding_of(const Call& call) { return call.flag("padding") ? "valid" : "same"; }
 
+/// TensorFlow's converter limits the bias of a dead channel to 2^30, but overshoots by a float's
+/// rounding. Beyond that limit Croton would compute the whole layer in floats.
+Tensor without_overshoot(const Tensor& bias) {
+  if (ir::op_of(bias) != ir::Op::constant) return bias;
+  constexpr std::int32_t kLimit = 1 << 30;
+  constexpr std::int32_t kRounding = 1 << 9;
+  const Array values = ir::array_of(ir::node_of(bias)).copy();
+  for (std::int32_t& value : values.values<std::int32_t>()) {
+    if (value >= -kLimit - kRounding && value <= kLimit + kRounding)
+      value = std::clamp(value, -kLimit, kLimit);
+  }
+  return ir::constant_node(values);
+}
+
 /// Kernels ignore the scale that an int32 bias states, and take it for that of their sums.
 Tensor bias_of(const Call& call, std::size_t data, std::size_t bias) {
   const Tensor& stored = call.stored(bias);
   const Slot& weights = call.slot(1);
-  if (stored.dtype() != int32 || call.slot(data).scaling.scales.size() != 1 || !weights.is_quantized())
+  if (stored.dtype() != int32 || call.slot(data).scaling.scales.size() != 1 ||
+      !weights.is_quantized())
     return ravel(call.weight(bias, stored.ndim()));
   std::vector<double> scales = weights.scaling.scales;
   if (scales.size() > 1 && stored.size() != scales.size())
     throw Error("its weights need one scale, or one for each output");
   for (double& scale : scales) scale *= call.slot(data).scaling.scales[0];
-  return quantization::Grid::of(scales, {0}, int32, 0).dequantize(ravel(stored));
+  return quantization::Grid::of(scales, {0}, int32, 0).dequantize(ravel(without_overshoot(stored)));
 }
 
 /// For sums with the channels last.
 Tensors finished(const Call& call, const Tensor& sums, std::size_t data = 0, std::size_t bias = 2) {
   if (!call.has(bias)) return {call.activated(sums)};
-  const Tensor offsets =
-      ir::conform(bias_of(call, data, bias), {sums.shape(-1)}, "its bias needs one value per output");
+  const Tensor offsets = ir::conform(bias_of(call, data, bias), {sums.shape(-1)},
+                                     "its bias needs one value per output");
   return {call.activated(sums + offsets)};
 }
 
@@ -73,7 +89,8 @@ Tensors transpose_conv(const Call& call) {
   const PerAxis stride = per_axis(call, "stride", 2);
   if (wanted.size() != 4) throw Error("its result must have 4 axes");
   if (std::ranges::min(stride.values) < 1 || stride.values[0] * stride.values[1] > kMostPhases)
-    throw Error(fmt::format("its strides must be positive, with a product of at most {}", kMostPhases));
+    throw Error(
+        fmt::format("its strides must be positive, with a product of at most {}", kMostPhases));
   std::vector<std::pair<std::int64_t, std::int64_t>> cuts;
   Integers extra;
   for (const int axis : {0, 1}) {
@@ -85,7 +102,8 @@ Tensors transpose_conv(const Call& call) {
     cuts.emplace_back(before, cut - before);
     extra.push_back(cut - excess.value());
   }
-  const Tensor sums = conv_transpose(x, kernel, {.stride = stride, .padding = cuts, .output_padding = extra});
+  const Tensor sums =
+      conv_transpose(x, kernel, {.stride = stride, .padding = cuts, .output_padding = extra});
   return finished(call, channels_last(sums), 2, 3);
 }
 
@@ -96,15 +114,18 @@ Tensor averaged(const Call& call, const Tensor& x) {
                                  .count_include_pad = false}));
 }
 
-Tensors average_pool_2d(const Call& call) { return {call.activated(averaged(call, call.of_rank(0, 4)))}; }
+Tensors average_pool_2d(const Call& call) {
+  return {call.activated(averaged(call, call.of_rank(0, 4)))};
+}
 
 Tensors l2_pool_2d(const Call& call) {
   return {call.activated(sqrt(averaged(call, square(call.of_rank(0, 4)))))};
 }
 
 Tensors max_pool_2d(const Call& call) {
-  const Tensor largest = max_pool(channels_first(call.of_rank(0, 4)), per_axis(call, "window", 2),
-                                  {.stride = per_axis(call, "stride", 2), .padding = padding_of(call)});
+  const Tensor largest =
+      max_pool(channels_first(call.of_rank(0, 4)), per_axis(call, "window", 2),
+               {.stride = per_axis(call, "stride", 2), .padding = padding_of(call)});
   return {call.activated(channels_last(largest))};
 }
 
@@ -127,9 +148,11 @@ Tensors batch_matmul(const Call& call) {
   const Shape batch = broadcast_shapes({leading(a), leading(b)});
   const auto stacked = [&](const Tensor& x) {
     const Shape matrix = ir::part(x.shape(), x.ndim() - 2);
-    return ir::reshape(broadcast_to(x, ir::joined(batch, matrix)), ir::joined({ir::product(batch)}, matrix));
+    return ir::reshape(broadcast_to(x, ir::joined(batch, matrix)),
+                       ir::joined({ir::product(batch)}, matrix));
   };
-  return {reshape(einsum("bik,bkj->bij", {stacked(a), stacked(b)}), ir::joined(batch, {a.shape(-2), b.shape(-1)}))};
+  return {reshape(einsum("bik,bkj->bij", {stacked(a), stacked(b)}),
+                  ir::joined(batch, {a.shape(-2), b.shape(-1)}))};
 }
 
 constexpr Row kRows[] = {

@@ -30,7 +30,8 @@ Tensors by_segment(const Call& call) {
   const Size count = call.size(2);
   if (x.dtype() != float32 && x.dtype() != int32) throw Error("it takes float32 or int32");
   const double identity = kSignOfIdentity * (x.dtype() == float32 ? finfo(float32).max : 0x1p31);
-  const Shape shape = ir::joined({count + 1}, ir::part(x.shape(), std::min(segments.ndim(), x.ndim())));
+  const Shape shape =
+      ir::joined({count + 1}, ir::part(x.shape(), std::min(segments.ndim(), x.ndim())));
   const Tensor start = full(shape, Array::scalar(identity).astype(x.dtype()));
   return {(start.at(where(segments < 0, count, segments)).*kCombine)(x)[Slice{.stop = count}]};
 }
@@ -39,7 +40,8 @@ Tensors running_sum(const Call& call) {
   const int axis = call.axis(1);
   const auto turned = [&](const Tensor& x) { return call.flag("reverse") ? flip(x, {axis}) : x; };
   const Tensor x = turned(call[0]);
-  const Tensor sums = cumulative_sum(x, {.axis = axis, .dtype = x.dtype(), .include_initial = call.flag("exclusive")});
+  const Tensor sums = cumulative_sum(
+      x, {.axis = axis, .dtype = x.dtype(), .include_initial = call.flag("exclusive")});
   return {turned(ir::slice(sums, ir::Region::whole(x.shape())))};
 }
 
@@ -53,7 +55,8 @@ Tensors log_probabilities(const Call& call) { return {log_softmax(call[0])}; }
 Tensors l2_normalization(const Call& call) {
   constexpr double kLeastNorm = 1e-6;
   const Tensor x = call[0];
-  return {call.activated(x / maximum(sqrt(sum(x * x, {.axis = -1, .keepdims = true})), kLeastNorm))};
+  return {
+      call.activated(x / maximum(sqrt(sum(x * x, {.axis = -1, .keepdims = true})), kLeastNorm))};
 }
 
 Tensors local_response_normalization(const Call& call) {

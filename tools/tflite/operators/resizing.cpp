@@ -1,5 +1,5 @@
-// Resizing images. Positions are rounded as TFLite's kernels round them, since a position that lands
-// on the other side of an edge reads another pixel.
+// Resizing images. Positions are rounded as TFLite's kernels round them, since a position that
+// lands on the other side of an edge reads another pixel.
 
 #include "ir/coerce.hpp"
 #include "tflite/import/call.hpp"
@@ -16,7 +16,8 @@ struct Resize {
     const Shape sizes = call.sizes(1);
     if (sizes.size() != 2) throw Error("it needs a height and a width");
     count = sizes[axis - 1];
-    if (ir::provably_nonnegative(-count) || length == 0) throw Error("its images must not be empty");
+    if (ir::provably_nonnegative(-count) || length == 0)
+      throw Error("its images must not be empty");
     // Corners are aligned only if there are two of them.
     const Size corner = call.flag("align_corners") ? minimum(count - 1, Size(1)) : Size(0);
     from = length - corner;
@@ -34,7 +35,9 @@ struct Resize {
     coordinates.push_back(ir::broadcast(clip(at.astype(int64), 0, length - 1), shape, {axis}));
     return ir::gather(x, coordinates);
   }
-  Tensor along(const Tensor& vector) const { return expand_dims(vector, ir::axis_range(1, 4 - axis)); }
+  Tensor along(const Tensor& vector) const {
+    return expand_dims(vector, ir::axis_range(1, 4 - axis));
+  }
 
   int axis;
   Size length;
@@ -48,7 +51,8 @@ Tensors nearest(const Call& call) {
   Tensor x = call[0];
   for (const int axis : {2, 1}) {
     const Resize resize(call, axis);
-    const Tensor at = (resize.places(float32) + (call.flag("half_pixel_centers") ? 0.5 : 0)) * resize.step();
+    const Tensor at =
+        (resize.places(float32) + (call.flag("half_pixel_centers") ? 0.5 : 0)) * resize.step();
     x = resize.elements(x, call.flag("align_corners") ? at + 0.5 : at);
   }
   return {x};
@@ -68,11 +72,13 @@ Tensor bilinear_in_fixed_point(const Call& call) {
     x = resize.elements(x, below) * (kOne - share) + resize.elements(x, below + 1) * share;
   }
   // Halves go away from 0.
-  return grid.dequantize(((x + kOne * kOne / 2 - (x < 0).astype(int32)) >> (2 * kFractionBits)).astype(int8));
+  return grid.dequantize(
+      ((x + kOne * kOne / 2 - (x < 0).astype(int32)) >> (2 * kFractionBits)).astype(int8));
 }
 
 Tensors bilinear(const Call& call) {
-  if (call.stored(0).dtype() == int8 && call.slot(0).is_quantized()) return {bilinear_in_fixed_point(call)};
+  if (call.stored(0).dtype() == int8 && call.slot(0).is_quantized())
+    return {bilinear_in_fixed_point(call)};
   Tensor x = call[0];
   for (const int axis : {2, 1}) {
     const Resize resize(call, axis);

@@ -36,7 +36,8 @@ Tensor as_kept(const Tensor& x, const Slot& state) {
 Tensors lstm_step(const Call& call, const Tensors& states, const Tensors& shares) {
   const bool is_coupled = !call.has(kInputWeights);
   const auto gate = [&](int which, const Tensor& cell) {
-    Tensor sum = shares[which - (is_coupled ? 1 : 0)] + inner(states[0], call.weight(kRecurrentWeights + which, 2));
+    Tensor sum = shares[which - (is_coupled ? 1 : 0)] +
+                 inner(states[0], call.weight(kRecurrentWeights + which, 2));
     const int peephole = kPeepholes + std::min<int>(which, 2);
     if (which != kCellGate && call.has(peephole)) sum = sum + cell * call.weight(peephole, 1);
     if (call.has(kNormWeights + which)) {
@@ -49,7 +50,8 @@ Tensors lstm_step(const Call& call, const Tensors& states, const Tensors& shares
   };
   const Tensor kept = gate(kForgetGate, states[1]);
   const Tensor added = (is_coupled ? 1 - kept : gate(kInputGate, states[1])) * gate(kCellGate, {});
-  const Tensor cell = as_kept(limited(kept * states[1] + added, call.number("cell_clip")), call.slot(kCellState));
+  const Tensor cell =
+      as_kept(limited(kept * states[1] + added, call.number("cell_clip")), call.slot(kCellState));
   Tensor hidden = gate(kOutputGate, cell) * call.activated(cell);
   if (call.has(kProjection)) {
     hidden = inner(hidden, call.weight(kProjection, 2));
@@ -62,9 +64,12 @@ Tensors lstm_step(const Call& call, const Tensors& states, const Tensors& shares
 /// Each call starts from zero states.
 Tensors sequence_lstm(const Call& call) {
   if (call.flag("diagonal")) throw Error("diagonal recurrent weights are not supported");
-  if (call.slot(0).is_quantized() && (call.has(kNormWeights + kForgetGate) || call.has(kProjection)))
+  if (call.slot(0).is_quantized() &&
+      (call.has(kNormWeights + kForgetGate) || call.has(kProjection)))
     throw Error("an integer LSTM with layer norms or a projection is not supported");
-  const auto by_time = [&](const Tensor& x) { return call.flag("time_major") ? x : swapaxes(x, 0, 1); };
+  const auto by_time = [&](const Tensor& x) {
+    return call.flag("time_major") ? x : swapaxes(x, 0, 1);
+  };
   const Tensor x = by_time(call.of_rank(0, 3));
   Tensors shares;
   for (int gate = call.has(kInputWeights) ? kInputGate : kForgetGate; gate <= kOutputGate; ++gate)
@@ -74,7 +79,8 @@ Tensors sequence_lstm(const Call& call) {
     const Tensors next = lstm_step(call, states, row);
     return std::pair(next, Tensors{next[0]});
   };
-  const Tensors start{zeros({x.shape(1), widths[1]}, float32), zeros({x.shape(1), widths[0]}, float32)};
+  const Tensors start{zeros({x.shape(1), widths[1]}, float32),
+                      zeros({x.shape(1), widths[0]}, float32)};
   return {by_time(scan(step, start, shares).second[0])};
 }
 
@@ -85,11 +91,13 @@ Tensors real_fft(const Call& call) {
   if (x.ndim() < 2 || x.shape(-2) != 1 || lengths.size() != 2 || lengths[0] != 1)
     throw Error("only transforms of one row are supported");
   constexpr std::int64_t kLongest = 1 << 16;
-  if (lengths[1] < 1 || lengths[1] > kLongest) throw Error(fmt::format("its length must be 1 to {}", kLongest));
+  if (lengths[1] < 1 || lengths[1] > kLongest)
+    throw Error(fmt::format("its length must be 1 to {}", kLongest));
   PadWidths widths(x.ndim(), {0, 0});
   widths.back().second = maximum(lengths[1] - x.shape(-1), Size(0));
   const Tensor frame = pad(x, widths)[{ellipsis, Slice{.stop = lengths[1]}}];
-  const auto [real, imag] = stft(frame, lengths[1], {.stride = 1, .window_type = "rectangular", .center = false});
+  const auto [real, imag] =
+      stft(frame, lengths[1], {.stride = 1, .window_type = "rectangular", .center = false});
   return {concat({real, imag}, {-1})};
 }
 

@@ -10,7 +10,8 @@ namespace {
 Shape shape_in(const Call& call, std::size_t input) {
   Shape shape = call.sizes(input);
   if (shape.size() <= runtime::kMostStoredAxes) return shape;
-  throw Error(fmt::format("its result has more than the limit of {} axes", runtime::kMostStoredAxes));
+  throw Error(
+      fmt::format("its result has more than the limit of {} axes", runtime::kMostStoredAxes));
 }
 
 /// An input with `count` sizes for each axis of the first.
@@ -40,7 +41,9 @@ Tensors squeezed(const Call& call) {
 }
 
 Tensors expanded(const Call& call) { return {expand_dims(call[0], call.axis(1))}; }
-Tensors transposed(const Call& call) { return {permute_dims(call[0], call.axes(1, call[0].ndim()))}; }
+Tensors transposed(const Call& call) {
+  return {permute_dims(call[0], call.axes(1, call[0].ndim()))};
+}
 Tensors reversed(const Call& call) { return {flip(call[0], {call.axes(1, call[0].ndim())})}; }
 Tensors broadcast(const Call& call) { return {broadcast_to(call[0], shape_in(call, 1))}; }
 Tensors tiled(const Call& call) { return {tile(call[0], per_axis(call, 1))}; }
@@ -54,7 +57,8 @@ Tensors concatenated(const Call& call) {
 Tensors unpacked(const Call& call) {
   const Tensor x = call[0];
   const int axis = ir::normal_axis(call.integer("axis"), x.ndim());
-  return unstack(functions::with_size(x, axis, call.output_count(), "it needs one result per index"), {axis});
+  return unstack(
+      functions::with_size(x, axis, call.output_count(), "it needs one result per index"), {axis});
 }
 
 Tensors split_evenly(const Call& call) {
@@ -80,7 +84,8 @@ Tensors sliced(const Call& call) {
   const Tensor x = call[0];
   Shape shape = per_axis(call, 2);
   if (call.importer().knowledge().find(call.stored(1)) == nullptr && !ir::contains(shape, Size(-1)))
-    return {dynamic_slice(x, unstack(ir::conform(call[1], {x.ndim()}, "it needs a start for each axis")), shape)};
+    return {dynamic_slice(
+        x, unstack(ir::conform(call[1], {x.ndim()}, "it needs a start for each axis")), shape)};
   const Shape starts = per_axis(call, 1);
   std::vector<Subscript> index;
   for (const int axis : ir::axis_range(x.ndim())) {
@@ -128,19 +133,23 @@ Tensors padded(const Call& call) {
 }
 
 Tensors mirrored(const Call& call) {
-  return {pad(call[0], widths_in(per_axis(call, 1, 2)), {.mode = call.flag("symmetric") ? "symmetric" : "reflect"})};
+  return {pad(call[0], widths_in(per_axis(call, 1, 2)),
+              {.mode = call.flag("symmetric") ? "symmetric" : "reflect"})};
 }
 
 Tensors gathered(const Call& call) {
   const Tensor x = call[0];
   const Tensor& indices = call.stored(1);
   const int axis = ir::normal_axis(call.integer("axis"), x.ndim());
-  const int shared = call.integer("batch_dims") + (call.integer("batch_dims") < 0 ? indices.ndim() : 0);
+  const int shared =
+      call.integer("batch_dims") + (call.integer("batch_dims") < 0 ? indices.ndim() : 0);
   if (shared == 0) return {take(x, indices, {axis})};
-  if (shared < 0 || shared > std::min(axis, indices.ndim())) throw Error("batch_dims is out of range");
+  if (shared < 0 || shared > std::min(axis, indices.ndim()))
+    throw Error("batch_dims is out of range");
   const Tensor rows = gather_nd(ir::move_axis(x, axis, shared), expand_dims(indices, -1), {shared});
   const int between = axis - shared;
-  return {moveaxis(rows, ir::axis_range(indices.ndim(), indices.ndim() + between), ir::axis_range(shared, axis))};
+  return {moveaxis(rows, ir::axis_range(indices.ndim(), indices.ndim() + between),
+                   ir::axis_range(shared, axis))};
 }
 
 Tensors gathered_nd(const Call& call) { return {gather_nd(call[0], call.stored(1))}; }
@@ -153,22 +162,27 @@ Tensors scattered_nd(const Call& call) {
   if (indices.ndim() == 0 || !ir::provably_nonnegative(std::ssize(shape) - indices.shape(-1)))
     throw Error("its indices do not fit its shape");
   const Tensors coordinates = unstack(indices, {-1});
-  return {zeros(shape, values.dtype()).at(std::vector<Subscript>(coordinates.begin(), coordinates.end())).add(values)};
+  return {zeros(shape, values.dtype())
+              .at(std::vector<Subscript>(coordinates.begin(), coordinates.end()))
+              .add(values)};
 }
 
 Tensors one_hot_rows(const Call& call) {
-  const Tensor is_hot = one_hot(call[0], call.size(1), {.dtype = bool_, .axis = call.integer("axis")});
+  const Tensor is_hot =
+      one_hot(call[0], call.size(1), {.dtype = bool_, .axis = call.integer("axis")});
   return {where(is_hot, call[2], call[3])};
 }
 
 Tensors shape_of(const Call& call) {
   const Tensor& x = call.stored(0);
-  const Shape shape = ir::part(x.shape(), 0, x.shape().size() - (call.slot(0).is_complex && x.ndim() > 0 ? 1 : 0));
+  const Shape shape =
+      ir::part(x.shape(), 0, x.shape().size() - (call.slot(0).is_complex && x.ndim() > 0 ? 1 : 0));
   return {onnx::sizes_as_tensor(shape).astype(call.result().dtype)};
 }
 
 Tensors broadcast_shape(const Call& call) {
-  return {onnx::sizes_as_tensor(broadcast_shapes({shape_in(call, 0), shape_in(call, 1)})).astype(call.result().dtype)};
+  return {onnx::sizes_as_tensor(broadcast_shapes({shape_in(call, 0), shape_in(call, 1)}))
+              .astype(call.result().dtype)};
 }
 
 Tensors range(const Call& call) {
@@ -189,12 +203,15 @@ Tensors depth_to_space(const Call& call) {
   const Size block = std::max(call.integer("block_size"), 1);
   const Size depth = x.shape(3) / (block * block);
   const Tensor blocks = reshape(x, {x.shape(0), x.shape(1), x.shape(2), block, block, depth});
-  return {reshape(swapaxes(blocks, 2, 3), {x.shape(0), x.shape(1) * block, x.shape(2) * block, depth})};
+  return {
+      reshape(swapaxes(blocks, 2, 3), {x.shape(0), x.shape(1) * block, x.shape(2) * block, depth})};
 }
 
-/// What SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND share. A tensor with one spatial axis gets a second.
+/// What SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND share. A tensor with one spatial axis gets a
+/// second.
 struct Blocks {
-  explicit Blocks(const Call& call) : x(call[0]), sides(call.integers(1)), margins(widths_in(call.sizes(2))) {
+  explicit Blocks(const Call& call)
+      : x(call[0]), sides(call.integers(1)), margins(widths_in(call.sizes(2))) {
     if ((x.ndim() != 3 && x.ndim() != 4) || std::ssize(sides) != x.ndim() - 2 ||
         margins.size() != sides.size() || std::ranges::min(sides) < 1)
       throw Error("it needs a positive block and margins for each of one or two spatial axes");
@@ -217,7 +234,8 @@ Tensors space_to_batch(const Call& call) {
   const Tensor x = pad(in.x, {{0, 0}, in.margins[0], in.margins[1], {0, 0}});
   const Size height = x.shape(1) / in.sides[0];
   const Size width = x.shape(2) / in.sides[1];
-  const Tensor blocks = reshape(x, {x.shape(0), height, in.sides[0], width, in.sides[1], x.shape(3)});
+  const Tensor blocks =
+      reshape(x, {x.shape(0), height, in.sides[0], width, in.sides[1], x.shape(3)});
   return in.result(reshape(ir::permute(blocks, {2, 4, 0, 1, 3, 5}),
                            {x.shape(0) * in.sides[0] * in.sides[1], height, width, x.shape(3)}));
 }
@@ -227,8 +245,10 @@ Tensors batch_to_space(const Call& call) {
   const Size items = in.x.shape(0) / (in.sides[0] * in.sides[1]);
   const Size height = in.x.shape(1) * in.sides[0];
   const Size width = in.x.shape(2) * in.sides[1];
-  const Tensor blocks = reshape(in.x, ir::joined({in.sides[0], in.sides[1], items}, ir::part(in.x.shape(), 1)));
-  const Tensor whole = reshape(ir::permute(blocks, {2, 3, 0, 4, 1, 5}), {items, height, width, in.x.shape(3)});
+  const Tensor blocks =
+      reshape(in.x, ir::joined({in.sides[0], in.sides[1], items}, ir::part(in.x.shape(), 1)));
+  const Tensor whole =
+      reshape(ir::permute(blocks, {2, 3, 0, 4, 1, 5}), {items, height, width, in.x.shape(3)});
   return in.result(whole[{Slice{}, Slice{in.margins[0].first, height - in.margins[0].second},
                           Slice{in.margins[1].first, width - in.margins[1].second}}]);
 }
