@@ -16,10 +16,30 @@ from tflite_helpers import (
     stored,
 )
 
-UNARY = """ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC LOG_SOFTMAX NEG RELU RELU6 RELU_0_TO_1
-    RELU_N1_TO_1 ROUND SIGN SIN SQUARE TANH ZEROS_LIKE""".split()
-BINARY = "ADD_N ATAN2 FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM SQUARED_DIFFERENCE".split()
-COMPARISONS = "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL".split()
+UNARY = [
+    "ABS",
+    "CEIL",
+    "COS",
+    "ELU",
+    "EXP",
+    "FLOOR",
+    "HARD_SWISH",
+    "LOGISTIC",
+    "LOG_SOFTMAX",
+    "NEG",
+    "RELU",
+    "RELU6",
+    "RELU_0_TO_1",
+    "RELU_N1_TO_1",
+    "ROUND",
+    "SIGN",
+    "SIN",
+    "SQUARE",
+    "TANH",
+    "ZEROS_LIKE",
+]
+BINARY = ["ADD_N", "ATAN2", "FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE"]
+COMPARISONS = ["EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL"]
 
 
 class Models(dict):
@@ -32,7 +52,12 @@ class Models(dict):
 
 
 def steps(height, width, padding=SAME, activation=0):
-    return dict(strideH=height, strideW=width, padding=padding, fusedActivationFunction=activation)
+    return {
+        "strideH": height,
+        "strideW": width,
+        "padding": padding,
+        "fusedActivationFunction": activation,
+    }
 
 
 def add_layers(models, image, kernel, bias, result):

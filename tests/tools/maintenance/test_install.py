@@ -123,7 +123,8 @@ def test_one_message_names_every_missing_package(tmp_path, monkeypatch):
     monkeypatch.setenv("PKG_CONFIG_PATH", "")
     monkeypatch.setenv("CMAKE", "false")
     said = run(["meson", "setup", "-Dllvm=enabled", ROOT, tmp_path], tmp_path, status=1)
-    needed, optional = map(str.split, re.findall(r"apt install (.*)", said))
+    needed, for_onnx, for_tflite = map(str.split, re.findall(r"apt install (.*)", said))
     assert {"libfmt-dev", "libzip-dev", "libcli11-dev", "doctest-dev", "libzstd-dev"} <= {*needed}
     assert "g++" not in needed
-    assert "libprotobuf-dev" in optional
+    assert "libprotobuf-dev" in for_onnx
+    assert "libflatbuffers-dev" in for_tflite

@@ -1,8 +1,7 @@
-"""Functions that Croton saves, run in LiteRT with its reference kernels and with its default ones."""
+"""Functions that Croton saves, run in LiteRT with its reference kernels and its default ones."""
 
 import io
 
-import croton as ct
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
@@ -14,6 +13,8 @@ from tflite_helpers import (
     run_in_litert,
     unpacked,
 )
+
+import croton as ct
 
 RNG = np.random.default_rng(0)
 IMAGES, LINES, ROWS = (2, 4, 7, 8), (2, 4, 9), (3, 8)
@@ -180,6 +181,7 @@ FUNCTIONS = {
     "an input twice, and a constant": (ROWS, lambda x: [x, x, weights(2) + 1]),
     "a gradient": (IMAGES, lambda x: ct.grad(ct.relu(ct.conv(x, weights(3, 4, 3, 3))).mean(), x)),
     "spectra": ((2, 40), lambda x: [*ct.stft(x, 16), ct.istft(*ct.stft(x, 12), 12)]),
+    "an LSTM": ((2, 5, 8), lambda x: ct.nn.LSTM(8, 4)(x)[0]),
     "scan": (ROWS, recurrence),
     "while": (ROWS, lambda x: ct.while_loop(lambda y: abs(y).sum() < 99, lambda y: 2 * y + x, x)),
     "cond": (ROWS, lambda x: [ct.cond(t * x.sum() > 0, lambda: x + 1, lambda: x) for t in (1, -1)]),

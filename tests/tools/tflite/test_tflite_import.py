@@ -4,7 +4,6 @@ import io
 import subprocess
 import sys
 
-import croton as ct
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -25,6 +24,8 @@ from tflite_helpers import (
     unpacked,
 )
 from tflite_models import steps
+
+import croton as ct
 
 RNG = np.random.default_rng(0)
 WEIGHTS = RNG.standard_normal((3, 4)).astype("float32")

@@ -4,7 +4,6 @@ import io
 import re
 from pathlib import Path
 
-import croton as ct
 import numpy as np
 import pytest
 import tflite_models
@@ -17,6 +16,8 @@ from tflite_helpers import (
     stored,
     unpacked,
 )
+
+import croton as ct
 
 PLAIN = tflite_models.plain_models()
 QUANTISED = {

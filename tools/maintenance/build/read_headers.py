@@ -14,10 +14,8 @@ from pathlib import Path
 from hash_sources import escape, walk
 
 ROOT = Path(__file__).resolve().parents[3]
-FOLDERS = [
-    ROOT / part / "include"
-    for part in "graph/core graph/library compiler tools/data tools/onnx tools/tflite".split()
-]
+PARTS = ["graph/core", "graph/library", "compiler", "tools/data", "tools/onnx", "tools/tflite"]
+FOLDERS = [ROOT / part / "include" for part in PARTS]
 NOT_CODE = re.compile(r'("[^"\n]*")|//.*|^#.*|\b(?:public|protected|private):', re.MULTILINE)
 SCOPE = re.compile(r"(?P<kind>namespace|class|struct) (?P<name>[\w:]+)[^{]*\{(?P<inside>.*)\}")
 FUNCTION = re.compile(r"(?P<before>[\w:<>,& ]*?)(?P<name>\w+)\((?P<rest>.*)")

@@ -64,6 +64,7 @@ Build inlining(const ir::Graph& body) {
 std::vector<int> write_cond(Writer& writer, const ir::Node& node) {
   const Operands operands(writer, ir::part(node.inputs, 1), 0);
   std::vector<Slot> results;
+  results.reserve(node.types.size());
   for (const ir::Type& type : node.types) results.push_back(slot_for(type));
   return writer.add_many("IF", ir::joined({writer.plain(node.inputs[0])}, operands.slots()),
                          results,
@@ -127,6 +128,7 @@ std::vector<Written> write_control_flow(Writer& writer, const ir::Node& node) {
                                      : write_loop(writer, node.inputs, node.types.size(),
                                                   inlining(bodies[0]), inlining(bodies[1]));
   std::vector<Written> results;
+  results.reserve(node.types.size());
   for (const ir::Type& type : node.types)
     results.push_back({slots[results.size()], ir::axis_range(std::ssize(type.shape))});
   return results;

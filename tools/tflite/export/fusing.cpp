@@ -113,7 +113,9 @@ bool fold(Editor& editor, const Operator& op, std::size_t which, int source) {
   return !numbers.empty() && fold_constant(editor, *first, op.name, numbers);
 }
 
-void merge_into_producer(Editor& editor, const Operator op) {
+void merge_into_producer(Editor& editor, std::size_t place) {
+  // A copy, since the list of operators may grow.
+  const Operator op = editor.graph().operators[place];
   for (std::size_t which = 0; which < std::min<std::size_t>(op.inputs.size(), 2); ++which) {
     const int input = op.inputs[which];
     if (op.name.empty() || input == kAbsent) return;
@@ -139,7 +141,7 @@ const LayerInputs* LayerInputs::of(const Operator& op) {
 Subgraph fused(const Subgraph& graph) {
   Editor editor(pruned(graph));
   const std::size_t count = editor.graph().operators.size();
-  for (std::size_t i = 0; i < count; ++i) merge_into_producer(editor, editor.graph().operators[i]);
+  for (std::size_t i = 0; i < count; ++i) merge_into_producer(editor, i);
   return pruned(editor.graph());
 }
 

@@ -86,7 +86,8 @@ class Reader {
 
  private:
   void spend(double bytes) {
-    if ((spent_ += bytes) <= limit_) return;
+    spent_ += bytes;
+    if (spent_ <= limit_) return;
     throw FormatError(fmt::format("it unfolds to more than the limit of {:.0f} bytes", limit_));
   }
 
@@ -211,7 +212,7 @@ class Reader {
     const flatbuffers::TypeTable& fields = *kinds.type_refs[kinds.type_codes[kind].sequence_ref]();
     const auto& table = *static_cast<const flatbuffers::Table*>(stored.options());
     Options options{kinds.names[kind]};
-    for (flatbuffers::voffset_t i = 0; i < fields.num_elems; ++i) {
+    for (std::size_t i = 0; i < fields.num_elems; ++i) {
       const flatbuffers::voffset_t place = flatbuffers::FieldIndexToOffset(i);
       if (!table.CheckField(place)) continue;
       const flatbuffers::TypeCode type = fields.type_codes[i];

@@ -1,6 +1,6 @@
 """What a new user does first, in an empty folder, with `croton` and `cc` on PATH.
 
-The argument is "full", or "minimal" for a build without LLVM and ONNX.
+The argument is "full", or "minimal" for a build without LLVM, ONNX and TFLite.
 """
 
 import subprocess
@@ -35,6 +35,7 @@ assert (package / "py.typed").exists() and (package / "_core.pyi").exists()
 state = run("croton", "doctor")
 assert (f"in use: {package.resolve()}/libcroton_llvm.so" in state) == full, state
 assert ("onnx: available" in state) == full, state
+assert ("tflite: available" in state) == full, state
 
 slopes = np.array([2, -1, 0.5])
 examples = np.random.default_rng(0).normal(size=(64, 3))
