@@ -72,10 +72,11 @@ class KernelWriter {
         left = fmt::format(
             "const {3} left = {0} < {1} ? {0} : {1};\nif (i{2} > {0} - left) i{2} = {0} - "
             "left;\n",
-            loop_end(nest, position), Support::lane_count(nest.lanes), position, unit_.counter_type);
+            loop_end(nest, position), Support::lane_count(nest.lanes), position,
+            unit_.counter_type);
       }
-      inside = fmt::format("for ({6} i{0} = {1}; i{0} < {2}; i{0} += {3}) {{\n{4}{5}}}\n",
-                           position, loop_start(schedule_, position), loop_end(nest, position),
+      inside = fmt::format("for ({6} i{0} = {1}; i{0} < {2}; i{0} += {3}) {{\n{4}{5}}}\n", position,
+                           loop_start(schedule_, position), loop_end(nest, position),
                            is_vector ? Support::lane_count(nest.lanes) : "1",
                            is_vector && has_tail(nest) ? left : "", inside, unit_.counter_type);
     }

@@ -27,14 +27,16 @@ bool Unit::has_short_buffers() const {
   const auto are_short = [&](const auto& self, const Block& block) -> bool {
     return std::ranges::all_of(block, [&](const Step& step) {
       const auto is_short = [](const Stage& stage) {
-        return std::ranges::all_of(stage.domain,
-                                   [](const Size& size) { return estimate(size, kLongest + 1) <= kLongest; });
+        return std::ranges::all_of(stage.domain, [](const Size& size) {
+          return estimate(size, kLongest + 1) <= kLongest;
+        });
       };
       return std::ranges::all_of(step.kernel.stages, is_short) &&
              std::ranges::all_of(step.bodies, [&](const Block& body) { return self(self, body); });
     });
   };
-  return are_short(are_short, plan.steps) && std::ranges::all_of(plan.buffers, [](const Buffer& buffer) {
+  return are_short(are_short, plan.steps) &&
+         std::ranges::all_of(plan.buffers, [](const Buffer& buffer) {
            return estimate(buffer.elements, kLongest + 1) <= kLongest;
          });
 }

@@ -13,7 +13,8 @@ struct Unit {
         support(this->plan.target == passes::Target::gpu ? Dialect::cuda : Dialect::c),
         size(support, parameters),
         counter_type(this->plan.is_small && parameters.empty() && has_short_buffers() ? "int32_t"
-                                                                                     : "int64_t") {}
+                                                                                      : "int64_t") {
+  }
 
   /// The C type of a buffer's elements.
   std::string element_type(passes::BufferId buffer) {

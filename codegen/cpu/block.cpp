@@ -45,7 +45,8 @@ std::string BlockWriter::least_of(const Size& a, const Size& b) {
 
 Size BlockWriter::variable(std::string_view name, const std::string& value, const Size& bound) {
   Size size = new_variable(name, bound);
-  code.body += fmt::format("const {2} {0} = {1};\n(void){0};\n", unit.size(size), value, unit.counter_type);
+  code.body +=
+      fmt::format("const {2} {0} = {1};\n(void){0};\n", unit.size(size), value, unit.counter_type);
   return size;
 }
 
@@ -89,8 +90,8 @@ void BlockWriter::for_blocks(const Span& span, std::int64_t most,
   if (bound.is_static() && bound.value() <= most) return body(span);
   const Size done = new_variable("done", span.count);
   const std::string total = unit.size(span.count);
-  code.body += fmt::format("for ({3} {0} = 0; {0} < {1}; {0} += {2}) {{\n", unit.size(done),
-                           total, most, unit.counter_type);
+  code.body += fmt::format("for ({3} {0} = 0; {0} < {1}; {0} += {2}) {{\n", unit.size(done), total,
+                           most, unit.counter_type);
   const bool is_even = most == 1 || span.count % most == 0;
   body({span.axes, span.first + done,
         is_even ? Size(most) : variable("count", least_of(span.count - done, most), most)});
@@ -111,8 +112,8 @@ BufferId BlockWriter::scratch(DType dtype, const Size& elements) {
 std::string BlockWriter::vector_room(DType dtype, std::int64_t elements) {
   if (!unit.plan.is_small) return address(scratch(dtype, elements));
   std::string name = fmt::format("t{}", names_++);
-  declarations_ += fmt::format("{} {}[CT_LANES > 1 ? {} : 1];\n", unit.support.type(dtype, Lanes::one),
-                               name, elements);
+  declarations_ += fmt::format("{} {}[CT_LANES > 1 ? {} : 1];\n",
+                               unit.support.type(dtype, Lanes::one), name, elements);
   return name;
 }
 
@@ -156,8 +157,8 @@ void BlockWriter::write_runs(const std::vector<Statement>& statements, std::span
 
   const Size done = new_variable("done", span.count);
   const Size run = new_variable("run", extent_of(runs.back()));
-  code.body += fmt::format("for ({3} {0} = 0, {1}; {0} < {2}; {0} += {1}) {{\n",
-                           unit.size(done), unit.size(run), unit.size(span.count), unit.counter_type);
+  code.body += fmt::format("for ({3} {0} = 0, {1}; {0} < {2}; {0} += {1}) {{\n", unit.size(done),
+                           unit.size(run), unit.size(span.count), unit.counter_type);
   Shape extents;
   for (const std::vector<int>& each : runs) extents.push_back(extent_of(each));
   const NestIndex start =

@@ -30,7 +30,8 @@ std::string ProductWriter::support(const char* name, Lanes lanes) {
 }
 
 ProductWriter::Place ProductWriter::new_block(const Span& outer, const Span& inner, DType dtype) {
-  const Size pitch = unit_.plan.is_small ? ir::upper_bound(inner.count) : pitch_for(inner.count, dtype);
+  const Size pitch =
+      unit_.plan.is_small ? ir::upper_bound(inner.count) : pitch_for(inner.count, dtype);
   Offset offset = flat_position(product_.domain, inner.axes);
   offset.add(flat_position(product_.domain, outer.axes), pitch);
   offset.base = -(outer.first * pitch + inner.first);
@@ -79,8 +80,9 @@ std::string ProductWriter::list_offsets(const Offset& offset, const Span& span) 
 
 Size ProductWriter::first_panel(const Span& columns) {
   if (columns.first == 0) return 0;
-  return block_.variable(
-      "panel", fmt::format("{} / {}", unit_.size(columns.first), panel_width(dtype_)), columns.first);
+  return block_.variable("panel",
+                         fmt::format("{} / {}", unit_.size(columns.first), panel_width(dtype_)),
+                         columns.first);
 }
 
 std::string ProductWriter::describe_b(const Place& b, const Span& depth, const Span& columns) {
@@ -133,7 +135,8 @@ ProductWriter::Rows ProductWriter::describe_a(const Place& a, const Span& rows, 
     a_start = a_start + depth.first * a_step;
   }
   const std::string a_runs = runs.axes.empty() ? "0" : list_offsets(a.offset, runs);
-  return {{unit_.size(rows.count), unit_.size(columns.count), unit_.size(runs.count), unit_.size(steps)},
+  return {{unit_.size(rows.count), unit_.size(columns.count), unit_.size(runs.count),
+           unit_.size(steps)},
           {block_.address(a.buffer, a_start), a_rows, a_runs, unit_.size(a_row.value_or(0))},
           a_step};
 }
@@ -152,7 +155,8 @@ std::vector<std::string> ProductWriter::narrow_b_and_room(const Place& b, const 
   const std::int64_t widened = std::min(2 * words, kDepthBlock);
   const std::int64_t pitch = pitch_for(std::max(widened, width), uint32).value();
   const std::int64_t height = capped(rows.count, schedule_.most_rows);
-  const std::int64_t wide = (capped(columns.count, schedule_.most_columns) + width - 1) / width * width;
+  const std::int64_t wide =
+      (capped(columns.count, schedule_.most_columns) + width - 1) / width * width;
   const std::int64_t strip =
       std::max({widened * std::min(wide, kWidestTileBytes / 4), height * words / 5, wide});
   const auto room = [&](std::int64_t elements) {
@@ -161,8 +165,13 @@ std::vector<std::string> ProductWriter::narrow_b_and_room(const Place& b, const 
   };
   return {fmt::format("(const {} *)({})", dtype_ == int32 ? "uint8_t" : "uint16_t",
                       block_.address(b.buffer, b.offset.base + depth.first * step + start)),
-          unit_.size(panel), unit_.size(step), unit_.size(column), room((height + 32) * pitch),
-          room(strip), product_.panels ? "0" : room(wide * words), std::to_string(pitch)};
+          unit_.size(panel),
+          unit_.size(step),
+          unit_.size(column),
+          room((height + 32) * pitch),
+          room(strip),
+          product_.panels ? "0" : room(wide * words),
+          std::to_string(pitch)};
 }
 
 void ProductWriter::multiply(const Place& a, const Place& b, const Place& c, const Span& rows,
@@ -178,22 +187,24 @@ void ProductWriter::multiply(const Place& a, const Place& b, const Place& c, con
   if (schedule_.is_narrow) {
     const DType operand = unit_.plan.buffers[a.buffer].dtype;
     fields = ir::joined(ir::joined(fields, narrow_b_and_room(b, rows, columns, depth)), result);
-    block_.code.body += fmt::format("{{\nconst {} block = {{{}}};\n{}(&block);\n}}\n",
-                                    unit_.support.function("narrow", operand, Lanes::one), join(fields),
-                                    unit_.support.function("multiply_narrow", operand, Lanes::of32));
+    block_.code.body +=
+        fmt::format("{{\nconst {} block = {{{}}};\n{}(&block);\n}}\n",
+                    unit_.support.function("narrow", operand, Lanes::one), join(fields),
+                    unit_.support.function("multiply_narrow", operand, Lanes::of32));
     return;
   }
   const std::int64_t width = panel_width(dtype_);
-  const std::int64_t strip = capped(depth.count, kDepthBlock) * width *
-                             capped(ceil_divide(columns.count, width), kWidestTileBytes / kPanelBytes);
+  const std::int64_t strip =
+      capped(depth.count, kDepthBlock) * width *
+      capped(ceil_divide(columns.count, width), kWidestTileBytes / kPanelBytes);
   fields.push_back(unit_.size(left.step));
   fields.push_back(packed_.empty() ? describe_b(b, depth, columns) : packed_);
   fields.push_back(schedule_.packs_b || schedule_.packs_edge
                        ? block_.address(block_.scratch(dtype_, strip))
                        : "0");
-  block_.code.body +=
-      fmt::format("{{\nconst {} block = {{{}, 0, 0}};\n{}(&block);\n}}\n", support("block"),
-                  join(ir::joined(fields, result)), support("multiply_block", native_lanes(dtype_)));
+  block_.code.body += fmt::format("{{\nconst {} block = {{{}, 0, 0}};\n{}(&block);\n}}\n",
+                                  support("block"), join(ir::joined(fields, result)),
+                                  support("multiply_block", native_lanes(dtype_)));
 }
 
 void ProductWriter::write_block(const Size& item, const Span& rows, const Span& columns) {

@@ -95,13 +95,13 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   sort_by_strides(rows, a.offset);
   sort_by_strides(columns, b.offset);
   sort_by_strides(depth, is_in_panels_ ? b.offset : a.offset);
-  // Plain loops over the lines of an image spare small code the divisions that find a row. The first
-  // is the outermost, since a result may overwrite the lines that are done with.
+  // Plain loops over the lines of an image spare small code the divisions that find a row. The
+  // first is the outermost, since a result may overwrite the lines that are done with.
   if (plan.is_small && rows.size() > 1 && std::erase(rows, 0) > 0) batch.push_back(0);
   // A long last run, such as the places of an image, is better off alone than copied with the
   // others.
-  const auto keep_last_run = [&](std::vector<int>& axes,
-                                 const std::vector<const Offset*>& offsets, std::int64_t shortest = 4 * kLongRun) {
+  const auto keep_last_run = [&](std::vector<int>& axes, const std::vector<const Offset*>& offsets,
+                                 std::int64_t shortest = 4 * kLongRun) {
     const auto runs = runs_of(domain, axes, offsets);
     if (runs.size() < 2 || estimate(whole(runs.back()).count, 1) < shortest) return;
     batch = ir::joined(batch, ir::part(axes, 0, axes.size() - runs.back().size()));
@@ -143,7 +143,8 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
   most_rows = b_cost > kRead && !has_tile && !a.is_staged ? 2 * kRowBlock : kRowBlock;
   most_columns = (needs_room ? 1 : 4) * kColumnBlockBytes / element_bytes_;
   // Nothing is copied again for a smaller tile, and it stays nearer for the epilogue.
-  if (has_tile && a_cost == kRead && b_cost == kRead && !is_narrow) most_rows /= 2, most_columns /= 2;
+  if (has_tile && a_cost == kRead && b_cost == kRead && !is_narrow)
+    most_rows /= 2, most_columns /= 2;
   if (is_narrow) most_rows = kNarrowRowBlock, most_columns = kNarrowColumnBlock;
   if (plan.is_small) {
     most_rows = kSmallRowBlock, most_columns = kSmallColumnBlock;

@@ -246,9 +246,11 @@ std::string Support::placeholder(std::string_view word, const Instance& instance
   if (word == "MATRIX_UNITS") return choice_of_matrix_unit();
   if (word == "NARROW_UNITS")
     return choice_of(passes::kByteUnits, "BYTES") + "\n" + choice_of(passes::kHalfUnits, "HALVES");
-  if (word == "TILE_ROWS") return fmt::format("CT_{}_ROWS", words.empty() ? "TILE" : in_capitals(words));
+  if (word == "TILE_ROWS")
+    return fmt::format("CT_{}_ROWS", words.empty() ? "TILE" : in_capitals(words));
   if (word == "STEPS_AT_ONCE") return words == "lows" ? "2" : "1";
-  if (word == "DOT") return function(words.empty() ? "fused" : fmt::format("dot_{}", words), dtype, lanes);
+  if (word == "DOT")
+    return function(words.empty() ? "fused" : fmt::format("dot_{}", words), dtype, lanes);
   if (word == "MASKED_DOT")
     return function(words.empty() ? "masked_dot" : "masked_dot_halves", dtype, Lanes::one);
   if (word == "PARALLEL_WORK") return std::to_string(passes::kParallelWork);

@@ -169,7 +169,8 @@ Data add_data(const Interface& interface, const compiler::Plans* plans, Code& co
     if (!is_zero_state(interface, held, i)) data.constant_bytes += bytes;
   }
   for (std::size_t i = 0; plans != nullptr && i < plans->call.buffers.size(); ++i) {
-    if (const passes::Buffer& table = plans->call.buffers[i]; table.home == passes::Buffer::Home::constant)
+    if (const passes::Buffer& table = plans->call.buffers[i];
+        table.home == passes::Buffer::Home::constant)
       data.constant_bytes += static_cast<std::int64_t>(table.values.nbytes());
   }
   code.source +=

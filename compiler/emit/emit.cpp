@@ -111,9 +111,10 @@ Footprint Function::emit(const std::string& folder, const EmitOptions& options) 
         fmt::format("Build with: nvcc -arch=native {}.cu{}", name, emit::link_options(gpu));
   } else {
     plans = compiler::plan_with_preparation(
-        interface.program, options.small.value_or(!options.parallel && could_be_small(interface.program))
-                               ? compiler::Use::emitted_small
-                               : compiler::Use::emitted);
+        interface.program,
+        options.small.value_or(!options.parallel && could_be_small(interface.program))
+            ? compiler::Use::emitted_small
+            : compiler::Use::emitted);
     core = compiler::cpu_source(interface.program, plans->call, {.comments = true});
     code.source += core.text;
     how_to_build = fmt::format("Compile {}.c as C99 or C++, and link the maths library.", name);
@@ -127,9 +128,11 @@ Footprint Function::emit(const std::string& folder, const EmitOptions& options) 
   if (interface.sizes.empty())
     footprint.ram = stated_workspace(interface, core, {}) + data.state_bytes;
   if (!is_cuda) {
-    how_to_build += fmt::format("\n * Flash: {} bytes of data, and the instructions.", footprint.flash);
+    how_to_build +=
+        fmt::format("\n * Flash: {} bytes of data, and the instructions.", footprint.flash);
     if (footprint.ram)
-      how_to_build += fmt::format("\n * RAM: {} bytes of workspace and state, and the stack.", *footprint.ram);
+      how_to_build +=
+          fmt::format("\n * RAM: {} bytes of workspace and state, and the stack.", *footprint.ram);
   }
 
   make_folder(folder);

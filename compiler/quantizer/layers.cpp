@@ -70,7 +70,8 @@ Network::Network(const Graph& graph, bool quantizes_edges) : uses_(count_uses(gr
     } else if (node->primitive == &quantization::kFakeQuantize ||
                (node->op == Op::input && quantizes_edges)) {
       marked_.insert(result);
-    } else if ((is_named(*node, {"add", "subtract"}) || node->primitive == &spatial::kAvgPool) &&
+    } else if ((is_named(*node, {"add", "subtract", "multiply", "sigmoid", "tanh"}) ||
+                node->primitive == &spatial::kAvgPool) &&
                std::ranges::all_of(node->inputs, is_quantized)) {
       mark_result(result);
     }
@@ -102,7 +103,8 @@ std::optional<Layer> Network::layer_at(const Node& node) const {
   const bool is_transposed = node.primitive == &spatial::kConvInputGradient;
   if (node.op != Op::contract && node.primitive != &spatial::kConv && !is_transposed)
     return std::nullopt;
-  Layer layer{.product = &node, .weight_input = node.op == Op::contract && is_fixed(node.inputs[0]) ? 0 : 1};
+  Layer layer{.product = &node,
+              .weight_input = node.op == Op::contract && is_fixed(node.inputs[0]) ? 0 : 1};
   if (!is_fixed(layer.weights()) || layer.weights().size() == 0) return std::nullopt;
   if (node.op != Op::contract) {
     const int axis = is_transposed ? 1 : 0;
@@ -133,7 +135,8 @@ Tensor Network::fold_steps(Layer& layer) const {
       x = results_.at(&user);
       continue;
     }
-    if (!is_named(user, {"add", "subtract", "multiply"}) && !(is_named(user, {"divide"}) && input == 0))
+    if (!is_named(user, {"add", "subtract", "multiply"}) &&
+        !(is_named(user, {"divide"}) && input == 0))
       break;
     const Tensor numbers = channel_numbers(user.inputs[1 - input], axis);
     if (!numbers.defined() || !is_fixed(numbers)) break;

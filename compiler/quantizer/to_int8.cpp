@@ -83,19 +83,26 @@ class Quantizer {
     for (const Layer& layer : network_.layers) {
       for (const ChannelStep& step : layer.steps) folded[step.node] = step.input;
     }
-    return rewrite(graph_, [&](const NodePtr& node, const NodePtr& original) {
-             Tensors results = outputs_of(node);
-             if (node->op == Op::shared) results[0] = constant_node(Shared(results[0]).get_value());
-             if (const int* input = folded.find(original.get())) results[0] = node->inputs[*input];
-             if (const auto* own = weights.find(original.get())) results[0] = (*own)->applied_to(node->inputs);
-             for (int i = 0; i < std::ssize(results); ++i) {
-               if (!numbers_.contains({*original, i})) continue;
-               const Grid grid = grid_of(output_of(original, i));
-               const bool is_faked = node->primitive == &quantization::kFakeQuantize && is_one_byte_grid(*original);
-               results[i] = values.emplace_back(grid.dequantize(grid.quantize(is_faked ? node->inputs[0] : results[i])));
-             }
-             return results;
-           }).outputs;
+    return rewrite(graph_,
+                   [&](const NodePtr& node, const NodePtr& original) {
+                     Tensors results = outputs_of(node);
+                     if (node->op == Op::shared)
+                       results[0] = constant_node(Shared(results[0]).get_value());
+                     if (const int* input = folded.find(original.get()))
+                       results[0] = node->inputs[*input];
+                     if (const auto* own = weights.find(original.get()))
+                       results[0] = (*own)->applied_to(node->inputs);
+                     for (int i = 0; i < std::ssize(results); ++i) {
+                       if (!numbers_.contains({*original, i})) continue;
+                       const Grid grid = grid_of(output_of(original, i));
+                       const bool is_faked = node->primitive == &quantization::kFakeQuantize &&
+                                             is_one_byte_grid(*original);
+                       results[i] = values.emplace_back(
+                           grid.dequantize(grid.quantize(is_faked ? node->inputs[0] : results[i])));
+                     }
+                     return results;
+                   })
+        .outputs;
   }
 
   void measure_errors(const Tensors& values, const Samples& samples) {
@@ -134,17 +141,20 @@ class Quantizer {
       given.push_back(report_[numbers_.at(source)]);
     }
     outputs = without_round_trips(substitute(outputs, replacements));
-    return {compiler::packed_function(inputs, outputs, definition_.packing, definition_.output_names, options),
+    return {compiler::packed_function(inputs, outputs, definition_.packing,
+                                      definition_.output_names, options),
             report_, taken, given};
   }
 
  private:
   static Tensors without_round_trips(const Tensors& outputs) {
-    return rewrite({.outputs = outputs}, [](const NodePtr& node, const NodePtr&) -> Tensors {
-             if (node->primitive != &quantization::kQuantize) return {};
-             const auto x = quantization::Dequantized::of(node->inputs[0]);
-             return x && x->grid.equals(Grid::of(*node)) ? Tensors{x->integers} : Tensors();
-           }).outputs;
+    return rewrite({.outputs = outputs},
+                   [](const NodePtr& node, const NodePtr&) -> Tensors {
+                     if (node->primitive != &quantization::kQuantize) return {};
+                     const auto x = quantization::Dequantized::of(node->inputs[0]);
+                     return x && x->grid.equals(Grid::of(*node)) ? Tensors{x->integers} : Tensors();
+                   })
+        .outputs;
   }
 
   Grid grid_of(const Tensor& activation) const {
@@ -157,8 +167,10 @@ class Quantizer {
     const Node* node = &node_of(x);
     while (node->op == Op::after || node->op == Op::reshape || node->op == Op::permute)
       node = &node_of(node->inputs[0]);
-    const std::string_view name = node->op == Op::map ? node->attributes.scalar->name : node->primitive->name;
-    const Tensor pooled = node->primitive == &spatial::kAvgPool ? network_.source_of(node->inputs[0]) : Tensor();
+    const std::string_view name =
+        node->op == Op::map ? node->attributes.scalar->name : node->primitive->name;
+    const Tensor pooled =
+        node->primitive == &spatial::kAvgPool ? network_.source_of(node->inputs[0]) : Tensor();
     if (pooled.defined()) {
       entry.scale = report_[numbers_.at(pooled)].scale;
       entry.zero_point = report_[numbers_.at(pooled)].zero_point;
@@ -169,7 +181,8 @@ class Quantizer {
     } else if (name == "fake_quantize" && is_one_byte_grid(*node)) {
       const std::vector<Array> own = evaluated({node->inputs[1], cast(node->inputs[2], int64)});
       entry.scale = own[0].values<float>()[0];
-      entry.zero_point = own[1].values<std::int64_t>()[0] - (node->inputs[2].dtype() == uint8 ? 128 : 0);
+      entry.zero_point =
+          own[1].values<std::int64_t>()[0] - (node->inputs[2].dtype() == uint8 ? 128 : 0);
     } else if (high - low > 1e-30) {
       entry.scale = static_cast<float>((high - low) / 255);
       entry.zero_point = std::min<std::int64_t>(std::lround(-low / entry.scale) - 128, 127);
@@ -183,7 +196,8 @@ class Quantizer {
 
   NodeMap<std::shared_ptr<LayerWeights>> quantized_weights() const {
     Tensors needed;
-    for (const Layer& layer : network_.layers) needed = joined(std::move(needed), LayerWeights::needs(layer));
+    for (const Layer& layer : network_.layers)
+      needed = joined(std::move(needed), LayerWeights::needs(layer));
     const std::vector<Array> values = evaluated(needed);
     NodeMap<std::shared_ptr<LayerWeights>> weights;
     std::span<const Array> rest = values;

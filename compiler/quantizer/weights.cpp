@@ -62,7 +62,8 @@ class Channels {
       largest = std::isnan(weight) ? weight : std::max(largest, std::abs(weight));
       is_on_grid = is_on_grid && std::abs(std::remainder(weight / trained, 1)) < 1e-3;
     });
-    return is_on_grid && largest / trained < kLargestWeight + 0.5 ? trained : largest / kLargestWeight;
+    return is_on_grid && largest / trained < kLargestWeight + 0.5 ? trained
+                                                                  : largest / kLargestWeight;
   }
 
  private:
@@ -83,7 +84,8 @@ std::vector<Array> evaluated(const Tensors& tensors) {
 
 Tensors LayerWeights::needs(const Layer& layer) {
   const Node* trained = trained_rounding(layer);
-  Tensors tensors{layer.weights(), trained != nullptr ? trained->inputs[1] : zeros_of({float32, {}})};
+  Tensors tensors{layer.weights(),
+                  trained != nullptr ? trained->inputs[1] : zeros_of({float32, {}})};
   for (const ChannelStep& step : layer.steps) tensors.push_back(step.numbers);
   return tensors;
 }
@@ -99,7 +101,8 @@ LayerWeights::LayerWeights(const Layer& layer, std::span<const Array> values, do
     Affine affine;
     for (std::size_t i = 0; i < layer.steps.size(); ++i)
       affine.apply(layer.steps[i], number_for(values[2 + i], channel));
-    const double step = channels.step_of(channel, number_for(values[1], channel)) * std::abs(affine.factor);
+    const double step =
+        channels.step_of(channel, number_for(values[1], channel)) * std::abs(affine.factor);
     if (!std::isfinite(step) || !std::isfinite(affine.offset))
       fail<Error>("the weights of {} are not all finite", describe({layer.product->origin}));
     // Tiny weights take a coarser step, so that their bias still fits.
@@ -113,15 +116,18 @@ LayerWeights::LayerWeights(const Layer& layer, std::span<const Array> values, do
   }
   weights_ = Grid::of(scales, {0}, int8, layer.weight_axis).dequantize(constant_node(bytes));
   if (std::ranges::count(bias, 0) < std::ssize(bias))
-    bias_ = Grid::of(sum_scales, {0}, int32, 0).dequantize(constant_node(Array::from(bias).astype(int32)));
+    bias_ = Grid::of(sum_scales, {0}, int32, 0)
+                .dequantize(constant_node(Array::from(bias).astype(int32)));
 }
 
 Tensor LayerWeights::applied_to(Tensors inputs) const {
   const Node& product = *layer_.product;
   inputs[layer_.weight_input] = weights_;
-  Tensor result = output_of(new_node(*product.primitive, inputs, product.attributes, product.types));
-  return bias_.defined() ? map(kAdd, {result, broadcast(bias_, result.shape(), {layer_.result_axis})})
-                         : result;
+  Tensor result =
+      output_of(new_node(*product.primitive, inputs, product.attributes, product.types));
+  return bias_.defined()
+             ? map(kAdd, {result, broadcast(bias_, result.shape(), {layer_.result_axis})})
+             : result;
 }
 
 }  // namespace croton::quantizer

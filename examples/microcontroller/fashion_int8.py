@@ -15,17 +15,26 @@ import croton as ct
 from croton import nn
 
 HERE = Path(__file__).resolve().parent
-COMPILE = "arm-none-eabi-gcc -O2 -mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16 -nostartfiles -I."
+COMPILE = (
+    "arm-none-eabi-gcc -O2 -mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16 -nostartfiles -I."
+)
 EMULATE = "qemu-system-arm -M mps2-an386 -display none -semihosting -kernel a.out"
 
 
 def network() -> nn.Sequential:
     def block(inputs: int, outputs: int) -> nn.Sequential:
         convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-        return nn.Sequential(convolution, nn.BatchNorm(outputs), ct.relu, lambda x: ct.max_pool(x, 2))
+        return nn.Sequential(
+            convolution, nn.BatchNorm(outputs), ct.relu, lambda x: ct.max_pool(x, 2)
+        )
 
     return nn.Sequential(
-        block(1, 16), block(16, 32), nn.Flatten(), nn.Linear(32 * 7 * 7, 64), ct.relu, nn.Linear(64, 10)
+        block(1, 16),
+        block(16, 32),
+        nn.Flatten(),
+        nn.Linear(32 * 7 * 7, 64),
+        ct.relu,
+        nn.Linear(64, 10),
     )
 
 

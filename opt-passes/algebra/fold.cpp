@@ -54,7 +54,9 @@ Tensor ConstantFolder::fold(const NodePtr& node) {
     }
     return op_of(*core) == Op::constant || op_of(*core) == Op::iota || known_.contains(*core);
   };
-  if (!foldable || (widens_bytes(*node) && node->inputs[0].ndim() > 1) || !std::ranges::all_of(node->inputs, may_be_known)) return {};
+  if (!foldable || (widens_bytes(*node) && node->inputs[0].ndim() > 1) ||
+      !std::ranges::all_of(node->inputs, may_be_known))
+    return {};
   Arrays inputs;
   for (const Tensor& input : node->inputs) {
     const std::optional<Array> value = value_of(input);

@@ -123,9 +123,7 @@ Tensor with_merged_offsets(const Node& sum) {
   const std::vector<int> axes = long_axes(inner.inputs[1]);
   if (axes.size() != 1 || axes != long_axes(sum.inputs[1]) || product(shape) == shape[axes[0]])
     return {};
-  const auto vector = [&](const Tensor& x) {
-    return reshape(below_views(x), {shape[axes[0]]});
-  };
+  const auto vector = [&](const Tensor& x) { return reshape(below_views(x), {shape[axes[0]]}); };
   const auto is_whole = [&](const Tensor& x) {
     return below_views(x).size() == shape[axes[0]] && strides_of(x)[axes[0]] == 1;
   };

@@ -23,7 +23,8 @@ ir::Graph narrow_products_for_cpu(const ir::Graph& graph, const Tensors& sources
 Tensor before_cast(const Tensor& x);
 /// Whether the halves are a view of a cast of float32, as `autocast` makes them.
 bool is_rounded_from_floats(const Tensor& halves);
-/// Whether it casts bytes to int32. Passes leave those whole, so that their products can be narrowed.
+/// Whether it casts bytes to int32. Passes leave those whole, so that their products can be
+/// narrowed.
 bool widens_bytes(const ir::Node& node);
 /// Whether a contraction or a convolution multiplies widened uint8 by widened int8.
 bool multiplies_bytes(const ir::Node& node);

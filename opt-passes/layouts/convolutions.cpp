@@ -63,7 +63,8 @@ Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
     return cast(reshape(concatenate(sums, 1), kernel), node.types[0].dtype);
   }
   // One table, in which each tap's weights are consecutive, takes only one register to reach.
-  const Tensor table = reshape(move_axis(narrow(node.inputs[1]), 0, rank_of(conv) + 1), {taps * channels});
+  const Tensor table =
+      reshape(move_axis(narrow(node.inputs[1]), 0, rank_of(conv) + 1), {taps * channels});
   for (std::int64_t tap = 0; tap < taps; ++tap) {
     const Size first = (is_flipped ? taps - 1 - tap : tap) * channels;
     const Tensor weights = slice(table, Region::along(table.shape(), 0, first, channels));
@@ -88,8 +89,7 @@ Tensor depthwise_by_taps(const Node& node, const Convolution& conv) {
 Tensor with_equal_phases(const Node& node, Convolution conv) {
   const Tensor& kernel = node.inputs[1];
   if (node.primitive != &spatial::kConvInputGradient || !is_floating(kernel.dtype()) ||
-      !is_static(kernel.shape()) ||
-      is_at_least(kernel.shape(1), kFewestChannels))
+      !is_static(kernel.shape()) || is_at_least(kernel.shape(1), kFewestChannels))
     return {};
   Shape shape = part(kernel.shape(), 0, 2);
   for (Slide& slide : conv.slides) {
@@ -155,7 +155,8 @@ Tensor scheduled(const Node& node, bool has_fixed_kernel, const Freedom& freedom
   Tensor result = noted("taps-as-maps", depthwise_by_taps(node, conv));
   if (result.defined()) return result;
   if (type.dtype == bfloat16 && !freedom.has_bfloat16_unit) {
-    // Only weights that are stored as halves gain by staying so, and less than by Winograd's method.
+    // Only weights that are stored as halves gain by staying so, and less than by Winograd's
+    // method.
     const NodePtr wide =
         new_node(*node.primitive, {cast(node.inputs[0], float32), cast(node.inputs[1], float32)},
                  node.attributes, {{float32, type.shape}});
@@ -171,8 +172,9 @@ Tensor scheduled(const Node& node, bool has_fixed_kernel, const Freedom& freedom
   if (!result.defined()) result = noted("equal-phases", with_equal_phases(node, conv));
   const bool prefers_channels =
       has_fixed_kernel || (node.primitive == &spatial::kConv && multiplies_bytes(node));
-  return result.defined() || !prefers_channels ? result
-                                               : noted("channels-last", with_channels_last(node, conv));
+  return result.defined() || !prefers_channels
+             ? result
+             : noted("channels-last", with_channels_last(node, conv));
 }
 
 }  // namespace

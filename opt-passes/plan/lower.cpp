@@ -191,7 +191,8 @@ class Lowering {
   void lower_inserts(const InsertChain& chain, BufferId buffer) {
     const bool is_disjoint = chain.is_disjoint();
     const bool overwrites = is_disjoint && chain.overwrites();
-    const bool pads = overwrites && plan_.target == Target::cpu && is_large_padding(chain, plan_.is_small);
+    const bool pads =
+        overwrites && plan_.target == Target::cpu && is_large_padding(chain, plan_.is_small);
     const bool tiles = pads || (overwrites && chain.is_as_large_as_base());
     if (pads && !plan_.is_small) fill_margins(buffer, chain.base, region_of(*chain.inserts[0]));
     if (!tiles) assign(buffer, chain.base);

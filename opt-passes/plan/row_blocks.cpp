@@ -67,7 +67,8 @@ class Cluster {
                   rows > 2 * kRowsPerChunk;
     // The sums of bytes lose most of their width in an epilogue.
     const bool suits_blocks =
-        !axes.batch.empty() || (plan_.buffers[product.buffer].dtype != int32 && wide_ >= kFewestUnbatched && terms <= kDeepestUnbatched);
+        !axes.batch.empty() || (plan_.buffers[product.buffer].dtype != int32 &&
+                                wide_ >= kFewestUnbatched && terms <= kDeepestUnbatched);
     if (!is_chunked_ && (operands_share_ > 1 || !suits_blocks)) return false;
 
     members_.emplace(seed, kernel.stages);

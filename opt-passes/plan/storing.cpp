@@ -176,8 +176,9 @@ TensorSet choose_stored(const Graph& graph, Target target) {
     // Bytes take a quarter of the room of their sums, and are widened as fast as they are loaded.
     const bool narrows_sums = cost.follows_sums && itemsize(type.dtype) == 1 && type.dtype != bool_;
     const bool only_widens = target == Target::cpu && widens_bytes(*node) && cost.operations == 1;
-    if (narrows_sums || (use.repeated && !is_index && !only_widens) || (use.multiplied && !suits_packing) ||
-        (use.count > 1 && !cheap) || cost.operations > kLargestInlined) {
+    if (narrows_sums || (use.repeated && !is_index && !only_widens) ||
+        (use.multiplied && !suits_packing) || (use.count > 1 && !cheap) ||
+        cost.operations > kLargestInlined) {
       stored.insert({*node, 0});
       cost = cost_of_loading(output_of(node));
     }

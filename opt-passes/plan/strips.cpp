@@ -38,7 +38,8 @@ std::int64_t strips_at_once(const Plan& plan, const Kernel& kernel) {
   const auto is_assignment = [](const Statement& each) { return each.kind == Kind::assign; };
   if (!ir::is_static(first.domain) || first.domain.size() < 2) return 0;
   if (!kernel.has_product())
-    return kernel.stages.size() == 1 && std::ranges::all_of(first.statements, is_assignment) ? 1 : 0;
+    return kernel.stages.size() == 1 && std::ranges::all_of(first.statements, is_assignment) ? 1
+                                                                                             : 0;
   const Statement& product = first.statements[0];
   if (kernel.blocks != Kernel::Blocks::tiles || !product.panels) return 0;
   const ProductAxes axes(plan.exprs, product);

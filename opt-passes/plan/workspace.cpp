@@ -37,7 +37,8 @@ std::int64_t lead_of(const std::vector<Slot>& slots, int a, int b) {
 std::int64_t pack(std::vector<Slot>& slots) {
   std::vector<int> order = ir::axis_range(static_cast<int>(slots.size()));
   std::erase_if(order, [&](int slot) { return !slots[slot].is_packed; });
-  std::ranges::sort(order, {}, [&](int slot) { return std::pair(-slots[slot].bytes.value(), slot); });
+  std::ranges::sort(order, {},
+                    [&](int slot) { return std::pair(-slots[slot].bytes.value(), slot); });
   std::int64_t total = 0;
   for (auto next = order.begin(); next != order.end(); ++next) {
     Slot& slot = slots[*next];
@@ -46,7 +47,8 @@ std::int64_t pack(std::vector<Slot>& slots) {
     for (const int other : std::span(order.begin(), next)) {
       if (slots[other].last < slot.first || slots[other].first > slot.last) continue;
       const std::int64_t start = slots[other].offset.value();
-      taken.emplace_back(start - lead_of(slots, *next, other), start + lead_of(slots, other, *next));
+      taken.emplace_back(start - lead_of(slots, *next, other),
+                         start + lead_of(slots, other, *next));
     }
     std::ranges::sort(taken);
     std::int64_t offset = 0;
@@ -131,7 +133,9 @@ class WorkspacePlanner {
   /// The step's largest new slot may overlap the largest that it ends.
   void allow_overlap(Step& step, std::vector<BufferId> dying) {
     std::vector<BufferId> born = step.writes;
-    std::erase_if(born, [&](BufferId id) { return !slot_of_.contains(id) || slots_[slot_of_.at(id)].first != now_; });
+    std::erase_if(born, [&](BufferId id) {
+      return !slot_of_.contains(id) || slots_[slot_of_.at(id)].first != now_;
+    });
     const auto is_unpacked = [&](BufferId id) { return !slots_[slot_of_.at(id)].is_packed; };
     std::erase_if(born, is_unpacked);
     std::erase_if(dying, is_unpacked);
@@ -139,8 +143,9 @@ class WorkspacePlanner {
     const auto bytes = [&](BufferId id) { return bytes_of(id).value(); };
     const BufferId target = std::ranges::max(born, {}, bytes);
     // Of equal ones, the later lies higher, where there is room above it.
-    const BufferId source = std::ranges::max(
-        dying, {}, [&](BufferId id) { return std::pair(bytes(id), slots_[slot_of_.at(id)].first); });
+    const BufferId source = std::ranges::max(dying, {}, [&](BufferId id) {
+      return std::pair(bytes(id), slots_[slot_of_.at(id)].first);
+    });
     const std::optional<Leads> leads = leads_in_strips(plan_, step.kernel, target, source);
     if (!leads) return;
     Slot& slot = slots_[slot_of_.at(target)];
@@ -161,8 +166,9 @@ class WorkspacePlanner {
     constexpr std::int64_t kSmallestPacked = 4096;
     // Packing takes quadratic time.
     constexpr int kMostPacked = 2000;
-    const bool is_packed =
-        bytes.is_static() && (plan_.is_small || bytes.value() >= kSmallestPacked) && ++packed_ <= kMostPacked;
+    const bool is_packed = bytes.is_static() &&
+                           (plan_.is_small || bytes.value() >= kSmallestPacked) &&
+                           ++packed_ <= kMostPacked;
     const auto fits = [&](auto slot) {
       return slot != free_.end() &&
              (bytes.is_static() ? slot->first.is_static() : slot->first == bytes);

@@ -94,8 +94,7 @@ Tensors with_packed_captures(const NodePtr& scan) {
 }  // namespace
 
 std::optional<Packing> Packing::of(const Node& contraction,
-                                   const std::function<bool(int input)>& is_fixed,
-                                   bool packs_all) {
+                                   const std::function<bool(int input)>& is_fixed, bool packs_all) {
   if (contraction.primitive != &kContract) return std::nullopt;
   Labels labels = labels_of(contraction);
   std::vector<int> long_labels = labels.result;

@@ -107,7 +107,8 @@ NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
     if (computes && grows(*node) && !(widens && is_restored(*node))) {
       if (widens) widened.insert(node.get());
     } else {
-      (!is_stored && std::ranges::any_of(node->inputs, is_widened) ? widened : fixed).insert(node.get());
+      (!is_stored && std::ranges::any_of(node->inputs, is_widened) ? widened : fixed)
+          .insert(node.get());
     }
   }
   return fixed;

@@ -28,7 +28,8 @@ void for_each_step(const Panels& panels, const Copy& copy) {
   for (Odometer at(shape); !at.done(); at.advance()) {
     const std::int64_t left = columns - at.index()[panels.column_axis] * panels.width;
     const std::int64_t first = at.offset(strides);
-    const std::int64_t done = at.position() * steps / depth * padded + at.position() * steps % depth;
+    const std::int64_t done =
+        at.position() * steps / depth * padded + at.position() * steps % depth;
     for (std::int64_t step = done; step < done + steps; ++step) {
       copy(step / kGroup * kGroup * panels.width + step % kGroup,
            first + (step - done) * strides.back(), std::min(left, panels.width));
@@ -63,12 +64,14 @@ void copy_elements(const Panels& panels, const Array& packed, const Array& plain
 }  // namespace
 
 Array Panels::pack(const Array& plain) const {
-  const auto group = static_cast<std::int64_t>(std::max<std::size_t>(4 / itemsize(plain.dtype()), 1));
+  const auto group =
+      static_cast<std::int64_t>(std::max<std::size_t>(4 / itemsize(plain.dtype()), 1));
   Extents extents(shape.begin(), shape.begin() + column_axis);
   extents.insert(extents.end(), {(shape[column_axis] + width - 1) / width,
                                  (depth_of(*this) + group - 1) / group * group, width});
   const bool is_full = shape[column_axis] % width == 0 && depth_of(*this) % group == 0;
-  Array packed = is_full ? Array::empty(plain.dtype(), extents) : Array::zeros(plain.dtype(), extents);
+  Array packed =
+      is_full ? Array::empty(plain.dtype(), extents) : Array::zeros(plain.dtype(), extents);
   copy_elements<true>(*this, packed, plain);
   return packed;
 }

@@ -1,8 +1,8 @@
 """`to_int8`, against the float function and against ONNX Runtime's run of its export."""
 
 import numpy as np
+import onnxruntime
 import pytest
-from onnx_helpers import run_in_onnxruntime
 
 import croton as ct
 from croton import nn
@@ -19,7 +19,9 @@ def trained_norm(rng, channels):
         "running_mean": rng.normal(size=channels) / 4,
         "running_var": rng.uniform(0.2, 2, channels),
     }
-    return nn.BatchNorm.from_params(**{name: each.astype("float32") for name, each in given.items()})
+    return nn.BatchNorm.from_params(
+        **{name: each.astype("float32") for name, each in given.items()}
+    )
 
 
 def residual_network(rng, batch):
@@ -50,7 +52,12 @@ def test_a_network_stays_near_and_reports_its_error(rng, batch, rounding, tmp_pa
     again = ct.load(tmp_path / "q.croton", mode="interpret")(samples[0])["scores"]
     np.testing.assert_array_equal(again, got[0])
     ct.onnx.save(quantized, tmp_path / "q.onnx")
-    assert distance(run_in_onnxruntime(str(tmp_path / "q.onnx"), [samples[0]])[0], got[0]) < 0.02
+    onnxruntime.InferenceSession(tmp_path / "q.onnx")
+    # Its fused kernels saturate on some processors, so the plain operators are the oracle.
+    plain = onnxruntime.SessionOptions()
+    plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(tmp_path / "q.onnx", plain)
+    assert distance(session.run(None, {"image": samples[0]})[0], got[0]) < 0.02
 
 
 def test_integer_inputs_and_outputs(rng):
@@ -63,7 +70,9 @@ def test_integer_inputs_and_outputs(rng):
     scores = integers(image=steps.astype("int8"))["scores"]
     assert scores.dtype == np.int8 and "float" not in integers.explain()
     expected = floats(samples[0])["scores"]
-    np.testing.assert_allclose((scores.astype(int) - given.zero_point) * given.scale, expected, 1e-6)
+    np.testing.assert_allclose(
+        (scores.astype(int) - given.zero_point) * given.scale, expected, 1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -71,6 +80,7 @@ def test_integer_inputs_and_outputs(rng):
     [
         lambda x, w: (w.T @ x.T).T - 0.5,
         lambda x, w: ct.softmax(2 - x @ w / np.linspace(-3, -1, 24, dtype="float32")),
+        lambda x, w: (x @ w) * ct.sigmoid(x @ (w / 2)),
         lambda x, w: ct.gelu(x @ w) @ w.T + x,
         lambda x, w: ct.einsum("nk,khd->nhd", x, w.reshape(16, 4, 6)) + 1,
         lambda x, w: ct.conv_transpose(x.reshape(-1, 4, 2, 2), w.reshape(4, 6, 4, 4), stride=2) + 1,
@@ -89,7 +99,10 @@ def test_other_kinds_of_layer(rng, model):
 
 
 def test_grids_from_training_are_kept(rng):
-    x, w = ct.tensor("x", (30, 16), "float32"), ct.shared(rng.normal(size=(16, 8)).astype("float32"))
+    x, w = (
+        ct.tensor("x", (30, 16), "float32"),
+        ct.shared(rng.normal(size=(16, 8)).astype("float32")),
+    )
     steps = ct.shared(rng.uniform(0.2, 0.4, 8).astype("float32"))
     y = ct.fake_quantize(x, 0.25, 3) @ ct.fake_quantize(w, steps, axis=1)
     f = ct.function([x], ct.fake_quantize(ct.relu(y), 0.37, 0, dtype="uint8"))

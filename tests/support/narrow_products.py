@@ -16,7 +16,9 @@ class Case:
     expected: list
 
     def __add__(self, other):
-        return Case(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Case(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     def function(self, **options):
         return ct.function(self.inputs, self.outputs, **options)
@@ -76,7 +78,9 @@ class Maker:
         sizes = [1] * len(shape)
         if zero_axis is not None and rng.random() < 0.5:
             sizes[zero_axis] = shape[zero_axis]
-        zero = random_bytes(rng, sizes, values.dtype).astype("int32") * rng.integers(2, dtype="int32")
+        zero = random_bytes(rng, sizes, values.dtype).astype("int32") * rng.integers(
+            2, dtype="int32"
+        )
         return ct.astype(x, "int32") - zero, values.astype(float) - zero
 
     def finish(self, y, expected):
@@ -118,7 +122,11 @@ class Maker:
         groups = self.size(1, 1, 1, 2, 8)
         ins, outs = (1, 1) if groups == 8 else (self.size(1, 3, 8, 20), self.size(2, 8, 24))
         length = self.size(1, 3, 3, 5)
-        options = {"stride": self.size(1, 2), "padding": self.size(0, length // 2), "groups": groups}
+        options = {
+            "stride": self.size(1, 2),
+            "padding": self.size(0, length // 2),
+            "groups": groups,
+        }
         a, x = self.operand((self.size(1, 2), groups * ins, 9, 12), False)
         if self.rng.random() < 0.2:
             b, w = self.operand((groups * ins, outs, length, length), True)
@@ -141,7 +149,10 @@ def masked_case():
     """A gradient in which zeros from a mask meet infinities, in a tile's middle and at its edge."""
     values = as_halves(np.random.default_rng(0).normal(size=(900, 37)))
     values[::7] = np.inf
-    x, w = ct.tensor("masked_x", values.shape, "float32"), ct.tensor("masked_w", (37, 40), "float32")
+    x, w = (
+        ct.tensor("masked_x", values.shape, "float32"),
+        ct.tensor("masked_w", (37, 40), "float32"),
+    )
     cost = ct.nn.autocast(ct.sum(ct.where(ct.isfinite(x[:, :1]), x @ w, 0)), "bfloat16")
     expected = np.tile(values[np.isfinite(values[:, 0])].sum(0)[:, None], 40)
     return Case([x, w], [values, np.ones((37, 40), "float32")], [ct.grad(cost, w)], [expected])

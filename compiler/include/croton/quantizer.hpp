@@ -17,8 +17,8 @@ struct QuantizedLayer {
   std::string name;
   double scale = 1;
   std::int64_t zero_point = 0;
-  /// The norm of its difference from the float function's value, over the norm of that value, on the
-  /// samples. It includes the errors of earlier layers.
+  /// The norm of its difference from the float function's value, over the norm of that value, on
+  /// the samples. It includes the errors of earlier layers.
   double error = 0;
   /// The same if all earlier layers were exact.
   double own_error = 0;

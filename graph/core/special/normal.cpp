@@ -17,7 +17,8 @@ constexpr double kSqrtHalf = sqrt2 / 2;
 Tensor exp_of_square(const Tensor& x, double factor) {
   // Beyond these exponents every result has overflowed or underflowed.
   const double exponent = factor > 0 ? (is_wide(x) ? 710 : 89) : (is_wide(x) ? -1400 : -170);
-  return ir::elementwise("exp_of_square", {minimum(x, std::sqrt(exponent / factor)), Operand(factor)});
+  return ir::elementwise("exp_of_square",
+                         {minimum(x, std::sqrt(exponent / factor)), Operand(factor)});
 }
 
 /// erfcx for x >= 0, but too large where erfc has long underflowed.

@@ -30,7 +30,8 @@ std::vector<double> numbers_within(const Tensor& x, int depth) {
       number = runtime::convert(runtime::convert(given, from, x.dtype()), x.dtype(), float64).real;
     }
   }
-  if (passes) return numbers.size() == 1 || x.size() == std::ssize(numbers) ? numbers : std::vector<double>();
+  if (passes)
+    return numbers.size() == 1 || x.size() == std::ssize(numbers) ? numbers : std::vector<double>();
   std::vector<double> factors = numbers_within(node.inputs[1], depth - 1);
   if (numbers.size() < factors.size()) std::swap(numbers, factors);
   if (factors.empty()) return {};

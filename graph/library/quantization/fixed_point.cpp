@@ -42,7 +42,9 @@ Tensor rescaled(Tensor x, const std::vector<Factor>& factors, const Grid& along 
   std::vector<double> fractions;
   std::vector<double> raises;
   std::vector<double> shifts;
-  for (const Factor& factor : factors) {
+  for (Factor factor : factors) {
+    // Half of so long a shift could overflow the product, whose last bit hardly counts there.
+    if (factor.exponent < -20) factor.fraction = std::floor(factor.fraction / 2), ++factor.exponent;
     fractions.push_back(factor.fraction);
     raises.push_back(std::ldexp(1, std::clamp(factor.exponent, 0, 30)));
     shifts.push_back(std::max(-factor.exponent, 0));

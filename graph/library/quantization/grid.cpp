@@ -43,7 +43,10 @@ Tensors decompose_quantize(const Tensors& inputs, const ir::Attributes& attribut
   const DType wide = itemsize(dtype) == 4 ? int64 : int32;
   const Tensor whole = ir::cast(ir::cast(nudged, itemsize(dtype) == 1 ? int16 : int32), wide);
   const Tensor zero = grid.spread(ir::cast(grid.zero, wide), shape);
-  return {ir::cast(clip(whole, iinfo(dtype).min - zero, static_cast<std::int64_t>(iinfo(dtype).max) - zero) + zero, dtype)};
+  return {ir::cast(
+      clip(whole, iinfo(dtype).min - zero, static_cast<std::int64_t>(iinfo(dtype).max) - zero) +
+          zero,
+      dtype)};
 }
 
 Tensors decompose_dequantize(const Tensors& inputs, const ir::Attributes& attributes) {
@@ -69,7 +72,8 @@ Tensors reverse_fake(ir::Reverse& reverse) {
   const std::vector<int> kept = grid.scale.ndim() > 0 ? std::vector{grid.axis} : std::vector<int>();
   reverse.raise_zeros(ir::Zeros::unused);
   return {where(is_inside, reverse.cotangent(), 0),
-          ir::reduce(ir::kAdd, reverse.cotangent() * slope, ir::other_axes(kept, x.ndim())), {}};
+          ir::reduce(ir::kAdd, reverse.cotangent() * slope, ir::other_axes(kept, x.ndim())),
+          {}};
 }
 
 bool is_quantized_type(DType dtype) {
@@ -133,8 +137,9 @@ Grid checked_grid(const Tensor& x, const Tensor& scale, const Tensor& zero, DTyp
     const Tensor typed = ir::convert(given, type);
     if (given.size() == 1) return ir::reshape(typed, {});
     if (!axis) ir::fail<ShapeError>("the {} is {}, so it needs an axis", name, ir::describe(given));
-    return ir::conform(typed, {x.shape()[grid.axis]},
-                       fmt::format("the {} needs one value for each index of axis {}", name, *axis));
+    return ir::conform(
+        typed, {x.shape()[grid.axis]},
+        fmt::format("the {} needs one value for each index of axis {}", name, *axis));
   };
   grid.scale = shaped(scale, float32, "scale");
   grid.zero = shaped(zero, dtype, "zero point");

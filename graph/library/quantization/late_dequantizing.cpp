@@ -15,6 +15,11 @@ namespace {
 
 using ir::Op;
 
+/// TensorFlow gives a dead channel a bias of a little over 2^30. Together, these two leave room in
+/// int32 for rounding.
+constexpr double kLargestBias = 0x1p30 + 0x1p20;
+constexpr double kLargestSum = 0x1p30 - 0x1p22;
+
 bool keeps_order(const Grid& grid) {
   const std::vector<double> scale = numbers_in(grid.scale);
   return grid.axis < 0 && !scale.empty() && scale[0] > 0;
@@ -29,10 +34,9 @@ double reach_of(const Dequantized& x) {
   return std::max(std::ranges::max(zeros) - low, high - std::ranges::min(zeros));
 }
 
-/// With half the range left for a bias.
 bool fits_int32(const Size& terms, double largest) {
   const Size most = ir::upper_bound(terms);
-  return most.is_static() && static_cast<double>(most.value()) * largest < 0x1p30;
+  return most.is_static() && static_cast<double>(most.value()) * largest < kLargestSum;
 }
 
 Tensor integer_product(const ir::Node& node, const Dequantized& a, const Dequantized& b) {
@@ -77,7 +81,7 @@ Tensor with_bias(const Dequantized& sums, const Dequantized& bias) {
   const std::vector<double> own = numbers_in(sums.grid.scale);
   const std::vector<double> other = numbers_in(bias.grid.scale);
   const auto is_near = [](double a, double b) { return std::abs(a - b) <= 1e-5 * std::abs(a); };
-  const auto is_small = [](double steps) { return std::abs(steps) <= 0x1p30; };
+  const auto is_small = [](double steps) { return std::abs(steps) <= kLargestBias; };
   const std::vector<double> steps = numbers_in(core);
   if (sums.integers.dtype() != int32 || bias.integers.dtype() != int32 || own.empty() ||
       ir::op_of(sums.grid.scale) != Op::map || sums.grid.axis != bias.grid.axis ||

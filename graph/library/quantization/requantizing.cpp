@@ -78,9 +78,9 @@ class Requantizer {
     if (!steps.defined()) return clipped(made.quantize(with_integer_means(reals)), range);
     if (steps.dtype() == float32) return ir::cast(clipped(steps + (zero_ + shift_), range), dtype_);
     const auto bound = [](double value) { return static_cast<std::int64_t>(value); };
-    return ir::cast(clip(steps + bound(zero_ + shift_), bound(range.low + shift_),
-                         bound(range.high + shift_)),
-                    dtype_);
+    return ir::cast(
+        clip(steps + bound(zero_ + shift_), bound(range.low + shift_), bound(range.high + shift_)),
+        dtype_);
   }
 
   /// For values that go no further than the type does.
@@ -108,7 +108,8 @@ class Requantizer {
     const std::optional<Dequantized> x = Dequantized::of(reals);
     std::vector<double> factors = x ? numbers_in(x->grid.scale) : std::vector<double>();
     for (double& factor : factors) factor = static_cast<float>(factor) / static_cast<float>(scale_);
-    if (factors.empty() || !std::ranges::all_of(factors, [](double each) { return std::abs(each) < 1e20; }))
+    if (factors.empty() ||
+        !std::ranges::all_of(factors, [](double each) { return std::abs(each) < 1e20; }))
       return {};
     return ir::cast(x->grid.centred(x->integers), float32) *
            x->grid.spread(constant_of(factors, float32), reals.shape());
@@ -116,7 +117,8 @@ class Requantizer {
 
   static Tensor with_integer_means(const Tensor& reals) {
     const ir::Node& node = ir::node_of(reals);
-    const auto x = node.primitive == &spatial::kAvgPool ? Dequantized::of(node.inputs[0]) : std::nullopt;
+    const auto x =
+        node.primitive == &spatial::kAvgPool ? Dequantized::of(node.inputs[0]) : std::nullopt;
     if (!x || !x->is_narrow() || x->grid.axis >= 0) return reals;
     const auto [slides, counts_padding] = spatial::pooling_of(node);
     return ir::cast(centred_window_sums(node, *x), float32) * x->grid.scale /

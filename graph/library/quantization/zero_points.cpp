@@ -69,7 +69,8 @@ struct Factor {
     if (!inner) return std::nullopt;
     if (subtracts) return Factor{inner->bytes, node.inputs[1], inner->is_weight};
     if (!pads)
-      return Factor{applied_to(node, inner->bytes), applied_to(node, inner->zero), inner->is_weight};
+      return Factor{applied_to(node, inner->bytes), applied_to(node, inner->zero),
+                    inner->is_weight};
     const Tensor fill = inner->zero_as_byte();
     if (!fill.defined()) return std::nullopt;
     return Factor{ir::insert(ir::broadcast(fill, x.shape()), inner->bytes, ir::region_of(node)),
@@ -140,9 +141,8 @@ Tensor plain_contraction(const ir::Node& node, Factor left, Factor right) {
   if (!left_zero || !right_zero) return {};
 
   std::vector<int> order = labels.result;
-  std::ranges::sort(order, {}, [&](int label) {
-    return std::pair(!ir::contains(labels.a, label), label);
-  });
+  std::ranges::sort(order, {},
+                    [&](int label) { return std::pair(!ir::contains(labels.a, label), label); });
   const auto over_result = [&](const Tensor& x, std::vector<int> own) {
     std::erase_if(own, [&](int label) { return !ir::contains(order, label); });
     const std::vector<int> places = ir::positions_in(order, own);
@@ -161,7 +161,8 @@ Tensor plain_contraction(const ir::Node& node, Factor left, Factor right) {
   if (left_zero->defined()) {
     Tensor totals = summed(b, depth_axes(labels.b));
     const Size terms = ir::product(ir::picked(b.shape(), depth_axes(labels.b)));
-    if (right_zero->defined()) totals = totals - *right_zero * ir::cast(ir::size_value(terms), int32);
+    if (right_zero->defined())
+      totals = totals - *right_zero * ir::cast(ir::size_value(terms), int32);
     sums = sums + over_result(-*left_zero, labels.a) * over_result(totals, labels.b);
   }
   return ir::permute(sums, ir::positions_in(order, labels.result));
@@ -170,12 +171,16 @@ Tensor plain_contraction(const ir::Node& node, Factor left, Factor right) {
 /// For each output, the sum of the inputs in its window.
 Tensor input_sums(const Tensor& x, const spatial::Convolution& conv, const Shape& result) {
   const Size& items = result[0];
-  const Shape grouped = ir::joined({items, conv.groups, x.shape(1) / conv.groups}, ir::part(x.shape(), 2));
+  const Shape grouped =
+      ir::joined({items, conv.groups, x.shape(1) / conv.groups}, ir::part(x.shape(), 2));
   const Tensor windows = spatial::windows(summed(ir::reshape(x, grouped), {2}), conv.slides);
   const Tensor totals = ir::reduce(ir::kAdd, windows, ir::axis_range(x.ndim(), windows.ndim()));
-  const Shape spread = ir::joined({items, conv.groups, result[1] / conv.groups}, ir::part(result, 2));
-  return conv.groups == 1 ? ir::spread(ir::reshape(totals, ir::joined({items}, ir::part(result, 2))), result, {1})
-                          : ir::reshape(ir::spread(totals, spread, {2}), result);
+  const Shape spread =
+      ir::joined({items, conv.groups, result[1] / conv.groups}, ir::part(result, 2));
+  return conv.groups == 1
+             ? ir::spread(ir::reshape(totals, ir::joined({items}, ir::part(result, 2))), result,
+                          {1})
+             : ir::reshape(ir::spread(totals, spread, {2}), result);
 }
 
 Tensor plain_convolution(const ir::Node& node, const Factor& input, const Factor& kernel) {
@@ -183,7 +188,8 @@ Tensor plain_convolution(const ir::Node& node, const Factor& input, const Factor
   const Shape& shape = node.types[0].shape;
   const std::vector<int> depth = ir::axis_range(1, kernel.bytes.ndim());
   // A depthwise convolution runs on no matrix unit, so its kernel may be of any kind.
-  const bool is_depthwise = conv.groups > 1 && shape[1] == conv.groups && kernel.bytes.shape(1) == 1;
+  const bool is_depthwise =
+      conv.groups > 1 && shape[1] == conv.groups && kernel.bytes.shape(1) == 1;
   const std::optional<Tensor> kernel_zero = kernel.zero_for(int8, depth);
   Tensor fill = input.zero_as_byte();
   if (!fill.defined() || !kernel_zero) return {};

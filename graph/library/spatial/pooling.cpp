@@ -112,7 +112,8 @@ Tensor spread_by_search(const Tensor& source, const Tensor& seed, const Slides& 
 }
 
 Tensors decompose_max(const Tensors& inputs, const ir::Attributes& attributes) {
-  return {pool(ir::kMaximum, inputs[0], attributes.typed.get<MaxPooling>().slides, inputs[0].dtype())};
+  return {
+      pool(ir::kMaximum, inputs[0], attributes.typed.get<MaxPooling>().slides, inputs[0].dtype())};
 }
 
 Tensors reverse_max(ir::Reverse& reverse) {

@@ -46,7 +46,9 @@ def test_fake_quantization_has_pytorchs_gradients(rng, mapped):
     values, weights = rng.normal(size=(2, 3, 40)).astype("float32")
     scales = np.float32([0.1, 0.01, 0.005])
     given = [torch.tensor(each, requires_grad=True) for each in (values, scales)]
-    fake = torch._fake_quantize_learnable_per_channel_affine(*given, torch.full([3], 9.0), 0, -128, 127)
+    fake = torch._fake_quantize_learnable_per_channel_affine(
+        *given, torch.full([3], 9.0), 0, -128, 127
+    )
     (fake * torch.tensor(weights)).sum().backward()
 
     x, scale = ct.shared(values), ct.shared(scales)

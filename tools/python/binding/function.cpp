@@ -59,7 +59,7 @@ nb::object gpu_counts(const Function& self) {
 }
 
 nb::object emit(const Function& self, const std::string& folder, Argument self_test,
-          EmitOptions options) {
+                EmitOptions options) {
   if (!self_test.value.is_none()) {
     const nb::list arrays = self_test.items();
     if (arrays.size() != self.inputs().size()) self_test.refuse("one array per input as self_test");
@@ -84,14 +84,16 @@ nb::object quantize_function(const Function& self, Argument given, bool integer_
     for (std::size_t i = 0; i < arrays.size(); ++i)
       samples.back().push_back(borrow_array(given.part(arrays[i]), self.inputs()[i].dtype()));
   }
-  const Int8Function made = at_length([&] { return to_int8(self, samples, {integer_io, rounding}); });
+  const Int8Function made =
+      at_length([&] { return to_int8(self, samples, {integer_io, rounding}); });
   const auto listed = [](const std::vector<QuantizedLayer>& layers) {
     nb::list list;
     for (const auto& [name, scale, zero_point, error, own_error] : layers)
       list.append(write_tuple(name, scale, zero_point, error, own_error));
     return nb::object(list);
   };
-  return write_tuple(write(made.function), listed(made.layers), listed(made.inputs), listed(made.outputs));
+  return write_tuple(write(made.function), listed(made.layers), listed(made.inputs),
+                     listed(made.outputs));
 }
 
 nb::object profile(const Function& self, Argument given) {

@@ -22,20 +22,6 @@ PerAxis per_axis(const Call& call, const std::string& option, int rank, int othe
 
 Padding padding_of(const Call& call) { return call.flag("padding") ? "valid" : "same"; }
 
-/// TensorFlow's converter limits the bias of a dead channel to 2^30, but overshoots by a float's
-/// rounding. Beyond that limit Croton would compute the whole layer in floats.
-Tensor without_overshoot(const Tensor& bias) {
-  if (ir::op_of(bias) != ir::Op::constant) return bias;
-  constexpr std::int32_t kLimit = 1 << 30;
-  constexpr std::int32_t kRounding = 1 << 9;
-  const Array values = ir::array_of(ir::node_of(bias)).copy();
-  for (std::int32_t& value : values.values<std::int32_t>()) {
-    if (value >= -kLimit - kRounding && value <= kLimit + kRounding)
-      value = std::clamp(value, -kLimit, kLimit);
-  }
-  return ir::constant_node(values);
-}
-
 /// Kernels ignore the scale that an int32 bias states, and take it for that of their sums.
 Tensor bias_of(const Call& call, std::size_t data, std::size_t bias) {
   const Tensor& stored = call.stored(bias);
@@ -47,7 +33,7 @@ Tensor bias_of(const Call& call, std::size_t data, std::size_t bias) {
   if (scales.size() > 1 && stored.size() != scales.size())
     throw Error("its weights need one scale, or one for each output");
   for (double& scale : scales) scale *= call.slot(data).scaling.scales[0];
-  return quantization::Grid::of(scales, {0}, int32, 0).dequantize(ravel(without_overshoot(stored)));
+  return quantization::Grid::of(scales, {0}, int32, 0).dequantize(ravel(stored));
 }
 
 /// For sums with the channels last.
