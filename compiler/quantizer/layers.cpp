@@ -56,7 +56,7 @@ Network::Network(const Graph& graph, bool quantizes_edges) : uses_(count_uses(gr
     if (node->op == Op::input || !is_static(sizes_of(*node)) ||
         std::ranges::any_of(node->types, is_open) || std::ranges::any_of(node->inputs, varies))
       varying_.insert(node.get());
-    for (const Tensor& input : node->inputs) users_[input] = node.get();
+    for (const Tensor& input : node->inputs) users_[input] = node;
     results_[node.get()] = output_of(node);
   }
   for (const NodePtr& node : order) {
@@ -96,7 +96,7 @@ Tensor Network::source_of(const Tensor& x) const {
 }
 
 const Node* Network::only_user(const Tensor& x) const {
-  return uses_.at(x) == 1 && users_.contains(x) ? users_.at(x) : nullptr;
+  return uses_.at(x) == 1 && users_.contains(x) ? users_.at(x).get() : nullptr;
 }
 
 std::optional<Layer> Network::layer_at(const Node& node) const {

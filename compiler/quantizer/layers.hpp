@@ -51,7 +51,7 @@ class Network {
 
   ir::NodeSet varying_;
   ir::TensorMap<int> uses_;
-  ir::TensorMap<const ir::Node*> users_;
+  ir::TensorMap<ir::NodePtr> users_;
   /// The first of each node.
   ir::NodeMap<Tensor> results_;
   ir::TensorSet marked_;

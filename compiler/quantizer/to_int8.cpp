@@ -37,11 +37,17 @@ void measure(const Tensors& inputs, const Tensors& scalars, const Samples& sampl
   }
 }
 
-std::string name_of_activation(const Tensor& x) {
+/// The node that computes the elements which `x` rearranges.
+const Node& maker_of(const Tensor& x) {
   const Node* node = &node_of(x);
-  if (node->op == Op::input) return x.name().empty() ? "an input" : x.name();
-  while (node->op == Op::after) node = &node_of(node->inputs[0]);
-  return describe({node->origin});
+  while (node->op == Op::after || node->op == Op::reshape || node->op == Op::permute)
+    node = &node_of(node->inputs[0]);
+  return *node;
+}
+
+std::string name_of_activation(const Tensor& x) {
+  if (op_of(x) == Op::input) return x.name().empty() ? "an input" : x.name();
+  return describe({maker_of(x).origin});
 }
 
 class Quantizer {
@@ -164,9 +170,7 @@ class Quantizer {
 
   /// Trained grids stay, and some operations have the ones that TFLite's kernels insist on.
   void choose_grid(const Tensor& x, double low, double high, QuantizedLayer& entry) const {
-    const Node* node = &node_of(x);
-    while (node->op == Op::after || node->op == Op::reshape || node->op == Op::permute)
-      node = &node_of(node->inputs[0]);
+    const Node* node = &maker_of(x);
     const std::string_view name =
         node->op == Op::map ? node->attributes.scalar->name : node->primitive->name;
     const Tensor pooled =

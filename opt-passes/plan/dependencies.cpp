@@ -109,7 +109,6 @@ class Linker {
     Link link{from, to};
     if (!items_[from].step.is_kernel() || !items_[to].step.is_kernel()) return link;
     const Statement& writer = items_[from].statement();
-    if (narrows_sums(items_[from]) && !can_share_epilogue(from, to)) return link;
     const Shape& domain = items_[to].statement().domain;
     link.same_index = writer.kind == Kind::assign && writer.domain == domain;
     link.depth = common_prefix(writer.domain, domain);
@@ -128,6 +127,8 @@ class Linker {
           link.depth = axis;
       }
     }
+    if (narrows_sums(items_[from]) && !(link.same_index && can_share_epilogue(from, to)))
+      return {from, to};
     // A row of sums over nothing would never be written.
     for (std::size_t axis = link.depth; axis < writer.offset.strides.size(); ++axis) {
       if (writer.offset.stride(axis) == 0 && !writer.domain[axis].is_static()) link.depth = 0;

@@ -134,7 +134,8 @@ import hashlib, numpy as np, croton as ct
 rng = np.random.default_rng(0)
 x, w = ct.tensor("x", (None, 900), "float32"), ct.shared(rng.normal(size=(900, 300)).astype("f"))
 f = ct.function([x], ct.nn.autocast([x @ w, x.T @ x], "bfloat16"))
-print(hashlib.sha256(b"".join(y.tobytes() for y in f(rng.normal(size=(230, 900)).astype("f")))).hexdigest())
+results = f(rng.normal(size=(230, 900)).astype("f"))
+print(hashlib.sha256(b"".join(y.tobytes() for y in results)).hexdigest())
 """
 
 

@@ -192,7 +192,7 @@ Tensor Grid::dequantize(const Tensor& integers) const {
 }
 
 Tensor Grid::centred(const Tensor& integers) const {
-  const Tensor wide = ir::cast(integers, int32);
+  Tensor wide = ir::cast(integers, int32);
   if (numbers_in(zero) == std::vector{0.0}) return wide;
   return ir::map(ir::kSubtract, {wide, spread(ir::cast(zero, int32), integers.shape())});
 }

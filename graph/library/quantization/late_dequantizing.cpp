@@ -126,7 +126,8 @@ Tensor moved_past(const ir::Node& node, const Dequantized& x) {
         ir::map(ir::kMaximum, {x.integers, grid.spread(grid.zero, x.integers.shape())}));
   }
   if (!ir::is_view(node.op) && node.op != Op::after && node.op != Op::gather) return {};
-  if (grid.axis >= 0 && (grid.axis = axis_in_view(node, grid.axis)) < 0) return {};
+  if (grid.axis >= 0) grid.axis = axis_in_view(node, grid.axis);
+  if (grid.axis < 0 && x.grid.axis >= 0) return {};
   return grid.dequantize(applied_to(node, x.integers));
 }
 

@@ -37,8 +37,8 @@ class Int8Report(NamedTuple):
 
     def __str__(self) -> str:
         rows = [
-            f"{each.error:6.2%} {each.own_error:6.2%} {each.scale:10.3g} {each.zero_point:5}  {each.name}"
-            for each in self.layers
+            f"{error:6.2%} {own:6.2%} {scale:10.3g} {zero:5}  {name}"
+            for name, scale, zero, error, own in self.layers
         ]
         return "\n".join([" error    own      scale  zero  layer", *rows])
 
