@@ -27,9 +27,11 @@ bool Unit::has_short_buffers() const {
   const auto are_short = [&](const auto& self, const Block& block) -> bool {
     return std::ranges::all_of(block, [&](const Step& step) {
       const auto is_short = [](const Stage& stage) {
-        return std::ranges::all_of(stage.domain, [](const Size& size) {
-          return estimate(size, kLongest + 1) <= kLongest;
-        });
+        // Loops may be merged into one.
+        double points = 1;
+        for (const Size& size : stage.domain)
+          points *= std::max<double>(estimate(size, kLongest + 1), 1);
+        return points <= kLongest;
       };
       return std::ranges::all_of(step.kernel.stages, is_short) &&
              std::ranges::all_of(step.bodies, [&](const Block& body) { return self(self, body); });

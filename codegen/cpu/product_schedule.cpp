@@ -147,7 +147,7 @@ void ProductSchedule::arrange(const Plan& plan, const Statement& product) {
     most_rows /= 2, most_columns /= 2;
   if (is_narrow) most_rows = kNarrowRowBlock, most_columns = kNarrowColumnBlock;
   if (plan.is_small) {
-    most_rows = kSmallRowBlock, most_columns = kSmallColumnBlock;
+    most_rows = is_narrow ? kSmallRowBlock / 2 : kSmallRowBlock, most_columns = kSmallColumnBlock;
     if (runs_of(domain, depth, {&a.offset}).size() <= 1 || a.is_staged) most_depth = kLongRun;
   }
 }

@@ -50,25 +50,28 @@ void make_folder(const std::string& folder) {
   if (error) ir::fail<Error>("cannot make the folder '{}': {}", folder, error.message());
 }
 
-/// Whether a microcontroller could hold the program, and compute in its types.
+/// Whether the program is likely meant for a microcontroller. Larger ones in floats more often go
+/// to a desktop, where small code would be slower.
 bool could_be_small(const ir::Program& program) {
-  constexpr std::int64_t kMostBytes = 2 << 20;
   if (!program.sizes.empty()) return false;
-  const auto bytes_of = [](const ir::Type& type) {
-    const Size elements = ir::upper_bound(ir::product(type.shape));
-    return type.dtype == float64 || elements.value() > kMostBytes
-               ? kMostBytes + 1
-               : elements.value() * static_cast<std::int64_t>(itemsize(type.dtype));
+  std::vector<ir::Type> results;
+  ir::for_each_node(program.graph, [&](const ir::NodePtr& node) {
+    if (node->op == ir::Op::contract || node->op == ir::Op::composite)
+      results.push_back(node->types[0]);
+  });
+  const bool is_quantized = std::ranges::count(results, int32, &ir::Type::dtype) > 0;
+  const std::int64_t most = is_quantized ? 2 << 20 : 128 << 10;
+  const auto bytes_of = [&](const ir::Type& type) {
+    const std::int64_t elements = ir::upper_bound(ir::product(type.shape)).value();
+    return type.dtype == float64 || elements > most
+               ? most + 1
+               : elements * static_cast<std::int64_t>(itemsize(type.dtype));
   };
   std::int64_t bytes = 0;
   for (const Tensor& each : ir::joined(program.graph.inputs, program.graph.outputs))
     bytes += bytes_of(ir::type_of(each));
-  bool is_small = bytes <= kMostBytes;
-  ir::for_each_node(program.graph, [&](const ir::NodePtr& node) {
-    if (!is_small || (node->op != ir::Op::contract && node->op != ir::Op::composite)) return;
-    is_small = bytes_of(node->types[0]) <= kMostBytes;
-  });
-  return is_small;
+  return bytes <= most &&
+         std::ranges::all_of(results, [&](const ir::Type& type) { return bytes_of(type) <= most; });
 }
 
 }  // namespace

@@ -49,7 +49,8 @@ Tensor channel_numbers(Tensor x, int axis) {
 }  // namespace
 
 Network::Network(const Graph& graph, bool quantizes_edges) : uses_(count_uses(graph)) {
-  const Order order = topological_order(graph);
+  // Also the inputs that no output depends on.
+  const Order order = topological_order({graph.inputs, joined(graph.inputs, graph.outputs)});
   for (const NodePtr& node : order) {
     const auto is_open = [](const Type& type) { return !is_static(type.shape); };
     const auto varies = [&](const Tensor& input) { return !is_fixed(input); };

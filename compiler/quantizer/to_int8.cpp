@@ -85,6 +85,7 @@ class Quantizer {
   /// The outputs. `values` gets each activation, dequantised.
   Tensors rebuild(Tensors& values) const {
     const NodeMap<std::shared_ptr<LayerWeights>> weights = quantized_weights();
+    values = network_.activations;
     NodeMap<int> folded;
     for (const Layer& layer : network_.layers) {
       for (const ChannelStep& step : layer.steps) folded[step.node] = step.input;
@@ -103,8 +104,8 @@ class Quantizer {
                        const Grid grid = grid_of(output_of(original, i));
                        const bool is_faked = node->primitive == &quantization::kFakeQuantize &&
                                              is_one_byte_grid(*original);
-                       results[i] = values.emplace_back(
-                           grid.dequantize(grid.quantize(is_faked ? node->inputs[0] : results[i])));
+                       results[i] = values[numbers_.at(output_of(original, i))] =
+                           grid.dequantize(grid.quantize(is_faked ? node->inputs[0] : results[i]));
                      }
                      return results;
                    })

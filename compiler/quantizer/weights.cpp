@@ -60,10 +60,11 @@ class Channels {
     bool is_on_grid = trained > 0;
     for_each(channel, [&](std::int64_t, double weight) {
       largest = std::isnan(weight) ? weight : std::max(largest, std::abs(weight));
-      is_on_grid = is_on_grid && std::abs(std::remainder(weight / trained, 1)) < 1e-3;
+      const double steps = weight / trained;
+      is_on_grid = is_on_grid && std::abs(std::remainder(steps, 1)) < 1e-3 &&
+                   std::abs(steps) < kLargestWeight + 1.5 && steps < kLargestWeight + 0.5;
     });
-    return is_on_grid && largest / trained < kLargestWeight + 0.5 ? trained
-                                                                  : largest / kLargestWeight;
+    return is_on_grid ? trained : largest / kLargestWeight;
   }
 
  private:
@@ -109,8 +110,8 @@ LayerWeights::LayerWeights(const Layer& layer, std::span<const Array> values, do
     const double least = std::max(std::abs(affine.offset) / kLargestBias, 1e-30) / input_scale;
     const double scale = scales.emplace_back(static_cast<float>(std::max({step, least, 1e-30})));
     channels.for_each(channel, [&](std::int64_t place, double weight) {
-      static_cast<std::int8_t*>(bytes.data())[place] =
-          static_cast<std::int8_t>(std::lround(weight * affine.factor / scale));
+      static_cast<std::int8_t*>(bytes.data())[place] = static_cast<std::int8_t>(
+          std::lround(std::min(weight * affine.factor / scale, kLargestWeight)));
     });
     bias.push_back(std::round(affine.offset / sum_scales.emplace_back(scale * input_scale)));
   }

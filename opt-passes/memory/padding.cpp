@@ -23,7 +23,8 @@ Graph read_from_padding(const Graph& graph) {
     const NodePtr* padding = paddings.find({*original, 0});
     if (padding == nullptr) return {};
     const Region inside = region_of(**padding);
-    return {slice(made[padding->get()] = insert((*padding)->inputs[0], output_of(node), inside), inside)};
+    return {slice(made[padding->get()] = insert((*padding)->inputs[0], output_of(node), inside),
+                  inside)};
   });
 }
 

@@ -80,7 +80,7 @@ inline constexpr std::int64_t kWidestTileBytes = 256;
 inline constexpr std::int64_t kDepthBlock = 384;
 
 /// Small code keeps no more sums than for a block of so many rows and columns.
-inline constexpr std::int64_t kSmallRowBlock = 6;
+inline constexpr std::int64_t kSmallRowBlock = 12;
 inline constexpr std::int64_t kSmallColumnBlock = 32;
 
 /// So many multiplications, about ten microseconds of them, pay for waking a thread.

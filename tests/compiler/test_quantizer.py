@@ -52,7 +52,10 @@ def test_a_network_stays_near_and_reports_its_error(rng, batch, rounding, tmp_pa
     again = ct.load(tmp_path / "q.croton", mode="interpret")(samples[0])["scores"]
     np.testing.assert_array_equal(again, got[0])
     ct.onnx.save(quantized, tmp_path / "q.onnx")
-    onnxruntime.InferenceSession(tmp_path / "q.onnx")
+    precise = onnxruntime.SessionOptions()
+    precise.add_session_config_entry("session.x64quantprecision", "1")
+    for options in (None, precise):
+        onnxruntime.InferenceSession(tmp_path / "q.onnx", options)
     # Its fused kernels saturate on some processors, so the plain operators are the oracle.
     plain = onnxruntime.SessionOptions()
     plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -126,3 +129,20 @@ def test_refusals(rng):
     ]:
         with pytest.raises((ct.Error, TypeError), match=message):
             ct.to_int8(function, samples)
+
+
+def test_a_trained_weight_may_be_the_least_byte():
+    x, w = ct.tensor("x", (1, 2), "float32"), ct.shared(np.float32([[-2], [0.01]]))
+    y = ct.fake_quantize(x, 1.0) @ ct.fake_quantize(w, 0.01)
+    f = ct.function([x], ct.fake_quantize(y, 0.01))
+    quantized, _ = ct.to_int8(f, [np.float32([[1, 1]])])
+    np.testing.assert_allclose(quantized(np.float32([[1, 120]])), [[-0.08]], 1e-5)
+
+
+def test_an_unused_input_becomes_integers_too():
+    u, x = ct.tensor("u", (3,), "float32"), ct.tensor("x", (1, 2), "float32")
+    f = ct.function([u, x], x @ np.float32([[1], [2]]))
+    sample = np.ones(3, "float32"), np.ones((1, 2), "float32")
+    quantized, report = ct.to_int8(f, [sample], integer_io=True)
+    assert [each.dtype for each in quantized.inputs] == ["int8", "int8"]
+    assert [each.name for each in report.inputs] == ["u", "x"]

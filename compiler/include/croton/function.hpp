@@ -53,7 +53,7 @@ struct EmitOptions {
   /// Adds entry points with CasADi's calling convention, named <name>_casadi.
   bool casadi = false;
   /// Spares RAM rather than time, as a microcontroller needs. By default it does so for a function
-  /// that could fit one: with fixed sizes, no float64 and at most 2 MB of data.
+  /// that could fit one: with fixed sizes, no float64 and little data.
   std::optional<bool> small;
 };
 

@@ -159,8 +159,10 @@ struct FineSum {
   double scale = 1;
 };
 
-Tensor product_steps(const ir::Node& product, double scale) {
-  if (product.inputs[0].is(product.inputs[1])) {
+Tensor product_steps(const ir::Node& product, const Grid& result) {
+  const double scale = numbers_in(result.scale)[0];
+  // Seven bits more are enough only for a byte.
+  if (product.inputs[0].is(product.inputs[1]) && itemsize(result.zero.dtype()) == 1) {
     if (const std::optional<FineSum> sum = FineSum::of(product.inputs[0], 7)) {
       const double factor = sum->scale * sum->scale / scale;
       return factor < 1 ? rescaled(sum->steps * sum->steps, {factor}) : Tensor();
@@ -202,7 +204,7 @@ Tensor prelu_steps(const ir::Node& choice, const Grid& result) {
       product.op != Op::map || product.attributes.scalar != &ir::kMultiply)
     return {};
   const Tensor above = plain_steps(*x, result);
-  const Tensor below = product_steps(product, numbers_in(result.scale)[0]);
+  const Tensor below = product_steps(product, result);
   return above.defined() && below.defined() ? where(x->steps() > 0, above, below) : Tensor();
 }
 
@@ -210,7 +212,7 @@ Tensor prelu_steps(const ir::Node& choice, const Grid& result) {
 Tensor tabulated_steps(const Tensor& reals, const Grid& result) {
   const Tensor operand = sole_operand(reals);
   const std::optional<Source> x = Source::activation(operand);
-  if (!x) return {};
+  if (!x || numbers_in(x->grid.zero).size() != 1) return {};
   const Tensor table = ir::constant_node(table_of(reals, operand, x->grid, result));
   const Tensor place = ir::cast(x->integers, int64) - iinfo(x->integers.dtype()).min;
   return result.centred(ir::gather(table, {place}));
@@ -240,7 +242,7 @@ Tensor kernel_steps(const Tensor& reals, const Grid& result) {
   if (const std::optional<FineSum> sum = FineSum::of(reals, 20))
     return sum->scale < scale ? rescaled(sum->steps, {sum->scale / scale}) : Tensor();
   const ir::ScalarOp* op = node.attributes.scalar;
-  if (op == &ir::kMultiply) return product_steps(node, scale);
+  if (op == &ir::kMultiply) return product_steps(node, result);
   if (op == &ir::kWhere) return prelu_steps(node, result);
   return op->name == "divide" ? mean_steps(node, scale) : Tensor();
 }

@@ -139,3 +139,21 @@ def test_scales_from_the_data(rng):
 def test_refusals(arguments, options, message):
     with pytest.raises(ct.Error, match=message):
         ct.quantize(ct.tensor("x", (3,), "float32"), *arguments, **options)
+
+
+@pytest.mark.parametrize("rounding", ["tflite", "onnx"])
+def test_an_activation_with_a_zero_point_that_varies(rounding):
+    steps, zero = np.int8([-40, 0, 20, 100]), ct.shared(np.int8(3))
+    q = ct.tensor("q", (4,), "int8")
+    f = ct.function(
+        [q], ct.quantize(ct.tanh(ct.dequantize(q, 0.05, zero)), 0.03, rounding=rounding)
+    )
+    zero.set_value(np.int8(30))
+    np.testing.assert_array_equal(f(steps), np.round(np.tanh((steps - 30) * 0.05) / 0.03))
+
+
+def test_the_square_of_a_sum_in_sixteen_bits(rng):
+    a, b = rng.integers(-128, 128, (2, 500)).astype("int8")
+    total = ct.dequantize(a, 0.03) + ct.dequantize(b, 0.017)
+    got = evaluate(ct.quantize(total * total, 0.002, dtype="int16", rounding="tflite"))
+    np.testing.assert_allclose(got, (a * 0.03 + b * 0.017) ** 2 / 0.002, atol=0.51)

@@ -120,7 +120,9 @@ Names write_on_grid(Writer& writer, const ir::Node& node) {
     if (numbers.empty() || !ir::is_static(shape)) return writer(broadcast_to(given, shape));
     // Runtimes fuse these operators only if their parameters are plain constants.
     numbers.resize(ir::product(shape).value(), numbers[0]);
-    return writer.constant(Array::from(numbers, ir::value_of(shape, {})).astype(given.dtype()));
+    const Array value = Array::from(numbers, ir::value_of(shape, {})).astype(given.dtype());
+    // ONNX Runtime may change the type of a weight's zero point, so none shares one.
+    return ir::op_of(x) == Op::constant ? writer.own_constant(value) : writer.constant(value);
   };
   return {writer.add(quantizes ? "QuantizeLinear" : "DequantizeLinear",
                      {quantizes ? reals_for(writer, x, grid) : writer(x), parameter(grid.scale),

@@ -127,16 +127,16 @@ std::string Writer::sizes(const Shape& sizes) {
   return name;
 }
 
+std::string Writer::own_constant(const Array& value) {
+  return add("Constant", {}, {{"value", Data{.element = code_of(value.dtype()), .value = value}}});
+}
+
 std::string Writer::constant(const Array& value) {
-  const auto write = [&] {
-    return add("Constant", {},
-               {{"value", Data{.element = code_of(value.dtype()), .value = value}}});
-  };
-  if (value.nbytes() > kSmallConstantBytes) return write();
+  if (value.nbytes() > kSmallConstantBytes) return own_constant(value);
   std::string key = std::string(name_of(value.dtype())) + runtime::describe(value.shape());
   if (value.size() > 0) key.append(static_cast<const char*>(value.data()), value.nbytes());
   std::string& name = level_.small_constants[key];
-  if (name.empty()) name = write();
+  if (name.empty()) name = own_constant(value);
   return name;
 }
 

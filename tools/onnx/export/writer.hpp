@@ -29,6 +29,8 @@ class Writer {
   std::string sizes(const Shape& sizes);
   std::string list(const std::vector<int>& axes) { return sizes({axes.begin(), axes.end()}); }
   std::string constant(const Array& value);
+  /// One that no other node reads.
+  std::string own_constant(const Array& value);
 
   std::string add(const char* op, Names inputs, Attributes attributes = {});
   Names add_many(const char* op, Names inputs, Attributes attributes, std::size_t outputs);
