@@ -31,10 +31,24 @@ Graph keep_cancellations(const Graph& graph);
 ///   after:   scan(lambda c, x: (c + x, None), 0, xs)[0]
 Graph prune_bodies(const Graph& graph);
 
-/// Moves work out of loops: what is invariant, and products that can serve all steps at once.
+/// Adds the gradients of indexing straight into their sums, also through loops and branches.
+///   before:  s + cond(c, lambda: zeros.at[i].add(g), lambda: zeros)
+///   after:   cond(c, lambda: s.at[i].add(g), lambda: s)
+Graph add_in_place(const Graph& graph);
+
+/// Updates only the rows of a table for which its gradient is not zero.
+///   before:  w - 0.1 * zeros.at[i].add(g)
+///   after:   w.at[i].set(w[i] - 0.1 * t)      where t sums the rows of g that have equal indices
+Graph update_rows(const Graph& graph);
+/// There, the rate must be a constant, since a branch on it would make the host wait.
+Graph update_rows_for_gpu(const Graph& graph);
+
+/// Moves work out of loops: what is invariant, and products that can serve many steps at once.
 ///   before:  scan(lambda h, x: h * exp(a) + x @ w, h, xs)
 ///   after:   e = exp(a);  scan(lambda h, y: h * e + y, h, xs @ w)
 Graph hoist_from_loops(const Graph& graph);
+/// There, no branch decides when a product is due.
+Graph hoist_from_loops_for_gpu(const Graph& graph);
 
 /// Turns tensors that are small, and used element by element, into scalars.
 ///   before:  (stack([a, b, c]) * stack([u, v, w]))[1]

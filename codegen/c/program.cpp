@@ -4,6 +4,7 @@
 
 #include "control/control.hpp"
 #include "host/interrupt.hpp"
+#include "host/watch.hpp"
 
 namespace croton::codegen {
 
@@ -68,7 +69,7 @@ ProgramWriter::ProgramWriter(Plan plan, const std::vector<ir::Symbol>& sizes, Ex
     : unit_(std::move(plan), sizes),
       plan_(unit_.plan),
       definitions_(kWatch),
-      parameters_(sizes.size()),
+      parameters_(sizes),
       extras_(extras),
       services_type_(std::move(services_type)),
       services_(std::move(services)) {}
@@ -80,7 +81,7 @@ void ProgramWriter::write_entry_points(const std::string& steps, int reserved) {
     scratch += fmt::format("if (scratch < {0}) scratch = {0};\n", need);
   for (Size& need : outline_.workspace_needs) need = need + reserved;
   definitions_ += fmt::format(
-      kEntryPoints, fmt::arg("count", unit_.size.count() + 1), fmt::arg("parameters", parameters_),
+      kEntryPoints, fmt::arg("count", unit_.size.count() + 1), fmt::arg("parameters", parameters_.size()),
       fmt::arg("derived", unit_.size.definitions()), fmt::arg("fixed", fixed),
       fmt::arg("overflow", unit_.size.overflow()),
       fmt::arg("reserved", reserved > 0 ? fmt::format("{} + ", reserved) : ""),
@@ -223,6 +224,21 @@ std::string ProgramWriter::write_print(const Step& step) {
                      code, step.node->origin.failure, values);
 }
 
+std::string ProgramWriter::write_measure(const Step& step) {
+  const ir::Node& node = *step.node;
+  const std::string size = unit_.size(node.get<ir::OneSize>().size);
+  std::string code;
+  const std::string value = fetch(step.reads[0], code);
+  code += fmt::format("{} = {};\n", size, value);
+  const ir::Symbol* room = ir::room_of(node);
+  if (room == nullptr) return code;
+  const auto number = std::ranges::find(parameters_, *room) - std::ranges::find(parameters_, true, &ir::Symbol::is_room);
+  return code + fmt::format("if ({0} < 0) {1}if (failure[{2}] < {0}) failure[{2}] = {0};\nif ({0} > {3}) {4}",
+                            size, failure(node, ErrorCode::size, size, "0"), runtime::kFailureElements + number,
+                            unit_.size(ir::size_of(*room)),
+                            failure(node, ErrorCode::room, size, std::to_string(number)));
+}
+
 std::string ProgramWriter::write_unmarked(const Step& step, bool in_loop) {
   comment_ =
       extras_.comments ? fmt::format("/* {} */\n", comment_text(origins_of(plan_, step))) : "";
@@ -240,10 +256,7 @@ std::string ProgramWriter::write_unmarked(const Step& step, bool in_loop) {
                               failure(node, ErrorCode::size, unit_.size(left), unit_.size(right)));
   }
   if (node.op == Op::print) return text + write_print(step);
-  if (node.op == Op::measure) {
-    const std::string value = fetch(step.reads[0], text);
-    return text + fmt::format("{} = {};\n", unit_.size(node.get<ir::OneSize>().size), value);
-  }
+  if (node.op == Op::measure) return text + write_measure(step);
   if (node.op == Op::routine || node.op == Op::library) ++outline_.kernels;
   return text + (ir::is_control_flow(node.op) ? write_control_flow(step, in_loop)
                                               : write_work(step, in_loop));

@@ -7,7 +7,7 @@
 
 namespace croton::codegen {
 
-enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3, interrupted = 5 };
+enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3, interrupted = 5, room = 6 };
 
 /// What the code has besides its work.
 struct Extras {
@@ -84,10 +84,11 @@ class ProgramWriter {
   std::string write_unmarked(const passes::Step& step, bool in_loop);
   std::string write_stop(const passes::Step& step);
   std::string write_print(const passes::Step& step);
+  std::string write_measure(const passes::Step& step);
   std::string write_loop_or_branch(const passes::Step& step, bool in_loop,
                                    const std::string& counter, const std::string& rows);
 
-  std::size_t parameters_;
+  std::vector<ir::Symbol> parameters_;
   Extras extras_;
   std::string services_type_;
   std::string services_;

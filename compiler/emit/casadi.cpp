@@ -20,6 +20,7 @@ void require_expressible(const Interface& interface, const Tensors& arrays) {
   };
   if (!interface.members.empty())
     refuse("has no state, but the function updates shared values or draws random numbers");
+  if (!interface.program.rooms.empty()) refuse("needs a bound on every size that depends on data");
   if (!interface.weights.empty()) refuse("has no parameter for separate weights");
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const std::size_t inputs = interface.inputs.size();

@@ -53,7 +53,7 @@ void make_folder(const std::string& folder) {
 /// Whether the program is likely meant for a microcontroller. Larger ones in floats more often go
 /// to a desktop, where small code would be slower.
 bool could_be_small(const ir::Program& program) {
-  if (!program.sizes.empty()) return false;
+  if (!compiler::size_symbols(program).empty()) return false;
   std::vector<ir::Type> results;
   ir::for_each_node(program.graph, [&](const ir::NodePtr& node) {
     if (node->op == ir::Op::contract || node->op == ir::Op::composite)
@@ -96,7 +96,11 @@ Footprint Function::emit(const std::string& folder, const EmitOptions& options) 
         "emitted code cannot reach the other ranks: emit a function with no all_reduce, or run "
         "without mpirun");
   }
-  const emit::Interface interface(callable_->program, output_names(), options);
+  const ir::Program program =
+      ir::has_any(callable_->program.graph, {ir::Op::measure})
+          ? compiler::program_for(callable_->definition, callable_->program.memory_limit, options.rooms ? ir::Rooms::for_all : ir::Rooms::for_unbounded)
+          : callable_->program;
+  const emit::Interface interface(program, output_names(), options);
   const std::string& name = options.name;
   emit::Code code;
   code.source = fmt::format(kSource, name);

@@ -1,5 +1,6 @@
 #include "c/text.hpp"
 #include "emit/parts.hpp"
+#include "host/watch.hpp"
 #include "ir/build.hpp"
 
 namespace croton::emit {
@@ -35,11 +36,12 @@ constexpr const char* kCall = R"(
 static int ct_call({parameters}) {{
 {sizes}void *const buffers[] = {{{buffers}}};
 const int64_t room = ct_room(n, host ? host->workers : 1);
-int64_t failure[3], nothing = 0;
+int64_t failure[{failures}] = {{0}}, nothing = 0;
 char *aligned = (char *)&nothing;
 {unused}if (room < 0 || (room > 0 && !workspace)) return 1;
 if (room > 0) aligned = (char *)workspace + ((0 - (uintptr_t)workspace) & {slack});
-return ct_run(buffers, n, aligned, host, {watch}, failure);
+const int code = ct_run(buffers, n, aligned, host, {watch}, failure);
+{grow}return code;
 }}
 )";
 
@@ -51,10 +53,16 @@ void *const buffers[] = {{{buffers}}};
 const ct_device device = {{context, ct_locate(&ct_constants, &failed), ct_serve_launch, ct_serve_read, ct_serve_library}};
 if (failed) return CT_DEVICE_FAILED;
 char *aligned = (char *)workspace + ((0 - (uintptr_t)workspace) & {slack});
-int64_t failure[3];
+int64_t failure[{failures}] = {{0}};
 const int code = ct_run(buffers, n, aligned, &device, {watch}, failure);
-return code != 0 ? code : ct_finish(aligned, &device, failure);
+{grow}return code != 0 ? code : ct_finish(aligned, &device, failure);
 }}
+)";
+
+constexpr const char* kGrowRoom = R"(if (code == 6) {
+int64_t *tried = rooms + failure[2];
+*tried = *tried + *tried / 2 > failure[1] ? *tried + *tried / 2 : failure[1];
+}
 )";
 
 Variable context_of(const Interface& interface) {
@@ -79,7 +87,7 @@ std::vector<std::string> refusals(const Interface& interface) {
     }
     if (varies) refuse(bytes + " < 0");
   };
-  for (std::size_t i = 0; i < program.sizes.size(); ++i)
+  for (std::size_t i = 0; i < program.sizes.size() + program.rooms.size(); ++i)
     refuse(fmt::format("ct_grow(1, n[{}]) < 0", i));
   for (const Tensor& input : program.declared) refuse_oversized(input);
   for (const ir::NodePtr& requirement : program.requirements) {
@@ -110,8 +118,9 @@ return bytes == 0 ? 0 : bytes + {1};
 }
 
 std::string size_array(const Interface& interface) {
-  return fmt::format("const int64_t n[] = {{{}}};\n",
-                     interface.sizes.empty() ? "0" : join(locals_of(interface.sizes)));
+  std::vector<std::string> values = ir::part(locals_of(interface.sizes), 0, interface.program.sizes.size());
+  for (std::size_t i = 0; i < interface.program.rooms.size(); ++i) values.push_back(fmt::format("rooms[{}]", i));
+  return fmt::format("const int64_t n[] = {{{}}};\n", values.empty() ? "0" : join(values));
 }
 
 std::string call_function(const Interface& interface, const Data& data, const std::string& watch) {
@@ -127,6 +136,8 @@ std::string call_function(const Interface& interface, const Data& data, const st
                parameter_list(ir::joined(interface.arguments(),
                                          Variables{variable("void *", "workspace"), services}),
                               &Variable::local)),
+      fmt::arg("failures", runtime::kFailureElements + interface.program.rooms.size()),
+      fmt::arg("grow", interface.program.rooms.empty() ? "" : kGrowRoom),
       fmt::arg("sizes", size_array(interface)), fmt::arg("watch", watch),
       fmt::arg("buffers", buffers.empty() ? "NULL" : join(buffers)),
       fmt::arg("unused", interface.weights.empty() ? "" : "(void)weights;\n"),
@@ -225,7 +236,8 @@ std::string documentation(const Interface& interface, const Variables& parameter
          " *   2  an index is out of range\n"
          " *   3  an assertion failed\n" +
          (interface.is_cuda() ? " *   4  the context is missing, or CUDA or a library failed\n"
-                              : "");
+                              : "") +
+         (interface.program.rooms.empty() ? "" : " *   6  a room was too small, and has been raised: get the memory for it, and call again\n");
 }
 
 }  // namespace
@@ -244,6 +256,8 @@ void add_entry_points(const Interface& interface, const Data& data, const codege
   code.source +=
       codegen::indented(room_function(interface) + call_function(interface, data, watch));
   if (!interface.members.empty()) add_state(interface, data, code);
+  if (!interface.program.rooms.empty())
+    code.header += fmt::format("\n#define {} {}\n", interface.macro("ROOMS"), interface.program.rooms.size());
   add_workspace_bytes(interface, false, code);
   if (interface.sizes.empty()) {
     code.header += fmt::format("#define {} {}\n", interface.macro("WORKSPACE_BYTES"),

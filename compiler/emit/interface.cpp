@@ -22,11 +22,12 @@ Interface::Interface(const ir::Program& program, const std::vector<std::string>&
                      const EmitOptions& options)
     : program(program), options(options), name(options.name) {
   std::set<std::string> global{name + "_state", name + "_threads", macro("SELF_TEST"),
-                               macro("WORKSPACE_BYTES")};
+                               macro("WORKSPACE_BYTES"), macro("ROOMS")};
   if (is_cuda()) global.insert(name + "_context");
   std::set<std::string> ours = global;
   if (is_cuda()) ours.insert("context");
   ours.insert({"workspace", "workers", "threads", "weights", "state"});
+  if (!program.rooms.empty()) ours.insert("rooms");
   for (std::size_t i = 0; output_names.empty() && i < program.outputs; ++i)
     ours.insert({fmt::format("out{}", i), fmt::format("out{}_shape", i)});
   Identifiers parameters(ours);
@@ -37,6 +38,9 @@ Interface::Interface(const ir::Program& program, const std::vector<std::string>&
     const std::string given = parameters.claim(wanted, "n");
     sizes.push_back({"int64_t ", given, fmt::format("size{}", sizes.size()),
                      "a run-time size" + alias_note(wanted, given)});
+  }
+  if (!program.rooms.empty()) {
+    sizes.push_back(variable("int64_t *", "rooms", fmt::format("{} bounds on sizes that depend on data; they may start at 0", macro("ROOMS"))));
   }
   for (const Tensor& input : program.declared) {
     const std::string local = fmt::format("in{}", inputs.size());
@@ -55,7 +59,10 @@ Interface::Interface(const ir::Program& program, const std::vector<std::string>&
   for (std::size_t i = 0, next_shape = program.outputs; i < program.outputs; ++i) {
     const Tensor& output = program.graph.outputs[i];
     const std::string local = fmt::format("out{}", i);
-    const std::string wanted = output_names.empty() ? "" : output_names[i];
+    const std::size_t first_replaced = program.outputs - program.replaced;
+    std::string wanted = i < output_names.size() ? output_names[i] : "";
+    if (i >= first_replaced)
+      wanted = "new_" + inputs[inputs.size() - program.resizable.size() + i - first_replaced].name;
     const std::string given = wanted.empty() ? local : parameters.claim(wanted, "out");
     results[i] = {c_type(output.dtype()) + " *", given, local,
                   "output, " + describe(output) + alias_note(wanted, given)};
@@ -93,6 +100,8 @@ std::string Interface::expression(const Size& size) const {
 
 std::string Interface::describe(const Size& size) const {
   const auto size_name = [&](const ir::Symbol& symbol) {
+    if (symbol.is_room)
+      return fmt::format("rooms[{}]", std::ranges::find(program.rooms, symbol, &ir::Room::symbol) - program.rooms.begin());
     const auto found = std::ranges::find(program.sizes, symbol, &ir::SizeParameter::symbol);
     return sizes.at(found - program.sizes.begin()).name;
   };

@@ -3,6 +3,7 @@
 #include "c/text.hpp"
 #include "emit/parts.hpp"
 #include "function/binder.hpp"
+#include "function/resizing.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
@@ -91,20 +92,23 @@ void add_self_test(const Interface& interface, const Data& data, const codegen::
                    Code& code) {
   const ir::Program& program = interface.program;
   const std::string& name = interface.name;
-  ir::Arrays inputs = *interface.options.self_test;
+  ir::Arrays inputs = compiler::with_resizable(program, *interface.options.self_test);
   std::vector<ArrayView> views;
   for (const Array& input : inputs) {
     if (input.data() == nullptr && input.shape().empty())
       ir::fail<Error>("self_test holds an Array that was never assigned");
     views.push_back(input.view());
   }
-  const auto binding = compiler::Binder(program, ir::current_origin()).bind(views);
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    inputs[i] = inputs[i].to("cpu").astype(program.declared[i].dtype());
-  ir::SizeMap sizes = binding->sizes;
-  const ir::Arrays expected =
-      ir::Interpreter(ir::to_core(ir::without_effects(program.graph, {ir::Op::print})))
-          .run(ir::joined(inputs, data.values), sizes);
+  const ir::Interpreter interpreter(ir::to_core(ir::without_effects(program.graph, {ir::Op::print})));
+  compiler::Binding binding;
+  ir::Arrays expected;
+  const ir::Arrays given = inputs;
+  compiler::Binder(program, ir::current_origin()).with_enough_room(views, [&](const compiler::Binding& tried) {
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      inputs[i] = given[i].to("cpu").astype(program.declared[i].dtype());
+    ir::SizeMap sizes = (binding = tried).sizes;
+    expected = interpreter.run(ir::joined(inputs, data.values), sizes);
+  });
 
   code.source +=
       codegen::indented(fmt::format(kPreface, fmt::arg("test", interface.macro("SELF_TEST")),
@@ -117,7 +121,7 @@ void add_self_test(const Interface& interface, const Data& data, const codegen::
     code.source += fmt::format("static {}{} {}[{}];\n", storage, type, array,
                                std::max<std::int64_t>(count, 1));
   };
-  define("char", "ct_workspace", stated_workspace(interface, core, binding->sizes));
+  define("char", "ct_workspace", stated_workspace(interface, core, binding.sizes));
   std::string body;
   std::vector<std::string> arguments;
   if (!interface.weights.empty()) {
@@ -138,9 +142,14 @@ void add_self_test(const Interface& interface, const Data& data, const codegen::
   for (const std::size_t i : interface.result_order) {
     arguments.push_back("ct_" + interface.results[i].local);
     define(c_type(expected[i].dtype()), arguments.back(),
-           runtime::element_count(binding->result_shapes[i]));
+           runtime::element_count(binding.result_shapes[i]));
   }
-  for (const std::int64_t size : binding->size_values) arguments.push_back(std::to_string(size));
+  for (const std::int64_t size : ir::part(binding.size_values, 0, program.sizes.size()))
+    arguments.push_back(std::to_string(size));
+  if (!program.rooms.empty()) {
+    const Array rooms = Array::from(ir::part(binding.size_values, program.sizes.size()));
+    arguments.push_back(define_array("ct_rooms", rooms, code.source, ""));
+  }
   arguments.emplace_back("ct_workspace");
   if (interface.is_cuda()) {
     // Without a GPU, touching managed memory would crash.

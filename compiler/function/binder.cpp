@@ -1,6 +1,7 @@
 #include "function/binder.hpp"
 
 #include "ir/build.hpp"
+#include "primitives/printing.hpp"
 
 namespace croton::compiler {
 
@@ -13,22 +14,42 @@ std::shared_ptr<const Binding> Binder::bind(std::span<const ArrayView> arguments
   const auto same_shape = [](const runtime::Extents& shape, const ArrayView& argument) {
     return std::ranges::equal(shape, argument.shape);
   };
-  if (lock && last_ && std::ranges::equal(last_->argument_shapes, arguments, same_shape))
+  if (lock && last_ && std::ranges::equal(last_->argument_shapes, arguments, same_shape) && last_->least_rooms == rooms_.remembered())
     return last_;
   auto binding = std::make_shared<const Binding>(bind_afresh(arguments));
   if (lock) last_ = binding;
   return binding;
 }
 
+void Binder::with_enough_room(std::span<const ArrayView> arguments,
+                              const std::function<void(const Binding&)>& attempt) const {
+  PrintedOnce printed;
+  for (std::shared_ptr<const Binding> binding = bind(arguments);; printed.start_again()) {
+    try {
+      return attempt(*binding);
+    } catch (const Shortage& shortage) {
+      binding = std::make_shared<const Binding>(with_results(*binding, rooms_.grow(*binding->least_rooms, shortage)));
+    }
+  }
+}
+
+runtime::Extents Binder::with_rooms(const runtime::Extents& size_values) const {
+  if (program_.rooms.empty()) return size_values;
+  SizeMap sizes;
+  for (std::size_t i = 0; i < size_values.size(); ++i) sizes[program_.sizes[i].symbol] = size_values[i];
+  return joined(size_values, rooms_.choose(*rooms_.remembered(), sizes));
+}
+
 void Binder::check_types(std::span<const ArrayView> arguments) const {
   const Tensors& inputs = program_.declared;
   if (arguments.size() != inputs.size()) {
     std::string names;
-    for (const Tensor& input : inputs)
+    const std::size_t hidden = program_.resizable.size();
+    for (const Tensor& input : part(inputs, 0, inputs.size() - hidden))
       names +=
           (names.empty() ? " (" : ", ") + (input.name().empty() ? describe(input) : input.name());
-    fail_at<Error>(origin_, fmt::format("takes {} arguments{}{}, but got {}", inputs.size(), names,
-                                        names.empty() ? "" : ")", arguments.size()));
+    fail_at<Error>(origin_, fmt::format("takes {} arguments{}{}, but got {}", inputs.size() - hidden, names,
+                                        names.empty() ? "" : ")", arguments.size() - hidden));
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const DType wanted = type_of(inputs[i]).dtype;
@@ -72,6 +93,15 @@ Binding Binder::bind_afresh(std::span<const ArrayView> arguments) const {
   for (const NodePtr& requirement : program_.requirements) {
     requirement->primitive->evaluate({*requirement, {}, binding.sizes});
   }
+  return with_results(std::move(binding), rooms_.remembered());
+}
+
+Binding Binder::with_results(Binding binding, std::shared_ptr<const runtime::Extents> least_rooms) const {
+  const OriginScope of_function(origin_);
+  binding.size_values.resize(program_.sizes.size());
+  if (least_rooms) binding.size_values = joined(binding.size_values, rooms_.choose(*least_rooms, binding.sizes));
+  binding.least_rooms = std::move(least_rooms);
+  binding.result_shapes.clear();
   for (const Tensor& result : part(program_.graph.outputs, 0, program_.result_count())) {
     const OriginScope scope(node_of(result).origin);
     Shape bounds = result.shape();

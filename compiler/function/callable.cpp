@@ -6,6 +6,8 @@
 #include "function/delivery.hpp"
 #include "function/gpu_executable.hpp"
 #include "function/memory_limit.hpp"
+#include "function/pipeline.hpp"
+#include "function/resizing.hpp"
 #include "host/interrupt.hpp"
 #include "ir/shared_state.hpp"
 #include "quantization/in_integers.hpp"
@@ -16,17 +18,6 @@ namespace croton::compiler {
 using namespace ir;
 
 namespace {
-
-class BusyPeriod {
- public:
-  explicit BusyPeriod(ResultSink& sink) : sink_(sink) { sink_.busy(true); }
-  ~BusyPeriod() { sink_.busy(false); }
-  BusyPeriod(const BusyPeriod&) = delete;
-  BusyPeriod& operator=(const BusyPeriod&) = delete;
-
- private:
-  ResultSink& sink_;
-};
 
 void store(void* to, const Array& values) {
   runtime::copy_into({values.dtype(), values.shape(), to}, values.data(), kHostMemory);
@@ -47,6 +38,12 @@ FunctionOptions without_graph_parts(FunctionOptions options) {
 }
 
 }  // namespace
+
+Program program_for(const Definition& definition, std::optional<std::int64_t> memory_limit, Rooms rooms) {
+  Program program = close_program(quantization::in_integers(definition), rooms);
+  program.memory_limit = memory_limit;
+  return program;
+}
 
 void require_valid(const FunctionOptions& options) {
   try {
@@ -100,9 +97,9 @@ class Callable::Undo {
   std::vector<std::pair<SharedState*, Array>> saved_;
 };
 
-Callable::Callable(Definition definition, FunctionOptions options)
+Callable::Callable(Definition definition, FunctionOptions options, Rooms rooms)
     : definition(std::move(definition)),
-      program(close_program(quantization::in_integers(this->definition), options.memory_limit)),
+      program(program_for(this->definition, options.memory_limit, options.memory_limit ? Rooms::for_unbounded : rooms)),
       options(without_graph_parts(std::move(options))),
       device(runtime::parse_device(this->options.device)),
       binder_(program, current_origin()) {
@@ -110,11 +107,11 @@ Callable::Callable(Definition definition, FunctionOptions options)
     slots_.push_back({&state_of(node_of(shared)), slots_.size() < program.updated});
   }
   std::ranges::sort(slots_, std::less<>(), &Slot::state);
-  if (!program.memory_limit || program.sizes.empty() || this->options.mode == Mode::interpret)
+  if (!program.memory_limit || size_symbols(program).empty() || this->options.mode == Mode::interpret)
     return;
   FunctionOptions roomy = this->options;
   roomy.memory_limit.reset();
-  auto unlimited = std::make_unique<Callable>(this->definition, roomy);
+  auto unlimited = std::make_unique<Callable>(this->definition, roomy, Rooms::for_unbounded);
   unlimited->may_prepare_ = false;
   unlimited_ = std::move(unlimited);
 }
@@ -159,19 +156,26 @@ const Callable& Callable::for_sizes(std::span<const std::int64_t> sizes) const {
 }
 
 void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) const {
-  const std::shared_ptr<const Binding> binding = binder_.bind(arguments);
+  if (program.resizable.empty()) return call_on_all(arguments, results);
+  Resizing resizing(program, results, place());
+  call_on_all(resizing.with_values(arguments), resizing);
+  resizing.replace();
+}
+
+void Callable::call_on_all(std::span<const ArrayView> arguments, ResultSink& results) const {
+  if (program.rooms.empty()) return attempt(arguments, *binder_.bind(arguments), results);
+  binder_.with_enough_room(arguments, [&](const Binding& binding) { attempt(arguments, binding, results); });
+}
+
+void Callable::attempt(std::span<const ArrayView> arguments, const Binding& binding, ResultSink& results) const {
+  const Callable* chosen = this;
   if (unlimited_) {
-    const Callable* chosen = nullptr;
-    {
-      const BusyPeriod compiling(results);
-      chosen = &for_sizes(binding->size_values);
-      require_memory(chosen->compile().workspace_bytes(binding->size_values, 1),
-                     *program.memory_limit);
-    }
-    if (chosen != this) return chosen->call(arguments, results);
+    const BusyPeriod compiling(results);
+    chosen = &for_sizes(binding.size_values);
+    require_memory(chosen->compile().workspace_bytes(binding.size_values, 1), *program.memory_limit);
   }
   try {
-    deliver(arguments, *binding, results);
+    chosen->deliver(arguments, binding, results);
   } catch (const MemoryError& error) {
     fail_at<MemoryError>(binder_.origin(), error.what());
   }
@@ -241,8 +245,14 @@ void Callable::run(void** buffers, const Binding& binding) const {
 }
 
 void Callable::run_compiled(void* const* buffers, const Binding& binding, bool prints) const {
-  if (device != kHostMemory) return gpu_executable().run(buffers, binding.size_values, {prints});
-  executable().run(buffers, binding.size_values, Weights::locked, {prints});
+  runtime::Extents needs;
+  const Audience audience{.sees_prints = prints, .needs = &needs};
+  if (device != kHostMemory) {
+    gpu_executable().run(buffers, binding.size_values, audience);
+  } else {
+    executable().run(buffers, binding.size_values, Weights::locked, audience);
+  }
+  if (!needs.empty()) binder_.rooms().note_needs(needs);
 }
 
 Arrays Callable::interpret(const Arrays& inputs, const Binding& binding,

@@ -44,7 +44,7 @@ class Lazy {
 /// What the copies of a Function share: the program, and the ways to run it.
 class Callable {
  public:
-  Callable(ir::Definition definition, FunctionOptions options);
+  Callable(ir::Definition definition, FunctionOptions options, ir::Rooms rooms = ir::Rooms::for_all);
   ~Callable();
 
   void call(std::span<const ArrayView> arguments, ResultSink& results) const;
@@ -62,6 +62,7 @@ class Callable {
   std::shared_ptr<const Compiled> reported() const;
 
   GpuCounts gpu_counts() const;
+  const Binder& binder() const { return binder_; }
   bool may_prepare() const { return may_prepare_; }
   /// This, or the same function with nothing computed twice if that fits the memory limit.
   const Callable& for_sizes(std::span<const std::int64_t> sizes) const;
@@ -89,6 +90,9 @@ class Callable {
   bool is_compiled_for_host() const {
     return options.mode == Mode::compile && device == kHostMemory;
   }
+  /// The arguments include the shared values that can change their sizes.
+  void call_on_all(std::span<const ArrayView> arguments, ResultSink& results) const;
+  void attempt(std::span<const ArrayView> arguments, const Binding& binding, ResultSink& results) const;
   void deliver(std::span<const ArrayView> arguments, const Binding& binding,
                ResultSink& results) const;
   /// `buffers` holds one address per input and result of the program's graph. This fills in those
@@ -110,6 +114,8 @@ class Callable {
   mutable runtime::SharedMutex ahead_mutex_;
   mutable std::shared_ptr<const GpuCode> ahead_of_time_;
 };
+
+ir::Program program_for(const ir::Definition& definition, std::optional<std::int64_t> memory_limit, ir::Rooms rooms);
 
 /// Throws for a device or a limit that makes no sense. Does not ask whether the device exists.
 void require_valid(const FunctionOptions& options);

@@ -78,7 +78,7 @@ runtime::Watch Compiled::watch_for(Context& context) const {
           &context, should_stop};
 }
 
-void Compiled::raise(int code, const Failure& failure) const {
+void Compiled::raise(int code, const std::int64_t* failure) const {
   if (code == static_cast<int>(codegen::ErrorCode::interrupted)) throw runtime::Interrupted();
   if (failure[0] == 0) throw IndexError("an index is out of range");
   ir::raise_failure(*program_.failures.at(failure[0] - 1), failure[1], failure[2]);
@@ -150,7 +150,7 @@ ir::Arrays Executable::prepare_once(const ir::Program& program, const Plans& pla
   std::vector<void*> buffers(program.declared.size());
   for (const Array& array : ir::joined(values, results)) buffers.push_back(array.data());
   Executable(program, load_or_compile(source, [&] { return source; }))
-      .run_as_given(buffers.data(), std::vector<std::int64_t>(program.sizes.size(), 1), {});
+      .run_as_given(buffers.data(), std::vector<std::int64_t>(size_symbols(program).size(), 1), {});
   return results;
 }
 

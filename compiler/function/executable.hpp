@@ -20,6 +20,8 @@ struct Audience {
   bool sees_prints = true;
   /// For code with marks. It must not throw.
   std::function<void(int kernel)> mark;
+  /// If given, it gets the most that each room had to hold.
+  std::vector<std::int64_t>* needs = nullptr;
 };
 
 /// What a program's code offers on every device.
@@ -30,9 +32,6 @@ class Compiled {
   bool cache_hit() const { return loaded_.cache_hit; }
 
  protected:
-  /// The number of the node that failed, and its two values.
-  using Failure = std::array<std::int64_t, 3>;
-
   Compiled(const ir::Program& program, Loaded loaded);
 
   const ir::Program& program() const { return program_; }
@@ -43,10 +42,14 @@ class Compiled {
   /// Gives the code a watch for one call, and throws if that fails.
   template <class Run>
   void run_watched(const Audience& audience, const Run& run) const {
+    using runtime::kFailureElements;
     Context context{program_, audience};
     const runtime::Watch watch = watch_for(context);
-    Failure failure{};
-    if (const int code = run(&watch, failure.data())) raise(code, failure);
+    std::array<std::int64_t, kFailureElements> alone{};
+    std::vector<std::int64_t> with_needs(program_.rooms.empty() ? 0 : kFailureElements + program_.rooms.size());
+    std::int64_t* failure = with_needs.empty() ? alone.data() : with_needs.data();
+    if (const int code = run(&watch, failure)) raise(code, failure);
+    if (audience.needs != nullptr) audience.needs->assign(failure + kFailureElements, failure + kFailureElements + program_.rooms.size());
   }
 
  private:
@@ -56,7 +59,7 @@ class Compiled {
   };
 
   runtime::Watch watch_for(Context& context) const;
-  [[noreturn]] void raise(int code, const Failure& failure) const;
+  [[noreturn]] void raise(int code, const std::int64_t* failure) const;
 
   const ir::Program& program_;
   Loaded loaded_;

@@ -171,7 +171,7 @@ const std::vector<std::string>& Function::output_names() const {
 const TensorPairs& Function::updates() const { return callable_->definition.updates; }
 
 std::vector<Shared> Function::shared() const {
-  const Tensors& values = callable_->program.shared;
+  const Tensors values = ir::joined(callable_->program.shared, callable_->program.resizable);
   return {values.begin(), values.end()};
 }
 
@@ -207,6 +207,7 @@ std::int64_t Report::workspace_bytes(const std::map<std::string, std::int64_t>& 
     if (!sizes.contains(name)) ir::fail<ShapeError>("needs a value for the size '{}'", name);
     values.push_back(sizes.at(name));
   }
+  values = callable_->binder().with_rooms(values);
   return callable_->for_sizes(values).reported()->workspace_bytes(values, 1);
 }
 

@@ -31,7 +31,13 @@ constexpr Pass kPipeline[] = {
     {"prune-bodies", passes::prune_bodies},
     {"simplify", passes::simplify},
     {"keep-cancellations", passes::keep_cancellations},  // Once squares are products.
-    {"hoist-from-loops", passes::hoist_from_loops},      // While products are still contractions.
+    {"prune-bodies", passes::prune_bodies},
+    {"add-in-place", passes::add_in_place},
+    {"update-rows", passes::update_rows, passes::Target::cpu},
+    {"update-rows", passes::update_rows_for_gpu, passes::Target::gpu},
+    // While products are still contractions.
+    {"hoist-from-loops", passes::hoist_from_loops, passes::Target::cpu},
+    {"hoist-from-loops", passes::hoist_from_loops_for_gpu, passes::Target::gpu},
     {"prune-bodies", passes::prune_bodies},
     {"scalarize", passes::scalarize},  // While derivatives' zeros are still known as such.
     {"lower-products", passes::lower_products, passes::Target::cpu},
@@ -80,8 +86,9 @@ ir::Graph optimize_for_cpu(ir::Graph graph, std::size_t first_source, bool saves
 
 std::vector<ir::Symbol> size_symbols(const ir::Program& program) {
   std::vector<ir::Symbol> sizes;
-  sizes.reserve(program.sizes.size());
+  sizes.reserve(program.sizes.size() + program.rooms.size());
   for (const ir::SizeParameter& parameter : program.sizes) sizes.push_back(parameter.symbol);
+  for (const ir::Room& room : program.rooms) sizes.push_back(room.symbol);
   return sizes;
 }
 

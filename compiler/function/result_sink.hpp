@@ -23,4 +23,15 @@ class ResultSink {
   virtual void busy(bool /*started*/) {}
 };
 
+class BusyPeriod {
+ public:
+  explicit BusyPeriod(ResultSink& sink) : sink_(sink) { sink_.busy(true); }
+  ~BusyPeriod() { sink_.busy(false); }
+  BusyPeriod(const BusyPeriod&) = delete;
+  BusyPeriod& operator=(const BusyPeriod&) = delete;
+
+ private:
+  ResultSink& sink_;
+};
+
 }  // namespace croton::compiler

@@ -66,7 +66,7 @@ Tensors with_free_sizes(Tensors inputs, const Tensors& outputs) {
   std::set<ir::Symbol> known;
   const auto note = [&](const Shape& sizes, bool is_given) {
     ir::for_each_symbol(sizes, [&](const ir::Symbol& symbol) {
-      if (!symbol.bound && known.insert(symbol).second && !is_given)
+      if (!symbol.bound && !symbol.is_room && known.insert(symbol).second && !is_given)
         inputs.push_back(ir::placeholder({bool_, {ir::size_of(symbol)}}));
     });
   };

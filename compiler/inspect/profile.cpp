@@ -5,6 +5,7 @@
 #include "function/callable.hpp"
 #include "function/gpu_executable.hpp"
 #include "function/pipeline.hpp"
+#include "function/resizing.hpp"
 #include "inspect/buffer_names.hpp"
 #include "primitives/all_reduce.hpp"
 #include "values/placement.hpp"
@@ -106,20 +107,13 @@ std::string json_string(std::string_view text) {
   return quoted + '"';
 }
 
-}  // namespace
-
-Profile Function::profile(const std::vector<Array>& arguments, Site site) const {
-  const ir::PublicCall call("profile", site);
-  std::vector<ArrayView> views;
-  views.reserve(arguments.size());
-  for (const Array& argument : arguments) views.push_back(argument.view());
-  const auto binding = compiler::Binder(callable_->program, ir::current_origin()).bind(views);
-  const compiler::Callable& chosen = callable_->for_sizes(binding->size_values);
+Profile profile_on(const compiler::Callable& callable, const ir::Arrays& arguments, const compiler::Binding& binding) {
+  const compiler::Callable& chosen = callable.for_sizes(binding.size_values);
   const ir::Program program = compiler::with_named_sizes(chosen.program);
-  ir::SizeMap sizes;
+  ir::SizeMap sizes = binding.sizes;
   for (std::size_t i = 0; i < program.sizes.size(); ++i)
-    sizes[program.sizes[i].symbol] = binding->size_values[i];
-  const ir::Arrays arrays = buffers_for(program, arguments, *binding, device());
+    sizes[program.sizes[i].symbol] = binding.size_values[i];
+  const ir::Arrays arrays = buffers_for(program, arguments, binding, runtime::device_name(callable.device));
   std::vector<void*> buffers;
   for (const Array& array : arrays) buffers.push_back(array.data());
 
@@ -136,8 +130,8 @@ Profile Function::profile(const std::vector<Array>& arguments, Site site) const 
       buffers[k] =
           state.emplace_back(runtime::copy_to(chosen.device, arrays[k].dtype(), arrays[k].view()))
               .data();
-    Stopwatch watch(code.summaries.size(), callable_->device);
-    code.run(buffers.data(), binding->size_values,
+    Stopwatch watch(code.summaries.size(), callable.device);
+    code.run(buffers.data(), binding.size_values,
              {.sees_prints = false, .mark = [&](int kernel) { watch.mark(kernel); }});
     watch.mark(-1);
     if (i == 0 || watch.profile.seconds < best.seconds) best = watch.profile;
@@ -153,6 +147,21 @@ Profile Function::profile(const std::vector<Array>& arguments, Site site) const 
               kernel.seconds, total(summary.bytes), total(summary.flops)};
   }
   return best;
+}
+
+}  // namespace
+
+Profile Function::profile(const std::vector<Array>& arguments, Site site) const {
+  const ir::PublicCall call("profile", site);
+  const ir::Arrays all = compiler::with_resizable(callable_->program, arguments);
+  std::vector<ArrayView> views;
+  views.reserve(all.size());
+  for (const Array& argument : all) views.push_back(argument.view());
+  Profile profile;
+  compiler::Binder(callable_->program, ir::current_origin()).with_enough_room(views, [&](const compiler::Binding& binding) {
+    profile = profile_on(*callable_, all, binding);
+  });
+  return profile;
 }
 
 std::string Profile::text() const {

@@ -233,7 +233,7 @@ Int8Function to_int8(const Function& function, const std::vector<std::vector<Arr
   if (options.rounding != "onnx" && options.rounding != "tflite")
     ir::fail<Error>(R"(the rounding must be "onnx" or "tflite", not "{}")", options.rounding);
   if (samples.empty()) ir::fail<Error>("needs at least one sample");
-  if (callable.program.updated > 0) {
+  if (callable.program.updated + callable.program.replaced > 0) {
     ir::fail<Error>(
         "the function updates shared values or draws random numbers: give one that only predicts");
   }

@@ -29,6 +29,9 @@ enum class Tag : std::uint8_t {
   positive_part = 10,
   // From version 2 on.
   output_names = 11,
+  // Sizes again.
+  room = 12,
+  unbounded = 13,
 };
 
 /// Fills in the header, for which `file` begins with room.

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "host/reading.hpp"
+#include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 #include "ir/shared_state.hpp"
 #include "ir/size_length.hpp"
@@ -108,6 +109,11 @@ std::optional<Typed> typed_from(Fields fields, const Primitive& primitive, const
   return typed.fields() == fields ? std::optional(typed) : std::nullopt;
 }
 
+bool may_replace(const Type& old, const Type& next) {
+  return old.dtype == next.dtype &&
+         std::ranges::equal(old.shape, next.shape, [](const Size& a, const Size& b) { return !a.is_static() || a == b; });
+}
+
 enum class Purpose : std::uint8_t { load, check };
 
 class Reader : public Cursor {
@@ -118,9 +124,20 @@ class Reader : public Cursor {
         shared_(shared),
         most_parts_(kPartsOfAnyFile + kPartsPerByte * std::ssize(bytes)) {}
 
+  /// A value that was kept apart brings its own open sizes. They are known only once it is reached,
+  /// so the file is then read again.
   Definition read() {
     symbol_ids_.resize(count());
     for (std::uint64_t& id : symbol_ids_) id = fresh_symbol().id;
+    Reader again = *this;
+    Definition definition = read_records();
+    if (symbol_ids_ == again.symbol_ids_) return definition;
+    again.symbol_ids_ = symbol_ids_;
+    return again.read_records();
+  }
+
+ private:
+  Definition read_records() {
     while (true) {
       const std::uint64_t tag = number();
       expect(tag <= UINT8_MAX, kUnknownRecord);
@@ -143,7 +160,6 @@ class Reader : public Cursor {
     }
   }
 
- private:
   static constexpr const char* kUnknownRecord = "a record is of no known kind";
 
   void require_room(std::int64_t parts) const {
@@ -249,10 +265,13 @@ class Reader : public Cursor {
     return Polynomial::make(0, std::move(terms));
   }
 
-  Size read_measured() {
+  Size read_measured(bool is_unbounded) {
     Symbol measured = symbol();
+    measured.is_unbounded = is_unbounded;
     measured.bound = size();
     expect(!depends_on_data(*measured.bound), "the bound of a size depends on data");
+    const Symbol* room = as_symbol(*measured.bound);
+    expect(!is_unbounded || (room != nullptr && room->is_room), "a size has no bound and no room");
     if (const std::uint64_t measure = number(); measure > 0) {
       measured.measure = item_at(nodes_, measure - 1).value;
       expect(measured.measure->op == Op::measure &&
@@ -266,7 +285,8 @@ class Reader : public Cursor {
     if (tag == Tag::sum) return read_sum();
     if (tag == Tag::named) return std::string(text());
     if (tag == Tag::unnamed) return size_of(symbol());
-    if (tag == Tag::measured) return read_measured();
+    if (tag == Tag::room) return size_of({.id = symbol().id, .is_room = true});
+    if (tag == Tag::measured || tag == Tag::unbounded) return read_measured(tag == Tag::unbounded);
     expect(tag == Tag::quotient || tag == Tag::positive_part, kUnknownRecord);
     const Size first = size();
     return tag == Tag::quotient ? first / size() : maximum(first, 0);
@@ -315,8 +335,13 @@ class Reader : public Cursor {
   /// The next of the values that were kept apart.
   NodePtr next_shared(const std::vector<Type>& types) {
     const Tensor& value = shared_.front();
-    expect(op_of(value) == Op::shared && node_of(value).types == types,
+    expect(op_of(value) == Op::shared && types.size() == 1 && may_replace(types[0], type_of(value)) &&
+               may_replace(type_of(value), types[0]),
            "a shared value does not have the type and shape that the function needs");
+    for (const int axis : axis_range(value.ndim())) {
+      const Symbol* stored = as_symbol(types[0].shape[axis]);
+      if (stored != nullptr) std::ranges::replace(symbol_ids_, stored->id, as_symbol(value.shape()[axis])->id);
+    }
     shared_ = shared_.subspan(1);
     return pointer_of(value);
   }
@@ -363,7 +388,7 @@ class Reader : public Cursor {
     }
     for (std::size_t i = 0; i < updates.size(); i += 2) {
       expect(op_of(updates[i]) == Op::shared && seen.insert(updates[i]) &&
-                 type_of(updates[i]) == type_of(updates[i + 1]),
+                 may_replace(type_of(updates[i]), type_of(updates[i + 1])),
              "an update does not fit its shared value");
       definition.updates.emplace_back(updates[i], updates[i + 1]);
     }

@@ -46,6 +46,8 @@ class Writer {
  public:
   explicit Writer(SharedValues place) : place_(place) {}
 
+  bool needs_second_version = false;
+
   Apart write(const Definition& definition) {
     Tensors updates;
     for (const auto& [target, value] : definition.updates)
@@ -87,7 +89,7 @@ class Writer {
       if (node->op == Op::shared) states.insert(&state_of(*node));
       room += kUsualNodeBytes + node->attributes.typed.fields().value.nbytes();
       if (holds_state(*node))
-        room += product(node->types[0].shape).value() * itemsize(node->types[0].dtype);
+        room += estimate(product(node->types[0].shape), 1) * itemsize(node->types[0].dtype);
     }
     file_.reserve(room);
     std::vector<std::shared_lock<runtime::SharedMutex>> locks;
@@ -147,7 +149,9 @@ class Writer {
       put_text(record, symbol.name);
       return record;
     }
-    Record record(symbol.bound ? Tag::measured : Tag::unnamed);
+    needs_second_version = needs_second_version || symbol.is_room;
+    const Tag measured = symbol.is_unbounded ? Tag::unbounded : Tag::measured;
+    Record record(symbol.bound ? measured : (symbol.is_room ? Tag::room : Tag::unnamed));
     record.put(ranks_.at(symbol.id));
     if (symbol.bound) {
       record.put(write(*symbol.bound));
@@ -235,6 +239,7 @@ class Writer {
     put(record, is_counted(node) ? std::vector{turns_.at(turn_of(node))} : fields.integers);
     put(record, fields.sizes);
     put(record, attributes.bodies);
+    if (node.op == Op::shared && !is_static(node.types[0].shape)) needs_second_version = true;
     const Array array = holds_state(node) ? state_of(node).copy() : fields.value;
     const bool has_array = array.size() > 0 || array.ndim() > 0;
     put_text(record, has_array ? name_of(array.dtype()) : "");
@@ -262,14 +267,15 @@ class Writer {
 };
 
 Apart sealed_file(const Definition& definition, SharedValues place) {
-  Apart written = Writer(place).write(definition);
+  Writer writer(place);
+  Apart written = writer.write(definition);
   try {
     const OriginScope no_line_in_the_cause;
     require_readable(std::string_view(written.file).substr(kHeaderBytes), written.shared);
   } catch (const Error& cause) {
     fail<Error>("the file could not be loaded again: {}", cause.what());
   }
-  const bool fits_first_version = definition.output_names.empty() &&
+  const bool fits_first_version = !writer.needs_second_version && definition.output_names.empty() &&
                                   definition.packing != Packing::dict && written.shared.empty();
   seal(written.file, fits_first_version ? 1 : kVersion);
   return written;

@@ -2,6 +2,7 @@
 
 #include "algebra/node_table.hpp"
 #include "control/control.hpp"
+#include "ir/build.hpp"
 #include "passes.hpp"
 #include "rules/rewrite_log.hpp"
 
@@ -34,12 +35,16 @@ std::size_t hash_with(const Node& node, const auto& number_of) {
   return hash;
 }
 
+/// Scans may differ in what they stack, and branches in all that they give.
+bool can_widen(const Node& node) { return node.op == Op::scan || node.op == Op::cond; }
+
+int carries_of(const Node& node) { return node.op == Op::scan ? loop_of(node).carries : 0; }
+
 bool are_twins(const NodePtr& a, const NodePtr& b) {
   const bool swapped = commutes(*a) && b->inputs.size() == 2 && a->inputs[0].is(b->inputs[1]) &&
                        a->inputs[1].is(b->inputs[0]);
   if (!swapped && !same_tensors(a->inputs, b->inputs)) return false;
-  // Scans may differ in what they stack.
-  if (a->op == Op::scan && b->op == Op::scan) return a->attributes.typed == b->attributes.typed;
+  if (can_widen(*a) && a->op == b->op) return a->attributes.typed == b->attributes.typed;
   return same_operation(*a, *b);
 }
 
@@ -48,7 +53,7 @@ std::size_t hash_of_bodies(const Node& node) {
   std::size_t hash = 0;
   for (const Graph& body : node.attributes.bodies) {
     const Tensors results =
-        part(body.outputs, 0, node.op == Op::scan ? loop_of(node).carries : SIZE_MAX);
+        part(body.outputs, 0, can_widen(node) ? carries_of(node) : SIZE_MAX);
     NodeMap<std::size_t> hashes;
     for (std::size_t i = 0; i < body.inputs.size(); ++i) hashes[&node_of(body.inputs[i])] = i;
     const auto known = [&](const Node& input) { return hashes[&input]; };
@@ -108,36 +113,38 @@ class Merger {
     const NodePtr tidy = with_bodies(node, std::move(bodies));
     std::vector<NodePtr>& twins = twins_[{table_.unique(tidy)->serial, hash_of_bodies(*tidy)}];
     for (const NodePtr& twin : twins) {
-      if (tidy->op != Op::scan && same_bodies(*twin, *tidy)) return outputs_of(twin);
-      if (Tensors results =
-              tidy->op == Op::scan ? noted("join-scans", join_scans(twin, *tidy)) : Tensors();
-          !results.empty())
-        return results;
+      if (!can_widen(*tidy) && same_bodies(*twin, *tidy)) return outputs_of(twin);
+      Tensors results = can_widen(*tidy) ? join(twin, *tidy) : Tensors();
+      if (!results.empty()) return tidy->op == Op::scan ? noted("join-scans", results) : results;
     }
     twins.push_back(tidy);
     return outputs_of(tidy);
   }
 
-  /// The results of `second` from `first`, or from a wider scan. None if their carries differ.
-  Tensors join_scans(const NodePtr& first, const Node& second) {
+  /// The results of `second` from `first`, or from a wider node. None if their carries differ.
+  Tensors join(const NodePtr& first, const Node& second) {
     const auto family = families_.find(first.get());
     const NodePtr widest = family == families_.end() ? first : extended_[family->second];
-    const Loop loop = loop_of(second);
-    Graph body = side_by_side(widest->attributes.bodies[0], second.attributes.bodies[0]);
-    const Tensors wanted = part(body.outputs, widest->types.size());
-    body.outputs.resize(widest->types.size());
-    if (!same_tensors(part(body.outputs, 0, loop.carries), part(wanted, 0, loop.carries)))
-      return {};
+    const int carries = carries_of(second);
+    const int count = static_cast<int>(widest->types.size());
+    Attributes attributes = widest->attributes;
+    std::vector<Graph>& bodies = attributes.bodies;
+    for (std::size_t i = 0; i < bodies.size(); ++i) bodies[i] = side_by_side(bodies[i], second.attributes.bodies[i]);
+    // Of the outputs that stand side by side.
+    std::vector<int> kept = axis_range(count);
     std::vector<int> positions;
-    for (const Tensor& output : wanted) {
-      const auto is_same = [&](const Tensor& other) { return other.is(output); };
-      const auto from =
-          body.outputs.begin() + std::min<std::ptrdiff_t>(std::ssize(positions), loop.carries);
-      positions.push_back(
-          static_cast<int>(std::find_if(from, body.outputs.end(), is_same) - body.outputs.begin()));
-      if (positions.back() == std::ssize(body.outputs)) body.outputs.push_back(output);
+    for (const int wanted : axis_range(static_cast<int>(second.types.size()))) {
+      const auto is_same = [&](int other) {
+        return std::ranges::all_of(bodies, [&](const Graph& body) { return body.outputs[other].is(body.outputs[count + wanted]); });
+      };
+      if (wanted < carries && !is_same(wanted)) return {};
+      const auto from = kept.begin() + std::min(wanted, carries);
+      positions.push_back(static_cast<int>(std::find_if(from, kept.end(), is_same) - kept.begin()));
+      if (positions.back() == std::ssize(kept)) kept.push_back(count + wanted);
     }
-    const Tensors wider = scan_node(loop, std::move(body), first->inputs);
+    for (Graph& body : bodies) body.outputs = picked(body.outputs, kept);
+    const Tensors wider = outputs_of(new_node(*first->primitive, first->inputs, std::move(attributes),
+                                              picked(joined(widest->types, second.types), kept)));
     const std::size_t index = families_.emplace(first.get(), extended_.size()).first->second;
     extended_.resize(std::max(extended_.size(), index + 1));
     extended_[index] = kept_.emplace_back(pointer_of(wider[0]));
@@ -150,7 +157,7 @@ class Merger {
   /// Nodes with bodies that may be equal: by the first with their inputs, and by their bodies'
   /// hash.
   std::map<std::pair<std::uint64_t, std::size_t>, std::vector<NodePtr>> twins_;
-  /// Scans that run one recurrence are a family, and each family has a widest member.
+  /// Nodes that were joined are a family, and each family has a widest member.
   std::unordered_map<const Node*, std::size_t> families_;
   std::vector<NodePtr> extended_;
   std::vector<NodePtr> kept_;

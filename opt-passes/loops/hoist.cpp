@@ -4,9 +4,11 @@
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
+#include "primitives/core.hpp"
 #include "primitives/printing.hpp"
 #include "rules/rewrite_log.hpp"
 #include "transforms/batching.hpp"
+#include "views.hpp"
 
 namespace croton::passes {
 
@@ -47,11 +49,26 @@ NodeSet computable_from(const Graph& body, const Tensors& sources, bool with_lib
   return found;
 }
 
+/// A product of so many rows gains little from more.
+constexpr std::int64_t kEnoughRows = 96;
+
+/// How often a step's product uses each element of its larger operand.
+std::int64_t rows_of(const Node& product) {
+  const std::int64_t larger = std::max(estimate(product.inputs[0].size()), estimate(product.inputs[1].size()));
+  return std::max<std::int64_t>(estimate(terms_of(product)) / std::max<std::int64_t>(larger, 1), 1);
+}
+
+Size elements_of(const Tensors& tensors) {
+  Size elements = 0;
+  for (const Tensor& x : tensors) elements = elements + x.size();
+  return elements;
+}
+
 /// A scan, taken apart so that values can be passed in and out.
 class ScanEditor {
  public:
-  explicit ScanEditor(const Node& scan)
-      : loop_(loop_of(scan)),
+  ScanEditor(const Node& scan, bool may_branch)
+      : may_branch_(may_branch), loop_(loop_of(scan)),
         body_(scan.attributes.bodies[0]),
         inputs_(scan.inputs),
         count_(scan.types.size()) {}
@@ -64,19 +81,19 @@ class ScanEditor {
             instantiate({captured, hoisted}, part(inputs_, loop_.first_captured())).outputs, false);
   }
 
-  /// A product of a sequence's row and a weight becomes one product for all rows.
+  /// A product of a sequence's row and a weight becomes one product for many rows.
   void hoist_row_products() {
     const Tensors sources = part(body_.inputs, loop_.carries);
-    const Tensors hoisted = frontier(computable_from(body_, sources, false),
-                                     [](const Node& node) { return node.op == Op::contract; });
-    if (hoisted.empty()) return;
-    const auto for_one_row = [&](const Tensors& row) {
-      return instantiate({sources, hoisted}, row).outputs;
+    Tensors hoisted = frontier(computable_from(body_, sources, false),
+                               [](const Node& node) { return node.op == Op::contract; });
+    const auto for_rows = [&](const Tensors& stacks, const Size& count) {
+      return batch_call([&](const Tensors& row) { return instantiate({sources, hoisted}, row).outputs; },
+                        stacks, types_of(sources), count, true);
     };
-    pass_in(hoisted,
-            batch_call(for_one_row, part(inputs_, loop_.carries), types_of(sources), loop_.length,
-                       true),
-            true);
+    if (hoisted.empty()) return;
+    if (can_afford_stacks(hoisted)) return pass_in(hoisted, for_rows(part(inputs_, loop_.carries), loop_.length), true);
+    std::erase_if(hoisted, [](const Tensor& x) { return 2 * rows_of(node_of(x)) > kEnoughRows; });
+    if (may_branch_ && !hoisted.empty()) compute_by_blocks(hoisted, for_rows);
   }
 
   /// Copies a weight once into the layout that its product reads fastest: its free axes last.
@@ -134,10 +151,68 @@ class ScanEditor {
       results[carry] =
           is_filled_with(inputs_[carry], 0) ? total : map(kAdd, {inputs_[carry], total});
     }
-    return results;
+    return part(results, added_carries_);
   }
 
  private:
+  /// A user who scans may do so to save memory. So new stacks must be small, or no larger than those
+  /// that the loop makes, or takes from another loop.
+  bool can_afford_stacks(const Tensors& rows) const {
+    constexpr std::int64_t kFewElements = 1 << 21;
+    const Size all = elements_of(rows) * loop_.length;
+    if (all.is_static() && all.value() <= kFewElements) return true;
+    Tensors held = part(body_.outputs, loop_.carries, count_);
+    for (const int i : axis_range(loop_.carries, loop_.first_captured())) {
+      if (op_of(below_views(inputs_[i])) == Op::scan) held.push_back(body_.inputs[i]);
+    }
+    // A GPU has no other way to join the steps' products.
+    return estimate(elements_of(rows)) <= estimate(elements_of(held)) * (may_branch_ ? 1 : 4);
+  }
+
+  /// The loop carries the products for a block of steps, and computes them when it enters the next.
+  void compute_by_blocks(const Tensors& products, const std::function<Tensors(const Tensors&, const Size&)>& for_rows) {
+    const std::int64_t steps = kEnoughRows / rows_of(node_of(products[0]));
+    const auto number = [](const Size& size) { return size_value(size); };
+    Tensors init{number(loop_.reverse ? loop_.length - 1 : 0), number(-1)};
+    for (const Tensor& product : products) init.push_back(zeros_of({product.dtype(), joined({steps}, product.shape())}));
+    const Tensors carried = placeholders(types_of(init));
+    const Tensors sequences = part(inputs_, loop_.carries, loop_.first_captured());
+    const Tensors wholes = placeholders(types_of(sequences));
+    const Tensor within = map(scalar_op("remainder"), {carried[0], number(steps)});
+    const Tensor first = map(kSubtract, {carried[0], within});
+
+    // Both branches take the blocks, the first step, the sequences and what the loop captures.
+    const Tensors operands = joined(joined(part(carried, 2), {first}), joined(wholes, part(body_.inputs, loop_.first_captured())));
+    const Tensors own = placeholders(types_of(operands));
+    const Graph keep{own, part(own, 0, products.size())};
+    Graph refill = keep;
+    Symbol symbol = fresh_symbol();
+    symbol.bound = steps;
+    const Size count = size_of(symbol);
+    const Tensor& start = own[products.size()];
+    const Tensor left = map(kMinimum, {map(kSubtract, {number(loop_.length), start}), number(steps)});
+    refill.effects = {output_of(new_node(kMeasure, {left}, {OneSize{count}}, {{bool_, {}}}))};
+    Tensors sources = part(own, products.size() + 1);
+    const Tensor turns = map(kAdd, {iota({count}), broadcast(start, {count})});
+    for (std::size_t i = 0; i < sequences.size(); ++i) sources[i] = gather(sources[i], {turns});
+    const Tensors fresh = for_rows(sources, count);
+    for (std::size_t i = 0; i < fresh.size(); ++i) refill.outputs[i] = insert(own[i], fresh[i], Region::whole(fresh[i].shape()));
+    const Tensor is_there = map(scalar_op("equal"), {first, carried[1]});
+    const Tensors blocks = outputs_of(new_node(kCond, joined({is_there}, operands), {.bodies = {keep, refill}}, types_of(keep.outputs)));
+
+    Tensors rows;
+    for (const Tensor& block : blocks) rows.push_back(noted("one-product-for-many-steps", gather(block, {within})));
+    const Tensors inputs = body_.inputs;
+    body_ = instantiate({joined(inputs, products), body_.outputs, body_.effects}, joined(inputs, rows));
+    body_.inputs = joined(joined(carried, inputs), wholes);
+    const Tensor next = map(kAdd, {carried[0], number(loop_.reverse ? -1 : 1)});
+    body_.outputs = joined(joined({next, first}, blocks), body_.outputs);
+    inputs_ = joined(joined(init, inputs_), sequences);
+    loop_.carries += static_cast<int>(init.size());
+    added_carries_ = init.size();
+    count_ += init.size();
+  }
+
   /// The product that is added to a carry which nothing else reads, if stacking its factors pays.
   NodePtr summed_product(int carry, const TensorMap<int>& uses) const {
     const Tensor& before = body_.inputs[carry];
@@ -154,7 +229,10 @@ class ScanEditor {
              op_of(factor) != Op::window;
     };
     const bool small = before.size().is_static() && before.size().value() < kSmallestWorthwhile;
-    return !small && std::ranges::all_of(term->inputs, can_stack) ? term : nullptr;
+    Tensors stacked = term->inputs;
+    const TensorSet sequences = set_of(part(body_.inputs, loop_.carries, loop_.first_captured()));
+    std::erase_if(stacked, [&](const Tensor& factor) { return sequences.contains(factor); });
+    return !small && std::ranges::all_of(term->inputs, can_stack) && can_afford_stacks(stacked) ? term : nullptr;
   }
 
   /// A stack of a sequence's rows is that sequence, and equal outputs share one stack.
@@ -196,21 +274,21 @@ class ScanEditor {
     if (as_sequences) loop_.sequences += static_cast<int>(inner.size());
   }
 
+  bool may_branch_;
   Loop loop_;
   Graph body_;
   Tensors inputs_;
   std::size_t count_;
+  std::size_t added_carries_ = 0;
   Tensors added_;
 };
 
-}  // namespace
-
-Graph hoist_from_loops(const Graph& graph) {
-  return apply_deeply(graph, [](const Graph& body) {
-    return rewrite_above({Op::scan}, body, [](const NodePtr& node, const NodePtr&) -> Tensors {
+Graph hoist(const Graph& graph, bool may_branch) {
+  return apply_deeply(graph, [&](const Graph& body) {
+    return rewrite_above({Op::scan}, body, [&](const NodePtr& node, const NodePtr&) -> Tensors {
       // The editor may find every result elsewhere, and so drop a loop that must print.
       if (node->op != Op::scan || prints(*node)) return {};
-      ScanEditor scan(*node);
+      ScanEditor scan(*node, may_branch);
       scan.hoist_invariants();
       scan.hoist_row_products();
       scan.lay_out_weights();
@@ -218,5 +296,11 @@ Graph hoist_from_loops(const Graph& graph) {
     });
   });
 }
+
+}  // namespace
+
+Graph hoist_from_loops(const Graph& graph) { return hoist(graph, true); }
+
+Graph hoist_from_loops_for_gpu(const Graph& graph) { return hoist(graph, false); }
 
 }  // namespace croton::passes

@@ -1,8 +1,10 @@
 // From a graph to one statement or step per stored value.
 
 #include "algebra/inserts.hpp"
+#include "control/buffers.hpp"
 #include "control/control.hpp"
 #include "gpu/select_library_calls.hpp"
+#include "plan/in_place.hpp"
 #include "plan/matrix_units.hpp"
 #include "plan/stages.hpp"
 
@@ -45,6 +47,19 @@ bool is_large_padding(const InsertChain& chain, bool is_small_code) {
          estimate(insert.inputs[1].size()) >= fewest_elements;
 }
 
+/// The scatters of which only what they wrote is read, so that their bases are not needed.
+TensorSet scatters_read_back(const Order& order, const TensorMap<int>& uses) {
+  TensorSet found;
+  for (const NodePtr& node : order) {
+    if (node->op != Op::gather) continue;
+    const Node& source = node_of(node->inputs[0]);
+    if (source.op == Op::scatter && source.attributes.scalar == nullptr && uses.at(node->inputs[0]) == 1 &&
+        same_tensors(part(source.inputs, 2), part(node->inputs, 1)))
+      found.insert(node->inputs[0]);
+  }
+  return found;
+}
+
 /// Where a graph's output goes.
 struct Destination {
   BufferId buffer;
@@ -60,14 +75,13 @@ class Lowering {
               std::vector<Destination> outputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i)
       reader_.stored.insert(graph.inputs[i], inputs[i]);
-    std::vector<std::pair<BufferId, BufferId>> updates;
+    std::vector<Update> updates;
     std::vector<BufferId> staged;
     const auto first_own = static_cast<BufferId>(plan_.buffers.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const BufferId* unchanged = reader_.stored.find(graph.outputs[i]);
       if (outputs[i].is_update && (unchanged == nullptr || *unchanged != outputs[i].buffer)) {
-        updates.emplace_back(outputs[i].buffer,
-                             staged.emplace_back(new_buffer(type_of(graph.outputs[i]))));
+        updates.push_back({outputs[i].buffer, staged.emplace_back(new_buffer(type_of(graph.outputs[i])))});
         outputs[i].buffer = staged.back();
       }
       Tensor source = graph.outputs[i];
@@ -75,11 +89,12 @@ class Lowering {
       destinations_.insert(source, outputs[i].buffer);
     }
     const TensorSet chosen = choose_stored(graph, plan_.target);
-    const Order order = plan_.target == Target::gpu || has_any(graph, {Op::contract})
+    const Order order = order_with_early_reads(graph, plan_.target == Target::gpu || has_any(graph, {Op::contract})
                             ? order_with_early_sums(graph, chosen)
-                            : topological_order(graph);
-    const bool has_inserts = has_any(graph, {Op::insert});
+                            : topological_order(graph), chosen);
+    const bool has_inserts = has_any(graph, {Op::insert, Op::scatter});
     if (has_inserts) uses_ = count_uses(graph);
+    if (has_inserts) read_back_ = scatters_read_back(order, uses_);
     const NodeSet inner = has_inserts ? inner_inserts(order, uses_) : NodeSet();
     for (const NodePtr& node : order) {
       const OriginScope scope(node->origin);
@@ -89,10 +104,10 @@ class Lowering {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const OriginScope scope(node_of(graph.outputs[i]).origin);
       if (dense_if_stored(graph.outputs[i]) != outputs[i].buffer)
-        assign(outputs[i].buffer, graph.outputs[i]);
+        copy(outputs[i].buffer, graph.outputs[i], contains(staged, outputs[i].buffer));
     }
     Block block = fuse(plan_, std::move(steps_), first_own, staged);
-    commit(block, updates);
+    commit(block, updates, first_own);
     return block;
   }
 
@@ -132,7 +147,9 @@ class Lowering {
       case Op::insert:
         return lower_inserts({*node, uses_}, reader_.stored[result] = buffer_for(result));
       case Op::scatter:
-        return lower_scatter(*node, reader_.stored[result] = assign(buffer_for(result), inputs[0]));
+        reader_.stored[result] = buffer_for(result);
+        if (!read_back_.contains(result)) copy(reader_.stored.at(result), inputs[0]);
+        return lower_scatter(*node, reader_.stored.at(result));
       default: return lower_step(node);
     }
   }
@@ -171,6 +188,14 @@ class Lowering {
     return buffer;
   }
 
+  /// An assignment that may prove idle, if `value` is in a buffer that nothing needs afterwards.
+  BufferId copy(BufferId buffer, const Tensor& value, bool may_be_idle = true) {
+    const std::size_t before = steps_.size();
+    assign(buffer, value);
+    if (steps_.size() > before) steps_.back().kernel.stages[0].statements[0].may_be_idle = may_be_idle;
+    return buffer;
+  }
+
   void write_region(BufferId buffer, const Shape& shape, const Tensor& value, const Region& region,
                     Kind kind, const ScalarOp* combine, bool is_apart = false) {
     if (contains(value.shape(), 0)) return;
@@ -195,7 +220,7 @@ class Lowering {
         overwrites && plan_.target == Target::cpu && is_large_padding(chain, plan_.is_small);
     const bool tiles = pads || (overwrites && chain.is_as_large_as_base());
     if (pads && !plan_.is_small) fill_margins(buffer, chain.base, region_of(*chain.inserts[0]));
-    if (!tiles) assign(buffer, chain.base);
+    if (!tiles) copy(buffer, chain.base);
     for (const Node* insert : chain.inserts) {
       const OriginScope scope(insert->origin);
       write_region(buffer, chain.base.shape(), insert->inputs[1], region_of(*insert),
@@ -325,14 +350,18 @@ class Lowering {
     Step step{.node = node};
     std::size_t carries = node->op == Op::while_loop ? node->types.size() : 0;
     if (node->op == Op::scan) carries = loop_of(*node).carries;
-    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      const Tensor& input = node->inputs[i];
-      step.reads.push_back(i < carries ? assign(new_buffer(type_of(input)), input) : dense(input));
+    // A result that continues an input begins as its copy, as a carry does.
+    std::vector<int> continued = is_control_flow(node->op) ? continued_inputs(*node) : std::vector<int>(node->types.size(), -1);
+    std::ranges::copy(axis_range(static_cast<int>(carries)), continued.begin());
+    const Tensors results = is_effect(node->op) ? Tensors() : outputs_of(node);
+    step.reads.resize(node->inputs.size());
+    for (const int i : axis_range(static_cast<int>(node->inputs.size()))) {
+      if (!contains(continued, i)) step.reads[i] = dense(node->inputs[i]);
     }
-    for (const Tensor& result : is_effect(node->op) ? Tensors() : outputs_of(node)) {
-      const std::size_t i = step.writes.size();
-      step.writes.push_back(reader_.stored[result] =
-                                i < carries ? step.reads[i] : buffer_for(result));
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const BufferId buffer = step.writes.emplace_back(buffer_for(results[i]));
+      if (continued[i] >= 0) step.reads[continued[i]] = copy(buffer, node->inputs[continued[i]]);
+      reader_.stored[results[i]] = buffer;
     }
     if (runs_bodies(node->op)) lower_bodies(step, carries);
     steps_.push_back(std::move(step));
@@ -343,23 +372,25 @@ class Lowering {
     const Graph& last = node.attributes.bodies.back();
     const auto first_scoped = static_cast<BufferId>(plan_.buffers.size());
     std::vector<BufferId> inputs = part(step.reads, node.op == Op::cond ? 1 : 0);
-    std::vector<Destination> outputs;
-    for (std::size_t i = 0; i < step.writes.size(); ++i) {
-      const Type& type = type_of(last.outputs[i]);
-      if (i < carries) {
-        inputs[i] = new_buffer(type, fits_on_stack(product(type.shape)) ? Home::local : Home::alias,
-                               inputs[i]);
-        step.carries.push_back(inputs[i]);
-      }
-      const bool stacked = node.op == Op::scan && i >= carries;
-      outputs.push_back(
-          {i < carries ? inputs[i]
-                       : (stacked ? new_buffer(type, Home::row, step.writes[i]) : step.writes[i]),
-           i < carries});
-    }
     for (int i = static_cast<int>(carries);
          node.op == Op::scan && i < loop_of(node).first_captured(); ++i) {
       inputs[i] = new_buffer(type_of(last.inputs[i]), Home::row, inputs[i]);
+    }
+    std::vector<Destination> outputs;
+    for (std::size_t i = 0; i < step.writes.size(); ++i) {
+      const Type& type = type_of(last.outputs[i]);
+      const auto continued = std::ranges::find(step.reads, step.writes[i]) - step.reads.begin();
+      if (i < carries) {
+        inputs[i] = new_buffer(type, fits_on_stack(product(type.shape)) ? Home::local : Home::alias,
+                               inputs[i]);
+        outputs.push_back({step.carries.emplace_back(inputs[i]), true});
+      } else if (node.op != Op::scan) {
+        outputs.push_back({step.writes[i], continued < std::ssize(step.reads)});
+      } else if (continued < std::ssize(step.reads)) {
+        outputs.push_back({inputs[continued], true});
+      } else {
+        outputs.push_back({new_buffer(type, Home::row, step.writes[i])});
+      }
     }
     if (node.op == Op::while_loop) step.test = new_buffer({bool_, {}}, Home::local);
     for (const Graph& body : node.attributes.bodies) {
@@ -397,25 +428,37 @@ class Lowering {
 
   /// Each staged value is computed straight into its target where nothing later needs the old value
   /// or, for shared values, can fail. The others are copied at the end.
-  void commit(Block& block, const std::vector<std::pair<BufferId, BufferId>>& updates) {
+  void commit(Block& block, const std::vector<Update>& updates, BufferId first_own) {
     if (updates.empty()) return;
+    const auto find_last_failure = [&] {
+      int position = is_entry_ ? static_cast<int>(block.size()) - 1 : -1;
+      while (position >= 0 && !can_fail(block[position], plan_.target)) --position;
+      return position;
+    };
+    drop_copies(plan_, block, updates, first_own, find_last_failure() + 1);
+    const int last_failure = find_last_failure();
     IdMap<int> first_write;
     IdMap<int> last_read;
-    int last_failure = -1;
+    // Of the copies that lie in each target.
+    IdMap<int> last_use;
     for (const int position : axis_range(static_cast<int>(block.size()))) {
       for (const BufferId buffer : block[position].writes) first_write.insert(buffer, position);
       for (const BufferId buffer : block[position].reads) last_read[buffer] = position;
-      if (is_entry_ && can_fail(block[position], plan_.target)) last_failure = position;
+      for (const BufferId buffer : joined(block[position].reads, block[position].writes)) {
+        if (buffer >= first_own && plan_.buffers[buffer].home == Home::alias) last_use[plan_.buffers[buffer].index] = position;
+      }
     }
     steps_.clear();
     for (const auto& [target, staged] : updates) {
-      if (!first_write.contains(staged)) continue;  // It is empty.
+      // It is empty, or in its place already.
+      if (!first_write.contains(staged) || plan_.buffers[staged].home == Home::alias) continue;
       const int write = first_write.at(staged);
       const int read = last_read.contains(target) ? last_read.at(target) : -1;
+      const bool is_vacant = !last_use.contains(target) || last_use.at(target) < write;
       // On a GPU, an error stops the kernels that follow it, but not the calls of libraries.
       const bool can_stop = plan_.target == Target::cpu || last_failure < 0 ||
                             (block[write].is_kernel() && !block[write].kernel.has_product());
-      if (write > last_failure && can_stop &&
+      if (write > last_failure && can_stop && is_vacant &&
           (read < write ||
            (read == write && Overwrites(plan_, block[write]).allows(staged, target)))) {
         plan_.buffers[staged].home = Home::alias;
@@ -436,6 +479,7 @@ class Lowering {
   Block steps_;
   TensorMap<BufferId> destinations_;
   TensorMap<int> uses_;
+  TensorSet read_back_;
 };
 
 }  // namespace

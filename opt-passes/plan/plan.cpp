@@ -122,24 +122,6 @@ std::int64_t cost_of(const Expr& expr) {
   return expr.op != nullptr && expr.op->costly ? 10 : 1;
 }
 
-std::int64_t estimate(const Size& size, std::int64_t typical) {
-  constexpr std::int64_t kHuge = std::int64_t{1} << 48;
-  if (size.is_static()) return size.value();
-  const auto value_of = [&](const ir::Symbol& symbol) {
-    return symbol.bound ? std::min(typical, estimate(*symbol.bound, typical)) : typical;
-  };
-  if (const ir::Symbol* symbol = ir::as_symbol(size))
-    return std::max<std::int64_t>(value_of(*symbol), 1);
-  ir::SizeMap values;
-  ir::for_each_symbol(size,
-                      [&](const ir::Symbol& symbol) { values.emplace(symbol, value_of(symbol)); });
-  try {
-    return std::clamp<std::int64_t>(ir::value_of(size, values), 1, kHuge);
-  } catch (const ShapeError&) {
-    return kHuge;  // Eight typical sizes already overflow.
-  }
-}
-
 Size padded_bytes(const Size& bytes) { return (ir::upper_bound(bytes) + 63) / 64 * 64; }
 
 }  // namespace croton::passes

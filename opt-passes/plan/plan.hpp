@@ -125,6 +125,8 @@ struct Statement {
   std::vector<int> distinct_axes;
   /// For an update, whether it touches no place that the other such updates of its buffer do.
   bool is_apart = false;
+  /// For a copy, whether its buffer could take the place of its source.
+  bool may_be_idle = false;
   /// For a product whose right factor is packed. That factor's offset holds for the first panel.
   struct Panels {
     Size stride;
@@ -242,8 +244,7 @@ bool runs_in_one_thread(const Step& step);
 bool is_interruptible(const Step& step, Target target);
 /// A rough count of simple operations.
 std::int64_t cost_of(const Expr& expr);
-/// The size's value if each run-time size is `typical`, or its bound where that is less.
-std::int64_t estimate(const Size& size, std::int64_t typical = 256);
+using ir::estimate;
 /// Rounded up to a cache line.
 Size padded_bytes(const Size& bytes);
 

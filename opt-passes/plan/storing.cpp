@@ -1,6 +1,7 @@
 #include <ranges>
 
 #include "algebra/narrow_products.hpp"
+#include "plan/in_place.hpp"
 #include "plan/stages.hpp"
 
 namespace croton::passes {
@@ -135,11 +136,11 @@ TensorSet choose_stored(const Graph& graph, Target target) {
                 .follows_sums = op == Op::contract && source.dtype() == int32,
                 .sources = target == Target::gpu ? Tensors{source} : Tensors()};
   };
-  TensorSet stored;
+  TensorSet stored = reads_of_overwritten(graph);
   TensorMap<Cost> costs;
   for (const NodePtr& node : order) {
     Cost& cost = costs[{*node, 0}];
-    if (is_column(*node) && uses[{*node, 0}].broadcast) {
+    if (stored.contains({*node, 0}) || (is_column(*node) && uses[{*node, 0}].broadcast)) {
       stored.insert({*node, 0});
       cost = cost_of_loading(output_of(node));
       continue;

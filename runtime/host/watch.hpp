@@ -20,4 +20,8 @@ struct Watch {
   int (*should_stop)() = nullptr;
 };
 
+/// Code reports the number of a node that failed, and its two values. After these it has an element
+/// for each room, which it raises to the most that was needed.
+inline constexpr int kFailureElements = 3;
+
 }  // namespace croton::runtime

@@ -55,6 +55,8 @@ struct EmitOptions {
   /// Spares RAM rather than time, as a microcontroller needs. By default it does so for a function
   /// that could fit one: with fixed sizes, no float64 and little data.
   std::optional<bool> small;
+  /// Lets the caller choose the room for sizes that depend on data, even where they have a bound.
+  bool rooms = false;
 };
 
 /// What emitted code needs, in bytes. Its instructions and its stack depend on the C compiler.

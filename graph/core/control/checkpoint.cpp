@@ -84,10 +84,7 @@ const Primitive kCheckpoint{.name = "checkpoint",
                             .op = Op::custom,
                             .reverse = reverse_checkpoint,
                             .batch = batch_checkpoint,
-                            .decompose =
-                                [](const Tensors& inputs, const Attributes& attributes) {
-                                  return part(inputs, 0, attributes.typed.get<Passing>().count);
-                                },
+                            .decompose = passed_on,
                             .read = Typed::read<Passing>,
                             .fits = checkpoint_fits};
 
@@ -110,7 +107,6 @@ TensorFunction checkpoint(TensorFunction fn, Site site) {
     const std::uint64_t first_serial = ir::next_serial();
     Tensors values = ir::call_user(fn, arguments);
     if (values.empty()) return values;
-    ir::require_fixed_shapes(values, first_serial);
     ir::Closure closure = ir::close_bodies({}, {values}, first_serial, false);
     // Assertions and prints have had their turn in the first computation.
     closure.bodies[0] = ir::without_effects(closure.bodies[0], {ir::Op::check, ir::Op::print});

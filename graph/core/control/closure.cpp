@@ -3,12 +3,35 @@
 #include "ir/rewrite.hpp"
 
 namespace croton::ir {
+namespace {
+
+NodeSet measures_of_shapes(const Tensors& outputs, const Tensors& parameters) {
+  NodeSet measures;
+  for (const Tensor& output : outputs) {
+    for (const Size& size : output.shape()) {
+      if (varies_with(size, parameters)) {
+        fail<ShapeError>(
+            "the shape {} of a result depends on data, and may differ from one step or item to the "
+            "next: pad or reduce it, or use dynamic_slice",
+            describe(output.shape()));
+      }
+      for_each_symbol(size, [&](const Symbol& symbol) {
+        if (symbol.measure) measures.insert(symbol.measure.get());
+      });
+    }
+  }
+  return measures;
+}
+
+}  // namespace
 
 Closure close_bodies(const Tensors& parameters, const std::vector<Tensors>& outputs,
                      std::uint64_t first_serial, bool is_branch) {
   const TensorSet own = set_of(parameters);
+  const NodeSet sizing = is_branch ? NodeSet() : measures_of_shapes(outputs.back(), parameters);
   const auto is_outside = [&](const Node& node) {
     switch (node.op) {
+      case Op::measure: return node.serial < first_serial || sizing.contains(&node);
       case Op::constant: return array_of(node).size() > kLargestInlineConstant;
       case Op::input: return !own.contains({node, 0});
       case Op::shared:
@@ -62,14 +85,23 @@ Tensors salted(const Tensors& outputs, std::uint64_t first_serial, const Tensor&
   return mixed.empty() ? outputs : substitute(outputs, mixed, first_serial);
 }
 
-void require_fixed_shapes(const Tensors& outputs, std::uint64_t first_serial) {
-  for (const Tensor& output : outputs) {
-    for_each_symbol(output.shape(), [&](const Symbol& symbol) {
-      if (!symbol.measure || symbol.measure->serial < first_serial) return;
-      fail<ShapeError>("the shape {} of a result depends on data inside the body: pad or reduce it",
-                       describe(output.shape()));
-    });
+bool varies_with(const Size& size, const Tensors& parameters) {
+  Tensors measures;
+  for_each_symbol(size, [&](const Symbol& symbol) {
+    if (symbol.measure) measures.push_back(output_of(symbol.measure));
+  });
+  if (measures.empty()) return false;
+  const TensorSet own = set_of(parameters);
+  return std::ranges::any_of(nodes_since(oldest_serial(parameters), measures),
+                             [&](const NodePtr& node) { return own.contains({*node, 0}); });
+}
+
+Tensors placed_after_checks(const Graph& body, const Tensors& results) {
+  Tensors checks;
+  for (const NodePtr& node : topological_order(body)) {
+    if (node->op == Op::check || node->op == Op::require) checks.push_back(output_of(node));
   }
+  return checks.empty() ? results : placed_after(checks, results);
 }
 
 Tensors placeholders(const std::vector<Type>& types) {

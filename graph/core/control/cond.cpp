@@ -1,5 +1,6 @@
 // A choice between two bodies, of which only one runs.
 
+#include "control/buffers.hpp"
 #include "control/control.hpp"
 #include "control/updates.hpp"
 #include "interpreter/interpreter.hpp"
@@ -18,11 +19,43 @@ Arrays evaluate_cond(const Evaluation& evaluation) {
   return Interpreter(branch).run(part(evaluation.inputs, 1), evaluation.sizes);
 }
 
-/// A cond on the same test, whose branches are `transform` of the node's.
-Tensors transform_branches(const Node& node, const Tensor& test,
-                           const std::function<Tensors(const Graph&)>& transform) {
-  return cond_nodes(test, [&] {
-    return std::vector{transform(node.attributes.bodies[0]), transform(node.attributes.bodies[1])};
+/// What a branch's derivative reads from large tensors comes from the forward branch, so that a loop
+/// around both need not keep those tensors.
+Tensors reads_for(const Graph& backward) {
+  const NodeSet late = dependents(topological_order(backward.outputs), backward.inputs);
+  const auto is_buffer = [](const Tensor& x) { return is_large(x.shape()); };
+  const auto is_measured = [](const Type& type) { return depends_on_data(type.shape); };
+  return residuals_of(backward.outputs, [&](const Node& node) {
+    return !late.contains(&node) && std::ranges::none_of(node.types, is_measured) &&
+           (is_small_read(node) ||
+            (is_control_flow(node.op) && std::ranges::any_of(node.inputs, is_buffer)));
+  });
+}
+
+/// Each of `backward` takes `given`, and uses its forward branch's own nodes besides.
+Tensors run_backward(const Node& node, const std::vector<Graph>& backward, const Tensors& given) {
+  const std::vector<Graph>& branches = node.attributes.bodies;
+  const std::array reads{reads_for(backward[0]), reads_for(backward[1])};
+  std::vector<Graph> forward;
+  for (const int taken : {0, 1}) {
+    Graph& branch = forward.emplace_back(Graph{branches[taken].inputs, branches[taken].outputs});
+    for (const int owner : {0, 1}) {
+      for (const Tensor& read : reads[owner])
+        branch.outputs.push_back(owner == taken ? read : zeros_of(type_of(read)));
+    }
+  }
+  const std::vector<Type> types = joined(node.types, types_of(joined(reads[0], reads[1])));
+  const Tensors saved =
+      part(outputs_of(new_node(kCond, node.inputs, {.bodies = forward}, types)), node.types.size());
+  return cond_nodes(node.inputs[0], [&] {
+    std::vector<Tensors> outputs;
+    for (const int taken : {0, 1}) {
+      const Graph whole{joined(joined(branches[taken].inputs, backward[taken].inputs), reads[taken]),
+                        backward[taken].outputs};
+      const Tensors own = taken == 0 ? part(saved, 0, reads[0].size()) : part(saved, reads[0].size());
+      outputs.push_back(instantiate(whole, joined(joined(part(node.inputs, 1), given), own)).outputs);
+    }
+    return outputs;
   });
 }
 
@@ -31,22 +64,29 @@ Tensors reverse_cond(Reverse& reverse) {
   std::vector<int> wanted = axis_range(static_cast<int>(inputs.size()));
   std::erase_if(wanted, [&](int i) { return !reverse.wanted[i]; });
   const bool tracks_usage = !reverse.usages.empty();
+  Cotangents seeds;
+  Tensors given;
+  Tensors stand_ins;
+  for (const int i : axis_range(static_cast<int>(reverse.outputs.size()))) {
+    Cotangent& seed = seeds.emplace_back(seed_of(reverse, i));
+    for (const Part which : seed.value.defined() ? tracked_parts(reverse) : std::vector<Part>())
+      seed.*which = stand_ins.emplace_back(placeholder(type_of(given.emplace_back(seed.*which))));
+  }
   Cotangents cotangents(inputs.size());
-  const Tensors results = transform_branches(reverse.node, inputs[0], [&](const Graph& branch) {
+  std::vector<Graph> backward;
+  for (const Graph& branch : reverse.node.attributes.bodies) {
+    const Cotangents found =
+        pull_back(branch.outputs, seeds, picked(joined({Tensor()}, branch.inputs), wanted));
     Tensors outputs;
-    const auto run = [&](const Tensors& in) {
-      return outputs = instantiate(branch, part(in, 1)).outputs;
-    };
-    const Cotangents found = pull_back_call(run, inputs, reverse);
-    Tensors values;
-    Tensors usages;
-    for (const int i : wanted) {
-      values.push_back(or_zeros(found[i].value, type_of(inputs[i])));
-      if (tracks_usage) usages.push_back(found[i].usage_as(type_of(inputs[i])));
-      cotangents[i].steep_for = std::max(cotangents[i].steep_for, found[i].steep_for);
+    for (const Part which : tracked_parts(reverse)) {
+      for (std::size_t k = 0; k < wanted.size(); ++k) {
+        outputs.push_back(part_as(found[k], which, type_of(inputs[wanted[k]])));
+        cotangents[wanted[k]].steep_for = std::max(cotangents[wanted[k]].steep_for, found[k].steep_for);
+      }
     }
-    return placed_after(outputs, joined(values, usages));
-  });
+    backward.push_back({stand_ins, placed_after_checks(branch, outputs)});
+  }
+  const Tensors results = run_backward(reverse.node, backward, given);
   for (std::size_t k = 0; k < wanted.size(); ++k) {
     Cotangent& cotangent = cotangents[wanted[k]];
     cotangent.value = results[k];
@@ -59,9 +99,13 @@ Tensors reverse_cond(Reverse& reverse) {
 /// With a batched test the items take turns, so that each still runs only its own branch.
 Tensors batch_cond(const Batch& batch) {
   if (batch.is_batched(0)) return {};
-  return transform_branches(batch.node, batch.inputs[0], [&](const Graph& branch) {
-    return batch_call([&](const Tensors& in) { return instantiate(branch, in).outputs; },
-                      part(batch.inputs, 1), types_of(branch.inputs), batch.size, true);
+  return cond_nodes(batch.inputs[0], [&] {
+    std::vector<Tensors> outputs;
+    for (const Graph& branch : batch.node.attributes.bodies) {
+      outputs.push_back(batch_call([&](const Tensors& in) { return instantiate(branch, in).outputs; },
+                                   part(batch.inputs, 1), types_of(branch.inputs), batch.size, true));
+    }
+    return outputs;
   });
 }
 
@@ -73,7 +117,6 @@ const Savable kSavable{&kCond};
 Tensors cond_nodes(const Tensor& test, const std::function<std::vector<Tensors>()>& branches) {
   const std::uint64_t first_serial = next_serial();
   std::vector<Tensors> outputs = branches();
-  require_fixed_shapes(outputs[0], first_serial);
   const std::size_t count = outputs[0].size();
   const Tensors targets = updated_by(joined(outputs[0], outputs[1]), first_serial);
   for (Tensors& branch : outputs) {

@@ -18,17 +18,23 @@ struct Closure {
 };
 
 /// Closes each list of outputs over the nodes made before `first_serial`. In a branch, size
-/// requirements stay inside, to be checked only if it is taken.
+/// requirements stay inside, to be checked only if it is taken. Elsewhere, the sizes of results are
+/// measured outside, and must not vary with the parameters.
 Closure close_bodies(const Tensors& parameters, const std::vector<Tensors>& outputs,
                      std::uint64_t first_serial, bool is_branch);
 
 /// `outputs`, with every salt made since `first_serial` mixed with the int64 scalar `step`.
 Tensors salted(const Tensors& outputs, std::uint64_t first_serial, const Tensor& step);
 
-/// Refuses a body's result whose size is measured inside that body.
-void require_fixed_shapes(const Tensors& outputs, std::uint64_t first_serial);
+/// Whether the size is measured on something that depends on a body's parameters.
+bool varies_with(const Size& size, const Tensors& parameters);
 
 Tensors placeholders(const std::vector<Type>& types);
+
+/// The decomposition of a node that only gives its first inputs another derivative.
+inline Tensors passed_on(const Tensors& inputs, const Attributes& attributes) {
+  return part(inputs, 0, attributes.typed.get<Passing>().count);
+}
 
 /// Runs the user's code, whose operations and errors have lines of their own.
 template <class Callable, class... Arguments>
@@ -48,6 +54,10 @@ Tensors scan_nodes(const TensorFunction& step, const Tensors& init, const Tensor
 std::vector<bool> spread_to_carries(const Graph& body, int carries, std::vector<bool> flags);
 
 Tensors reverse_scan(Reverse& reverse);
+Tensors reverse_while(Reverse& reverse);
+
+/// `results`, made to depend on the body's own assertions and requirements.
+Tensors placed_after_checks(const Graph& body, const Tensors& results);
 
 /// Both callables take, before the carries, the number of steps done. So do the results.
 Tensors while_nodes(const TensorFunction& test, const TensorFunction& step, const Tensors& init);

@@ -3,6 +3,7 @@
 #include "croton/control_flow.hpp"
 
 #include "control/control.hpp"
+#include "control/parcel.hpp"
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 
@@ -38,15 +39,93 @@ Tensors typed_carries(Tensors init, const TensorFunction& step) {
   return init;
 }
 
-Tensors fitted_carries(Tensors next, const Tensors& carries) {
-  if (next.size() != carries.size()) {
-    fail<ShapeError>("the step must give {} carries, as it got, but gave {}", carries.size(),
-                     next.size());
+/// A loop's carries, in parcels where the steps change their sizes.
+class Carries {
+ public:
+  explicit Carries(Tensors init) : init_(std::move(init)) {
+    for (const Tensor& carry : init_) parcels_.emplace_back(type_of(carry));
   }
-  for (std::size_t i = 0; i < next.size(); ++i) {
-    next[i] = fitted(next[i], type_of(carries[i]), fmt::format("carry {} after a step", i));
+
+  /// Runs `loop` on the wrapped carries, and again whenever its step shows another size to vary.
+  /// Gives the carries, and then the loop's other results.
+  Tensors through(const TensorFunction& loop) {
+    while (true) {
+      Tensors wrapped;
+      for (std::size_t i = 0; i < init_.size(); ++i)
+        wrapped = joined(std::move(wrapped), parcels_[i].wrap(init_[i]));
+      try {
+        return unwrapped(loop(wrapped));
+      } catch (const AxisOpened&) {
+        continue;
+      }
+    }
   }
-  return next;
+
+  Tensors unwrapped(const Tensors& wrapped) const { return unwrap_all(parcels_, wrapped); }
+
+  /// The step gave `next` for `before`, which are its `parameters` unwrapped.
+  Tensors rewrapped(const Tensors& next, const Tensors& before, const Tensors& parameters) {
+    if (next.size() != init_.size()) {
+      fail<ShapeError>("the step must give {} carries, as it got, but gave {}", init_.size(),
+                       next.size());
+    }
+    bool has_opened = false;
+    for (std::size_t i = 0; i < next.size(); ++i)
+      has_opened = open_axes(i, before[i], next[i], parameters) || has_opened;
+    if (has_opened) throw AxisOpened();
+    Tensors wrapped;
+    for (std::size_t i = 0; i < next.size(); ++i) {
+      const Type type = parcels_[i].type_for(is_weak(next[i]) ? before[i] : next[i]);
+      const Tensor value = fitted(next[i], type, role_of(i));
+      wrapped = joined(wrapped, parcels_[i].wrap(value, parameters[wrapped.size()], before[i]));
+    }
+    return wrapped;
+  }
+
+ private:
+  struct AxisOpened {};
+
+  static std::string role_of(std::size_t carry) { return fmt::format("carry {} after a step", carry); }
+
+  bool open_axes(std::size_t i, const Tensor& before, const Tensor& next, const Tensors& parameters) {
+    if (next.ndim() != before.ndim() || is_weak(next)) return false;
+    bool has_opened = false;
+    for (const int axis : axis_range(next.ndim())) {
+      const Size& size = next.shape()[axis];
+      const bool varies = size != before.shape()[axis] && varies_with(size, parameters);
+      if (parcels_[i].is_open(axis)) {
+        // Then the first step only broadcast it, which is more likely a mistake.
+        if (!varies) fail<ShapeError>("{}", mismatches_.at(i));
+      } else if (varies || differ_in_general(size, before.shape()[axis])) {
+        parcels_[i].open(axis, fresh_room());
+        mismatches_.emplace(i, fmt::format("{} must have shape {}, but has {}", role_of(i),
+                                           describe(before.shape()), describe(next.shape())));
+        has_opened = true;
+      }
+    }
+    return has_opened;
+  }
+
+  Tensors init_;
+  std::vector<Parcel> parcels_;
+  std::map<std::size_t, std::string> mismatches_;
+};
+
+/// The same result of both branches, in one type.
+Parcel parcel_for(Tensor& first, Tensor& second, const std::string& role) {
+  const DType dtype = common_type({first, second});
+  Parcel parcel({dtype, (is_weak(first) ? second : first).shape()});
+  for (int axis = 0; first.ndim() == second.ndim() && axis < first.ndim(); ++axis) {
+    const Size& a = first.shape()[axis];
+    const Size& b = second.shape()[axis];
+    const bool is_measured = depends_on_data(a) || depends_on_data(b);
+    if (a != b && (is_measured || differ_in_general(a, b)))
+      parcel.open(axis, is_measured ? fresh_room() : maximum(a, b));
+  }
+  for (Tensor* result : {&first, &second}) {
+    *result = fitted(with_weakness(convert(*result, dtype), is_weak(*result)), parcel.type_for(*result), role);
+  }
+  return parcel;
 }
 
 Tensor truth_of(const Tensor& test) {
@@ -81,13 +160,16 @@ std::pair<Tensors, Tensors> scan(const ScanStep& step, const Tensors& init, cons
   const Tensors first = typed_carries(init, [&](const Tensors& trial) {
     return call_body(step, trial, placeholders(row_types)).first;
   });
-  const auto run_step = [&](const Tensors& own) {
-    const Tensors carries = part(own, 0, init.size());
-    const auto [next, ys] =
-        call_body(step, carries, part(own, init.size(), init.size() + xs.size()));
-    return joined(fitted_carries(next, carries), ys);
+  Carries carries(first);
+  const auto run_step = [&](const Tensors& parameters) {
+    const Tensors own = carries.unwrapped(parameters);
+    const auto [next, ys] = call_body(step, part(own, 0, init.size()),
+                                      part(own, init.size(), init.size() + xs.size()));
+    return joined(carries.rewrapped(next, own, parameters), ys);
   };
-  const Tensors results = scan_nodes(run_step, first, sequences, length, options.reverse);
+  const Tensors results = carries.through([&](const Tensors& wrapped) {
+    return scan_nodes(run_step, wrapped, sequences, length, options.reverse);
+  });
   return {part(results, 0, init.size()), part(results, init.size())};
 }
 
@@ -106,16 +188,19 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& test,
                    const std::function<Tensors(const Tensors&)>& step, const Tensors& init,
                    const WhileOptions& options, Site site) {
   const PublicCall call("while_loop", site);
+  Carries carries(typed_carries(init, [&](const Tensors& trial) { return call_body(step, trial); }));
   const auto run_test = [&](const Tensors& own) {
-    const Tensor go_on = truth_of(call_body(test, part(own, 1)));
-    return Tensors{options.max_steps ? go_on & (own[0] < *options.max_steps) : go_on};
+    const Tensor go_on = truth_of(call_body(test, carries.unwrapped(part(own, 1))));
+    if (!options.max_steps) return Tensors{go_on};
+    const Tensor given = count_behind(*options.max_steps);
+    return Tensors{go_on & (own[0] < (given.defined() ? Operand(given) : *options.max_steps))};
   };
   const auto run_step = [&](const Tensors& own) {
-    return fitted_carries(call_body(step, part(own, 1)), part(own, 1));
+    const Tensors before = carries.unwrapped(part(own, 1));
+    return carries.rewrapped(call_body(step, before), before, part(own, 1));
   };
-  const Tensors first =
-      typed_carries(init, [&](const Tensors& trial) { return call_body(step, trial); });
-  return part(while_nodes(run_test, run_step, first), 1);
+  return carries.through(
+      [&](const Tensors& wrapped) { return part(while_nodes(run_test, run_step, wrapped), 1); });
 }
 
 Tensor while_loop(const std::function<Tensor(const Tensor&)>& test,
@@ -129,22 +214,22 @@ Tensor while_loop(const std::function<Tensor(const Tensor&)>& test,
 Tensors cond(const Operand& test, const std::function<Tensors()>& if_true,
              const std::function<Tensors()>& if_false) {
   const PublicCall call("cond", test.site());
-  return cond_nodes(truth_of(test), [&] {
+  std::vector<Parcel> parcels;
+  const Tensors wrapped = cond_nodes(truth_of(test), [&] {
     Tensors first = call_body(if_true);
     Tensors second = call_body(if_false);
     if (first.size() != second.size()) {
       fail<ShapeError>("one branch gives {} results and the other {}", first.size(), second.size());
     }
+    std::vector<Tensors> results(2);
     for (std::size_t i = 0; i < first.size(); ++i) {
-      const Type type{common_type({first[i], second[i]}),
-                      (is_weak(first[i]) ? second : first)[i].shape()};
-      for (Tensor* result : {&first[i], &second[i]}) {
-        *result = fitted(with_weakness(convert(*result, type.dtype), is_weak(*result)), type,
-                         fmt::format("result {} of each branch", i));
-      }
+      parcels.push_back(parcel_for(first[i], second[i], fmt::format("result {} of each branch", i)));
+      results = {joined(std::move(results[0]), parcels[i].wrap(first[i])),
+                 joined(std::move(results[1]), parcels[i].wrap(second[i]))};
     }
-    return std::vector{first, second};
+    return results;
   });
+  return unwrap_all(parcels, wrapped);
 }
 
 Tensor cond(const Operand& test, const std::function<Tensor()>& if_true,

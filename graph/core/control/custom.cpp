@@ -97,10 +97,7 @@ const Primitive kCustom{.name = "custom_gradient",
                         .op = Op::custom,
                         .reverse = reverse_custom,
                         .batch = batch_custom,
-                        .decompose =
-                            [](const Tensors& inputs, const Attributes& attributes) {
-                              return part(inputs, 0, attributes.typed.get<Passing>().count);
-                            },
+                        .decompose = passed_on,
                         .read = Typed::read<Passing>,
                         .fits = custom_fits};
 const Savable kSavable{&kCustom};

@@ -103,7 +103,6 @@ Tensors scan_nodes(const TensorFunction& step, const Tensors& init, const Tensor
   const Tensors parameters = placeholders(types);
   const Tensors outputs =
       salted(step(part(parameters, 0, parameters.size() - 1)), first_serial, parameters.back());
-  require_fixed_shapes(outputs, first_serial);
   const CarriedState state(outputs, first_serial);
   Closure closure =
       close_bodies(joined(state.parameters, parameters),

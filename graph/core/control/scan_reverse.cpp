@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "control/buffers.hpp"
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
@@ -61,26 +62,141 @@ bool is_worth_saving(const Node& node) {
          (node.op == Op::map && node.attributes.scalar->costly);
 }
 
-/// The values of the forward step that `needed` uses and that are better stored than recomputed.
-Tensors residuals_of(const Tensors& needed, const Graph& body, const Loop& loop) {
-  const NodeSet per_step =
-      dependents(topological_order(body), part(body.inputs, 0, loop.first_captured()));
-  const auto is_saved = [&](const Node& node) {
-    return per_step.contains(&node) && is_worth_saving(node) &&
-           std::ranges::none_of(node.types,
-                                [](const Type& type) { return depends_on_data(type.shape); });
-  };
-  Tensors residuals;
-  for (const NodePtr& node : topological_order(needed, is_saved)) {
-    if (is_saved(*node)) residuals = joined(residuals, outputs_of(node));
+/// Says which values of the forward step are better stored than computed again. What is read from
+/// a buffer is, so that the buffer need not be.
+class Saving {
+ public:
+  Saving(const Node& scan, const Graph& backward) : scan_(scan), body_(scan.attributes.bodies[0]) {
+    late_ = dependents(topological_order(backward.outputs), backward.inputs);
+    per_step_ = dependents(topological_order(body_), part(body_.inputs, 0, loop_of(scan).first_captured()));
+    for (const int input : continued_inputs(scan)) {
+      if (input >= 0) written_.insert(body_.inputs[input]);
+    }
   }
-  return residuals;
-}
+
+  bool operator()(const Node& node) {
+    if (late_.contains(&node) || node.op == Op::input) return false;
+    const auto is_written = [&](const Tensor& x) { return written_.contains(versions_.first(x)); };
+    if (is_small_read(node)) return may_change(node) && !depends_on_data(node.types[0].shape);
+    if (std::ranges::any_of(node.types, [](const Type& type) { return depends_on_data(type.shape); }))
+      return false;
+    if (is_control_flow(node.op)) return std::ranges::any_of(node.inputs, is_written);
+    return per_step_.contains(&node) && is_worth_saving(node);
+  }
+
+ private:
+  /// From step to step, or from one run of the loop to the next within an outer one.
+  bool may_change(const Node& read) {
+    const Tensor source = versions_.first(read.inputs[0]);
+    const auto input = std::ranges::find_if(body_.inputs, [&](const Tensor& x) { return x.is(source); });
+    if (input == body_.inputs.end()) return false;
+    const Tensor outer = versions_.first(scan_.inputs[input - body_.inputs.begin()]);
+    return written_.contains(source) || (op_of(outer) == Op::input && outer.name().empty());
+  }
+
+  const Node& scan_;
+  const Graph& body_;
+  NodeSet late_;
+  NodeSet per_step_;
+  TensorSet written_;
+  Versions versions_;
+};
+
+/// A buffer that the derivative reads whole is not stored either. The backward loop carries it, and
+/// puts back what each write replaced.
+struct Undoing {
+  /// Nothing unless only small writes lead from the carry to its next value.
+  static std::optional<Undoing> of(const Tensor& carry, const Tensor& next) {
+    Undoing undoing{.carried = placeholder(type_of(carry))};
+    Tensor restored = undoing.carried;
+    for (Tensor version = next;; version = node_of(version).inputs[0]) {
+      undoing.versions.emplace_back(version, restored);
+      const Node& write = node_of(version);
+      if (version.is(carry)) return is_large(carry.shape()) ? std::optional(undoing) : std::nullopt;
+      if (version.shape() != carry.shape() || (write.op != Op::after && !is_small_write(write)))
+        return std::nullopt;
+      if (write.op == Op::after) continue;
+      if (depends_on_data(write.inputs[1].shape()) || depends_on_data(sizes_of(write)))
+        return std::nullopt;
+      restored = undoing.undo(write, restored);
+    }
+  }
+
+  Tensor carried;
+  /// Each version in the forward step, from the last on, with what stands for it.
+  TensorPairs versions;
+  /// Values of the forward step, with what stands for them.
+  TensorPairs log;
+
+  Tensor logged(const Tensor& x) { return log.emplace_back(x, placeholder(type_of(x))).second; }
+
+  Tensor undo(const Node& write, const Tensor& later) {
+    const Tensor& base = write.inputs[0];
+    if (write.op == Op::insert)
+      return insert(later, logged(slice(base, region_of(write))), region_of(write));
+    Tensors indices = part(write.inputs, 2);
+    const Tensor replaced = logged(gather(base, indices));
+    for (Tensor& index : indices) index = logged(index);
+    return scatter(later, replaced, indices);
+  }
+};
 
 std::vector<int> defined_among(const Cotangents& cotangents, int begin, std::size_t end) {
   std::vector<int> positions = axis_range(begin, static_cast<int>(end));
   std::erase_if(positions, [&](int i) { return !cotangents[i].value.defined(); });
   return positions;
+}
+
+/// `backward` takes carries and rows, and uses the forward step's own nodes besides. Gives its
+/// carries and stacks.
+Tensors run_backward(const Node& scan, const Graph& backward, const Tensors& init, const Tensors& xs) {
+  const Loop& loop = loop_of(scan);
+  const Graph& body = scan.attributes.bodies[0];
+  Saving saving(scan, backward);
+  const TensorSet carries = set_of(part(body.inputs, 0, loop.carries));
+  // Each is a value to stack, and what stands for it in `backward`.
+  TensorPairs saved;
+  Tensors versions;
+  Tensors stand_ins;
+  Tensors undone_inputs;
+  Tensors undone_outputs;
+  std::vector<int> undone;
+  const auto is_stored = [&](const Node& node) { return carries.contains({node, 0}) || saving(node); };
+  for (const Tensor& value : residuals_of(backward.outputs, is_stored)) {
+    const auto carry = std::ranges::find_if(body.inputs, [&](const Tensor& x) { return x.is(value); }) -
+                       body.inputs.begin();
+    const auto undoing = carry < loop.carries ? Undoing::of(value, body.outputs[carry]) : std::nullopt;
+    if (!undoing) {
+      saved.emplace_back(value, value);
+      continue;
+    }
+    saved = joined(std::move(saved), undoing->log);
+    for (const auto& [version, stand_in] : undoing->versions) {
+      versions.push_back(version);
+      stand_ins.push_back(stand_in);
+    }
+    undone.push_back(static_cast<int>(carry));
+    undone_inputs.push_back(undoing->carried);
+    undone_outputs.push_back(undoing->versions.back().second);
+  }
+
+  Graph forward{body.inputs, body.outputs};
+  Graph step{joined(undone_inputs, backward.inputs), joined(undone_outputs, backward.outputs)};
+  for (const auto& [value, stand_in] : saved) {
+    forward.outputs.push_back(value);
+    step.inputs.push_back(stand_in);
+  }
+  step.inputs = joined(step.inputs, part(body.inputs, loop.carries));
+  const Tensors stacks = scan_node(loop, forward, scan.inputs);
+  const auto run_step = [&](const Tensors& own) {
+    const Tensors arguments = joined(own, part(scan.inputs, loop.first_captured()));
+    const Tensors earlier = instantiate({step.inputs, stand_ins}, arguments).outputs;
+    return instantiate({joined(step.inputs, versions), step.outputs}, joined(arguments, earlier)).outputs;
+  };
+  const Tensors sequences = joined(joined(xs, part(stacks, body.outputs.size())),
+                                   part(scan.inputs, loop.carries, loop.first_captured()));
+  return part(scan_nodes(run_step, joined(picked(stacks, undone), init), sequences, loop.length, !loop.reverse),
+              undone.size());
 }
 
 }  // namespace
@@ -122,29 +238,16 @@ Tensors reverse_scan(Reverse& reverse) {
   }
   if (backward.outputs.empty()) return {};
 
-  const Tensors saved =
-      joined(part(body.inputs, 0, loop.carries), residuals_of(backward.outputs, body, loop));
   // The forward loop may be pruned, but this one writes where that one would have read.
-  Tensors checks;
-  for (const NodePtr& inner : topological_order(body)) {
-    if (inner->op == Op::check) checks.push_back(output_of(inner));
-  }
-  if (!checks.empty()) backward.outputs = placed_after(checks, backward.outputs);
-  Tensors xs = part(scan_node(loop, {body.inputs, joined(body.outputs, saved)}, node.inputs),
-                    body.outputs.size());
-  backward.inputs = joined(backward.inputs, saved);
+  backward.outputs = placed_after_checks(body, backward.outputs);
+  Tensors xs;
   for (const Part which : parts) {
     for (const int i : stacked) {
       backward.inputs.push_back(step.seeds[i].*which);
       xs.push_back(part_as(seed_of(reverse, i), which, node.types[i]));
     }
   }
-  backward.inputs = joined(backward.inputs, part(body.inputs, loop.carries));
-  xs = joined(xs, part(node.inputs, loop.carries, loop.first_captured()));
-  const auto run_step = [&](const Tensors& own) {
-    return instantiate(backward, joined(own, part(node.inputs, loop.first_captured()))).outputs;
-  };
-  const Tensors results = scan_nodes(run_step, init, xs, loop.length, !loop.reverse);
+  const Tensors results = run_backward(node, backward, init, xs);
 
   Cotangents cotangents(node.inputs.size());
   auto next = results.begin();

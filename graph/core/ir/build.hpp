@@ -103,6 +103,11 @@ Tensor gather(const Tensor& x, const Tensors& indices);
 /// `base` with `values`, shaped as gather would give, combined in at `indices` in row-major order.
 Tensor scatter(const Tensor& base, const Tensor& values, const Tensors& indices,
                const ScalarOp* combine = nullptr);
+/// For each of the indices, the number of the last one that picks the same place in `shape`. Its cost
+/// does not depend on that shape.
+Tensor last_at_same_place(const Shape& shape, const Tensors& indices);
+/// `gather(scatter(zeros, values, indices, &kAdd), indices)`, likewise if the values are few.
+Tensor totals_by_place(const Shape& shape, const Tensor& values, const Tensors& indices);
 
 // Effects. One counts only once a result has been placed `after` it.
 
@@ -127,10 +132,27 @@ Tensor check(const Tensor& condition, std::string message);
 Tensor print(const Tensor& x, std::string label);
 /// A size that depends on data: the value of an int64 scalar, which must lie in [0, bound].
 Size measure(const Tensor& count, const Size& bound);
+/// The same with no bound. A negative value raises ShapeError at run time.
+Size measure_in(const Tensor& count, const Size& room = fresh_room());
+/// The int64 scalar, of any sign, if the size is one that `measure_in` gave. Else undefined.
+Tensor count_behind(const Size& size);
+/// A measured size has outgrown its room, so the call must be made again.
+struct Shortage : Error {
+  Shortage(Symbol room, std::int64_t needed)
+      : Error("a size has outgrown its room"), room(std::move(room)), needed(needed) {}
+
+  /// What to try after a room of `tried`. A size that creeps up makes few calls fail.
+  std::int64_t enough_after(std::int64_t tried) const { return std::max(needed, tried + tried / 2); }
+
+  Symbol room;
+  std::int64_t needed;
+};
+/// Null if the measure's bound is no room.
+const Symbol* room_of(const Node& measure);
 /// The error of a node that failed at run time, from the two values that it reported.
 [[noreturn]] void raise_failure(const Node& node, std::int64_t first, std::int64_t second);
 constexpr bool can_fail(Op op) {
-  return op == Op::checked_index || op == Op::require || op == Op::check;
+  return op == Op::checked_index || op == Op::require || op == Op::check || op == Op::measure;
 }
 /// Makes any function that depends on the effect update `target`, unless the user lists it.
 /// control/updates.hpp says how several combine.

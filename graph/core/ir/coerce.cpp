@@ -92,6 +92,11 @@ Tensor convert(const Tensor& x, DType dtype) {
   return with_weakness(cast(x, dtype), false);
 }
 
+Tensor saturated_int64(const Tensor& x) {
+  const Tensor most = x.dtype() == uint64 ? elementwise("minimum", {x, Operand(INT64_MAX)}) : x;
+  return with_weakness(cast(most, int64), false);
+}
+
 Shape common_shape(const std::vector<Shape>& shapes) {
   Shape common;
   for (const Shape& shape : shapes) {

@@ -15,6 +15,9 @@ bool can_hold(DType dtype, const Tensor& x);
 /// A cast that refuses a weak integer which the type cannot hold. The result is not weak.
 Tensor convert(const Tensor& x, DType dtype);
 
+/// An integer tensor as int64, in which a huge uint64 does not become negative.
+Tensor saturated_int64(const Tensor& x);
+
 /// Converts integers and bools as NumPy's real functions do.
 inline Tensor as_floating(const Tensor& x) { return convert(x, floating_type(x.dtype())); }
 /// The type itself if it is a float, else float64: the type of a quotient.

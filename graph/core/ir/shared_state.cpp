@@ -42,6 +42,16 @@ void SharedState::assign(const Array& elements) {
   keep_only(device);
 }
 
+void SharedState::replace(const Array& elements) {
+  const std::unique_lock lock(mutex);
+  ++changes;
+  const int device = elements.view().device;
+  on_gpus_ = device != kHostMemory;
+  value = on_gpus_ ? Array::empty(elements.dtype(), elements.shape()) : elements;
+  copies_.clear();
+  if (on_gpus_) copies_ = {{kHostMemory, {value}}, {device, {elements, true}}};
+}
+
 Array SharedState::unpacked() const {
   Array plain = Array::empty(value.dtype(), value.shape());
   held_layout_.unpack(*held_, plain);

@@ -165,6 +165,12 @@ Symbol fresh_symbol() {
   return {.id = ++count};
 }
 
+Size fresh_room() {
+  Symbol room = fresh_symbol();
+  room.is_room = true;
+  return size_of(room);
+}
+
 const Symbol* as_symbol(const Size& size) {
   const Atom* atom = lone_atom(size, Atom::Kind::symbol);
   return atom != nullptr && Polynomial::constant_of(size) == 0 ? &atom->symbol : nullptr;

@@ -1,5 +1,6 @@
 // What can be proved about sizes before their values are known.
 
+#include "croton/error.hpp"
 #include "ir/sizes.hpp"
 
 namespace croton::ir {
@@ -88,5 +89,23 @@ bool provably_differ(const Size& a, const Size& b) {
 }
 
 Size upper_bound(const Size& size) { return bound(size, true); }
+
+std::int64_t estimate(const Size& size, std::int64_t typical) {
+  constexpr std::int64_t kHuge = std::int64_t{1} << 48;
+  if (size.is_static()) return size.value();
+  const auto value_of = [&](const Symbol& symbol) {
+    return symbol.bound ? std::min(typical, estimate(*symbol.bound, typical)) : typical;
+  };
+  if (const Symbol* symbol = as_symbol(size))
+    return std::max<std::int64_t>(value_of(*symbol), 1);
+  SizeMap values;
+  for_each_symbol(size,
+                      [&](const Symbol& symbol) { values.emplace(symbol, value_of(symbol)); });
+  try {
+    return std::clamp<std::int64_t>(ir::value_of(size, values), 1, kHuge);
+  } catch (const ShapeError&) {
+    return kHuge;  // Eight typical sizes already overflow.
+  }
+}
 
 }  // namespace croton::ir

@@ -31,6 +31,12 @@ bool depends_on_data(const Shape& shape) {
   return std::ranges::any_of(shape, [](const Size& size) { return depends_on_data(size); });
 }
 
+bool needs_room(const Size& size) {
+  bool found = false;
+  for_each_symbol(size, [&](const Symbol& symbol) { found = found || symbol.is_room; });
+  return found;
+}
+
 namespace {
 
 Size substitute(const Atom& atom, const SizeMap& sizes) {
@@ -135,6 +141,7 @@ std::string describe(const Shape& shape) {
 std::string Size::text() const {
   return ir::spell(*this, {[](const ir::Symbol& symbol) -> std::string {
     if (!symbol.name.empty()) return symbol.name;
+    if (symbol.is_room) return "room";
     return symbol.bound ? "?" : "None";
   }});
 }

@@ -20,6 +20,11 @@ struct Symbol {
   std::optional<Size> bound;
   /// The node that measures it, so that whatever uses the size can depend on that node.
   std::shared_ptr<const Node> measure;
+  /// A room is a bound that the caller chooses. No result depends on it, and a call that finds it
+  /// too small is made again.
+  bool is_room = false;
+  /// For a size that depends on data: whether nothing but a room bounds it.
+  bool is_unbounded = false;
 
   bool operator==(const Symbol& other) const { return id == other.id && name == other.name; }
   bool operator<(const Symbol& other) const {
@@ -55,17 +60,22 @@ struct Polynomial {
 Size size_of(Symbol symbol);
 /// A symbol that equals no other.
 Symbol fresh_symbol();
+Size fresh_room();
 /// Null unless the size is one symbol alone.
 const Symbol* as_symbol(const Size& size);
 void for_each_symbol(const Size& size, const std::function<void(const Symbol&)>& visit);
 void for_each_symbol(const Shape& sizes, const std::function<void(const Symbol&)>& visit);
 bool depends_on_data(const Size& size);
 bool depends_on_data(const Shape& shape);
+/// Whether the size itself holds a room, whatever the bounds of its symbols do.
+bool needs_room(const Size& size);
 
 bool provably_nonnegative(const Size& size);
 bool provably_differ(const Size& a, const Size& b);
 /// A size that is at least as large, and does not depend on data.
 Size upper_bound(const Size& size);
+/// The size's value if each run-time size is `typical`, or its bound where that is less.
+std::int64_t estimate(const Size& size, std::int64_t typical = 256);
 
 using SizeMap = std::map<Symbol, Size>;
 Size substitute(const Size& size, const SizeMap& sizes);

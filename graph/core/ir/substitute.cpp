@@ -75,6 +75,8 @@ class Copier {
     if (copy) return copy;
     Symbol symbol = fresh_symbol();
     symbol.bound = substitute(old.bound.value_or(0), sizes_);
+    symbol.is_unbounded = old.is_unbounded;
+    if (measures_ == Measures::renamed) symbol = *as_symbol(sizes_.at(old));
     copy = new_node(*node.primitive, inputs, {OneSize{size_of(symbol)}}, node.types);
     if (measures_ == Measures::linked) symbol.measure = copy;
     sizes_.insert_or_assign(old, size_of(symbol));

@@ -4,6 +4,7 @@
 
 #include "ir/coerce.hpp"
 #include "ir/shared_state.hpp"
+#include "ir/verify.hpp"
 #include "primitives/core.hpp"
 #include "values/extents.hpp"
 #include "values/placement.hpp"
@@ -34,6 +35,21 @@ Tensor Tensor::astype(DType dtype, Site site) const {
   return ir::with_weakness(ir::cast(*this, dtype), false);
 }
 
+Size::Size(const Tensor& count) {
+  const ir::PublicCall call("size", {});
+  if (!is_integer(count.dtype()))
+    ir::fail<DTypeError>("a size must be an integer, not {}", ir::describe(count));
+  if (count.ndim() > 0) ir::fail<ShapeError>("a size must be a scalar, not {}", ir::describe(count));
+  const Tensor wide = ir::saturated_int64(count);
+  if (const auto known = ir::uniform_value(wide)) {
+    *this = known->integer;
+  } else {
+    *this = ir::op_of(wide) == ir::Op::size && ir::node_of(wide).inputs.empty()
+                ? ir::node_of(wide).get<ir::OneSize>().size
+                : ir::measure_in(wide);
+  }
+}
+
 Operand::Operand(const Array& array, Site site)
     : Operand(ir::constant_node(host_copy(array)), site) {}
 
@@ -62,7 +78,7 @@ Array Shared::get_value() const {
 void Shared::set_value(const Array& value) const {
   const ir::PublicCall call("set_value", {});
   ir::SharedState& state = ir::state_of(ir::node_of(*this));
-  if (Shape(value.shape().begin(), value.shape().end()) != shape()) {
+  if (!ir::may_hold(shape(), value.shape())) {
     ir::fail<ShapeError>("the shared value '{}' has shape {}, not {}", name(),
                          ir::describe(shape()), runtime::describe(value.shape()));
   }
@@ -71,6 +87,10 @@ void Shared::set_value(const Array& value) const {
                          name(), name_of(dtype()), name_of(value.dtype()));
   }
   const Array converted = value.dtype() == dtype() ? value : value.astype(dtype());
+  if (!ir::is_static(shape())) {
+    const std::scoped_lock turn(state.replacing);
+    return state.replace(host_copy(converted));
+  }
   const std::unique_lock lock(state.mutex);
   state.assign(converted);
 }
@@ -102,11 +122,18 @@ Tensor constant(const Operand& value, std::optional<DType> dtype) {
 }
 
 Shared shared(const Array& value, const std::string& name, Site site) {
+  return shared(value, name, {value.shape().begin(), value.shape().end()}, site);
+}
+
+Shared shared(const Array& value, const std::string& name, const Shape& shape, Site site) {
   const ir::PublicCall call("shared", site);
+  if (!ir::may_hold(shape, value.shape())) {
+    ir::fail<ShapeError>("the shape must be the value's, {}, with None where it may change, not {}",
+                         runtime::describe(value.shape()), ir::describe(shape));
+  }
   const auto state = std::make_shared<ir::SharedState>();
   state->value = host_copy(value);
-  return Shared(ir::make_node(ir::kShared, {}, {ir::Storage{name, state}},
-                              {value.dtype(), {value.shape().begin(), value.shape().end()}}));
+  return Shared(ir::make_node(ir::kShared, {}, {ir::Storage{name, state}}, {value.dtype(), shape}));
 }
 
 }  // namespace croton

@@ -35,7 +35,11 @@ bool leaf_fits(const Node& node) {
   switch (node.op) {
     case Op::input: return node.inputs.empty();
     case Op::constant: return node.inputs.empty() && has_type(array_of(node), type);
-    case Op::shared: return node.inputs.empty() && has_type(state_of(node).value, type);
+    case Op::shared: {
+      const Array& value = state_of(node).value;
+      return node.inputs.empty() && may_hold(type.shape, value.shape()) &&
+             has_type(value, {type.dtype, {value.shape().begin(), value.shape().end()}});
+    }
     case Op::size: return type == Type{int64, {}};
     case Op::iota: return type.dtype == int64 && type.shape.size() == 1;
     case Op::salt: return type == Type{uint64, {}};
@@ -200,6 +204,13 @@ bool effect_fits(const Node& node) {
 }
 
 }  // namespace
+
+bool may_hold(const Shape& shape, std::span<const std::int64_t> sizes) {
+  return std::ranges::equal(shape, sizes, [](const Size& size, std::int64_t actual) {
+    const Symbol* open = as_symbol(size);
+    return open != nullptr ? open->name.empty() && !open->bound && !open->is_room : size == actual;
+  });
+}
 
 bool compatible(const Shape& a, const Shape& b) {
   return std::ranges::equal(a, b, std::not_fn(provably_differ));

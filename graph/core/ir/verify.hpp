@@ -11,6 +11,9 @@ bool is_well_formed(const Node& node);
 /// Throws Error unless every node is well formed and can run, and every body is closed.
 void verify_core(const Graph& graph);
 
+/// Whether a shared value of this shape, with unnamed sizes where it may change, can have `sizes`.
+bool may_hold(const Shape& shape, std::span<const std::int64_t> sizes);
+
 // For a primitive's own `fits`.
 
 /// Sizes that are equal at run time need not be the same expression.

@@ -25,9 +25,21 @@ Arrays evaluate_check(const Evaluation& evaluation) {
 }
 
 Arrays evaluate_measure(const Evaluation& evaluation) {
-  evaluation.sizes.insert_or_assign(*as_symbol(evaluation.node.get<OneSize>().size),
-                                    evaluation.inputs[0].values<std::int64_t>()[0]);
+  SizeMap& sizes = evaluation.sizes;
+  const std::int64_t count = evaluation.inputs[0].values<std::int64_t>()[0];
+  const Symbol* room = room_of(evaluation.node);
+  if (count < 0 || (room != nullptr && sizes.contains(*room) && count > sizes.at(*room).value()))
+    raise_failure(evaluation.node, count, 0);
+  sizes.insert_or_assign(*as_symbol(evaluation.node.get<OneSize>().size), count);
   return done();
+}
+
+Size measured(const Tensor& count, const Size& bound, bool is_unbounded) {
+  Symbol symbol = fresh_symbol();
+  symbol.bound = bound;
+  symbol.is_unbounded = is_unbounded;
+  symbol.measure = new_node(kMeasure, {count}, {OneSize{size_of(symbol)}}, {kDummy});
+  return size_of(symbol);
 }
 
 Tensors reverse_after(Reverse& reverse) {
@@ -113,10 +125,21 @@ Tensor check(const Tensor& condition, std::string message) {
 }
 
 Size measure(const Tensor& count, const Size& bound) {
-  Symbol symbol = fresh_symbol();
-  symbol.bound = upper_bound(bound);
-  symbol.measure = new_node(kMeasure, {count}, {OneSize{size_of(symbol)}}, {kDummy});
-  return size_of(symbol);
+  return measured(count, upper_bound(bound), false);
+}
+
+Size measure_in(const Tensor& count, const Size& room) { return measured(count, room, true); }
+
+Tensor count_behind(const Size& size) {
+  const Symbol* symbol = as_symbol(size);
+  return symbol != nullptr && symbol->is_unbounded && symbol->measure ? symbol->measure->inputs[0]
+                                                                      : Tensor();
+}
+
+const Symbol* room_of(const Node& measure) {
+  const std::optional<Size>& bound = as_symbol(measure.get<OneSize>().size)->bound;
+  const Symbol* room = bound ? as_symbol(*bound) : nullptr;
+  return room != nullptr && room->is_room ? room : nullptr;
 }
 
 Tensor default_update(const Tensor& target, const Tensor& value) {
@@ -142,6 +165,11 @@ void raise_failure(const Node& node, std::int64_t first, std::int64_t second) {
   const OriginScope scope(node.origin);
   if (node.op == Op::checked_index) {
     fail<IndexError>("index {} is out of range for an axis of size {}", first, second);
+  }
+  if (node.op == Op::measure) {
+    if (first < 0) fail<ShapeError>("a size cannot be negative, but is {}", first);
+    if (first > std::int64_t{1} << 48) fail<ShapeError>("no memory could hold a size of {}", first);
+    throw Shortage(*room_of(node), first);
   }
   if (node.op == Op::require) {
     const auto& required = node.get<Requirement>();

@@ -2,8 +2,9 @@
 
 #include <functional>
 
+#include "control/buffers.hpp"
 #include "croton/operators.hpp"
-#include "ir/build.hpp"
+#include "ir/coerce.hpp"
 #include "primitives/core.hpp"
 #include "primitives/elements.hpp"
 
@@ -63,11 +64,13 @@ Tensors reverse_gather(Reverse& reverse) {
                   part(reverse.node.inputs, 1), &kAdd)};
 }
 
+Tensor turns_of(const Tensors& indices) {
+  return reshape(iota({indices[0].size()}), indices[0].shape());
+}
+
 /// Which of the values are the last to be written to their place.
 Tensor written_last(const Tensor& base, const Tensor& values, const Tensors& indices) {
-  const Tensor turn = reshape(iota({indices[0].size()}), indices[0].shape());
-  const Tensor places = zeros_of({int64, part(base.shape(), 0, indices.size())});
-  const Tensor last = gather(scatter(places, turn, indices), indices) == turn;
+  const Tensor last = last_at_same_place(base.shape(), indices) == turns_of(indices);
   return broadcast(last, values.shape(), axis_range(last.ndim()));
 }
 
@@ -83,12 +86,16 @@ Tensors reverse_scatter(Reverse& reverse) {
     return {scatter(cotangent, zeros_of(type_of(values)), indices),
             where(written_last(base, values, indices), gather(cotangent, indices), 0)};
   }
-  const Tensor base_wins = (base == reverse.output()) | (base != base);
-  const Tensor value_wins = (values == gather(reverse.output(), indices)) | (values != values);
-  const Tensor share = cotangent / scatter(cast(base_wins, base.dtype()),
-                                           cast(value_wins, base.dtype()), indices, &kAdd);
+  const Tensor before = gather(base, indices);
+  const Tensor result = gather(reverse.output(), indices);
+  const Tensor base_wins = (before == result) | (before != before);
+  const Tensor value_wins = (values == result) | (values != values);
+  const Tensor winners = cast(base_wins, base.dtype()) +
+                         totals_by_place(base.shape(), cast(value_wins, base.dtype()), indices);
+  const Tensor share = gather(cotangent, indices) / winners;
   reverse.raise_zeros(Zeros::unused);
-  return {where(base_wins, share, 0), where(value_wins, gather(share, indices), 0)};
+  const Tensor to_base = where(base_wins, share, 0);
+  return {scatter(cotangent, to_base, indices), where(value_wins, share, 0)};
 }
 
 /// The batched indices from input `first` on, after one that picks each item's own table.
@@ -119,9 +126,7 @@ const Primitive kScatter{"scatter", Op::scatter, evaluate_scatter, reverse_scatt
 const Savable kSavable{&kCheckedIndex, &kGather, &kScatter};
 
 Tensor checked_index(const Tensor& index, const Size& length) {
-  // Saturate, so that a huge uint64 does not pass as a negative index.
-  const Tensor wide =
-      cast(index.dtype() == uint64 ? where(index > INT64_MAX, INT64_MAX, index) : index, int64);
+  const Tensor wide = saturated_int64(index);
   return make_node(kCheckedIndex, {wide}, {OneSize{length}}, type_of(wide));
 }
 
@@ -135,6 +140,21 @@ Tensor scatter(const Tensor& base, const Tensor& values, const Tensors& indices,
                const ScalarOp* combine) {
   if (indices.empty()) return combine != nullptr ? map(*combine, {base, values}) : values;
   return make_node(kScatter, joined({base, values}, indices), {.scalar = combine}, type_of(base));
+}
+
+Tensor last_at_same_place(const Shape& shape, const Tensors& indices) {
+  if (indices[0].size() == 1) return zeros_of(type_of(indices[0]));
+  // The plan fills no more of the zeros than is read.
+  const Tensor places = zeros_of({int64, part(shape, 0, indices.size())});
+  return gather(scatter(places, turns_of(indices), indices), indices);
+}
+
+Tensor totals_by_place(const Shape& shape, const Tensor& values, const Tensors& indices) {
+  if (indices[0].size() == 1) return values;
+  const bool are_few = is_small_part(values.shape(), shape);
+  const Tensors places = are_few ? Tensors{last_at_same_place(shape, indices)} : indices;
+  const Shape rows = are_few ? joined({indices[0].size()}, part(shape, indices.size())) : shape;
+  return gather(scatter(zeros_of({values.dtype(), rows}), values, places, &kAdd), places);
 }
 
 }  // namespace croton::ir

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdio>
 #include <map>
+#include <utility>
 
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
@@ -11,6 +12,8 @@
 
 namespace croton::ir {
 namespace {
+
+constinit thread_local PrintedOnce* printed = nullptr;
 
 Arrays evaluate_print(const Evaluation& evaluation) {
   write_printed(evaluation.node, evaluation.inputs[0].shape(), evaluation.inputs[0].data());
@@ -47,7 +50,18 @@ Tensor print(const Tensor& x, std::string label) {
   return make_node(kPrint, {x}, {Printing{std::move(label), turns++}}, {bool_, {}});
 }
 
+PrintedOnce::PrintedOnce() : outer_(std::exchange(printed, this)) {}
+
+PrintedOnce::~PrintedOnce() { printed = outer_; }
+
+bool PrintedOnce::is_new() {
+  if (++next_ <= written_) return false;
+  written_ = next_;
+  return true;
+}
+
 void write_printed(const Node& print, std::span<const std::int64_t> shape, const void* values) {
+  if (printed != nullptr && !printed->is_new()) return;
   const ArrayView view{print.inputs[0].dtype(), shape, values};
   const std::string line = print.get<Printing>().label + runtime::describe(shape) +
                            runtime::first_values(view, kMostPrinted) + "\n";

@@ -17,6 +17,8 @@ class CanonicalWriter {
     put(program.memory_limit.value_or(-1));
     put(program.sizes.size());
     for (const SizeParameter& parameter : program.sizes) number_of(parameter.symbol);
+    put(program.rooms.size());
+    for (const Room& room : program.rooms) number_of(room.symbol);
     put(program.graph);
   }
 

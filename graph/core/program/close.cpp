@@ -57,7 +57,7 @@ void require_known_sizes(const Graph& graph, const std::vector<SizeParameter>& p
   for (const SizeParameter& parameter : parameters) known.insert(parameter.symbol);
   const auto check = [&](const Node& node, const Shape& sizes) {
     for_each_symbol(sizes, [&](const Symbol& symbol) {
-      if (symbol.bound || known.contains(symbol)) return;
+      if (symbol.bound || symbol.is_room || known.contains(symbol)) return;
       fail_at<ShapeError>(
           node.origin,
           fmt::format("the size {} is not the size of an axis of any input of the function",
@@ -160,26 +160,28 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
 
 }  // namespace
 
-Program close_program(const Definition& definition, std::optional<std::int64_t> memory_limit) {
-  Program program{.declared = definition.inputs,
-                  .sizes = size_parameters(definition.inputs),
-                  .memory_limit = memory_limit};
-  Graph graph{definition.inputs, definition.outputs};
-  program.outputs = definition.outputs.size();
-  for (const Tensor& output : definition.outputs) {
+Program close_program(const Definition& definition, Rooms rooms) {
+  Program program;
+  Tensors targets;
+  Tensors new_values;
+  Graph graph{.outputs = definition.outputs};
+  for (const auto& [target, value] : all_updates(definition)) {
+    const bool is_fixed = is_static(target.shape());
+    (is_fixed ? targets : program.resizable).push_back(target);
+    (is_fixed ? new_values : graph.outputs).push_back(value);
+  }
+  program.replaced = program.resizable.size();
+  program.outputs = graph.outputs.size();
+  for (const Tensor& output : Tensors(graph.outputs)) {
     if (depends_on_data(output.shape())) graph.outputs.push_back(shape_vector(output.shape()));
   }
-  Tensors targets;
-  for (const auto& [target, value] : all_updates(definition)) {
-    targets.push_back(target);
-    graph.outputs.push_back(value);
-  }
+  graph.outputs = joined(std::move(graph.outputs), new_values);
   graph = walked(std::move(graph));
-  const TensorSet declared = set_of(graph.inputs);
+  const TensorSet declared = set_of(definition.inputs);
   Tensors constants;
   // The targets come first, so that update i belongs to shared value i.
   program.shared = targets;
-  const TensorSet listed = set_of(targets);
+  const TensorSet listed = set_of(joined(targets, program.resizable));
   for (const NodePtr& node : topological_order(graph)) {
     if (!node->inputs.empty()) continue;
     const Tensor tensor = output_of(node);
@@ -189,7 +191,8 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
                   tensor.name().empty() ? "" : "'" + tensor.name() + "', a ", describe(tensor),
                   site.file != nullptr ? fmt::format(" made at {}:{}", site.file, site.line) : "");
     }
-    if (node->op == Op::shared && !listed.contains(tensor)) program.shared.push_back(tensor);
+    if (node->op == Op::shared && !listed.contains(tensor))
+      (is_static(tensor.shape()) ? program.shared : program.resizable).push_back(tensor);
     if (node->op == Op::constant && array_of(*node).size() > kLargestInlineConstant) {
       constants.push_back(tensor);
       program.constants.push_back(array_of(*node));
@@ -197,7 +200,9 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
     if (is_entry_requirement(*node)) program.requirements.push_back(node);
   }
   program.updated = targets.size();
-  graph.inputs = joined(joined(graph.inputs, program.shared), constants);
+  program.declared = joined(definition.inputs, program.resizable);
+  program.sizes = size_parameters(program.declared);
+  graph.inputs = joined(joined(program.declared, program.shared), constants);
   require_known_sizes(graph, program.sizes);
 
   const SizeMap sizes = unify(program.requirements);
@@ -208,8 +213,24 @@ Program close_program(const Definition& definition, std::optional<std::int64_t> 
   const bool is_closed_already = sizes.empty() && graph.inputs.size() == definition.inputs.size() &&
                                  !has_any(graph, {Op::measure}) && !has_any(graph, kRunningBodies);
   if (!is_closed_already) graph = instantiate(graph, placeholders(types), sizes, Measures::listed);
+  // Ranks cannot make a call again one by one.
+  const bool waits = runtime::launch().size != 1 && has_any(graph, {Op::all_reduce});
+  if (has_any(graph, {Op::measure})) graph = with_rooms(graph, waits ? Rooms::for_unbounded : rooms, program);
+  if (waits && !program.rooms.empty())
+    fail<Error>("a function with all_reduce cannot have a size from data that nothing bounds");
   program.graph = list_effects(has_any(graph, {Op::print}) ? with_prints_first(graph) : graph,
                                program.failures, all_reduces, true);
+  return program;
+}
+
+Program close_for_export(const Definition& definition) {
+  Program program = close_program(definition);
+  if (!program.resizable.empty())
+    fail<Error>("cannot export a shared value that can change its size: replace it with givens");
+  for_each_node(program.graph, [](const NodePtr& node) {
+    if (needs_room(product(node->types[0].shape)))
+      fail_at<Error>(node->origin, "cannot export a loop or a branch whose results vary in size");
+  });
   return program;
 }
 

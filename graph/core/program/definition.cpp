@@ -42,7 +42,11 @@ Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPai
       fail<Error>("only shared values can be updated, not {}", describe(target));
     const std::string title = target.name().empty() ? "a shared value" : "'" + target.name() + "'";
     if (!seen.insert(target)) fail<Error>("{} is updated twice", title);
-    results.push_back(fitted(value, type_of(target), "the update of " + title));
+    Type type = type_of(target);
+    for (int axis = 0; value.ndim() == target.ndim() && axis < value.ndim(); ++axis) {
+      if (!type.shape[axis].is_static()) type.shape[axis] = value.shape()[axis];
+    }
+    results.push_back(fitted(value, type, "the update of " + title));
   }
   if (!givens.empty()) results = replace(results, givens);
   results = with_updates_joined(results, seen);
@@ -95,6 +99,8 @@ Tensors apply_definition(const Definition& definition, const Tensors& arguments,
   Tensors results = definition.outputs;
   Tensors targets;
   for (const auto& [target, value] : definition.updates) {
+    if (value.shape() != target.shape())
+      fail<Error>("a function that resizes a shared value takes only arrays, not tensors");
     targets.push_back(target);
     results.push_back(value);
   }

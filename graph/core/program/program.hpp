@@ -39,19 +39,32 @@ struct SizeParameter {
   int axis = 0;
 };
 
+/// A parameter that the caller chooses, to bound sizes that depend on data.
+struct Room {
+  Symbol symbol;
+  /// What is always enough. It depends only on size parameters, and on rooms that have none.
+  std::optional<Size> limit;
+};
+
 struct Program {
   /// Takes the user's inputs, then `shared`, then `constants`. Gives the user's outputs, then the
   /// shape of each that depends on data, then the new values of the first `updated` of `shared`.
   /// Sizes that must be equal are one size, and effects are listed per body.
   Graph graph;
-  /// The user's inputs, with the names and shapes that were declared.
+  /// The user's inputs, with the names and shapes that were declared, and then `resizable`.
   Tensors declared;
+  /// The shared values that can change their sizes. They count as inputs, and the new values of the
+  /// first `replaced` count as the last outputs.
+  Tensors resizable;
+  std::size_t replaced = 0;
   Tensors shared;
   /// Those too large to be part of the code.
   Arrays constants;
   std::size_t outputs = 0;
   std::size_t updated = 0;
   std::vector<SizeParameter> sizes;
+  /// The code takes these after the sizes.
+  std::vector<Room> rooms;
   /// To be checked before anything runs, on the declared sizes.
   std::vector<NodePtr> requirements;
   /// The nodes that can fail while it runs. Origin::failure counts them from 1.
@@ -63,8 +76,14 @@ struct Program {
   std::size_t result_count() const { return graph.outputs.size() - updated; }
 };
 
-Program close_program(const Definition& definition,
-                      std::optional<std::int64_t> memory_limit = std::nullopt);
+/// Which sizes get rooms. The others take memory for their bounds.
+enum class Rooms : std::uint8_t { for_unbounded, for_all };
+
+Program close_program(const Definition& definition, Rooms rooms = Rooms::for_unbounded);
+/// The same for another format, which has no rooms and no shared values that change their sizes.
+Program close_for_export(const Definition& definition);
+/// Lists the graph's rooms in `program`, and gives it with any new ones as bounds.
+Graph with_rooms(const Graph& graph, Rooms rooms, Program& program);
 
 /// Stabilises a program's graph, then replaces what has no evaluation or code of its own by simpler
 /// nodes. Every mode runs the result, so all of them agree.

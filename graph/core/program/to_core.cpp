@@ -1,3 +1,4 @@
+#include "control/buffers.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 #include "program/program.hpp"
@@ -49,6 +50,7 @@ Size most_repeats(const Node& scatter) {
 /// float64.
 Tensor accurate_scatter(const Node& node) {
   constexpr std::int64_t kLongestPlainSum = 256;
+  constexpr std::int64_t kVastBase = 1 << 18;
   if (node.op != Op::scatter || node.attributes.scalar != &kAdd || node.types[0].dtype != float32 ||
       provably_nonnegative(kLongestPlainSum - most_repeats(node)))
     return {};
@@ -56,15 +58,14 @@ Tensor accurate_scatter(const Node& node) {
   const Tensor values = cast(node.inputs[1], float64);
   const Tensors indices = part(node.inputs, 2);
   const Shape row = part(base.shape(), indices.size());
-  if (provably_nonnegative(2 - product(row)) ||
+  const bool is_vast = estimate(base.size()) >= kVastBase && is_small_part(values.shape(), base.shape());
+  if ((provably_nonnegative(2 - product(row)) && !is_vast) ||
       provably_nonnegative(2 * values.size() - base.size()))
     return cast(scatter(cast(base, float64), values, indices, &kAdd), float32);
   // A large table, such as an embedding's, is not widened. Of the rows for one place, the last
   // gathers their sum, and the others add 0.
   const Size count = indices[0].size();
-  const Tensor places = zeros_of({int64, part(base.shape(), 0, indices.size())});
-  const Tensor last =
-      gather(scatter(places, reshape(iota({count}), indices[0].shape()), indices), indices);
+  const Tensor last = last_at_same_place(base.shape(), indices);
   const Tensor sums = scatter(zeros_of({float64, joined({count}, row)}), values, {last}, &kAdd);
   return scatter(base, reshape(cast(sums, float32), values.shape()), indices, &kAdd);
 }

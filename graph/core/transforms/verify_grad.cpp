@@ -1,32 +1,14 @@
 #include <cmath>
 
 #include "control/control.hpp"
-#include "interpreter/interpreter.hpp"
-#include "ir/build.hpp"
-#include "program/program.hpp"
+#include "ir/coerce.hpp"
+#include "program/evaluator.hpp"
 #include "scalar/integers.hpp"
 
 namespace croton {
 namespace {
 
 using namespace ir;
-
-/// Interprets a graph on arrays. Shared values are read, and never updated.
-class Evaluator {
- public:
-  Evaluator(const Tensors& inputs, const Tensors& outputs)
-      : program_(close_program({inputs, outputs, {}})), interpreter_(to_core(program_.graph)) {}
-
-  Arrays operator()(Arrays arguments) const {
-    for (const Tensor& shared : program_.shared) arguments.push_back(Shared(shared).get_value());
-    SizeMap sizes;
-    return interpreter_.run(joined(arguments, program_.constants), sizes);
-  }
-
- private:
-  Program program_;
-  Interpreter interpreter_;
-};
 
 /// The outputs' sum under random weights, so that one gradient tests the whole Jacobian.
 Tensor random_projection(const Tensors& outputs, std::uint64_t seed) {
@@ -35,12 +17,12 @@ Tensor random_projection(const Tensors& outputs, std::uint64_t seed) {
   for (const Tensor& output : outputs) {
     if (!is_floating(output.dtype())) continue;
     const Size count = output.size();
-    const Array weights = Array::empty(float64, {upper_bound(count).value()});
+    const Array weights = Array::empty(float64, {estimate(upper_bound(count)) + 1});
     for (double& weight : weights.values<double>()) {
       weight = 1 + 0x1p-64 *
                        static_cast<double>(integers::philox({integers::wrapped(seed), 0, drawn++}));
     }
-    const Tensor used = slice(constant_node(weights), Region::whole({count}));
+    const Tensor used = gather(constant_node(weights), {elementwise("remainder", {iota({count}), Operand(weights.size())})});
     const Tensor terms = map(kMultiply, {reshape(cast(output, float64), {count}), used});
     cost = map(kAdd, {cost, reduce(kAdd, terms, {0})});
   }
@@ -76,11 +58,11 @@ void verify_grad(const TensorFunction& fn, const std::vector<Array>& point, Veri
   });
   const double tolerance = options.tolerance.value_or(precise ? 1e-5 : 1e-2);
   const Tensor projection = random_projection(outputs, options.seed);
-  const Evaluator cost(inputs, {projection});
+  const Evaluator cost({inputs, {projection}});
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (!is_floating(inputs[input].dtype())) continue;
     const Array gradient =
-        Evaluator(inputs, {grad(projection, inputs[input], {Disconnected::zero})})(point)[0];
+        Evaluator({inputs, {grad(projection, inputs[input], {Disconnected::zero})}})(point)[0];
     for (std::int64_t at = 0; at < gradient.size(); ++at) {
       const double derived = runtime::load(gradient, at).real;
       const double measured = central_difference(cost, point, input, at, precise ? 1e-6 : 4e-3);

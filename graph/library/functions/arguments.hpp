@@ -44,4 +44,10 @@ Tensor index_axis(const Tensor& x, int axis, Subscript subscript);
 /// Elements of one axis, as ir::Region::along chooses them.
 Tensor slice_axis(const Tensor& x, int axis, Size start, Size count, std::int64_t step = 1);
 
+/// The size as an int64 scalar, which may be negative even if the size came from a tensor.
+inline Tensor signed_value(const Size& size) {
+  const Tensor given = ir::count_behind(size);
+  return given.defined() ? given : ir::size_value(size);
+}
+
 }  // namespace croton::functions

@@ -40,6 +40,11 @@ bool is_run_time(const SizeOrReal& value) {
   return size != nullptr && !size->is_static();
 }
 
+bool is_tensor(const SizeOrReal& value) {
+  const Size* size = std::get_if<Size>(&value);
+  return size != nullptr && ir::count_behind(*size).defined();
+}
+
 double real_of(const SizeOrReal& value) {
   const Size* size = std::get_if<Size>(&value);
   return size != nullptr ? static_cast<double>(size->value()) : std::get<double>(value);
@@ -68,6 +73,15 @@ Tensor whole_range(const Size& start, const Size& stop, std::int64_t step) {
   Tensor range = ir::iota({(distance + stride - 1) / stride});
   if (step != 1) range = range * step;
   return start == 0 ? range : range + start;
+}
+
+Tensor measured_range(const Size& start, const Size& stop, const Size& step) {
+  const Tensor first = signed_value(start);
+  const Tensor given = signed_value(step);
+  const Tensor stride = step.is_static() ? given : ir::after(given, {ir::check(given != 0, "the step must not be 0")});
+  const Tensor count = maximum(-floor_divide(first - signed_value(stop), stride), Operand(0));
+  const Tensor range = ir::iota({ir::measure_in(count)});
+  return start == 0 && step == 1 ? range : range * stride + first;
 }
 
 Tensor triangle(const char* name, const Operand& x, std::int64_t k, bool lower) {
@@ -112,12 +126,17 @@ Tensor full_like(const Operand& x, const Operand& value, std::optional<DType> dt
 Tensor arange(const SizeOrReal& start, const SizeOrReal& stop, const SizeOrReal& step,
               std::optional<DType> dtype, Site site) {
   const ir::PublicCall call("arange", site);
-  if (is_run_time(step)) {
+  const bool is_measured = is_tensor(start) || is_tensor(stop) || is_tensor(step);
+  if (is_run_time(step) && !is_measured) {
     ir::fail<ShapeError>("the step must be a number, not {}", std::get<Size>(step).text());
   }
-  if (real_of(step) == 0) ir::fail<ShapeError>("the step must not be 0");
+  if (!is_run_time(step) && real_of(step) == 0) ir::fail<ShapeError>("the step must not be 0");
   const bool real = std::holds_alternative<double>(start) || std::holds_alternative<double>(stop) ||
                     std::holds_alternative<double>(step);
+  if (is_measured) {
+    return ir::cast(measured_range(whole_of(start), whole_of(stop), whole_of(step)),
+ dtype.value_or(real ? float64 : int64));
+  }
   const Tensor range = real && !is_run_time(start) && !is_run_time(stop)
                            ? real_range(real_of(start), real_of(stop), real_of(step))
                            : whole_range(whole_of(start), whole_of(stop), whole_of(step).value());

@@ -35,8 +35,8 @@ Tensor scatter_product(const Tensor& base, const Tensor& values, const Coordinat
   const Tensor running = scan(step, none, {places, factors}).second[0];
 
   const Size rows = ir::product(ir::part(base.shape(), 0, coordinates.size()));
-  const Tensor ones = ir::filled({base.dtype(), ir::joined({rows}, row.shape)}, 1);
-  return base * ir::reshape(ir::scatter(ones, running, {places}), base.shape());
+  const Tensor flat = ir::reshape(base, ir::joined({rows}, row.shape));
+  return ir::reshape(ir::scatter(flat, ir::gather(flat, {places}) * running, {places}), base.shape());
 }
 
 /// `combine` is null to overwrite.
@@ -59,12 +59,10 @@ Tensor update(const char* name, const Tensor& x, const Index& index, const Opera
   if (const Tensor mask = selection.sole_mask(values.ndim()); mask.defined()) {
     return selection.with_view(where(mask, combined(fit(values, view.shape())), view));
   }
-  const Coordinates coordinates = selection.coordinates();
-  const Tensor fitted =
-      fit(values, ir::joined(coordinates[0].shape(), ir::part(view.shape(), coordinates.size())));
-  return selection.with_view(combine == &ir::kMultiply
-                                 ? scatter_product(view, fitted, coordinates)
-                                 : ir::scatter(view, fitted, coordinates, combine));
+  const auto [coordinates, shape] = selection.places();
+  const Tensor fitted = fit(values, shape);
+  return combine == &ir::kMultiply ? scatter_product(selection.whole(), fitted, coordinates)
+                                   : ir::scatter(selection.whole(), fitted, coordinates, combine);
 }
 
 }  // namespace
@@ -73,7 +71,7 @@ Tensor Tensor::operator[](const Index& index) const {
   const ir::PublicCall call("index", index.site_);
   const Selection selection(*this, index);
   if (!selection.has_tensors()) return selection.view();
-  return ir::gather(selection.view(), selection.coordinates());
+  return ir::gather(selection.whole(), selection.places().coordinates);
 }
 
 IndexedTensor Tensor::at(const Index& index) const { return {*this, index}; }

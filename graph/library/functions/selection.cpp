@@ -1,5 +1,6 @@
 #include "functions/selection.hpp"
 
+#include "croton/elementwise.hpp"
 #include "croton/manipulation.hpp"
 #include "croton/operators.hpp"
 
@@ -67,6 +68,19 @@ Span span_between(const std::optional<Size>& start, const std::optional<Size>& s
   return {first, ordered ? end - first : maximum(end - first, Size(0))};
 }
 
+/// Bounds that are tensors are clamped as tensors, so that the axis bounds the slice's size.
+Span measured_span(const Slice& slice, const Size& length) {
+  const auto position = [&](const std::optional<Size>& bound, const Size& otherwise) -> Tensor {
+    if (!bound) return Operand(otherwise);
+    const Tensor given = clip(signed_value(*bound), -kFar, kFar);
+    const Tensor forward = slice.step > 0 ? given : -1 - given;
+    return clip(where(forward < 0, forward + length, forward), 0, length);
+  };
+  const Tensor first = position(slice.start, 0);
+  const Tensor extent = maximum(position(slice.stop, length) - first, Operand(0));
+  return {slice.start ? ir::measure(first, length) : 0, ir::measure(extent, length)};
+}
+
 }  // namespace
 
 Selection::Selection(const Tensor& x, const Index& index)
@@ -111,6 +125,7 @@ void Selection::take_position(const Size& position) {
   }
   region_.starts[axis_] = from_start(position, length);
   region_.shape[axis_++] = 1;
+  view_axes_.push_back(-1);
 }
 
 void Selection::take_slice(const Slice& slice) {
@@ -118,13 +133,14 @@ void Selection::take_slice(const Slice& slice) {
   const std::int64_t step = std::clamp(slice.step, -kFar, kFar);
   const std::int64_t stride = step > 0 ? step : -step;
   const Size& length = x_.shape(axis_);
-  const Span span =
+  const auto is_tensor = [](const auto& bound) { return bound && ir::count_behind(*bound).defined(); };
+  const Span span = is_tensor(slice.start) || is_tensor(slice.stop) ? measured_span(slice, length) :
       span_between(forward_bound(slice.start, step), forward_bound(slice.stop, step), length);
   const Size count = (span.extent + (stride - 1)) / stride;
   if (count != 0) region_.starts[axis_] = step > 0 ? span.start : length - 1 - span.start;
   if (count != 0 && count != 1 && stride != kFar) region_.steps[axis_] = step;
   region_.shape[axis_++] = count;
-  view_shape_.push_back(count);
+  add_axis(count);
 }
 
 void Selection::take_tensor(const Tensor& tensor) {
@@ -152,16 +168,47 @@ void Selection::take_tensor(const Tensor& tensor) {
 }
 
 void Selection::keep_axes(int count) {
-  for (int i = 0; i < count; ++i) view_shape_.push_back(x_.shape(axis_++));
+  for (int i = 0; i < count; ++i) add_axis(x_.shape(axis_++));
+}
+
+void Selection::add_axis(const Size& size) {
+  view_axes_.push_back(static_cast<int>(view_shape_.size()));
+  view_shape_.push_back(size);
 }
 
 Tensor Selection::view() const { return ir::reshape(ir::slice(x_, region_), view_shape_); }
 
 Tensor Selection::with_view(const Tensor& values, const ir::ScalarOp* combine) const {
   Tensor part = ir::reshape(values, region_.shape);
-  // A scatter into all of the tensor is the result already.
+  // A choice among all of the tensor is the result already.
   if (has_tensors() && ir::slice(x_, region_).is(x_)) return part;
   return ir::insert(x_, part, region_, combine);
+}
+
+Selection::Places Selection::places() const {
+  Coordinates in_view = coordinates();
+  const Shape shape = ir::joined(in_view[0].shape(), ir::part(view_shape_, in_view.size()));
+  if (view_shape_ == x_.shape() && ir::slice(x_, region_).is(x_)) return {in_view, shape};
+  // The last axes need no coordinates if they are taken whole.
+  const ir::Region all = ir::Region::whole(x_.shape());
+  int count = x_.ndim();
+  std::size_t spanned = view_shape_.size();
+  while (count > 1 && spanned > in_view.size() && view_axes_[count - 1] == static_cast<int>(spanned) - 1 &&
+         region_.shape[count - 1] == all.shape[count - 1] && region_.starts[count - 1] == 0 &&
+         region_.steps[count - 1] == 1)
+    --count, --spanned;
+  const int rank = in_view[0].ndim();
+  const Shape leading = ir::part(shape, 0, rank + spanned - in_view.size());
+  for (Tensor& each : in_view) each = ir::broadcast(each, leading, ir::axis_range(rank));
+  for (const int axis : ir::axis_range(rank, static_cast<int>(leading.size())))
+    in_view.push_back(ir::iota(leading, axis));
+  Coordinates in_tensor;
+  for (const int axis : ir::axis_range(count)) {
+    Tensor each = view_axes_[axis] < 0 ? ir::zeros_of({int64, leading}) : in_view[view_axes_[axis]];
+    if (region_.steps[axis] != 1) each = each * region_.steps[axis];
+    in_tensor.push_back(region_.starts[axis] == 0 ? each : each + region_.starts[axis]);
+  }
+  return {in_tensor, shape};
 }
 
 Coordinates Selection::coordinates() const {

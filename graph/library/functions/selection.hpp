@@ -19,8 +19,15 @@ class Selection {
   Tensor with_view(const Tensor& values, const ir::ScalarOp* combine = nullptr) const;
 
   bool has_tensors() const { return !picks_.empty(); }
-  /// The places in the view that the tensors pick, with their axes in NumPy's order.
-  Coordinates coordinates() const;
+  struct Places {
+    Coordinates coordinates;
+    /// Of what they pick, with its axes in NumPy's order.
+    Shape shape;
+  };
+  /// The places that the tensors pick. They are in `whole()`, so a write need not copy the view.
+  Places places() const;
+  /// The tensor, after the checks of its integers.
+  const Tensor& whole() const { return x_; }
   /// If the only tensor is a mask with at least `trailing` axes of the view after it: that mask,
   /// shaped to broadcast against the view. Otherwise undefined.
   Tensor sole_mask(int trailing) const;
@@ -36,10 +43,15 @@ class Selection {
   void take_slice(const Slice& slice);
   void take_tensor(const Tensor& tensor);
   void keep_axes(int count);
+  void add_axis(const Size& size);
+  /// In the view.
+  Coordinates coordinates() const;
 
   Tensor x_;
   ir::Region region_;
   Shape view_shape_;
+  /// For each axis of `x_`, that of the view, or -1.
+  std::vector<int> view_axes_;
   std::vector<Pick> picks_;
   /// The next axis of `x_` to index.
   int axis_ = 0;

@@ -6,8 +6,7 @@
 #include "croton/products.hpp"
 #include "croton/random.hpp"
 #include "croton/reductions.hpp"
-#include "interpreter/interpreter.hpp"
-#include "program/program.hpp"
+#include "program/evaluator.hpp"
 
 namespace croton::nn {
 namespace {
@@ -124,12 +123,7 @@ init::Initializer default_init(std::int64_t fan) {
 }
 
 Array evaluate(const Tensor& x) {
-  const ir::Program program = ir::close_program(ir::define({}, {x}, {}, {}));
-  ir::Arrays arguments;
-  for (const Tensor& value : program.shared) arguments.push_back(Shared(value).get_value());
-  ir::SizeMap sizes;
-  return ir::Interpreter(ir::to_core(program.graph))
-      .run(ir::joined(arguments, program.constants), sizes)[0];
+  return ir::Evaluator(ir::define({}, {x}, {}, {}))({})[0];
 }
 
 void require_size(const char* name, std::int64_t value) {

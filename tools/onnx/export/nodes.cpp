@@ -151,6 +151,7 @@ std::string write_index(Writer& writer, const ir::Node& node) {
 void write_measure(Writer& writer, const ir::Node& node) {
   const ir::Symbol& symbol = *ir::as_symbol(node.get<ir::OneSize>().size);
   const std::string count = reshaped(writer, writer(node.inputs[0]), {1});
+  if (ir::needs_room(*symbol.bound)) return writer.bind(symbol, count);
   const std::string room = writer(ir::zeros_of({bool_, {*symbol.bound}}));
   writer.bind(symbol, writer.add("Shape", {writer.add("Slice", {room, writer.sizes({0}), count})}));
 }

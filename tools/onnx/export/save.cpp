@@ -75,7 +75,7 @@ void require_within_limits(const Model& model, const ir::Graph& graph) {
 
 Model export_model(const Function& function, const SaveOptions& options) {
   // The function's own program has quantised operators in integers, which no runtime would know.
-  const ir::Program program = ir::close_program(compiler::Access::callable(function).definition);
+  const ir::Program program = ir::close_for_export(compiler::Access::callable(function).definition);
   Writer writer;
   Names arguments;
   const auto name = [&](const Tensor& x, const std::string& otherwise) {

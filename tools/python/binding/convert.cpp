@@ -134,6 +134,10 @@ DType read(const Argument& argument, As<DType>) {
 Size read(const Argument& argument, As<Size>) {
   if (kSizeClass.is_type_of(argument.value)) return unwrap<Size>(argument.value);
   if (argument.is_text()) return argument.as<std::string>();
+  if (argument.is_tensor()) {
+    const ir::PublicCall call(argument.operation, python_site());
+    return Size(argument.as<Tensor>());
+  }
   return read_integer<std::int64_t>(argument, "an int or a size");
 }
 

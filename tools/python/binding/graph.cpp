@@ -18,7 +18,6 @@ Disconnected read(const Argument& argument, As<Disconnected>) {
 }
 
 static std::optional<Size> slice_bound(const Argument& bound) {
-  if (bound.is_tensor()) bound.refuse("an int or a size in a slice (dynamic_slice takes tensors)");
   if (PyLong_Check(bound.value.ptr()) == 0) return bound.as<std::optional<Size>>();
   // Any int may bound a slice. This limit leaves room for arithmetic on sizes.
   constexpr Py_ssize_t kLimit = Py_ssize_t{1} << 60;
@@ -73,7 +72,12 @@ void bind_tensors(const Binder& bind) {
   CROTON_BIND(vector);
   CROTON_BIND(matrix);
   CROTON_BIND(constant);
-  CROTON_BIND(shared);
+  bind("shared", +[](const Array& value, const std::string& name, const std::optional<std::vector<std::optional<Size>>>& sizes) {
+    if (!sizes) return shared(value, name, Site{});
+    Shape shape;
+    for (const auto& size : *sizes) shape.push_back(size.value_or(Size(std::nullopt)));
+    return shared(value, name, shape, Site{});
+  });
   bind("Tensor::dtype", +[](const Tensor& x) { return x.dtype(); });
   bind("Tensor::shape", +[](const Tensor& x) { return x.shape(); });
   bind("Tensor::size", +[](const Tensor& x) { return x.size(); });

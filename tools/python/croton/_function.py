@@ -147,6 +147,7 @@ class Function(_core.Compiled):
         parallel: bool = _defaults.emit.parallel,
         casadi: bool = _defaults.emit.casadi,
         small: bool | None = None,
+        rooms: bool = _defaults.emit.rooms,
     ) -> Footprint:
         """Writes <name>.c and <name>.h, which need only the C maths library.
 
@@ -155,6 +156,7 @@ class Function(_core.Compiled):
         `separate_weights` moves large constants to <name>.weights. `parallel` adds an entry point
         that takes a parallel-for callback, and `casadi` adds CasADi's calling convention.
         `small` spares RAM rather than time, by default if the function could fit a microcontroller.
+        `rooms` lets the caller choose the room for sizes that depend on data, even bounded ones.
         """
         flash, ram = _core.Function_emit(
             self,
@@ -166,6 +168,7 @@ class Function(_core.Compiled):
             parallel=parallel,
             casadi=casadi,
             small=small,
+            rooms=rooms,
         )
         return Footprint(flash, ram)
 

@@ -71,7 +71,14 @@ def from_dlpack(value: Any, /, *, device: Device = None, copy: bool | None = Non
 
 
 def shared(
-    value: ArrayLike, name: str = _defaults.shared.name, dtype: DTypeLike | None = None
+    value: ArrayLike,
+    name: str = "",
+    dtype: DTypeLike | None = None,
+    *,
+    shape: Sequence[int | None] | None = None,
 ) -> Shared:
-    """A tensor whose value lasts between calls. It starts as a copy of `value`."""
-    return _core.shared(value if dtype is None else Array(value, dtype), name)
+    """A tensor whose value lasts between calls. It starts as a copy of `value`.
+
+    It can change its size along each axis for which `shape` has None.
+    """
+    return _core.shared(value if dtype is None else Array(value, dtype), name, shape)

@@ -30,7 +30,9 @@ class _Snapshot:
         self.elements_by_thread: dict[int, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _new_shared, (self.elements_by_thread.pop(threading.get_ident()), self.shared.name)
+        arguments = self.elements_by_thread.pop(threading.get_ident()), self.shared.name
+        shape = [size if isinstance(size, int) else None for size in self.shared.shape]
+        return _new_shared, (*arguments, shape) if None in shape else arguments
 
 
 # The thread that holds the lock does not come along into a child.
@@ -58,8 +60,8 @@ def deep_copy(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
 
 
 # Pickles hold the module, the names and the parameters of these two, so none of them may change.
-def _new_shared(elements: Any, name: str) -> Shared:
-    return _core.shared(elements, name)
+def _new_shared(elements: Any, name: str, shape: list[int | None] | None = None) -> Shared:
+    return _core.shared(elements, name, shape)
 
 
 def _itself(shared: Shared) -> Shared:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from croton._size import Size
 
     TensorLike: TypeAlias = "Tensor | Size | ArrayLike | Sequence[TensorLike]"
-    SizeLike: TypeAlias = int | str | Size
+    SizeLike: TypeAlias = "int | str | Size | Tensor"
     ShapeLike: TypeAlias = SizeLike | Sequence[SizeLike]
     Axes: TypeAlias = int | Sequence[int] | None
 
@@ -257,7 +257,7 @@ class Shared(Tensor):
         return _core.get_value(self)
 
     def set_value(self, value: ArrayLike) -> None:
-        """Copies `value`, which must have this shape and a type that converts safely."""
+        """Copies `value`, which must fit this shape and have a type that converts safely."""
         _core.set_value(self, value)
 
 

@@ -164,7 +164,7 @@ void require_no_problems(const ir::Program& program, const Model& model, const T
 
 Model export_model(const Function& function, const SaveOptions& options) {
   // The function's own program has its quantised operators in integer arithmetic.
-  const ir::Program program = ir::close_program(compiler::Access::callable(function).definition);
+  const ir::Program program = ir::close_for_export(compiler::Access::callable(function).definition);
   Draft draft;
   Model& model = draft.model;
   name_ports(model, function, options);

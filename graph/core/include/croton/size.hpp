@@ -9,6 +9,8 @@
 
 namespace croton {
 
+class Tensor;
+
 namespace ir {
 struct Polynomial;
 }
@@ -24,6 +26,9 @@ class Size {
   Size(const char* name) : Size(std::string(name)) {}
   /// A run-time size of its own, like None in Python.
   Size(std::nullopt_t);
+  /// The value of a scalar integer tensor. A call raises ShapeError if that is negative, unless it
+  /// only bounds a slice or a range.
+  explicit Size(const Tensor& count);
 
   bool is_static() const { return terms_ == nullptr; }
   /// Throws ShapeError unless the size is static.

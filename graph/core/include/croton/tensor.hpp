@@ -86,7 +86,7 @@ class Shared : public Tensor {
   explicit Shared(const Tensor& tensor);
 
   Array get_value() const;
-  /// Copies `value`, which must have this shape and a type that converts safely.
+  /// Copies `value`, which must fit this shape and have a type that converts safely.
   void set_value(const Array& value) const;
 };
 
@@ -100,5 +100,8 @@ Tensor matrix(const std::string& name = "", DType dtype = float64, Site site = S
 /// A tensor that is not weak, holding a copy of `value`.
 Tensor constant(const Operand& value, std::optional<DType> dtype = std::nullopt);
 Shared shared(const Array& value, const std::string& name = "", Site site = Site::here());
+/// One that can change its size along each axis for which `shape` has std::nullopt.
+Shared shared(const Array& value, const std::string& name, const Shape& shape,
+              Site site = Site::here());
 
 }  // namespace croton
