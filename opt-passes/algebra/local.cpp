@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "control/buffers.hpp"
 #include "ir/build.hpp"
 #include "plan/stages.hpp"
 #include "rules/rewrite_log.hpp"
@@ -191,21 +190,6 @@ Tensor added_in_place(const Tensor& sum, const Node& sparse) {
                             sparse.attributes, sparse.types));
 }
 
-/// `where(c, b.at[i].set(v), b)` as a write to `b` of `where(c[i], v, b[i])`. `side` has the write.
-Tensor chosen_in_place(const Node& choice, int side) {
-  const Node& write = node_of(choice.inputs[side]);
-  if (!is_small_write(write) || !write.inputs[0].is(choice.inputs[3 - side])) return {};
-  const ScalarOp* combine = write.attributes.scalar;
-  const auto part_of = [&](const Tensor& x) {
-    return write.op == Op::insert ? slice(x, region_of(write)) : gather(x, part(write.inputs, 2));
-  };
-  Tensors operands{part_of(choice.inputs[0]), write.inputs[1], write.inputs[1]};
-  operands[3 - side] = combine == &kAdd ? filled(type_of(write.inputs[1]), -0.0) : part_of(write.inputs[0]);
-  Tensors inputs = write.inputs;
-  inputs[1] = map(kWhere, operands);
-  return output_of(new_node(*write.primitive, inputs, write.attributes, write.types));
-}
-
 }  // namespace
 
 const Tensor* Pieces::holding(const Node& node, Region& region) {
@@ -300,10 +284,6 @@ Tensor absorb_input(const Node& node, const std::function<bool(int input)>& is_l
                                         added_in_place(node.inputs[1 - i], node_of(node.inputs[i])))
                                 : Tensor();
     if (sum.defined()) return sum;
-  }
-  for (int i = 1; node.op == Op::map && node.attributes.scalar == &kWhere && i <= 2; ++i) {
-    Tensor write = is_last_use(i) ? noted("choose-in-place", chosen_in_place(node, i)) : Tensor();
-    if (write.defined()) return write;
   }
   return {};
 }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "algebra/local.hpp"
 #include "algebra/node_table.hpp"
@@ -11,6 +12,7 @@
 #include "plan/plan.hpp"
 #include "rules/rewrite_log.hpp"
 #include "values/extents.hpp"
+#include "views.hpp"
 
 namespace croton::passes {
 
@@ -49,7 +51,7 @@ class Scalarizer {
   Graph run(const Graph& graph) {
     for (const NodePtr& node : topological_order(graph)) {
       const OriginScope scope(node->origin);
-      if (is_worth_splitting(*node)) {
+      if (is_worth_splitting(*node) && stays_in_proportion(*node)) {
         Tensors elements = split(node);
         if (elements.size() > 1) note_rewrite("scalarize");
         budget_ += kTiny;
@@ -110,6 +112,31 @@ class Scalarizer {
     }
     if (node.op == Op::map && node.attributes.scalar->costly && work > kMostCostly) return false;
     return work <= kTiny || (work <= kMostElements && std::ranges::any_of(node.inputs, assembled));
+  }
+
+  /// A few scalars must not make scalars of a whole table that they meet. So a node may bring in only
+  /// a few times as many as its inputs hold.
+  bool stays_in_proportion(const Node& node) {
+    constexpr std::int64_t kAlways = 48;
+    constexpr std::int64_t kMostGrowth = 6;
+    const std::int64_t count = count_of(node.types[0].shape);
+    if (count <= kAlways || (node.op != Op::map && node.op != Op::insert)) return true;
+    const ScalarOp* op = node.attributes.scalar;
+    // What each element is made from. Equal ones are computed once, and 0 stands for no work.
+    std::vector<std::size_t> sources(count, 1);
+    std::set<std::uint64_t> held;
+    for (const Tensor& input : node.inputs) {
+      const bool is_whole = !is_assembled(input);
+      if (is_whole && below_views(input).size() == 1) continue;
+      for (std::int64_t i = 0; i < count_of(input.shape()); ++i) {
+        const Tensor scalar = is_whole ? Tensor() : element(input, i);
+        const bool is_zero = !is_whole && is_filled_with(scalar, 0);
+        if (!is_whole && !is_zero) held.insert(op_of(scalar) == Op::constant ? ~i : TensorKey(scalar).serial);
+        if (sources[i] != 0) mix_hash(sources[i], is_whole ? i : TensorKey(scalar).serial);
+        if (is_zero && (op == &kChain || op == &kMaskedChain)) sources[i] = 0;
+      }
+    }
+    return std::ssize(std::set(sources.begin(), sources.end())) <= kAlways + kMostGrowth * std::ssize(held);
   }
 
   static bool is_seed_column(const Tensor& piece) {
@@ -265,19 +292,26 @@ class Scalarizer {
       if (wholes_.has(tensor) || !split_.contains(tensor)) continue;
       const Node& node = node_of(tensor);
       const OriginScope scope(node.origin);
-      wholes_.set(tensor, is_view(node.op) && !split_.contains(node.inputs[0])
-                              ? output_of(with_inputs(pointer_of(tensor), wholes_(node.inputs)))
+      const bool is_view_of_whole = node.op == Op::broadcast || (is_view(node.op) && !split_.contains(node.inputs[0]));
+      wholes_.set(tensor, is_view_of_whole
+                              ? output_of(with_inputs(pointer_of(tensor), whole(node.inputs)))
                               : pack(elements_.at(tensor), tensor.shape()));
     }
     return wholes_(tensors);
   }
 
-  static Tensor pack(Tensors elements, const Shape& shape) {
-    if (std::ranges::all_of(elements,
-                            [&](const Tensor& element) { return element.is(elements[0]); }))
-      return broadcast(elements[0], shape);
-    for (Tensor& element : elements) element = reshape(element, {1});
-    return reshape(concatenate(elements, 0), shape);
+  /// A long run of one scalar, as of zeros, is one piece.
+  static Tensor pack(const Tensors& elements, const Shape& shape) {
+    constexpr std::ptrdiff_t kShortestRun = 16;
+    Tensors pieces;
+    for (auto next = elements.begin(); next != elements.end();) {
+      const auto differs = [&](const Tensor& other) { return !other.is(*next); };
+      const std::ptrdiff_t run = std::find_if(next, elements.end(), differs) - next;
+      if (run == std::ssize(elements)) return broadcast(*next, shape);
+      pieces.push_back(run < kShortestRun ? reshape(*next, {1}) : broadcast(*next, {run}));
+      next += run < kShortestRun ? 1 : run;
+    }
+    return reshape(concatenate(pieces, 0), shape);
   }
 
   /// By tensor of the old graph.

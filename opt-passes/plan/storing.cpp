@@ -81,7 +81,7 @@ double share_of(const Node& view) {
 /// Whether a slice takes one index of a last axis, so that its own elements lie apart.
 bool is_column(const Node& node) {
   return node.op == Op::slice && node.types[0].shape.back() == 1 &&
-         node.inputs[0].shape().back() != 1 && estimate(product(node.types[0].shape)) >= 32;
+         node.inputs[0].shape().back() != 1 && estimate(product(node.types[0].shape)) >= 4;
 }
 
 /// Whether the node computes its input's elements as it goes, each once.

@@ -91,7 +91,7 @@ PROGRAMS = {
 def kernels_in_loops(f, depth=1):
     """The domains of the kernels that lie within so many loops or branches."""
     lines = f.explain().split("kernels:\n")[1].split("buffers:")[0].splitlines()
-    pattern = rf" {{{2 + 2 * depth},}}kernel over (.*?):"
+    pattern = rf" {{{2 + 2 * depth},}}(?:kernel over |scalars)(.*?):"
     return [found[1] for line in lines if (found := re.match(pattern, line))]
 
 
@@ -156,17 +156,17 @@ def clipped(g):
     "model", [lambda w, i: ct.tanh(w[i]), lambda w, i: w[i] * w[i[::-1] // 2], in_a_loop]
 )
 def test_a_step_of_descent_touches_only_its_rows(model, scaled, dtype, rng):
-    start = rng.normal(size=(50_000, 6)).astype(dtype)
+    start = rng.normal(size=(20_000, 24)).astype(dtype)
     i, rate, w = ct.vector("i", "int64"), ct.scalar("rate", dtype), ct.shared(start)
     step = w - rate * scaled(ct.grad(ct.sum(model(w, i)), w))
     f, oracle = ct.function([i, rate], [], {w: step}), ct.function([i, rate], step, mode="interpret")
-    rows = rng.integers(0, 40, 30) * 1000
+    rows = rng.integers(0, 40, 30) * 500
     for size in 0.1, np.inf:
         expected = oracle(rows, np.array(size, dtype))
         f(rows, np.array(size, dtype))
         np.testing.assert_allclose(w.get_value(), expected, 1e-5, 1e-6)
     # Only the branch for such a rate has the whole table.
-    assert sum("50000" in each for each in kernels_in_loops(f, 0)) == 1
+    assert sum("20000" in each for each in kernels_in_loops(f, 0)) == 1
     assert f.report.workspace_bytes(i_dim0=30) < start.nbytes / 2
 
 

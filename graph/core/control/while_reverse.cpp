@@ -191,36 +191,39 @@ Cotangents reverse_in_blocks(Reverse& reverse) {
 }
 
 /// The tangents of the floats among a loop's carries after `steps` steps. `tangents` has one for each
-/// of its inputs, and is undefined for zero.
-Tensors push_forward(const Graph& body, const Tensors& inputs, Tensors tangents, const Tensor& steps) {
+/// of its inputs, and the loop carries these `parts` of them.
+Cotangents push_forward(const Graph& body, const Tensors& inputs, const Cotangents& tangents,
+                        const std::vector<Part>& parts, const Tensor& steps) {
   const std::size_t carries = body.outputs.size();
   const std::vector<int> floats = floats_among(body.outputs);
-  for (const int i : floats) tangents[i] = or_zeros(tangents[i], type_of(inputs[i]));
   std::vector<int> moved = floats_among(inputs);
-  std::erase_if(moved, [&](int i) { return !tangents[i].defined(); });
+  std::erase_if(moved, [&](int i) { return std::cmp_greater_equal(i, carries) && !tangents[i].value.defined(); });
+  const Zeros zeros = std::max(std::ranges::max(tangents, {}, &Cotangent::zeros).zeros, Zeros::unused);
+  int steep_for = std::ranges::max(tangents, {}, &Cotangent::steep_for).steep_for;
+  const auto packed = [&](Tensors state, const Cotangents& each) {
+    for (const Cotangent& tangent : each) steep_for = std::max(steep_for, tangent.steep_for);
+    for (const Part which : parts) {
+      for (std::size_t k = 0; k < floats.size(); ++k) state.push_back(part_as(each[k], which, type_of(inputs[floats[k]])));
+    }
+    return state;
+  };
+  const auto unpacked = [&](const Tensors& own) {
+    Cotangents each(floats.size(), {.zeros = zeros, .steep_for = steep_for});
+    std::size_t next = 1 + carries;
+    for (const Part which : parts) {
+      for (Cotangent& tangent : each) tangent.*which = own[next++];
+    }
+    return each;
+  };
   const auto step = [&](const Tensors& own) {
     Tensors in = joined(part(own, 1, 1 + carries), part(inputs, carries));
-    Cotangents seeds;
-    for (std::size_t k = 0; k < moved.size(); ++k) {
-      in[moved[k]] = variable(in[moved[k]]);
-      seeds.push_back({k < floats.size() ? own[1 + carries + k] : tangents[moved[k]], Zeros::masked});
-    }
-    Tensors next = instantiate(body, in).outputs;
-    Tensors probes;
-    Cotangents probing;
-    for (const int i : floats)
-      probing.push_back({probes.emplace_back(variable(zeros_of(type_of(next[i])))), Zeros::masked});
-    Tensors reversed;
-    for (const Cotangent& each : pull_back(picked(next, floats), probing, picked(in, moved)))
-      reversed.push_back(or_zeros(each.value, type_of(in[moved[reversed.size()]])));
-    const Cotangents pushed = pull_back(reversed, seeds, probes);
-    for (std::size_t k = 0; k < probes.size(); ++k)
-      next.push_back(or_zeros(pushed[k].value, type_of(probes[k])));
-    return next;
+    for (const int i : moved) in[i] = variable(in[i]);
+    const Tensors next = instantiate(body, in).outputs;
+    const Cotangents seeds = joined(unpacked(own), picked(tangents, part(moved, floats.size())));
+    return packed(next, push_through(picked(next, floats), seeds, picked(in, moved)));
   };
-  return part(while_nodes([&](const Tensors& in) { return Tensors{in[1] < steps}; }, step,
-                          joined(part(inputs, 0, carries), picked(tangents, floats))),
-              1 + carries);
+  return unpacked(while_nodes([&](const Tensors& in) { return Tensors{in[1] < steps}; }, step,
+                              packed(part(inputs, 0, carries), picked(tangents, floats))));
 }
 
 // A `loop_gradient` passes on the cotangents of the floats among a loop's inputs. Then it takes those
@@ -233,21 +236,22 @@ Tensors reverse_loop_gradient(Reverse& reverse) {
   const std::size_t first_input = reverse.outputs.size();
   const std::size_t first_seed = first_input + body.inputs.size();
   const Tensors inputs = part(all, first_input, first_seed);
-  Tensors tangents(inputs.size());
-  auto next = reverse.cotangents.begin();
-  for (const int i : floats_among(inputs)) tangents[i] = *next++;
-  const auto forward = [&](const Tensors& in) { return push_forward(body, in, tangents, all.back()); };
+  Cotangents tangents(inputs.size());
+  int next = 0;
+  for (const int i : floats_among(inputs)) tangents[i] = seed_of(reverse, next++);
 
   Reverse inner{.node = reverse.node,
                 .cotangents = part(all, first_seed, all.size() - 1),
                 .wanted = part(reverse.wanted, first_input, first_seed),
                 .zeros = Zeros::masked};
-  Tensors results(first_input);
-  for (const Cotangent& each : contains(inner.wanted, true) ? pull_back_call(forward, inputs, inner)
-                                                            : Cotangents(inputs.size()))
-    results.push_back(each.value);
-  reverse.raise_zeros(Zeros::masked);
-  return joined(results, forward(inputs));
+  const auto values_on = [&](const Tensors& in) {
+    Tensors values;
+    for (const Cotangent& each : push_forward(body, in, tangents, {&Cotangent::value}, all.back())) values.push_back(each.value);
+    return values;
+  };
+  const Cotangents curvature = contains(inner.wanted, true) ? pull_back_call(values_on, inputs, inner) : Cotangents(inputs.size());
+  const Cotangents pushed = push_forward(body, inputs, tangents, tracked_parts(reverse), all.back());
+  return as_rule_gives(joined(joined(Cotangents(first_input), curvature), pushed), reverse);
 }
 
 bool loop_gradient_fits(const Node& node) {

@@ -74,6 +74,15 @@ Tensor written_last(const Tensor& base, const Tensor& values, const Tensors& ind
   return broadcast(last, values.shape(), axis_range(last.ndim()));
 }
 
+Tensor combined_by_place(const ScalarOp& op, const Shape& shape, const Tensor& values, const Tensors& indices) {
+  if (indices[0].size() == 1) return values;
+  const bool are_few = is_small_part(values.shape(), shape);
+  const Tensors places = are_few ? Tensors{last_at_same_place(shape, indices)} : indices;
+  const Shape rows = are_few ? joined({indices[0].size()}, part(shape, indices.size())) : shape;
+  const Tensor none = literal(identity_of(op, values.dtype()), values.dtype());
+  return gather(scatter(broadcast(none, rows), values, places, &op), places);
+}
+
 Tensors reverse_scatter(Reverse& reverse) {
   const ScalarOp* combine = reverse.node.attributes.scalar;
   const Tensor& base = reverse.input(0);
@@ -87,7 +96,8 @@ Tensors reverse_scatter(Reverse& reverse) {
             where(written_last(base, values, indices), gather(cotangent, indices), 0)};
   }
   const Tensor before = gather(base, indices);
-  const Tensor result = gather(reverse.output(), indices);
+  // Not from the node's output: a loop may store that, and round the values otherwise next time.
+  const Tensor result = map(*combine, {before, combined_by_place(*combine, base.shape(), values, indices)});
   const Tensor base_wins = (before == result) | (before != before);
   const Tensor value_wins = (values == result) | (values != values);
   const Tensor winners = cast(base_wins, base.dtype()) +
@@ -150,11 +160,7 @@ Tensor last_at_same_place(const Shape& shape, const Tensors& indices) {
 }
 
 Tensor totals_by_place(const Shape& shape, const Tensor& values, const Tensors& indices) {
-  if (indices[0].size() == 1) return values;
-  const bool are_few = is_small_part(values.shape(), shape);
-  const Tensors places = are_few ? Tensors{last_at_same_place(shape, indices)} : indices;
-  const Shape rows = are_few ? joined({indices[0].size()}, part(shape, indices.size())) : shape;
-  return gather(scatter(zeros_of({values.dtype(), rows}), values, places, &kAdd), places);
+  return combined_by_place(kAdd, shape, values, indices);
 }
 
 }  // namespace croton::ir

@@ -23,19 +23,17 @@ class Differentiable {
       : copy_(checked_copy(y, x, options)) {}
 
   Tensors pull(const Tensors& cotangents, Zeros zeros) const {
-    return finished(pulled(copy_.outputs, cotangents, zeros, copy_.variables));
+    return finished(pull_back(copy_.outputs, seeds_of(cotangents, zeros), copy_.variables), copy_.variables);
   }
 
-  /// The reverse map is linear in its cotangents, so reversing it again gives the forward one.
   Tensors push(const Tensors& tangents, Zeros zeros) const {
-    Tensors probes;
-    for (const Tensor& y : copy_.outputs) probes.push_back(variable(zeros_of(type_of(y))));
-    const Tensors reversed = pulled(copy_.outputs, probes, Zeros::none, copy_.variables);
-    return finished(pulled(reversed, tangents, zeros, probes));
+    return finished(push_through(copy_.outputs, seeds_of(tangents, zeros), copy_.variables), copy_.outputs);
   }
 
  private:
-  Tensors finished(const Tensors& derivatives) const {
+  Tensors finished(const Cotangents& found, const Tensors& like) const {
+    Tensors derivatives;
+    for (std::size_t i = 0; i < like.size(); ++i) derivatives.push_back(or_zeros(found[i].value, type_of(like[i])));
     return copy_.noting_swallowed(copy_.on_originals(derivatives));
   }
 
@@ -49,15 +47,10 @@ class Differentiable {
     return {y, x};
   }
 
-  static Tensors pulled(const Tensors& y, const Tensors& cotangents, Zeros zeros,
-                        const Tensors& x) {
+  static Cotangents seeds_of(const Tensors& values, Zeros zeros) {
     Cotangents seeds;
-    for (const Tensor& cotangent : cotangents) seeds.push_back({cotangent, zeros});
-    const Cotangents found = pull_back(y, seeds, x);
-    Tensors results;
-    for (std::size_t i = 0; i < x.size(); ++i)
-      results.push_back(or_zeros(found[i].value, type_of(x[i])));
-    return results;
+    for (const Tensor& value : values) seeds.push_back({value, zeros});
+    return seeds;
   }
 
   static void require_connected(const Tensors& y, const Tensors& x) {

@@ -163,6 +163,17 @@ Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
   return results;
 }
 
+// The reverse map is linear in its cotangents, so reversing it again gives the forward one.
+Cotangents push_through(const Tensors& outputs, const Cotangents& tangents, const Tensors& wrt) {
+  Tensors probes;
+  Cotangents seeds;
+  for (const Tensor& y : outputs) seeds.push_back({probes.emplace_back(variable(zeros_of(type_of(y))))});
+  const Cotangents found = pull_back(outputs, seeds, wrt);
+  Tensors reversed;
+  for (std::size_t i = 0; i < wrt.size(); ++i) reversed.push_back(or_zeros(found[i].value, type_of(wrt[i])));
+  return pull_back(reversed, tangents, probes);
+}
+
 Cotangents pull_back_call(const TensorFunction& equivalent, const Tensors& inputs,
                           const Reverse& reverse) {
   // Each gets a node of its own, since one input may be another, or come from it.

@@ -34,6 +34,8 @@ Cotangent seed_of(const Reverse& reverse, int index);
 Cotangents pull_back(const Tensors& outputs, const Cotangents& seeds, const Tensors& wrt);
 /// The same, but the sum of several cotangents of a half stays in float32. A seed may be so too.
 Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds, const Tensors& wrt);
+/// Forward-mode differentiation: the tangents of `outputs`, given those of `wrt`.
+Cotangents push_through(const Tensors& outputs, const Cotangents& tangents, const Tensors& wrt);
 /// The type in which a tensor's cotangents are added up.
 Type sum_type(const Tensor& x);
 

@@ -140,7 +140,7 @@ def test_sizes_may_depend_on_data_inside_a_body():
 def test_wrong_bodies_are_refused():
     x = ct.tensor("x", shape=(3, 2), dtype="float32")
     with pytest.raises(ct.ShapeError, match=r"test_control_flow.py:\d+: scan: carry 0"):
-        ct.scan(lambda c, row: (ct.concat([c, row]), c), x[0], x)
+        ct.scan(lambda c, row: (ct.stack([c, row]), c), x[0], x)
     with pytest.raises(ct.DTypeError, match="carry 0 after a step must be float32"):
         ct.scan(lambda c, row: (c.astype("float64"), row), x[0], x)
     with pytest.raises(ct.ShapeError, match="depends on data"):
@@ -148,7 +148,7 @@ def test_wrong_bodies_are_refused():
     with pytest.raises(ct.ShapeError, match="must be a scalar"):
         ct.cond(x > 0, lambda: x, lambda: -x)
     with pytest.raises(ct.ShapeError, match="each branch"):
-        ct.cond(x[0, 0] > 0, lambda: x, lambda: x.T)
+        ct.cond(x[0, 0] > 0, lambda: x, lambda: x[0])
 
 
 def test_a_number_among_the_carries_takes_its_type_from_another():
