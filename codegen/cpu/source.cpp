@@ -55,6 +55,11 @@ class SourceWriter : ProgramWriter {
     switch (node.op) {
       case Op::checked_index: {
         const std::string length = unit_.size(node.get<ir::OneSize>().size);
+        if (node.inputs[0].size() == 1) {
+          return fmt::format(
+              "{{\nconst int64_t given = *{0};\nif (given < -{2} || given >= {2}) {3}*{1} = given < 0 ? given + {2} : given;\n}}\n",
+              address(step.reads[0]), address(step.writes[0]), length, failure(node, ErrorCode::index, "given", length));
+        }
         return fmt::format(
             "{{\nconst int64_t *given = {};\nconst int64_t bad = {}(given, {}, {}, {});\nif (bad "
             ">= 0) {}}}\n",

@@ -24,6 +24,14 @@ bool may_continue(const Node& loop, int result, int input) {
   return input >= loop_of(loop).carries && input < loop_of(loop).first_captured();
 }
 
+/// A part whose size comes from data is taken for small, unless it is all of a carry that varies.
+bool takes_little(const Node& node, const Shape& part) {
+  const Shape& whole = node.inputs[0].shape();
+  const bool is_cut = node.op == Op::slice || node.op == Op::insert;
+  return is_small_part(part, whole) || (is_cut && is_large(whole) && depends_on_data(part) &&
+                                        !depends_on_data(whole) && !needs_room(product(whole)));
+}
+
 }  // namespace
 
 bool is_large(const Shape& shape) {
@@ -38,12 +46,12 @@ bool is_small_part(const Shape& part, const Shape& whole) {
 
 bool is_small_read(const Node& node) {
   return (node.op == Op::gather || node.op == Op::slice) &&
-         is_small_part(node.types[0].shape, node.inputs[0].shape());
+         takes_little(node, node.types[0].shape);
 }
 
 bool is_small_write(const Node& node) {
   return (node.op == Op::scatter || node.op == Op::insert) &&
-         is_small_part(node.inputs[1].shape(), node.types[0].shape);
+         takes_little(node, node.inputs[1].shape());
 }
 
 std::vector<int> continued_inputs(const Node& node) {

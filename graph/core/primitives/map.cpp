@@ -3,7 +3,6 @@
 #include <array>
 #include <cmath>
 
-#include "control/buffers.hpp"
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
@@ -81,30 +80,12 @@ Tensors reverse_map(Reverse& reverse) {
   return cotangents;
 }
 
-/// `where(c, b.at[i].set(v), b)` as a write to `b` of `where(c[i], v, b[i])`. `side` has the write.
-Tensor chosen_in_place(const Tensors& choice, int side) {
-  const Node& write = node_of(choice[side]);
-  if (!is_small_write(write) || !write.inputs[0].is(choice[3 - side])) return {};
-  const ScalarOp* combine = write.attributes.scalar;
-  const auto part_of = [&](const Tensor& x) {
-    return write.op == Op::insert ? slice(x, region_of(write)) : gather(x, part(write.inputs, 2));
-  };
-  Tensors operands{part_of(choice[0]), write.inputs[1], write.inputs[1]};
-  operands[3 - side] = combine == &kAdd ? filled(type_of(write.inputs[1]), -0.0) : part_of(write.inputs[0]);
-  Tensors inputs = write.inputs;
-  inputs[1] = map(kWhere, operands);
-  return output_of(new_node(*write.primitive, inputs, write.attributes, write.types));
-}
-
 }  // namespace
 
 const Primitive kMap{"map", Op::map, evaluate_map, reverse_map, batch_by_shifting_axes};
 const Savable kSavable{&kMap};
 
 Tensor map(const ScalarOp& op, Tensors operands) {
-  for (int side = 1; &op == &kWhere && side <= 2; ++side) {
-    if (Tensor write = chosen_in_place(operands, side); write.defined()) return write;
-  }
   Type type{op.gives_bool ? bool_ : operands.back().dtype(), operands[0].shape()};
   return make_node(kMap, std::move(operands), {.scalar = &op}, std::move(type));
 }

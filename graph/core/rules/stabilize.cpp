@@ -10,6 +10,7 @@
 #include "rules/intervals.hpp"
 #include "rules/lengths.hpp"
 #include "rules/rewrite_log.hpp"
+#include "rules/small_accesses.hpp"
 
 namespace croton::ir {
 namespace {
@@ -137,8 +138,13 @@ Tensors stable_results(const NodePtr& node, const TensorSet& opaque, Tensors* sw
     return {better};
   }
   if (node->attributes.bodies.empty()) return outputs_of(node);
-  return outputs_of(rewrite_bodies(
-      node, [&](const NodePtr& inner) { return stable_results(inner, opaque, swallowed); }));
+  return outputs_of(rewrite_bodies(node, [&](const NodePtr& inner) -> Tensors {
+    const std::uint64_t first_serial = next_serial();
+    const Tensor smaller = noted("small-access", with_small_access(*inner));
+    if (!smaller.defined()) return stable_results(inner, opaque, swallowed);
+    if (swallowed != nullptr) *swallowed = joined(std::move(*swallowed), bypassed_by(smaller, inner, first_serial));
+    return {smaller};
+  }));
 }
 
 }  // namespace
