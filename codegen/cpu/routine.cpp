@@ -14,13 +14,20 @@ Size items_of(const ir::Node& node) {
   return ir::product(ir::part(node.inputs[0].shape(), 0, routines::batch_rank_of(node)));
 }
 
+/// Of the largest input.
 Size elements_per_item(const ir::Node& node) {
-  return ir::product(ir::part(node.inputs[0].shape(), routines::batch_rank_of(node)));
+  const auto elements = [&](const Tensor& input) {
+    return ir::product(ir::part(input.shape(), routines::batch_rank_of(node)));
+  };
+  Size most = elements(node.inputs[0]);
+  for (const Tensor& input : ir::part(node.inputs, 1)) most = maximum(most, elements(input));
+  return most;
 }
 
-Split split_items(const ir::Node& node) {
+Split split_items(const Unit& unit, const ir::Node& node) {
   constexpr std::int64_t kWorkPerElement = 100;
   constexpr std::int64_t kMostTasks = 64;
+  if (unit.plan.is_small) return {items_of(node)};
   return split_range(items_of(node), (elements_per_item(node) + 1) * kWorkPerElement, 1,
                      kMostTasks);
 }
@@ -57,12 +64,11 @@ std::string loop_over_items(Unit& unit, const passes::Step& step, RoutineCode& c
 RoutineCode write_plain(Unit& unit, const passes::Step& step, const Size& flag) {
   const ir::Node& node = *step.node;
   const DType dtype = node.inputs[0].dtype();
-  unit.support.function("unrolled", float32, Lanes::one);  // Defines CT_UNROLLED.
   RoutineCode code{.function = routines::function_of(node.primitive->name, dtype),
                    .source = routines::source_of(*node.primitive->routine.c, dtype)};
   TaskCode& task = code.task;
   const SizeNames::AsVariables as_variables(unit.size, task.sizes);
-  const Split split = unit.plan.is_small ? Split{items_of(node)} : split_items(node);
+  const Split split = split_items(unit, node);
   task.tasks = split.tasks;
   task.worker_bytes = flag * passes::padded_bytes(routines::scratch_bytes_of(node));
   task.body = task_range(unit, split, items_of(node));
@@ -71,52 +77,69 @@ RoutineCode write_plain(Unit& unit, const passes::Step& step, const Size& flag) 
   return code;
 }
 
-routines::Macros blocked_macros(Support& support, DType dtype) {
-  return {{"OUTLINED", "CT_NOINLINE"},
-          {"HOST", "ct_host"},
-          {"WORKERS(host)", "((host) && (host)->parallel_for ? (host)->workers : 1)"},
-          {"PARALLEL", support.function("parallel", int64, Lanes::one)},
-          {"PREFETCH(p)", "CT_PREFETCH(p, 3)"},
-          {"ROOM", std::to_string(kRoomBytes)},
-          {"MULTIPLY", support.function("multiply_strided", dtype, native_lanes(dtype))},
-          {"TRANSPOSE", support.function("transpose", dtype, native_lanes(dtype))}};
+routines::Macros blocked_macros(Support& support, const ir::BlockedForm& form, DType dtype) {
+  routines::Macros macros{
+      {"OUTLINED", "CT_NOINLINE"},
+      {"HOST", "ct_host"},
+      {"WORKERS(host)", "((host) && (host)->parallel_for ? (host)->workers : 1)"},
+      {"PARALLEL", support.function("parallel", int64, Lanes::one)},
+      {"ROOM", std::to_string(kRoomBytes)}};  // The same for all, since forms share threads.inc.
+  if (!form.multiplies) return macros;
+  return ir::joined(macros,
+                    {{"PREFETCH(p)", "CT_PREFETCH(p, 3)"},
+                     {"MULTIPLY", support.function("multiply_strided", dtype, native_lanes(dtype))},
+                     {"TRANSPOSE", support.function("transpose", dtype, native_lanes(dtype))}});
 }
 
-/// The threads share a matrix that is alone or very large. Otherwise each takes whole items.
-RoutineCode write_blocked(Unit& unit, const passes::Step& step, const Size& flag) {
+/// 0 where the threads share each item, which is alone or very large. Otherwise 1.
+Size goes_by_items(const Unit& unit, const ir::Node& node) {
   constexpr std::int64_t kMostElementsForOneThread = std::int64_t{768} * 768;
+  constexpr std::int64_t kFewestElementsToShare = 4096;
+  if (unit.plan.is_small) return 1;
+  const Size elements = elements_per_item(node);
+  const Size are_many = minimum(items_of(node) - 1, kMostElementsForOneThread - elements);
+  if (node.primitive->routine.blocked->multiplies) return routines::flag_of(are_many);
+  return routines::flag_of(maximum(are_many, kFewestElementsToShare - elements));
+}
+
+RoutineCode write_blocked(Unit& unit, const passes::Step& step, const Size& flag) {
   const ir::Node& node = *step.node;
   const ir::BlockedForm& form = *node.primitive->routine.blocked;
   const DType dtype = node.inputs[0].dtype();
+  const Size by_items = goes_by_items(unit, node);
   RoutineCode code{
       .function = routines::function_of(form.c->name, dtype),
-      .source = routines::source_of(*form.c, dtype, blocked_macros(unit.support, dtype)),
-      .takes_host = true};
+      .source = routines::source_of(*form.c, dtype, blocked_macros(unit.support, form, dtype)),
+      .takes_host = by_items != 1};
   TaskCode& task = code.task;
   const SizeNames::AsVariables as_variables(unit.size, task.sizes);
   const Size items = items_of(node);
-  const Size by_items =
-      routines::flag_of(minimum(items - 1, kMostElementsForOneThread - elements_per_item(node)));
+  const Split split = form.multiplies ? Split{1, items} : split_items(unit, node);
   const Size bytes = passes::padded_bytes(form.scratch_bytes(node));
-  task.tasks = by_items * (items - 1) + 1;
+  const std::int64_t room = form.multiplies ? kRoomBytes : 0;
+  task.tasks = by_items * (split.tasks - 1) + 1;
   task.shared_bytes = flag * (1 - by_items) * bytes;
-  task.worker_bytes = flag * (by_items * bytes + kRoomBytes);
+  task.worker_bytes = flag * (by_items * bytes + room);
   const std::string loop = loop_over_items(unit, step, code, "own, team");
-  task.body = fmt::format(
-      "const int64_t by_items = {}, bytes = {};\n"
-      "const int64_t begin = task, end = by_items ? task + 1 : {};\n"
-      "char *own = scratch + worker * (bytes + {});\n"
-      "const {} team = {{by_items ? 0 : (const ct_host *)job[{}], own + bytes}};\n{}",
-      unit.size(by_items), unit.size(bytes), unit.size(items), kRoomBytes,
-      routines::function_of("team", dtype), 2 + task.parameters.size(), loop);
+  const std::string host = code.takes_host
+                               ? fmt::format("{} ? 0 : (const ct_host *)job[{}]",
+                                             unit.size(by_items), 2 + task.parameters.size())
+                               : "0";
+  task.body = task_range(unit, {by_items * (split.chunk - items) + items}, items);
+  task.body += fmt::format(
+      "const int64_t bytes = {};\nchar *own = scratch + worker * (bytes + {});\n"
+      "const {} team = {{{}, own + bytes}};\n{}",
+      unit.size(bytes), room, routines::function_of("team", dtype), host, loop);
   return code;
 }
 
 }  // namespace
 
 std::vector<RoutineCode> write_routine(Unit& unit, const passes::Step& step) {
+  unit.support.function("unrolled", float32, Lanes::one);  // Defines CT_UNROLLED.
   const Size flag = routines::blocked_flag(*step.node);
-  if (flag == 0 || unit.plan.is_small) return {write_plain(unit, step, 1)};
+  const bool has_plain_form = step.node->primitive->routine.c != nullptr;
+  if (flag == 0 || (unit.plan.is_small && has_plain_form)) return {write_plain(unit, step, 1)};
   if (flag == 1) return {write_blocked(unit, step, flag)};
   std::vector<RoutineCode> forms{write_plain(unit, step, 1 - flag),
                                  write_blocked(unit, step, flag)};

@@ -54,8 +54,9 @@ class RoutineWriter {
   void write() {
     if (form_.source != nullptr) include(unit_, *form_.source);
     switch (form_.launcher) {
-      case routines::Launcher::scan: return write_scan(form_.scan(node_));
-      case routines::Launcher::sort: return write_sort();
+      case routines::Launcher::scan:
+        return gives_positions() ? write_compaction() : write_scan(form_.scan(node_));
+      case routines::Launcher::sort: return gives_positions() ? write_positions() : write_values();
       case routines::Launcher::search: return write_search();
       case routines::Launcher::columns: return write_solve();
       case routines::Launcher::bands: return write_elimination();
@@ -69,6 +70,7 @@ class RoutineWriter {
   Shape item_of(const Shape& shape) const {
     return ir::part(shape, routines::batch_rank_of(node_));
   }
+  bool gives_positions() const { return node_.primitive->signature.results.starts_with('#'); }
   std::string size(const Size& value) { return unit_.size(value); }
 
   /// `count` is an expression, since it may depend on the pass. `slots` teams share the tasks.
@@ -133,6 +135,25 @@ class RoutineWriter {
     add_chunks(count, true);
   }
 
+  /// One launch counts what each chunk of a row holds, and the next writes the positions.
+  void write_compaction() {
+    constexpr std::int64_t kShortestChunk = 4096;
+    constexpr std::int64_t kMostChunks = 1024;
+    const Size chunks = minimum(first_[0] / kShortestChunk + 1, kMostChunks);
+    const BufferId counts = launches_.scratch(int64, items_ * chunks);
+    for (const bool stores : {false, true}) {
+      Tasks tasks{.members = estimate(first_[0]) > 1024 ? kBlockThreads : kWarpThreads};
+      const std::string mask = tasks.pointer(step_.reads[0], false);
+      const std::string places = stores ? tasks.pointer(step_.writes[0], true) : "nullptr";
+      const std::string work =
+          fmt::format("nonzero_chunk(team, task, {}, {}, {}, {}, {}, {});\n", mask, places,
+                      tasks.pointer(counts, true), size(first_[0]), size(kept()), size(chunks));
+      add(std::move(tasks), items_ * chunks, size(items_ * chunks), work);
+    }
+  }
+
+  /// The length of the result's rows.
+  const Size& kept() const { return node_.types[0].shape.back(); }
   DType key_type() const { return itemsize(dtype_) == 8 ? uint64 : uint32; }
 
   void write_search() {
@@ -147,11 +168,28 @@ class RoutineWriter {
                     join(arguments), size(first_[0]), size(count), options_.front()));
   }
 
-  void write_sort() {
+  void write_positions() { add_sort(step_.writes[0], kept()); }
+
+  /// Sorts positions, and then reads the values: all, or those at the ranks of a second input.
+  void write_values() {
+    const BufferId order = launches_.scratch(int64, items_ * first_[0]);
+    add_sort(order, first_[0]);
+    Tasks tasks;
+    std::vector<std::string> arguments{tasks.pointer(step_.reads[0], false)};
+    arguments.push_back(tasks.pointer(order, false));
+    arguments.push_back(step_.reads.size() > 1 ? tasks.pointer(step_.reads[1], false) : "nullptr");
+    arguments.push_back(tasks.pointer(step_.writes[0], true));
+    add(std::move(tasks), items_ * kept(), size(items_ * kept()),
+        fmt::format("read_sorted(team, task, {}, {}, {});\n", join(arguments), size(first_[0]),
+                    size(kept())));
+  }
+
+  /// Leaves the first `kept` positions of each row in `order`.
+  void add_sort(BufferId order, const Size& kept) {
     const Size& length = first_[0];
-    const Size& kept = node_.types[0].shape.back();
+    const bool descends = !options_.empty() && options_.front() != 0;
     const Size tiles = ceil_divide(length, kSortTile);
-    const Size width = kept == length ? length : tiles * kept;
+    const Size width = kept == length ? length : minimum(tiles * kept, length);
     const Size longest = ir::upper_bound(length);
     const Size room = 2 * items_ * width * minimum(maximum(longest - kSortTile, 0), 1);
     const DType place_type = longest.is_static() && longest.value() <= UINT32_MAX ? uint32 : int64;
@@ -159,8 +197,7 @@ class RoutineWriter {
     const BufferId places = launches_.scratch(place_type, room);
     const auto declare_sort = [&](Tasks& tasks) {
       std::vector<std::string> pointers;
-      for (const BufferId id : {step_.writes[0], keys, places})
-        pointers.push_back(tasks.pointer(id, true));
+      for (const BufferId id : {order, keys, places}) pointers.push_back(tasks.pointer(id, true));
       tasks.start +=
           fmt::format("const Sort<{}_t, {}_t, {}> sort = {{{}, {}, {}, {}, {}}};\n",
                       name_of(key_type()), name_of(place_type), kSortTile, join(pointers),
@@ -172,7 +209,7 @@ class RoutineWriter {
     first.start += fmt::format("__shared__ {0}_t keys[{1}];\n__shared__ uint16_t places[{1}];\n",
                                name_of(key_type()), kSortTile);
     const std::string work = fmt::format("sort_tile(team, task, sort, {}, {}, keys, places);\n",
-                                         first.pointer(step_.reads[0], false), options_.front());
+                                         first.pointer(step_.reads[0], false), descends);
     // A row takes less than twice its length of a tile.
     add(std::move(first), minimum(items_ * tiles, ceil_divide(2 * items_ * length, kSortTile)),
         "sort.tiles()", work);

@@ -12,6 +12,9 @@
 //   MULTIPLY(c, c_row, sign, a, a_row, a_column, b, b_row, b_column, rows, columns, depth, room)
 //       c = a b, or c += sign a b. Each of a and b has one stride of 1.
 //   TRANSPOSE(to, to_row, from, from_row, rows, columns)
+//
+// A form that only needs the threads, as a sort does, may take integers too. If it suits every
+// size, the routine has no plain form, and this one's function has the routine's name.
 
 #include "routines/routine.hpp"
 
@@ -22,8 +25,10 @@ struct BlockedForm {
   const SourceFile* c;
   RoutineFunction (*compiled)(DType);
   Size (*scratch_bytes)(const Node&);
-  /// Above 0 for the sizes at which this form is the faster.
-  Size (*excess)(const Node&);
+  /// Above 0 for the sizes at which this form is the faster. Null if there is no other.
+  Size (*excess)(const Node&) = nullptr;
+  /// Otherwise it has no ROOM, PREFETCH, MULTIPLY or TRANSPOSE.
+  bool multiplies = true;
 };
 
 }  // namespace croton::ir
@@ -36,7 +41,8 @@ inline Size flag_of(const Size& size) { return minimum(maximum(size, 0), 1); }
 /// 1 where the node takes its blocked form, and otherwise 0.
 inline Size blocked_flag(const ir::Node& node) {
   const ir::BlockedForm* form = node.primitive->routine.blocked;
-  return form != nullptr ? flag_of(form->excess(node)) : 0;
+  if (form == nullptr) return 0;
+  return form->excess != nullptr ? flag_of(form->excess(node)) : 1;
 }
 
 }  // namespace croton::routines

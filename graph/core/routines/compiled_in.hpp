@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "routines/blocked.hpp"
@@ -15,6 +16,10 @@
 #define CT_NAN std::numeric_limits<T>::quiet_NaN()
 #define NAME(name) routine_##name
 #define WRAPPING std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>
+#define BITS routines::SignedOfSize<sizeof(T)>
+#define WORD routines::SignedOfSize<sizeof(T) == 8 ? 8 : 4>
+#define BUILTIN(name) std::name
+#define CT_CONVERT(x, type) static_cast<type>(x)
 #define IS_NAN(x) std::isnan(x)
 #define SQRT(x) std::sqrt(x)
 #define ABS(x) std::abs(x)
@@ -40,21 +45,29 @@
     return routines::instance_among<__VA_ARGS__>(                 \
         dtype, []<class T> { return &Compiled<T>::NAME(name); }); \
   }
+#define NUMBER_TYPES                                                                  \
+  float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, \
+      std::uint16_t, std::uint32_t, std::uint64_t
 #define C_FOR_FLOATS(name) C_FOR_TYPES(name, float, double)
-#define C_FOR_NUMBERS(name)                                                               \
-  C_FOR_TYPES(name, float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t, \
-              std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t)
+#define C_FOR_NUMBERS(name) C_FOR_TYPES(name, NUMBER_TYPES)
 // The same fields of an ir::BlockedForm. Plain loops need neither threads nor room.
-#define BLOCKED_C(name)                                                                      \
-  &c_files::blocked_##name, [](DType dtype) {                                                \
-    return routines::instance_among<float, double>(dtype, []<class T> {                      \
+#define TEAM_C_FOR_TYPES(name, ...)                                                          \
+  &c_files::name, [](DType dtype) {                                                          \
+    return routines::instance_among<__VA_ARGS__>(dtype, []<class T> {                        \
       return +[](const void* const* in, void* const* out, const int64_t* n, void* scratch) { \
-        Compiled<T>::NAME(blocked_##name)(in, out, n, scratch, {});                          \
+        Compiled<T>::NAME(name)(in, out, n, scratch, {});                                    \
       };                                                                                     \
     });                                                                                      \
   }
+#define BLOCKED_C(name) TEAM_C_FOR_TYPES(blocked_##name, float, double)
+#define TEAM_C_FOR_NUMBERS(name) TEAM_C_FOR_TYPES(name, NUMBER_TYPES)
 
 namespace croton::routines {
+
+template <std::size_t kBytes>
+using SignedOfSize =
+    std::conditional_t<kBytes <= 2, std::conditional_t<kBytes == 1, std::int8_t, std::int16_t>,
+                       std::conditional_t<kBytes == 4, std::int32_t, std::int64_t>>;
 
 inline void run_in_turn(void (*task)(void*, std::int64_t, int), void* job, std::int64_t tasks) {
   for (std::int64_t i = 0; i < tasks; ++i) task(job, i, 0);

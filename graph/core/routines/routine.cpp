@@ -29,6 +29,8 @@ std::string source_of(const ir::SourceFile& c, DType dtype, const Macros& more) 
       {"T", c_type(dtype)},
       {"NAME(name)", function_of("##name##", dtype)},
       {"WRAPPING", real ? "T" : "uint64_t"},
+      {"BITS", fmt::format("int{}_t", 8 * itemsize(dtype))},
+      {"WORD", itemsize(dtype) == 8 ? "int64_t" : "int32_t"},
       {"IS_NAN(x)", real ? "((x) != (x))" : "0"},
       {"SQRT(x)", single ? "BUILTIN(sqrtf)(x)" : "BUILTIN(sqrt)(x)"},
       {"ABS(x)", single ? "BUILTIN(fabsf)(x)" : "BUILTIN(fabs)(x)"},

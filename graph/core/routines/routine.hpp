@@ -6,7 +6,9 @@
 //
 //   T, NAME(name)        the element type, and a name that is its own
 //   WRAPPING             a type in which sums and products of T have no undefined overflow
+//   BITS, WORD           signed integers: of the size of T, and of that size or at least 32 bits
 //   IS_NAN(x)
+//   BUILTIN(name)        a function of the C library that needs no header
 //   SQRT(x), ABS(x)      for floats, as are the next two
 //   EPSILON, SMALL       the gap after 1, and the square root of the smallest normal number
 //   VECTOR, WIDTH        a vector of T and its length, after including vector.inc

@@ -3,9 +3,9 @@
 #include "croton/creation.hpp"
 #include "croton/elementwise.hpp"
 #include "croton/manipulation.hpp"
-#include "croton/ordering.hpp"
 #include "croton/reductions.hpp"
 #include "functions/selection.hpp"
+#include "ordering/compaction.hpp"
 
 namespace croton {
 
@@ -145,16 +145,12 @@ Tensors nonzero(const Operand& x) {
   const Tensor mask = ravel(ir::cast(x, bool_));
   const auto known = x.dtype() == bool_ ? constant_total(x) : std::nullopt;
   const Size count = known ? Size(*known) : ir::measure(count_nonzero(mask), length);
-
-  // Each position goes to the slot of its rank among the chosen. The others go to a spare slot.
-  const Tensor slots = where(mask, cumsum(mask) - 1, length);
-  const Tensor packed =
-      ir::scatter(ir::zeros_of({int64, {length + 1}}), ir::iota({length}), {slots});
-  Tensor flat = slice_axis(packed, 0, 0, count);
+  Tensor flat = routines::true_positions(mask, count);
   Tensors positions(x.ndim());
   for (int axis = x.ndim() - 1; axis > 0; --axis) {
-    positions[axis] = flat % x.shape(axis);
-    flat = floor_divide(flat, x.shape(axis));
+    const Tensor outer = floor_divide(flat, x.shape(axis));
+    positions[axis] = flat - outer * x.shape(axis);
+    flat = outer;
   }
   positions[0] = flat;
   return positions;

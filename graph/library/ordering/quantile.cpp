@@ -1,9 +1,11 @@
 #include <limits>
 
 #include "croton/elementwise.hpp"
+#include "croton/manipulation.hpp"
 #include "croton/ordering.hpp"
 #include "croton/reductions.hpp"
 #include "functions/arguments.hpp"
+#include "ordering/sorting.hpp"
 
 namespace croton {
 namespace {
@@ -51,17 +53,26 @@ Tensor quantile(const Operand& x, const Operand& q, const QuantileOptions& optio
   const Tensor place = place_by(options.method, functions::guarded(share, {in_range}) * last);
   const Tensor below = clip(ir::cast(place, int64), 0, last);
 
-  const Tensor columns = ir::reshape(ir::permute(ir::convert(x, dtype), ir::joined(axes, others)),
-                                     ir::joined({count}, kept));
-  Tensor sorted = sort(columns, {.axis = 0});
+  const int row_axis = static_cast<int>(kept.size());
+  Tensor rows = ir::reshape(ir::permute(x, ir::joined(others, axes)), ir::joined(kept, {count}));
   if (!ir::provably_nonnegative(count - 1)) {
-    sorted = ir::concatenate({sorted, ir::filled({dtype, ir::joined({1}, kept)}, kNaN)}, 0);
+    const Tensor nans = ir::filled({dtype, ir::joined(kept, {1})}, kNaN);
+    rows = ir::concatenate({ir::convert(rows, dtype), nans}, row_axis);
   }
+  // Each quantile lies between two elements, and the last element tells whether there is a NaN.
+  const Tensor ranks = ir::concatenate(
+      {ravel(below), ravel(minimum(below + 1, Operand(last))), ravel(ir::size_value(last))}, 0);
+  const Tensor picked =
+      ir::move_axis(ir::convert(routines::ranked(rows, ranks), dtype), row_axis, 0);
+  const Size quantiles = below.size();
+  const auto ends_from = [&](const Size& start) {
+    return ir::reshape(functions::slice_axis(picked, 0, start, quantiles),
+                       ir::joined(q.shape(), kept));
+  };
   const Tensor fraction =
       ir::reshape(ir::cast(place - below, dtype), ir::joined(q.shape(), Shape(kept.size(), 1)));
-  const Tensor value = between(ir::gather(sorted, {below}),
-                               ir::gather(sorted, {minimum(below + 1, Operand(last))}), fraction);
-  const Tensor largest = ir::gather(sorted, {ir::size_value(last)});
+  const Tensor value = between(ends_from(0), ends_from(quantiles), fraction);
+  const Tensor largest = ir::reshape(functions::slice_axis(picked, 0, 2 * quantiles, 1), kept);
 
   Shape shape = x.shape();
   for (const int axis : axes) shape[axis] = 1;

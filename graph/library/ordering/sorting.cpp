@@ -1,8 +1,9 @@
-// Routines give positions, and gathers then give the values with their derivatives.
+// Positions and a gather give sorted values, with their derivatives. The routines that give values
+// directly are faster, and decompose into those two.
 
 #include "ordering/sorting.hpp"
+#include "croton/elementwise.hpp"
 #include "croton/manipulation.hpp"
-#include "croton/operators.hpp"
 #include "croton/ordering.hpp"
 #include "functions/arguments.hpp"
 #include "library_routines.hpp"
@@ -15,19 +16,47 @@ namespace {
 template <class T>
 struct Compiled {
 #include "ordering/c/argsort.inc"
+#include "ordering/c/blocked_top_k.inc"
+#include "ordering/c/ranked.inc"
 #include "ordering/c/searchsorted.inc"
+#include "ordering/c/sort.inc"
 #include "ordering/c/top_k.inc"
 };
 
-/// Up to this many, insertion beats a whole sort even on its worst input.
-constexpr std::int64_t kFewItems = 64;
-
-Size argsort_scratch(const ir::Node& node) {
-  const Size& length = node.inputs[0].shape(-1);
-  return bytes_of(node, 2 * length) + 2 * length * itemsize(int64);
+const Size& length_of(const ir::Node& node) { return node.inputs[0].shape(-1); }
+std::int64_t key_bytes(const ir::Node& node) {
+  return itemsize(node.inputs[0].dtype()) == 8 ? 8 : 4;
 }
 
-Size top_k_scratch(const ir::Node& node) { return bytes_of(node, node.get<Selecting>().count); }
+Size sort_scratch(const ir::Node& node) { return 2 * key_bytes(node) * length_of(node); }
+Size argsort_scratch(const ir::Node& node) {
+  return (key_bytes(node) + itemsize(int64)) * length_of(node);
+}
+Size no_scratch(const ir::Node& /*node*/) { return 0; }
+
+/// Two arrays of keys and three of positions, as blocked_top_k.inc lays them out.
+Size top_k_scratch(const ir::Node& node) {
+  constexpr std::int64_t kLongestChunk = 64;
+  const Size& length = length_of(node);
+  const Size room =
+      minimum(length, length / kLongestChunk + kLongestChunk * (node.types[0].shape.back() + 1));
+  return (2 * key_bytes(node) + 3 * itemsize(int64)) * room;
+}
+
+Size top_k_excess(const ir::Node& node) {
+  constexpr std::int64_t kLongestRowForHeap = 16;
+  return length_of(node) - kLongestRowForHeap;
+}
+
+constexpr ir::BlockedForm kThreadedSort{TEAM_C_FOR_NUMBERS(sort), sort_scratch, nullptr, false};
+constexpr ir::BlockedForm kThreadedRanked{TEAM_C_FOR_NUMBERS(ranked), sort_scratch, nullptr, false};
+constexpr ir::BlockedForm kThreadedArgsort{TEAM_C_FOR_NUMBERS(argsort), argsort_scratch, nullptr,
+                                           false};
+constexpr ir::BlockedForm kThreadedSearch{TEAM_C_FOR_NUMBERS(searchsorted), no_scratch, nullptr,
+                                          false};
+constexpr ir::BlockedForm kBlockedTopK{TEAM_C_FOR_NUMBERS(blocked_top_k), top_k_scratch,
+                                       top_k_excess, false};
+constexpr ir::GpuForm kSortOnGpu{Launcher::sort, &cuda_files::sort};
 
 /// Spares a copy of the sorted vector per item, if all items share it.
 Tensors batch_search(const ir::Batch& batch) {
@@ -45,9 +74,10 @@ Tensor first_places(const Tensor& x, int axis, const Size& count, bool descendin
   const int last = x.ndim() - 1;
   const Tensor rows = ir::move_axis(widened(x), axis, last);
   const Size& length = x.shape(axis);
-  const Tensor places = count != length && count.is_static() && count.value() <= kFewItems
-                            ? call(kTopK, {rows}, Selecting{descending, count.value()})[0]
-                            : call(kArgsort, {rows}, Sorting{descending})[0];
+  // Beyond a quarter of a row, selecting first spares too little of the sort.
+  const bool selects = count.is_static() && !ir::provably_nonnegative(4 * count - length - 1);
+  const Tensor places = selects ? call(kTopK, {rows}, Selecting{descending, count.value()})[0]
+                                : call(kArgsort, {rows}, Sorting{descending})[0];
   return ir::move_axis(functions::slice_axis(places, last, 0, count), last, axis);
 }
 
@@ -60,25 +90,63 @@ Tensor values_at(const Tensor& x, const Tensor& places, int axis) {
   return ir::gather(x, coordinates);
 }
 
+Tensors sort_by_places(const Tensors& inputs, const ir::Attributes& attributes) {
+  return {values_at(inputs[0], call(kArgsort, inputs, attributes.typed)[0], inputs[0].ndim() - 1)};
+}
+
+Tensors ranked_by_places(const Tensors& inputs, const ir::Attributes& /*attributes*/) {
+  const int last = inputs[0].ndim() - 1;
+  const Tensor order = call(kArgsort, {inputs[0]}, Sorting{})[0];
+  return {values_at(inputs[0], values_at(order, inputs[1], last), last)};
+}
+
+/// Selects once, if all items share the rows.
+Tensors batch_ranked(const ir::Batch& batch) {
+  if (batch.is_batched(0)) return ir::batch_by_shifting_axes(batch);
+  const int last = batch_rank_of(batch.node);
+  const Tensor ranks = ir::move_axis(batch.inputs[1], 0, last);
+  const Shape merged = ir::joined(ir::part(ranks.shape(), 0, last), {batch.size * ranks.shape(-1)});
+  const Tensors values = call(*batch.node.primitive, {batch.inputs[0], ir::reshape(ranks, merged)});
+  return {ir::move_axis(ir::reshape(values[0], ranks.shape()), last, 0)};
+}
+
+constinit const ir::Primitive kSort =
+    primitive({.name = "sort",
+               .decompose = sort_by_places,
+               .read = ir::Typed::read<Sorting>,
+               .signature = {.inputs = "n", .results = "n", .takes_integers = true},
+               .routine = {.gpu = kSortOnGpu, .blocked = &kThreadedSort}});
+constinit const ir::Primitive kRanked =
+    primitive({.name = "ranked",
+               .batch = batch_ranked,
+               .decompose = ranked_by_places,
+               .signature = {.inputs = "n,#m", .results = "m", .takes_integers = true},
+               .routine = {.gpu = kSortOnGpu, .blocked = &kThreadedRanked}});
+
 }  // namespace
 
-constinit const ir::Primitive kArgsort = primitive(
-    {.name = "argsort",
-     .read = ir::Typed::read<Sorting>,
-     .signature = {.inputs = "n", .results = "#n", .takes_integers = true},
-     .routine = {C_FOR_NUMBERS(argsort), argsort_scratch, {Launcher::sort, &cuda_files::sort}}});
-constinit const ir::Primitive kTopK = primitive(
-    {.name = "top_k",
-     .read = ir::Typed::read<Selecting>,
-     .signature = {.inputs = "n", .results = "#t", .takes_integers = true},
-     .routine = {C_FOR_NUMBERS(top_k), top_k_scratch, {Launcher::sort, &cuda_files::sort}}});
+constinit const ir::Primitive kArgsort =
+    primitive({.name = "argsort",
+               .read = ir::Typed::read<Sorting>,
+               .signature = {.inputs = "n", .results = "#n", .takes_integers = true},
+               .routine = {.gpu = kSortOnGpu, .blocked = &kThreadedArgsort}});
+constinit const ir::Primitive kTopK =
+    primitive({.name = "top_k",
+               .read = ir::Typed::read<Selecting>,
+               .signature = {.inputs = "n", .results = "#t", .takes_integers = true},
+               .routine = {C_FOR_NUMBERS(top_k), nullptr, kSortOnGpu, &kBlockedTopK}});
 constinit const ir::Primitive kSearchSorted = primitive(
     {.name = "searchsorted",
      .batch = batch_search,
      .read = ir::Typed::read<Searching>,
      .signature = {.inputs = "m,n", .results = "#n", .takes_integers = true},
-     .routine = {C_FOR_NUMBERS(searchsorted), nullptr, {Launcher::search, &cuda_files::sort}}});
-const ir::Savable kSavable{&kArgsort, &kTopK, &kSearchSorted};
+     .routine = {.gpu = {Launcher::search, &cuda_files::sort}, .blocked = &kThreadedSearch}});
+const ir::Savable kSavable{&kSort, &kRanked, &kArgsort, &kTopK, &kSearchSorted};
+
+Tensor ranked(const Tensor& rows, const Tensor& ranks) {
+  const Shape shape = ir::joined(ir::part(rows.shape(), 0, rows.ndim() - 1), ranks.shape());
+  return call(kRanked, {widened(rows), ir::stretch(ranks, shape)})[0];
+}
 
 }  // namespace routines
 
@@ -93,7 +161,11 @@ Tensor sort(const Operand& x, const SortOptions& options) {
   const ir::PublicCall call("sort", x.site());
   const Tensor source = options.axis ? Tensor(x) : ravel(x);
   const int axis = ir::normal_axis(options.axis.value_or(0), source.ndim());
-  return routines::values_at(source, argsort(x, options), axis);
+  const int last = source.ndim() - 1;
+  const Tensor rows = ir::move_axis(routines::widened(source), axis, last);
+  const Tensors sorted =
+      routines::call(routines::kSort, {rows}, routines::Sorting{options.descending});
+  return ir::cast(ir::move_axis(sorted[0], last, axis), source.dtype());
 }
 
 TopKResult top_k(const Operand& x, const Size& k, const TopKOptions& options) {

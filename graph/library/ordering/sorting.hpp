@@ -22,4 +22,7 @@ struct Searching {
 
 extern const ir::Primitive kArgsort, kTopK, kSearchSorted;
 
+/// The elements that a sort along the last axis would put at `ranks`, a vector of valid positions.
+Tensor ranked(const Tensor& rows, const Tensor& ranks);
+
 }  // namespace croton::routines

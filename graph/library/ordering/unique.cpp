@@ -2,37 +2,47 @@
 #include "croton/manipulation.hpp"
 #include "croton/operators.hpp"
 #include "croton/ordering.hpp"
-#include "croton/reductions.hpp"
 #include "functions/arguments.hpp"
 
 namespace croton {
+namespace {
+
+/// The runs of equal elements in a sorted vector.
+struct Runs {
+  explicit Runs(const Tensor& sorted)
+      : begins((ir::iota(sorted.shape()) == 0) | (sorted != roll(sorted, {1}))),
+        starts(nonzero(begins)[0]),
+        values(ir::gather(sorted, {starts})) {}
+
+  Tensor lengths() const {
+    const Tensor bounds = ir::concatenate({starts, ravel(ir::size_value(begins.size()))}, 0);
+    return functions::slice_axis(bounds, 0, 1, starts.size()) - starts;
+  }
+
+  /// Whether each element is the first of its run.
+  Tensor begins;
+  Tensor starts;
+  Tensor values;
+};
+
+}  // namespace
 
 UniqueAllResult unique_all(const Operand& x) {
   const ir::PublicCall call("unique_all", x.site());
   const Tensor flat = ravel(x);
-  const Size& length = flat.shape(0);
   const Tensor order = argsort(flat);
-  const Tensor sorted = ir::gather(flat, {order});
-  const Tensor position = ir::iota({length});
-  const Tensor begins = (position == 0) | (sorted != roll(sorted, {1}));
-  const Tensor group = cumsum(begins) - 1;
-  const Size groups = ir::measure(sum(begins), length);
-
-  const auto per_group = [&](const Tensor& initial, const Tensor& values, const ir::ScalarOp& op) {
-    return functions::slice_axis(ir::scatter(initial, values, {group}, &op), 0, 0, groups);
-  };
-  const Tensor none = zeros({length}, int64);
-  const Tensor first = per_group(none + length, order, ir::kMinimum);
-  return {.values = ir::gather(flat, {first}),
-          .indices = first,
-          .inverse_indices = ir::reshape(ir::scatter(none, group, {order}), x.shape()),
-          .counts = per_group(none, ones({length}, int64), ir::kAdd)};
+  const Runs runs(ir::gather(flat, {order}));
+  const Tensor inverse = ir::scatter(zeros(flat.shape(), int64), cumsum(runs.begins) - 1, {order});
+  return {.values = runs.values,
+          .indices = ir::gather(order, {runs.starts}),
+          .inverse_indices = ir::reshape(inverse, x.shape()),
+          .counts = runs.lengths()};
 }
 
 UniqueCountsResult unique_counts(const Operand& x) {
   const ir::PublicCall call("unique_counts", x.site());
-  const UniqueAllResult all = unique_all(x);
-  return {all.values, all.counts};
+  const Runs runs(sort(ravel(x)));
+  return {runs.values, runs.lengths()};
 }
 
 UniqueInverseResult unique_inverse(const Operand& x) {
@@ -43,7 +53,7 @@ UniqueInverseResult unique_inverse(const Operand& x) {
 
 Tensor unique_values(const Operand& x) {
   const ir::PublicCall call("unique_values", x.site());
-  return unique_all(x).values;
+  return Runs(sort(ravel(x))).values;
 }
 
 }  // namespace croton

@@ -96,6 +96,19 @@ def test_sorting_static_and_empty_rows(rng):
     agrees(lambda x: ct.top_k(x, 64)[1], (with_ties(rng, 4100),))
 
 
+def test_selecting_values_and_many_places(rng):
+    def selected(x):
+        return [ct.sort(x, descending=True), ct.quantile(x, np.array([0.1, 0.5]), axis=1)]
+
+    agrees(selected, *[(whole(rng, *shape),) for shape in [(3, 5), (2, 2100)]], static=False)
+    agrees(lambda x: ct.top_k(x, 2100)[1], (with_ties(rng, 8500),))
+
+
+def test_nonzero_of_one_chunk_and_of_several(rng):
+    masks = [rng.random(n) < share for n, share in [(0, 1), (70, 0.5), (9000, 0), (9000, 0.3)]]
+    agrees(ct.flatnonzero, *[(mask,) for mask in masks], static=False)
+
+
 def test_every_integer_type_is_ordered_and_summed(rng):
     arrays = [rng.integers(np.iinfo(t).min, np.iinfo(t).max, 40, t, True) for t in INTEGERS]
     for array in arrays:

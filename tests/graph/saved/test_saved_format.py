@@ -22,6 +22,7 @@ CONTENTS = VERSION_1[40:]
 LATER_KINDS = (FIXTURES / "later_kinds.croton").read_bytes()
 SPECTRA = (FIXTURES / "spectra.croton").read_bytes()
 QUANTIZED = (FIXTURES / "quantized.croton").read_bytes()
+ORDERING = (FIXTURES / "ordering.croton").read_bytes()
 VERSION_2 = (FIXTURES / "version2.croton").read_bytes()
 
 
@@ -118,8 +119,13 @@ def test_the_fixture_holds_all_that_the_manual_lists():
     first_cells = " ".join(re.findall(r"^\| ([^|]*) \|", manual, re.MULTILINE))
     tags, kinds = walk(CONTENTS)
     assert tags == set(range(1, 11))
-    kinds |= walk(SPECTRA[40:])[1] | walk(QUANTIZED[40:])[1]
+    kinds |= walk(SPECTRA[40:])[1] | walk(QUANTIZED[40:])[1] | walk(ORDERING[40:])[1]
     assert kinds | walk(LATER_KINDS[40:])[1] == set(re.findall(r"`(\w+)`", first_cells))
+
+
+def test_ordering_still_loads(mode):
+    ordered, middle, places = load(ORDERING, mode)([2.0, 0, 7, -1, 0])
+    assert (ordered.tolist(), middle, places.tolist()) == ([7, 2, 0, 0, -1], 0, [0, 2, 3])
 
 
 def test_later_kinds_still_load(capfd):

@@ -29,8 +29,9 @@ def definitions(paths: list[Path], kind: str) -> str:
     for name in TopologicalSorter({name: files[name][0] for name in files}).static_order():
         if name not in files:
             continue  # An earlier header has it.
-        includes, body = files[name]
-        text = INCLUDE.sub(lambda found: bodies[found[1]], body)
+        includes, text = files[name]
+        while INCLUDE.search(text):
+            text = INCLUDE.sub(lambda found: bodies[found[1]], text)
         pointers = ", ".join(f"&{included}" for included in includes)
         value = f'"{name}", R"croton_text({text})croton_text", {{{pointers}}}'
         lines.append(f"inline constexpr ir::SourceFile {name}{{{value}}};")

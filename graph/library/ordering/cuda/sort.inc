@@ -118,3 +118,12 @@ CT_INLINE void merge_runs(Team<1>, Index task, Sort<Key, Place, Tile> sort, Inde
     }
   }
 }
+
+// One value of a sorted row. Without `ranks` they are all taken. A rank beyond the row gets 0.
+template <class T>
+CT_INLINE void read_sorted(Team<1>, Index task, const T* x, const int64_t* order,
+                           const int64_t* ranks, T* values, Index length, Index count) {
+  Index item = task;
+  const Index place = take(&item, count), rank = ranks ? ranks[task] : place;
+  values[task] = rank >= 0 && rank < length ? x[item * length + order[item * length + rank]] : 0;
+}
