@@ -29,6 +29,19 @@ Tensor extreme_number(const char* name, const Operand& x, const ReduceOptions& o
   return where(all(missing, options), NAN, found);
 }
 
+/// Of the two halves of a large result that mirror each other, only one is computed.
+Tensor times_own_transpose(const Tensor& rows, int halvings = 2) {
+  constexpr std::int64_t kFewestRowsToHalve = 384;
+  const Size& count = rows.shape(0);
+  if (halvings == 0 || rows.ndim() != 2 || !ir::provably_nonnegative(count - kFewestRowsToHalve))
+    return matmul(rows, transpose(rows));
+  const Tensor top = slice_axis(rows, 0, 0, count / 2);
+  const Tensor bottom = slice_axis(rows, 0, count / 2, count - count / 2);
+  const Tensor corner = matmul(top, transpose(bottom));
+  return vstack({hstack({times_own_transpose(top, halvings - 1), corner}),
+                 hstack({transpose(corner), times_own_transpose(bottom, halvings - 1)})});
+}
+
 /// In the working type. A single variable gives a scalar, as in NumPy.
 Tensor covariance(const Tensor& x, const CovarianceOptions& options) {
   if (x.ndim() < 1 || x.ndim() > 2)
@@ -37,8 +50,38 @@ Tensor covariance(const Tensor& x, const CovarianceOptions& options) {
   const Tensor rows = options.rowvar ? values : transpose(values);
   const Tensor centred = rows - mean(rows, {.axis = -1, .keepdims = true});
   const Tensor freedom = maximum(ir::size_value(rows.shape(-1)) - options.ddof, 0);
-  const Tensor matrix = matmul(centred, transpose(centred)) / ir::convert(freedom, rows.dtype());
+  const Tensor matrix = times_own_transpose(centred) / ir::convert(freedom, rows.dtype());
   return matrix.size() == 1 ? ir::reshape(matrix, {}) : matrix;
+}
+
+Tensor found_by_search(const Tensor& x, const Tensor& candidates) {
+  if (candidates.size() == 0) return ir::filled({bool_, x.shape()}, 0);
+  const Tensor sorted = sort(candidates);
+  const Tensor place = searchsorted(sorted, x);
+  // == cannot compare every pair of types exactly, and there may be nothing to read.
+  if (x.dtype() != candidates.dtype() || !ir::provably_nonnegative(candidates.size() - 1))
+    return (searchsorted(sorted, x, {.side = "right"}) > place) & ~isnan(x);
+  return ir::gather(sorted, {minimum(place, Operand(candidates.size() - 1))}) == x;
+}
+
+/// Integers from a narrow range are marked in a table, so that each test is one read.
+Tensor found_by_table_or_search(const Tensor& x, const Tensor& candidates) {
+  const Size width = 4 * (x.size() + candidates.size());
+  const Tensor wide = ir::cast(candidates, int64);
+  const Tensor low = ir::reduce(ir::kMinimum, wide, {0});
+  const Tensor span = ir::reduce(ir::kMaximum, wide, {0}) - low;
+  // What lies outside the table goes to one more slot. Differences that overflow lie outside too.
+  const auto slots = [&](const Tensor& values) {
+    const Tensor offset = ir::cast(values, int64) - low;
+    return where((offset >= 0) & (offset < width), offset, width);
+  };
+  const auto by_table = [&] {
+    const Tensor table = ir::scatter(ir::filled({bool_, {width + 1}}, 0),
+                                     ir::filled({bool_, candidates.shape()}, 1), {slots(wide)});
+    return ir::gather(table, {slots(x)});
+  };
+  return cond((span >= 0) & (span < width), by_table,
+              [&] { return found_by_search(x, candidates); });
 }
 
 }  // namespace
@@ -50,9 +93,12 @@ Tensor allclose(const Operand& a, const Operand& b, CloseOptions options) {
 
 Tensor isin(const Operand& x, const Operand& candidates, IsinOptions options) {
   const ir::PublicCall call("isin", x.site());
-  const Tensor sorted = sort(ravel(candidates));
-  const Tensor matches = searchsorted(sorted, x, {.side = "right"}) > searchsorted(sorted, x);
-  const Tensor found = matches & ~isnan(x);
+  constexpr std::int64_t kMostToSearch = 4096;
+  const bool may_use_table = is_integer(x.dtype()) && is_integer(candidates.dtype()) &&
+                             is_integer(promote_types(x.dtype(), candidates.dtype())) &&
+                             !ir::provably_nonnegative(kMostToSearch - Tensor(x).size());
+  const Tensor found = may_use_table ? found_by_table_or_search(x, ravel(candidates))
+                                     : found_by_search(x, ravel(candidates));
   return options.invert ? ~found : found;
 }
 

@@ -43,6 +43,19 @@ Tensor probabilities(const Tensor& x, const char* message) {
   return ir::after(x, {ir::check(~any((x < 0) | (x > 1)), message)});
 }
 
+/// Reads one log probability from each row. A row whose label is -1 counts for nothing.
+Tensor picked_loss(const Tensor& rows, const Tensor& labels, const Tensor& weight,
+                   const std::string& reduction) {
+  const Tensor classes = maximum(labels, 0);
+  Tensors places;
+  for (const int axis : ir::axis_range(labels.ndim()))
+    places.push_back(ir::iota(labels.shape(), axis));
+  const Tensor surprise = -ir::gather(rows, ir::joined(places, {classes}));
+  const Tensor shares = weight.defined() ? where(labels >= 0, ir::gather(weight, {classes}), 0)
+                                         : ir::cast(labels >= 0, rows.dtype());
+  return reduced(ir::map(ir::kMaskedChain, {shares, surprise}), reduction, sum(shares));
+}
+
 Tensor class_loss(const Tensor& input, const Tensor& target, const ClassLossOptions& options,
                   bool takes_logits) {
   functions::require_rank_at_least(input, 1);
@@ -53,6 +66,12 @@ Tensor class_loss(const Tensor& input, const Tensor& target, const ClassLossOpti
   const Tensor surprise = -(takes_logits ? log_softmax(rows) : rows);
   const DType dtype = rows.dtype();
   const Size& classes = rows.shape(last);
+  Tensor weight;
+  if (options.weight.defined()) {
+    weight =
+        ir::conform(ir::convert(options.weight, dtype), {classes},
+                    fmt::format("weight {} must hold one per class", ir::describe(options.weight)));
+  }
 
   Tensor truth;
   Tensor counts;
@@ -62,6 +81,9 @@ Tensor class_loss(const Tensor& input, const Tensor& target, const ClassLossOpti
     functions::require_integers(target, "labels that are not probabilities");
     const Tensor labels = target_of(target, ir::part(rows.shape(), 0, last), input);
     const Tensor chosen = where(labels < 0, -1, ir::checked_index(maximum(labels, 0), classes));
+    // A softmax reads whole rows anyway, and a mask fuses with it.
+    if (!takes_logits && options.label_smoothing == 0)
+      return picked_loss(rows, chosen, weight, options.reduction);
     truth = ir::cast(ir::iota(rows.shape(), last) == expand_dims(chosen, last), dtype);
     counts = ir::cast(chosen >= 0, dtype);
   }
@@ -70,10 +92,7 @@ Tensor class_loss(const Tensor& input, const Tensor& target, const ClassLossOpti
     const Tensor even = smoothing / ir::cast(ir::size_value(classes), dtype);
     shares = (1 - smoothing) * truth + (counts.defined() ? even * expand_dims(counts, last) : even);
   }
-  if (options.weight.defined()) {
-    const Tensor weight =
-        ir::conform(ir::convert(options.weight, dtype), {classes},
-                    fmt::format("weight {} must hold one per class", ir::describe(options.weight)));
+  if (weight.defined()) {
     shares = shares * weight;
     if (counts.defined()) counts = sum(truth * weight, {.axis = last});
   }

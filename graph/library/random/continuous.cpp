@@ -23,10 +23,10 @@ Tensor inverse_log_ndtr(const Tensor& level) {
   return where(level < -700, far, ndtri(exp(level)));
 }
 
-/// Marsaglia and Tsang's method, for a finite a >= 1.
-Tensor propose_gamma(const Noise& noise, const Tensor& a) {
+/// Marsaglia and Tsang's method, for one parameter that is finite and at least 1.
+Tensor propose_gamma(const Noise& noise, const Tensors& parameters) {
   constexpr std::array kLogTail{-1.0 / 4, 1.0 / 5, -1.0 / 6, 1.0 / 7, -1.0 / 8, 1.0 / 9};
-  const Tensor d = a - 1.0 / 3;
+  const Tensor d = parameters[0] - 1.0 / 3;
   const Tensor t = noise.normal(float64) / (3 * sqrt(d));
   // The log of the chance to accept is 3 d times what log1p(t) has beyond its cubic terms.
   const Tensor rest = where(abs(t) < 0.01, square(t * t) * special::polynomial(kLogTail, t),
@@ -70,9 +70,7 @@ GammaParts gamma_parts(const Noise& noise, const Tensor& a) {
   const Tensor small = a < 1;
   const Tensor usable = (a >= 0) & (a < kInfinity);
   const Tensor raised = where(usable, where(small, a + 1, a), 1);
-  const Tensor fixed = stop_gradient(raised);
-  const Tensor drawn = first_accepted(
-      noise.fork(0), [&](const Noise& round) { return propose_gamma(round, fixed); });
+  const Tensor drawn = first_accepted(noise.fork(0), {stop_gradient(raised)}, propose_gamma);
   const TensorFunction attach_slope = custom_gradient(
       [](const Tensors& in) -> Tensors { return {in[1]}; },
       [](const Tensors& in, const Tensors& out, const Tensors& cotangents) -> Tensors {

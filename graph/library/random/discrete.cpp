@@ -64,6 +64,23 @@ Tensor gammaln_bend(const Tensor& x, const Tensor& step) {
                    (special::stirling_remainder(end) - special::stirling_remainder(x)));
 }
 
+Tensor propose_binomial(const Noise& noise, const Tensors& parameters) {
+  enum : std::uint8_t { kTrials, kCentre, kA, kB, kHeight, kMode, kTilt };
+  const Tensor& n = parameters[kTrials];
+  const Tensor& a = parameters[kA];
+  const Tensor& b = parameters[kB];
+  const Tensor& mode = parameters[kMode];
+  const Tensor u = noise.uniform(float64) - 0.5;
+  const Tensor margin = 0.5 - abs(u);
+  const Tensor count = floor((2 * a / margin + b) * u + parameters[kCentre]);
+  const Tensor step = count - mode;
+  const Tensor log_ratio =
+      step * parameters[kTilt] - gammaln_bend(mode + 1, step) - gammaln_bend(n - mode + 1, -step);
+  const Tensor level =
+      noise.fork(0).positive_uniform(float64) * parameters[kHeight] / (a / square(margin) + b);
+  return where((count >= 0) & (count <= n) & (log(level) <= log_ratio), count, kNan);
+}
+
 /// Hormann's transformed rejection (BTRS). For p <= 1/2 and a mean of 10 or more.
 Tensor binomial_by_rejection(const Noise& noise, const Tensor& n, const Tensor& p) {
   const Tensor spread = sqrt(n * p * (1 - p));
@@ -72,17 +89,7 @@ Tensor binomial_by_rejection(const Noise& noise, const Tensor& n, const Tensor& 
   const Tensor height = (2.83 + 5.1 / b) * spread;
   const Tensor mode = floor((n + 1) * p);
   const Tensor tilt = log(p * (n - mode + 1) / ((1 - p) * (mode + 1)));
-  return first_accepted(noise, [&](const Noise& round) {
-    const Tensor u = round.uniform(float64) - 0.5;
-    const Tensor margin = 0.5 - abs(u);
-    const Tensor count = floor((2 * a / margin + b) * u + (n * p + 0.5));
-    const Tensor step = count - mode;
-    const Tensor log_ratio =
-        step * tilt - gammaln_bend(mode + 1, step) - gammaln_bend(n - mode + 1, -step);
-    const Tensor level =
-        round.fork(0).positive_uniform(float64) * height / (a / square(margin) + b);
-    return where((count >= 0) & (count <= n) & (log(level) <= log_ratio), count, kNan);
-  });
+  return first_accepted(noise, {n, n * p + 0.5, a, b, height, mode, tilt}, propose_binomial);
 }
 
 }  // namespace

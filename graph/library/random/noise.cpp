@@ -28,12 +28,21 @@ int significand_bits(DType dtype) {
 Noise::Noise(Tensor key, Shape shape) : key_(std::move(key)), shape_(std::move(shape)) {}
 
 Noise Noise::fork(const Operand& label) const {
-  return {ir::elementwise("philox", {key_, Operand(kForks), label}), shape_};
+  Noise forked = *this;
+  forked.key_ = ir::elementwise("philox", {key_, Operand(kForks), label});
+  return forked;
+}
+
+Noise Noise::at(const Tensor& positions) const {
+  Noise part(key_, positions.shape());
+  part.positions_ = positions_.defined() ? ir::gather(positions_, {positions}) : positions;
+  return part;
 }
 
 Tensor Noise::bits() const {
-  const Tensor position = ir::cast(ir::reshape(ir::iota({ir::product(shape_)}), shape_), uint64);
-  return ir::elementwise("philox", {key_, Operand(kElements), position});
+  const Tensor positions =
+      positions_.defined() ? positions_ : ir::reshape(ir::iota({ir::product(shape_)}), shape_);
+  return ir::elementwise("philox", {key_, Operand(kElements), ir::cast(positions, uint64)});
 }
 
 Tensor Noise::leading_bits(int count, DType dtype) const {

@@ -14,6 +14,9 @@ class Noise {
   /// Independent noise of the same shape. `label` is a uint64 scalar, or a number.
   Noise fork(const Operand& label) const;
 
+  /// The same noise, but only at a vector of positions in the flattened shape.
+  Noise at(const Tensor& positions) const;
+
   /// uint64 values.
   Tensor bits() const;
   /// Multiples of the type's spacing just below 1, in [0, 1).
@@ -30,6 +33,8 @@ class Noise {
 
   Tensor key_;
   Shape shape_;
+  /// Undefined for all of them, in order.
+  Tensor positions_;
 };
 
 }  // namespace croton::random

@@ -9,8 +9,9 @@
 
 namespace croton::random {
 
+using Proposal = std::function<Tensor(const Noise&, const Tensors& parameters)>;
 /// For each element, the first proposal that is not NaN. Every round gets noise of its own.
-Tensor first_accepted(const Noise& noise, const std::function<Tensor(const Noise&)>& propose);
+Tensor first_accepted(const Noise& noise, const Tensors& parameters, const Proposal& propose);
 
 Tensor sample_truncated_normal(const Noise& noise, const Tensor& low, const Tensor& high);
 Tensor sample_gamma(const Noise& noise, const Tensor& a);

@@ -78,3 +78,8 @@ def test_refusals():
         xp.convolve(x[0], x[0], "wide")  ==>  Error convolve: the mode must be
     """
     check_refusals(rows, x=np.ones((2, 3)))
+
+
+def test_a_large_covariance_is_made_of_mirrored_blocks(rng):
+    x = rng.normal(size=(771, 3))
+    check(ct.cov, [x], np.cov(x), atol=1e-14, modes=("compile",), static=(True,))

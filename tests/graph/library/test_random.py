@@ -47,6 +47,17 @@ def test_bits_are_philox_of_seed_call_draw_and_position(mode):
             assert got.ravel().tolist() == [(philox(key, 0, i) >> 11) / 2**53 for i in range(21)]
 
 
+def test_rejection_gives_a_large_draw_the_values_of_a_small_one(mode):
+    """Only the large one gathers its last rejected elements, and retries those alone."""
+
+    def draws(count):
+        stream, a = ct.random.Stream(3), 1 + np.arange(count) % 7
+        return draw([stream.gamma(a), stream.binomial(100, 0.3, shape=(count,))], mode)
+
+    for small, large in zip(draws(3000), draws(17000), strict=True):
+        np.testing.assert_allclose(large[:3000], small, rtol=1e-14)
+
+
 def every_kind(stream, shape):
     return [
         stream.uniform(shape, dtype="float32"),

@@ -131,7 +131,7 @@ def attention(query: Array, key: Array, value: Array) -> Any:
 
 
 def quantize(x: Array) -> Any:
-    return np.clip(np.rint(x * 32), -128, 127).astype("int8")
+    return np.clip(np.rint(x.astype("float32", copy=False) * 32), -128, 127).astype("int8")
 
 
 NETWORKS = [
