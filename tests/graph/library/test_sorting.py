@@ -1,11 +1,14 @@
 """Sorting, selecting and compacting long rows, bit for bit against NumPy's stable sort."""
 
+import devices
 import emitted
 import numpy as np
 import pytest
 from helpers import check, check_grad, check_vmap, evaluate
 
 import croton as ct
+
+pytestmark = pytest.mark.skipif(devices.is_gpu(), reason="test_gpu_routines.py has the GPU's sizes")
 
 #: Around each size of network, and long enough for sampled pivots and for threads.
 LENGTHS = [*range(1, 20), 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257, 700, 9001, 70001]

@@ -98,6 +98,9 @@ def checked_calls(
 def timing(case: Case, size: str, dtype: str, seconds: float) -> Timing:
     in_croton, in_peer, peer_copies = checked_calls(case, size, dtype)
 
+    if size == "small":  # Such calls start few threads, so one wait serves all the turns.
+        wait_until_idle()
+
     def turn(call: Callable[[], Any]) -> float:
         if size == "small":
             return turn_seconds(call, seconds / TURNS / 10)
