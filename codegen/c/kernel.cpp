@@ -61,6 +61,11 @@ class KernelWriter {
       inside = levels[level].start + inside + levels[level].end;
       if (level == first) break;
       const int position = level - 1;
+      if (position == nest.vectorized && schedule_.is_unrolled) {
+        inside = unrolled_loop(nest, inside, levels[level].after_turn);
+        continue;
+      }
+      inside += levels[level].after_turn;
       if (position < schedule_.flattened) {
         if (position == 0) inside = flat_loop(nest, inside);
         continue;
@@ -81,6 +86,23 @@ class KernelWriter {
                            is_vector && has_tail(nest) ? left : "", inside, unit_.counter_type);
     }
     return inside;
+  }
+
+  /// The second loop takes the vectors that are left over, or one more after a break.
+  std::string unrolled_loop(const Nest& nest, const std::string& inside,
+                            const std::string& after_turn) {
+    unit_.support.function("unrolled", int64, Lanes::one);
+    return fmt::format(
+        "{{\nint64_t {i} = {begin};\nwhile ({end} - {i} >= {count} * {lanes}) {{\nCT_UNROLLED\n"
+        "for (int vector = 0; vector < {count}; ++vector, {i} += {lanes}) {{\n"
+        "const int64_t left = {lanes};\n(void)left;\n{inside}}}\n{after}}}\n"
+        "for (; {i} < {end}; {i} += {lanes}) {{\n"
+        "const int64_t left = {end} - {i};\n(void)left;\n{inside}{after}}}\n}}\n",
+        fmt::arg("i", fmt::format("i{}", nest.vectorized)),
+        fmt::arg("begin", loop_start(schedule_, nest.vectorized)),
+        fmt::arg("end", loop_end(nest, nest.vectorized)), fmt::arg("count", kVectorsPerTurn),
+        fmt::arg("lanes", Support::lane_count(nest.lanes)), fmt::arg("inside", inside),
+        fmt::arg("after", after_turn));
   }
 
   std::string flat_loop(const Nest& nest, const std::string& inside) {
@@ -131,13 +153,16 @@ class KernelWriter {
       batch_maths(unit_, stage, values, levels[0].start);
     StageCode written{unit_, schedule_, scratch_, nest, code_, values, levels, left, profile.cost};
     Stores stores;
+    std::size_t stored = 0;
     for (const Statement& statement : stage.statements) {
-      const Value value = values.value(statement.value);
-      if (plan_.buffers[statement.buffer].home == Home::none) continue;
-      if (statement.kind == Kind::reduce) {
-        write_reduction(written, statement, values.as_stored(value));
+      const bool is_stored = plan_.buffers[statement.buffer].home != Home::none;
+      stored += is_stored ? 1 : 0;
+      if (is_stored && statement.kind == Kind::reduce) {
+        write_reduction(written, statement);
         continue;
       }
+      const Value value = values.value(statement.value);
+      if (!is_stored) continue;
       // Stores wait for all loads, which may be of the same memory. A long block of scalars would
       // hold too many values that way, so it waits only where it must.
       if (!nest.loops.empty() || statement.kind != Kind::assign ||
@@ -150,6 +175,7 @@ class KernelWriter {
     }
     const std::string last = write_stores(written, std::move(stores));
     levels.back().end += last;
+    if (stored > 0 && written.settled.size() == stored) stop_early(written);
     has_streamed_ = has_streamed_ || written.has_streamed;
     return nested(nest, levels, first, "");
   }

@@ -22,7 +22,6 @@ Profile::Profile(const Plan& plan, const Stage& stage) : stage(stage) {
     offsets.push_back(&expr.offset);
     if (expr.kind == Expr::Kind::load && !assigned.contains(expr.buffer))
       accesses.push_back(&expr.offset);
-    if (expr.kind != Expr::Kind::constant) dtypes.insert(expr.dtype);
   }
   cost += 2 * std::ssize(accesses);
   is_crowded = costly > kMostInlined;
@@ -72,6 +71,24 @@ Size iterations(std::span<const Loop> loops) {
   Size count = 1;
   for (const Loop& loop : loops) count = count * loop.extent;
   return count;
+}
+
+Offset with_plain_strides(const Plan& plan, const Offset& offset) {
+  // Small code counts in 32 bits, which the two terms might not fit apart.
+  if (plan.is_small) return offset;
+  Offset plain{offset.base, offset.strides};
+  for (auto [lookup, stride] : offset.lookups) {
+    const Expr& sum = plan.exprs[lookup];
+    for (std::size_t i = 0; sum.op == &ir::kAdd && i < 2; ++i) {
+      const Expr& term = plan.exprs[sum.operands[i]];
+      if (term.kind != Expr::Kind::index) continue;
+      plain.add(term.offset, stride);
+      lookup = sum.operands[1 - i];
+      break;
+    }
+    plain.lookups.emplace_back(lookup, stride);
+  }
+  return plain;
 }
 
 const ir::ScalarOp& stored_combiner(const Statement& statement, DType dtype) {

@@ -37,7 +37,6 @@ struct Profile {
   std::vector<const passes::Offset*> offsets;
   /// Those that touch memory at every index.
   std::vector<const passes::Offset*> accesses;
-  std::set<DType> dtypes;
   std::int64_t cost = 1;
   /// Whether it has so many costly operations that inlining them would compile slowly.
   bool is_crowded = false;
@@ -52,6 +51,10 @@ inline bool is_reduced(const passes::Statement& statement, const Loop& loop) {
   return statement.kind == passes::Statement::Kind::reduce &&
          statement.offset.stride(loop.axis) == 0;
 }
+
+/// With each lookup of `index + start` turned into strides and a lookup of `start`, so that a slice
+/// from a run-time start is read as a slice.
+passes::Offset with_plain_strides(const passes::Plan& plan, const passes::Offset& offset);
 
 inline Size ceil_divide(const Size& a, const Size& b) { return (a + b - 1) / b; }
 

@@ -62,6 +62,34 @@ void compensate(const std::string& sum, Level& outside, Level& inside, ValueWrit
   outside.end += fmt::format("{0} = {0} + {0}_total;\n", sum);
 }
 
+/// Combines the terms of the loops from `level` in, in a register, and gives their total.
+std::string accumulate(StageCode& stage, const ir::ScalarOp& op, DType dtype, std::string term,
+                       const std::string& neutral, int level) {
+  const Nest& nest = stage.nest;
+  ValueWriter& values = stage.values;
+  Level& outside = stage.levels[level];
+  Level& inside = stage.levels.back();
+  const bool is_vector = nest.vectorized >= 0;
+  if (nest.vectorized >= level && has_tail(nest))
+    term = values.call("first", dtype, true, {term, neutral, stage.left});
+  const std::string sum = values.new_name();
+  outside.start += fmt::format("{} {} = {};\n", values.type(dtype, is_vector), sum, neutral);
+  inside.end += fmt::format("{} = {};\n", sum, values.spell(op, {sum, term}, dtype, is_vector));
+  const Size terms = iterations(ir::part(nest.loops, level));
+  // Before AVX-512, the larger of two int64 takes a comparison and a blend.
+  const bool is_slow = is_floating(dtype) || (itemsize(dtype) == 8 && &op != &ir::kAdd);
+  if (stage.cost < kLightStage && is_slow && stage.schedule.rotates_sums &&
+      estimate(terms) >= 8 * kWidestVector) {
+    take_turns(op, sum, dtype, outside, inside, values, is_vector);
+  }
+  const bool is_long = !terms.is_static() || terms.value() > 2 * kWidestVector * kTermsPerBlock;
+  if (dtype == float32 && &op == &ir::kAdd && is_long)
+    compensate(sum, outside, inside, values, is_vector);
+  return nest.vectorized >= level
+             ? values.call("reduce_" + std::string(op.name), dtype, true, {sum})
+             : sum;
+}
+
 }  // namespace
 
 bool is_long_in_memory(const Plan& plan, const Schedule& schedule, const Statement& statement,
@@ -79,43 +107,30 @@ bool is_long_in_memory(const Plan& plan, const Schedule& schedule, const Stateme
   return !terms.is_static() || terms.value() > 2 * kTermsPerBlock;
 }
 
-void write_reduction(StageCode& stage, const Statement& statement, const Value& term) {
+void write_reduction(StageCode& stage, const Statement& statement) {
   const Nest& nest = stage.nest;
   ValueWriter& values = stage.values;
   std::vector<Level>& levels = stage.levels;
-  const DType dtype = term.dtype;
   const DType declared = stage.unit.plan.buffers[statement.buffer].dtype;
+  const DType dtype = declared == bool_ ? uint8 : declared;
   const ir::ScalarOp& op = stored_combiner(statement, declared);
   const int count = static_cast<int>(nest.loops.size());
-  const int level = register_level(stage.schedule, statement, nest);
-  const Size inner_terms = iterations(ir::part(nest.loops, level));
-  bool is_vector = nest.vectorized >= 0;
+  int level = register_level(stage.schedule, statement, nest);
   const std::string identity = c_literal(ir::identity_of(op, declared), dtype);
-  const auto neutral = [&] {
+  const auto neutral = [&](bool is_vector) {
     return is_vector ? values.call("splat", dtype, true, {identity}) : identity;
   };
-  std::string total = is_vector ? values.as_vector(term).name : term.name;
-  if (level < count) {
-    if (nest.vectorized >= level && has_tail(nest))
-      total = values.call("first", dtype, true, {total, neutral(), stage.left});
-    const std::string sum = values.new_name();
-    levels[level].start +=
-        fmt::format("{} {} = {};\n", values.type(dtype, is_vector), sum, neutral());
-    levels[count].end +=
-        fmt::format("{} = {};\n", sum, values.spell(op, {sum, total}, dtype, is_vector));
-    total = sum;
-    const bool is_long =
-        !inner_terms.is_static() || inner_terms.value() > 2 * kWidestVector * kTermsPerBlock;
-    if (stage.cost < kLightStage && is_floating(dtype) && stage.schedule.rotates_sums &&
-        estimate(inner_terms) >= 8 * kWidestVector) {
-      take_turns(op, sum, dtype, levels[level], levels[count], values, is_vector);
-    }
-    if (dtype == float32 && &op == &ir::kAdd && is_long)
-      compensate(sum, levels[level], levels[count], values, is_vector);
-    if (nest.vectorized >= level)
-      total = values.call("reduce_" + std::string(op.name), dtype, true, {sum});
-    is_vector = is_vector && nest.vectorized < level;
+  std::string total;
+  if (const auto search = search_of(stage.unit.plan, statement, nest); search && level < count) {
+    if (search->kind == Search::Kind::first) level = count - 1;
+    total = fmt::format("({}){}", values.type(dtype, false), write_search(stage, *search, level));
+  } else {
+    const Value term = values.as_stored(values.value(statement.value));
+    total = nest.vectorized >= 0 ? values.as_vector(term).name : term.name;
+    if (level < count)
+      total = accumulate(stage, op, dtype, total, neutral(nest.vectorized >= 0), level);
   }
+  const bool is_vector = nest.vectorized >= 0 && nest.vectorized < level;
   std::vector<std::string> at_start;
   Size outer_terms = 1;
   for (const int position : ir::axis_range(count)) {
@@ -130,8 +145,9 @@ void write_reduction(StageCode& stage, const Statement& statement, const Value& 
     stage.task.fills.push_back({statement, outer_terms});
   const Address at = values.address(statement.offset, statement.buffer);
   if (!at_start.empty()) {
-    const std::string before = fmt::format("({} ? {} : {})", join(at_start, " && "), neutral(),
-                                           values.load(statement.buffer, at, false));
+    const std::string before =
+        fmt::format("({} ? {} : {})", join(at_start, " && "), neutral(is_vector),
+                    values.load(statement.buffer, at, false));
     total = stage.scratch.losses.contains(statement.buffer)
                 ? add_with_loss(stage.scratch.losses.at(statement.buffer), at, before, total,
                                 join(at_start, " && "), levels[level], values)

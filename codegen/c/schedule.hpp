@@ -31,6 +31,8 @@ struct Schedule {
   bool batches_maths = false;
   /// Whether a light loop takes turns among several sums, so as not to wait for each addition.
   bool rotates_sums = false;
+  /// Whether its vectorised loops do so little that they take several whole vectors in a turn.
+  bool is_unrolled = false;
 };
 
 /// Plain loops, in one task.

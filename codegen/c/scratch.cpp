@@ -91,8 +91,7 @@ std::set<BufferId> Scratch::padded(const Plan& plan, const Stage& stage, const N
   for (const Statement& statement : has_tail(nest) ? stage.statements : std::vector<Statement>()) {
     const Buffer& buffer = plan.buffers[statement.buffer];
     const Loop& loop = nest.loops[nest.vectorized];
-    const bool fits_line =
-        nest.lanes == Lanes::of64 ? itemsize(buffer.dtype) == 8 : itemsize(buffer.dtype) == 4;
+    const bool fits_line = itemsize(buffer.dtype) == lane_bytes(nest.lanes);
     if (!pointers.contains(statement.buffer) || !fits_line || buffer.elements != loop.extent ||
         statement.offset.stride(loop.axis) != 1)
       continue;

@@ -5,13 +5,18 @@
 #include <set>
 
 #include "c/kernel.hpp"
+#include "c/searches.hpp"
 
 namespace croton::codegen {
 
+/// In lanes of 32 bits.
 inline constexpr std::int64_t kWidestVector = 16;
+/// In a loop that is unrolled.
+inline constexpr int kVectorsPerTurn = 4;
 
 inline bool has_tail(const Nest& nest) {
-  return nest.vectorized >= 0 && nest.loops[nest.vectorized].extent % kWidestVector != 0;
+  const auto most_lanes = kWidestVector * 4 / static_cast<std::int64_t>(lane_bytes(nest.lanes));
+  return nest.vectorized >= 0 && nest.loops[nest.vectorized].extent % most_lanes != 0;
 }
 inline std::string loop_start(const Schedule& schedule, int position) {
   return position == schedule.split_loop ? "begin" : "0";
@@ -37,6 +42,8 @@ Scratch place_scratch(Unit& unit, const passes::Kernel& kernel, const Schedule& 
 struct Level {
   std::string start;
   std::string end;
+  /// Comes last, and only once in each turn of an unrolled loop.
+  std::string after_turn;
 };
 
 /// The loop nest being written.
@@ -52,6 +59,13 @@ struct StageCode {
   std::string left;
   std::int64_t cost = 0;
   bool has_streamed = false;
+
+  /// Once `condition` holds, the loops from `level` in cannot change a statement's result.
+  struct Settled {
+    std::string condition;
+    int level = 0;
+  };
+  std::vector<Settled> settled;
 };
 
 using Stores = std::vector<std::pair<const passes::Statement*, Value>>;
@@ -60,7 +74,12 @@ std::string write_store(StageCode& stage, const passes::Statement& statement, Va
 std::string write_stores(StageCode& stage, Stores stores);
 
 /// The innermost reduced loops accumulate in a register, and any others in memory.
-void write_reduction(StageCode& stage, const passes::Statement& statement, const Value& term);
+void write_reduction(StageCode& stage, const passes::Statement& statement);
+/// Runs a search over the loops from `level` in, and gives the scalar that it finds.
+std::string write_search(StageCode& stage, const Search& search, int level);
+/// Leaves the loops once every result is settled. Each stored statement must have said when that
+/// is.
+void stop_early(StageCode& stage);
 /// Whether a float32 sum may add so many terms in memory that it needs compensating.
 bool is_long_in_memory(const passes::Plan& plan, const Schedule& schedule,
                        const passes::Statement& statement, const Nest& nest);

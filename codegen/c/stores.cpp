@@ -31,13 +31,20 @@ std::string write_store(StageCode& stage, const Statement& statement, Value valu
            ";\n";
   }
   if (!is_vector || at.stride != 0) return stored(at, value.name);
-  // Lanes may hit one place, so they take turns.
-  const std::string spread =
-      at.lanes ? " + " + values.call("lane", int64, true, {at.lanes->name, "lane"}) : "";
-  return fmt::format(
-      "for (int lane = 0; lane < {} && lane < {}; ++lane) {{\n{}}}\n",
-      Support::lane_count(nest.lanes), stage.left,
-      stored({at.position + spread}, values.call("lane", dtype, true, {value.name, "lane"})));
+  // Lanes may hit one place, so they take turns. Reading a lane by its number would store the whole
+  // vector each time.
+  const std::string lanes = Support::lane_count(nest.lanes);
+  std::string text;
+  const auto each_lane_of = [&](const Value& vector) {
+    const std::string array = values.new_name();
+    text += fmt::format("{} {}[{}];\n{};\n", values.type(vector.dtype, false), array, lanes,
+                        values.call("store", vector.dtype, true, {array, vector.name, lanes}));
+    return array + "[lane]";
+  };
+  const std::string spread = at.lanes ? " + " + each_lane_of(*at.lanes) : "";
+  const std::string turn = stored({at.position + spread}, each_lane_of(value));
+  return text + fmt::format("for (int lane = 0; lane < {} && lane < {}; ++lane) {{\n{}}}\n", lanes,
+                            stage.left, turn);
 }
 
 std::string write_stores(StageCode& stage, Stores stores) {

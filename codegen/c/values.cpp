@@ -10,9 +10,16 @@ using namespace passes;
 
 namespace {
 
-DType mask_width(DType dtype) {
-  const std::size_t bytes = itemsize(dtype);
+DType signed_of(std::size_t bytes) {
   return bytes == 8 ? int64 : (bytes == 4 ? int32 : (bytes == 2 ? int16 : int8));
+}
+DType mask_width(DType dtype) { return signed_of(itemsize(dtype)); }
+
+bool divides_by_constant(const Plan& plan, const Expr& expr) {
+  const Expr& divisor = plan.exprs[expr.operands.back()];
+  return (expr.op->name == "floor_divide" || expr.op->name == "remainder") &&
+         is_integer(expr.dtype) && divisor.kind == Expr::Kind::constant &&
+         divisor.value.integer > 0;
 }
 
 /// The type whose support functions move values of `dtype`.
@@ -88,9 +95,13 @@ Value ValueWriter::write(const Expr& expr) {
   return write_apply(expr);
 }
 
-Address ValueWriter::address(const Offset& offset, BufferId buffer) {
+Address ValueWriter::address(const Offset& given, BufferId buffer) {
   Unit& unit = context_.unit;
   const Nest& nest = context_.nest;
+  std::optional<Offset> plain;
+  if (nest.lanes != Lanes::one && !given.lookups.empty())
+    plain = with_plain_strides(unit.plan, given);
+  const Offset& offset = plain ? *plain : given;
   Address at;
   std::vector<std::string> terms;
   const auto scaled = [&](const std::string& name, const Size& stride) {
@@ -154,7 +165,29 @@ std::string ValueWriter::store_pair(BufferId buffer, const Address& at, const Va
          ";\n";
 }
 
+std::optional<Value> ValueWriter::write_listed_gather(const Expr& expr) {
+  const Nest& nest = context_.nest;
+  if (nest.lanes == Lanes::one || expr.offset.lookups.size() != 1) return std::nullopt;
+  const auto& [id, stride] = expr.offset.lookups[0];
+  const Expr& list = context_.unit.plan.exprs[id];
+  const int axis = nest.loops[nest.vectorized].axis;
+  if (list.kind != Expr::Kind::load || forwarded_.contains(id) || !list.offset.lookups.empty() ||
+      list.offset.stride(axis) != 1 || expr.offset.stride(axis) != 0)
+    return std::nullopt;
+  const Address table = address({expr.offset.base, expr.offset.strides}, expr.buffer);
+  const Address indices = address(list.offset, list.buffer);
+  const int level = std::max({table.level, indices.level, context_.lowest_level(expr.buffer),
+                              context_.lowest_level(list.buffer)});
+  return define({.dtype = carrier(expr.dtype), .level = level, .is_vector = true},
+                call("gather_listed", expr.dtype, true,
+                     {fmt::format("{} + ({})", context_.pointer(expr.buffer), table.position),
+                      fmt::format("{} + ({})", context_.pointer(list.buffer), indices.position),
+                      context_.unit.size(stride), context_.left}));
+}
+
 Value ValueWriter::write_load(const Expr& expr) {
+  if (const std::optional<Value> gathered = write_listed_gather(expr))
+    return expr.dtype == bool_ ? truth_of(*gathered) : *gathered;
   const Address at = address(expr.offset, expr.buffer);
   const std::string ready = context_.preloaded ? context_.preloaded(expr) : "";
   const Value loaded = define({.dtype = carrier(expr.dtype),
@@ -203,6 +236,8 @@ Value ValueWriter::write_apply(const Expr& expr) {
       op.name != "sqrt") {
     return write_outlined(op, names, result);
   }
+  if (result.is_vector && divides_by_constant(context_.unit.plan, expr))
+    return define(result, call(std::string(op.name) + "_by_constant", dtype, true, names));
   if (&op == &ir::kWhere)
     return define(result, call("select", given == bool_ && !result.is_vector ? int32 : dtype,
                                result.is_vector, names));
@@ -275,8 +310,7 @@ Value ValueWriter::resized(const Value& mask, DType dtype) {
 
 Value ValueWriter::as_vector(const Value& value) {
   if (value.is_vector) return value;
-  const DType dtype =
-      value.is_mask ? (context_.nest.lanes == Lanes::of64 ? int64 : int32) : value.dtype;
+  const DType dtype = value.is_mask ? signed_of(lane_bytes(context_.nest.lanes)) : value.dtype;
   const int level = context_.is_long ? static_cast<int>(context_.nest.loops.size()) : value.level;
   const Value spread = define({.dtype = dtype, .level = level, .is_vector = true},
                               call("splat", dtype, true, {value.name}));

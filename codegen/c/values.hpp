@@ -116,7 +116,7 @@ class ValueWriter {
   void forward(const passes::Statement& statement);
   /// For an expression that the caller has computed.
   void bind(passes::ExprId id, Value value) { values_[id] = std::move(value); }
-  Address address(const passes::Offset& offset, passes::BufferId buffer);
+  Address address(const passes::Offset& given, passes::BufferId buffer);
 
   Value as_vector(const Value& value);
   /// As it is stored: a mask becomes 0 or 1 in a byte.
@@ -145,6 +145,8 @@ class ValueWriter {
   Value define(const Value& value, const std::string& text);
   Value write(const passes::Expr& expr);
   Value write_load(const passes::Expr& expr);
+  /// A gather by one run of indices that lie in memory, if the load is that.
+  std::optional<Value> write_listed_gather(const passes::Expr& expr);
   Value write_index(const passes::Offset& offset);
   Value write_apply(const passes::Expr& expr);
   Value write_outlined(const ir::ScalarOp& op, const std::vector<std::string>& operands,

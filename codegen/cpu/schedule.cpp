@@ -1,7 +1,10 @@
 #include "cpu/schedule.hpp"
 
 #include <cmath>
+#include <ranges>
 #include <set>
+
+#include "c/searches.hpp"
 
 namespace croton::codegen {
 
@@ -16,41 +19,96 @@ constexpr double kTypicalLanes = 8;
 constexpr std::int64_t kWorkPerTask = 120000;
 constexpr std::int64_t kMostTasks = 64;
 
+/// The expressions of `roots` that differ from one index of the loop to the next.
+std::set<ExprId> varying_along(const Plan& plan, const std::vector<ExprId>& roots,
+                               const Loop& loop) {
+  std::set<ExprId> varying;
+  const auto varies = [&](ExprId id) { return varying.contains(id); };
+  for (const ExprId id : plan.exprs.closure(roots)) {
+    const Expr& expr = plan.exprs[id];
+    if (expr.offset.stride(loop.axis) != 0 || std::ranges::any_of(expr.operands, varies) ||
+        std::ranges::any_of(expr.offset.lookups | std::views::keys, varies))
+      varying.insert(varying.end(), id);
+  }
+  return varying;
+}
+
+/// The time to move one lane of a gather or a scatter. A loop that only moves elements gains
+/// nothing from vectors to make up for it, and is faster without.
+double indexed_lane_cost(const Plan& plan, const Stage& stage) {
+  const auto computes = [&](ExprId id) {
+    return plan.exprs[id].op != nullptr && plan.exprs[id].op != &ir::kCast;
+  };
+  return std::ranges::any_of(plan.exprs.closure(stage.roots()), computes) ? 3 : 9;
+}
+
 /// Roughly the time per element, if `loop` is the one vectorised.
-double vector_cost(const Profile& profile, const Loop& loop, bool is_innermost) {
+double vector_cost(const Plan& plan, const Profile& profile, const Loop& loop, bool is_innermost) {
   const auto extent = static_cast<double>(estimate(loop.extent));
   const double vectors = std::ceil(extent / kTypicalLanes);
+  const double lanes = std::min(extent, kTypicalLanes);
   auto per_vector = static_cast<double>(profile.cost);
-  for (const Offset* offset : profile.accesses) {
-    const Size stride = offset->stride(loop.axis);
-    const bool is_gathered = !offset->lookups.empty() && (stride == 0 || !is_innermost);
-    if (is_gathered || (stride != 0 && stride != 1))
-      per_vector += (std::abs(estimate(stride)) > 16 ? 4 : 2) * std::min(extent, kTypicalLanes);
+  for (const Offset* access : profile.accesses) {
+    const Offset offset = with_plain_strides(plan, *access);
+    const Size stride = offset.stride(loop.axis);
+    const auto indices = offset.lookups | std::views::keys;
+    if (!indices.empty() && !varying_along(plan, {indices.begin(), indices.end()}, loop).empty()) {
+      per_vector += indexed_lane_cost(plan, profile.stage) * lanes;
+    } else if ((stride != 0 && stride != 1) || (!indices.empty() && !is_innermost)) {
+      per_vector += (std::abs(estimate(stride)) > 16 ? 4 : 2) * lanes;
+    }
     if (extent < 4 * kTypicalLanes && vectors * kTypicalLanes != extent) per_vector += 6 / vectors;
   }
   return (vectors * per_vector + (profile.any_reduces(loop) ? 12 : 2)) / extent;
 }
 
-Lanes lanes_for(const std::set<DType>& dtypes) {
-  if (dtypes.contains(float64)) return Lanes::of64;
-  return !dtypes.contains(float32) && (dtypes.contains(int64) || dtypes.contains(uint64))
-             ? Lanes::of64
-             : Lanes::of32;
+/// The types that the stage holds in vectors.
+std::set<DType> vector_types(const Plan& plan, const Stage& stage, const Nest& nest) {
+  std::set<DType> dtypes;
+  std::vector<ExprId> roots;
+  for (const Statement& statement : stage.statements) {
+    if (const auto search = search_of(plan, statement, nest)) {
+      roots.push_back(search->condition);
+    } else {
+      std::ranges::copy(statement.roots(), std::back_inserter(roots));
+      dtypes.insert(plan.exprs[statement.value].dtype);
+    }
+  }
+  for (const ExprId id : varying_along(plan, roots, nest.loops[nest.vectorized]))
+    dtypes.insert(plan.exprs[id].dtype);
+  return dtypes;
 }
 
-void vectorize(const Profile& profile, int shared_loops, Nest& nest) {
+Lanes lanes_for(const Plan& plan, const Profile& profile, const Nest& nest) {
+  const std::set<DType> dtypes = vector_types(plan, profile.stage, nest);
+  std::size_t widest = 1;
+  for (const DType dtype : dtypes) widest = std::max(widest, itemsize(dtype));
+  if (widest == 8)
+    return dtypes.contains(float32) && !dtypes.contains(float64) ? Lanes::of32 : Lanes::of64;
+  // So many lanes are slow to fill one by one, as a stride or a tail does.
+  constexpr std::int64_t kShortestNarrow = 128;
+  const Loop& loop = nest.loops[nest.vectorized];
+  const auto is_consecutive = [&](const Offset* offset) {
+    return offset->stride(loop.axis) == 0 || offset->stride(loop.axis) == 1;
+  };
+  if (widest == 4 || estimate(loop.extent) < kShortestNarrow || plan.is_small ||
+      !std::ranges::all_of(profile.accesses, is_consecutive))
+    return Lanes::of32;
+  return widest == 2 ? Lanes::of16 : Lanes::of8;
+}
+
+void vectorize(const Plan& plan, const Profile& profile, int shared_loops, Nest& nest) {
   std::vector<Loop>& loops = nest.loops;
   const int last = static_cast<int>(loops.size()) - 1;
   auto best = static_cast<double>(profile.cost);
   for (int position = last;
        position >= shared_loops && (position == last || !profile.has_scatter()); --position) {
-    const double cost = vector_cost(profile, loops[position], position == last);
+    const double cost = vector_cost(plan, profile, loops[position], position == last);
     if (cost >= best) continue;
     best = cost;
     nest.vectorized = position;
   }
   if (nest.vectorized < 0) return;
-  nest.lanes = lanes_for(profile.dtypes);
   // Short loops stay inside the vectorised one, so that their accumulators stay in registers.
   constexpr std::int64_t kLongestInside = 64;
   const Size inside = iterations(ir::part(loops, nest.vectorized + 1));
@@ -58,6 +116,26 @@ void vectorize(const Profile& profile, int shared_loops, Nest& nest) {
     std::rotate(loops.begin() + nest.vectorized, loops.begin() + nest.vectorized + 1, loops.end());
     nest.vectorized = last;
   }
+  nest.lanes = lanes_for(plan, profile, nest);
+}
+
+/// Whether the stage only runs through many elements for a match, an extreme or a product, where
+/// the loop's own bookkeeping would take as long as the work. Sums are too common to compile five
+/// times.
+bool only_scans(const Plan& plan, const Profile& profile, const Nest& nest) {
+  constexpr std::int64_t kCostliest = 24;
+  constexpr std::int64_t kShortest = 256;
+  const auto scans = [&](const Statement& statement) {
+    if (statement.kind == Statement::Kind::reduce && statement.combine == &ir::kMultiply)
+      return true;
+    const bool is_extreme =
+        statement.combine == &ir::kMaximum || statement.combine == &ir::kMinimum;
+    return is_reduced(statement, nest.loops[nest.vectorized]) &&
+           (is_extreme || search_of(plan, statement, nest));
+  };
+  return nest.vectorized >= 0 && profile.cost <= kCostliest &&
+         estimate(nest.loops[nest.vectorized].extent) >= kShortest &&
+         std::ranges::all_of(profile.stage.statements, scans);
 }
 
 /// The outermost loop that gives enough tasks, else the one that gives most.
@@ -139,8 +217,12 @@ Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split)
   schedule.streamed = choose_streamed(plan, kernel);
   schedule.may_split = may_split;
   schedule.batches_maths = schedule.rotates_sums = true;
-  for (std::size_t stage = 0; stage < profiles.size(); ++stage)
-    vectorize(profiles[stage], schedule.shared_loops, schedule.nests[stage]);
+  schedule.is_unrolled = may_split && !plan.is_small;
+  for (std::size_t stage = 0; stage < profiles.size(); ++stage) {
+    vectorize(plan, profiles[stage], schedule.shared_loops, schedule.nests[stage]);
+    schedule.is_unrolled =
+        schedule.is_unrolled && only_scans(plan, profiles[stage], schedule.nests[stage]);
+  }
 
   const Nest& first = schedule.nests[0];
   const int candidates =
@@ -159,7 +241,7 @@ Schedule schedule_kernel(const Plan& plan, const Kernel& kernel, bool may_split)
       cost = cost * nest.loops[other].extent;
     work = work + cost;
     for (const Statement& statement : kernel.stages[stage].statements) {
-      if (is_reduced(statement, nest.loops[position]))
+      if (is_reduced(statement, nest.loops[position]) && !search_of(plan, statement, nest))
         partial_elements += estimate(plan.buffers[statement.buffer].elements);
     }
   }

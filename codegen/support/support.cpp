@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "croton/error.hpp"
 #include "plan/matrix_units.hpp"
@@ -26,10 +27,23 @@ DType stored_as(DType dtype) {
   return is_integer(dtype) || is_real(dtype) ? dtype : unsigned_like(dtype);
 }
 
-/// "f32" for scalars, "f32v" for Lanes::of32 and "f32w" for Lanes::of64.
+/// How each member of Lanes is spelled: at the end of a name, as a count, and as a list of lanes.
+struct Width {
+  const char* suffix;
+  const char* count;
+  const char* each;
+};
+constexpr std::array<Width, 5> kWidths{{{"", "1", "CT_EACH64"},
+                                        {"v", "CT_LANES", "CT_EACH"},
+                                        {"w", "CT_LANES64", "CT_EACH64"},
+                                        {"h", "CT_LANES16", "CT_EACH_OF16"},
+                                        {"b", "CT_LANES8", "CT_EACH_OF8"}}};
+
+const Width& width_of(Lanes lanes) { return kWidths.at(static_cast<std::size_t>(lanes)); }
+
+/// "f32" for scalars, and "f32v" for Lanes::of32.
 std::string tag(DType dtype, Lanes lanes) {
-  const char* width = lanes == Lanes::of32 ? "v" : "w";
-  return fmt::format("{}{}{}", name_of(dtype)[0], bits_of(dtype), lanes == Lanes::one ? "" : width);
+  return fmt::format("{}{}{}", name_of(dtype)[0], bits_of(dtype), width_of(lanes).suffix);
 }
 
 std::string_view take(std::string_view& text, std::size_t count) {
@@ -106,6 +120,7 @@ struct Support::Instance {
     if (modifier == "sum") return {name, dtype == bfloat16 ? float32 : uint32, lanes};
     if (modifier == "one") return {name, dtype, Lanes::one};
     if (modifier == "native") return {name, dtype, native_lanes(dtype)};
+    if (modifier == "real") return {name, itemsize(dtype) < 4 ? float32 : float64, lanes};
     if (modifier == "signed") return {name, signed_like(dtype), lanes};
     if (modifier == "unsigned") return {name, unsigned_like(dtype), lanes};
     return {name, modifier == "to" ? to : dtype_named(modifier), lanes};
@@ -120,6 +135,7 @@ std::string Support::type(DType dtype, Lanes lanes) {
   }
   std::string& name = vector_types_[{dtype, lanes}];
   if (name.empty()) {
+    if (lane_bytes(lanes) < 4) define({"narrow_lanes", dtype, Lanes::one});
     name = "ct_" + tag(dtype, lanes);
     definitions_ += fmt::format("typedef {} {} CT_VECTOR({} * {});\n", type(dtype, Lanes::one),
                                 name, itemsize(dtype), lane_count(lanes));
@@ -131,10 +147,7 @@ std::string Support::mask_type(DType dtype, Lanes lanes) {
   return lanes == Lanes::one ? "int" : type(signed_like(dtype), lanes);
 }
 
-std::string Support::lane_count(Lanes lanes) {
-  if (lanes == Lanes::one) return "1";
-  return lanes == Lanes::of32 ? "CT_LANES" : "CT_LANES64";
-}
+std::string Support::lane_count(Lanes lanes) { return width_of(lanes).count; }
 
 std::string Support::function(std::string_view name, DType dtype, Lanes lanes) {
   auto& known = functions_[{dtype, lanes}];
@@ -240,7 +253,7 @@ std::string Support::placeholder(std::string_view word, const Instance& instance
   if (word == "BITS") return std::to_string(bits_of(dtype));
   if (word == "NAME") return std::string(name);
   if (word == "WIDTH") return std::string(name.substr(name.size() - 1));
-  if (word == "EACH") return lanes == Lanes::of32 ? "CT_EACH" : "CT_EACH64";
+  if (word == "EACH") return width_of(lanes).each;
   if (word == "CONVERT") return lanes == Lanes::one ? "CT_CAST" : "CT_CONVERT";
   if (word == "LOW" || word == "HIGH") return expand(integer_bound(to, word == "HIGH"), instance);
   if (word == "MATRIX_UNITS") return choice_of_matrix_unit();

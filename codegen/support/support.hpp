@@ -15,10 +15,22 @@ enum class Lanes : std::uint8_t {
   one,   // Plain scalars.
   of32,  // As many lanes as the machine's vector holds 32-bit values.
   of64,  // As many as it holds 64-bit values, and at least one.
+  of16,  // For loops that touch nothing wider.
+  of8,
 };
 
-/// The lanes with which the type fills a register.
+/// The lanes with which a type of 32 or 64 bits fills a register.
 inline Lanes native_lanes(DType dtype) { return itemsize(dtype) == 8 ? Lanes::of64 : Lanes::of32; }
+
+/// The bytes of each value, if so many lanes fill a register.
+inline std::size_t lane_bytes(Lanes lanes) {
+  switch (lanes) {
+    case Lanes::of8: return 1;
+    case Lanes::of16: return 2;
+    case Lanes::of64: return 8;
+    default: return 4;
+  }
+}
 
 enum class Dialect : std::uint8_t { c, cuda };
 

@@ -255,9 +255,7 @@ constexpr ScalarOp kRows[] = {
      .description = "The remainder of a / b, with the sign of a.",
      .arity = 2,
      .real = {"@fmod($0, $1)", [](double a, double b) { return std::fmod(a, b); }},
-     .integer = {"@subtract(@remainder($0, $1), @select((($M)($0 > 0) ^ ($M)($1 > 0)) & "
-                 "($M)(@remainder($0, $1) != 0), $1, @splat(0)))",
-                 integer_fmod},
+     .integer = {"@fmod($0, $1)", integer_fmod},
      .partials = [](In in, Out out) -> Tensors {
        return {Operand(1), rint((out - in[0]) / in[1])};
      },

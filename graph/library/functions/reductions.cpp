@@ -43,27 +43,55 @@ Tensor total(const char* name, const ir::ScalarOp& op, const Operand& x,
   return Reduction(x, options)(op, ir::convert(x, options.dtype.value_or(total_type(x.dtype()))));
 }
 
+Tensor nonempty_along(const Tensor& x, const std::vector<int>& axes) {
+  Tensors effects;
+  for (const int axis : axes) {
+    effects.push_back(require_at_most(
+        1, x.shape(axis), fmt::format("axis {} of {} must not be empty", axis, ir::describe(x))));
+  }
+  return guarded(x, effects);
+}
+
 Tensor extreme(const char* name, const ir::ScalarOp& op, const Operand& x,
                const ReduceOptions& options) {
   const ir::PublicCall call(name, x.site());
   const Reduction reduction(x, options);
-  Tensors effects;
-  for (const int axis : reduction.axes) {
-    effects.push_back(require_at_most(
-        1, x.shape(axis), fmt::format("axis {} of {} must not be empty", axis, ir::describe(x))));
-  }
-  return reduction(op, guarded(x, effects));
+  return reduction(op, nonempty_along(x, reduction.axes));
+}
+
+Tensor first_extreme(const ir::ScalarOp& op, const Tensor& x, int axis) {
+  Tensor wins =
+      x == expand_dims(ir::reduce(op, nonempty_along(x, {axis}), {axis}), std::vector{axis});
+  if (is_floating(x.dtype())) wins = wins | isnan(x);
+  return ir::reduce(ir::kMinimum, where(wins, ir::iota(x.shape(), axis), x.shape(axis) - 1),
+                    {axis});
+}
+
+/// A long vector has left the cache before its extreme is known, so only the block that holds the
+/// extreme is read again. The last block overlaps the one before.
+Tensor first_extreme_by_blocks(const ir::ScalarOp& op, const Tensor& x) {
+  constexpr std::int64_t kBlock = 1024;
+  const auto extremes = [&](const Size& start, const Size& blocks) {
+    const Tensor part = ir::slice(x, ir::Region::along(x.shape(), 0, start, blocks * kBlock));
+    return ir::reduce(op, ir::reshape(part, {blocks, kBlock}), {1});
+  };
+  const Size last = x.size() - kBlock;
+  const Tensor of_blocks = ir::concatenate({extremes(0, x.size() / kBlock), extremes(last, 1)}, 0);
+  const Tensor start = minimum(first_extreme(op, of_blocks, 0) * kBlock, last.value());
+  return start + first_extreme(op, ir::gather(x, {start + ir::iota({kBlock})}), 0);
 }
 
 Tensor position_of_extreme(const char* name, const ir::ScalarOp& op, const Operand& x,
                            ArgExtremeOptions options) {
+  constexpr std::int64_t kLong = 1 << 17;
   const ir::PublicCall call(name, x.site());
   const Tensor values = options.axis ? Tensor(x) : ravel(x);
   const int axis = ir::normal_axis(options.axis.value_or(0), values.ndim());
-  Tensor wins = values == extreme(name, op, values, {.axis = axis, .keepdims = true});
-  if (is_floating(x.dtype())) wins = wins | isnan(values);
-  const Tensor candidates = where(wins, ir::iota(values.shape(), axis), values.shape(axis) - 1);
-  Tensor first = ir::reduce(ir::kMinimum, candidates, {axis});
+  // Both passes over bools stop at the first that decides.
+  const bool goes_by_blocks = values.ndim() == 1 && values.size().is_static() &&
+                              values.size().value() >= kLong && x.dtype() != bool_;
+  Tensor first =
+      goes_by_blocks ? first_extreme_by_blocks(op, values) : first_extreme(op, values, axis);
   if (!options.keepdims) return first;
   return expand_dims(first, options.axis ? std::vector{axis} : ir::axis_range(x.ndim()));
 }

@@ -65,13 +65,14 @@ class Elementwise {
 };
 
 inline std::size_t lane_count(codegen::Lanes lanes, const Build& build) {
-  if (lanes == codegen::Lanes::one) return 1;
-  return lanes == codegen::Lanes::of32 ? build.lanes : (build.lanes + 1) / 2;
+  if (lanes == codegen::Lanes::one || build.lanes == 1) return 1;
+  return static_cast<std::size_t>(build.lanes) * 4 / codegen::lane_bytes(lanes);
 }
 
-/// Each of the three widths in turn, so that a list of builds covers them all at a third of the
-/// cost.
-inline codegen::Lanes width_in_turn(std::size_t turn) {
+/// Each of three widths in turn, so that a list of builds covers them all at a third of the cost.
+/// Types of 8 and 16 bits fill a register in half of the turns that others give to 64 bits.
+inline codegen::Lanes width_in_turn(std::size_t turn, std::size_t bytes) {
+  if (turn % 6 == 2 && bytes < 4) return bytes == 1 ? codegen::Lanes::of8 : codegen::Lanes::of16;
   return static_cast<codegen::Lanes>(turn % 3);
 }
 

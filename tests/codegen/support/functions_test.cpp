@@ -71,6 +71,14 @@ std::array<Column, 3> inputs(DType dtype) {
   };
   for (const Number a : edges(dtype))
     for (const Number b : edges(dtype)) add(a, b);
+  // Vectors of 64 bits divide another way if all their lanes are small. These are next to
+  // multiples.
+  for (int i = 0; i < 96; ++i) {
+    const int64_t divisor = (static_cast<int64_t>(random() >> 17U) >> random() % 47) + 1;
+    const int64_t multiple = static_cast<int64_t>(random() >> 17U) / divisor * divisor;
+    const int64_t sign = is_unsigned(dtype) ? 1 : 1 - i / 3 % 2 * 2;
+    add(both(sign * (multiple + i % 3 - 1)), both(i % 12 < 6 ? divisor : sign * divisor));
+  }
   for (int i = 0; i < 300 || in[0].size() % 16 != 15; ++i) add(any(), any());
   return in;
 }
@@ -96,7 +104,7 @@ class Checks {
   /// In the expression, `{f}` is the function and `{M}` the mask type.
   void add(const char* function, const char* expression, DType dtype, Oracle oracle,
            std::optional<Lanes> width = {}) {
-    const Lanes lanes = width.value_or(next_width());
+    const Lanes lanes = width.value_or(next_width(itemsize(dtype)));
     Support& support = program_.support;
     add_expression(fmt::format(fmt::runtime(expression),
                                fmt::arg("f", support.function(function, dtype, lanes)),
@@ -106,7 +114,7 @@ class Checks {
   }
 
   void add_cast(DType from, DType to) {
-    const Lanes lanes = next_width();
+    const Lanes lanes = next_width(std::max(itemsize(from), itemsize(to)));
     add_expression(program_.support.convert(from, to, lanes) + "(a)", from, to, lanes,
                    [=](const auto& in, std::size_t i, std::size_t) {
                      return runtime::convert(in[0][i], from, to);
@@ -147,7 +155,7 @@ class Checks {
     Oracle oracle;
   };
 
-  Lanes next_width() { return width_in_turn(turn_++); }
+  Lanes next_width(std::size_t bytes) { return width_in_turn(turn_++, bytes); }
 
   void add_expression(const std::string& expression, DType from, DType to, Lanes lanes,
                       Oracle oracle) {
@@ -198,6 +206,11 @@ TEST_CASE("integer arithmetic wraps and is defined everywhere") {
       {"floor_divide", "{f}(a, b)", [](Wide a, Wide b, int) { return floor_divide(a, b); }},
       {"remainder", "{f}(a, b)",
        [](Wide a, Wide b, int) { return b == 0 ? 0 : a - floor_divide(a, b) * b; }},
+      {"fmod", "{f}(a, b)", [](Wide a, Wide b, int) { return b == 0 ? 0 : a % b; }},
+      {"floor_divide_by_constant", "{f}(a, {splat}(7))",
+       [](Wide a, Wide, int) { return floor_divide(a, 7); }},
+      {"remainder_by_constant", "{f}(a, {splat}(100))",
+       [](Wide a, Wide, int) { return a - floor_divide(a, 100) * 100; }},
       {"pow", "{f}(a, b)", [](Wide a, Wide b, int) { return power(a, b); }},
       {"shift_left", "{f}(a, b)",
        [](Wide a, Wide b, int bits) { return b < 0 || b >= bits ? 0 : a << b; }},
@@ -294,12 +307,6 @@ TEST_CASE("lanes are built, chosen and folded") {
                  [](const auto&, std::size_t i, std::size_t lanes) {
                    return both(static_cast<int64_t>(i % lanes));
                  });
-      checks.add(
-          "lane", "{splat}({f}(a, (int)(sizeof a / sizeof *as - 1) / 2))", dtype,
-          [](const auto& in, std::size_t i, std::size_t lanes) {
-            return in[0][i - i % lanes + (lanes - 1) / 2];
-          },
-          dtype == int8 ? Lanes::one : Lanes::of32);
       checks.add("first", "{f}(a, b, 3)", dtype,
                  [](const auto& in, std::size_t i, std::size_t lanes) {
                    return in[i % lanes < 3 ? 0 : 1][i];

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <map>
 #include <numbers>
 #include <random>
 #include <vector>
@@ -24,6 +25,8 @@ struct Function {
   double low, high;  // Where most of the action is.
   double ulps;       // The bound that docs/numerics.md states.
   Real (*binary)(Real, Real) = nullptr;
+  /// Then the scalar is the C library's, which may have a larger error.
+  bool has_libm_scalar = false;
 };
 
 template <class T>
@@ -43,9 +46,14 @@ constexpr std::array kFunctions = {
     Function{"trunc", truncl, -9, 9, 0},
     Function{"rint", rintl, -9, 9, 0},
     Function{"abs", fabsl, -9, 9, 0},
-    // These go to libm, so the bounds show only that the right function was called.
-    Function{"cbrt", cbrtl, -9, 9, 4},
-    Function{"atan2", nullptr, -9, 9, 2, atan2l},
+    Function{"exp2", exp2l, -160, 130, 1},
+    Function{"log2", log2l, 0, 4, 1},
+    Function{"log10", log10l, 0, 4, 1, nullptr, true},
+    Function{"cbrt", cbrtl, -9, 9, 1, nullptr, true},
+    Function{"tgamma", tgammal, -190, 180, 8},
+    Function{"fmod", nullptr, -9, 9, 0, fmodl},
+    // It goes to libm, so the bound shows only that the right function was called.
+    Function{"atan", atanl, -9, 9, 2},
 };
 
 template <class T>
@@ -102,7 +110,7 @@ struct Samples {
     for (int i = 0; i < count / 5; ++i) {
       add(between(function.low, function.high), std::round(between(function.low, function.high)));
       add(between(-2, 2), between(function.low, function.high));
-      add(between(-largest, largest), between(-2, 2));
+      add(between(-largest, largest) / (i % 2 == 0 ? 1 : 30), between(-2, 2));
       // Any bits at all; then the zeros of sin and cos. The exponents take pow over its whole
       // range.
       for (const Real x : {Real{std::bit_cast<T>(static_cast<Bits>(random()))},
@@ -167,7 +175,8 @@ TEST_CASE_TEMPLATE("the maths keeps to its stated errors", T, float, double) {
     std::vector<std::tuple<std::size_t, Lanes, std::string>> names;
     for (std::size_t i = 0; i < kFunctions<T>.size(); ++i) {
       const Function& function = kFunctions<T>.at(i);
-      for (const Lanes lanes : {native, build.lanes == 1 ? Lanes::one : foreign})
+      for (const Lanes lanes :
+           {native, build.lanes == 1 && !function.has_libm_scalar ? Lanes::one : foreign})
         names.emplace_back(
             i, lanes,
             program.add_call(function.name, function.unary ? 1 : 2, dtype_of<T>(), lanes));
@@ -200,6 +209,42 @@ TEST_CASE_TEMPLATE("landmark values are exact", T, float, double) {
     library.function<Elementwise::Loop>(names[i])(&std::get<1>(landmarks[i]), nullptr, nullptr,
                                                   &result, 1);
     CHECK_MESSAGE(result == std::get<2>(landmarks[i]), std::string(std::get<0>(landmarks[i])));
+  }
+}
+
+TEST_CASE_TEMPLATE("powers, their inverses and factorials are exact", T, float, double) {
+  using Limits = std::numeric_limits<T>;
+  std::map<std::string, std::pair<std::vector<T>, std::vector<T>>> cases;
+  const auto add = [&](const char* function, Real x, Real y) {
+    if (static_cast<T>(x) != x || static_cast<T>(y) != y) return;
+    cases[function].first.push_back(static_cast<T>(x));
+    cases[function].second.push_back(static_cast<T>(y));
+  };
+  for (int k = Limits::min_exponent - Limits::digits; k < Limits::max_exponent; ++k) {
+    add("exp2", k, std::ldexp(Real{1}, k));
+    add("log2", std::ldexp(Real{1}, k), k);
+  }
+  Real power = 1;
+  Real factorial = 1;
+  for (int k = 0; k < 25; power *= 10, factorial *= ++k) {
+    add("log10", power, k);
+    add("tgamma", k + 1, factorial);
+  }
+  for (Real root = -20000; root <= 20000; root += 0.5) add("cbrt", root * root * root, root);
+
+  Elementwise program;
+  std::map<std::string, std::string> loops;
+  for (const auto& [function, values] : cases)
+    loops[function] = program.add_call(function, 1, dtype_of<T>(), Lanes::of32);
+  for (const Build& build : runnable_builds()) {
+    const Library library(build, program.source());
+    for (const auto& [function, values] : cases) {
+      std::vector<T> results(values.first.size());
+      library.function<Elementwise::Loop>(loops[function])(values.first.data(), nullptr, nullptr,
+                                                           results.data(), std::ssize(results));
+      INFO(fmt::format("{} with {}", function, build.command));
+      CHECK(results == values.second);
+    }
   }
 }
 

@@ -25,6 +25,7 @@ constexpr std::array kAccesses = {
     Access{"load_strided", "store_strided", "-1, ", -1},
     Access{"load_strided", "store_strided", "2, ", 2},
     Access{"gather", nullptr, "index, ", 3},
+    Access{"gather_listed", nullptr, "indices, 1, ", 3},
 };
 
 struct Case {
@@ -84,14 +85,17 @@ TEST_CASE("loads and stores move n elements and touch nothing beyond them") {
     codegen::Support support;
     std::vector<Case> cases;
     std::string source;
+    const auto add = [&](DType dtype, Lanes lanes, const Access& access) {
+      cases.push_back({dtype, lanes, access, fmt::format("move{}", cases.size())});
+      source += move_source(support, cases.back());
+    };
     for (const DType dtype : {bool_, float16, float32, int64}) {
       for (const Lanes lanes : {Lanes::of32, build.lanes == 1 ? Lanes::one : Lanes::of64}) {
-        for (const Access& access : kAccesses) {
-          cases.push_back({dtype, lanes, access, fmt::format("move{}", cases.size())});
-          source += move_source(support, cases.back());
-        }
+        for (const Access& access : kAccesses) add(dtype, lanes, access);
       }
     }
+    add(bool_, Lanes::of8, kAccesses[0]);
+    add(float16, Lanes::of16, kAccesses[0]);
     const Library library(build, support.text() + source);
     for (const Case& move : cases) {
       const auto lanes = static_cast<int64_t>(lane_count(move.lanes, build));

@@ -22,7 +22,7 @@ std::string target_specific_source(DType dtype) {
   std::string table =
       "(void (*)(void))" + support.function("multiply_block", dtype, codegen::native_lanes(dtype));
   for (const Lanes lanes : {Lanes::of32, Lanes::of64})
-    for (const char* name : {"load", "store", "sqrt", "floor", "reduce_maximum", "tanh"})
+    for (const char* name : {"load", "store", "sqrt", "floor", "reduce_maximum", "tanh", "fmod"})
       table += ", (void (*)(void))" + support.function(name, dtype, lanes);
   return fmt::format("{}void (*table[])(void) = {{{}}};\n", support.text(), table);
 }
@@ -71,8 +71,8 @@ TEST_CASE("a function that does not exist is refused by name") {
 TEST_CASE("float32 code never computes in double") {
   Support support;
   for (const Lanes lanes : {Lanes::one, Lanes::of32}) {
-    for (const char* name :
-         {"exp", "expm1", "tanh", "log1p", "sin", "erf", "pow", "rint", "floor_divide", "tan"})
+    for (const char* name : {"exp", "expm1", "tanh", "log1p", "sin", "erf", "pow", "rint",
+                             "floor_divide", "tan", "log10", "exp2", "cbrt", "tgamma"})
       support.function(name, float32, lanes);
     for (const DType to : {int64, uint8, float16}) support.convert(float32, to, lanes);
     support.convert(float16, float32, lanes);

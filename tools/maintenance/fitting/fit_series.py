@@ -32,6 +32,10 @@ def exp_tail(x: mp.mpf) -> mp.mpf:
     return (mp.expm1(x) - x) / x**2
 
 
+def stirling_remainder(x: mp.mpf) -> mp.mpf:
+    return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+
 def of_root(curve: Curve) -> Curve:
     return lambda square: curve(mp.sqrt(square))
 
@@ -89,6 +93,29 @@ SERIES = [
         (0, 0.02944, 3),
         (0, 0.02944, 7),
     ),
+    Series(
+        "exp2",
+        lambda x: (2**x - 1) / x - 0.5,
+        lambda x: abs(x) / 2**x,
+        (-0.5, 0.5, 6),
+        (-0.5, 0.5, 11),
+    ),
+    # Only a first guess, with a third of the digits.
+    Series("cbrt", mp.cbrt, lambda x: 1 / mp.cbrt(x), (0.707, 1.415, 3), (0.707, 1.415, 7)),
+    Series(
+        "inverse_gamma",
+        lambda t: (mp.rgamma(1 + t) - 1) / t,
+        lambda t: abs(t) * mp.gamma(1 + t),
+        (-0.5, 0.5, 8),
+        (-0.5, 0.5, 16),
+    ),
+    Series(
+        "stirling",
+        of_root(lambda inverse: stirling_remainder(1 / inverse) / inverse),
+        mp.sqrt,
+        (0, 1 / 64, 2),
+        (0, 1 / 64, 6),
+    ),
 ]
 
 
@@ -130,9 +157,9 @@ def section(name: str, dtype: str, coefficients: list[mp.mpf]) -> str:
         terms = [f"{float(+value):.{digits - 1}e}" for value in coefficients]
     pairs = [" + x * ".join(terms[i : i + 2]) for i in range(0, len(terms), 2)]
     body = " + xx * (\n         ".join(pairs) + ")" * (len(pairs) - 1)
+    square = "  $V xx = x * x;\n" if len(pairs) > 1 else ""
     return (
-        f"\n//# {name}_series {dtype}\nCT_INLINE $V $self($V x) {{\n"
-        f"  $V xx = x * x;\n  return {body};\n}}\n"
+        f"\n//# {name}_series {dtype}\nCT_INLINE $V $self($V x) {{\n{square}  return {body};\n}}\n"
     )
 
 
