@@ -23,6 +23,7 @@ LATER_KINDS = (FIXTURES / "later_kinds.croton").read_bytes()
 SPECTRA = (FIXTURES / "spectra.croton").read_bytes()
 QUANTIZED = (FIXTURES / "quantized.croton").read_bytes()
 ORDERING = (FIXTURES / "ordering.croton").read_bytes()
+SIZES = (FIXTURES / "sizes.croton").read_bytes()
 VERSION_2 = (FIXTURES / "version2.croton").read_bytes()
 
 
@@ -108,7 +109,7 @@ def walk(contents):
         elif tag == 5:
             _ = number(), listed(lambda: (number(), listed()))
         else:
-            numbers({6: 1, 7: 1, 8: 3, 9: 2, 10: 1}[tag])
+            numbers({6: 1, 7: 1, 8: 3, 9: 2, 10: 1, 12: 1, 13: 3}[tag])
     assert not file.read()
     return tags, kinds
 
@@ -120,12 +121,20 @@ def test_the_fixture_holds_all_that_the_manual_lists():
     tags, kinds = walk(CONTENTS)
     assert tags == set(range(1, 11))
     kinds |= walk(SPECTRA[40:])[1] | walk(QUANTIZED[40:])[1] | walk(ORDERING[40:])[1]
+    assert {12, 13} < walk(SIZES[40:])[0]
+    kinds |= walk(SIZES[40:])[1]
     assert kinds | walk(LATER_KINDS[40:])[1] == set(re.findall(r"`(\w+)`", first_cells))
 
 
 def test_ordering_still_loads(mode):
     ordered, middle, places = load(ORDERING, mode)([2.0, 0, 7, -1, 0])
     assert (ordered.tolist(), middle, places.tolist()) == ([7, 2, 0, 0, -1], 0, [0, 2, 3])
+
+
+def test_sizes_from_data_still_load(mode):
+    f = load(SIZES, mode)
+    assert [each.tolist() for each in f(2, 3)] == [[1, 3, 6], 4]
+    assert [each.tolist() for each in f(3, 4)] == [[1, 3, 6, 15], 4]
 
 
 def test_later_kinds_still_load(capfd):
@@ -192,7 +201,7 @@ def test_newer_foreign_and_overlong_files(tmp_path):
         (b"\xff" * 8 + b"\x7f", "count exceeds"),
         (b"\xff" * 20, "more than 64 bits"),
         (b"\0\1\xff\xff\xff\xff\x7f", "past the end"),
-        (b"\0\x0c", "no known kind"),
+        (b"\0\x0e", "no known kind"),
         (b"\0\6\0", "does not come before"),
         (b"\0\4\1\0\0\0\0\0", "does not come before"),
         (b"\0\4\0\0\0\1", "last record"),

@@ -163,7 +163,7 @@ def test_a_tensor_is_one_object_wherever_it_comes_back():
         (len, "run time"),
         (list, "run time"),
         (lambda x: operator.setitem(x, 0, 1), r"\.at\["),
-        (lambda x: x[x[0] :], "dynamic_slice"),
+        (lambda x: x[x[0] :], "must be an integer"),
         (lambda x: x["n"], "'n'"),
         (lambda x: x + None, "None"),
         (lambda x: ct.sum(x, axis=0.5), "sum: expected an int .* for axis, not 0.5"),

@@ -72,7 +72,7 @@ def from_dlpack(value: Any, /, *, device: Device = None, copy: bool | None = Non
 
 def shared(
     value: ArrayLike,
-    name: str = "",
+    name: str = _defaults.shared.name,
     dtype: DTypeLike | None = None,
     *,
     shape: Sequence[int | None] | None = None,
