@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from helpers import check_grad, inputs_like
-from onnx_helpers import one_node, run_in_onnxruntime
+from onnx_helpers import one_node, parse, run_in_onnxruntime
 
 import croton as ct
 
@@ -124,3 +124,18 @@ def test_export_of_each_kind(rng, tmp_path, kind):
     x = rng.normal(size=(3, 9 if kind == "to reals" else 8, parts))
     ct.onnx.save(load("DFT", [x], False, **attributes), tmp_path / "f.onnx")
     assert_near(run_in_onnxruntime(str(tmp_path / "f.onnx"), [x])[0], in_numpy(as_complex(x)))
+
+
+def test_the_phase_of_silence_is_0_in_a_signal_of_two_axes():
+    text = """g (float[1, n] x) => (float[] phase)
+      <int64 step = {4}, int64 length = {8}, int64 zero = {0}, int64 one = {1}> {
+      spectra = STFT(x, step, , length)
+      real = Gather <axis = 3> (spectra, zero)
+      imaginary = Gather <axis = 3> (spectra, one)
+      ratio = Div(imaginary, real)
+      phase = Atan(ratio)
+    }"""
+    x = np.float32([[0] * 8 + [1, 3, -2, 5]])
+    bins = np.fft.rfft(x[0, 4:].astype("float64"))
+    found = ct.onnx.load(parse(text), mode="interpret")(x)
+    np.testing.assert_allclose(found, [[np.zeros(5), np.arctan(bins.imag / bins.real)]], atol=1e-5)

@@ -122,8 +122,9 @@ def test_shapes_and_constants_fix_inputs():
     model = parse("g (float[] x, int64[2] shape) => (float[] y) { y = Reshape(x, shape) }")
     with pytest.raises(ct.Error, match="input 'x': its rank is not stated: fix it with shapes="):
         ct.onnx.load(model)
-    with pytest.raises(ct.Error, match="depends on the input 'shape': fix it with constants="):
-        ct.onnx.load(model, shapes={"x": (None, 6)})
+    squeeze = parse("g (float[1, 2] x, int64[1] axes) => (float[] y) { y = Squeeze(x, axes) }")
+    with pytest.raises(ct.Error, match="depends on the input 'axes': fix it with constants="):
+        ct.onnx.load(squeeze)
     function = ct.onnx.load(model, shapes={"x": ("n", 6)}, constants={"shape": [-1, 3]})
     assert_agree(function(X), [X.reshape(-1, 3)])
     with pytest.raises(ct.Error, match="no input 'z'; it has 'x', 'shape'"):

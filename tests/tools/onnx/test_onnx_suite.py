@@ -95,6 +95,22 @@ def test_node_tests_with_run_time_sizes():
     assert len(passed) > 1300
 
 
+def test_node_tests_whose_shapes_are_inputs_need_no_constants():
+    kinds = "affine_grid|center_crop|col2im|constantofshape|expand|onehot|range|reshape|resize|slice_default"
+    kinds += "_axes|split_(?!to)|tile|top_k|upsample|(blackman|hamming|hann)window|melweight"
+    names = re.compile(f"test_({kinds}|(constant|edge|reflect|wrap)_pad$)")
+    left_out = re.compile("|".join(["expanded", *DISPUTED]))
+    folders = [f for f in cases() if names.match(f.name) and not left_out.search(f.name)]
+
+    def run(model, inputs):
+        results = ct.onnx.load(model, mode="interpret")(*inputs)
+        return results if isinstance(results, list) else [results]
+
+    passed, refused, failed = run_cases(folders, run)
+    assert (refused, failed) == ({}, {})
+    assert len(passed) > 90
+
+
 def test_onnxs_runner_takes_the_backend():
     suite = onnx.backend.test.BackendTest(ct.onnx.backend, __name__).test_cases[
         "OnnxBackendNodeModelTest"
@@ -106,12 +122,12 @@ def test_onnxs_runner_takes_the_backend():
 
 
 def test_the_backend_specialises_on_deciding_values_at_each_call():
-    model, (data, _), _ = read_case(DATA / "node/test_reshape_reduced_dims")
+    model, (data, _), _ = read_case(DATA / "node/test_reduce_sum_keepdims_example")
     prepared = ct.onnx.backend.prepare(model, mode="interpret")
-    for scale, shape in enumerate([(2, 12), (6, 4), (2, 12)]):
-        outputs = prepared.run({"shape": np.array(shape), "data": data * scale})
-        assert_same(outputs["reshaped"], (data * scale).reshape(shape))
-    with pytest.raises(ct.Error, match=r"takes \['data', 'shape'\], but got 1"):
+    for scale, axis in enumerate([1, 2, 1]):
+        outputs = prepared.run({"axes": np.array([axis]), "data": data * scale})
+        assert_same(outputs["reduced"], (data * scale).sum(axis, keepdims=True))
+    with pytest.raises(ct.Error, match=r"takes \['data', 'axes'\], but got 1"):
         prepared.run([data])
     with pytest.raises(ct.DeviceError):
         ct.onnx.backend.prepare(model, "TPU")

@@ -1,7 +1,9 @@
 """Times ONNX models at batch size 1 beside the better of ONNX Runtime and OpenVINO.
 
 "First s" runs from the model's file to the first result, in a new process with an empty cache.
-Results in float32 are checked against ONNX Runtime's, if it takes part.
+Results in float32 are checked against ONNX Runtime's, if it takes part. A Piper voice, with its
+noise scales at 0, must also give that audio for sentences of several lengths from one compilation,
+and again after saving and loading.
 
 The second table has narrow types: bfloat16 by autocast, and int8 as ONNX Runtime's quantiser writes
 it, dynamically or in QDQ form. Its errors are against ONNX Runtime's results in float32, and
@@ -9,11 +11,8 @@ Croton's may be 2% or twice the peers' largest, but no more than 0.1 above that.
 """
 
 import argparse
-import ctypes
 import math
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -22,12 +21,12 @@ from typing import Any
 
 import numpy as np
 from contest import COLUMNS, NARROW_TOLERANCE, Contest, checked_error, contest_with
+from emitted_model import EmittedModel
 from markdown_table import figure, mean_ratio, print_table
 from numpy.typing import NDArray
 from onnx_systems import LOADERS, PEERS, Feed, croton, load_onnx_runtime, onnx_runtime, quantize
 from published_models import FOLDER, WRITERS, published_model
 from racing import Call, SetUp
-from workloads import Arrays
 
 import croton as ct
 
@@ -39,7 +38,10 @@ PUBLISHED: dict[str, tuple[str, dict[str, int]]] = {
     "MobileNetV2": ("mobilenetv2", {}),
     "distilgpt2, prompt of 128": ("gpt2", {"length": 128, "past": 0, "total": 128}),
     "distilgpt2, token after 512": ("gpt2", {"length": 1, "past": 512, "total": 513}),
+    "Piper, 128 phonemes": ("piper", {"phonemes": 128}),
 }
+#: The lengths at which a Piper voice is checked. They go up and down, as the room for its audio does.
+SENTENCE_LENGTHS = [41, 1, 300, 7, 128]
 #: The narrow types in which a row of PUBLISHED is timed too.
 NARROW = {"MiniLM, 128 tokens": ["bfloat16", "int8"], "ResNet-50": ["bfloat16", "qdq"]}
 PRECISIONS = ["float32", "bfloat16", "int8", "qdq"]
@@ -52,8 +54,22 @@ def set_up(build: Callable[..., Call], *arguments: object) -> Callable[[], Call]
     return partial(build, *arguments)
 
 
+def is_piper(function: ct.Function) -> bool:
+    return [x.name for x in function.inputs] == ["input", "input_lengths", "scales"]
+
+
+def sentence(length: int) -> Feed:
+    """Random phonemes, with Piper's blank after each. The scales are of noise, length and noise."""
+    phonemes = np.random.default_rng(length).integers(14, 120, (1, length))
+    phonemes[:, 1::2] = 0
+    scales = np.array([0, 1, 0], "float32")
+    return {"input": phonemes, "input_lengths": np.array([length]), "scales": scales}
+
+
 def example_inputs(function: ct.Function, sizes: dict[str, int], length: int) -> Feed:
     """Open sizes that are not in `sizes` are 1 on the first axis and `length` on the others."""
+    if is_piper(function):
+        return sentence(sizes.get("phonemes", length))
     rng = np.random.default_rng(0)
     arrays: Feed = {}
     for x in function.inputs:
@@ -71,28 +87,24 @@ def example_inputs(function: ct.Function, sizes: dict[str, int], length: int) ->
     return arrays
 
 
-def run_emitted(function: ct.Function, arrays: Feed, like: Arrays) -> Arrays:
-    """The results of the emitted C, built by the system's compiler."""
-    open_sizes: dict[object, int] = {}
-    for x in function.inputs:
-        for axis, (size, value) in enumerate(zip(x.shape, arrays[x.name].shape, strict=True)):
-            if not isinstance(size, int):
-                open_sizes.setdefault((x.name, axis) if str(size) == "None" else str(size), value)
-    sizes = [ctypes.c_int64(value) for value in open_sizes.values()]
+def voice_error(
+    title: str, path: Path, function: ct.Function, options: argparse.Namespace
+) -> float:
+    load_onnx_runtime()
     with tempfile.TemporaryDirectory() as folder:
-        function.emit(folder, separate_weights=True)
-        flags = ["-std=c99", "-O2", "-march=native", "-shared", "-fPIC"]
-        command = [os.environ.get("CC", "cc"), *flags, "model.c", "-lm", "-o", "model.so"]
-        subprocess.run(command, cwd=folder, check=True)
-        library = ctypes.CDLL(f"{folder}/model.so")
-        weights = np.fromfile(f"{folder}/model.weights", np.uint8)
-    library.model_workspace_bytes.restype = ctypes.c_size_t
-    workspace = np.empty(library.model_workspace_bytes(*sizes), np.uint8)
-    results = [np.empty_like(result) for result in like]
-    buffers = [array.ctypes for array in (*arrays.values(), *results)]
-    if status := library.model_with_weights(weights.ctypes, *buffers, *sizes, workspace.ctypes):
-        sys.exit(f"the emitted code failed with status {status}")
-    return results
+        function.save(Path(folder, "voice.croton"))
+        loaded = ct.load(Path(folder, "voice.croton"))
+    emitted = EmittedModel(function) if options.emit else None
+    errors = []
+    for length in SENTENCE_LENGTHS:
+        arrays = sentence(length)
+        expected = onnx_runtime(path, arrays, options.threads)()
+        ways = {"": [function(**arrays)], ", loaded": [loaded(**arrays)]}
+        if emitted:
+            ways[", emitted"] = emitted(arrays, expected)
+        for way, results in ways.items():
+            errors.append(checked_error(f"{title}, at {length}{way}", results, expected))
+    return max(errors)
 
 
 def peers_on(
@@ -113,8 +125,10 @@ def rows(models: list[Model], contest: Contest, options: argparse.Namespace) -> 
         peers = peers_on(path, arrays, "float32", options)
         outcome = contest(title, partial(set_up, croton, path, arrays), peers)
         error = checked_error(title, outcome.results, outcome.expected)
-        if options.emit:
-            emitted = run_emitted(function, arrays, outcome.expected)
+        if is_piper(function):
+            error = max(error, voice_error(title, path, function, options))
+        elif options.emit:
+            emitted = EmittedModel(function)(arrays, outcome.expected)
             error = max(error, checked_error(f"{title}, emitted", emitted, outcome.expected))
         starts = outcome.croton.cold, min(peer.cold for peer in outcome.peers.values())
         seconds = (figure(start, 2) for start in starts)

@@ -44,6 +44,13 @@ def write_minilm(path: Path) -> None:
     shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
 
 
+def write_piper(path: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    shutil.copy(hf_hub_download("rhasspy/piper-voices", voice), path)
+
+
 def write_resnet50(path: Path) -> None:
     from transformers import AutoModelForImageClassification
 
@@ -89,6 +96,7 @@ WRITERS = {
     "resnet50": write_resnet50,
     "mobilenetv2": write_mobilenetv2,
     "gpt2": write_gpt2,
+    "piper": write_piper,
 }
 
 

@@ -23,6 +23,12 @@ Value Value::sequence(Tensors items) {
   return value;
 }
 
+Value Value::stacked_sequence(const Tensor& items) {
+  Value value;
+  value.stacked = items;
+  return value;
+}
+
 Value Value::failure() {
   Value value;
   value.failed = true;
@@ -67,11 +73,11 @@ const std::map<std::string_view, const Operator*>& all_operators() {
   return runtime::made_once([] {
     std::map<std::string_view, const Operator*> all;
     for (const Operators table :
-         {control_operators(), elementwise_operators(), indexing_operators(), network_operators(),
-          normalization_operators(), packed_weight_operators(), quantized_layer_operators(),
-          quantized_operators(), recurrent_operators(), reduction_operators(),
-          resampling_operators(), sequence_operators(), shape_operators(), signal_operators(),
-          spatial_operators()}) {
+         {branch_operators(), elementwise_operators(), indexing_operators(), loop_operators(),
+          network_operators(), normalization_operators(), packed_weight_operators(),
+          quantized_layer_operators(), quantized_operators(), recurrent_operators(),
+          reduction_operators(), resampling_operators(), sequence_operators(), shape_operators(),
+          signal_operators(), spatial_operators()}) {
       for (const Operator& row : table) all[row.name] = &row;
     }
     return all;
@@ -147,8 +153,65 @@ Tensor Call::wide(int input) {
 Tensor Call::narrowed(const Tensor& result) { return ir::cast(result, (*this)[0].dtype()); }
 
 const Tensors& Call::sequence(int input) {
+  if (value(input).stacked.defined())
+    ir::fail<Error>("the length of the sequence must be known at import");
   if (!value(input).items) ir::fail<Error>("input {} must be a sequence", input);
   return *value(input).items;
+}
+
+Tensors Call::scalars(int input, std::optional<std::size_t> expected) {
+  Tensor list = ir::cast((*this)[input], int64);
+  if (expected && !list.size().is_static()) list = reshape(list, {*expected});
+  fixed(list.size());
+  return data_sizes().scalars(list);
+}
+
+Tensors Call::scalars(const char* name, int input, std::optional<std::size_t> expected) {
+  if (!has_attribute(name)) return has(input) ? scalars(input, expected) : Tensors();
+  Tensors numbers;
+  for (const std::int64_t number : attribute<Integers>(name))
+    numbers.push_back(ir::size_value(number));
+  return numbers;
+}
+
+std::optional<Size> Call::known_size(const Tensor& count) { return data_sizes().known(count); }
+
+Size Call::size(const Tensor& count, const std::optional<Size>& most) {
+  return data_sizes().exactly(count, most, effects_);
+}
+
+Shape Call::sizes(int input, std::optional<std::size_t> expected) {
+  if (importer_.knowledge().find((*this)[input]) != nullptr) return fixed_sizes(input);
+  Shape shape;
+  for (const Tensor& count : scalars(input, expected)) shape.push_back(size(count));
+  return shape;
+}
+
+DataSizes& Call::data_sizes() { return importer_.data_sizes(); }
+
+Broadcaster& Call::broadcaster() { return importer_.broadcaster(); }
+
+Tensors Call::broadcast(Tensors tensors, int kept) {
+  const auto leading = [&](const Tensor& x) { return std::max(x.ndim() - kept, 0); };
+  std::vector<Shape> shapes;
+  for (const Tensor& x : tensors) shapes.push_back(ir::part(x.shape(), 0, leading(x)));
+  const Shape common = broadcaster().common(shapes);
+  for (Tensor& x : tensors)
+    x = broadcaster().stretched(x, ir::joined(common, ir::part(x.shape(), leading(x))));
+  return tensors;
+}
+
+void Call::require(const Tensor& effect) {
+  if (effect.defined()) effects_.push_back(effect);
+}
+
+bool Call::guesses_contrary(int question) {
+  return importer_.guesses().is_contrary(node_, question);
+}
+
+bool Call::is_fixed(const Tensor& x) {
+  const Known* found = importer_.knowledge().find(x);
+  return found != nullptr && found->is_numeric();
 }
 
 const Known& Call::decided(const Tensor& x) {
@@ -170,21 +233,11 @@ Array Call::fixed(const Tensor& x) {
 
 std::int64_t Call::fixed(const Size& size) {
   if (size.is_static()) return size.value();
-  ir::fail<Undecided>(
-      "the size {} must be known at import{}", size.text(),
-      ir::depends_on_data(size) ? ", but depends on data" : ": fix it with shapes=");
+  ir::fail<Error>("the size {} must be known at import{}", size.text(),
+                  ir::depends_on_data(size) ? ", but depends on data" : ": fix it with shapes=");
 }
 
-Shape Call::fixed_sizes(int input) {
-  const Known& found = decided(ir::cast((*this)[input], int64));
-  Shape sizes;
-  for (const Fraction& fraction : found.fractions) sizes.push_back(fraction.top);
-  if (!found.is_numeric()) return sizes;
-  for (const std::int64_t size : found.array.values<std::int64_t>()) sizes.emplace_back(size);
-  return sizes;
-}
-
-Size Call::fixed_size(int input) { return only(fixed_sizes(input), input); }
+Shape Call::fixed_sizes(int input) { return sizes_in(decided(ir::cast((*this)[input], int64))); }
 
 Integers Call::fixed_integers(int input) {
   Integers integers;
@@ -192,7 +245,7 @@ Integers Call::fixed_integers(int input) {
   return integers;
 }
 
-std::int64_t Call::fixed_integer(int input) { return fixed(fixed_size(input)); }
+std::int64_t Call::fixed_integer(int input) { return fixed(only(fixed_sizes(input), input)); }
 
 Reals Call::fixed_reals(int input) {
   const Array array = fixed((*this)[input]).astype(float64);
@@ -251,6 +304,7 @@ Values Call::run(std::string_view name, const Values& inputs) {
     damaged(
         fmt::format("gives {} inputs to a graph that takes {}", inputs.size(), body.inputs.size()));
   }
+  const DataSizes::Body own_measures(data_sizes());
   return importer_.run_nested(body, {&scope_, scope_.opsets, scope_.arguments}, inputs);
 }
 
@@ -260,6 +314,7 @@ Values Call::translate_as(std::string_view op, Values inputs) {
   other.inputs_ = std::move(inputs);
   Values results = all_operators().at(op)->translate(other);
   unread_attributes_ = other.unread_attributes_;
+  effects_ = other.effects_;
   return results;
 }
 

@@ -5,23 +5,28 @@
 #include <unordered_map>
 
 #include "format/model.hpp"
-#include "import/knowledge.hpp"
+#include "import/broadcasting.hpp"
+#include "ir/build.hpp"
 
 namespace croton::onnx {
 
-/// What a name in a graph stands for. An empty optional, or an input left out, has neither field.
+/// What a name in a graph stands for. An empty optional, or an input left out, has no field.
 struct Value {
   Value() = default;
   Value(const Tensor& tensor, int bits = 0)
       : tensor(ir::with_weakness(tensor, false)), bits(bits) {}
   static Value sequence(Tensors items);
+  static Value stacked_sequence(const Tensor& items);
   static Value failure();
 
-  bool is_present() const { return tensor.defined() || items; }
+  bool is_sequence() const { return items || stacked.defined(); }
+  bool is_present() const { return tensor.defined() || is_sequence(); }
 
   Tensor tensor;
   /// A sequence, whose length is known at import.
   std::optional<Tensors> items;
+  /// A sequence whose length is not, as the stack of its tensors.
+  Tensor stacked;
   /// For integers narrower than the byte that holds them, their width.
   int bits = 0;
   /// For a matrix of packed weights, the form that `block_product` reads without storing floats.
@@ -33,11 +38,6 @@ using Values = std::vector<Value>;
 inline Values values_of(const Tensors& tensors) { return {tensors.begin(), tensors.end()}; }
 /// Refuses any value that is no ordinary tensor.
 Tensors tensors_of(const Values& values);
-
-/// A refusal because something must be known at import, and is not.
-struct Undecided : Error {
-  using Error::Error;
-};
 
 using AttributeMap = std::map<std::string, const Attribute*, std::less<>>;
 
@@ -80,20 +80,44 @@ class Call {
   Tensor narrowed(const Tensor& result);
   const Tensors& sequence(int input);
 
-  // Values that decide a shape or an attribute. Those that are not known throw Undecided.
+  // Sizes, which may come from data. The tensors are int64 scalars.
+
+  /// The elements of an integer input. If it has a run-time length, that must be `expected`.
+  Tensors scalars(int input, std::optional<std::size_t> expected = std::nullopt);
+  std::optional<Size> known_size(const Tensor& count);
+  /// One that is known may have any sign. For any other, a call fails unless it lies between 0 and
+  /// `most`, which spares it a room.
+  Size size(const Tensor& count, const std::optional<Size>& most = std::nullopt);
+  Size size(int input) { return size(ir::cast(scalar(input), int64)); }
+  Shape sizes(int input, std::optional<std::size_t> expected = std::nullopt);
+  Size at_least_zero(const Tensor& count) { return data_sizes().at_least_zero(count); }
+  DataSizes& data_sizes();
+  Broadcaster& broadcaster();
+  /// The tensors, ready for Croton to broadcast all but their last `kept` axes together.
+  Tensors broadcast(Tensors tensors, int kept = 0);
+  /// Makes the node's results depend on the effect.
+  void require(const Tensor& effect);
+  const Tensors& effects() const { return effects_; }
+  /// See Guesses.
+  bool guesses_contrary(int question = 0);
+
+  // Values that decide a rank or an attribute. The node is refused unless they are known.
 
   Array fixed(const Tensor& x);
   Shape fixed_sizes(int input);
-  Size fixed_size(int input);
   Integers fixed_integers(int input);
   std::int64_t fixed_integer(int input);
   Reals fixed_reals(int input);
   double fixed_real(int input);
   std::int64_t fixed(const Size& size);
+  /// Whether `fixed` would succeed.
+  bool is_fixed(const Tensor& x);
   /// Null unless the tensor is known whatever the shared values hold.
   const Known* known(const Tensor& x);
   /// A list that older opsets give as an attribute, and newer ones as an input.
   std::optional<Shape> list(const char* attribute, int input);
+  /// The same, for one that may come from data.
+  Tensors scalars(const char* attribute, int input, std::optional<std::size_t> expected);
 
   // Attributes. One without a default is required.
 
@@ -156,6 +180,7 @@ class Call {
   std::vector<bool> unread_inputs_;
   AttributeMap attributes_;
   AttributeMap unread_attributes_;
+  Tensors effects_;
 };
 
 /// "Conv 'name'", or its first output's name if it has none.
@@ -178,9 +203,10 @@ struct Operator {
 };
 using Operators = std::span<const Operator>;
 
-Operators control_operators();
+Operators branch_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
+Operators loop_operators();
 Operators network_operators();
 Operators normalization_operators();
 Operators packed_weight_operators();

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "functions/arguments.hpp"
 #include "host/reading.hpp"
 #include "ir/build.hpp"
 #include "ir/shared_state.hpp"
@@ -41,8 +42,12 @@ bool any_failed(const Values& values) { return std::ranges::any_of(values, &Valu
 
 }  // namespace
 
-Importer::Importer(const Model& model, ImportRules rules)
-    : model_(model), rules_(std::move(rules)), site_(ir::current_origin().site), budget_(model) {}
+Importer::Importer(const Model& model, ImportRules rules, Guesses& guesses)
+    : model_(model),
+      rules_(std::move(rules)),
+      guesses_(guesses),
+      site_(ir::current_origin().site),
+      budget_(model) {}
 
 void Importer::refuse(const std::string& problem, bool is_about_shapes) {
   refusals_.push_back({problem, is_about_shapes});
@@ -194,10 +199,13 @@ Values Importer::translate(const Node& node, const Scope& scope, const Values& i
   }
   results.resize(node.outputs.size());
   for (Value& result : results) {
+    if (result.items) {
+      for (Tensor& item : *result.items) item = functions::guarded(item, call.effects());
+    }
     if (!result.tensor.defined()) continue;
     if (result.tensor.shape().size() > runtime::kMostComputedAxes)
       call.damaged(fmt::format("gives more than the limit of {} axes", runtime::kMostComputedAxes));
-    result.tensor = knowledge_.simplified(result.tensor);
+    result.tensor = functions::guarded(knowledge_.simplified(result.tensor), call.effects());
   }
   return results;
 }
@@ -251,13 +259,13 @@ void Importer::fail_undecided(const Tensor& x) const {
     if (all_fixable) fixable.push_back(*name);
   }
   if (all_fixable && !fixable.empty()) throw NeedsConstants{fixable};
-  const std::string needed = "a value that decides a shape or an attribute must be known at import";
+  const std::string needed = "a value that decides a rank or an attribute must be known at import";
   if (inputs.empty()) {
-    ir::fail<Undecided>(
-        "{}, but changes at run time: if it comes from sizes, fix them with shapes=", needed);
+    ir::fail<Error>("{}, but changes at run time: if it comes from sizes, fix them with shapes=",
+                    needed);
   }
-  ir::fail<Undecided>("{}, but depends on the input {}: fix it with constants=", needed,
-                      fmt::join(inputs, " and "));
+  ir::fail<Error>("{}, but depends on the input {}: fix it with constants=", needed,
+                  fmt::join(inputs, " and "));
 }
 
 }  // namespace croton::onnx

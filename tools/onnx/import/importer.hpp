@@ -5,6 +5,7 @@
 #include <set>
 
 #include "import/call.hpp"
+#include "import/guesses.hpp"
 #include "import/weights.hpp"
 
 namespace croton::onnx {
@@ -25,7 +26,7 @@ struct ImportRules {
 class Importer {
  public:
   /// The model's float initialisers become the storage of shared values.
-  Importer(const Model& model, ImportRules rules);
+  Importer(const Model& model, ImportRules rules, Guesses& guesses);
 
   /// The outputs of the main graph. `given` holds its inputs, and overrides initialisers.
   Values run_main(std::unordered_map<std::string, Value> given);
@@ -42,6 +43,9 @@ class Importer {
                     const std::function<Array()>& make);
   NodeBudget& budget() { return budget_; }
   Knowledge& knowledge() { return knowledge_; }
+  DataSizes& data_sizes() { return data_sizes_; }
+  Broadcaster& broadcaster() { return broadcaster_; }
+  Guesses& guesses() { return guesses_; }
   [[noreturn]] void fail_undecided(const Tensor& x) const;
   bool is_for_backend() const { return rules_.is_for_backend; }
 
@@ -67,9 +71,12 @@ class Importer {
 
   const Model& model_;
   ImportRules rules_;
+  Guesses& guesses_;
   Site site_;
   NodeBudget budget_;
   Knowledge knowledge_{budget_};
+  DataSizes data_sizes_{knowledge_, budget_};
+  Broadcaster broadcaster_{data_sizes_};
   Weights weights_{rules_.shared, model_.is_own};
   std::vector<Refusal> refusals_;
   std::set<const Node*> unknown_;

@@ -20,7 +20,6 @@ constexpr std::int64_t kMostEvaluated = 1 << 14;
 /// Small operands and results may have much between them, as in a convolution with wide padding.
 constexpr double kMostEffort = 1 << 20;
 constexpr double kEffortPerNode = 256;
-/// Shapes, pads and scales have no more elements than this.
 constexpr std::int64_t kFew = 64;
 constexpr std::int64_t kLargestBottom = 1024;
 /// Products of sums grow exponentially.
@@ -117,29 +116,19 @@ Fractions fractions_of(const Known& known) {
   return fractions;
 }
 
-/// A node that only moves elements runs on their positions in a table.
 Fractions moved(const ir::Node& node, const std::vector<const Known*>& inputs) {
-  std::size_t sources = node.op == ir::Op::concatenate ? inputs.size() : 1;
-  if (node.op == ir::Op::insert || node.op == ir::Op::scatter) sources = 2;
   Fractions table;
-  ir::Arrays arrays;
-  for (const Known* input : inputs) {
-    if (arrays.size() >= sources) {
-      if (!input->is_numeric()) give_up();
-      arrays.push_back(input->array);
-      continue;
+  ir::Arrays indices;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (i < moved_inputs(node)) {
+      table = ir::joined(std::move(table), fractions_of(*inputs[i]));
+    } else {
+      if (!inputs[i]->is_numeric()) give_up();
+      indices.push_back(inputs[i]->array);
     }
-    arrays.push_back(Array::empty(int64, ir::value_of(node.inputs[arrays.size()].shape(), {})));
-    auto next = std::ssize(table);
-    for (std::int64_t& position : arrays.back().values<std::int64_t>()) position = next++;
-    table = ir::joined(std::move(table), fractions_of(*input));
   }
-  const ir::NodePtr mover =
-      ir::new_node(*node.primitive, node.inputs, node.attributes, {{int64, node.types[0].shape}});
-  ir::SizeMap sizes;
-  const Array positions = node.primitive->evaluate({*mover, arrays, sizes})[0];
   Fractions result;
-  for (const std::int64_t position : positions.values<std::int64_t>())
+  for (const std::int64_t position : positions_moved(node, indices))
     result.push_back(table[position]);
   return result;
 }
@@ -147,12 +136,9 @@ Fractions moved(const ir::Node& node, const std::vector<const Known*>& inputs) {
 Fractions evaluate_fractions(const ir::Node& node, const std::vector<const Known*>& inputs) {
   const DType to = node.types[0].dtype;
   const bool holds_sizes = to == bool_ || to == int32 || to == int64 || to >= float32;
-  if (!holds_sizes || !has_at_most(node.types[0].shape, kFew)) give_up();
+  if (!holds_sizes || !is_few(node.types[0].shape)) give_up();
+  if (moved_inputs(node) > 0) return moved(node, inputs);
   const ir::ScalarOp* op = node.attributes.scalar;
-  if (op == nullptr && ir::Op::reshape <= node.op && node.op <= ir::Op::scatter &&
-      node.op != ir::Op::checked_index) {
-    return moved(node, inputs);
-  }
   const auto combine = [&](const Fractions& operands) {
     Fraction result = required(apply(op->name, operands, node.inputs.back().dtype(), to));
     if (ir::Polynomial::terms_of(result.top).size() > kMostTerms) give_up();
@@ -203,6 +189,38 @@ Array evaluate_numbers(const ir::NodePtr& node, const std::vector<const Known*>&
 
 }  // namespace
 
+bool is_few(const Shape& shape) { return has_at_most(shape, kFew); }
+
+Shape sizes_in(const Known& known) {
+  Shape sizes;
+  for (const Fraction& fraction : fractions_of(known)) sizes.push_back(fraction.top);
+  return sizes;
+}
+
+std::size_t moved_inputs(const ir::Node& node) {
+  if (node.attributes.scalar != nullptr || node.op < ir::Op::reshape || node.op > ir::Op::scatter ||
+      node.op == ir::Op::checked_index) {
+    return 0;
+  }
+  if (node.op == ir::Op::concatenate) return node.inputs.size();
+  return node.op == ir::Op::insert || node.op == ir::Op::scatter ? 2 : 1;
+}
+
+Integers positions_moved(const ir::Node& node, const ir::Arrays& indices) {
+  ir::Arrays arrays;
+  std::int64_t next = 0;
+  for (const Tensor& source : ir::part(node.inputs, 0, moved_inputs(node))) {
+    arrays.push_back(Array::empty(int64, ir::value_of(source.shape(), {})));
+    for (std::int64_t& position : arrays.back().values<std::int64_t>()) position = next++;
+  }
+  arrays = ir::joined(std::move(arrays), indices);
+  const ir::NodePtr mover =
+      ir::new_node(*node.primitive, node.inputs, node.attributes, {{int64, node.types[0].shape}});
+  ir::SizeMap sizes;
+  const Array positions = node.primitive->evaluate({*mover, arrays, sizes})[0];
+  return {positions.values<std::int64_t>().begin(), positions.values<std::int64_t>().end()};
+}
+
 std::optional<Fraction> as_fraction(double number) {
   for (std::int64_t bottom = 1; bottom <= kLargestBottom; bottom *= 2) {
     const double top = number * static_cast<double>(bottom);
@@ -225,7 +243,7 @@ std::optional<Known> Knowledge::derive(const ir::NodePtr& node) const {
   const ir::Type& type = node->types[0];
   if (ir::product(type.shape) == 0) return known_from({}, type);
   if (node->op == ir::Op::size) return known_from({{node->get<ir::OneSize>().size}}, type);
-  if (node->op == ir::Op::shared && is_floating(type.dtype) && has_at_most(type.shape, kFew))
+  if (node->op == ir::Op::shared && is_floating(type.dtype) && is_few(type.shape))
     return Known{.array = ir::state_of(*node).value, .uses_shared = true};
   const bool is_leaf = node->inputs.empty() && node->op != ir::Op::iota;
   if (is_leaf || !ir::is_static(ir::sizes_of(*node))) return std::nullopt;
@@ -266,7 +284,7 @@ const Known* Knowledge::find(const Tensor& x) {
 }
 
 Tensor Knowledge::simplified(const Tensor& x) {
-  if (!has_at_most(x.shape(), kFew) || ir::uniform_value(x)) return x;
+  if (!is_few(x.shape()) || ir::uniform_value(x)) return x;
   // As floats, a small weight or bias would take its layer out of the integers.
   if (shows_dequantized(x)) return x;
   const Known* known = find(x);
@@ -274,8 +292,7 @@ Tensor Knowledge::simplified(const Tensor& x) {
   if (known == nullptr || known->uses_shared || x.size() == 0) return x;
   if (known->is_numeric()) return ir::constant_node(known->array);
   if (x.dtype() != int64) return x;
-  Shape sizes;
-  for (const Fraction& fraction : known->fractions) sizes.push_back(fraction.top);
+  const Shape sizes = sizes_in(*known);
   return x.ndim() == 0 ? ir::size_value(sizes[0]) : ir::reshape(sizes_as_tensor(sizes), x.shape());
 }
 

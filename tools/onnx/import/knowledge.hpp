@@ -46,6 +46,15 @@ class Knowledge {
   std::vector<ir::NodePtr> nodes_;
 };
 
+/// Whether the shape is static, and has no more elements than shapes, pads and scales do.
+bool is_few(const Shape& shape);
+/// The elements of an integer or bool tensor.
+Shape sizes_in(const Known& known);
+/// For a node that only moves elements, how many inputs hold them. The others hold indices. Else 0.
+std::size_t moved_inputs(const ir::Node& node);
+/// Where each element of its result lies in those inputs, laid end to end.
+Integers positions_moved(const ir::Node& node, const std::vector<Array>& indices);
+
 /// An int64 vector.
 Tensor sizes_as_tensor(const Shape& sizes);
 /// The number, if a small power of two makes it whole.

@@ -26,6 +26,24 @@ auto as_model(const Action& action) {
   }
 }
 
+/// Runs `import` with other guesses until the model fits them. If none do, the first error counts.
+template <class Import>
+auto by_guessing(const Import& import) {
+  constexpr int kMostAttempts = 16;
+  Guesses guesses;
+  std::exception_ptr first_failure;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return as_model([&] { return import(guesses); });
+    } catch (const FormatError&) {
+      throw;
+    } catch (const Error&) {
+      if (!first_failure) first_failure = std::current_exception();
+      if (attempt == kMostAttempts || !guesses.revise()) std::rethrow_exception(first_failure);
+    }
+  }
+}
+
 Shape shape_of(const Array& array) { return {array.shape().begin(), array.shape().end()}; }
 
 /// Why a function cannot have this input or output, if it cannot.
@@ -104,11 +122,17 @@ Values outputs_of(const Model& model, Importer& importer,
     const Tensor& found = outputs[i].tensor;
     std::string problem = type_problem(declared, allows_containers);
     if (problem.empty() && !outputs[i].failed) {
-      if (!found.defined()) {
+      if (outputs[i].stacked.defined()) {
+        problem = "a sequence of run-time length is not supported as an output";
+      } else if (!found.defined()) {
         problem = type_problem({.is_container = true}, allows_containers);
       } else if (declared.element != 0 && code_of(found.dtype()) != declared.element) {
         problem = fmt::format("it is declared as {}, but is {}", element_of(declared.element).name,
                               name_of(found.dtype()));
+      } else if (!importer.guesses().empty() && declared.shape &&
+                 declared.shape->size() != found.shape().size()) {
+        problem = fmt::format("it is declared with {} axes, but is {}", declared.shape->size(),
+                              ir::describe(found));
       }
     }
     if (!problem.empty()) importer.refuse("output " + quote(declared.name) + ": " + problem);
@@ -128,10 +152,10 @@ ir::SizeMap named_sizes(const Inputs& inputs, const LoadOptions& options) {
   return sizes;
 }
 
-Function import_plainly(const Model& model, const LoadOptions& options) {
+Function import_plainly(const Model& model, const LoadOptions& options, Guesses& guesses) {
   const Inputs inputs(model.graph);
   const ir::SizeMap sizes = named_sizes(inputs, options);
-  Importer importer(model, {.shared = options.shared});
+  Importer importer(model, {.shared = options.shared}, guesses);
   std::unordered_map<std::string, Value> given;
   for (const auto& [name, value] : options.constants) {
     const Declaration& input = inputs.named(name, true);
@@ -164,7 +188,7 @@ Function import_plainly(const Model& model, const LoadOptions& options) {
 }
 
 Specialized import_for(const Model& model, const std::map<std::string, Given>& arguments,
-                       const Names& fixed, Mode mode) {
+                       const Names& fixed, Mode mode, Guesses& guesses) {
   const Inputs inputs(model.graph);
   std::unordered_map<std::string, Value> given;
   Tensors parameters;
@@ -197,7 +221,7 @@ Specialized import_for(const Model& model, const std::map<std::string, Given>& a
     }
     given[input.name] = is_sequence ? Value::sequence(items) : items.empty() ? Value() : items[0];
   }
-  Importer importer(model, std::move(rules));
+  Importer importer(model, std::move(rules), guesses);
   for (const std::string& problem : problems) importer.refuse(problem);
   Tensors results;
   std::vector<std::optional<std::int64_t>> layout;
@@ -229,14 +253,15 @@ Model read_model(const runtime::Source& source) {
 }
 
 Function import_model(const Model& model, const LoadOptions& options) {
-  return as_model([&] { return import_plainly(model, options); });
+  return by_guessing([&](Guesses& guesses) { return import_plainly(model, options, guesses); });
 }
 
 Specialized specialize(const Model& model, const std::map<std::string, Given>& arguments,
                        Mode mode) {
   for (Names fixed;;) {
     try {
-      return as_model([&] { return import_for(model, arguments, fixed, mode); });
+      return by_guessing(
+          [&](Guesses& guesses) { return import_for(model, arguments, fixed, mode, guesses); });
     } catch (const NeedsConstants& needed) {
       fixed = ir::joined(std::move(fixed), needed.inputs);
     }

@@ -36,6 +36,23 @@ void require_length(const List& list, std::size_t length, const char* name) {
     ir::fail<ShapeError>("{} must have {} entries, not {}", name, length, list.size());
 }
 
+inline Tensor truth_of(const Value& value) {
+  return ir::cast(reshape(tensors_of({value})[0], {}), bool_);
+}
+
+inline bool fixed_truth(Call& call, const Tensor& test) {
+  return call.fixed(test).values<bool>()[0];
+}
+
+inline std::optional<bool> known_truth(Call& call, const Tensor& test) {
+  const Known* known = call.known(test);
+  if (known == nullptr || !known->is_numeric()) return std::nullopt;
+  return known->array.values<bool>()[0];
+}
+
+/// The tensors of a sequence, along a new first axis.
+Tensor stacked_items(Call& call, const Value& sequence);
+
 /// Conv, for any operands: the quantised convolutions have the same attributes.
 Tensor convolve(Call& call, const Tensor& x, const Tensor& kernel);
 

@@ -15,13 +15,13 @@ Values real_function(Call& call) {
 
 template <Tensor (*kFunction)(const Operand&, const Operand&)>
 Values binary(Call& call) {
-  const Tensors in = call.alike(0, 2);
+  const Tensors in = call.broadcast(call.alike(0, 2));
   return {kFunction(in[0], in[1])};
 }
 
 template <Tensor (*kFunction)(const Operand&, const Operand&)>
 Values variadic(Call& call) {
-  const Tensors in = call.alike();
+  const Tensors in = call.broadcast(call.alike());
   Tensor total = in[0];
   for (const Tensor& next : ir::part(in, 1)) total = kFunction(total, next);
   return {total};
@@ -40,12 +40,32 @@ Tensor quotient(const Operand& a, const Operand& b) {
 }
 
 Values exponentiate(Call& call) {
-  const Tensor base = call[0];
-  const Tensor exponent = call[1];
+  const Tensors in = call.broadcast({call[0], call[1]});
+  const Tensor& base = in[0];
+  const Tensor& exponent = in[1];
   DType dtype = ir::working_type(base.dtype());
   if (is_floating(exponent.dtype()) && !is_floating(dtype)) dtype = float64;
   if (is_integer(dtype)) dtype = int64;
   return {call.narrowed(pow(ir::cast(base, dtype), ir::cast(exponent, dtype)))};
+}
+
+Tensor below_views(Tensor x) {
+  while (ir::is_view(ir::op_of(x))) x = ir::node_of(x).inputs[0];
+  return x;
+}
+
+/// ONNX has no atan2, so exporters write a spectrum's phase as `Atan(imaginary / real)`. Whether a
+/// faint bin is exactly 0 depends on how the FFT rounds, and must not decide whether that is NaN.
+Values arc_tangent(Call& call) {
+  const ir::Node& ratio = ir::node_of(call[0]);
+  const bool is_phase = ratio.op == ir::Op::map &&
+                        ratio.attributes.scalar->name == std::string_view("divide") &&
+                        !ratio.inputs[0].is(ratio.inputs[1]) &&
+                        below_views(ratio.inputs[0]).is(below_views(ratio.inputs[1]));
+  if (!is_phase) return {atan(call[0])};
+  const Tensor& imaginary = ratio.inputs[0];
+  const Tensor& real = ratio.inputs[1];
+  return {atan(imaginary / where((imaginary == 0) & (real == 0), 1, real))};
 }
 
 Values limit(Call& call) {
@@ -174,7 +194,7 @@ constexpr Operator kOperators[] = {
     {"And", 7, binary<logical_and>},
     {"Asin", 7, unary<asin>},
     {"Asinh", 9, unary<asinh>},
-    {"Atan", 7, unary<atan>},
+    {"Atan", 7, arc_tangent},
     {"Atanh", 9, unary<atanh>},
     {"BitCast", 26, reinterpret, "A NaN loses its payload."},
     {"BitShift", 11, shift},
@@ -222,7 +242,10 @@ constexpr Operator kOperators[] = {
     {"Not", 1, unary<logical_not>},
     {"Or", 7, binary<logical_or>},
     {"PRelu", 7,
-     [](Call& call) -> Values { return {where(call[0] < 0, call[0] * call[1], call[0])}; }},
+     [](Call& call) -> Values {
+       const Tensors in = call.broadcast({call[0], call[1]});
+       return {where(in[0] < 0, in[0] * in[1], in[0])};
+     }},
     {"Pow", 6, exponentiate},
     {"Reciprocal", 6, unary<reciprocal>},
     {"Relu", 6, unary<relu>},
@@ -245,8 +268,8 @@ constexpr Operator kOperators[] = {
      [](Call& call) -> Values { return {where(call[0] > call.real("alpha", 1), call[0], 0)}; }},
     {"Where", 9,
      [](Call& call) -> Values {
-       const Tensors branches = call.alike(1, 3);
-       return {where(call[0], branches[0], branches[1])};
+       const Tensors in = call.broadcast(ir::joined({call[0]}, call.alike(1, 3)));
+       return {where(in[0], in[1], in[2])};
      }},
     {"Xor", 7, binary<logical_xor>},
     {"ai.onnx.ml.Binarizer", 1,

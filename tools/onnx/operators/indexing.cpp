@@ -5,60 +5,67 @@
 namespace croton::onnx {
 namespace {
 
-/// A slice whose bounds are data. Its length is measured.
-Tensor slice_by_data(const Tensor& x, int axis, const Tensor& start, const Tensor& stop,
-                     std::int64_t step) {
+/// No axis is this long, and a run-time size then needs no clamping.
+constexpr std::int64_t kEndless = std::int64_t{1} << 56;
+
+/// A slice whose bounds or step are data. Its length is measured.
+Tensor slice_by_data(Call& call, const Tensor& x, int axis, const Tensor& start, const Tensor& stop,
+                     const Tensor& given_step) {
   const Size& length = x.shape(axis);
-  const auto bound = [&](const Tensor& given, int lowest) {
-    const Tensor position = ir::cast(given, int64);
-    return clip(where(position < 0, position + length, position), lowest,
-                length - (step < 0 ? 1 : 0));
+  if (!call.known_size(given_step))
+    call.require(ir::check(given_step != 0, "the step of a slice must not be 0"));
+  const Tensor step = clip(given_step, -kEndless, kEndless);
+  const Tensor backward = ir::cast(step < 0, int64);
+  const auto bound = [&](const Tensor& given, const Operand& lowest) {
+    const Tensor position = where(given < 0, maximum(given, -kEndless) + length, given);
+    return minimum(maximum(position, lowest), length - backward);
   };
   const Tensor first = bound(start, 0);
-  const Tensor count = maximum(-floor_divide(first - bound(stop, step < 0 ? -1 : 0), step), 0);
-  return take(x, first + ir::iota({ir::measure(count, length)}) * step, {axis});
+  const Size count = call.data_sizes().within(
+      maximum(-floor_divide(first - bound(stop, -backward), step), 0), length);
+  if (call.known_size(start) == Size(0) && call.known_size(step) == Size(1))
+    return slice_axis(x, axis, 0, count);
+  return take(x, first + ir::iota({count}) * step, {axis});
+}
+
+Tensor slice_by_sizes(const Tensor& x, int axis, const Size& start, const Size& stop,
+                      std::int64_t step) {
+  const auto unless_endless = [&](const Size& bound, bool high) -> std::optional<Size> {
+    if (bound.is_static() && (high ? bound.value() > kEndless : bound.value() < -kEndless))
+      return {};
+    return bound.is_static() ? std::clamp(bound.value(), -kEndless, kEndless) : bound;
+  };
+  Slice slice{unless_endless(start, step < 0), unless_endless(stop, step > 0), step};
+  // Unlike Python's, a backward slice that starts before the axis takes its first element.
+  if (step < 0 && slice.start && *slice.start != -1 && !ir::provably_nonnegative(*slice.start))
+    slice.start = maximum(*slice.start, -x.shape(axis));
+  return functions::index_axis(x, axis, slice);
 }
 
 Values sliced(Call& call) {
   Tensor x = call[0];
-  std::optional<Shape> starts;
-  std::optional<Shape> stops;
-  try {
-    starts = call.list("starts", 1);
-    stops = call.list("ends", 2);
-  } catch (const Undecided&) {
-    starts = std::nullopt;
-  }
-  const bool is_known = starts && stops;
-  const std::int64_t count = is_known ? std::ssize(*starts) : call.fixed(call[1].size());
-  if (count > x.ndim()) ir::fail<ShapeError>("{} has fewer than {} axes", ir::describe(x), count);
+  if (!call.has_attribute("starts") && !call.has(1)) call.damaged("lacks input 1");
   const std::optional<Shape> listed = call.list("axes", 3);
+  const Tensors starts =
+      call.scalars("starts", 1, listed ? std::optional(listed->size()) : std::nullopt);
+  const std::size_t count = starts.size();
+  if (count > x.shape().size())
+    ir::fail<ShapeError>("{} has fewer than {} axes", ir::describe(x), count);
   const std::vector<int> axes =
       listed ? fixed_axes(call, *listed, x.ndim()) : ir::axis_range(static_cast<int>(count));
-  const Integers steps = call.has(4) ? call.fixed_integers(4) : Integers(count, 1);
+  const Tensors stops = call.scalars("ends", 2, count);
+  const Tensors steps = call.has(4) ? call.scalars(4, count) : Tensors(count, ir::size_value(1));
   require_length(axes, count, "the axes");
   require_length(steps, count, "the steps");
-  if (is_known) require_length(*stops, count, "the ends");
-  // No axis is this long, and a run-time size then needs no clamping.
-  constexpr std::int64_t kEndless = std::int64_t{1} << 56;
-  for (std::int64_t i = 0; i < count; ++i) {
-    if (steps[i] == 0) ir::fail<IndexError>("the step of a slice must not be 0");
-    if (!is_known) {
-      x = slice_by_data(x, axes[i], ravel(call[1])[Size(i)], ravel(call[2])[Size(i)], steps[i]);
-      continue;
-    }
-    const auto unless_endless = [&](const Size& bound, bool high) -> std::optional<Size> {
-      if (bound.is_static() && (high ? bound.value() > kEndless : bound.value() < -kEndless))
-        return {};
-      return bound.is_static() ? std::clamp(bound.value(), -kEndless, kEndless) : bound;
-    };
-    Slice slice{unless_endless((*starts)[i], steps[i] < 0),
-                unless_endless((*stops)[i], steps[i] > 0), steps[i]};
-    // Unlike Python's, a backward slice that starts before the axis takes its first element.
-    if (steps[i] < 0 && slice.start && *slice.start != -1 &&
-        !ir::provably_nonnegative(*slice.start))
-      slice.start = maximum(*slice.start, -x.shape(axes[i]));
-    x = functions::index_axis(x, axes[i], slice);
+  require_length(stops, count, "the ends");
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::optional<Size> start = call.known_size(starts[i]);
+    const std::optional<Size> stop = call.known_size(stops[i]);
+    const std::optional<Size> step = call.known_size(steps[i]);
+    if (step == Size(0)) ir::fail<IndexError>("the step of a slice must not be 0");
+    x = start && stop && step && step->is_static()
+            ? slice_by_sizes(x, axes[i], *start, *stop, step->value())
+            : slice_by_data(call, x, axes[i], starts[i], stops[i], steps[i]);
   }
   return {x};
 }
@@ -68,7 +75,7 @@ Values gathered(Call& call) {
   functions::require_integers(call[1], "the indices");
   // One known position is a view.
   if (call[1].ndim() == 0 && call.known(call[1]) != nullptr)
-    return {functions::index_axis(call[0], axis, call.fixed_size(1))};
+    return {functions::index_axis(call[0], axis, call.size(1))};
   return {take(call[0], call[1], {axis})};
 }
 
@@ -138,14 +145,19 @@ Values write_cache(Call& call) {
   return {ir::scatter(cache, update, coordinates)};
 }
 
+/// Exporters repeat this for each use of a mask, and the results must share their size.
+Tensor places_of_nonzero(Call& call, const Tensor& mask) {
+  return call.data_sizes().once("nonzero", {mask}, [&] { return stack(nonzero(mask)); });
+}
+
 Values compressed(Call& call) {
   AxisOrFlat options;
   if (call.has_attribute("axis")) options.axis = call.axis(0, call[0].ndim());
-  return {take(call[0], nonzero(call.with_rank(1, 1))[0], options)};
+  return {take(call[0], ravel(places_of_nonzero(call, call.with_rank(1, 1))), options)};
 }
 
 Values one_of_many(Call& call) {
-  const Size depth = call.fixed_size(1);
+  const Size depth = call.size(1);
   const Tensor labels = ir::cast(call[0], int64);
   const Tensor chosen = one_hot(where(labels < 0, labels + depth, labels), depth,
                                 {.dtype = bool_, .axis = call.axis(-1, labels.ndim() + 1)});
@@ -198,13 +210,13 @@ constexpr Operator kOperators[] = {
        return {gather_nd(call[0], call[1],
                          {checked_axis(call.integer("batch_dims", 0), call[0].ndim())})};
      }},
-    {"NonZero", 9, [](Call& call) -> Values { return {stack(nonzero(call[0]))}; }},
-    {"OneHot", 9, one_of_many, "Known: `depth`."},
+    {"NonZero", 9, [](Call& call) -> Values { return {places_of_nonzero(call, call[0])}; }},
+    {"OneHot", 9, one_of_many},
     {"ReverseSequence", 10, reverse_prefixes},
     {"Scatter", 9, scatter_elements},
     {"ScatterElements", 11, scatter_elements},
     {"ScatterND", 11, scatter_rows},
-    {"Slice", 1, sliced, "Known: `axes`, `steps`."},
+    {"Slice", 1, sliced, "Known: `axes`."},
     {"TensorScatter", 24, write_cache},
     {"Unique", 11, distinct},
     {"ai.onnx.ml.ArrayFeatureExtractor", 1,

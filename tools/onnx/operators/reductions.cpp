@@ -50,9 +50,11 @@ Values running(Call& call) {
 
 Values best(Call& call) {
   call.ignore({"sorted"});
-  const Size k = call.has_attribute("k") ? Size(call.integer("k")) : call.fixed_size(1);
-  const TopKResult found = top_k(
-      call[0], k, {.axis = call.axis(-1, call[0].ndim()), .largest = call.flag("largest", true)});
+  const int axis = call.axis(-1, call[0].ndim());
+  const Size k = call.has_attribute("k")
+                     ? Size(call.integer("k"))
+                     : call.size(ir::cast(call.scalar(1), int64), call[0].shape(axis));
+  const TopKResult found = top_k(call[0], k, {.axis = axis, .largest = call.flag("largest", true)});
   return {found.values, found.indices};
 }
 
@@ -85,8 +87,10 @@ Values general_product(Call& call) {
   };
   result = scaled(result, "alpha");
   // As in BLAS, a beta of 0 leaves C unread.
-  if (const bool counts = call.real("beta", 1) != 0; call.has(2) && counts)
-    result = result + broadcast_to(scaled(call[2], "beta"), result.shape());
+  if (const bool counts = call.real("beta", 1) != 0; call.has(2) && counts) {
+    const Tensor addend = call.broadcaster().stretched(scaled(call[2], "beta"), result.shape());
+    result = result + broadcast_to(addend, result.shape());
+  }
   return {call.narrowed(result)};
 }
 
@@ -108,7 +112,7 @@ constexpr Operator kOperators[] = {
      [](Call& call) -> Values { return {log_softmax(call[0], {softmax_axes(call)})}; }},
     {"MatMul", 1,
      [](Call& call) -> Values {
-       const Tensors in = call.alike(0, 2);
+       const Tensors in = call.broadcast(call.alike(0, 2), 2);
        const Tensor& blocks = call.value(1).in_blocks;
        if (!blocks.defined()) return {matmul(in[0], in[1])};
        return {call.narrowed(block_product(call.wide(0), blocks, in[1].shape(0)))};
@@ -124,7 +128,7 @@ constexpr Operator kOperators[] = {
     {"ReduceSum", 1, reduction<total>, kKnownAxes},
     {"ReduceSumSquare", 1, reduction<squares>, kKnownAxes},
     {"Softmax", 1, [](Call& call) -> Values { return {softmax(call[0], {softmax_axes(call)})}; }},
-    {"TopK", 1, best, "Known: `K`."},
+    {"TopK", 1, best},
 };
 
 }  // namespace

@@ -6,6 +6,7 @@ namespace croton::onnx {
 namespace {
 
 constexpr std::int64_t kMostTaps = 1 << 16;
+constexpr double kLargestScale = 0x1p24;
 
 Tensor as_real(const Size& size) { return ir::cast(ir::size_value(size), float64); }
 
@@ -18,8 +19,14 @@ Tensor filter(const Tensor& distance, std::optional<double> a) {
 }
 
 /// The `2 * reach` whole positions around each position, along a new last axis.
-Tensor neighbours(const Tensor& positions, std::int64_t reach) {
+Tensor neighbours(const Tensor& positions, const Size& reach) {
   return expand_dims(ir::cast(floor(positions), int64), -1) + (ir::iota({2 * reach}) - (reach - 1));
+}
+
+/// ONNX's shape inference takes this product in float32.
+Tensor scaled_length(const Size& length, const Tensor& scale) {
+  const Tensor product = ir::cast(ir::size_value(length), float32) * ir::cast(scale, float32);
+  return ir::cast(minimum(product, 0x1p62), int64);
 }
 
 /// One axis of a Resize. The scale is a ratio, so that a position that is a tie comes out exact.
@@ -31,15 +38,40 @@ struct Stretch {
 };
 
 Stretch by_scale(Call& call, int axis, double scale) {
-  if (!(scale > 0 && scale < 0x1p24)) ir::fail<Error>("the scale {} is out of range", scale);
+  if (!(scale > 0 && scale < kLargestScale)) ir::fail<Error>("the scale {} is out of range", scale);
   const Size length = call[0].shape(axis);
-  const std::optional<Fraction> exact = as_fraction(scale);
-  // ONNX's shape inference takes the product in float32.
-  const Size count =
-      exact ? length * exact->top / exact->bottom
-            : Size(static_cast<std::int64_t>(std::min(
-                  0x1p62F, static_cast<float>(call.fixed(length)) * static_cast<float>(scale))));
-  return {axis, count, ir::filled({float64, {}}, scale), as_real(1)};
+  Stretch stretch{axis, {}, ir::filled({float64, {}}, scale), as_real(1)};
+  if (const std::optional<Fraction> exact = as_fraction(scale)) {
+    stretch.count = length * exact->top / exact->bottom;
+  } else {
+    constexpr std::int64_t kParts = 1024;
+    const Size most = length * std::llround(scale * 1.001 * kParts + 1) / kParts;
+    stretch.count = call.size(scaled_length(length, stretch.numerator), most);
+  }
+  return stretch;
+}
+
+Stretch by_scale_from_data(Call& call, int axis, const Tensor& scale) {
+  const Tensor is_valid = (scale > 0) & (scale < kLargestScale);
+  call.require(ir::check(is_valid, "a scale is out of range"));
+  const Size count = call.size(scaled_length(call[0].shape(axis), where(is_valid, scale, 0)));
+  return {axis, count, ir::cast(scale, float64), as_real(1)};
+}
+
+std::vector<Stretch> by_scales(Call& call, const std::vector<int>& axes, int input) {
+  Tensor given = call.has(input) ? call[input]
+                                 : ir::constant_node(Array::from(call.attribute<Reals>("scales")));
+  if (!given.size().is_static()) given = reshape(given, {axes.size()});
+  const Tensors scales = call.data_sizes().scalars(given);
+  require_length(scales, axes.size(), "the scales");
+  std::vector<Stretch> result;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Tensor scale = ir::cast(scales[i], float64);
+    result.push_back(call.is_fixed(scale)
+                         ? by_scale(call, axes[i], call.fixed(scale).values<double>()[0])
+                         : by_scale_from_data(call, axes[i], scales[i]));
+  }
+  return result;
 }
 
 std::vector<Stretch> stretches(Call& call, const std::vector<int>& axes) {
@@ -47,32 +79,25 @@ std::vector<Stretch> stretches(Call& call, const std::vector<int>& axes) {
   const int scales = call.opset() < 11 ? 1 : 2;
   const std::string policy =
       call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  std::vector<Stretch> result;
   if (call.has_attribute("scales") || (call.has(scales) && call[scales].size() != 0)) {
-    const Reals factors =
-        call.has(scales) ? call.fixed_reals(scales) : call.attribute<Reals>("scales");
-    require_length(factors, axes.size(), "the scales");
     if (call.has(3) && call[3].size() != 0) call.damaged("has both scales and sizes");
-    for (std::size_t i = 0; i < axes.size(); ++i)
-      result.push_back(by_scale(call, axes[i], factors[i]));
-    return result;
+    return by_scales(call, axes, scales);
   }
-  const Shape sizes = call.fixed_sizes(3);
+  const Shape sizes = call.sizes(3, axes.size());
   require_length(sizes, axes.size(), "the sizes");
-  Reals factors;
-  for (std::size_t i = 0; i < axes.size(); ++i) {
+  std::vector<Stretch> result;
+  for (std::size_t i = 0; i < axes.size(); ++i)
     result.push_back({axes[i], sizes[i], as_real(sizes[i]), as_real(x.shape(axes[i]))});
-    if (policy == "stretch") continue;
-    factors.push_back(static_cast<double>(call.fixed(sizes[i])) /
-                      static_cast<double>(std::max<std::int64_t>(call.fixed(x.shape(axes[i])), 1)));
+  if (policy == "stretch") return result;
+  Tensor common;
+  for (const Stretch& stretch : result) {
+    const Tensor own = stretch.numerator / maximum(stretch.denominator, 1);
+    if (!common.defined()) common = own;
+    common = policy == "not_larger" ? minimum(common, own) : maximum(common, own);
   }
-  if (factors.empty()) return result;
-  const double common =
-      policy == "not_larger" ? std::ranges::min(factors) : std::ranges::max(factors);
   for (Stretch& stretch : result) {
-    stretch = {stretch.axis,
-               std::llround(common * static_cast<double>(x.shape(stretch.axis).value())),
-               ir::filled({float64, {}}, common), as_real(1)};
+    const Tensor count = ir::cast(floor(common * stretch.denominator + 0.5), int64);
+    stretch = {stretch.axis, call.size(count), common, as_real(1)};
   }
   return result;
 }
@@ -118,11 +143,13 @@ class Resizer {
     if (mode_ == "nearest")
       return take(x, clip(ir::cast(nearest(stretch, positions), int64), 0, length - 1), {axis});
     // Against aliasing, the filter widens as the image shrinks.
-    const double narrowing = antialias_ ? std::min(scale_of(stretch), 1.0) : 1;
-    const double reach = std::ceil((cubic_ ? 2 : 1) / narrowing);
-    if (!(reach > 0 && reach <= kMostTaps))
-      ir::fail<Error>("the scale is too small for antialiasing");
-    const Tensor taps = neighbours(positions, static_cast<std::int64_t>(reach));
+    const Tensor scale = stretch.numerator / stretch.denominator;
+    const Tensor narrowing = antialias_ ? where((scale > 0) & (scale < 1), scale, 1) : as_real(1);
+    const Tensor wanted = minimum(ceil((cubic_ ? 2 : 1) / narrowing), kMostTaps + 1);
+    const Size reach = call_.size(ir::cast(wanted, int64));
+    call_.require(
+        functions::require_at_most(reach, kMostTaps, "the scale is too small for antialiasing"));
+    const Tensor taps = neighbours(positions, reach);
     Tensor weights = filter((taps - expand_dims(positions, 1)) * narrowing, cubic_);
     if (excludes_outside_) weights = where((taps >= 0) & (taps < length), weights, 0);
     if (excludes_outside_ || antialias_)
@@ -133,13 +160,9 @@ class Resizer {
   }
 
  private:
-  double scale_of(const Stretch& stretch) const {
-    const auto value = [&](const Tensor& x) { return call_.fixed(x).values<double>()[0]; };
-    return value(stretch.numerator) / value(stretch.denominator);
-  }
-
   Tensor nearest(const Stretch& stretch, const Tensor& positions) const {
-    if (call_.opset() < 11) return scale_of(stretch) < 1 ? ceil(positions) : floor(positions);
+    if (call_.opset() < 11)
+      return where(stretch.numerator < stretch.denominator, ceil(positions), floor(positions));
     if (rounding_ == "floor") return floor(positions);
     if (rounding_ == "ceil") return ceil(positions);
     return rounding_ == "round_prefer_floor" ? ceil(positions - 0.5) : floor(positions + 0.5);
@@ -231,7 +254,7 @@ Values grid_sample(Call& call) {
 }
 
 Values affine_grid(Call& call) {
-  const Shape size = call.fixed_sizes(1);
+  const Shape size = call.sizes(1);
   if (size.size() != 4 && size.size() != 5)
     ir::fail<ShapeError>("the size must have 4 or 5 entries");
   const Shape space = ir::part(size, 2);
@@ -302,12 +325,12 @@ Values suppress_overlaps(Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"AffineGrid", 20, affine_grid, "Known: `size`."},
+    {"AffineGrid", 20, affine_grid},
     {"GridSample", 16, grid_sample},
     {"NonMaxSuppression", 10, suppress_overlaps},
-    {"Resize", 10, resize, "Known: `scales`, `sizes`."},
+    {"Resize", 10, resize},
     {"RoiAlign", 10, align_regions, "Only the mode `avg`."},
-    {"Upsample", 7, resize, "Known: `scales`."},
+    {"Upsample", 7, resize},
 };
 
 }  // namespace

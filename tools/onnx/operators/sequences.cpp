@@ -1,4 +1,5 @@
-// Sequences and optionals. They exist only during import: as lists, and as values or their absence.
+// Sequences and optionals. They exist only during import: as lists or stacks, and as values or
+// their absence.
 
 #include "operators/common.hpp"
 
@@ -15,10 +16,16 @@ std::int64_t position(Call& call, int input, std::int64_t last) {
 }
 
 Values item(Call& call) {
+  const std::optional<Tensors>& items = call.value(0).items;
+  const auto is_like_first = [&](const Tensor& x) { return x.shape() == items->front().shape(); };
+  if (!items || (!call.is_fixed(call[1]) && std::ranges::all_of(*items, is_like_first)))
+    return {take(stacked_items(call, call.value(0)), call.scalar(1), {0})};
   return {call.sequence(0)[position(call, 1, std::ssize(call.sequence(0)) - 1)]};
 }
 
 Values inserted(Call& call) {
+  if (const Tensor& stacked = call.value(0).stacked; stacked.defined() && !call.has(2))
+    return {Value::stacked_sequence(concat({stacked, expand_dims(call[1], 0)}))};
   Tensors items = call.sequence(0);
   items.insert(items.begin() + position(call, 2, std::ssize(items)), call[1]);
   return {Value::sequence(items)};
@@ -30,24 +37,49 @@ Values erased(Call& call) {
   return {Value::sequence(items)};
 }
 
+Tensor join_stacked(const Tensor& stacked, int axis, bool stacks) {
+  const Tensor moved = ir::move_axis(stacked, 0, axis);
+  if (stacks) return moved;
+  Shape shape = ir::part(stacked.shape(), 1);
+  shape[axis] = shape[axis] * stacked.shape(0);
+  return ir::reshape(moved, shape);
+}
+
 Values join(Call& call) {
+  const bool stacks = call.flag("new_axis");
+  const auto axis = [&](int rank) {
+    return checked_axis(call.integer("axis"), rank + (stacks ? 1 : 0));
+  };
+  if (const Tensor& stacked = call.value(0).stacked; stacked.defined())
+    return {join_stacked(stacked, axis(stacked.ndim() - 1), stacks)};
   const Tensors& items = call.sequence(0);
   if (items.empty()) ir::fail<ShapeError>("the sequence is empty");
   call.spend(std::ssize(items));
-  const bool stacks = call.flag("new_axis");
-  const int axis = checked_axis(call.integer("axis"), items[0].ndim() + (stacks ? 1 : 0));
-  return {stacks ? stack(items, {axis}) : concat(items, {axis})};
+  const int along = axis(items[0].ndim());
+  return {stacks ? stack(items, {along}) : concat(items, {along})};
+}
+
+Values length_of(Call& call) {
+  const Tensor& stacked = call.value(0).stacked;
+  return {ir::size_value(stacked.defined() ? stacked.shape(0) : Size(call.sequence(0).size()))};
 }
 
 Values split_to_sequence(Call& call) {
   const Tensor x = call[0];
   const int axis = call.axis(0, x.ndim());
   const bool drops_axis = !call.flag("keepdims", true) && !call.has(1);
+  if (!x.shape(axis).is_static() &&
+      (!call.has(1) || (call[1].ndim() == 0 && call.fixed_integer(1) == 1))) {
+    const Tensor rows = ir::move_axis(x, axis, 0);
+    return {Value::stacked_sequence(drops_axis ? rows : expand_dims(rows, axis + 1))};
+  }
   Shape cuts;
   Tensor fills;
   if (call.has(1) && call[1].ndim() > 0) {
-    for (const Size& size : call.fixed_sizes(1))
+    for (const Tensor& count : call.scalars(1)) {
+      const Size size = call.size(count, x.shape(axis));
       cuts.push_back(cuts.empty() ? size : cuts.back() + size);
+    }
     call.spend(std::ssize(cuts));
     fills = ir::require(cuts.empty() ? 0 : cuts.back(), ir::Relation::equal, x.shape(axis),
                         "the parts must fill the axis");
@@ -71,6 +103,8 @@ Values map_body(Call& call) {
   for (std::size_t i = 0; i < call.sequence(0).size(); ++i) {
     Values arguments = inputs;
     for (Value& argument : arguments) {
+      if (argument.stacked.defined())
+        ir::fail<Error>("the length of each sequence must be known at import");
       if (!argument.items) continue;
       require_length(*argument.items, call.sequence(0).size(), "each sequence");
       argument = Value((*argument.items)[i]);
@@ -97,7 +131,7 @@ constexpr Operator kOperators[] = {
      }},
     {"OptionalHasElement", 15,
      [](Call& call) -> Values { return {ir::constant_node(Array::scalar(call.has(0)))}; }},
-    {"SequenceAt", 11, item, kKnownPosition},
+    {"SequenceAt", 11, item, "Known: `position`, if the tensors differ in shape."},
     {"SequenceConstruct", 11, [](Call& call) -> Values { return {Value::sequence(call.alike())}; }},
     {"SequenceEmpty", 11,
      [](Call& call) -> Values {
@@ -106,13 +140,21 @@ constexpr Operator kOperators[] = {
      }},
     {"SequenceErase", 11, erased, kKnownPosition},
     {"SequenceInsert", 11, inserted, kKnownPosition},
-    {"SequenceLength", 11,
-     [](Call& call) -> Values { return {ir::size_value(call.sequence(0).size())}; }},
+    {"SequenceLength", 11, length_of},
     {"SequenceMap", 17, map_body},
-    {"SplitToSequence", 11, split_to_sequence, "Known: `split`, and the number of parts."},
+    {"SplitToSequence", 11, split_to_sequence,
+     "Known: the number of parts, unless each has size 1."},
 };
 
 }  // namespace
+
+Tensor stacked_items(Call& call, const Value& sequence) {
+  if (sequence.stacked.defined()) return sequence.stacked;
+  if (!sequence.items) ir::fail<Error>("needs a sequence");
+  if (sequence.items->empty()) ir::fail<ShapeError>("the sequence is empty");
+  call.spend(std::ssize(*sequence.items));
+  return stack(*sequence.items);
+}
 
 Operators sequence_operators() { return kOperators; }
 

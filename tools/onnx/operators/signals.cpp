@@ -13,7 +13,7 @@ constexpr double kTurn = 2 * std::numbers::pi;
 
 /// a - b cos(t) + c cos(2 t), over one turn.
 Values cosine_window(Call& call, double a, double b, double c) {
-  const Size size = call.fixed_size(0);
+  const Size size = call.size(0);
   const Tensor angle =
       ir::cast(arange(size), float64) * kTurn / (call.flag("periodic", true) ? size : size - 1);
   return {
@@ -68,7 +68,7 @@ Values fourier(Call& call) {
   const bool one_sided = call.flag("onesided");
   const bool gives_reals = inverse && one_sided;
   const Size given = call[0].shape(axis);
-  const Size length = call.has(1) ? call.fixed_size(1) : gives_reals ? 2 * (given - 1) : given;
+  const Size length = call.has(1) ? call.size(1) : gives_reals ? 2 * (given - 1) : given;
   const Tensor x = signal::resized(samples_of(call, length, "dft_length"), axis,
                                    gives_reals ? length / 2 + 1 : length);
   if (!inverse) return {call.narrowed(spectrum(x, axis, one_sided))};
@@ -77,8 +77,11 @@ Values fourier(Call& call) {
 }
 
 Values short_time_fourier(Call& call) {
+  // PyTorch leaves out the last axis of a real signal, and ONNX Runtime accepts that.
+  if (call[0].ndim() == 2)
+    return call.translate_as("STFT", ir::joined(Values{expand_dims(call[0], 2)}, call.values(1)));
   const Size samples = call.with_rank(0, 3).shape(1);
-  const Size length = call.has(3) ? call.fixed_size(3) : call.has(2) ? call[2].size() : samples;
+  const Size length = call.has(3) ? call.size(3) : call.has(2) ? call[2].size() : samples;
   const std::int64_t step = call.fixed_integer(1);
   if (step < 1) ir::fail<ShapeError>("frame_step must be positive, not {}", step);
   Tensor frames = functions::index_axis(
@@ -89,8 +92,8 @@ Values short_time_fourier(Call& call) {
 }
 
 Values mel_weights(Call& call) {
-  const Size bands = call.fixed_size(0);
-  const Size period = call.fixed_size(1);
+  const Size bands = call.size(0);
+  const Size period = call.size(1);
   const auto mel = [&](int input) {
     return 2595 * log10(1 + ir::cast(call.scalar(input), float64) / 700);
   };
@@ -142,7 +145,6 @@ Values dropout(Call& call) {
   return {where(kept, x / (1 - ratio), 0), kept};
 }
 
-constexpr std::string_view kKnownSize = "Known: `size`.";
 constexpr std::string_view kDraws = "Draws from Croton's own generator.";
 
 constexpr Operator kOperators[] = {
@@ -151,19 +153,18 @@ constexpr Operator kOperators[] = {
        return {ir::cast(stream_for(call).bernoulli(call[0]), call.dtype("dtype", call[0].dtype()))};
      },
      kDraws},
-    {"BlackmanWindow", 17, [](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); },
-     kKnownSize},
-    {"DFT", 17, fourier, "Known: `dft_length`, `axis`."},
+    {"BlackmanWindow", 17, [](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }},
+    {"DFT", 17, fourier, "Known: `axis`."},
     {"Dropout", 7, dropout, "Known: `training_mode` and, in training, `ratio`."},
-    {"HammingWindow", 17, hamming_window, kKnownSize},
-    {"HannWindow", 17, [](Call& call) { return cosine_window(call, 0.5, 0.5, 0); }, kKnownSize},
-    {"MelWeightMatrix", 17, mel_weights, "Known: `num_mel_bins`, `dft_length`."},
+    {"HammingWindow", 17, hamming_window},
+    {"HannWindow", 17, [](Call& call) { return cosine_window(call, 0.5, 0.5, 0); }},
+    {"MelWeightMatrix", 17, mel_weights},
     {"Multinomial", 7, multinomial, kDraws},
     {"RandomNormal", 1, noise, kDraws},
     {"RandomNormalLike", 1, noise, kDraws},
     {"RandomUniform", 1, noise, kDraws},
     {"RandomUniformLike", 1, noise, kDraws},
-    {"STFT", 17, short_time_fourier, "Known: `frame_step`, `frame_length`."},
+    {"STFT", 17, short_time_fourier, "Known: `frame_step`."},
 };
 
 }  // namespace

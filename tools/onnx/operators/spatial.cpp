@@ -182,7 +182,7 @@ Values unpool(Call& call) {
                       geometry.padding.before.values[axis] - geometry.padding.after.values[axis];
   }
   if (call.has(2)) {
-    const Shape wanted = call.fixed_sizes(2);
+    const Shape wanted = call.sizes(2, shape.size());
     require_length(wanted, shape.size(), "output_shape");
     shape = wanted;
   }
@@ -192,9 +192,9 @@ Values unpool(Call& call) {
 /// The adjoint of taking the image's windows.
 Values columns_to_image(Call& call) {
   const Tensor columns = call.with_rank(0, 3);
-  const Shape block = call.fixed_sizes(2);
+  const Shape block = call.sizes(2);
   const Size channels = columns.shape(1) / ir::product(block);
-  const Shape shape = ir::joined({columns.shape(0), channels}, call.fixed_sizes(1));
+  const Shape shape = ir::joined({columns.shape(0), channels}, call.sizes(1, block.size()));
   const Tensor positions = reshape(ir::iota({ir::product(shape)}), shape);
   const Geometry geometry = sliding_over(call, positions, block);
   spatial::Slides slides =
@@ -216,7 +216,7 @@ constexpr std::string_view kFewAxes = "One to three spatial axes.";
 
 constexpr Operator kOperators[] = {
     {"AveragePool", 1, pool_mean, kFewAxes},
-    {"Col2Im", 18, columns_to_image, "One to three spatial axes. Known: both shapes."},
+    {"Col2Im", 18, columns_to_image, kFewAxes},
     {"Conv", 1,
      [](Call& call) {
        const Tensors in = call.alike(0, 2);
@@ -231,7 +231,7 @@ constexpr Operator kOperators[] = {
     {"GlobalMaxPool", 1, [](Call& call) -> Values { return {max(call[0], over_space(call))}; }},
     {"LpPool", 2, pool_norm, kFewAxes},
     {"MaxPool", 1, pool_largest, kFewAxes},
-    {"MaxUnpool", 9, unpool, "Known: `output_shape`."},
+    {"MaxUnpool", 9, unpool},
 };
 
 }  // namespace
