@@ -235,7 +235,7 @@ def squeeze_if_one(outputs, rest=""):
 def test_a_rank_that_depends_on_a_size_is_guessed_and_checked(text, squeezes, mode):
     fitting, other = (X[:, :1], X) if squeezes else (X, X[:, :1])
     function = agree(text, [fitting], mode=mode)
-    with pytest.raises(ct.Error, match="size 1|differ in rank"):
+    with pytest.raises(ct.Error, match=r"size 1|differ in rank"):
         function(other)
 
 

@@ -96,8 +96,8 @@ def test_node_tests_with_run_time_sizes():
 
 
 def test_node_tests_whose_shapes_are_inputs_need_no_constants():
-    kinds = "affine_grid|center_crop|col2im|constantofshape|expand|onehot|range|reshape|resize|slice_default"
-    kinds += "_axes|split_(?!to)|tile|top_k|upsample|(blackman|hamming|hann)window|melweight"
+    kinds = "affine_grid|center_crop|col2im|constantofshape|expand|onehot|range|reshape|resize|tile"
+    kinds += "|slice_default_axes|split_(?!to)|top_k|upsample|(blackman|hamming|hann)window|melw"
     names = re.compile(f"test_({kinds}|(constant|edge|reflect|wrap)_pad$)")
     left_out = re.compile("|".join(["expanded", *DISPUTED]))
     folders = [f for f in cases() if names.match(f.name) and not left_out.search(f.name)]

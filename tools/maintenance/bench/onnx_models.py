@@ -40,7 +40,7 @@ PUBLISHED: dict[str, tuple[str, dict[str, int]]] = {
     "distilgpt2, token after 512": ("gpt2", {"length": 1, "past": 512, "total": 513}),
     "Piper, 128 phonemes": ("piper", {"phonemes": 128}),
 }
-#: The lengths at which a Piper voice is checked. They go up and down, as the room for its audio does.
+#: The lengths at which a Piper voice is checked. Its audio must outgrow the room of earlier calls.
 SENTENCE_LENGTHS = [41, 1, 300, 7, 128]
 #: The narrow types in which a row of PUBLISHED is timed too.
 NARROW = {"MiniLM, 128 tokens": ["bfloat16", "int8"], "ResNet-50": ["bfloat16", "qdq"]}

@@ -38,7 +38,7 @@ Values erased(Call& call) {
 }
 
 Tensor join_stacked(const Tensor& stacked, int axis, bool stacks) {
-  const Tensor moved = ir::move_axis(stacked, 0, axis);
+  Tensor moved = ir::move_axis(stacked, 0, axis);
   if (stacks) return moved;
   Shape shape = ir::part(stacked.shape(), 1);
   shape[axis] = shape[axis] * stacked.shape(0);

@@ -216,7 +216,7 @@ Tensor crop_and_pad(const Tensor& input, PadWidths widths, const PadOptions& opt
 /// The same along one axis, by widths from data. Only the result's length is measured.
 Tensor pad_by_data(Call& call, const Tensor& x, int axis, const Tensor& before, const Tensor& after,
                    const PadOptions& options) {
-  const Size length = x.shape(axis);
+  const Size& length = x.shape(axis);
   const Tensor first = maximum(-before, 0);
   const Tensor kept = length - first - maximum(-after, 0);
   call.require(ir::check((before >= -length) & (after >= -length) & (kept >= 0),
