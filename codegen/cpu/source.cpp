@@ -16,6 +16,7 @@ namespace {
 using ir::Op;
 
 constexpr int kMostInlineValues = 800;
+constexpr int kMostInlinePoints = 16;
 
 class SourceWriter : ProgramWriter {
  public:
@@ -122,7 +123,10 @@ class SourceWriter : ProgramWriter {
     const TaskCode code = write_kernel(unit_, kernel, schedule_kernel(plan_, kernel, true));
     // Scalars are written in place, so that a loop's locals can stay in registers.
     const int limit = in_loop ? kMostInlineValues : kMostInlineValues / 10;
-    if (kernel.stages[0].domain.empty() && code.values < limit) return in_place(code);
+    const Size points = ir::product(kernel.stages[0].domain);
+    const bool is_tiny = in_loop && kernel.stages.size() == 1 && points.is_static() && points.value() <= kMostInlinePoints &&
+                         code.values < limit / 10 && code.shared_bytes + code.worker_bytes == 0 && code.tasks == 1;
+    if (is_tiny || (kernel.stages[0].domain.empty() && code.values < limit)) return in_place(code);
     // Equal kernels share one function, whose own comment names only the first one's lines.
     std::string text = comment_ + run(code);
     if (!code.partials.empty()) text += combine_partials(code);

@@ -4,6 +4,7 @@
 
 #include "ir/build.hpp"
 #include "plan/stages.hpp"
+#include "rules/pattern.hpp"
 #include "rules/rewrite_log.hpp"
 #include "views.hpp"
 
@@ -181,6 +182,19 @@ Tensor with_known_operand(const ScalarOp& op, const Tensor& x, double value, boo
                                               : Tensor();
 }
 
+/// A normalisation divides many elements by one `sqrt(variance + eps)`, whose reciprocal is in range.
+Tensor by_reciprocal_root(const Node& quotient) {
+  const Node& divisor = node_of(quotient.inputs[1]);
+  if (divisor.op != Op::broadcast || divisor.inputs[0].size() == quotient.inputs[1].size()) return {};
+  const Tensor& roots = divisor.inputs[0];
+  const Node& root = node_of(below_views(roots));
+  if (!is_map(root, "sqrt") || !is_map(node_of(root.inputs[0]), "add") ||
+      std::ranges::none_of(node_of(root.inputs[0]).inputs, [](const Tensor& x) { return uniform_value(x).has_value(); }))
+    return {};
+  const Tensor reciprocals = map(*quotient.attributes.scalar, {filled(type_of(roots), 1), roots});
+  return map(kMultiply, {quotient.inputs[0], broadcast(reciprocals, divisor.types[0].shape, axes_of(divisor))});
+}
+
 /// `sum + insert(zeros, ...)` as an insert into `sum`, and likewise for a scatter.
 Tensor added_in_place(const Tensor& sum, const Node& sparse) {
   const bool adds =
@@ -259,6 +273,8 @@ Tensor simplify_map(const Node& node) {
   const ScalarOp& op = *node.attributes.scalar;
   if (Tensor smaller = map_before_broadcast(node); smaller.defined()) return smaller;
   if (Tensor sum = &op == &kAdd ? with_merged_offsets(node) : Tensor(); sum.defined()) return sum;
+  if (Tensor product = op.name == "divide" ? by_reciprocal_root(node) : Tensor(); product.defined())
+    return noted("reciprocal-root", product);
   for (const int i : axis_range(op.arity)) {
     const std::optional<runtime::Number> known = uniform_value(node.inputs[i]);
     if (known && &op == &kWhere && i == 0) return node.inputs[known->integer != 0 ? 1 : 2];
@@ -268,6 +284,17 @@ Tensor simplify_map(const Node& node) {
       return result;
   }
   return {};
+}
+
+Tensor simplify_sum(const Node& node) {
+  const Node& terms = node_of(node.inputs[0]);
+  const Type& type = node.types[0];
+  const Size count = product(picked(node.inputs[0].shape(), axes_of(node)));
+  // A count of 0 times an infinity would be NaN.
+  if (node.attributes.scalar != &kAdd || !is_floating(type.dtype) || terms.op != Op::broadcast ||
+      !axes_of(terms).empty() || !count.is_static() || count == 0)
+    return {};
+  return broadcast(map(kMultiply, {terms.inputs[0], filled({type.dtype, {}}, static_cast<double>(count.value()))}), type.shape);
 }
 
 Tensor absorb_input(const Node& node, const std::function<bool(int input)>& is_last_use) {

@@ -23,6 +23,8 @@ class Pieces {
 Tensor simplify_view(const ir::Node& node, Pieces& pieces);
 /// Elementwise rules that depend on a constant's value or on broadcasts.
 Tensor simplify_map(const ir::Node& node);
+/// A sum of equal terms, as a product.
+Tensor simplify_sum(const ir::Node& node);
 /// Rules that take over an input, which `is_last_use` must allow.
 Tensor absorb_input(const ir::Node& node, const std::function<bool(int input)>& is_last_use);
 

@@ -37,6 +37,7 @@ class Simplifier {
     if (!better.defined() && is_view(node->op)) better = simplify_view(*node, pieces_);
     if (!better.defined() && node->op == Op::map) better = rules.apply(node);
     if (!better.defined() && node->op == Op::map) better = simplify_map(*node);
+    if (!better.defined() && node->op == Op::reduce) better = simplify_sum(*node);
     if (better.defined()) return better;
     return absorb_input(*node, [&](int input) {
       const int* uses = uses_.find(original.inputs[input]);
