@@ -16,7 +16,7 @@ constexpr const char* kPasses =
     "cgscc(inline,function-attrs,function("
     "sroa,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(licm,loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),"
-    "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,adce)),"
+    "sroa,early-cse<memssa>,jump-threading,instcombine<no-verify-fixpoint>,simplifycfg,adce)),"
     "elim-avail-extern,globaldce";
 
 using Machine = Owned<LLVMTargetMachineRef, LLVMDisposeTargetMachine>;
