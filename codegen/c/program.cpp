@@ -81,9 +81,9 @@ void ProgramWriter::write_entry_points(const std::string& steps, int reserved) {
     scratch += fmt::format("if (scratch < {0}) scratch = {0};\n", need);
   for (Size& need : outline_.workspace_needs) need = need + reserved;
   definitions_ += fmt::format(
-      kEntryPoints, fmt::arg("count", unit_.size.count() + 1), fmt::arg("parameters", parameters_.size()),
-      fmt::arg("derived", unit_.size.definitions()), fmt::arg("fixed", fixed),
-      fmt::arg("overflow", unit_.size.overflow()),
+      kEntryPoints, fmt::arg("count", unit_.size.count() + 1),
+      fmt::arg("parameters", parameters_.size()), fmt::arg("derived", unit_.size.definitions()),
+      fmt::arg("fixed", fixed), fmt::arg("overflow", unit_.size.overflow()),
       fmt::arg("reserved", reserved > 0 ? fmt::format("{} + ", reserved) : ""),
       fmt::arg("skip", reserved > 0 ? fmt::format("w += {};\n", reserved) : ""),
       fmt::arg("scratch", scratch), fmt::arg("type", services_type_),
@@ -232,11 +232,14 @@ std::string ProgramWriter::write_measure(const Step& step) {
   code += fmt::format("{} = {};\n", size, value);
   const ir::Symbol* room = ir::room_of(node);
   if (room == nullptr) return code;
-  const auto number = std::ranges::find(parameters_, *room) - std::ranges::find(parameters_, true, &ir::Symbol::is_room);
-  return code + fmt::format("if ({0} < 0) {1}if (failure[{2}] < {0}) failure[{2}] = {0};\nif ({0} > {3}) {4}",
-                            size, failure(node, ErrorCode::size, size, "0"), runtime::kFailureElements + number,
-                            unit_.size(ir::size_of(*room)),
-                            failure(node, ErrorCode::room, size, std::to_string(number)));
+  const auto number = std::ranges::find(parameters_, *room) -
+                      std::ranges::find(parameters_, true, &ir::Symbol::is_room);
+  return code +
+         fmt::format(
+             "if ({0} < 0) {1}if (failure[{2}] < {0}) failure[{2}] = {0};\nif ({0} > {3}) {4}",
+             size, failure(node, ErrorCode::size, size, "0"), runtime::kFailureElements + number,
+             unit_.size(ir::size_of(*room)),
+             failure(node, ErrorCode::room, size, std::to_string(number)));
 }
 
 std::string ProgramWriter::write_unmarked(const Step& step, bool in_loop) {

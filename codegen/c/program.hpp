@@ -7,7 +7,13 @@
 
 namespace croton::codegen {
 
-enum class ErrorCode : std::uint8_t { size = 1, index = 2, assertion = 3, interrupted = 5, room = 6 };
+enum class ErrorCode : std::uint8_t {
+  size = 1,
+  index = 2,
+  assertion = 3,
+  interrupted = 5,
+  room = 6
+};
 
 /// What the code has besides its work.
 struct Extras {

@@ -44,10 +44,13 @@ std::string write_store(StageCode& stage, const Statement& statement, Value valu
   const std::string spread = at.lanes ? " + " + each_lane_of(*at.lanes) : "";
   const std::string turn = stored({at.position + spread}, each_lane_of(value));
   stage.unit.support.function("unrolled", int64, Lanes::one);
-  const std::string all = fmt::format("CT_UNROLLED\nfor (int lane = 0; lane < {}; ++lane) {{\n{}}}\n", lanes, turn);
+  const std::string all =
+      fmt::format("CT_UNROLLED\nfor (int lane = 0; lane < {}; ++lane) {{\n{}}}\n", lanes, turn);
   if (!has_tail(nest)) return text + all;
-  return text + fmt::format("if ({0} >= {1}) {{\n{2}}} else {{\nfor (int lane = 0; lane < {0}; ++lane) {{\n{3}}}\n}}\n",
-                            stage.left, lanes, all, turn);
+  return text + fmt::format(
+                    "if ({0} >= {1}) {{\n{2}}} else {{\nfor (int lane = 0; lane < {0}; ++lane) "
+                    "{{\n{3}}}\n}}\n",
+                    stage.left, lanes, all, turn);
 }
 
 std::string write_stores(StageCode& stage, Stores stores) {

@@ -58,8 +58,10 @@ class SourceWriter : ProgramWriter {
         const std::string length = unit_.size(node.get<ir::OneSize>().size);
         if (node.inputs[0].size() == 1) {
           return fmt::format(
-              "{{\nconst int64_t given = *{0};\nif (given < -{2} || given >= {2}) {3}*{1} = given < 0 ? given + {2} : given;\n}}\n",
-              address(step.reads[0]), address(step.writes[0]), length, failure(node, ErrorCode::index, "given", length));
+              "{{\nconst int64_t given = *{0};\nif (given < -{2} || given >= {2}) {3}*{1} = given "
+              "< 0 ? given + {2} : given;\n}}\n",
+              address(step.reads[0]), address(step.writes[0]), length,
+              failure(node, ErrorCode::index, "given", length));
         }
         return fmt::format(
             "{{\nconst int64_t *given = {};\nconst int64_t bad = {}(given, {}, {}, {});\nif (bad "
@@ -124,8 +126,9 @@ class SourceWriter : ProgramWriter {
     // Scalars are written in place, so that a loop's locals can stay in registers.
     const int limit = in_loop ? kMostInlineValues : kMostInlineValues / 10;
     const Size points = ir::product(kernel.stages[0].domain);
-    const bool is_tiny = in_loop && kernel.stages.size() == 1 && points.is_static() && points.value() <= kMostInlinePoints &&
-                         code.values < limit / 10 && code.shared_bytes + code.worker_bytes == 0 && code.tasks == 1;
+    const bool is_tiny = in_loop && kernel.stages.size() == 1 && points.is_static() &&
+                         points.value() <= kMostInlinePoints && code.values < limit / 10 &&
+                         code.shared_bytes + code.worker_bytes == 0 && code.tasks == 1;
     if (is_tiny || (kernel.stages[0].domain.empty() && code.values < limit)) return in_place(code);
     // Equal kernels share one function, whose own comment names only the first one's lines.
     std::string text = comment_ + run(code);

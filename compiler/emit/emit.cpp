@@ -98,7 +98,8 @@ Footprint Function::emit(const std::string& folder, const EmitOptions& options) 
   }
   const ir::Program program =
       ir::has_any(callable_->program.graph, {ir::Op::measure})
-          ? compiler::program_for(callable_->definition, callable_->program.memory_limit, options.rooms ? ir::Rooms::for_all : ir::Rooms::for_unbounded)
+          ? compiler::program_for(callable_->definition, callable_->program.memory_limit,
+                                  options.rooms ? ir::Rooms::for_all : ir::Rooms::for_unbounded)
           : callable_->program;
   const emit::Interface interface(program, output_names(), options);
   const std::string& name = options.name;

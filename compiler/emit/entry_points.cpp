@@ -118,8 +118,10 @@ return bytes == 0 ? 0 : bytes + {1};
 }
 
 std::string size_array(const Interface& interface) {
-  std::vector<std::string> values = ir::part(locals_of(interface.sizes), 0, interface.program.sizes.size());
-  for (std::size_t i = 0; i < interface.program.rooms.size(); ++i) values.push_back(fmt::format("rooms[{}]", i));
+  std::vector<std::string> values =
+      ir::part(locals_of(interface.sizes), 0, interface.program.sizes.size());
+  for (std::size_t i = 0; i < interface.program.rooms.size(); ++i)
+    values.push_back(fmt::format("rooms[{}]", i));
   return fmt::format("const int64_t n[] = {{{}}};\n", values.empty() ? "0" : join(values));
 }
 
@@ -237,7 +239,9 @@ std::string documentation(const Interface& interface, const Variables& parameter
          " *   3  an assertion failed\n" +
          (interface.is_cuda() ? " *   4  the context is missing, or CUDA or a library failed\n"
                               : "") +
-         (interface.program.rooms.empty() ? "" : " *   6  a room was too small, and has been raised: get the memory for it, and call again\n");
+         (interface.program.rooms.empty() ? ""
+                                          : " *   6  a room was too small, and has been raised: "
+                                            "get the memory for it, and call again\n");
 }
 
 }  // namespace
@@ -257,7 +261,8 @@ void add_entry_points(const Interface& interface, const Data& data, const codege
       codegen::indented(room_function(interface) + call_function(interface, data, watch));
   if (!interface.members.empty()) add_state(interface, data, code);
   if (!interface.program.rooms.empty())
-    code.header += fmt::format("\n#define {} {}\n", interface.macro("ROOMS"), interface.program.rooms.size());
+    code.header +=
+        fmt::format("\n#define {} {}\n", interface.macro("ROOMS"), interface.program.rooms.size());
   add_workspace_bytes(interface, false, code);
   if (interface.sizes.empty()) {
     code.header += fmt::format("#define {} {}\n", interface.macro("WORKSPACE_BYTES"),

@@ -40,7 +40,10 @@ Interface::Interface(const ir::Program& program, const std::vector<std::string>&
                      "a run-time size" + alias_note(wanted, given)});
   }
   if (!program.rooms.empty()) {
-    sizes.push_back(variable("int64_t *", "rooms", fmt::format("{} bounds on sizes that depend on data; they may start at 0", macro("ROOMS"))));
+    sizes.push_back(
+        variable("int64_t *", "rooms",
+                 fmt::format("{} bounds on sizes that depend on data; they may start at 0",
+                             macro("ROOMS"))));
   }
   for (const Tensor& input : program.declared) {
     const std::string local = fmt::format("in{}", inputs.size());
@@ -101,7 +104,8 @@ std::string Interface::expression(const Size& size) const {
 std::string Interface::describe(const Size& size) const {
   const auto size_name = [&](const ir::Symbol& symbol) {
     if (symbol.is_room)
-      return fmt::format("rooms[{}]", std::ranges::find(program.rooms, symbol, &ir::Room::symbol) - program.rooms.begin());
+      return fmt::format("rooms[{}]", std::ranges::find(program.rooms, symbol, &ir::Room::symbol) -
+                                          program.rooms.begin());
     const auto found = std::ranges::find(program.sizes, symbol, &ir::SizeParameter::symbol);
     return sizes.at(found - program.sizes.begin()).name;
   };

@@ -99,16 +99,18 @@ void add_self_test(const Interface& interface, const Data& data, const codegen::
       ir::fail<Error>("self_test holds an Array that was never assigned");
     views.push_back(input.view());
   }
-  const ir::Interpreter interpreter(ir::to_core(ir::without_effects(program.graph, {ir::Op::print})));
+  const ir::Interpreter interpreter(
+      ir::to_core(ir::without_effects(program.graph, {ir::Op::print})));
   compiler::Binding binding;
   ir::Arrays expected;
   const ir::Arrays given = inputs;
-  compiler::Binder(program, ir::current_origin()).with_enough_room(views, [&](const compiler::Binding& tried) {
-    for (std::size_t i = 0; i < inputs.size(); ++i)
-      inputs[i] = given[i].to("cpu").astype(program.declared[i].dtype());
-    ir::SizeMap sizes = (binding = tried).sizes;
-    expected = interpreter.run(ir::joined(inputs, data.values), sizes);
-  });
+  compiler::Binder(program, ir::current_origin())
+      .with_enough_room(views, [&](const compiler::Binding& tried) {
+        for (std::size_t i = 0; i < inputs.size(); ++i)
+          inputs[i] = given[i].to("cpu").astype(program.declared[i].dtype());
+        ir::SizeMap sizes = (binding = tried).sizes;
+        expected = interpreter.run(ir::joined(inputs, data.values), sizes);
+      });
 
   code.source +=
       codegen::indented(fmt::format(kPreface, fmt::arg("test", interface.macro("SELF_TEST")),

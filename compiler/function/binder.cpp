@@ -14,7 +14,8 @@ std::shared_ptr<const Binding> Binder::bind(std::span<const ArrayView> arguments
   const auto same_shape = [](const runtime::Extents& shape, const ArrayView& argument) {
     return std::ranges::equal(shape, argument.shape);
   };
-  if (lock && last_ && std::ranges::equal(last_->argument_shapes, arguments, same_shape) && last_->least_rooms == rooms_.remembered())
+  if (lock && last_ && std::ranges::equal(last_->argument_shapes, arguments, same_shape) &&
+      last_->least_rooms == rooms_.remembered())
     return last_;
   auto binding = std::make_shared<const Binding>(bind_afresh(arguments));
   if (lock) last_ = binding;
@@ -28,7 +29,8 @@ void Binder::with_enough_room(std::span<const ArrayView> arguments,
     try {
       return attempt(*binding);
     } catch (const Shortage& shortage) {
-      binding = std::make_shared<const Binding>(with_results(*binding, rooms_.grow(*binding->least_rooms, shortage)));
+      binding = std::make_shared<const Binding>(
+          with_results(*binding, rooms_.grow(*binding->least_rooms, shortage)));
     }
   }
 }
@@ -36,7 +38,8 @@ void Binder::with_enough_room(std::span<const ArrayView> arguments,
 runtime::Extents Binder::with_rooms(const runtime::Extents& size_values) const {
   if (program_.rooms.empty()) return size_values;
   SizeMap sizes;
-  for (std::size_t i = 0; i < size_values.size(); ++i) sizes[program_.sizes[i].symbol] = size_values[i];
+  for (std::size_t i = 0; i < size_values.size(); ++i)
+    sizes[program_.sizes[i].symbol] = size_values[i];
   return joined(size_values, rooms_.choose(*rooms_.remembered(), sizes));
 }
 
@@ -48,8 +51,9 @@ void Binder::check_types(std::span<const ArrayView> arguments) const {
     for (const Tensor& input : part(inputs, 0, inputs.size() - hidden))
       names +=
           (names.empty() ? " (" : ", ") + (input.name().empty() ? describe(input) : input.name());
-    fail_at<Error>(origin_, fmt::format("takes {} arguments{}{}, but got {}", inputs.size() - hidden, names,
-                                        names.empty() ? "" : ")", arguments.size() - hidden));
+    fail_at<Error>(origin_,
+                   fmt::format("takes {} arguments{}{}, but got {}", inputs.size() - hidden, names,
+                               names.empty() ? "" : ")", arguments.size() - hidden));
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const DType wanted = type_of(inputs[i]).dtype;
@@ -96,10 +100,12 @@ Binding Binder::bind_afresh(std::span<const ArrayView> arguments) const {
   return with_results(std::move(binding), rooms_.remembered());
 }
 
-Binding Binder::with_results(Binding binding, std::shared_ptr<const runtime::Extents> least_rooms) const {
+Binding Binder::with_results(Binding binding,
+                             std::shared_ptr<const runtime::Extents> least_rooms) const {
   const OriginScope of_function(origin_);
   binding.size_values.resize(program_.sizes.size());
-  if (least_rooms) binding.size_values = joined(binding.size_values, rooms_.choose(*least_rooms, binding.sizes));
+  if (least_rooms)
+    binding.size_values = joined(binding.size_values, rooms_.choose(*least_rooms, binding.sizes));
   binding.least_rooms = std::move(least_rooms);
   binding.result_shapes.clear();
   for (const Tensor& result : part(program_.graph.outputs, 0, program_.result_count())) {

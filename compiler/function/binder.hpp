@@ -29,9 +29,10 @@ class Binder {
   /// Throws unless the count, the shapes and the types fit. Types may still need converting.
   std::shared_ptr<const Binding> bind(std::span<const ArrayView> arguments) const;
 
-  /// Calls `attempt` with the arguments' binding, and again with larger rooms for as long as it throws
-  /// a Shortage.
-  void with_enough_room(std::span<const ArrayView> arguments, const std::function<void(const Binding&)>& attempt) const;
+  /// Calls `attempt` with the arguments' binding, and again with larger rooms for as long as it
+  /// throws a Shortage.
+  void with_enough_room(std::span<const ArrayView> arguments,
+                        const std::function<void(const Binding&)>& attempt) const;
   /// The rooms with which a call on these sizes would begin follow them.
   runtime::Extents with_rooms(const runtime::Extents& size_values) const;
   const RoomChooser& rooms() const { return rooms_; }

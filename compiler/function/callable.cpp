@@ -39,7 +39,8 @@ FunctionOptions without_graph_parts(FunctionOptions options) {
 
 }  // namespace
 
-Program program_for(const Definition& definition, std::optional<std::int64_t> memory_limit, Rooms rooms) {
+Program program_for(const Definition& definition, std::optional<std::int64_t> memory_limit,
+                    Rooms rooms) {
   Program program = close_program(quantization::in_integers(definition), rooms);
   program.memory_limit = memory_limit;
   return program;
@@ -99,7 +100,8 @@ class Callable::Undo {
 
 Callable::Callable(Definition definition, FunctionOptions options, Rooms rooms)
     : definition(std::move(definition)),
-      program(program_for(this->definition, options.memory_limit, options.memory_limit ? Rooms::for_unbounded : rooms)),
+      program(program_for(this->definition, options.memory_limit,
+                          options.memory_limit ? Rooms::for_unbounded : rooms)),
       options(without_graph_parts(std::move(options))),
       device(runtime::parse_device(this->options.device)),
       binder_(program, current_origin()) {
@@ -107,7 +109,8 @@ Callable::Callable(Definition definition, FunctionOptions options, Rooms rooms)
     slots_.push_back({&state_of(node_of(shared)), slots_.size() < program.updated});
   }
   std::ranges::sort(slots_, std::less<>(), &Slot::state);
-  if (!program.memory_limit || size_symbols(program).empty() || this->options.mode == Mode::interpret)
+  if (!program.memory_limit || size_symbols(program).empty() ||
+      this->options.mode == Mode::interpret)
     return;
   FunctionOptions roomy = this->options;
   roomy.memory_limit.reset();
@@ -164,15 +167,18 @@ void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) c
 
 void Callable::call_on_all(std::span<const ArrayView> arguments, ResultSink& results) const {
   if (program.rooms.empty()) return attempt(arguments, *binder_.bind(arguments), results);
-  binder_.with_enough_room(arguments, [&](const Binding& binding) { attempt(arguments, binding, results); });
+  binder_.with_enough_room(arguments,
+                           [&](const Binding& binding) { attempt(arguments, binding, results); });
 }
 
-void Callable::attempt(std::span<const ArrayView> arguments, const Binding& binding, ResultSink& results) const {
+void Callable::attempt(std::span<const ArrayView> arguments, const Binding& binding,
+                       ResultSink& results) const {
   const Callable* chosen = this;
   if (unlimited_) {
     const BusyPeriod compiling(results);
     chosen = &for_sizes(binding.size_values);
-    require_memory(chosen->compile().workspace_bytes(binding.size_values, 1), *program.memory_limit);
+    require_memory(chosen->compile().workspace_bytes(binding.size_values, 1),
+                   *program.memory_limit);
   }
   try {
     chosen->deliver(arguments, binding, results);

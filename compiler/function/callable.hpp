@@ -44,7 +44,8 @@ class Lazy {
 /// What the copies of a Function share: the program, and the ways to run it.
 class Callable {
  public:
-  Callable(ir::Definition definition, FunctionOptions options, ir::Rooms rooms = ir::Rooms::for_all);
+  Callable(ir::Definition definition, FunctionOptions options,
+           ir::Rooms rooms = ir::Rooms::for_all);
   ~Callable();
 
   void call(std::span<const ArrayView> arguments, ResultSink& results) const;
@@ -92,7 +93,8 @@ class Callable {
   }
   /// The arguments include the shared values that can change their sizes.
   void call_on_all(std::span<const ArrayView> arguments, ResultSink& results) const;
-  void attempt(std::span<const ArrayView> arguments, const Binding& binding, ResultSink& results) const;
+  void attempt(std::span<const ArrayView> arguments, const Binding& binding,
+               ResultSink& results) const;
   void deliver(std::span<const ArrayView> arguments, const Binding& binding,
                ResultSink& results) const;
   /// `buffers` holds one address per input and result of the program's graph. This fills in those
@@ -115,7 +117,8 @@ class Callable {
   mutable std::shared_ptr<const GpuCode> ahead_of_time_;
 };
 
-ir::Program program_for(const ir::Definition& definition, std::optional<std::int64_t> memory_limit, ir::Rooms rooms);
+ir::Program program_for(const ir::Definition& definition, std::optional<std::int64_t> memory_limit,
+                        ir::Rooms rooms);
 
 /// Throws for a device or a limit that makes no sense. Does not ask whether the device exists.
 void require_valid(const FunctionOptions& options);

@@ -46,10 +46,13 @@ class Compiled {
     Context context{program_, audience};
     const runtime::Watch watch = watch_for(context);
     std::array<std::int64_t, kFailureElements> alone{};
-    std::vector<std::int64_t> with_needs(program_.rooms.empty() ? 0 : kFailureElements + program_.rooms.size());
+    std::vector<std::int64_t> with_needs(
+        program_.rooms.empty() ? 0 : kFailureElements + program_.rooms.size());
     std::int64_t* failure = with_needs.empty() ? alone.data() : with_needs.data();
     if (const int code = run(&watch, failure)) raise(code, failure);
-    if (audience.needs != nullptr) audience.needs->assign(failure + kFailureElements, failure + kFailureElements + program_.rooms.size());
+    if (audience.needs != nullptr)
+      audience.needs->assign(failure + kFailureElements,
+                             failure + kFailureElements + program_.rooms.size());
   }
 
  private:

@@ -10,10 +10,14 @@ namespace croton::compiler {
 using namespace ir;
 
 Resizing::Resizing(const Program& program, ResultSink& results, int place)
-    : program_(program), results_(results), first_replaced_(program.outputs - program.replaced), next_(program.replaced) {
+    : program_(program),
+      results_(results),
+      first_replaced_(program.outputs - program.replaced),
+      next_(program.replaced) {
   const BusyPeriod waiting(results);
   std::set<SharedState*> replaced;
-  for (const Tensor& value : part(program.resizable, 0, program.replaced)) replaced.insert(&state_of(node_of(value)));
+  for (const Tensor& value : part(program.resizable, 0, program.replaced))
+    replaced.insert(&state_of(node_of(value)));
   for (SharedState* state : replaced) turns_.emplace_back(state->replacing);
   for (const Tensor& value : program.resizable) {
     SharedState& state = state_of(node_of(value));
@@ -29,14 +33,17 @@ std::vector<ArrayView> Resizing::with_values(std::span<const ArrayView> argument
 }
 
 void Resizing::replace() const {
-  for (std::size_t i = 0; i < next_.size(); ++i) state_of(node_of(program_.resizable[i])).replace(next_[i]);
+  for (std::size_t i = 0; i < next_.size(); ++i)
+    state_of(node_of(program_.resizable[i])).replace(next_[i]);
 }
 
 void* Resizing::allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) {
-  return index < first_replaced_ ? results_.allocate(index, dtype, shape) : allocate_for(kHostMemory, index, dtype, shape).data();
+  return index < first_replaced_ ? results_.allocate(index, dtype, shape)
+                                 : allocate_for(kHostMemory, index, dtype, shape).data();
 }
 
-Array Resizing::allocate_for(int device, std::size_t index, DType dtype, std::span<const std::int64_t> shape) {
+Array Resizing::allocate_for(int device, std::size_t index, DType dtype,
+                             std::span<const std::int64_t> shape) {
   if (index < first_replaced_) return results_.allocate_for(device, index, dtype, shape);
   return next_[index - first_replaced_] = runtime::empty_on(device, dtype, shape);
 }

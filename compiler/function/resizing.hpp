@@ -21,7 +21,8 @@ class Resizing : public ResultSink {
   void replace() const;
 
   void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override;
-  Array allocate_for(int device, std::size_t index, DType dtype, std::span<const std::int64_t> shape) override;
+  Array allocate_for(int device, std::size_t index, DType dtype,
+                     std::span<const std::int64_t> shape) override;
   bool takes_any_shape() const override { return results_.takes_any_shape(); }
   void busy(bool started) override { results_.busy(started); }
 

@@ -53,7 +53,8 @@ Extents RoomChooser::choose(const Extents& least, ir::SizeMap& sizes) const {
     Extents values = least;
     for (std::size_t i = 0; i < values.size(); ++i) {
       const auto& [symbol, limit] = program_.rooms[i];
-      if (limit) values[i] = std::min(ir::value_of(*limit, sizes), to_limits ? INT64_MAX : least[i]);
+      if (limit)
+        values[i] = std::min(ir::value_of(*limit, sizes), to_limits ? INT64_MAX : least[i]);
       sizes[symbol] = values[i];
     }
     return values;
@@ -69,7 +70,8 @@ RoomChooser::Least RoomChooser::grow(Extents least, const ir::Shortage& shortage
   const auto room = std::ranges::find(program_.rooms, shortage.room, &ir::Room::symbol);
   std::int64_t& value = least.at(room - program_.rooms.begin());
   // Only a damaged file has a size beyond its bound.
-  if (value >= shortage.needed) ir::fail<ShapeError>("the size {} exceeds its bound", shortage.needed);
+  if (value >= shortage.needed)
+    ir::fail<ShapeError>("the size {} exceeds its bound", shortage.needed);
   value = shortage.enough_after(value);
   return remember(std::move(least));
 }

@@ -107,13 +107,15 @@ std::string json_string(std::string_view text) {
   return quoted + '"';
 }
 
-Profile profile_on(const compiler::Callable& callable, const ir::Arrays& arguments, const compiler::Binding& binding) {
+Profile profile_on(const compiler::Callable& callable, const ir::Arrays& arguments,
+                   const compiler::Binding& binding) {
   const compiler::Callable& chosen = callable.for_sizes(binding.size_values);
   const ir::Program program = compiler::with_named_sizes(chosen.program);
   ir::SizeMap sizes = binding.sizes;
   for (std::size_t i = 0; i < program.sizes.size(); ++i)
     sizes[program.sizes[i].symbol] = binding.size_values[i];
-  const ir::Arrays arrays = buffers_for(program, arguments, binding, runtime::device_name(callable.device));
+  const ir::Arrays arrays =
+      buffers_for(program, arguments, binding, runtime::device_name(callable.device));
   std::vector<void*> buffers;
   for (const Array& array : arrays) buffers.push_back(array.data());
 
@@ -158,9 +160,10 @@ Profile Function::profile(const std::vector<Array>& arguments, Site site) const 
   views.reserve(all.size());
   for (const Array& argument : all) views.push_back(argument.view());
   Profile profile;
-  compiler::Binder(callable_->program, ir::current_origin()).with_enough_room(views, [&](const compiler::Binding& binding) {
-    profile = profile_on(*callable_, all, binding);
-  });
+  compiler::Binder(callable_->program, ir::current_origin())
+      .with_enough_room(views, [&](const compiler::Binding& binding) {
+        profile = profile_on(*callable_, all, binding);
+      });
   return profile;
 }
 

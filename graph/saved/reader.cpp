@@ -111,7 +111,8 @@ std::optional<Typed> typed_from(Fields fields, const Primitive& primitive, const
 
 bool may_replace(const Type& old, const Type& next) {
   return old.dtype == next.dtype &&
-         std::ranges::equal(old.shape, next.shape, [](const Size& a, const Size& b) { return !a.is_static() || a == b; });
+         std::ranges::equal(old.shape, next.shape,
+                            [](const Size& a, const Size& b) { return !a.is_static() || a == b; });
 }
 
 enum class Purpose : std::uint8_t { load, check };
@@ -335,12 +336,13 @@ class Reader : public Cursor {
   /// The next of the values that were kept apart.
   NodePtr next_shared(const std::vector<Type>& types) {
     const Tensor& value = shared_.front();
-    expect(op_of(value) == Op::shared && types.size() == 1 && may_replace(types[0], type_of(value)) &&
-               may_replace(type_of(value), types[0]),
+    expect(op_of(value) == Op::shared && types.size() == 1 &&
+               may_replace(types[0], type_of(value)) && may_replace(type_of(value), types[0]),
            "a shared value does not have the type and shape that the function needs");
     for (const int axis : axis_range(value.ndim())) {
       const Symbol* stored = as_symbol(types[0].shape[axis]);
-      if (stored != nullptr) std::ranges::replace(symbol_ids_, stored->id, as_symbol(value.shape()[axis])->id);
+      if (stored != nullptr)
+        std::ranges::replace(symbol_ids_, stored->id, as_symbol(value.shape()[axis])->id);
     }
     shared_ = shared_.subspan(1);
     return pointer_of(value);

@@ -182,17 +182,21 @@ Tensor with_known_operand(const ScalarOp& op, const Tensor& x, double value, boo
                                               : Tensor();
 }
 
-/// A normalisation divides many elements by one `sqrt(variance + eps)`, whose reciprocal is in range.
+/// A normalisation divides many elements by one `sqrt(variance + eps)`, whose reciprocal is in
+/// range.
 Tensor by_reciprocal_root(const Node& quotient) {
   const Node& divisor = node_of(quotient.inputs[1]);
-  if (divisor.op != Op::broadcast || divisor.inputs[0].size() == quotient.inputs[1].size()) return {};
+  if (divisor.op != Op::broadcast || divisor.inputs[0].size() == quotient.inputs[1].size())
+    return {};
   const Tensor& roots = divisor.inputs[0];
   const Node& root = node_of(below_views(roots));
   if (!is_map(root, "sqrt") || !is_map(node_of(root.inputs[0]), "add") ||
-      std::ranges::none_of(node_of(root.inputs[0]).inputs, [](const Tensor& x) { return uniform_value(x).has_value(); }))
+      std::ranges::none_of(node_of(root.inputs[0]).inputs,
+                           [](const Tensor& x) { return uniform_value(x).has_value(); }))
     return {};
   const Tensor reciprocals = map(*quotient.attributes.scalar, {filled(type_of(roots), 1), roots});
-  return map(kMultiply, {quotient.inputs[0], broadcast(reciprocals, divisor.types[0].shape, axes_of(divisor))});
+  return map(kMultiply, {quotient.inputs[0],
+                         broadcast(reciprocals, divisor.types[0].shape, axes_of(divisor))});
 }
 
 /// `sum + insert(zeros, ...)` as an insert into `sum`, and likewise for a scatter.
@@ -294,7 +298,9 @@ Tensor simplify_sum(const Node& node) {
   if (node.attributes.scalar != &kAdd || !is_floating(type.dtype) || terms.op != Op::broadcast ||
       !axes_of(terms).empty() || !count.is_static() || count == 0)
     return {};
-  return broadcast(map(kMultiply, {terms.inputs[0], filled({type.dtype, {}}, static_cast<double>(count.value()))}), type.shape);
+  return broadcast(map(kMultiply, {terms.inputs[0],
+                                   filled({type.dtype, {}}, static_cast<double>(count.value()))}),
+                   type.shape);
 }
 
 Tensor absorb_input(const Node& node, const std::function<bool(int input)>& is_last_use) {

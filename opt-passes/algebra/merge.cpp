@@ -52,8 +52,7 @@ bool are_twins(const NodePtr& a, const NodePtr& b) {
 std::size_t hash_of_bodies(const Node& node) {
   std::size_t hash = 0;
   for (const Graph& body : node.attributes.bodies) {
-    const Tensors results =
-        part(body.outputs, 0, can_widen(node) ? carries_of(node) : SIZE_MAX);
+    const Tensors results = part(body.outputs, 0, can_widen(node) ? carries_of(node) : SIZE_MAX);
     NodeMap<std::size_t> hashes;
     for (std::size_t i = 0; i < body.inputs.size(); ++i) hashes[&node_of(body.inputs[i])] = i;
     const auto known = [&](const Node& input) { return hashes[&input]; };
@@ -129,13 +128,16 @@ class Merger {
     const int count = static_cast<int>(widest->types.size());
     Attributes attributes = widest->attributes;
     std::vector<Graph>& bodies = attributes.bodies;
-    for (std::size_t i = 0; i < bodies.size(); ++i) bodies[i] = side_by_side(bodies[i], second.attributes.bodies[i]);
+    for (std::size_t i = 0; i < bodies.size(); ++i)
+      bodies[i] = side_by_side(bodies[i], second.attributes.bodies[i]);
     // Of the outputs that stand side by side.
     std::vector<int> kept = axis_range(count);
     std::vector<int> positions;
     for (const int wanted : axis_range(static_cast<int>(second.types.size()))) {
       const auto is_same = [&](int other) {
-        return std::ranges::all_of(bodies, [&](const Graph& body) { return body.outputs[other].is(body.outputs[count + wanted]); });
+        return std::ranges::all_of(bodies, [&](const Graph& body) {
+          return body.outputs[other].is(body.outputs[count + wanted]);
+        });
       };
       if (wanted < carries && !is_same(wanted)) return {};
       const auto from = kept.begin() + std::min(wanted, carries);
@@ -143,8 +145,9 @@ class Merger {
       if (positions.back() == std::ssize(kept)) kept.push_back(count + wanted);
     }
     for (Graph& body : bodies) body.outputs = picked(body.outputs, kept);
-    const Tensors wider = outputs_of(new_node(*first->primitive, first->inputs, std::move(attributes),
-                                              picked(joined(widest->types, second.types), kept)));
+    const Tensors wider =
+        outputs_of(new_node(*first->primitive, first->inputs, std::move(attributes),
+                            picked(joined(widest->types, second.types), kept)));
     const std::size_t index = families_.emplace(first.get(), extended_.size()).first->second;
     extended_.resize(std::max(extended_.size(), index + 1));
     extended_[index] = kept_.emplace_back(pointer_of(wider[0]));

@@ -114,8 +114,8 @@ class Scalarizer {
     return work <= kTiny || (work <= kMostElements && std::ranges::any_of(node.inputs, assembled));
   }
 
-  /// A few scalars must not make scalars of a whole table that they meet. So a node may bring in only
-  /// a few times as many as its inputs hold.
+  /// A few scalars must not make scalars of a whole table that they meet. So a node may bring in
+  /// only a few times as many as its inputs hold.
   bool stays_in_proportion(const Node& node) {
     constexpr std::int64_t kAlways = 48;
     constexpr std::int64_t kMostGrowth = 6;
@@ -131,12 +131,14 @@ class Scalarizer {
       for (std::int64_t i = 0; i < count_of(input.shape()); ++i) {
         const Tensor scalar = is_whole ? Tensor() : element(input, i);
         const bool is_zero = !is_whole && is_filled_with(scalar, 0);
-        if (!is_whole && !is_zero) held.insert(op_of(scalar) == Op::constant ? ~i : TensorKey(scalar).serial);
+        if (!is_whole && !is_zero)
+          held.insert(op_of(scalar) == Op::constant ? ~i : TensorKey(scalar).serial);
         if (sources[i] != 0) mix_hash(sources[i], is_whole ? i : TensorKey(scalar).serial);
         if (is_zero && (op == &kChain || op == &kMaskedChain)) sources[i] = 0;
       }
     }
-    return std::ssize(std::set(sources.begin(), sources.end())) <= kAlways + kMostGrowth * std::ssize(held);
+    return std::ssize(std::set(sources.begin(), sources.end())) <=
+           kAlways + kMostGrowth * std::ssize(held);
   }
 
   static bool is_seed_column(const Tensor& piece) {
@@ -292,7 +294,8 @@ class Scalarizer {
       if (wholes_.has(tensor) || !split_.contains(tensor)) continue;
       const Node& node = node_of(tensor);
       const OriginScope scope(node.origin);
-      const bool is_view_of_whole = node.op == Op::broadcast || (is_view(node.op) && !split_.contains(node.inputs[0]));
+      const bool is_view_of_whole =
+          node.op == Op::broadcast || (is_view(node.op) && !split_.contains(node.inputs[0]));
       wholes_.set(tensor, is_view_of_whole
                               ? output_of(with_inputs(pointer_of(tensor), whole(node.inputs)))
                               : pack(elements_.at(tensor), tensor.shape()));

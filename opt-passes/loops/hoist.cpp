@@ -54,7 +54,8 @@ constexpr std::int64_t kEnoughRows = 96;
 
 /// How often a step's product uses each element of its larger operand.
 std::int64_t rows_of(const Node& product) {
-  const std::int64_t larger = std::max(estimate(product.inputs[0].size()), estimate(product.inputs[1].size()));
+  const std::int64_t larger =
+      std::max(estimate(product.inputs[0].size()), estimate(product.inputs[1].size()));
   return std::max<std::int64_t>(estimate(terms_of(product)) / std::max<std::int64_t>(larger, 1), 1);
 }
 
@@ -68,7 +69,8 @@ Size elements_of(const Tensors& tensors) {
 class ScanEditor {
  public:
   ScanEditor(const Node& scan, bool may_branch)
-      : may_branch_(may_branch), loop_(loop_of(scan)),
+      : may_branch_(may_branch),
+        loop_(loop_of(scan)),
         body_(scan.attributes.bodies[0]),
         inputs_(scan.inputs),
         count_(scan.types.size()) {}
@@ -87,11 +89,13 @@ class ScanEditor {
     Tensors hoisted = frontier(computable_from(body_, sources, false),
                                [](const Node& node) { return node.op == Op::contract; });
     const auto for_rows = [&](const Tensors& stacks, const Size& count) {
-      return batch_call([&](const Tensors& row) { return instantiate({sources, hoisted}, row).outputs; },
-                        stacks, types_of(sources), count, true);
+      return batch_call(
+          [&](const Tensors& row) { return instantiate({sources, hoisted}, row).outputs; }, stacks,
+          types_of(sources), count, true);
     };
     if (hoisted.empty()) return;
-    if (can_afford_stacks(hoisted)) return pass_in(hoisted, for_rows(part(inputs_, loop_.carries), loop_.length), true);
+    if (can_afford_stacks(hoisted))
+      return pass_in(hoisted, for_rows(part(inputs_, loop_.carries), loop_.length), true);
     std::erase_if(hoisted, [](const Tensor& x) { return 2 * rows_of(node_of(x)) > kEnoughRows; });
     if (may_branch_ && !hoisted.empty()) compute_by_blocks(hoisted, for_rows);
   }
@@ -155,8 +159,8 @@ class ScanEditor {
   }
 
  private:
-  /// A user who scans may do so to save memory. So new stacks must be small, or no larger than those
-  /// that the loop makes, or takes from another loop.
+  /// A user who scans may do so to save memory. So new stacks must be small, or no larger than
+  /// those that the loop makes, or takes from another loop.
   bool can_afford_stacks(const Tensors& rows) const {
     constexpr std::int64_t kFewElements = 1 << 21;
     const Size all = elements_of(rows) * loop_.length;
@@ -170,11 +174,13 @@ class ScanEditor {
   }
 
   /// The loop carries the products for a block of steps, and computes them when it enters the next.
-  void compute_by_blocks(const Tensors& products, const std::function<Tensors(const Tensors&, const Size&)>& for_rows) {
+  void compute_by_blocks(const Tensors& products,
+                         const std::function<Tensors(const Tensors&, const Size&)>& for_rows) {
     const std::int64_t steps = kEnoughRows / rows_of(node_of(products[0]));
     const auto number = [](const Size& size) { return size_value(size); };
     Tensors init{number(loop_.reverse ? loop_.length - 1 : 0), number(-1)};
-    for (const Tensor& product : products) init.push_back(zeros_of({product.dtype(), joined({steps}, product.shape())}));
+    for (const Tensor& product : products)
+      init.push_back(zeros_of({product.dtype(), joined({steps}, product.shape())}));
     const Tensors carried = placeholders(types_of(init));
     const Tensors sequences = part(inputs_, loop_.carries, loop_.first_captured());
     const Tensors wholes = placeholders(types_of(sequences));
@@ -182,7 +188,8 @@ class ScanEditor {
     const Tensor first = map(kSubtract, {carried[0], within});
 
     // Both branches take the blocks, the first step, the sequences and what the loop captures.
-    const Tensors operands = joined(joined(part(carried, 2), {first}), joined(wholes, part(body_.inputs, loop_.first_captured())));
+    const Tensors operands = joined(joined(part(carried, 2), {first}),
+                                    joined(wholes, part(body_.inputs, loop_.first_captured())));
     const Tensors own = placeholders(types_of(operands));
     const Graph keep{own, part(own, 0, products.size())};
     Graph refill = keep;
@@ -190,20 +197,25 @@ class ScanEditor {
     symbol.bound = steps;
     const Size count = size_of(symbol);
     const Tensor& start = own[products.size()];
-    const Tensor left = map(kMinimum, {map(kSubtract, {number(loop_.length), start}), number(steps)});
+    const Tensor left =
+        map(kMinimum, {map(kSubtract, {number(loop_.length), start}), number(steps)});
     refill.effects = {output_of(new_node(kMeasure, {left}, {OneSize{count}}, {{bool_, {}}}))};
     Tensors sources = part(own, products.size() + 1);
     const Tensor turns = map(kAdd, {iota({count}), broadcast(start, {count})});
     for (std::size_t i = 0; i < sequences.size(); ++i) sources[i] = gather(sources[i], {turns});
     const Tensors fresh = for_rows(sources, count);
-    for (std::size_t i = 0; i < fresh.size(); ++i) refill.outputs[i] = insert(own[i], fresh[i], Region::whole(fresh[i].shape()));
+    for (std::size_t i = 0; i < fresh.size(); ++i)
+      refill.outputs[i] = insert(own[i], fresh[i], Region::whole(fresh[i].shape()));
     const Tensor is_there = map(scalar_op("equal"), {first, carried[1]});
-    const Tensors blocks = outputs_of(new_node(kCond, joined({is_there}, operands), {.bodies = {keep, refill}}, types_of(keep.outputs)));
+    const Tensors blocks = outputs_of(new_node(kCond, joined({is_there}, operands),
+                                               {.bodies = {keep, refill}}, types_of(keep.outputs)));
 
     Tensors rows;
-    for (const Tensor& block : blocks) rows.push_back(noted("one-product-for-many-steps", gather(block, {within})));
+    for (const Tensor& block : blocks)
+      rows.push_back(noted("one-product-for-many-steps", gather(block, {within})));
     const Tensors inputs = body_.inputs;
-    body_ = instantiate({joined(inputs, products), body_.outputs, body_.effects}, joined(inputs, rows));
+    body_ =
+        instantiate({joined(inputs, products), body_.outputs, body_.effects}, joined(inputs, rows));
     body_.inputs = joined(joined(carried, inputs), wholes);
     const Tensor next = map(kAdd, {carried[0], number(loop_.reverse ? -1 : 1)});
     body_.outputs = joined(joined({next, first}, blocks), body_.outputs);
@@ -232,7 +244,9 @@ class ScanEditor {
     Tensors stacked = term->inputs;
     const TensorSet sequences = set_of(part(body_.inputs, loop_.carries, loop_.first_captured()));
     std::erase_if(stacked, [&](const Tensor& factor) { return sequences.contains(factor); });
-    return !small && std::ranges::all_of(term->inputs, can_stack) && can_afford_stacks(stacked) ? term : nullptr;
+    return !small && std::ranges::all_of(term->inputs, can_stack) && can_afford_stacks(stacked)
+               ? term
+               : nullptr;
   }
 
   /// A stack of a sequence's rows is that sequence, and equal outputs share one stack.

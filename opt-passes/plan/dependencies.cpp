@@ -55,7 +55,9 @@ class Linker {
   void link_inputs(int id) {
     const Step& step = items_[id].step;
     // A copy can be dropped if it comes last, and stays alone.
-    const BufferId copied = step.is_kernel() && items_[id].statement().may_be_idle ? source_of_copy(plan_, items_[id].statement()) : -1;
+    const BufferId copied = step.is_kernel() && items_[id].statement().may_be_idle
+                                ? source_of_copy(plan_, items_[id].statement())
+                                : -1;
     if (copied >= 0) {
       items_[id].is_alone = true;
       for (const int reader : readers_[copied]) add_link({reader, id});

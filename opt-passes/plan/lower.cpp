@@ -53,7 +53,8 @@ TensorSet scatters_read_back(const Order& order, const TensorMap<int>& uses) {
   for (const NodePtr& node : order) {
     if (node->op != Op::gather) continue;
     const Node& source = node_of(node->inputs[0]);
-    if (source.op == Op::scatter && source.attributes.scalar == nullptr && uses.at(node->inputs[0]) == 1 &&
+    if (source.op == Op::scatter && source.attributes.scalar == nullptr &&
+        uses.at(node->inputs[0]) == 1 &&
         same_tensors(part(source.inputs, 2), part(node->inputs, 1)))
       found.insert(node->inputs[0]);
   }
@@ -81,7 +82,8 @@ class Lowering {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const BufferId* unchanged = reader_.stored.find(graph.outputs[i]);
       if (outputs[i].is_update && (unchanged == nullptr || *unchanged != outputs[i].buffer)) {
-        updates.push_back({outputs[i].buffer, staged.emplace_back(new_buffer(type_of(graph.outputs[i])))});
+        updates.push_back(
+            {outputs[i].buffer, staged.emplace_back(new_buffer(type_of(graph.outputs[i])))});
         outputs[i].buffer = staged.back();
       }
       Tensor source = graph.outputs[i];
@@ -89,9 +91,12 @@ class Lowering {
       destinations_.insert(source, outputs[i].buffer);
     }
     const TensorSet chosen = choose_stored(graph, plan_.target);
-    const Order order = order_with_early_reads(graph, plan_.target == Target::gpu || has_any(graph, {Op::contract})
-                            ? order_with_early_sums(graph, chosen)
-                            : topological_order(graph), chosen);
+    const Order order =
+        order_with_early_reads(graph,
+                               plan_.target == Target::gpu || has_any(graph, {Op::contract})
+                                   ? order_with_early_sums(graph, chosen)
+                                   : topological_order(graph),
+                               chosen);
     const bool has_inserts = has_any(graph, {Op::insert, Op::scatter});
     if (has_inserts) uses_ = count_uses(graph);
     if (has_inserts) read_back_ = scatters_read_back(order, uses_);
@@ -192,7 +197,8 @@ class Lowering {
   BufferId copy(BufferId buffer, const Tensor& value, bool may_be_idle = true) {
     const std::size_t before = steps_.size();
     assign(buffer, value);
-    if (steps_.size() > before) steps_.back().kernel.stages[0].statements[0].may_be_idle = may_be_idle;
+    if (steps_.size() > before)
+      steps_.back().kernel.stages[0].statements[0].may_be_idle = may_be_idle;
     return buffer;
   }
 
@@ -351,7 +357,9 @@ class Lowering {
     std::size_t carries = node->op == Op::while_loop ? node->types.size() : 0;
     if (node->op == Op::scan) carries = loop_of(*node).carries;
     // A result that continues an input begins as its copy, as a carry does.
-    std::vector<int> continued = is_control_flow(node->op) ? continued_inputs(*node) : std::vector<int>(node->types.size(), -1);
+    std::vector<int> continued = is_control_flow(node->op)
+                                     ? continued_inputs(*node)
+                                     : std::vector<int>(node->types.size(), -1);
     std::ranges::copy(axis_range(static_cast<int>(carries)), continued.begin());
     const Tensors results = is_effect(node->op) ? Tensors() : outputs_of(node);
     step.reads.resize(node->inputs.size());
@@ -445,7 +453,8 @@ class Lowering {
       for (const BufferId buffer : block[position].writes) first_write.insert(buffer, position);
       for (const BufferId buffer : block[position].reads) last_read[buffer] = position;
       for (const BufferId buffer : joined(block[position].reads, block[position].writes)) {
-        if (buffer >= first_own && plan_.buffers[buffer].home == Home::alias) last_use[plan_.buffers[buffer].index] = position;
+        if (buffer >= first_own && plan_.buffers[buffer].home == Home::alias)
+          last_use[plan_.buffers[buffer].index] = position;
       }
     }
     steps_.clear();

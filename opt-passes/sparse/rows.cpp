@@ -48,7 +48,8 @@ Terms additions_to(Tensor& x) {
     const Terms inner = additions_to(start);
     const auto is_measured = [](const Term& term) { return depends_on_data(term.rows.shape()); };
     if (!start.is(body.inputs[carry]) || std::ranges::any_of(inner, is_measured)) break;
-    for (const Term& term : inner) body.outputs = joined(joined(body.outputs, term.indices), {term.rows});
+    for (const Term& term : inner)
+      body.outputs = joined(joined(body.outputs, term.indices), {term.rows});
     const Tensors stacks = scan_node(loop_of(node), body, node.inputs);
     std::size_t next = node.types.size();
     for (const Term& term : inner) {
@@ -67,7 +68,8 @@ class Sparse {
   /// Nothing unless `x` is computed elementwise from such sums and from scalars.
   static std::optional<Sparse> of(const Tensor& x) {
     Sparse sparse;
-    if (!is_large(x.shape()) || !node_of(x).below.meets({Op::scatter}) || !sparse.collect(x) || sparse.sums_.empty())
+    if (!is_large(x.shape()) || !node_of(x).below.meets({Op::scatter}) || !sparse.collect(x) ||
+        sparse.sums_.empty())
       return std::nullopt;
     Terms all;
     for (const auto& [sum, terms] : sparse.sums_) all = joined(all, terms);
@@ -82,7 +84,8 @@ class Sparse {
     const Shape shape = joined(sparse.indices[0].shape(), part(x.shape(), depth));
     if (!is_small_part(joined(shape, {2}), x.shape())) return std::nullopt;
     sparse.rows = sparse.evaluate(x, shape, [&](const Tensor& sum) { return sparse.totals(sum); });
-    sparse.rest = sparse.evaluate(x, {}, [](const Tensor& sum) { return zeros_of({sum.dtype(), {}}); });
+    sparse.rest =
+        sparse.evaluate(x, {}, [](const Tensor& sum) { return zeros_of({sum.dtype(), {}}); });
     return sparse;
   }
 
@@ -93,13 +96,16 @@ class Sparse {
   Tensor rest;
 
  private:
-  static bool is_scalar(const Tensor& x) { return op_of(x) == Op::broadcast && node_of(x).inputs[0].ndim() == 0; }
+  static bool is_scalar(const Tensor& x) {
+    return op_of(x) == Op::broadcast && node_of(x).inputs[0].ndim() == 0;
+  }
 
   bool collect(const Tensor& x) {
     if (is_scalar(x) || !seen_.insert(x)) return true;
     if (++count_ > kMostNodes) return false;
     if (op_of(x) == Op::map)
-      return std::ranges::all_of(node_of(x).inputs, [&](const Tensor& input) { return collect(input); });
+      return std::ranges::all_of(node_of(x).inputs,
+                                 [&](const Tensor& input) { return collect(input); });
     Tensor start = x;
     sums_.emplace_back(x, additions_to(start));
     return !sums_.back().second.empty() && is_filled_with(start, 0);
@@ -109,13 +115,15 @@ class Sparse {
     Tensors pieces;
     for (const auto& [sum, terms] : sums_) {
       for (const Term& term : terms)
-        pieces.push_back(sum.is(wanted) ? term.rows : zeros_of({wanted.dtype(), term.rows.shape()}));
+        pieces.push_back(sum.is(wanted) ? term.rows
+                                        : zeros_of({wanted.dtype(), term.rows.shape()}));
     }
     return totals_by_place(wanted.shape(), concatenate(pieces, 0), indices);
   }
 
   /// The same function on tensors of another shape.
-  Tensor evaluate(const Tensor& x, const Shape& shape, const std::function<Tensor(const Tensor&)>& of_sum) const {
+  Tensor evaluate(const Tensor& x, const Shape& shape,
+                  const std::function<Tensor(const Tensor&)>& of_sum) const {
     Images images;
     const auto is_leaf = [](const Node& node) { return node.op != Op::map; };
     for (const auto& [sum, terms] : sums_) images.set(sum, of_sum(sum));
@@ -123,7 +131,8 @@ class Sparse {
       const Tensor old = output_of(node);
       if (is_scalar(old)) images.set(old, broadcast(node->inputs[0], shape));
       if (node->op == Op::map)
-        images.set(old, output_of(new_node(*node->primitive, images(node->inputs), node->attributes, {{old.dtype(), shape}})));
+        images.set(old, output_of(new_node(*node->primitive, images(node->inputs), node->attributes,
+                                           {{old.dtype(), shape}})));
     }
     return images(x);
   }
@@ -177,7 +186,8 @@ class RowUpdater {
       // An infinite or NaN rate reaches every row.
       const Tensor is_zero = map(scalar_op("equal"), {step->rest, zeros_of(type_of(rest))});
       others = cond_nodes(is_zero, [&] {
-        return std::vector<Tensors>{{table}, {map(op, {table, broadcast(step->rest, table.shape())})}};
+        return std::vector<Tensors>{{table},
+                                    {map(op, {table, broadcast(step->rest, table.shape())})}};
       })[0];
     }
     return scatter(others, map(op, {gather(table, step->indices), step->rows}), step->indices);
@@ -187,15 +197,22 @@ class RowUpdater {
   static Tensor reduced(const Node& node) {
     const Tensor& x = node.inputs[0];
     const ScalarOp& op = *node.attributes.scalar;
-    const auto sparse = node.types[0].shape.empty() && &op != &kMultiply && x.dtype() != bool_ ? Sparse::of(x) : std::nullopt;
+    const auto sparse = node.types[0].shape.empty() && &op != &kMultiply && x.dtype() != bool_
+                            ? Sparse::of(x)
+                            : std::nullopt;
     if (!sparse) return {};
     const Shape& shape = sparse->rows.shape();
-    const Tensor is_last = map(scalar_op("equal"), {last_at_same_place(x.shape(), sparse->indices), iota({shape[0]})});
+    const Tensor is_last =
+        map(scalar_op("equal"), {last_at_same_place(x.shape(), sparse->indices), iota({shape[0]})});
     const Tensor counts = broadcast(is_last, shape, {0});
     const Tensor none = literal(identity_of(op, x.dtype()), x.dtype());
-    const auto over_rows = [&](const ScalarOp& each, const Tensor& terms) { return reduce(each, terms, axis_range(terms.ndim())); };
-    const Tensor others = map(kSubtract, {size_value(x.size()), over_rows(kAdd, cast(counts, int64))});
-    const Tensor rest = &op == &kAdd ? map(kMultiply, {sparse->rest, cast(others, x.dtype())}) : sparse->rest;
+    const auto over_rows = [&](const ScalarOp& each, const Tensor& terms) {
+      return reduce(each, terms, axis_range(terms.ndim()));
+    };
+    const Tensor others =
+        map(kSubtract, {size_value(x.size()), over_rows(kAdd, cast(counts, int64))});
+    const Tensor rest =
+        &op == &kAdd ? map(kMultiply, {sparse->rest, cast(others, x.dtype())}) : sparse->rest;
     return map(op, {over_rows(op, map(kWhere, {counts, sparse->rows, broadcast(none, shape)})),
                     map(kWhere, {cast(others, bool_), rest, none})});
   }
@@ -206,7 +223,8 @@ class RowUpdater {
 };
 
 Graph with_row_updates(const Graph& graph, bool may_branch) {
-  const Graph result = apply_where({Op::scatter}, graph, [&](const Graph& body) { return RowUpdater(may_branch).run(body); });
+  const Graph result = apply_where(
+      {Op::scatter}, graph, [&](const Graph& body) { return RowUpdater(may_branch).run(body); });
   return is_same(result, graph) ? graph : prune_bodies(merge_duplicates(simplify(result)));
 }
 

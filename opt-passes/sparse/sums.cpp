@@ -1,5 +1,5 @@
-// The gradient of indexing is a few terms added to zeros. Where that is added to another tensor, the
-// terms can go straight into it.
+// The gradient of indexing is a few terms added to zeros. Where that is added to another tensor,
+// the terms can go straight into it.
 
 #include "control/buffers.hpp"
 #include "control/control.hpp"
@@ -24,7 +24,9 @@ struct Start {
   /// The input that it adds to, or -1 if its bodies begin from zeros.
   int input = -1;
 
-  bool is_from_zeros() const { return node && (input < 0 || is_filled_with(node->inputs[input], 0)); }
+  bool is_from_zeros() const {
+    return node && (input < 0 || is_filled_with(node->inputs[input], 0));
+  }
 };
 
 constexpr int kNoSum = -2;
@@ -38,7 +40,9 @@ int summand_in(const Graph& body, int output) {
   if (start.is_from_zeros() || is_filled_with(body.outputs[output], 0)) return -1;
   const Tensor& base = start.node ? start.node->inputs[start.input] : body.outputs[output];
   const auto found = std::ranges::find_if(body.inputs, [&](const Tensor& x) { return x.is(base); });
-  return found != body.inputs.end() && uses.at(base) == 1 ? static_cast<int>(found - body.inputs.begin()) : kNoSum;
+  return found != body.inputs.end() && uses.at(base) == 1
+             ? static_cast<int>(found - body.inputs.begin())
+             : kNoSum;
 }
 
 /// The same for a result of any node.
@@ -47,9 +51,11 @@ int summand_of(const Node& node, int result) {
   if (!is_control_flow(node.op)) return kNoSum;
   const std::vector<Graph>& bodies = node.attributes.bodies;
   const int input = summand_in(bodies.back(), result);
-  if (node.op == Op::cond) return input != summand_in(bodies[0], result) ? kNoSum : input + (input >= 0 ? 1 : 0);
+  if (node.op == Op::cond)
+    return input != summand_in(bodies[0], result) ? kNoSum : input + (input >= 0 ? 1 : 0);
   if (node.op == Op::while_loop)
-    return input == result && !count_uses(bodies[0]).contains(bodies[0].inputs[input]) ? input : kNoSum;
+    return input == result && !count_uses(bodies[0]).contains(bodies[0].inputs[input]) ? input
+                                                                                       : kNoSum;
   const Loop& loop = loop_of(node);
   if (result < loop.carries) return input == result ? input : kNoSum;
   return input == -1 || (input >= loop.carries && input < loop.first_captured()) ? input : kNoSum;
@@ -84,10 +90,12 @@ Tensors started_from(const Start& start, const Tensor& base) {
     ++loop.sequences;
     attributes.typed = loop;
   }
-  inputs.insert(inputs.begin() + place + (node.op == Op::cond ? 1 : 0), reshape(base, node.types[start.result].shape));
+  inputs.insert(inputs.begin() + place + (node.op == Op::cond ? 1 : 0),
+                reshape(base, node.types[start.result].shape));
   for (Graph& body : attributes.bodies) {
     Tensor& sum = body.outputs[start.result];
-    const Tensor parameter = *body.inputs.insert(body.inputs.begin() + place, placeholder(type_of(sum)));
+    const Tensor parameter =
+        *body.inputs.insert(body.inputs.begin() + place, placeholder(type_of(sum)));
     sum = is_filled_with(sum, 0) ? parameter : map(kAdd, {parameter, sum});
     body = add_in_body(body);
   }
@@ -98,7 +106,8 @@ std::optional<Graph> with_one_sum_moved(const Graph& graph) {
   const Order order = topological_order(graph);
   const TensorMap<int> uses = count_uses(graph);
   for (const NodePtr& sum : order) {
-    const bool adds = sum->op == Op::map && sum->attributes.scalar == &kAdd && is_large(sum->types[0].shape);
+    const bool adds =
+        sum->op == Op::map && sum->attributes.scalar == &kAdd && is_large(sum->types[0].shape);
     for (int side = 1; adds && side >= 0; --side) {
       const Start start = start_of(sum->inputs[side], uses);
       if (!start.is_from_zeros()) continue;
@@ -106,7 +115,9 @@ std::optional<Graph> with_one_sum_moved(const Graph& graph) {
       const NodeSet later = dependents(order, outputs_of(start.node));
       const auto is_later = [&](const Tensor& x) { return later.contains(&node_of(x)); };
       // What an effect needs runs before that effect, which may guard the base.
-      if (is_later(base) || (op_of(base) != Op::input && std::ranges::any_of(graph.effects, is_later))) continue;
+      if (is_later(base) ||
+          (op_of(base) != Op::input && std::ranges::any_of(graph.effects, is_later)))
+        continue;
       return rewrite(graph, [&](const NodePtr& node, const NodePtr& original) -> Tensors {
         if (original == start.node) return started_from(start, base);
         return original == sum ? Tensors{noted("add-in-place", node->inputs[side])} : Tensors();
@@ -128,6 +139,8 @@ Graph add_in_body(const Graph& graph) {
 
 }  // namespace
 
-Graph add_in_place(const Graph& graph) { return apply_where({Op::scatter, Op::insert}, graph, add_in_body); }
+Graph add_in_place(const Graph& graph) {
+  return apply_where({Op::scatter, Op::insert}, graph, add_in_body);
+}
 
 }  // namespace croton::passes

@@ -159,7 +159,10 @@ def test_a_step_of_descent_touches_only_its_rows(model, scaled, dtype, rng):
     start = rng.normal(size=(20_000, 24)).astype(dtype)
     i, rate, w = ct.vector("i", "int64"), ct.scalar("rate", dtype), ct.shared(start)
     step = w - rate * scaled(ct.grad(ct.sum(model(w, i)), w))
-    f, oracle = ct.function([i, rate], [], {w: step}), ct.function([i, rate], step, mode="interpret")
+    f, oracle = (
+        ct.function([i, rate], [], {w: step}),
+        ct.function([i, rate], step, mode="interpret"),
+    )
     rows = rng.integers(0, 40, 30) * 500
     for size in 0.1, np.inf:
         expected = oracle(rows, np.array(size, dtype))

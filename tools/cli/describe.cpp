@@ -49,13 +49,15 @@ void inspect(const Function& function) {
   print_section("shared values", shared);
 
   std::vector<std::string> resizable;
-  for (const Tensor& value : program.resizable) resizable.push_back(value.name().empty() ? "(unnamed)" : value.name());
-  if (!resizable.empty()) print_section("resizable shared values", with_types(resizable, program.resizable));
+  for (const Tensor& value : program.resizable)
+    resizable.push_back(value.name().empty() ? "(unnamed)" : value.name());
+  if (!resizable.empty())
+    print_section("resizable shared values", with_types(resizable, program.resizable));
 
   std::vector<std::string> sizes = ir::size_names(program);
   for (std::size_t i = 0; i < sizes.size(); ++i)
-    sizes[i] +=
-        fmt::format(": axis {} of {}", program.sizes[i].axis, ir::joined(inputs, resizable)[program.sizes[i].input]);
+    sizes[i] += fmt::format(": axis {} of {}", program.sizes[i].axis,
+                            ir::joined(inputs, resizable)[program.sizes[i].input]);
   print_section("sizes", sizes);
   fmt::print("\n{}", function.explain());
 }

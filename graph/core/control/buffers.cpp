@@ -12,7 +12,8 @@ int inputs_skipped(const Node& node) { return node.op == Op::cond ? 1 : 0; }
 /// The body's input of which its output is a later version, or -1.
 int continued_input(const Graph& body, std::size_t output, Versions& versions) {
   const Tensor first = versions.first(body.outputs[output]);
-  const auto found = std::ranges::find_if(body.inputs, [&](const Tensor& x) { return x.is(first); });
+  const auto found =
+      std::ranges::find_if(body.inputs, [&](const Tensor& x) { return x.is(first); });
   return found != body.inputs.end() && type_of(first) == type_of(body.outputs[output])
              ? static_cast<int>(found - body.inputs.begin())
              : -1;
@@ -45,8 +46,7 @@ bool is_small_part(const Shape& part, const Shape& whole) {
 }
 
 bool is_small_read(const Node& node) {
-  return (node.op == Op::gather || node.op == Op::slice) &&
-         takes_little(node, node.types[0].shape);
+  return (node.op == Op::gather || node.op == Op::slice) && takes_little(node, node.types[0].shape);
 }
 
 bool is_small_write(const Node& node) {
@@ -110,10 +110,10 @@ bool is_used_sparsely(const Graph& body, const Tensor& input) {
       const auto is_sparse_in = [&](const Graph& inner) {
         return is_used_sparsely(inner, inner.inputs[i - inputs_skipped(*node)]);
       };
-      const bool is_sparse =
-          node->op == Op::scan || node->op == Op::cond
-              ? std::ranges::all_of(node->attributes.bodies, is_sparse_in)
-              : i == 0 && (node->op == Op::reshape || is_small_read(*node) || is_small_write(*node));
+      const bool is_sparse = node->op == Op::scan || node->op == Op::cond
+                                 ? std::ranges::all_of(node->attributes.bodies, is_sparse_in)
+                                 : i == 0 && (node->op == Op::reshape || is_small_read(*node) ||
+                                              is_small_write(*node));
       if (!is_sparse) return false;
     }
   }

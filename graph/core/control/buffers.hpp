@@ -38,8 +38,8 @@ std::vector<int> carried_buffers(const Graph& step, int carries);
 /// Whether the body only reads and writes small parts of this input, at any depth.
 bool is_used_sparsely(const Graph& body, const Tensor& input);
 
-/// The tensors that `needed` uses and for whose nodes `is_saved` holds, without what lies below them.
-/// A later version of a buffer is never among them.
+/// The tensors that `needed` uses and for whose nodes `is_saved` holds, without what lies below
+/// them. A later version of a buffer is never among them.
 Tensors residuals_of(const Tensors& needed, const NodeTest& is_saved);
 
 }  // namespace croton::ir

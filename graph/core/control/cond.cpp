@@ -19,8 +19,8 @@ Arrays evaluate_cond(const Evaluation& evaluation) {
   return Interpreter(branch).run(part(evaluation.inputs, 1), evaluation.sizes);
 }
 
-/// What a branch's derivative reads from large tensors comes from the forward branch, so that a loop
-/// around both need not keep those tensors.
+/// What a branch's derivative reads from large tensors comes from the forward branch, so that a
+/// loop around both need not keep those tensors.
 Tensors reads_for(const Graph& backward) {
   const NodeSet late = dependents(topological_order(backward.outputs), backward.inputs);
   const auto is_buffer = [](const Tensor& x) { return is_large(x.shape()); };
@@ -50,10 +50,13 @@ Tensors run_backward(const Node& node, const std::vector<Graph>& backward, const
   return cond_nodes(node.inputs[0], [&] {
     std::vector<Tensors> outputs;
     for (const int taken : {0, 1}) {
-      const Graph whole{joined(joined(branches[taken].inputs, backward[taken].inputs), reads[taken]),
-                        backward[taken].outputs};
-      const Tensors own = taken == 0 ? part(saved, 0, reads[0].size()) : part(saved, reads[0].size());
-      outputs.push_back(instantiate(whole, joined(joined(part(node.inputs, 1), given), own)).outputs);
+      const Graph whole{
+          joined(joined(branches[taken].inputs, backward[taken].inputs), reads[taken]),
+          backward[taken].outputs};
+      const Tensors own =
+          taken == 0 ? part(saved, 0, reads[0].size()) : part(saved, reads[0].size());
+      outputs.push_back(
+          instantiate(whole, joined(joined(part(node.inputs, 1), given), own)).outputs);
     }
     return outputs;
   });
@@ -81,7 +84,8 @@ Tensors reverse_cond(Reverse& reverse) {
     for (const Part which : tracked_parts(reverse)) {
       for (std::size_t k = 0; k < wanted.size(); ++k) {
         outputs.push_back(part_as(found[k], which, type_of(inputs[wanted[k]])));
-        cotangents[wanted[k]].steep_for = std::max(cotangents[wanted[k]].steep_for, found[k].steep_for);
+        cotangents[wanted[k]].steep_for =
+            std::max(cotangents[wanted[k]].steep_for, found[k].steep_for);
       }
     }
     backward.push_back({stand_ins, placed_after_checks(branch, outputs)});
@@ -102,8 +106,9 @@ Tensors batch_cond(const Batch& batch) {
   return cond_nodes(batch.inputs[0], [&] {
     std::vector<Tensors> outputs;
     for (const Graph& branch : batch.node.attributes.bodies) {
-      outputs.push_back(batch_call([&](const Tensors& in) { return instantiate(branch, in).outputs; },
-                                   part(batch.inputs, 1), types_of(branch.inputs), batch.size, true));
+      outputs.push_back(
+          batch_call([&](const Tensors& in) { return instantiate(branch, in).outputs; },
+                     part(batch.inputs, 1), types_of(branch.inputs), batch.size, true));
     }
     return outputs;
   });

@@ -85,9 +85,12 @@ class Carries {
  private:
   struct AxisOpened {};
 
-  static std::string role_of(std::size_t carry) { return fmt::format("carry {} after a step", carry); }
+  static std::string role_of(std::size_t carry) {
+    return fmt::format("carry {} after a step", carry);
+  }
 
-  bool open_axes(std::size_t i, const Tensor& before, const Tensor& next, const Tensors& parameters) {
+  bool open_axes(std::size_t i, const Tensor& before, const Tensor& next,
+                 const Tensors& parameters) {
     if (next.ndim() != before.ndim() || is_weak(next)) return false;
     bool has_opened = false;
     for (const int axis : axis_range(next.ndim())) {
@@ -123,7 +126,8 @@ Parcel parcel_for(Tensor& first, Tensor& second, const std::string& role) {
       parcel.open(axis, is_measured ? fresh_room() : maximum(a, b));
   }
   for (Tensor* result : {&first, &second}) {
-    *result = fitted(with_weakness(convert(*result, dtype), is_weak(*result)), parcel.type_for(*result), role);
+    *result = fitted(with_weakness(convert(*result, dtype), is_weak(*result)),
+                     parcel.type_for(*result), role);
   }
   return parcel;
 }
@@ -163,8 +167,8 @@ std::pair<Tensors, Tensors> scan(const ScanStep& step, const Tensors& init, cons
   Carries carries(first);
   const auto run_step = [&](const Tensors& parameters) {
     const Tensors own = carries.unwrapped(parameters);
-    const auto [next, ys] = call_body(step, part(own, 0, init.size()),
-                                      part(own, init.size(), init.size() + xs.size()));
+    const auto [next, ys] =
+        call_body(step, part(own, 0, init.size()), part(own, init.size(), init.size() + xs.size()));
     return joined(carries.rewrapped(next, own, parameters), ys);
   };
   const Tensors results = carries.through([&](const Tensors& wrapped) {
@@ -188,7 +192,8 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& test,
                    const std::function<Tensors(const Tensors&)>& step, const Tensors& init,
                    const WhileOptions& options, Site site) {
   const PublicCall call("while_loop", site);
-  Carries carries(typed_carries(init, [&](const Tensors& trial) { return call_body(step, trial); }));
+  Carries carries(
+      typed_carries(init, [&](const Tensors& trial) { return call_body(step, trial); }));
   const auto run_test = [&](const Tensors& own) {
     const Tensor go_on = truth_of(call_body(test, carries.unwrapped(part(own, 1))));
     if (!options.max_steps) return Tensors{go_on};
@@ -223,7 +228,8 @@ Tensors cond(const Operand& test, const std::function<Tensors()>& if_true,
     }
     std::vector<Tensors> results(2);
     for (std::size_t i = 0; i < first.size(); ++i) {
-      parcels.push_back(parcel_for(first[i], second[i], fmt::format("result {} of each branch", i)));
+      parcels.push_back(
+          parcel_for(first[i], second[i], fmt::format("result {} of each branch", i)));
       results = {joined(std::move(results[0]), parcels[i].wrap(first[i])),
                  joined(std::move(results[1]), parcels[i].wrap(second[i]))};
     }

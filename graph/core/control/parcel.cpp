@@ -66,7 +66,8 @@ Tensors Parcel::wrap(const Tensor& x, const Tensor& buffer, const Tensor& old) c
 
 Tensor Parcel::unwrap(const Tensors& wrapped) const {
   Shape shape = buffer_.shape;
-  for (std::size_t k = 0; k < axes_.size(); ++k) shape[axes_[k]] = measured(wrapped[k + 1], axes_[k]);
+  for (std::size_t k = 0; k < axes_.size(); ++k)
+    shape[axes_[k]] = measured(wrapped[k + 1], axes_[k]);
   return axes_.empty() ? wrapped[0] : slice(wrapped[0], Region::whole(shape));
 }
 

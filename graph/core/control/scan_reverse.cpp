@@ -68,7 +68,8 @@ class Saving {
  public:
   Saving(const Node& scan, const Graph& backward) : scan_(scan), body_(scan.attributes.bodies[0]) {
     late_ = dependents(topological_order(backward.outputs), backward.inputs);
-    per_step_ = dependents(topological_order(body_), part(body_.inputs, 0, loop_of(scan).first_captured()));
+    per_step_ =
+        dependents(topological_order(body_), part(body_.inputs, 0, loop_of(scan).first_captured()));
     for (const int input : continued_inputs(scan)) {
       if (input >= 0) written_.insert(body_.inputs[input]);
     }
@@ -78,7 +79,8 @@ class Saving {
     if (late_.contains(&node) || node.op == Op::input) return false;
     const auto is_written = [&](const Tensor& x) { return written_.contains(versions_.first(x)); };
     if (is_small_read(node)) return may_change(node) && !depends_on_data(node.types[0].shape);
-    if (std::ranges::any_of(node.types, [](const Type& type) { return depends_on_data(type.shape); }))
+    if (std::ranges::any_of(node.types,
+                            [](const Type& type) { return depends_on_data(type.shape); }))
       return false;
     if (is_control_flow(node.op)) return std::ranges::any_of(node.inputs, is_written);
     return per_step_.contains(&node) && is_worth_saving(node);
@@ -88,7 +90,8 @@ class Saving {
   /// From step to step, or from one run of the loop to the next within an outer one.
   bool may_change(const Node& read) {
     const Tensor source = versions_.first(read.inputs[0]);
-    const auto input = std::ranges::find_if(body_.inputs, [&](const Tensor& x) { return x.is(source); });
+    const auto input =
+        std::ranges::find_if(body_.inputs, [&](const Tensor& x) { return x.is(source); });
     if (input == body_.inputs.end()) return false;
     const Tensor outer = versions_.first(scan_.inputs[input - body_.inputs.begin()]);
     return written_.contains(source) || (op_of(outer) == Op::input && outer.name().empty());
@@ -149,7 +152,8 @@ std::vector<int> defined_among(const Cotangents& cotangents, int begin, std::siz
 
 /// `backward` takes carries and rows, and uses the forward step's own nodes besides. Gives its
 /// carries and stacks.
-Tensors run_backward(const Node& scan, const Graph& backward, const Tensors& init, const Tensors& xs) {
+Tensors run_backward(const Node& scan, const Graph& backward, const Tensors& init,
+                     const Tensors& xs) {
   const Loop& loop = loop_of(scan);
   const Graph& body = scan.attributes.bodies[0];
   Saving saving(scan, backward);
@@ -161,11 +165,15 @@ Tensors run_backward(const Node& scan, const Graph& backward, const Tensors& ini
   Tensors undone_inputs;
   Tensors undone_outputs;
   std::vector<int> undone;
-  const auto is_stored = [&](const Node& node) { return carries.contains({node, 0}) || saving(node); };
+  const auto is_stored = [&](const Node& node) {
+    return carries.contains({node, 0}) || saving(node);
+  };
   for (const Tensor& value : residuals_of(backward.outputs, is_stored)) {
-    const auto carry = std::ranges::find_if(body.inputs, [&](const Tensor& x) { return x.is(value); }) -
-                       body.inputs.begin();
-    const auto undoing = carry < loop.carries ? Undoing::of(value, body.outputs[carry]) : std::nullopt;
+    const auto carry =
+        std::ranges::find_if(body.inputs, [&](const Tensor& x) { return x.is(value); }) -
+        body.inputs.begin();
+    const auto undoing =
+        carry < loop.carries ? Undoing::of(value, body.outputs[carry]) : std::nullopt;
     if (!undoing) {
       saved.emplace_back(value, value);
       continue;
@@ -191,11 +199,13 @@ Tensors run_backward(const Node& scan, const Graph& backward, const Tensors& ini
   const auto run_step = [&](const Tensors& own) {
     const Tensors arguments = joined(own, part(scan.inputs, loop.first_captured()));
     const Tensors earlier = instantiate({step.inputs, stand_ins}, arguments).outputs;
-    return instantiate({joined(step.inputs, versions), step.outputs}, joined(arguments, earlier)).outputs;
+    return instantiate({joined(step.inputs, versions), step.outputs}, joined(arguments, earlier))
+        .outputs;
   };
   const Tensors sequences = joined(joined(xs, part(stacks, body.outputs.size())),
                                    part(scan.inputs, loop.carries, loop.first_captured()));
-  return part(scan_nodes(run_step, joined(picked(stacks, undone), init), sequences, loop.length, !loop.reverse),
+  return part(scan_nodes(run_step, joined(picked(stacks, undone), init), sequences, loop.length,
+                         !loop.reverse),
               undone.size());
 }
 

@@ -62,8 +62,8 @@ Size steps_per_block(const Graph& step) {
   return maximum(copied / computed, usual);
 }
 
-/// How many of `blocks` to pass before the next checkpoint. With s checkpoints, and no step run more
-/// than t times, (s + t)! / (s! t!) blocks can be reversed (Griewank, 1992).
+/// How many of `blocks` to pass before the next checkpoint. With s checkpoints, and no step run
+/// more than t times, (s + t)! / (s! t!) blocks can be reversed (Griewank, 1992).
 Tensor blocks_to_pass(const Tensor& blocks, const Tensor& checkpoints) {
   const Tensors least = while_nodes(
       [&](const Tensors& in) { return Tensors{in[1] < blocks}; },
@@ -138,7 +138,8 @@ Cotangents reverse_in_blocks(Reverse& reverse) {
   // After its own count, the backward loop carries the step that it has reached, its checkpoints,
   // and then each part of each cotangent.
   const std::vector<Part> parts = tracked_parts(reverse);
-  Tensors init = joined({reverse.output(0)}, Checkpoints::from(part(node.inputs, 0, carries)).tensors);
+  Tensors init =
+      joined({reverse.output(0)}, Checkpoints::from(part(node.inputs, 0, carries)).tensors);
   const std::size_t first_part = 1 + init.size();
   const auto unpacked = [&](const Tensors& own) {
     Cotangents cotangents(node.inputs.size(), {.zeros = Zeros::masked});
@@ -157,7 +158,8 @@ Cotangents reverse_in_blocks(Reverse& reverse) {
   const auto reverse_block = [&](const Tensors& own) {
     const Tensor& end = own[1];
     const Tensors captured = part(node.inputs, carries);
-    const Checkpoints stack = Checkpoints{part(own, 2, first_part)}.reaching(end, {body, captured}, block);
+    const Checkpoints stack =
+        Checkpoints{part(own, 2, first_part)}.reaching(end, {body, captured}, block);
     const Tensors state = stack.top();
     const Size length = measure(end - state[0], block);
     const Cotangents later = unpacked(own);
@@ -190,20 +192,24 @@ Cotangents reverse_in_blocks(Reverse& reverse) {
   return cotangents;
 }
 
-/// The tangents of the floats among a loop's carries after `steps` steps. `tangents` has one for each
-/// of its inputs, and the loop carries these `parts` of them.
+/// The tangents of the floats among a loop's carries after `steps` steps. `tangents` has one for
+/// each of its inputs, and the loop carries these `parts` of them.
 Cotangents push_forward(const Graph& body, const Tensors& inputs, const Cotangents& tangents,
                         const std::vector<Part>& parts, const Tensor& steps) {
   const std::size_t carries = body.outputs.size();
   const std::vector<int> floats = floats_among(body.outputs);
   std::vector<int> moved = floats_among(inputs);
-  std::erase_if(moved, [&](int i) { return std::cmp_greater_equal(i, carries) && !tangents[i].value.defined(); });
-  const Zeros zeros = std::max(std::ranges::max(tangents, {}, &Cotangent::zeros).zeros, Zeros::unused);
+  std::erase_if(moved, [&](int i) {
+    return std::cmp_greater_equal(i, carries) && !tangents[i].value.defined();
+  });
+  const Zeros zeros =
+      std::max(std::ranges::max(tangents, {}, &Cotangent::zeros).zeros, Zeros::unused);
   int steep_for = std::ranges::max(tangents, {}, &Cotangent::steep_for).steep_for;
   const auto packed = [&](Tensors state, const Cotangents& each) {
     for (const Cotangent& tangent : each) steep_for = std::max(steep_for, tangent.steep_for);
     for (const Part which : parts) {
-      for (std::size_t k = 0; k < floats.size(); ++k) state.push_back(part_as(each[k], which, type_of(inputs[floats[k]])));
+      for (std::size_t k = 0; k < floats.size(); ++k)
+        state.push_back(part_as(each[k], which, type_of(inputs[floats[k]])));
     }
     return state;
   };
@@ -226,9 +232,9 @@ Cotangents push_forward(const Graph& body, const Tensors& inputs, const Cotangen
                               packed(part(inputs, 0, carries), picked(tangents, floats))));
 }
 
-// A `loop_gradient` passes on the cotangents of the floats among a loop's inputs. Then it takes those
-// inputs, the cotangents of the floats among its results, and its number of steps. Its derivative is
-// a loop that carries tangents forward, which needs no checkpoints.
+// A `loop_gradient` passes on the cotangents of the floats among a loop's inputs. Then it takes
+// those inputs, the cotangents of the floats among its results, and its number of steps. Its
+// derivative is a loop that carries tangents forward, which needs no checkpoints.
 
 Tensors reverse_loop_gradient(Reverse& reverse) {
   const Graph& body = reverse.node.attributes.bodies[0];
@@ -246,11 +252,15 @@ Tensors reverse_loop_gradient(Reverse& reverse) {
                 .zeros = Zeros::masked};
   const auto values_on = [&](const Tensors& in) {
     Tensors values;
-    for (const Cotangent& each : push_forward(body, in, tangents, {&Cotangent::value}, all.back())) values.push_back(each.value);
+    for (const Cotangent& each : push_forward(body, in, tangents, {&Cotangent::value}, all.back()))
+      values.push_back(each.value);
     return values;
   };
-  const Cotangents curvature = contains(inner.wanted, true) ? pull_back_call(values_on, inputs, inner) : Cotangents(inputs.size());
-  const Cotangents pushed = push_forward(body, inputs, tangents, tracked_parts(reverse), all.back());
+  const Cotangents curvature = contains(inner.wanted, true)
+                                   ? pull_back_call(values_on, inputs, inner)
+                                   : Cotangents(inputs.size());
+  const Cotangents pushed =
+      push_forward(body, inputs, tangents, tracked_parts(reverse), all.back());
   return as_rule_gives(joined(joined(Cotangents(first_input), curvature), pushed), reverse);
 }
 
@@ -260,7 +270,8 @@ bool loop_gradient_fits(const Node& node) {
   const std::vector<Type> seeds = types_of(picked(body.outputs, floats_among(body.outputs)));
   const Type steps{int64, {}};
   return passes_on(node) && alike(node.types, picked(inputs, floats_among(body.inputs))) &&
-         alike(part(types_of(node.inputs), node.types.size()), joined(joined(inputs, seeds), {steps})) &&
+         alike(part(types_of(node.inputs), node.types.size()),
+               joined(joined(inputs, seeds), {steps})) &&
          !body.outputs.empty() && type_of(body.outputs[0]) == steps &&
          alike(part(inputs, 0, body.outputs.size()), types_of(body.outputs));
 }
@@ -280,12 +291,14 @@ Tensors reverse_while(Reverse& reverse) {
   Cotangents cotangents = reverse_in_blocks(reverse);
   const std::vector<int> floats = floats_among(node.inputs);
   Tensors values;
-  for (const int i : floats) values.push_back(or_zeros(cotangents[i].value, type_of(node.inputs[i])));
+  for (const int i : floats)
+    values.push_back(or_zeros(cotangents[i].value, type_of(node.inputs[i])));
   Tensors inputs = joined(values, node.inputs);
   for (const int i : floats_among(reverse.outputs)) inputs.push_back(reverse.cotangent(i));
-  const Tensors passed = make_nodes(
-      kLoopGradient, joined(inputs, {reverse.output(0)}),
-      {.typed = Passing{std::ssize(values)}, .bodies = {node.attributes.bodies[1]}}, types_of(values));
+  const Tensors passed =
+      make_nodes(kLoopGradient, joined(inputs, {reverse.output(0)}),
+                 {.typed = Passing{std::ssize(values)}, .bodies = {node.attributes.bodies[1]}},
+                 types_of(values));
   for (std::size_t k = 0; k < floats.size(); ++k) {
     if (cotangents[floats[k]].value.defined()) cotangents[floats[k]].value = passed[k];
   }

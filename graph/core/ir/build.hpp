@@ -103,8 +103,8 @@ Tensor gather(const Tensor& x, const Tensors& indices);
 /// `base` with `values`, shaped as gather would give, combined in at `indices` in row-major order.
 Tensor scatter(const Tensor& base, const Tensor& values, const Tensors& indices,
                const ScalarOp* combine = nullptr);
-/// For each of the indices, the number of the last one that picks the same place in `shape`. Its cost
-/// does not depend on that shape.
+/// For each of the indices, the number of the last one that picks the same place in `shape`. Its
+/// cost does not depend on that shape.
 Tensor last_at_same_place(const Shape& shape, const Tensors& indices);
 /// `gather(scatter(zeros, values, indices, &kAdd), indices)`, likewise if the values are few.
 Tensor totals_by_place(const Shape& shape, const Tensor& values, const Tensors& indices);
@@ -142,7 +142,9 @@ struct Shortage : Error {
       : Error("a size has outgrown its room"), room(std::move(room)), needed(needed) {}
 
   /// What to try after a room of `tried`. A size that creeps up makes few calls fail.
-  std::int64_t enough_after(std::int64_t tried) const { return std::max(needed, tried + tried / 2); }
+  std::int64_t enough_after(std::int64_t tried) const {
+    return std::max(needed, tried + tried / 2);
+  }
 
   Symbol room;
   std::int64_t needed;

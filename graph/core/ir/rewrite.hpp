@@ -94,7 +94,8 @@ Graph apply_where(OpSet kinds, const Graph& graph, const Pass& pass);
 Typed substitute(const Typed& typed, const SizeMap& sizes);
 
 /// Whether a measured size leads to its node, as it must until effects are listed in their graphs.
-/// Both give each measure a new symbol. With `renamed` they are listed, and the map of sizes has it.
+/// Both give each measure a new symbol. With `renamed` they are listed, and the map of sizes has
+/// it.
 enum class Measures : std::uint8_t { linked, listed, renamed };
 
 /// A new copy of all between the graph's inputs, which need not be leaves, and its outputs, on

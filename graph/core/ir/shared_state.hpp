@@ -27,8 +27,8 @@ struct SharedState {
   }
   /// Replaces the elements, on the device that `elements` is on. Hold `mutex` alone.
   void assign(const Array& elements);
-  /// For a value that can change its size. Its arrays are never written, so a call may go on reading
-  /// an old one. This takes `mutex` itself, and keeps `elements`.
+  /// For a value that can change its size. Its arrays are never written, so a call may go on
+  /// reading an old one. This takes `mutex` itself, and keeps `elements`.
   void replace(const Array& elements);
   /// A copy on the host, which leaves a packed weight as it is. Hold `mutex`.
   Array copy();
@@ -47,7 +47,8 @@ struct SharedState {
   std::atomic<std::uint64_t> latest_turn = 0;
   /// Calls that only read hold it together. Take several in order of address.
   runtime::SharedMutex mutex;
-  /// Held from reading a value to replacing it. Take several in order of address, before any `mutex`.
+  /// Held from reading a value to replacing it. Take several in order of address, before any
+  /// `mutex`.
   runtime::SharedMutex replacing;
 
  private:

@@ -96,11 +96,9 @@ std::int64_t estimate(const Size& size, std::int64_t typical) {
   const auto value_of = [&](const Symbol& symbol) {
     return symbol.bound ? std::min(typical, estimate(*symbol.bound, typical)) : typical;
   };
-  if (const Symbol* symbol = as_symbol(size))
-    return std::max<std::int64_t>(value_of(*symbol), 1);
+  if (const Symbol* symbol = as_symbol(size)) return std::max<std::int64_t>(value_of(*symbol), 1);
   SizeMap values;
-  for_each_symbol(size,
-                      [&](const Symbol& symbol) { values.emplace(symbol, value_of(symbol)); });
+  for_each_symbol(size, [&](const Symbol& symbol) { values.emplace(symbol, value_of(symbol)); });
   try {
     return std::clamp<std::int64_t>(ir::value_of(size, values), 1, kHuge);
   } catch (const ShapeError&) {

@@ -39,7 +39,8 @@ Size::Size(const Tensor& count) {
   const ir::PublicCall call("size", {});
   if (!is_integer(count.dtype()))
     ir::fail<DTypeError>("a size must be an integer, not {}", ir::describe(count));
-  if (count.ndim() > 0) ir::fail<ShapeError>("a size must be a scalar, not {}", ir::describe(count));
+  if (count.ndim() > 0)
+    ir::fail<ShapeError>("a size must be a scalar, not {}", ir::describe(count));
   const Tensor wide = ir::saturated_int64(count);
   if (const auto known = ir::uniform_value(wide)) {
     *this = known->integer;

@@ -74,7 +74,8 @@ Tensor written_last(const Tensor& base, const Tensor& values, const Tensors& ind
   return broadcast(last, values.shape(), axis_range(last.ndim()));
 }
 
-Tensor combined_by_place(const ScalarOp& op, const Shape& shape, const Tensor& values, const Tensors& indices) {
+Tensor combined_by_place(const ScalarOp& op, const Shape& shape, const Tensor& values,
+                         const Tensors& indices) {
   if (indices[0].size() == 1) return values;
   const bool are_few = is_small_part(values.shape(), shape);
   const Tensors places = are_few ? Tensors{last_at_same_place(shape, indices)} : indices;
@@ -97,7 +98,8 @@ Tensors reverse_scatter(Reverse& reverse) {
   }
   const Tensor before = gather(base, indices);
   // Not from the node's output: a loop may store that, and round the values otherwise next time.
-  const Tensor result = map(*combine, {before, combined_by_place(*combine, base.shape(), values, indices)});
+  const Tensor result =
+      map(*combine, {before, combined_by_place(*combine, base.shape(), values, indices)});
   const Tensor base_wins = (before == result) | (before != before);
   const Tensor value_wins = (values == result) | (values != values);
   const Tensor winners = cast(base_wins, base.dtype()) +

@@ -20,8 +20,8 @@ Tensor scaled_norm(const Tensor& x, const std::vector<int>& axes, double order) 
   return unit * (order == 2 ? sqrt(total) : pow(total, 1 / order));
 }
 
-/// Scaling takes a second trip through memory, so a long vector is scaled only if it must be. Not so
-/// the gradient of indexing, which a branch would make dense.
+/// Scaling takes a second trip through memory, so a long vector is scaled only if it must be. Not
+/// so the gradient of indexing, which a branch would make dense.
 Tensors decompose_norm(const Tensors& inputs, const Attributes& attributes) {
   constexpr std::int64_t kFewestTerms = 1 << 14;
   const Tensor& x = inputs[0];
@@ -31,9 +31,8 @@ Tensors decompose_norm(const Tensors& inputs, const Attributes& attributes) {
     return {scaled_norm(x, norm.axes, norm.order)};
   const Tensor plain = sqrt(reduce(kAdd, x * x, norm.axes));
   const Tensor is_safe = (plain > 0x1p-30) & isfinite(plain);
-  return cond_nodes(is_safe, [&] {
-    return std::vector<Tensors>{{plain}, {scaled_norm(x, norm.axes, 2)}};
-  });
+  return cond_nodes(is_safe,
+                    [&] { return std::vector<Tensors>{{plain}, {scaled_norm(x, norm.axes, 2)}}; });
 }
 
 Tensors reverse_norm(Reverse& reverse) {

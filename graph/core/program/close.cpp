@@ -215,7 +215,8 @@ Program close_program(const Definition& definition, Rooms rooms) {
   if (!is_closed_already) graph = instantiate(graph, placeholders(types), sizes, Measures::listed);
   // Ranks cannot make a call again one by one.
   const bool waits = runtime::launch().size != 1 && has_any(graph, {Op::all_reduce});
-  if (has_any(graph, {Op::measure})) graph = with_rooms(graph, waits ? Rooms::for_unbounded : rooms, program);
+  if (has_any(graph, {Op::measure}))
+    graph = with_rooms(graph, waits ? Rooms::for_unbounded : rooms, program);
   if (waits && !program.rooms.empty())
     fail<Error>("a function with all_reduce cannot have a size from data that nothing bounds");
   program.graph = list_effects(has_any(graph, {Op::print}) ? with_prints_first(graph) : graph,

@@ -11,7 +11,8 @@ Arrays Evaluator::operator()(Arrays arguments) const {
   for (const Tensor& shared : joined(program_.resizable, program_.shared))
     arguments.push_back(Shared(shared).get_value());
   SizeMap sizes;
-  for (const auto& [symbol, input, axis] : program_.sizes) sizes[symbol] = arguments[input].shape()[axis];
+  for (const auto& [symbol, input, axis] : program_.sizes)
+    sizes[symbol] = arguments[input].shape()[axis];
   for (const Room& room : program_.rooms) sizes[room.symbol] = 0;
   while (true) {
     try {

@@ -29,7 +29,8 @@ Graph with_rooms(const Graph& graph, Rooms rooms, Program& program) {
     symbol.bound = upper_bound(size_of(old));
     symbol.is_unbounded = old.is_unbounded;
     list_rooms(*symbol.bound);
-    if (rooms == Rooms::for_all && !old.is_unbounded && !provably_nonnegative(kSmallBound - *symbol.bound)) {
+    if (rooms == Rooms::for_all && !old.is_unbounded &&
+        !provably_nonnegative(kSmallBound - *symbol.bound)) {
       const Size room = fresh_room();
       bounded.push_back({*as_symbol(room), std::exchange(symbol.bound, room)});
     }

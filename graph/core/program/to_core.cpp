@@ -58,7 +58,8 @@ Tensor accurate_scatter(const Node& node) {
   const Tensor values = cast(node.inputs[1], float64);
   const Tensors indices = part(node.inputs, 2);
   const Shape row = part(base.shape(), indices.size());
-  const bool is_vast = estimate(base.size()) >= kVastBase && is_small_part(values.shape(), base.shape());
+  const bool is_vast =
+      estimate(base.size()) >= kVastBase && is_small_part(values.shape(), base.shape());
   if ((provably_nonnegative(2 - product(row)) && !is_vast) ||
       provably_nonnegative(2 * values.size() - base.size()))
     return cast(scatter(cast(base, float64), values, indices, &kAdd), float32);

@@ -16,7 +16,8 @@ Tensor chosen_in_place(const Tensors& choice, int side) {
     return write.op == Op::insert ? slice(x, region_of(write)) : gather(x, part(write.inputs, 2));
   };
   Tensors operands{part_of(choice[0]), write.inputs[1], write.inputs[1]};
-  operands[3 - side] = combine == &kAdd ? filled(type_of(write.inputs[1]), -0.0) : part_of(write.inputs[0]);
+  operands[3 - side] =
+      combine == &kAdd ? filled(type_of(write.inputs[1]), -0.0) : part_of(write.inputs[0]);
   Tensors inputs = write.inputs;
   inputs[1] = map(kWhere, operands);
   return output_of(new_node(*write.primitive, inputs, write.attributes, write.types));

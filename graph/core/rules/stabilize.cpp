@@ -142,7 +142,8 @@ Tensors stable_results(const NodePtr& node, const TensorSet& opaque, Tensors* sw
     const std::uint64_t first_serial = next_serial();
     const Tensor smaller = noted("small-access", with_small_access(*inner));
     if (!smaller.defined()) return stable_results(inner, opaque, swallowed);
-    if (swallowed != nullptr) *swallowed = joined(std::move(*swallowed), bypassed_by(smaller, inner, first_serial));
+    if (swallowed != nullptr)
+      *swallowed = joined(std::move(*swallowed), bypassed_by(smaller, inner, first_serial));
     return {smaller};
   }));
 }

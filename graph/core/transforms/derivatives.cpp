@@ -23,17 +23,20 @@ class Differentiable {
       : copy_(checked_copy(y, x, options)) {}
 
   Tensors pull(const Tensors& cotangents, Zeros zeros) const {
-    return finished(pull_back(copy_.outputs, seeds_of(cotangents, zeros), copy_.variables), copy_.variables);
+    return finished(pull_back(copy_.outputs, seeds_of(cotangents, zeros), copy_.variables),
+                    copy_.variables);
   }
 
   Tensors push(const Tensors& tangents, Zeros zeros) const {
-    return finished(push_through(copy_.outputs, seeds_of(tangents, zeros), copy_.variables), copy_.outputs);
+    return finished(push_through(copy_.outputs, seeds_of(tangents, zeros), copy_.variables),
+                    copy_.outputs);
   }
 
  private:
   Tensors finished(const Cotangents& found, const Tensors& like) const {
     Tensors derivatives;
-    for (std::size_t i = 0; i < like.size(); ++i) derivatives.push_back(or_zeros(found[i].value, type_of(like[i])));
+    for (std::size_t i = 0; i < like.size(); ++i)
+      derivatives.push_back(or_zeros(found[i].value, type_of(like[i])));
     return copy_.noting_swallowed(copy_.on_originals(derivatives));
   }
 

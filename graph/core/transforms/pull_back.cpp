@@ -167,10 +167,12 @@ Cotangents pull_back_unrounded(const Tensors& outputs, const Cotangents& seeds,
 Cotangents push_through(const Tensors& outputs, const Cotangents& tangents, const Tensors& wrt) {
   Tensors probes;
   Cotangents seeds;
-  for (const Tensor& y : outputs) seeds.push_back({probes.emplace_back(variable(zeros_of(type_of(y))))});
+  for (const Tensor& y : outputs)
+    seeds.push_back({probes.emplace_back(variable(zeros_of(type_of(y))))});
   const Cotangents found = pull_back(outputs, seeds, wrt);
   Tensors reversed;
-  for (std::size_t i = 0; i < wrt.size(); ++i) reversed.push_back(or_zeros(found[i].value, type_of(wrt[i])));
+  for (std::size_t i = 0; i < wrt.size(); ++i)
+    reversed.push_back(or_zeros(found[i].value, type_of(wrt[i])));
   return pull_back(reversed, tangents, probes);
 }
 

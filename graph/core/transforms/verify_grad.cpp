@@ -22,7 +22,9 @@ Tensor random_projection(const Tensors& outputs, std::uint64_t seed) {
       weight = 1 + 0x1p-64 *
                        static_cast<double>(integers::philox({integers::wrapped(seed), 0, drawn++}));
     }
-    const Tensor used = gather(constant_node(weights), {elementwise("remainder", {iota({count}), Operand(weights.size())})});
+    const Tensor used =
+        gather(constant_node(weights),
+               {elementwise("remainder", {iota({count}), Operand(weights.size())})});
     const Tensor terms = map(kMultiply, {reshape(cast(output, float64), {count}), used});
     cost = map(kAdd, {cost, reduce(kAdd, terms, {0})});
   }

@@ -78,7 +78,9 @@ Tensor whole_range(const Size& start, const Size& stop, std::int64_t step) {
 Tensor measured_range(const Size& start, const Size& stop, const Size& step) {
   const Tensor first = signed_value(start);
   const Tensor given = signed_value(step);
-  const Tensor stride = step.is_static() ? given : ir::after(given, {ir::check(given != 0, "the step must not be 0")});
+  const Tensor stride = step.is_static()
+                            ? given
+                            : ir::after(given, {ir::check(given != 0, "the step must not be 0")});
   const Tensor count = maximum(-floor_divide(first - signed_value(stop), stride), Operand(0));
   const Tensor range = ir::iota({ir::measure_in(count)});
   return start == 0 && step == 1 ? range : range * stride + first;
@@ -135,7 +137,7 @@ Tensor arange(const SizeOrReal& start, const SizeOrReal& stop, const SizeOrReal&
                     std::holds_alternative<double>(step);
   if (is_measured) {
     return ir::cast(measured_range(whole_of(start), whole_of(stop), whole_of(step)),
- dtype.value_or(real ? float64 : int64));
+                    dtype.value_or(real ? float64 : int64));
   }
   const Tensor range = real && !is_run_time(start) && !is_run_time(stop)
                            ? real_range(real_of(start), real_of(stop), real_of(step))

@@ -36,7 +36,8 @@ Tensor scatter_product(const Tensor& base, const Tensor& values, const Coordinat
 
   const Size rows = ir::product(ir::part(base.shape(), 0, coordinates.size()));
   const Tensor flat = ir::reshape(base, ir::joined({rows}, row.shape));
-  return ir::reshape(ir::scatter(flat, ir::gather(flat, {places}) * running, {places}), base.shape());
+  return ir::reshape(ir::scatter(flat, ir::gather(flat, {places}) * running, {places}),
+                     base.shape());
 }
 
 /// `combine` is null to overwrite.

@@ -133,9 +133,13 @@ void Selection::take_slice(const Slice& slice) {
   const std::int64_t step = std::clamp(slice.step, -kFar, kFar);
   const std::int64_t stride = step > 0 ? step : -step;
   const Size& length = x_.shape(axis_);
-  const auto is_tensor = [](const auto& bound) { return bound && ir::count_behind(*bound).defined(); };
-  const Span span = is_tensor(slice.start) || is_tensor(slice.stop) ? measured_span(slice, length) :
-      span_between(forward_bound(slice.start, step), forward_bound(slice.stop, step), length);
+  const auto is_tensor = [](const auto& bound) {
+    return bound && ir::count_behind(*bound).defined();
+  };
+  const Span span =
+      is_tensor(slice.start) || is_tensor(slice.stop)
+          ? measured_span(slice, length)
+          : span_between(forward_bound(slice.start, step), forward_bound(slice.stop, step), length);
   const Size count = (span.extent + (stride - 1)) / stride;
   if (count != 0) region_.starts[axis_] = step > 0 ? span.start : length - 1 - span.start;
   if (count != 0 && count != 1 && stride != kFar) region_.steps[axis_] = step;
@@ -193,7 +197,8 @@ Selection::Places Selection::places() const {
   const ir::Region all = ir::Region::whole(x_.shape());
   int count = x_.ndim();
   std::size_t spanned = view_shape_.size();
-  while (count > 1 && spanned > in_view.size() && view_axes_[count - 1] == static_cast<int>(spanned) - 1 &&
+  while (count > 1 && spanned > in_view.size() &&
+         view_axes_[count - 1] == static_cast<int>(spanned) - 1 &&
          region_.shape[count - 1] == all.shape[count - 1] && region_.starts[count - 1] == 0 &&
          region_.steps[count - 1] == 1)
     --count, --spanned;

@@ -122,9 +122,7 @@ init::Initializer default_init(std::int64_t fan) {
   return init::uniform(-bound, bound);
 }
 
-Array evaluate(const Tensor& x) {
-  return ir::Evaluator(ir::define({}, {x}, {}, {}))({})[0];
-}
+Array evaluate(const Tensor& x) { return ir::Evaluator(ir::define({}, {x}, {}, {}))({})[0]; }
 
 void require_size(const char* name, std::int64_t value) {
   if (value < 1) ir::fail<ShapeError>("{} must be at least 1, not {}", name, value);

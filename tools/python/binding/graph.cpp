@@ -72,12 +72,14 @@ void bind_tensors(const Binder& bind) {
   CROTON_BIND(vector);
   CROTON_BIND(matrix);
   CROTON_BIND(constant);
-  bind("shared", +[](const Array& value, const std::string& name, const std::optional<std::vector<std::optional<Size>>>& sizes) {
-    if (!sizes) return shared(value, name, Site{});
-    Shape shape;
-    for (const auto& size : *sizes) shape.push_back(size.value_or(Size(std::nullopt)));
-    return shared(value, name, shape, Site{});
-  });
+  bind(
+      "shared", +[](const Array& value, const std::string& name,
+                    const std::optional<std::vector<std::optional<Size>>>& sizes) {
+        if (!sizes) return shared(value, name, Site{});
+        Shape shape;
+        for (const auto& size : *sizes) shape.push_back(size.value_or(Size(std::nullopt)));
+        return shared(value, name, shape, Site{});
+      });
   bind("Tensor::dtype", +[](const Tensor& x) { return x.dtype(); });
   bind("Tensor::shape", +[](const Tensor& x) { return x.shape(); });
   bind("Tensor::size", +[](const Tensor& x) { return x.size(); });

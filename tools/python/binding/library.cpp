@@ -29,7 +29,8 @@ namespace croton::python {
 // Argument-dependent lookup finds the readers, so they cannot be in an unnamed namespace.
 
 static SizeOrReal read(const Argument& argument, As<SizeOrReal>) {
-  if (PyIndex_Check(argument.value.ptr()) != 0 || argument.is_text() || argument.is_tensor()) return argument.as<Size>();
+  if (PyIndex_Check(argument.value.ptr()) != 0 || argument.is_text() || argument.is_tensor())
+    return argument.as<Size>();
   return argument.as<double>();
 }
 

@@ -90,7 +90,8 @@ std::string Importer::list_refusals(const char* separator) const {
 Tensor Importer::weight(const Slot& slot) {
   Tensor& made = weights_[&slot];
   if (!made.defined())
-    made = shared(slot.dtype == float16 ? slot.data->astype(float32) : *slot.data, slot.name, Site{});
+    made =
+        shared(slot.dtype == float16 ? slot.data->astype(float32) : *slot.data, slot.name, Site{});
   return made;
 }
 
