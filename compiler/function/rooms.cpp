@@ -59,7 +59,7 @@ Extents RoomChooser::choose(const Extents& least, ir::SizeMap& sizes) const {
     }
     return values;
   };
-  const Extents modest = fill(false);
+  Extents modest = fill(false);
   if (!program_.rooms.back().limit) return modest;
   const std::int64_t affordable = std::max(largest_tensor(sizes), kFewElements);
   const Extents ample = fill(true);

@@ -1,4 +1,4 @@
-"""Loops over buffers, and gradients of indexing, do only the work of the elements that they touch."""
+"""Loops over buffers, and gradients of indexing, cost only the elements that they touch."""
 
 import re
 

@@ -105,6 +105,7 @@ Tensors batch_cond(const Batch& batch) {
   if (batch.is_batched(0)) return {};
   return cond_nodes(batch.inputs[0], [&] {
     std::vector<Tensors> outputs;
+    outputs.reserve(batch.node.attributes.bodies.size());
     for (const Graph& branch : batch.node.attributes.bodies) {
       outputs.push_back(
           batch_call([&](const Tensors& in) { return instantiate(branch, in).outputs; },

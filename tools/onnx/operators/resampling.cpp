@@ -86,6 +86,7 @@ std::vector<Stretch> stretches(Call& call, const std::vector<int>& axes) {
   const Shape sizes = call.sizes(3, axes.size());
   require_length(sizes, axes.size(), "the sizes");
   std::vector<Stretch> result;
+  result.reserve(axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i)
     result.push_back({axes[i], sizes[i], as_real(sizes[i]), as_real(x.shape(axes[i]))});
   if (policy == "stretch") return result;
