@@ -262,7 +262,29 @@ class RoutineWriter {
                              size(elements)));
   }
 
+  /// A routine that is one chain of steps has no CUDA of its own. A thread runs its C for each
+  /// item.
+  void write_serial() {
+    const std::string function = routines::function_of(node_.primitive->name, dtype_);
+    unit_.outlined[function] =
+        routines::source_of(*node_.primitive->routine.c, dtype_,
+                            {{"HELPER", "static __device__ inline"}, {"BUILTIN(name)", "name"}});
+    Tasks tasks;
+    const Size slots =
+        place_work(tasks, ceil_divide(routines::scratch_bytes_of(node_), itemsize(dtype_)), items_);
+    const Items items = items_of(tasks);
+    tasks.blocks = minimum(ceil_divide(slots, tasks.threads), kMostBlocks);
+    tasks.body = fmt::format(
+        "const int64_t slot = (int64_t)blockIdx.x * {0} + threadIdx.x, sizes[] = {{{1}}};\n{2}"
+        "for (int64_t item = slot; item < {3}; item += (int64_t)gridDim.x * {0}) {{\n"
+        "const void *in[] = {{{4}}};\nvoid *out[] = {{{5}}};\n{6}(in, out, sizes, work);\n}}\n",
+        tasks.threads, join(items.numbers), tasks.start, size(items_), join(items.inputs),
+        join(items.results), function);
+    launches_.list.push_back(std::move(static_cast<Launch&>(tasks)));
+  }
+
   void write_matrices() {
+    if (form_.source == nullptr) return write_serial();
     if (form_.work == nullptr)
       return add_matrices({.members = std::min(members_for_matrix(), kWarpThreads)}, items_, 1, "");
     Tasks tasks{.members = members_for_matrix()};
@@ -304,25 +326,35 @@ class RoutineWriter {
     return blocks * per_block;
   }
 
-  /// Calls the routine's namesake for each `part` of each `item`, with the items, their sizes, the
-  /// integers and `more`.
+  /// What a routine takes for the `item`: its addresses, and its sizes followed by the integers.
+  struct Items {
+    std::vector<std::string> inputs, results, numbers;
+  };
+
+  Items items_of(Tasks& tasks) {
+    const auto address = [&](BufferId buffer, const Shape& shape, bool is_written) {
+      return fmt::format("{} + item * {}", tasks.pointer(buffer, is_written),
+                         size(ir::product(item_of(shape))));
+    };
+    Items items;
+    for (std::size_t i = 0; i < node_.inputs.size(); ++i)
+      items.inputs.push_back(address(step_.reads[i], node_.inputs[i].shape(), false));
+    for (std::size_t i = 0; i < node_.types.size(); ++i)
+      items.results.push_back(address(step_.writes[i], node_.types[i].shape, true));
+    for (std::size_t i = node_.types.size(); i < form_.results; ++i)
+      items.results.push_back("(" + type_ + " *)nullptr");
+    for (const Tensor& input : node_.inputs) {
+      for (const Size& extent : item_of(input.shape())) items.numbers.push_back(size(extent));
+    }
+    for (const std::int64_t integer : options_) items.numbers.push_back(std::to_string(integer));
+    return items;
+  }
+
+  /// Calls the routine's namesake for each `part` of each `item`, with the items and `more`.
   void add_matrices(Tasks tasks, const Size& slots, const Size& parts, const std::string& more,
                     const char* loop = "") {
-    std::vector<std::string> arguments;
-    const auto add_item = [&](BufferId buffer, const Shape& shape, bool is_written) {
-      arguments.push_back(fmt::format("{} + item * {}", tasks.pointer(buffer, is_written),
-                                      size(ir::product(item_of(shape)))));
-    };
-    for (std::size_t i = 0; i < node_.inputs.size(); ++i)
-      add_item(step_.reads[i], node_.inputs[i].shape(), false);
-    for (std::size_t i = 0; i < node_.types.size(); ++i)
-      add_item(step_.writes[i], node_.types[i].shape, true);
-    for (std::size_t i = node_.types.size(); i < form_.results; ++i)
-      arguments.push_back("(" + type_ + " *)nullptr");
-    for (const Tensor& input : node_.inputs) {
-      for (const Size& extent : item_of(input.shape())) arguments.push_back(size(extent));
-    }
-    for (const std::int64_t integer : options_) arguments.push_back(std::to_string(integer));
+    const Items items = items_of(tasks);
+    const auto arguments = ir::joined(ir::joined(items.inputs, items.results), items.numbers);
     add(std::move(tasks), slots, size(items_ * parts),
         fmt::format("int64_t item = task;\nconst int64_t part = take(&item, {});\n"
                     "{}ct_routines::{}(team, {}{});\n",

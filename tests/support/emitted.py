@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import croton as ct
+
 FIXTURES = Path(__file__).parents[1] / "emit"
 WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 STRICT = ["-std=c99", *WARNINGS]
@@ -125,3 +127,14 @@ def driver_results(folder, compiler, like, *flags):
         np.frombuffer(stored[end - array.nbytes : end], array.dtype).reshape(array.shape)
         for array, end in zip(like, ends, strict=True)
     ]
+
+
+def check_saved_and_emitted(folder, f, arguments, compiler="sanitized", tolerance=1e-10):
+    """Saves and loads `f`, and compares two calls of that, interpreted, with its emitted C."""
+    f.save(folder / "f.croton")
+    loaded = ct.load(folder / "f.croton", mode="interpret")
+    expected = [*loaded(*arguments), *loaded(*arguments)]
+    write_driver(folder, f, arguments, expected[: len(expected) // 2])
+    expected += [value.get_value() for value in loaded.shared]
+    for got, want in zip(driver_results(folder, compiler, expected), expected, strict=True):
+        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance)

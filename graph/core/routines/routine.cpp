@@ -42,14 +42,17 @@ std::string source_of(const ir::SourceFile& c, DType dtype, const Macros& more) 
       {"AT(p)", "(*(VECTOR *)(p))"},
   };
   macros.insert(macros.end(), more.begin(), more.end());
-  std::string source =
-      "#ifdef __GNUC__\n"
-      "#define BUILTIN(name) __builtin_##name\n"
-      "#define HELPER static inline __attribute__((unused))\n"
-      "#else\n"
-      "#define BUILTIN(name) name\n"
-      "#define HELPER static\n"
-      "#endif\n";
+  // Code for a GPU brings its own HELPER and BUILTIN.
+  const bool is_for_host =
+      std::ranges::none_of(more, [](const auto& macro) { return macro.first == "HELPER"; });
+  std::string source = is_for_host ? "#ifdef __GNUC__\n"
+                                     "#define BUILTIN(name) __builtin_##name\n"
+                                     "#define HELPER static inline __attribute__((unused))\n"
+                                     "#else\n"
+                                     "#define BUILTIN(name) name\n"
+                                     "#define HELPER static\n"
+                                     "#endif\n"
+                                   : "";
   std::string removal = "#undef BUILTIN\n#undef HELPER\n";
   for (const auto& [macro, value] : macros) {
     source += fmt::format("#define {} {}\n", macro, value);

@@ -47,14 +47,16 @@ Tensor fold_complement(const Tensor& q, const Tensor& cotangent, const Size& cou
 }
 
 Tensors keep_zeros(const ir::Reverse& reverse, Tensors gradients) {
-  const int batch_rank = reverse.input().ndim() - 2;
+  const int batch_rank = routines::batch_rank_of(reverse.node);
   Tensor used = Operand(false);
   for (const Tensor& cotangent : reverse.cotangents) {
     if (!cotangent.defined()) continue;
     used = used | any(cotangent != 0, {.axis = ir::axis_range(batch_rank, cotangent.ndim())});
   }
   for (Tensor& gradient : gradients) {
-    if (gradient.defined()) gradient = where(isnan(gradient) & ~per_matrix(used), 0, gradient);
+    if (!gradient.defined()) continue;
+    const Tensor per_item = expand_dims(used, ir::axis_range(batch_rank - gradient.ndim(), 0));
+    gradient = where(isnan(gradient) & ~per_item, 0, gradient);
   }
   return gradients;
 }

@@ -23,4 +23,31 @@ Tensor trace(const Operand& x, TraceOptions options) {
   return sum(linalg::diagonal(x, {options.offset}), {.axis = -1, .dtype = options.dtype});
 }
 
+Tensor block_diag(const Tensors& blocks, Site site) {
+  const ir::PublicCall call("block_diag", site);
+  if (blocks.empty()) ir::fail<ShapeError>("needs at least one block");
+  const DType dtype = ir::common_type(blocks);
+  Tensors matrices;
+  std::vector<Shape> batches;
+  Size rows = 0, columns = 0;
+  for (const Tensor& block : blocks) {
+    const Tensor& matrix = matrices.emplace_back(atleast_2d(ir::convert(block, dtype)));
+    batches.push_back(batch_of(matrix));
+    rows = rows + matrix.shape(-2);
+    columns = columns + matrix.shape(-1);
+  }
+  const Shape batch = ir::common_shape(batches);
+  Tensor result = ir::zeros_of({dtype, ir::joined(batch, {rows, columns})});
+  rows = columns = 0;
+  for (const Tensor& matrix : matrices) {
+    const Tensor block = with_batch(matrix, batch);
+    ir::Region place = ir::Region::whole(block.shape());
+    place.starts = ir::joined(Shape(batch.size(), 0), {rows, columns});
+    result = ir::insert(result, block, place);
+    rows = rows + matrix.shape(-2);
+    columns = columns + matrix.shape(-1);
+  }
+  return result;
+}
+
 }  // namespace croton::linalg

@@ -23,6 +23,7 @@ LATER_KINDS = (FIXTURES / "later_kinds.croton").read_bytes()
 SPECTRA = (FIXTURES / "spectra.croton").read_bytes()
 QUANTIZED = (FIXTURES / "quantized.croton").read_bytes()
 ORDERING = (FIXTURES / "ordering.croton").read_bytes()
+MATRIX_EQUATIONS = (FIXTURES / "matrix_equations.croton").read_bytes()
 SIZES = (FIXTURES / "sizes.croton").read_bytes()
 VERSION_2 = (FIXTURES / "version2.croton").read_bytes()
 
@@ -121,6 +122,7 @@ def test_the_fixture_holds_all_that_the_manual_lists():
     tags, kinds = walk(CONTENTS)
     assert tags == set(range(1, 11))
     kinds |= walk(SPECTRA[40:])[1] | walk(QUANTIZED[40:])[1] | walk(ORDERING[40:])[1]
+    kinds |= walk(MATRIX_EQUATIONS[40:])[1]
     assert {12, 13} < walk(SIZES[40:])[0]
     kinds |= walk(SIZES[40:])[1]
     assert kinds | walk(LATER_KINDS[40:])[1] == set(re.findall(r"`(\w+)`", first_cells))
@@ -129,6 +131,14 @@ def test_the_fixture_holds_all_that_the_manual_lists():
 def test_ordering_still_loads(mode):
     ordered, middle, places = load(ORDERING, mode)([2.0, 0, 7, -1, 0])
     assert (ordered.tolist(), middle, places.tolist()) == ([7, 2, 0, 0, -1], 0, [0, 2, 3])
+
+
+def test_matrix_equations_still_load():
+    a = np.array([[0.0, 2], [2, 0]])
+    exponential, by_factors, by_diagonals, stationary = load(MATRIX_EQUATIONS)(a)
+    np.testing.assert_allclose(exponential, np.where(a, np.sinh(2), np.cosh(2)))
+    assert by_factors.tolist() == by_diagonals.tolist() == [1, 0]
+    np.testing.assert_allclose(stationary, -a / 3, atol=1e-15)
 
 
 def test_sizes_from_data_still_load(mode):

@@ -372,7 +372,42 @@ def product_of_factors(results: list[Array], _: Array) -> list[Array]:
     return [values, left[:, : len(values)] * values @ right]
 
 
+def through_eigh(fn: Function) -> Function:
+    def in_peer(x: Array) -> Any:
+        values, vectors = np.linalg.eigh(x)
+        return vectors * fn(values) @ vectors.T
+
+    return in_peer
+
+
+def dominant_diagonals(x: Any) -> tuple[Any, ...]:
+    return x[1:], x * x + 10, x[:-1], x
+
+
 LINALG = [
+    *alike("linalg.expm linalg.lu linalg.lu_factor", "definite"),
+    *alike("linalg.lu_solve", "triangle square", lambda f, a, b: f((a, np.arange(a.shape[0])), b)),
+    *alike("linalg.block_diag", "square tall"),
+    *alike(
+        "linalg.solve_continuous_lyapunov linalg.solve_discrete_lyapunov",
+        "square definite",
+        lambda f, a, q: f(a / a.shape[0] - np.eye(a.shape[0], dtype=str(a.dtype)) / 3, q),
+    ),
+    beside(
+        "linalg.solve_tridiagonal",
+        "vector",
+        lambda x: scipy.linalg.get_lapack_funcs("gtsv", [x])(*dominant_diagonals(x))[3],
+        lambda x: ct.linalg.solve_tridiagonal(*dominant_diagonals(x)),
+    ),
+    beside("linalg.sqrtm_symmetric", "definite", through_eigh(np.sqrt)),
+    beside("linalg.inv_sqrtm_symmetric", "definite", through_eigh(lambda w: w**-0.5)),
+    beside("linalg.logm_symmetric", "definite", through_eigh(np.log)),
+    beside(
+        "linalg.funm_symmetric",
+        "definite",
+        through_eigh(np.cos),
+        lambda x: ct.linalg.funm_symmetric(x, ct.cos),
+    ),
     *alike("linalg.cholesky linalg.inv linalg.det linalg.slogdet linalg.eigvalsh", "definite"),
     *alike("linalg.svdvals linalg.matrix_rank linalg.pinv", "tall"),
     *alike("linalg.solve", "definite square"),

@@ -1,5 +1,6 @@
 """The implementation of croton.linalg."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from croton._typing import Axes, DTypeLike, Tensor, TensorLike
@@ -9,6 +10,19 @@ class SlogdetResult(NamedTuple):
 
     sign: Tensor
     logabsdet: Tensor
+
+class LUResult(NamedTuple):
+    """A permutation, a lower triangle with ones on its diagonal, and an upper triangle."""
+
+    P: Tensor
+    L: Tensor
+    U: Tensor
+
+class LUFactorResult(NamedTuple):
+    """Both triangles in one matrix, and the row that each row was swapped with in turn."""
+
+    lu: Tensor
+    piv: Tensor
 
 class QRResult(NamedTuple):
     """Orthonormal columns, and an upper triangle."""
@@ -57,6 +71,17 @@ def solve_triangular(
 def solve(a: TensorLike, b: TensorLike, /) -> Tensor:
     """Solves a x = b. A `b` with one axis is a vector, and any other a batch of matrices."""
 
+def solve_tridiagonal(
+    lower: TensorLike, diagonal: TensorLike, upper: TensorLike, b: TensorLike, /
+) -> Tensor:
+    """Solves a x = b, given a's three diagonals, of which the outer two are one shorter."""
+
+def solve_continuous_lyapunov(a: TensorLike, q: TensorLike, /) -> Tensor:
+    """The x for which a x + x a' = q."""
+
+def solve_discrete_lyapunov(a: TensorLike, q: TensorLike, /) -> Tensor:
+    """The x for which x = a x a' + q."""
+
 def inv(x: TensorLike, /) -> Tensor:
     """The inverse."""
 
@@ -68,6 +93,15 @@ def det(x: TensorLike, /) -> Tensor:
 
 def slogdet(x: TensorLike, /) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its magnitude."""
+
+def lu(x: TensorLike, /, *, p_indices: bool = ...) -> LUResult:
+    """x = P L U, or with `p_indices` x = L[P] U."""
+
+def lu_factor(x: TensorLike, /) -> LUFactorResult:
+    """The LU factorisation, in the packed form that `lu_solve` takes."""
+
+def lu_solve(factors: tuple[TensorLike, TensorLike], b: TensorLike, /, trans: bool = ...) -> Tensor:
+    """Solves a x = b, or with `trans` a' x = b, given `lu_factor(a)`."""
 
 def qr(x: TensorLike, /, mode: str = ...) -> QRResult:
     """x = Q R. The mode is "reduced" or "complete"."""
@@ -83,6 +117,21 @@ def svd(x: TensorLike, /, full_matrices: bool = ...) -> SVDResult:
 
 def svdvals(x: TensorLike, /) -> Tensor:
     """The singular values, descending."""
+
+def expm(x: TensorLike, /) -> Tensor:
+    """The matrix exponential."""
+
+def funm_symmetric(x: TensorLike, fn: Callable[[Tensor], TensorLike], /) -> Tensor:
+    """The symmetric part of x, with `fn` applied to each eigenvalue, which it gets as a scalar."""
+
+def sqrtm_symmetric(x: TensorLike, /) -> Tensor:
+    """The symmetric square root of a positive semidefinite matrix."""
+
+def inv_sqrtm_symmetric(x: TensorLike, /) -> Tensor:
+    """The inverse of the symmetric square root of a positive definite matrix."""
+
+def logm_symmetric(x: TensorLike, /) -> Tensor:
+    """The logarithm of a positive definite matrix."""
 
 def matrix_rank(x: TensorLike, /, *, rtol: TensorLike | None = ...) -> Tensor:
     """The number of singular values above `rtol` times the largest."""
@@ -111,3 +160,6 @@ def diagonal(x: TensorLike, /, *, offset: int = ...) -> Tensor:
 
 def trace(x: TensorLike, /, *, offset: int = ..., dtype: DTypeLike | None = ...) -> Tensor:
     """The sum along a diagonal of the last two axes."""
+
+def block_diag(*blocks: TensorLike) -> Tensor:
+    """The blocks along a diagonal, and zeros elsewhere."""

@@ -3,6 +3,7 @@
 // Matrices are the last two axes. The axes before them are a batch, and broadcast.
 // Where no answer exists, as for a singular or indefinite matrix, the result is NaN.
 
+#include <functional>
 #include <variant>
 
 #include "croton/manipulation.hpp"
@@ -32,6 +33,13 @@ struct TriangularOptions {
 Tensor solve_triangular(const Operand& a, const Operand& b, TriangularOptions options = {});
 
 Tensor solve(const Operand& a, const Operand& b);
+/// `lower` and `upper` are one shorter than `diagonal`. It pivots, and takes linear time.
+Tensor solve_tridiagonal(const Operand& lower, const Operand& diagonal, const Operand& upper,
+                         const Operand& b);
+/// The x for which a x + x a' = q.
+Tensor solve_continuous_lyapunov(const Operand& a, const Operand& q);
+/// The x for which x = a x a' + q.
+Tensor solve_discrete_lyapunov(const Operand& a, const Operand& q);
 Tensor inv(const Operand& x);
 /// A negative `n` inverts.
 Tensor matrix_power(const Operand& x, std::int64_t n);
@@ -45,6 +53,34 @@ struct SlogdetResult {
 SlogdetResult slogdet(const Operand& x);
 
 // Factorisations.
+
+struct LUOptions {
+  /// Gives P as the indices for which x = L[P] U.
+  bool p_indices = false;
+};
+struct LUResult {
+  Tensor P;
+  Tensor L;
+  Tensor U;
+};
+/// x = P L U, with partial pivoting.
+LUResult lu(const Operand& x, LUOptions options = {});
+
+struct LUFactorResult {
+  /// U, and below it L without its diagonal of ones.
+  Tensor lu;
+  /// The row that each row was swapped with, in turn.
+  Tensor piv;
+};
+LUFactorResult lu_factor(const Operand& x);
+
+struct LUSolveOptions {
+  /// Solves a' x = b.
+  bool trans = false;
+};
+/// Solves a x = b, given the two results of lu_factor(a).
+Tensor lu_solve(const std::pair<Operand, Operand>& factors, const Operand& b,
+                LUSolveOptions options = {});
 
 struct QROptions {
   /// "reduced" or "complete".
@@ -77,6 +113,20 @@ struct SVDResult {
 };
 SVDResult svd(const Operand& x, SVDOptions options = {});
 Tensor svdvals(const Operand& x);
+
+// Functions of a matrix.
+
+/// The exponential.
+Tensor expm(const Operand& x);
+
+/// The symmetric part of x, with `fn` applied to each of its eigenvalues, a scalar. The first two
+/// derivatives are right at tied eigenvalues too.
+Tensor funm_symmetric(const Operand& x, const std::function<Tensor(const Tensor&)>& fn);
+/// For a positive semidefinite matrix.
+Tensor sqrtm_symmetric(const Operand& x);
+// These two are for a positive definite one.
+Tensor inv_sqrtm_symmetric(const Operand& x);
+Tensor logm_symmetric(const Operand& x);
 
 // Matrices of any rank.
 
@@ -146,6 +196,9 @@ struct TraceOptions {
   std::optional<DType> dtype;
 };
 Tensor trace(const Operand& x, TraceOptions options = {});
+
+/// The blocks along a diagonal, and zeros elsewhere. A vector is a block of one row.
+Tensor block_diag(const Tensors& blocks, Site site = Site::here());
 
 }  // namespace croton::linalg
 
