@@ -120,7 +120,7 @@ struct Support::Instance {
     if (modifier == "sum") return {name, dtype == bfloat16 ? float32 : uint32, lanes};
     if (modifier == "one") return {name, dtype, Lanes::one};
     if (modifier == "native") return {name, dtype, native_lanes(dtype)};
-    if (modifier == "real") return {name, itemsize(dtype) < 4 ? float32 : float64, lanes};
+    if (modifier == "real") return {name, itemsize(dtype) < 8 ? float32 : float64, lanes};
     if (modifier == "signed") return {name, signed_like(dtype), lanes};
     if (modifier == "unsigned") return {name, unsigned_like(dtype), lanes};
     return {name, modifier == "to" ? to : dtype_named(modifier), lanes};

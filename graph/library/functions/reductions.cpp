@@ -71,14 +71,16 @@ Tensor first_extreme(const ir::ScalarOp& op, const Tensor& x, int axis) {
 /// extreme is read again. The last block overlaps the one before.
 Tensor first_extreme_by_blocks(const ir::ScalarOp& op, const Tensor& x) {
   constexpr std::int64_t kBlock = 1024;
-  const auto extremes = [&](const Size& start, const Size& blocks) {
-    const Tensor part = ir::slice(x, ir::Region::along(x.shape(), 0, start, blocks * kBlock));
-    return ir::reduce(op, ir::reshape(part, {blocks, kBlock}), {1});
+  const auto extremes = [&](const Size& start, const Size& blocks, const Size& length) {
+    const Tensor part = ir::slice(x, ir::Region::along(x.shape(), 0, start, blocks * length));
+    return ir::reduce(op, ir::reshape(part, {blocks, length}), {1});
   };
-  const Size last = x.size() - kBlock;
-  const Tensor of_blocks = ir::concatenate({extremes(0, x.size() / kBlock), extremes(last, 1)}, 0);
-  const Tensor start = minimum(first_extreme(op, of_blocks, 0) * kBlock, last.value());
-  return start + first_extreme(op, ir::gather(x, {start + ir::iota({kBlock})}), 0);
+  const Size length = minimum(x.size(), kBlock);
+  const Size last = x.size() - length;
+  const Tensor of_blocks =
+      ir::concatenate({extremes(0, x.size() / kBlock, kBlock), extremes(last, 1, length)}, 0);
+  const Tensor start = minimum(first_extreme(op, of_blocks, 0) * kBlock, Operand(last));
+  return start + first_extreme(op, ir::gather(x, {start + ir::iota({length})}), 0);
 }
 
 Tensor position_of_extreme(const char* name, const ir::ScalarOp& op, const Operand& x,
@@ -88,10 +90,10 @@ Tensor position_of_extreme(const char* name, const ir::ScalarOp& op, const Opera
   const Tensor values = options.axis ? Tensor(x) : ravel(x);
   const int axis = ir::normal_axis(options.axis.value_or(0), values.ndim());
   // Both passes over bools stop at the first that decides.
-  const bool goes_by_blocks = values.ndim() == 1 && values.size().is_static() &&
-                              values.size().value() >= kLong && x.dtype() != bool_;
-  Tensor first =
-      goes_by_blocks ? first_extreme_by_blocks(op, values) : first_extreme(op, values, axis);
+  const bool goes_by_blocks = values.ndim() == 1 && x.dtype() != bool_ &&
+                              !ir::provably_nonnegative(kLong - 1 - values.size());
+  Tensor first = goes_by_blocks ? first_extreme_by_blocks(op, nonempty_along(values, {0}))
+                                : first_extreme(op, values, axis);
   if (!options.keepdims) return first;
   return expand_dims(first, options.axis ? std::vector{axis} : ir::axis_range(x.ndim()));
 }
