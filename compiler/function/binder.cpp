@@ -1,11 +1,25 @@
 #include "function/binder.hpp"
 
+#include <utility>
+
+#include "function/memory_limit.hpp"
 #include "ir/build.hpp"
 #include "primitives/printing.hpp"
 
 namespace croton::compiler {
 
 using namespace ir;
+
+namespace {
+
+/// Sizes that overflow are a ShapeError.
+bool may_be_for_room(const Error& error) {
+  return dynamic_cast<const MemoryError*>(&error) != nullptr ||
+         dynamic_cast<const BeyondMemoryLimit*>(&error) != nullptr ||
+         dynamic_cast<const ShapeError*>(&error) != nullptr;
+}
+
+}  // namespace
 
 std::shared_ptr<const Binding> Binder::bind(std::span<const ArrayView> arguments) const {
   check_types(arguments);
@@ -24,13 +38,28 @@ std::shared_ptr<const Binding> Binder::bind(std::span<const ArrayView> arguments
 
 void Binder::with_enough_room(std::span<const ArrayView> arguments,
                               const std::function<void(const Binding&)>& attempt) const {
-  PrintedOnce printed;
-  for (std::shared_ptr<const Binding> binding = bind(arguments);; printed.start_again()) {
+  const std::shared_ptr<const Binding> first = bind(arguments);
+  if (program_.rooms.empty()) return attempt(*first);
+  RoomChooser::Least least = first->least_rooms;
+  std::optional<Shortage> shortage;
+  bool has_forgotten = false;
+  for (PrintedOnce printed;; printed.start_again()) {
     try {
-      return attempt(*binding);
-    } catch (const Shortage& shortage) {
-      binding = std::make_shared<const Binding>(
-          with_results(*binding, rooms_.grow(*binding->least_rooms, shortage)));
+      return least == first->least_rooms ? attempt(*first) : attempt(with_results(*first, least));
+    } catch (const Shortage& found) {
+      least = rooms_.grow(*least, shortage.emplace(found));
+    } catch (const Error& error) {
+      if (!may_be_for_room(error)) throw;
+      // What other calls needed, and what is spare, must not make this one fail.
+      if (std::exchange(has_forgotten, true)) {
+        least = shortage ? rooms_.trim(*least, *shortage) : nullptr;
+      } else {
+        least = rooms_.forget();
+        shortage.reset();
+      }
+      if (least) continue;
+      rooms_.forget();
+      throw;
     }
   }
 }

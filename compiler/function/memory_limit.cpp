@@ -20,7 +20,7 @@ ir::Graph within_memory_limit(const ir::Graph& graph, std::int64_t limit,
 
 void require_memory(std::int64_t least, std::int64_t limit) {
   if (least <= limit) return;
-  throw Error(fmt::format(
+  throw BeyondMemoryLimit(fmt::format(
       "memory_limit is {} bytes, but the least possible for these sizes is {} bytes: raise the "
       "limit, or use smaller batches",
       limit, least));

@@ -4,6 +4,10 @@
 
 namespace croton::compiler {
 
+struct BeyondMemoryLimit : Error {
+  using Error::Error;
+};
+
 /// The sizes of which the largest is a graph's workspace, for one thread.
 using WorkspaceNeeds = std::function<std::vector<Size>(const ir::Graph&)>;
 

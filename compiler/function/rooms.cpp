@@ -17,7 +17,7 @@ constexpr std::int64_t kFirstRoom = 16;
 
 RoomChooser::RoomChooser(const ir::Program& program) : program_(program) {
   if (program.rooms.empty()) return;
-  remembered_ = std::make_shared<const Extents>(program.rooms.size(), kFirstRoom);
+  forget();
   const auto precedes = [](const Size& a, const Size& b) { return ir::compare(a, b) < 0; };
   std::set<Size, decltype(precedes)> found;
   ir::for_each_node(program.graph, [&](const ir::NodePtr& node) {
@@ -66,14 +66,29 @@ Extents RoomChooser::choose(const Extents& least, ir::SizeMap& sizes) const {
   return largest_tensor(sizes) / 2 <= affordable ? ample : fill(false);
 }
 
-RoomChooser::Least RoomChooser::grow(Extents least, const ir::Shortage& shortage) const {
+std::int64_t& RoomChooser::room_of(const ir::Shortage& shortage, Extents& least) const {
   const auto room = std::ranges::find(program_.rooms, shortage.room, &ir::Room::symbol);
-  std::int64_t& value = least.at(room - program_.rooms.begin());
+  return least.at(room - program_.rooms.begin());
+}
+
+RoomChooser::Least RoomChooser::grow(Extents least, const ir::Shortage& shortage) const {
+  std::int64_t& value = room_of(shortage, least);
   // Only a damaged file has a size beyond its bound.
   if (value >= shortage.needed)
     ir::fail<ShapeError>("the size {} exceeds its bound", shortage.needed);
   value = shortage.enough_after(value);
   return remember(std::move(least));
+}
+
+RoomChooser::Least RoomChooser::trim(Extents least, const ir::Shortage& shortage) const {
+  std::int64_t& value = room_of(shortage, least);
+  if (value <= shortage.needed) return nullptr;
+  value = shortage.needed + (value - shortage.needed) / 2;
+  return remember(std::move(least));
+}
+
+RoomChooser::Least RoomChooser::forget() const {
+  return remember(Extents(program_.rooms.size(), kFirstRoom));
 }
 
 void RoomChooser::note_needs(const Extents& needs) const {

@@ -21,10 +21,15 @@ class RoomChooser {
   runtime::Extents choose(const runtime::Extents& least, ir::SizeMap& sizes) const;
 
   Least grow(runtime::Extents least, const ir::Shortage& shortage) const;
+  /// With the room that was short nearer to what it needed, or null if it has just that.
+  Least trim(runtime::Extents least, const ir::Shortage& shortage) const;
+  /// Gives the rooms of a first call.
+  Least forget() const;
   /// After a call. Rooms that are far too large shrink by degrees.
   void note_needs(const runtime::Extents& needs) const;
 
  private:
+  std::int64_t& room_of(const ir::Shortage& shortage, runtime::Extents& least) const;
   Least remember(runtime::Extents least) const;
   std::int64_t largest_tensor(const ir::SizeMap& sizes) const;
 

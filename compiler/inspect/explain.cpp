@@ -96,10 +96,11 @@ std::string describe_workspace(const ir::Program& program, const std::vector<Siz
   for (const Size& need : needs) bytes = std::max(bytes, passes::estimate(need));
   const auto is_static = [](const Size& need) { return need.is_static(); };
   if (std::ranges::all_of(needs, is_static)) return fmt::format("workspace: {} bytes\n", bytes);
-  return fmt::format(
-      "workspace: {} bytes for {} = {}\n", bytes,
-      runtime::printable(fmt::format("{}", fmt::join(ir::size_names(program), " = "))),
-      passes::estimate(ir::size_of(program.sizes[0].symbol)));
+  std::vector<std::string> names = ir::size_names(program);
+  if (!program.rooms.empty()) names.emplace_back("each room");
+  return fmt::format("workspace: {} bytes for {} = {}\n", bytes,
+                     runtime::printable(fmt::format("{}", fmt::join(names, " = "))),
+                     passes::estimate(Size(std::nullopt)));
 }
 
 }  // namespace

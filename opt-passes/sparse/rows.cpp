@@ -3,6 +3,7 @@
 
 #include "control/buffers.hpp"
 #include "control/control.hpp"
+#include "croton/operators.hpp"
 #include "ir/build.hpp"
 #include "passes.hpp"
 #include "rules/rewrite_log.hpp"
@@ -27,6 +28,29 @@ struct Term {
     for (Tensor& index : indices) index = reshape(index, {count});
     return {indices, reshape(rows, joined({count}, part(table, indices.size())))};
   }
+
+  static Term of(const Node& insertion) {
+    const Region region = region_of(insertion);
+    const Shape& table = insertion.types[0].shape;
+    std::size_t depth = table.size();
+    while (depth > 1 && region.shape[depth - 1] == table[depth - 1] && region.steps[depth - 1] == 1)
+      --depth;
+    Tensors indices;
+    for (const int axis : axis_range(static_cast<int>(depth)))
+      indices.push_back(iota(part(region.shape, 0, depth), axis) * region.steps[axis] +
+                        region.starts[axis]);
+    return of(indices, insertion.inputs[1], table);
+  }
+
+  /// With so many indices, and so more and shorter rows.
+  Term deepened(std::size_t depth, const Shape& table) const {
+    const Shape shape = part(rows.shape(), 0, 1 + depth - indices.size());
+    Tensors all;
+    for (const Tensor& index : indices) all.push_back(broadcast(index, shape, {0}));
+    for (const int axis : axis_range(1, static_cast<int>(shape.size())))
+      all.push_back(iota(shape, axis));
+    return of(all, rows, table);
+  }
 };
 using Terms = std::vector<Term>;
 
@@ -37,6 +61,11 @@ Terms additions_to(Tensor& x) {
     const Node& node = node_of(x);
     if (node.op == Op::scatter && node.attributes.scalar == &kAdd) {
       terms.push_back(Term::of(part(node.inputs, 2), node.inputs[1], x.shape()));
+      x = Tensor(node.inputs[0]);
+      continue;
+    }
+    if (node.op == Op::insert && node.attributes.scalar == &kAdd && is_small_write(node)) {
+      terms.push_back(Term::of(node));
       x = Tensor(node.inputs[0]);
       continue;
     }
@@ -68,14 +97,17 @@ class Sparse {
   /// Nothing unless `x` is computed elementwise from such sums and from scalars.
   static std::optional<Sparse> of(const Tensor& x) {
     Sparse sparse;
-    if (!is_large(x.shape()) || !node_of(x).below.meets({Op::scatter}) || !sparse.collect(x) ||
-        sparse.sums_.empty())
+    if (!is_large(x.shape()) || !node_of(x).below.meets({Op::scatter, Op::insert}) ||
+        !sparse.collect(x) || sparse.sums_.empty())
       return std::nullopt;
+    std::size_t depth = 0;
+    for (const auto& [sum, terms] : sparse.sums_) {
+      for (const Term& term : terms) depth = std::max(depth, term.indices.size());
+    }
     Terms all;
-    for (const auto& [sum, terms] : sparse.sums_) all = joined(all, terms);
-    const std::size_t depth = all[0].indices.size();
-    if (std::ranges::any_of(all, [&](const Term& term) { return term.indices.size() != depth; }))
-      return std::nullopt;
+    for (auto& [sum, terms] : sparse.sums_) {
+      for (Term& term : terms) all.push_back(term = term.deepened(depth, x.shape()));
+    }
     for (std::size_t axis = 0; axis < depth; ++axis) {
       Tensors pieces;
       for (const Term& term : all) pieces.push_back(term.indices[axis]);
@@ -223,8 +255,9 @@ class RowUpdater {
 };
 
 Graph with_row_updates(const Graph& graph, bool may_branch) {
-  const Graph result = apply_where(
-      {Op::scatter}, graph, [&](const Graph& body) { return RowUpdater(may_branch).run(body); });
+  const Graph result = apply_where({Op::scatter, Op::insert}, graph, [&](const Graph& body) {
+    return RowUpdater(may_branch).run(body);
+  });
   return is_same(result, graph) ? graph : prune_bodies(merge_duplicates(simplify(result)));
 }
 

@@ -72,6 +72,17 @@ PROGRAMS = {
     "branch": lambda x: steps(sometimes(x, two_writes(x)), x),
     "mapped branch": mapped(recurrence),
     "where": lambda x: steps(lambda b, i: ct.where(x[i] > 0, b.at[i].set(b[i - 1] / 2), b), x),
+    "where with writes on both sides": lambda x: steps(
+        lambda b, i: ct.where(
+            x[i] > 0, b.at[i].set(b[i - 1] / 2), b.at[i - 1].add(x[i]).at[i].set(b[0])
+        ),
+        x,
+    ),
+    "row of a row": lambda x: steps(
+        lambda b, i: b.at[i % 2, i].set(ct.sin(b[(i + 1) % 2][i - 1]) + b[0][i] * b.T[i - 1, 1]),
+        ct.stack([x, -x]),
+    ),
+    "window": lambda x: steps(lambda b, i: b.at[i : i + 2].set(ct.sin(b[i - 2 : i])), x, 2, N - 2),
     "table": table,
     "maximum": lambda x: steps(lambda b, i: b.at[i].max(b[i - 1] * x[i]), x),
     "product": lambda x: steps(lambda b, i: b.at[i].multiply(ct.cos(b[i - 1])), x),
@@ -111,6 +122,42 @@ def test_a_step_costs_what_its_elements_do(name, rng):
     assert slope.report.workspace_bytes() < 8 * N * N / 2
 
 
+def appended(b, value):
+    return ct.concat([b, value[None]])
+
+
+VARYING = {
+    "last row": lambda x: steps(lambda b, i: ct.concat([b, ct.tanh(b[-1:] + x[i])]), x[:1]),
+    "sometimes": lambda x: steps(
+        sometimes(x, lambda b, i: appended(b, ct.sin(b[-1]) + x[i])), x[:1]
+    ),
+    "and add": lambda x: steps(lambda b, i: appended(b, x[i]).at[i // 2].add(ct.sin(b[-1])), x[:1]),
+    "pop": lambda x: steps(lambda c, i: (c[0][:-1], c[1] / 2 + ct.sin(c[0][-1])), (x, x[0]))[1],
+}
+
+
+@pytest.mark.parametrize("name", VARYING)
+def test_a_carry_changes_its_size_in_place(name, rng):
+    x = ct.vector("x")
+    cost = ct.sum(ct.sin(VARYING[name](x)))
+    point, direction = rng.normal(size=(2, N)) / 2
+    forward, slope = ct.function([x], cost), ct.function([x], ct.grad(cost, x))
+    assert forward(point) == pytest.approx(ct.function([x], cost, mode="interpret")(point), 1e-9)
+    change = forward(point + 1e-7 * direction) - forward(point - 1e-7 * direction)
+    assert slope(point) @ direction == pytest.approx(change / 2e-7, rel=1e-5)
+    assert slope.report.workspace_bytes(x_dim0=N) < 8 * N * N / 8
+
+
+def test_source_grows_smoothly_with_a_table():
+    def length(rows):
+        x = ct.tensor("x", (3,))
+        e = -((np.linspace(1, 2, rows)[:, None] / x) ** 2)
+        return len(ct.function([x], ct.grad(e[0].sum() + ct.exp(e[1:]).sum(), x)).source())
+
+    lengths = [length(rows) for rows in (150, 340, 680, 700, 1400)]
+    assert max(lengths) < 3 * min(lengths)
+
+
 def test_a_buffer_that_is_read_whole_is_undone(rng):
     x = ct.tensor("x", (N,))
     y = steps(lambda b, i: b.at[i].set(ct.mean(b * b) + x[i]).at[0].add(x[i]), x / 2)
@@ -146,6 +193,10 @@ def in_a_loop(w, i):
     return ct.scan(lambda h, k: (ct.tanh(h + w[k]), None), w[i[0]], i)[0]
 
 
+def with_slices(w, i):
+    return ct.tanh(w[i] + w[0]) * w[2:6:2, 3].sum() * w[i, i % 5][:, None]
+
+
 def clipped(g):
     return g * ct.minimum(1, 0.1 / ct.sqrt(ct.sum(g * g)))
 
@@ -153,7 +204,8 @@ def clipped(g):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("scaled", [lambda g: g, clipped])
 @pytest.mark.parametrize(
-    "model", [lambda w, i: ct.tanh(w[i]), lambda w, i: w[i] * w[i[::-1] // 2], in_a_loop]
+    "model",
+    [lambda w, i: ct.tanh(w[i]), lambda w, i: w[i] * w[i[::-1] // 2], in_a_loop, with_slices],
 )
 def test_a_step_of_descent_touches_only_its_rows(model, scaled, dtype, rng):
     start = rng.normal(size=(20_000, 24)).astype(dtype)
@@ -170,7 +222,9 @@ def test_a_step_of_descent_touches_only_its_rows(model, scaled, dtype, rng):
         np.testing.assert_allclose(w.get_value(), expected, 1e-5, 1e-6)
     # Only the branch for such a rate has the whole table.
     assert sum("20000" in each for each in kernels_in_loops(f, 0)) == 1
-    assert f.report.workspace_bytes(i_dim0=30) < start.nbytes / 2
+    # Finding repeats takes an integer for each place that an index can pick, of which few are touched.
+    places = start.size if model is with_slices else len(start)
+    assert f.report.workspace_bytes(i_dim0=30) < 16 * places + start.nbytes / 4
 
 
 @pytest.mark.parametrize("reverse", [False, True])

@@ -62,6 +62,16 @@ bool is_worth_saving(const Node& node) {
          (node.op == Op::map && node.attributes.scalar->costly);
 }
 
+/// With a small fixed bound in place of each size from data that has one, as min(k, 1) does.
+Shape padded(Shape shape) {
+  for (Size& size : shape) {
+    const Size bound = estimate(size);
+    if (depends_on_data(size) && !is_large({bound}) && provably_nonnegative(bound - size))
+      size = bound;
+  }
+  return shape;
+}
+
 /// Says which values of the forward step are better stored than computed again. What is read from
 /// a buffer is, so that the buffer need not be.
 class Saving {
@@ -78,7 +88,8 @@ class Saving {
   bool operator()(const Node& node) {
     if (late_.contains(&node) || node.op == Op::input) return false;
     const auto is_written = [&](const Tensor& x) { return written_.contains(versions_.first(x)); };
-    if (is_small_read(node)) return may_change(node) && !depends_on_data(node.types[0].shape);
+    if (is_small_read(node))
+      return may_change(node) && !depends_on_data(padded(node.types[0].shape));
     if (std::ranges::any_of(node.types,
                             [](const Type& type) { return depends_on_data(type.shape); }))
       return false;
@@ -160,6 +171,7 @@ Tensors run_backward(const Node& scan, const Graph& backward, const Tensors& ini
   const TensorSet carries = set_of(part(body.inputs, 0, loop.carries));
   // Each is a value to stack, and what stands for it in `backward`.
   TensorPairs saved;
+  TensorPairs unpadded;
   Tensors versions;
   Tensors stand_ins;
   Tensors undone_inputs;
@@ -174,6 +186,13 @@ Tensors run_backward(const Node& scan, const Graph& backward, const Tensors& ini
         body.inputs.begin();
     const auto undoing =
         carry < loop.carries ? Undoing::of(value, body.outputs[carry]) : std::nullopt;
+    if (!undoing && depends_on_data(value.shape()) && carry >= loop.carries) {
+      const Type type{value.dtype(), padded(value.shape())};
+      const Region corner = Region::whole(value.shape());
+      saved.emplace_back(insert(zeros_of(type), value, corner), placeholder(type));
+      unpadded.emplace_back(value, slice(saved.back().second, corner));
+      continue;
+    }
     if (!undoing) {
       saved.emplace_back(value, value);
       continue;
@@ -195,6 +214,12 @@ Tensors run_backward(const Node& scan, const Graph& backward, const Tensors& ini
     step.inputs.push_back(stand_in);
   }
   step.inputs = joined(step.inputs, part(body.inputs, loop.carries));
+  if (!unpadded.empty()) {
+    const Tensors all = substitute(joined(joined(step.inputs, versions), step.outputs), unpadded);
+    const std::size_t inputs = step.inputs.size();
+    step = {part(all, 0, inputs), part(all, inputs + versions.size())};
+    versions = part(all, inputs, inputs + versions.size());
+  }
   const Tensors stacks = scan_node(loop, forward, scan.inputs);
   const auto run_step = [&](const Tensors& own) {
     const Tensors arguments = joined(own, part(scan.inputs, loop.first_captured()));

@@ -49,8 +49,9 @@ Size steps_per_block(const Graph& step) {
     Size& total = contains(buffers, i) ? copied : stored;
     total = total + upper_bound(step.inputs[i].size());
   }
-  const std::int64_t usual = std::clamp<std::int64_t>(
-      kElementBudget / (stored.is_static() ? stored.value() : kGuessedSize), 8, 4096);
+  // No result may depend on a room.
+  const Size per_step = needs_room(stored) ? kGuessedSize : maximum(stored, 1);
+  Size usual = maximum(minimum(kElementBudget / per_step, 4096), 8);
   if (buffers.empty()) return usual;
   Versions versions;
   std::int64_t computed = 1;

@@ -6,8 +6,8 @@ namespace croton::ir {
 
 /// For a node of a body: the same with less of a buffer touched, or an undefined tensor. It must
 /// come before derivatives, which would touch as much.
-///   before:  where(c, b.at[i].set(v), b)            b[:k][i]
-///   after:   b.at[i].set(where(c[i], v, b[i]))      b[i]
+///   before:  where(c, b.at[i].set(v), b)            b[:k][i]    b.T[i][j]
+///   after:   b.at[i].set(where(c[i], v, b[i]))      b[i]        b[j, i]
 Tensor with_small_access(const Node& node);
 
 }  // namespace croton::ir

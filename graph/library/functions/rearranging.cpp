@@ -98,10 +98,13 @@ Tensor repeat(const Operand& x, const Operand& repeats, const RepeatOptions& opt
   if (options.size) return repeat_unevenly(source, axis, repeats, *options.size);
   if (const auto count = as_size(repeats)) return repeat_evenly(source, axis, *count);
   const auto total = constant_total(repeats);
+  if (!total && repeats.size() == 1)
+    return repeat_evenly(source, axis, Size(ir::reshape(repeats, {})));
   if (!total) {
-    ir::fail<ShapeError>(
-        "the counts, {}, are known only at run time: give the result's length as size",
-        ir::describe(repeats));
+    // A negative count must meet its own check.
+    const Tensor counts =
+        ir::stretch(maximum(ir::saturated_int64(repeats), Operand(0)), {source.shape(axis)});
+    return repeat_unevenly(source, axis, repeats, Size(sum(counts)));
   }
   if (repeats.shape() == Shape{1}) return repeat_evenly(source, axis, *total);
   return repeat_unevenly(source, axis, repeats, *total);

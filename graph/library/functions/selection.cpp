@@ -11,6 +11,8 @@ namespace {
 /// Beyond any axis, yet safe to add to a size. Callers write "to the end" as the largest integer.
 constexpr std::int64_t kFar = std::int64_t{1} << 60;
 
+constexpr std::int64_t kLongestWindow = 1 << 16;
+
 bool is_mask(const Tensor& tensor) { return tensor.dtype() == bool_; }
 
 int axes_taken(const Subscript& subscript) {
@@ -68,6 +70,28 @@ Span span_between(const std::optional<Size>& start, const std::optional<Size>& s
   return {first, ordered ? end - first : maximum(end - first, Size(0))};
 }
 
+/// A tensor as another one plus a number.
+std::pair<Tensor, std::int64_t> split_offset(const Tensor& x) {
+  const ir::Node& node = ir::node_of(x);
+  const ir::ScalarOp* op = node.op == ir::Op::map ? node.attributes.scalar : nullptr;
+  for (int side = op == &ir::kAdd ? 0 : 1; (op == &ir::kAdd || op == &ir::kSubtract) && side < 2;
+       ++side) {
+    const auto number = ir::uniform_value(node.inputs[side]);
+    if (!number || number->integer < -kLongestWindow || number->integer > kLongestWindow) continue;
+    const auto [base, offset] = split_offset(node.inputs[1 - side]);
+    return {base, offset + (op == &ir::kAdd ? number->integer : -number->integer)};
+  }
+  return {x, 0};
+}
+
+/// The most elements of a slice such as x[i - 2 : i], if that is plain, and else the axis's length.
+Size longest_span(const Slice& slice, const Size& length) {
+  if (!slice.start || !slice.stop || slice.step < 0) return length;
+  const auto [from, first] = split_offset(signed_value(*slice.start));
+  const auto [to, last] = split_offset(signed_value(*slice.stop));
+  return from.is(to) && first <= last ? Size(last - first) : length;
+}
+
 /// Bounds that are tensors are clamped as tensors, so that the axis bounds the slice's size.
 Span measured_span(const Slice& slice, const Size& length) {
   const auto position = [&](const std::optional<Size>& bound, const Size& otherwise) -> Tensor {
@@ -77,8 +101,9 @@ Span measured_span(const Slice& slice, const Size& length) {
     return clip(where(forward < 0, forward + length, forward), 0, length);
   };
   const Tensor first = position(slice.start, 0);
-  const Tensor extent = maximum(position(slice.stop, length) - first, Operand(0));
-  return {slice.start ? ir::measure(first, length) : 0, ir::measure(extent, length)};
+  const Size longest = longest_span(slice, length);
+  const Tensor extent = clip(position(slice.stop, length) - first, 0, longest);
+  return {slice.start ? ir::measure(first, length) : 0, ir::measure(extent, longest)};
 }
 
 }  // namespace

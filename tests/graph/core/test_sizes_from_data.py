@@ -186,3 +186,36 @@ def test_emitted_code_asks_for_room(mode, tmp_path):
       free(y), free(workspace);
     """
     run_statements(tmp_path, statements)
+
+
+def test_what_other_calls_needed_does_not_make_one_fail(mode):
+    a, b = count("a"), count("b")
+    f = ct.function([a, b], ct.arange(a)[:, None] * ct.arange(b), mode=mode)
+    for shape in (300_000, 1), (1, 300_000), (2, 2):
+        assert f(*shape).shape == shape
+    with pytest.raises(MemoryError):
+        f(2**40, 2)
+    assert f(3, 3)[2, 2] == 4
+    assert "each room" in ct.function([a], ct.sort(ct.sin(ct.arange(a)))[0]).explain()
+
+    def limited():
+        return ct.function(
+            [a], ct.sum(ct.sort(ct.sin(ct.arange(a)))), memory_limit=1 << 20, mode=mode
+        )
+
+    after_another = limited()
+    after_another(29_000)
+    assert after_another(30_000) == limited()(30_000)
+
+
+def test_more_that_takes_a_tensor_as_a_size(mode):
+    x, n, counts = ct.vector("x"), count(), ct.vector("counts", "int32")
+    shrunk = ct.scan(lambda c, _: (x[x > 0] * c[0], None), x, length=2)[0]
+    nothing = ct.cond(n > 5, lambda: x, lambda: ct.zeros(0))
+    outputs = [ct.pad(x, (n, 1)), ct.repeat(x, n), ct.repeat(x, counts), shrunk, nothing]
+    f, times = ct.function([x, n, counts], outputs, mode=mode), np.int32([0, 1, 2, 0, 3, 1, 1])
+    expected = [np.pad(X, (2, 1)), np.repeat(X, 2), np.repeat(X, times), 9 * X[X > 0], []]
+    for got, wanted in zip(f(X, 2, times), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)
+    with pytest.raises(ct.Error, match="negative"):
+        f(X, 2, times - 1)

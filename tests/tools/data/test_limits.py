@@ -168,9 +168,8 @@ LOOP = "Loop<body=g (t, c, a) => (d, e) {{ d = Identity(c) {} }}>({{{}}}, , {})"
 
 def test_unrolled_onnx_loops():
     grow = "e = Concat<axis=0>(a, {[1.0]})"
-    assert ct.onnx.load(model_of("y = " + LOOP.format(grow, 4096, "f(1)"))).outputs[0].shape == (
-        4097,
-    )
+    grown = ct.onnx.load(model_of("y = " + LOOP.format(grow, 4096, "f(1)")))
+    assert grown(np.float32([0])).shape == (4097,)
     # Each step would make a thousand tensors.
     split = "s = SplitToSequence(f(1000000)) e = Concat<axis=0>(a, {[1.0]})"
     with pytest.raises(ct.FormatError, match=regressions.MANY_NODES):

@@ -85,7 +85,7 @@ def tile(x: TensorLike, repetitions: ShapeLike, /) -> Tensor:
 def repeat(
     x: TensorLike, /, repeats: TensorLike, axis: int | None = ..., *, size: SizeLike | None = ...
 ) -> Tensor:
-    """Repeats each element. Counts that are known only at run time need the result's `size`."""
+    """Repeats each element. With `size`, the result is cut or filled to that length."""
 
 def diagonal(x: TensorLike, /, offset: int = ..., axis1: int = ..., axis2: int = ...) -> Tensor:
     """A diagonal of the matrices that two axes span. It becomes the last axis."""

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from croton import _core, _defaults
 from croton._errors import ShapeError, located
@@ -14,6 +12,14 @@ if TYPE_CHECKING:
     from croton._typing import ShapeLike, SizeLike, Tensor, TensorLike
 
 __all__ = ["pad"]
+
+
+def _has_items(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if _has_items(value) else [value]
 
 
 def pad(
@@ -28,8 +34,11 @@ def pad(
 
     The mode is "constant", "edge", "reflect", "symmetric" or "wrap".
     """
-    widths = np.array(pad_width, object, ndmin=2)
-    if widths.ndim > 2 or (widths.size and widths.shape[1] > 2):
+    rows = _items(pad_width)
+    if not any(map(_has_items, rows)):
+        rows = [rows] if rows else []
+    widths = [_items(row) for row in rows]
+    if any(len(row) not in (1, 2) or any(map(_has_items, row)) for row in widths):
         raise located(ShapeError, "pad: give one width, one pair, or a pair for each axis")
-    pairs = [(row[0], row[-1]) for row in widths if row.size]
+    pairs = [(row[0], row[-1]) for row in widths]
     return _core.pad(x, pairs, mode=mode, constant_values=constant_values)

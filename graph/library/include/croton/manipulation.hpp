@@ -69,8 +69,8 @@ Tensor tile(const Operand& x, const Shape& repetitions);
 struct RepeatOptions {
   /// Without it, repeats the elements of the flattened tensor.
   std::optional<int> axis;
-  /// The result's length, needed when the counts are known only at run time. A longer result is
-  /// cut, and a shorter one is filled with the last element.
+  /// The result's length, by default the sum of the counts. A longer result is cut, and a shorter
+  /// one is filled with the last element.
   std::optional<Size> size;
 };
 /// `repeats` is a number or a size, or a tensor with one count per element.
