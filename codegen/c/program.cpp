@@ -25,6 +25,7 @@ void (*print)(const void *context, int node, const int64_t *shape, const void *v
 void (*mark)(void *context, int kernel);
 void *context;
 int (*should_stop)(void);
+int (*call)(void *context, int node, void *const *buffers, const int64_t *sizes);
 } ct_watch;
 )";
 

@@ -12,7 +12,8 @@ enum class ErrorCode : std::uint8_t {
   index = 2,
   assertion = 3,
   interrupted = 5,
-  room = 6
+  room = 6,
+  callback = 7
 };
 
 /// What the code has besides its work.

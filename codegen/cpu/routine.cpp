@@ -44,16 +44,13 @@ std::string loop_over_items(Unit& unit, const passes::Step& step, RoutineCode& c
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> sizes;
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+  inputs.reserve(node.inputs.size());
+  for (std::size_t i = 0; i < node.inputs.size(); ++i)
     inputs.push_back(item_of(step.reads[i], node.inputs[i].shape(), false));
-    for (const Size& size : ir::part(node.inputs[i].shape(), batch_rank))
-      sizes.push_back(unit.size(size));
-  }
   outputs.reserve(node.types.size());
   for (std::size_t i = 0; i < node.types.size(); ++i)
     outputs.push_back(item_of(step.writes[i], node.types[i].shape, true));
-  for (const std::int64_t integer : routines::options_of(node))
-    sizes.push_back(std::to_string(integer));
+  for (const Size& number : routines::numbers_of(node)) sizes.push_back(unit.size(number));
   return fmt::format(
       "const int64_t sizes[] = {{{}}};\nfor (int64_t i = begin; i < end; ++i) {{\n"
       "const void *in[] = {{{}}};\nvoid *out[] = {{{}}};\n{}(in, out, sizes, {});\n}}\n",
@@ -64,8 +61,12 @@ std::string loop_over_items(Unit& unit, const passes::Step& step, RoutineCode& c
 RoutineCode write_plain(Unit& unit, const passes::Step& step, const Size& flag) {
   const ir::Node& node = *step.node;
   const DType dtype = node.inputs[0].dtype();
-  RoutineCode code{.function = routines::function_of(node.primitive->name, dtype),
-                   .source = routines::source_of(*node.primitive->routine.c, dtype)};
+  const ir::Routine& routine = node.primitive->routine;
+  RoutineCode code;
+  std::tie(code.function, code.source) =
+      routine.written_for != nullptr ? routine.written_for(node)
+                                     : std::pair(routines::function_of(node.primitive->name, dtype),
+                                                 routines::source_of(*routine.c, dtype));
   TaskCode& task = code.task;
   const SizeNames::AsVariables as_variables(unit.size, task.sizes);
   const Split split = split_items(unit, node);

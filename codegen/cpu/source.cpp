@@ -78,6 +78,7 @@ class SourceWriter : ProgramWriter {
       case Op::check:
         return fmt::format("if (!*{}) {}", address(step.reads[0]),
                            failure(node, ErrorCode::assertion, "0", "0"));
+      case Op::callback: return write_callback(step);
       default: {
         std::string text;
         for (const RoutineCode& form : write_routine(unit_, step)) {
@@ -88,6 +89,20 @@ class SourceWriter : ProgramWriter {
         return text;
       }
     }
+  }
+
+  std::string write_callback(const Step& step) {
+    const ir::Node& node = *step.node;
+    std::vector<std::string> buffers;
+    std::string sizes;
+    for (const BufferId id : ir::joined(step.reads, step.writes)) buffers.push_back(address(id));
+    for (const ir::Type& type : ir::joined(ir::types_of(node.inputs), node.types)) {
+      for (const Size& size : type.shape) sizes += unit_.size(size) + ", ";
+    }
+    return fmt::format(
+        "{{\nvoid *const given[] = {{{}}};\nconst int64_t sizes[] = {{{}0}};\n"
+        "if (watch->call(watch->context, {}, given, sizes)) {}}}\n",
+        join(buffers), sizes, node.origin.failure, failure(node, ErrorCode::callback, "0", "0"));
   }
 
   std::string write_chunks(const Step& step, bool in_loop) {

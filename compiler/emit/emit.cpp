@@ -4,6 +4,7 @@
 #include "emit/names.hpp"
 #include "emit/parts.hpp"
 #include "function/callable.hpp"
+#include "function/pairing.hpp"
 #include "function/pipeline.hpp"
 #include "function/progress.hpp"
 #include "host/files.hpp"
@@ -96,12 +97,18 @@ Footprint Function::emit(const std::string& folder, const EmitOptions& options) 
         "emitted code cannot reach the other ranks: emit a function with no all_reduce, or run "
         "without mpirun");
   }
+  ir::for_each_node(callable_->program.graph, [](const ir::NodePtr& node) {
+    if (node->op == ir::Op::callback)
+      ir::fail_at<Error>(node->origin, "emitted code cannot call back: give the operation as C");
+  });
   const ir::Program program =
       ir::has_any(callable_->program.graph, {ir::Op::measure})
           ? compiler::program_for(callable_->definition, callable_->program.memory_limit,
                                   options.rooms ? ir::Rooms::for_all : ir::Rooms::for_unbounded)
           : callable_->program;
-  const emit::Interface interface(program, output_names(), options);
+  EmitOptions in_pairs = options;
+  if (options.self_test) in_pairs.self_test = compiler::paired(inputs(), *options.self_test);
+  const emit::Interface interface(program, output_names(), in_pairs);
   const std::string& name = options.name;
   emit::Code code;
   code.source = fmt::format(kSource, name);

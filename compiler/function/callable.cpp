@@ -2,15 +2,18 @@
 
 #include <array>
 
+#include "complex/parts.hpp"
 #include "function/checking.hpp"
 #include "function/delivery.hpp"
 #include "function/gpu_executable.hpp"
 #include "function/memory_limit.hpp"
+#include "function/pairing.hpp"
 #include "function/pipeline.hpp"
 #include "function/resizing.hpp"
 #include "host/interrupt.hpp"
 #include "ir/shared_state.hpp"
 #include "quantization/in_integers.hpp"
+#include "routines/operation.hpp"
 #include "values/placement.hpp"
 
 namespace croton::compiler {
@@ -41,7 +44,7 @@ FunctionOptions without_graph_parts(FunctionOptions options) {
 
 Program program_for(const Definition& definition, std::optional<std::int64_t> memory_limit,
                     Rooms rooms) {
-  Program program = close_program(quantization::in_integers(definition), rooms);
+  Program program = close_program(quantization::in_integers(in_pairs(definition)), rooms);
   program.memory_limit = memory_limit;
   return program;
 }
@@ -104,7 +107,9 @@ Callable::Callable(Definition definition, FunctionOptions options, Rooms rooms)
                           options.memory_limit ? Rooms::for_unbounded : rooms)),
       options(without_graph_parts(std::move(options))),
       device(runtime::parse_device(this->options.device)),
-      binder_(program, current_origin()) {
+      binder_(program, current_origin()),
+      has_pairs_(has_complex(joined(this->definition.inputs, this->definition.outputs))),
+      calls_back_(has_any(program.graph, {Op::callback})) {
   for (const Tensor& shared : program.shared) {
     slots_.push_back({&state_of(node_of(shared)), slots_.size() < program.updated});
   }
@@ -159,6 +164,21 @@ const Callable& Callable::for_sizes(std::span<const std::int64_t> sizes) const {
 }
 
 void Callable::call(std::span<const ArrayView> arguments, ResultSink& results) const {
+  HeldByCaller::require_free(program.shared);
+  HeldByCaller::require_free(program.resizable);
+  if (!has_pairs_) return call_on_reals(arguments, results);
+  Arrays given;
+  for (const auto& [dtype, shape, data, place] : arguments)
+    given.push_back(Array::borrow(dtype, {shape.begin(), shape.end()}, const_cast<void*>(data),
+                                  nullptr, place));
+  given = paired(definition.inputs, std::move(given));
+  std::vector<ArrayView> views(given.size());
+  std::ranges::transform(given, views.begin(), &Array::view);
+  PairedResults in_pairs(definition.outputs, results);
+  call_on_reals(views, in_pairs);
+}
+
+void Callable::call_on_reals(std::span<const ArrayView> arguments, ResultSink& results) const {
   if (program.resizable.empty()) return call_on_all(arguments, results);
   Resizing resizing(program, results, place());
   call_on_all(resizing.with_values(arguments), resizing);
@@ -227,6 +247,8 @@ void Callable::deliver(std::span<const ArrayView> arguments, const Binding& bind
 }
 
 void Callable::run(void** buffers, const Binding& binding) const {
+  std::optional<HeldByCaller> held;
+  if (calls_back_) held.emplace(joined(program.shared, program.resizable));
   void** next = buffers + program.declared.size();
   const Preparation* preparation = is_compiled_for_host() ? &executable().preparation() : nullptr;
   for (std::size_t i = 0; i < program.shared.size(); ++i) {

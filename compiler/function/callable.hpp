@@ -91,6 +91,7 @@ class Callable {
   bool is_compiled_for_host() const {
     return options.mode == Mode::compile && device == kHostMemory;
   }
+  void call_on_reals(std::span<const ArrayView> arguments, ResultSink& results) const;
   /// The arguments include the shared values that can change their sizes.
   void call_on_all(std::span<const ArrayView> arguments, ResultSink& results) const;
   void attempt(std::span<const ArrayView> arguments, const Binding& binding,
@@ -104,6 +105,9 @@ class Callable {
   std::size_t destination(std::size_t index) const;
 
   Binder binder_;
+  /// Whether an input or an output is complex.
+  bool has_pairs_;
+  bool calls_back_;
   /// Only with a memory limit and run-time sizes.
   std::unique_ptr<const Callable> unlimited_;
   /// Not for such a version, since prepared weights would come on top of the limit.

@@ -5,6 +5,7 @@
 #include "host/memory.hpp"
 #include "ir/build.hpp"
 #include "primitives/printing.hpp"
+#include "routines/operation.hpp"
 
 namespace croton::compiler {
 namespace {
@@ -74,8 +75,21 @@ runtime::Watch Compiled::watch_for(Context& context) const {
   const auto should_stop = [] {
     return static_cast<int>(runtime::watch_for_interrupt() != nullptr && runtime::is_interrupted());
   };
-  return {stop != nullptr ? stop : &kNever, context.audience.sees_prints ? +print : nullptr, mark,
-          &context, should_stop};
+  const auto call = [](void* self, int node, void* const* buffers, const std::int64_t* sizes) {
+    Context& context = *static_cast<Context*>(self);
+    try {
+      ir::call_back(*context.program.failures[node - 1], buffers, sizes);
+    } catch (...) {
+      context.thrown = std::current_exception();
+    }
+    return static_cast<int>(context.thrown != nullptr);
+  };
+  return {stop != nullptr ? stop : &kNever,
+          context.audience.sees_prints ? +print : nullptr,
+          mark,
+          &context,
+          should_stop,
+          call};
 }
 
 void Compiled::raise(int code, const std::int64_t* failure) const {

@@ -49,7 +49,9 @@ class Compiled {
     std::vector<std::int64_t> with_needs(
         program_.rooms.empty() ? 0 : kFailureElements + program_.rooms.size());
     std::int64_t* failure = with_needs.empty() ? alone.data() : with_needs.data();
-    if (const int code = run(&watch, failure)) raise(code, failure);
+    const int code = run(&watch, failure);
+    if (context.thrown) std::rethrow_exception(context.thrown);
+    if (code != 0) raise(code, failure);
     if (audience.needs != nullptr)
       audience.needs->assign(failure + kFailureElements,
                              failure + kFailureElements + program_.rooms.size());
@@ -59,6 +61,8 @@ class Compiled {
   struct Context {
     const ir::Program& program;
     const Audience& audience;
+    /// By a callback.
+    std::exception_ptr thrown;
   };
 
   runtime::Watch watch_for(Context& context) const;

@@ -6,11 +6,13 @@
 #include "function/memory_limit.hpp"
 #include "function/progress.hpp"
 #include "gpu/select_library_calls.hpp"
+#include "ir/rewrite.hpp"
 #include "ir/verify.hpp"
 #include "layouts/convolutions.hpp"
 #include "memory/memory.hpp"
 #include "passes.hpp"
 #include "primitives/all_reduce.hpp"
+#include "routines/operation.hpp"
 #include "toolchain/target.hpp"
 #include "weights/weights.hpp"
 
@@ -98,7 +100,13 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
   ir::Graph graph = program.graph;
   if (on_gpu && ir::waits_for_ranks(graph))
     throw DeviceError("all_reduce among several ranks runs only on the CPU: use device=\"cpu\"");
-  if (on_gpu) {  // While convolutions still have their names, and halves their types.
+  if (on_gpu) {
+    ir::for_each_node(graph, [](const ir::NodePtr& node) {
+      if (node->primitive == &ir::kUsersRoutine || node->op == ir::Op::callback)
+        ir::fail_at<DeviceError>(node->origin,
+                                 "an Operation runs only on the CPU: use device=\"cpu\"");
+    });
+    // While convolutions still have their names, and halves their types.
     graph = passes::select_library_calls(
         graph, {options.conv_algorithm, options.deterministic, options.tf32,
                 options.workspace_limit, for_another_machine});

@@ -4,6 +4,7 @@
 
 #include "function/callable.hpp"
 #include "function/gpu_executable.hpp"
+#include "function/pairing.hpp"
 #include "function/pipeline.hpp"
 #include "function/resizing.hpp"
 #include "inspect/buffer_names.hpp"
@@ -155,7 +156,8 @@ Profile profile_on(const compiler::Callable& callable, const ir::Arrays& argumen
 
 Profile Function::profile(const std::vector<Array>& arguments, Site site) const {
   const ir::PublicCall call("profile", site);
-  const ir::Arrays all = compiler::with_resizable(callable_->program, arguments);
+  const ir::Arrays all =
+      compiler::with_resizable(callable_->program, compiler::paired(inputs(), arguments));
   std::vector<ArrayView> views;
   views.reserve(all.size());
   for (const Array& argument : all) views.push_back(argument.view());

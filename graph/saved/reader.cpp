@@ -1,12 +1,14 @@
 #include <climits>
 #include <utility>
 
+#include "complex/parts.hpp"
 #include "host/reading.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 #include "ir/shared_state.hpp"
 #include "ir/size_length.hpp"
 #include "ir/verify.hpp"
+#include "routines/operation.hpp"
 #include "saved/format.hpp"
 #include "scalar/scalar_op.hpp"
 #include "values/extents.hpp"
@@ -352,6 +354,7 @@ class Reader : public Cursor {
 
   Entry<Graph> read_body() {
     Entry<Graph> entry{{list(&Reader::tensor), list(&Reader::tensor)}};
+    expect(!has_complex(entry.value.outputs), "a body gives complex numbers");
     TensorSet inputs;
     for (const Tensor& input : entry.value.inputs) {
       expect(op_of(input) == Op::input && inputs.insert(input),
@@ -385,9 +388,10 @@ class Reader : public Cursor {
       name_outputs(definition, std::move(output_names_), definition.packing);
     TensorSet seen;
     for (const Tensor& input : definition.inputs) {
-      expect(op_of(input) == Op::input && seen.insert(input),
+      expect(op_of(source_of(input)) == Op::input && seen.insert(source_of(input)),
              "the inputs are not distinct placeholders");
     }
+    expect(!has_complex(in_pairs(definition).outputs), "a complex output has no pairs");
     for (std::size_t i = 0; i < updates.size(); i += 2) {
       expect(op_of(updates[i]) == Op::shared && seen.insert(updates[i]) &&
                  may_replace(type_of(updates[i]), type_of(updates[i + 1])),
@@ -427,6 +431,9 @@ Definition decode(const runtime::Source& source, const std::string& title, const
     return Reader(bytes, Purpose::load, shared).read();
   } catch (const UnknownName& name) {
     fail<FormatError>("{} is from a newer Croton: it uses {}", title, name.what());
+  } catch (const UnknownOperation& operation) {
+    fail<FormatError>("{} uses {}: make an Operation of that name before loading", title,
+                      operation.what());
   } catch (const BeyondLimit& limit) {
     fail<FormatError>("{} is too large: {}", title, limit.what());
   } catch (const Error& cause) {

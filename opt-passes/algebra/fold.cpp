@@ -45,7 +45,7 @@ Tensor ConstantFolder::fold(const NodePtr& node) {
                         is_small(node->types[0]) && is_static(sizes_of(*node)) &&
                         !is_effect(node->op) && !runs_bodies(node->op) && !is_view(node->op) &&
                         node->op != Op::constant && node->op != Op::iota &&
-                        node->op != Op::all_reduce;
+                        node->op != Op::all_reduce && node->op != Op::callback;
   const auto may_be_known = [&](const Tensor& input) {
     const Tensor* core = &input;
     for (int views = 0; views < 8 && is_view(op_of(*core)); ++views) {

@@ -18,6 +18,9 @@ struct Watch {
   void* context = nullptr;
   /// Asked before each long kernel. Unlike `stop`, it costs a short call nothing to have ready.
   int (*should_stop)() = nullptr;
+  /// Runs the callback of that node, given the addresses and then the sizes of its inputs and
+  /// results. Gives 0 unless that failed.
+  int (*call)(void* context, int node, void* const* buffers, const std::int64_t* sizes) = nullptr;
 };
 
 /// Code reports the number of a node that failed, and its two values. After these it has an element

@@ -14,7 +14,7 @@ struct Row {
   std::size_t bytes;
 };
 
-constexpr std::array<Row, 13> kRows = {{{"bool", 1},
+constexpr std::array<Row, 15> kRows = {{{"bool", 1},
                                         {"int8", 1},
                                         {"int16", 2},
                                         {"int32", 4},
@@ -26,7 +26,9 @@ constexpr std::array<Row, 13> kRows = {{{"bool", 1},
                                         {"float16", 2},
                                         {"bfloat16", 2},
                                         {"float32", 4},
-                                        {"float64", 8}}};
+                                        {"float64", 8},
+                                        {"complex64", 8},
+                                        {"complex128", 16}}};
 
 }  // namespace
 
@@ -46,6 +48,7 @@ DType dtype_named(std::string_view name) {
 DType promote_types(DType a, DType b) {
   if (a > b) std::swap(a, b);
   if (a == float16 && b == bfloat16) return float32;
+  if (a == float64 && b == complex64) return complex128;
   const bool mixed_signs = is_integer(a) && !is_unsigned(a) && is_unsigned(b);
   if (!mixed_signs) return b;
   if (b == uint64) return float64;
@@ -53,6 +56,7 @@ DType promote_types(DType a, DType b) {
 }
 
 bool can_cast(DType from, DType to) {
+  if (is_complex(to)) return can_cast(real_type(from), real_type(to));
   if (is_integer(from) && is_floating(to)) return to == float64 || itemsize(from) < itemsize(to);
   return promote_types(from, to) == to;
 }

@@ -2,7 +2,10 @@
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
+
+#include "croton/error.hpp"
 
 namespace croton::runtime {
 namespace {
@@ -33,6 +36,8 @@ auto with_storage(DType dtype, Visit visit) {
     case uint64: return visit(std::uint64_t{});
     case float32: return visit(float{});
     case float64: break;
+    case complex64:
+    case complex128: throw DTypeError("expected real numbers, not complex ones");
   }
   return visit(double{});
 }
@@ -121,9 +126,32 @@ Number convert(Number value, DType from, DType to) {
   return narrow(value, to);
 }
 
+Array as_pairs(const Array& array) {
+  std::vector<std::int64_t> shape = array.shape();
+  shape.push_back(2);
+  return Array::borrow(real_type(array.dtype()), std::move(shape), array.data(),
+                       std::make_shared<Array>(array), array.view().device);
+}
+
+Array as_complex(const Array& pairs) {
+  return Array::borrow(promote_types(pairs.dtype(), complex64),
+                       {pairs.shape().begin(), pairs.shape().end() - 1}, pairs.data(),
+                       std::make_shared<Array>(pairs), pairs.view().device);
+}
+
 void convert_all(const Array& from, const Array& to) {
   const DType source = from.dtype();
   const DType target = to.dtype();
+  if (is_complex(target)) {
+    if (is_complex(source)) return convert_all(as_pairs(from), as_pairs(to));
+    const Array reals = from.astype(real_type(target));
+    const std::size_t part = itemsize(reals.dtype());
+    std::memset(to.data(), 0, to.nbytes());
+    for (std::size_t at = 0; at < reals.nbytes(); at += part)
+      std::memcpy(static_cast<char*>(to.data()) + 2 * at, static_cast<char*>(reals.data()) + at,
+                  part);
+    return;
+  }
   // C++ casts the same way, and far faster.
   const bool is_plain = !is_half(source) && !is_half(target) && source != bool_ &&
                         target != bool_ && (is_floating(target) || !is_floating(source));

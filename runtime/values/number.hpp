@@ -6,7 +6,7 @@
 
 namespace croton::runtime {
 
-/// One element of any type: floats use `real`; integers and bools use `integer`, uint64 as its
+/// One element of any real type: floats use `real`; integers and bools use `integer`, uint64 as its
 /// bits.
 struct Number {
   double real = 0;
@@ -20,6 +20,10 @@ void store(const Array& array, std::int64_t position, Number value);
 Number narrow(Number value, DType dtype);
 /// A cast, with the rules of Array::astype.
 Number convert(Number value, DType from, DType to);
+
+/// The same memory as real numbers, with a last axis for the two parts of each complex one.
+Array as_pairs(const Array& array);
+Array as_complex(const Array& pairs);
 
 /// Casts every element into an array of the same size.
 void convert_all(const Array& from, const Array& to);

@@ -44,7 +44,8 @@ def assert_close(got, want, label="", rtol=None, atol=0.0):
     """Shapes must match, and so must types if `want` is NumPy's. Integers must be equal."""
     if isinstance(want, np.ndarray | np.generic) and not isinstance(got, ct.Array):
         assert got.dtype == want.dtype, f"{label}: got {got.dtype}, not {want.dtype}"
-    kind = ct.finfo(got.dtype) if ct.isdtype(got.dtype, "real floating") else None
+    is_inexact = ct.isdtype(got.dtype, ("real floating", "complex floating"))
+    kind = ct.finfo(got.dtype) if is_inexact else None
     got, want = np.asarray(got), np.asarray(want)
     assert got.shape == want.shape, f"{label}: got shape {got.shape}, not {want.shape}"
     if kind is None:

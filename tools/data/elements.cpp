@@ -16,7 +16,7 @@ static_assert(std::endian::native == std::endian::little);
 /// Puts elements into this machine's byte order, and bools to 0 or 1.
 void make_native(const Array& array, bool big_endian) {
   const std::span bytes(static_cast<std::uint8_t*>(array.data()), array.nbytes());
-  const std::size_t width = itemsize(array.dtype());
+  const std::size_t width = itemsize(real_type(array.dtype()));
   for (std::size_t at = 0; big_endian && width > 1 && at < bytes.size(); at += width)
     std::ranges::reverse(bytes.subspan(at, width));
   if (array.dtype() != bool_) return;

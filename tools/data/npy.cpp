@@ -109,12 +109,12 @@ DType dtype_of_descr(std::string_view descr, const std::string& title) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   if (code.starts_with('O')) refuse(title, "holds Python objects: save an array of numbers");
   for (const DType dtype : {bool_, int8, int16, int32, int64, uint8, uint16, uint32, uint64,
-                            float16, float32, float64}) {
+                            float16, float32, float64, complex64, complex128}) {
     if (code == code_of(dtype)) return dtype;
   }
-  refuse(title,
-         fmt::format("holds the type '{:.40}', not bools, integers or floats of up to 64 bits",
-                     descr));
+  refuse(title, fmt::format("holds the type '{:.40}', not bools, integers or floats of up to 64 "
+                            "bits, or pairs of floats",
+                            descr));
 }
 
 }  // namespace

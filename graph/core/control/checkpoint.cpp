@@ -2,6 +2,7 @@
 
 #include "control/checkpoint.hpp"
 
+#include "complex/parts.hpp"
 #include "control/control.hpp"
 #include "croton/transforms.hpp"
 #include "ir/build.hpp"
@@ -105,12 +106,13 @@ TensorFunction checkpoint(TensorFunction fn, Site site) {
   return [fn = std::move(fn), site](const Tensors& arguments) {
     const ir::PublicCall call("checkpoint", site);
     const std::uint64_t first_serial = ir::next_serial();
-    Tensors values = ir::call_user(fn, arguments);
+    const Tensors results = ir::call_user(fn, arguments);
+    Tensors values = ir::in_parts(results);
     if (values.empty()) return values;
     ir::Closure closure = ir::close_bodies({}, {values}, first_serial, false);
     // Assertions and prints have had their turn in the first computation.
     closure.bodies[0] = ir::without_effects(closure.bodies[0], {ir::Op::check, ir::Op::print});
-    return ir::checkpoint_node(values, {}, std::move(closure));
+    return ir::from_parts(ir::checkpoint_node(values, {}, std::move(closure)), results);
   };
 }
 

@@ -43,6 +43,9 @@ auto call_user(const Callable& callable, const Arguments&... arguments) {
   return callable(arguments...);
 }
 
+/// Runs a user's rule on `count` cotangents, as many outputs, and then the inputs.
+Tensors checked_rule(const GradientRule& backward, const Tensors& parameters, std::size_t count);
+
 inline const Loop& loop_of(const Node& scan) { return scan.get<Loop>(); }
 Tensors scan_node(const Loop& loop, Graph body, Tensors inputs);
 

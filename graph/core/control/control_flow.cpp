@@ -2,6 +2,7 @@
 
 #include "croton/control_flow.hpp"
 
+#include "complex/parts.hpp"
 #include "control/control.hpp"
 #include "control/parcel.hpp"
 #include "croton/operators.hpp"
@@ -77,7 +78,7 @@ class Carries {
     for (std::size_t i = 0; i < next.size(); ++i) {
       const Type type = parcels_[i].type_for(is_weak(next[i]) ? before[i] : next[i]);
       const Tensor value = fitted(next[i], type, role_of(i));
-      wrapped = joined(wrapped, parcels_[i].wrap(value, parameters[wrapped.size()], before[i]));
+      wrapped = joined(wrapped, parcels_[i].wrap(value, parameters[wrapped.size()]));
     }
     return wrapped;
   }
@@ -95,7 +96,10 @@ class Carries {
     bool has_opened = false;
     for (const int axis : axis_range(next.ndim())) {
       const Size& size = next.shape()[axis];
-      const bool varies = size != before.shape()[axis] && varies_with(size, parameters);
+      const bool is_newly_measured =
+          depends_on_data(size) && !depends_on_data(init_[i].shape()[axis]);
+      const bool varies =
+          size != before.shape()[axis] && (is_newly_measured || varies_with(size, parameters));
       if (parcels_[i].is_open(axis)) {
         // Then the first step only broadcast it, which is more likely a mistake.
         if (!varies) fail<ShapeError>("{}", mismatches_.at(i));
@@ -122,8 +126,11 @@ Parcel parcel_for(Tensor& first, Tensor& second, const std::string& role) {
     const Size& a = first.shape()[axis];
     const Size& b = second.shape()[axis];
     const bool is_measured = depends_on_data(a) || depends_on_data(b);
-    if (a != b && (is_measured || differ_in_general(a, b)))
-      parcel.open(axis, is_measured ? fresh_room() : maximum(a, b));
+    if (a == b || !(is_measured || differ_in_general(a, b))) continue;
+    const Tensor buffer = buffer_behind(first);
+    const bool stays =
+        buffer.defined() && buffer.is(buffer_behind(second)) && needs_room(buffer.shape(axis));
+    parcel.open(axis, stays ? buffer.shape(axis) : is_measured ? fresh_room() : maximum(a, b));
   }
   for (Tensor* result : {&first, &second}) {
     *result = fitted(with_weakness(convert(*result, dtype), is_weak(*result)),
@@ -164,16 +171,20 @@ std::pair<Tensors, Tensors> scan(const ScanStep& step, const Tensors& init, cons
   const Tensors first = typed_carries(init, [&](const Tensors& trial) {
     return call_body(step, trial, placeholders(row_types)).first;
   });
-  Carries carries(first);
+  Carries carries(in_parts(first));
+  Tensors rows;
   const auto run_step = [&](const Tensors& parameters) {
-    const Tensors own = carries.unwrapped(parameters);
+    const Tensors parts = carries.unwrapped(parameters);
+    const Tensors own = from_parts(parts, joined(first, xs));
     const auto [next, ys] =
         call_body(step, part(own, 0, init.size()), part(own, init.size(), init.size() + xs.size()));
-    return joined(carries.rewrapped(next, own, parameters), ys);
+    rows = ys;
+    return joined(carries.rewrapped(in_parts(next, first), parts, parameters), in_parts(ys));
   };
-  const Tensors results = carries.through([&](const Tensors& wrapped) {
-    return scan_nodes(run_step, wrapped, sequences, length, options.reverse);
+  const Tensors parts = carries.through([&](const Tensors& wrapped) {
+    return scan_nodes(run_step, wrapped, in_parts(sequences), length, options.reverse);
   });
+  const Tensors results = from_parts(parts, joined(first, rows));
   return {part(results, 0, init.size()), part(results, init.size())};
 }
 
@@ -192,20 +203,24 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& test,
                    const std::function<Tensors(const Tensors&)>& step, const Tensors& init,
                    const WhileOptions& options, Site site) {
   const PublicCall call("while_loop", site);
-  Carries carries(
-      typed_carries(init, [&](const Tensors& trial) { return call_body(step, trial); }));
+  const Tensors first =
+      typed_carries(init, [&](const Tensors& trial) { return call_body(step, trial); });
+  Carries carries(in_parts(first));
   const auto run_test = [&](const Tensors& own) {
-    const Tensor go_on = truth_of(call_body(test, carries.unwrapped(part(own, 1))));
+    const Tensor go_on =
+        truth_of(call_body(test, from_parts(carries.unwrapped(part(own, 1)), first)));
     if (!options.max_steps) return Tensors{go_on};
     const Tensor given = count_behind(*options.max_steps);
     return Tensors{go_on & (own[0] < (given.defined() ? Operand(given) : *options.max_steps))};
   };
   const auto run_step = [&](const Tensors& own) {
     const Tensors before = carries.unwrapped(part(own, 1));
-    return carries.rewrapped(call_body(step, before), before, part(own, 1));
+    return carries.rewrapped(in_parts(call_body(step, from_parts(before, first)), first), before,
+                             part(own, 1));
   };
-  return carries.through(
+  const Tensors last = carries.through(
       [&](const Tensors& wrapped) { return part(while_nodes(run_test, run_step, wrapped), 1); });
+  return from_parts(last, first);
 }
 
 Tensor while_loop(const std::function<Tensor(const Tensor&)>& test,
@@ -220,12 +235,17 @@ Tensors cond(const Operand& test, const std::function<Tensors()>& if_true,
              const std::function<Tensors()>& if_false) {
   const PublicCall call("cond", test.site());
   std::vector<Parcel> parcels;
+  Tensors like;
   const Tensors wrapped = cond_nodes(truth_of(test), [&] {
     Tensors first = call_body(if_true);
     Tensors second = call_body(if_false);
     if (first.size() != second.size()) {
       fail<ShapeError>("one branch gives {} results and the other {}", first.size(), second.size());
     }
+    for (std::size_t i = 0; i < first.size(); ++i)
+      like.push_back(is_complex(first[i].dtype()) ? first[i] : second[i]);
+    first = in_parts(first, like);
+    second = in_parts(second, like);
     std::vector<Tensors> results(2);
     for (std::size_t i = 0; i < first.size(); ++i) {
       parcels.push_back(
@@ -235,7 +255,7 @@ Tensors cond(const Operand& test, const std::function<Tensors()>& if_true,
     }
     return results;
   });
-  return unwrap_all(parcels, wrapped);
+  return from_parts(unwrap_all(parcels, wrapped), like);
 }
 
 Tensor cond(const Operand& test, const std::function<Tensor()>& if_true,

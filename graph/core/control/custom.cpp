@@ -4,6 +4,7 @@
 // captured. Its body takes the values' cotangents, then all of these, and gives the arguments'
 // cotangents.
 
+#include "complex/parts.hpp"
 #include "control/control.hpp"
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
@@ -66,6 +67,16 @@ Tensors batch_custom(const Batch& batch) {
       });
 }
 
+bool custom_fits(const Node& node) {
+  if (!passes_on(node)) return false;
+  const Graph& rule = node.attributes.bodies[0];
+  const std::vector<Type> inputs = types_of(node.inputs);
+  const std::size_t count = node.types.size();
+  return maps(rule, joined(node.types, inputs), part(inputs, count, count + rule.outputs.size()));
+}
+
+}  // namespace
+
 Tensors checked_rule(const GradientRule& backward, const Tensors& parameters, std::size_t count) {
   const Tensors arguments = part(parameters, 2 * count);
   Tensors cotangents = call_user(backward, arguments, part(parameters, count, 2 * count),
@@ -76,22 +87,12 @@ Tensors checked_rule(const GradientRule& backward, const Tensors& parameters, st
   }
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Type& type = type_of(arguments[i]);
-    cotangents[i] = cotangents[i].defined() && is_floating(type.dtype)
+    cotangents[i] = cotangents[i].defined() && is_inexact(type.dtype)
                         ? fitted(cotangents[i], type, fmt::format("cotangent {}", i))
                         : zeros_of(type);
   }
   return cotangents;
 }
-
-bool custom_fits(const Node& node) {
-  if (!passes_on(node)) return false;
-  const Graph& rule = node.attributes.bodies[0];
-  const std::vector<Type> inputs = types_of(node.inputs);
-  const std::size_t count = node.types.size();
-  return maps(rule, joined(node.types, inputs), part(inputs, count, count + rule.outputs.size()));
-}
-
-}  // namespace
 
 const Primitive kCustom{.name = "custom_gradient",
                         .op = Op::custom,
@@ -111,9 +112,13 @@ TensorFunction custom_gradient(TensorFunction forward, GradientRule backward, Si
     Tensors detached;
     for (const Tensor& argument : arguments) detached.push_back(stop_gradient(argument));
     const Tensors values = ir::call_user(forward, detached);
-    return ir::custom_node(values, arguments, [&](const Tensors& parameters) {
-      return ir::checked_rule(backward, parameters, values.size());
-    });
+    const auto rule = [&](const Tensors& parameters) {
+      const Tensors own =
+          ir::from_parts(parameters, ir::joined(ir::joined(values, values), arguments));
+      return ir::in_parts(ir::checked_rule(backward, own, values.size()));
+    };
+    return ir::from_parts(ir::custom_node(ir::in_parts(values), ir::in_parts(arguments), rule),
+                          values);
   };
 }
 

@@ -20,18 +20,26 @@ class Parcel {
   /// With x's own sizes along the open axes.
   Type type_for(const Tensor& x) const;
 
-  /// The buffer, and then the size of each open axis.
-  Tensors wrap(const Tensor& x) const;
-  /// The same, in the buffer from which `old` was unwrapped. Appending to it copies nothing.
-  Tensors wrap(const Tensor& x, const Tensor& buffer, const Tensor& old) const;
+  /// The buffer, and then the size of each open axis. If `x` comes from the corner of such a buffer
+  /// by appending, cutting off its end or small writes, it stays in that one. Else it is copied
+  /// into `spare`, or into zeros.
+  Tensors wrap(const Tensor& x, const Tensor& spare = {}) const;
   Tensor unwrap(const Tensors& wrapped) const;
 
  private:
   Size measured(const Tensor& size, int axis) const;
+  /// `buffer`, after the checks that a tensor of this shape fits into it.
+  Tensor with_room(const Tensor& buffer, const Shape& shape) const;
+  Tensor in_place(const Tensor& x) const;
 
   Type buffer_;
   std::vector<int> axes_;
 };
+
+/// Whether the node is a slice from the start of every axis, with no gaps.
+bool is_corner(const Node& node);
+/// The buffer of a parcel in which `wrap` could leave `x`, or an undefined tensor.
+Tensor buffer_behind(const Tensor& x);
 
 /// What follows the parcels in `wrapped` stays as it is.
 Tensors unwrap_all(const std::vector<Parcel>& parcels, const Tensors& wrapped);

@@ -154,7 +154,8 @@ const Symbol* room_of(const Node& measure);
 /// The error of a node that failed at run time, from the two values that it reported.
 [[noreturn]] void raise_failure(const Node& node, std::int64_t first, std::int64_t second);
 constexpr bool can_fail(Op op) {
-  return op == Op::checked_index || op == Op::require || op == Op::check || op == Op::measure;
+  return op == Op::checked_index || op == Op::require || op == Op::check || op == Op::measure ||
+         op == Op::callback;
 }
 /// Makes any function that depends on the effect update `target`, unless the user lists it.
 /// control/updates.hpp says how several combine.

@@ -1,11 +1,14 @@
 #include "ir/coerce.hpp"
 
+#include "complex/parts.hpp"
 #include "croton/type_info.hpp"
 
 namespace croton::ir {
 namespace {
 
-int kind_of(DType dtype) { return is_floating(dtype) ? 2 : static_cast<int>(is_integer(dtype)); }
+int kind_of(DType dtype) {
+  return is_complex(dtype) ? 3 : is_floating(dtype) ? 2 : static_cast<int>(is_integer(dtype));
+}
 
 /// Like that of x[:1] on a run-time axis: 1, unless the axis is empty.
 bool is_at_most_one(const Size& size) {
@@ -63,11 +66,12 @@ DType common_type(const Tensors& operands) {
       strong = promote_types(strong.value_or(bool_), operand.dtype());
     }
   }
+  if (strong && is_floating(*strong) && is_complex(weak)) return promote_types(*strong, complex64);
   return strong && kind_of(*strong) >= kind_of(weak) ? *strong : weak;
 }
 
 DType floating_type(DType dtype) {
-  if (is_floating(dtype)) return dtype;
+  if (is_inexact(dtype)) return dtype;
   return itemsize(dtype) == 1 ? float16 : itemsize(dtype) == 2 ? float32 : float64;
 }
 
@@ -184,6 +188,8 @@ Tensors require_valid(const Shape& shape) {
 Tensor elementwise(const char* name, const Tensors& operands, Site site) {
   const PublicCall call(name, site);
   const ScalarOp& op = scalar_op(name);
+  const bool are_weak = std::ranges::all_of(operands, is_weak);
+  if (has_complex(operands)) return with_weakness(by_formula(op, operands), are_weak);
   const DType dtype = operand_type(op, common_type(operands));
   std::vector<Shape> shapes;
   shapes.reserve(operands.size());
@@ -191,7 +197,7 @@ Tensor elementwise(const char* name, const Tensors& operands, Site site) {
   const Shape shape = common_shape(shapes);
   Tensors inputs;
   for (const Tensor& operand : operands) inputs.push_back(stretch(convert(operand, dtype), shape));
-  return with_weakness(map(op, std::move(inputs)), std::ranges::all_of(operands, is_weak));
+  return with_weakness(map(op, std::move(inputs)), are_weak);
 }
 
 int normal_axis(int axis, int rank) {

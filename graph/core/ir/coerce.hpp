@@ -20,8 +20,8 @@ Tensor saturated_int64(const Tensor& x);
 
 /// Converts integers and bools as NumPy's real functions do.
 inline Tensor as_floating(const Tensor& x) { return convert(x, floating_type(x.dtype())); }
-/// The type itself if it is a float, else float64: the type of a quotient.
-inline DType quotient_type(DType dtype) { return is_floating(dtype) ? dtype : float64; }
+/// The type of a quotient: float64 for integers and bools, and else the type itself.
+inline DType quotient_type(DType dtype) { return is_inexact(dtype) ? dtype : float64; }
 /// The type in which to compute a float result that takes several steps.
 inline DType working_type(DType dtype) { return runtime::is_half(dtype) ? float32 : dtype; }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "complex/parts.hpp"
 #include "host/interrupt.hpp"
 #include "ir/build.hpp"
 
@@ -113,11 +114,13 @@ NodePtr new_ordered_node(const Primitive& primitive, Tensors inputs, Attributes 
 
 Tensors make_nodes(const Primitive& primitive, Tensors inputs, Attributes attributes,
                    std::vector<Type> types) {
+  if (has_complex(inputs)) return {by_parts(primitive, inputs, attributes, types[0])};
   return outputs_of(
       new_ordered_node(primitive, std::move(inputs), std::move(attributes), std::move(types)));
 }
 
 Tensor make_node(const Primitive& primitive, Tensors inputs, Attributes attributes, Type type) {
+  if (has_complex(inputs)) return by_parts(primitive, inputs, attributes, type);
   std::vector<Type> types(1);
   types[0] = std::move(type);
   return output_of(

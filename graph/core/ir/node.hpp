@@ -37,6 +37,7 @@ enum class Op : std::uint8_t {
   scatter,  // scalar, as insert
 
   routine,     // its own
+  callback,    // Calling
   composite,   // its own
   custom,      // Passing; bodies: the rule of its derivative
   all_reduce,  // scalar, Turn

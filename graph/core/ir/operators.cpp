@@ -34,7 +34,7 @@ Tensor operator-(const Operand& x) { return ir::elementwise("negative", {x}, x.s
 
 Tensor operator/(const Operand& a, const Operand& b) {
   const ir::PublicCall call("divide", a.site());
-  if (is_floating(ir::common_type({a, b}))) return detail::row("divide", a, b);
+  if (is_inexact(ir::common_type({a, b}))) return detail::row("divide", a, b);
   const bool weak = ir::is_weak(a) && ir::is_weak(b);
   return detail::row("divide", ir::with_weakness(ir::cast(a, float64), weak), b);
 }

@@ -1,5 +1,6 @@
 #include "ir/primitive.hpp"
 
+#include "complex/parts.hpp"
 #include "ir/build.hpp"
 
 namespace croton::ir {
@@ -50,6 +51,7 @@ Tensors Batch::all_batched() const {
 }
 
 Tensors make_composite(const Primitive& primitive, const Tensors& inputs, Attributes attributes) {
+  if (has_complex(inputs)) refuse_complex();
   std::vector<Type> types = types_of(primitive.decompose(inputs, attributes));
   return make_nodes(primitive, inputs, std::move(attributes), std::move(types));
 }

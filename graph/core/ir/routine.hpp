@@ -71,6 +71,11 @@ struct Routine {
   GpuForm gpu;
   /// What a CPU runs for large matrices, if that differs. routines/blocked.hpp defines it.
   const BlockedForm* blocked = nullptr;
+  /// In place of `c`, for C that depends on the node: the name of its function, and its text. Its
+  /// `n` ends with the results' sizes.
+  std::pair<std::string, std::string> (*written_for)(const Node&) = nullptr;
+  /// In place of what the signature says.
+  int (*batch_rank)(const Node&) = nullptr;
 };
 
 }  // namespace croton::ir

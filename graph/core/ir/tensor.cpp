@@ -2,10 +2,12 @@
 
 #include <mutex>
 
+#include "complex/parts.hpp"
 #include "ir/coerce.hpp"
 #include "ir/shared_state.hpp"
 #include "ir/verify.hpp"
 #include "primitives/core.hpp"
+#include "routines/operation.hpp"
 #include "values/extents.hpp"
 #include "values/placement.hpp"
 
@@ -27,7 +29,7 @@ const Size& Tensor::shape(int axis) const { return shape()[ir::normal_axis(axis,
 Size Tensor::size() const { return ir::product(shape()); }
 
 const std::string& Tensor::name() const {
-  return ir::node_of(*this).attributes.typed.fields().name;
+  return ir::node_of(ir::source_of(*this)).attributes.typed.fields().name;
 }
 
 Tensor Tensor::astype(DType dtype, Site site) const {
@@ -58,6 +60,8 @@ Operand::Operand(const Size& size, Site site)
     : Operand(ir::with_weakness(ir::size_value(size), true), site) {}
 
 Tensor Operand::weak_number(ArrayView number) {
+  if (is_complex(number.dtype))
+    return ir::with_weakness(ir::constant_node(Array::copy_of(number).astype(complex128)), true);
   const runtime::Number value = runtime::load(Array::copy_of(number), 0);
   DType dtype = is_floating(number.dtype) ? float64 : int64;
   if (number.dtype == bool_ || (number.dtype == uint64 && value.integer < 0)) dtype = number.dtype;
@@ -65,20 +69,21 @@ Tensor Operand::weak_number(ArrayView number) {
 }
 
 Shared::Shared(const Tensor& tensor) : Tensor(tensor) {
-  if (ir::op_of(tensor) != ir::Op::shared) {
+  if (ir::op_of(ir::source_of(tensor)) != ir::Op::shared) {
     ir::fail<Error>("{} is not a shared value: make one with shared()", ir::describe(tensor));
   }
 }
 
 Array Shared::get_value() const {
+  if (is_complex(dtype())) return runtime::as_complex(Shared(ir::source_of(*this)).get_value());
   ir::SharedState& state = ir::state_of(ir::node_of(*this));
+  ir::HeldByCaller::require_free(state);
   const std::shared_lock lock(state.mutex);
   return state.copy();
 }
 
 void Shared::set_value(const Array& value) const {
   const ir::PublicCall call("set_value", {});
-  ir::SharedState& state = ir::state_of(ir::node_of(*this));
   if (!ir::may_hold(shape(), value.shape())) {
     ir::fail<ShapeError>("the shared value '{}' has shape {}, not {}", name(),
                          ir::describe(shape()), runtime::describe(value.shape()));
@@ -88,6 +93,10 @@ void Shared::set_value(const Array& value) const {
                          name(), name_of(dtype()), name_of(value.dtype()));
   }
   const Array converted = value.dtype() == dtype() ? value : value.astype(dtype());
+  if (is_complex(dtype()))
+    return Shared(ir::source_of(*this)).set_value(runtime::as_pairs(converted));
+  ir::SharedState& state = ir::state_of(ir::node_of(*this));
+  ir::HeldByCaller::require_free(state);
   if (!ir::is_static(shape())) {
     const std::scoped_lock turn(state.replacing);
     return state.replace(host_copy(converted));
@@ -132,6 +141,8 @@ Shared shared(const Array& value, const std::string& name, const Shape& shape, S
     ir::fail<ShapeError>("the shape must be the value's, {}, with None where it may change, not {}",
                          runtime::describe(value.shape()), ir::describe(shape));
   }
+  if (is_complex(value.dtype()))
+    return Shared(ir::from_pairs(shared(runtime::as_pairs(value), name, ir::joined(shape, {2}))));
   const auto state = std::make_shared<ir::SharedState>();
   state->value = host_copy(value);
   return Shared(ir::make_node(ir::kShared, {}, {ir::Storage{name, state}}, {value.dtype(), shape}));

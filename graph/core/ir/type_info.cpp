@@ -38,7 +38,7 @@ bool isdtype(DType dtype, std::string_view kind, Site site) {
   if (kind == "unsigned integer") return is_unsigned(dtype);
   if (kind == "integral") return is_integer(dtype);
   if (kind == "real floating") return is_floating(dtype);
-  if (kind == "complex floating") return false;
+  if (kind == "complex floating") return is_complex(dtype);
   if (kind == "numeric") return dtype != bool_;
   ir::fail<DTypeError>(
       "the kind must be 'bool', 'signed integer', 'unsigned integer', 'integral', 'real floating', "
@@ -48,6 +48,7 @@ bool isdtype(DType dtype, std::string_view kind, Site site) {
 
 FloatInfo finfo(DType dtype, Site site) {
   const ir::PublicCall call("finfo", site);
+  dtype = real_type(dtype);
   if (!is_floating(dtype)) ir::fail<DTypeError>("needs a float type, not {}", name_of(dtype));
   const int exponent_bits = bits_of(dtype) - 1 - fraction_bits(dtype);
   const int largest_exponent = (1 << (exponent_bits - 1)) - 1;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "complex/parts.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 #include "ir/shared_state.hpp"
@@ -249,10 +250,12 @@ bool fits_along(const Node& node, const std::vector<int>& axes, bool drops_axes)
 bool is_well_formed(const Node& node) {
   const Op op = node.op;
   if (node.types.empty() || !std::ranges::all_of(node.types, is_possible)) return false;
+  const bool gives_complex = std::ranges::any_of(node.types, is_complex, &Type::dtype);
+  if (has_complex(node.inputs) || gives_complex != (node.primitive == &kComplex)) return false;
   if (node.attributes.scalar != nullptr && !may_have_scalar(op)) return false;
   if (runs_bodies(op) || op == Op::custom) return bodies_fit(node);
   if (!node.attributes.bodies.empty()) return false;
-  if (op == Op::routine || op == Op::composite) return call_fits(node);
+  if (op == Op::routine || op == Op::callback || op == Op::composite) return call_fits(node);
   if (node.types.size() != 1 || (is_effect(op) && node.types[0] != Type{bool_, {}})) return false;
   if (op <= Op::salt || op == Op::require || op == Op::barrier) return leaf_fits(node);
   if (node.inputs.empty()) return false;

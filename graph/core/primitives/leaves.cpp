@@ -1,5 +1,6 @@
 // Nodes that compute their value from no other.
 
+#include "complex/parts.hpp"
 #include "ir/build.hpp"
 #include "primitives/core.hpp"
 
@@ -36,22 +37,36 @@ const Primitive kSalt{
 const Savable kSavable{&kInput, &kShared, &kConstant, &kSize, &kIota, &kSalt};
 
 Tensor placeholder(Type type, std::string name) {
+  if (is_complex(type.dtype)) return from_pairs(placeholder(pairs_type(type), std::move(name)));
   return output_of(
       new_node(kInput, {}, {name.empty() ? Typed() : Named{std::move(name)}}, {std::move(type)}));
 }
 
 Tensor constant_node(Array value) {
+  if (is_complex(value.dtype())) {
+    const Array pairs = runtime::as_pairs(value);
+    const auto part_at = [&](int position) {
+      const Array part = Array::empty(pairs.dtype(), value.shape());
+      for (std::int64_t i = 0; i < part.size(); ++i)
+        runtime::store(part, i, runtime::load(pairs, 2 * i + position));
+      return constant_node(part);
+    };
+    return handle_of({part_at(0), part_at(1)});
+  }
   Type type{value.dtype(), {value.shape().begin(), value.shape().end()}};
   return output_of(new_node(kConstant, {}, {Constant{std::move(value)}}, {std::move(type)}));
 }
 
 Tensor literal(runtime::Number value, DType dtype) {
+  if (is_complex(dtype)) return cast(literal(value, real_type(dtype)), dtype);
   const Array array = Array::empty(dtype, {});
   runtime::store(array, 0, value);
   return constant_node(array);
 }
 
 Tensor filled(const Type& type, double value) {
+  if (is_complex(type.dtype))
+    return cast(filled({real_type(type.dtype), type.shape}, value), type.dtype);
   return broadcast(literal(runtime::convert({.real = value}, float64, type.dtype), type.dtype),
                    type.shape);
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "complex/parts.hpp"
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
@@ -92,6 +93,7 @@ Tensor map(const ScalarOp& op, Tensors operands) {
 
 Tensor cast(const Tensor& x, DType dtype) {
   if (x.dtype() == dtype) return x;
+  if (is_complex(x.dtype()) || is_complex(dtype)) return cast_complex(x, dtype);
   if (const std::optional<runtime::Number> value = uniform_value(x)) {
     return broadcast(literal(runtime::convert(*value, x.dtype(), dtype), dtype), x.shape());
   }

@@ -2,6 +2,7 @@
 
 #include "ir/rewrite.hpp"
 #include "program/program.hpp"
+#include "routines/operation.hpp"
 #include "scalar/scalar_op.hpp"
 
 namespace croton::ir {
@@ -71,6 +72,8 @@ class CanonicalWriter {
     put(node.inputs);
     put(node.types);
     const Fields& fields = attributes.typed.fields();
+    if (node.primitive == &kUsersRoutine || node.op == Op::callback)
+      put(std::string_view(fields.name));
     put(fields.axes);
     put(fields.integers);
     put(fields.sizes);

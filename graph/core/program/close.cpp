@@ -1,11 +1,13 @@
 #include <set>
 
+#include "complex/parts.hpp"
 #include "control/control.hpp"
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
 #include "primitives/all_reduce.hpp"
 #include "primitives/printing.hpp"
 #include "program/program.hpp"
+#include "routines/operation.hpp"
 
 namespace croton::ir {
 namespace {
@@ -107,9 +109,16 @@ Graph with_prints_first(const Graph& graph) {
   });
 }
 
+/// What the bodies of one program number together.
+struct Numbering {
+  std::map<std::int64_t, std::int64_t> all_reduces;
+  Identities operations;
+};
+
 /// Takes the `after` nodes out of a graph and its bodies, and lists their effects instead.
-Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
-                   std::map<std::int64_t, std::int64_t>& all_reduces, bool is_entry) {
+Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures, Numbering& numbering,
+                   bool is_entry) {
+  auto& all_reduces = numbering.all_reduces;
   const Tensor dummy = filled({bool_, {}}, 1);
   Tensors effects;
   std::set<Symbol> measured;
@@ -132,11 +141,14 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
         (node->op == Op::measure && !measured.insert(*as_symbol(node->get<OneSize>().size)).second);
     if (needless) return {dummy};
     const bool is_leaf = node->op == Op::size || node->op == Op::iota || node->op == Op::require;
-    if (!is_leaf && !is_effect(node->op) && !can_fail(node->op) && !is_control_flow(node->op))
+    const bool is_users = node->primitive == &kUsersRoutine || node->op == Op::callback;
+    if (!is_leaf && !is_users && !is_effect(node->op) && !can_fail(node->op) &&
+        !is_control_flow(node->op))
       return {};
 
     Attributes attributes = node->attributes;
-    for (Graph& body : attributes.bodies) body = list_effects(body, failures, all_reduces, false);
+    for (Graph& body : attributes.bodies) body = list_effects(body, failures, numbering, false);
+    if (is_users) attributes.typed = numbering.operations(*node);
     Origin origin = node->origin;
     const bool reports = can_fail(node->op) || node->op == Op::print;
     origin.failure = reports ? static_cast<int>(failures.size()) + 1 : 0;
@@ -161,6 +173,8 @@ Graph list_effects(const Graph& graph, std::vector<NodePtr>& failures,
 }  // namespace
 
 Program close_program(const Definition& definition, Rooms rooms) {
+  if (has_complex(joined(definition.inputs, definition.outputs)))
+    return close_program(in_pairs(definition), rooms);
   Program program;
   Tensors targets;
   Tensors new_values;
@@ -209,7 +223,7 @@ Program close_program(const Definition& definition, Rooms rooms) {
   std::vector<Type> types = types_of(graph.inputs);
   for (Type& type : types) type.shape = substitute(type.shape, sizes);
   if (runtime::launch().size != 1) graph.effects = all_reduces_in_order(graph.outputs);
-  std::map<std::int64_t, std::int64_t> all_reduces;
+  Numbering numbering;
   const bool is_closed_already = sizes.empty() && graph.inputs.size() == definition.inputs.size() &&
                                  !has_any(graph, {Op::measure}) && !has_any(graph, kRunningBodies);
   if (!is_closed_already) graph = instantiate(graph, placeholders(types), sizes, Measures::listed);
@@ -220,7 +234,7 @@ Program close_program(const Definition& definition, Rooms rooms) {
   if (waits && !program.rooms.empty())
     fail<Error>("a function with all_reduce cannot have a size from data that nothing bounds");
   program.graph = list_effects(has_any(graph, {Op::print}) ? with_prints_first(graph) : graph,
-                               program.failures, all_reduces, true);
+                               program.failures, numbering, true);
   return program;
 }
 

@@ -1,3 +1,4 @@
+#include "complex/parts.hpp"
 #include "control/control.hpp"
 #include "control/updates.hpp"
 #include "croton/transforms.hpp"
@@ -29,32 +30,42 @@ Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPai
                   const TensorPairs& givens) {
   TensorSet seen;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (op_of(inputs[i]) != Op::input) {
+    const Op op = op_of(source_of(inputs[i]));
+    if (op != Op::input) {
       fail<Error>("{} is {}: inputs are made with tensor(), and others can be replaced with givens",
-                  input_title(inputs, i),
-                  op_of(inputs[i]) == Op::shared ? "a shared value" : "a computed value");
+                  input_title(inputs, i), op == Op::shared ? "a shared value" : "a computed value");
     }
     if (!seen.insert(inputs[i])) fail<Error>("{} is listed twice", input_title(inputs, i));
   }
   Tensors results = outputs;
   for (const auto& [target, value] : updates) {
-    if (op_of(target) != Op::shared)
+    if (op_of(source_of(target)) != Op::shared)
       fail<Error>("only shared values can be updated, not {}", describe(target));
     const std::string title = target.name().empty() ? "a shared value" : "'" + target.name() + "'";
-    if (!seen.insert(target)) fail<Error>("{} is updated twice", title);
+    if (!seen.insert(source_of(target))) fail<Error>("{} is updated twice", title);
     Type type = type_of(target);
     for (int axis = 0; value.ndim() == target.ndim() && axis < value.ndim(); ++axis) {
       if (!type.shape[axis].is_static()) type.shape[axis] = value.shape()[axis];
     }
     results.push_back(fitted(value, type, "the update of " + title));
   }
+  std::ranges::transform(results, results.begin(), pairs_of);
   if (!givens.empty()) results = replace(results, givens);
   results = with_updates_joined(results, seen);
   for (Tensor& result : results) result = with_weakness(result, false);
   Definition definition{inputs, part(results, 0, outputs.size()), updates,
                         outputs.size() == 1 ? Packing::single : Packing::list};
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (is_complex(outputs[i].dtype())) definition.outputs[i] = from_pairs(results[i]);
+  }
   for (std::size_t i = 0; i < updates.size(); ++i)
-    definition.updates[i].second = results[outputs.size() + i];
+    definition.updates[i] = {source_of(updates[i].first), results[outputs.size() + i]};
+  return definition;
+}
+
+Definition in_pairs(Definition definition) {
+  for (Tensors* tensors : {&definition.inputs, &definition.outputs})
+    std::ranges::transform(*tensors, tensors->begin(), source_of);
   return definition;
 }
 
@@ -94,6 +105,14 @@ Tensors apply_definition(const Definition& definition, const Tensors& arguments,
     checked.push_back(fitted(arguments[i],
                              {inputs[i].dtype(), substitute(inputs[i].shape(), sizes)},
                              input_title(inputs, i)));
+  }
+  if (has_complex(joined(inputs, definition.outputs))) {
+    std::ranges::transform(checked, checked.begin(), pairs_of);
+    Tensors results = apply_definition(in_pairs(definition), checked, turn);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (is_complex(definition.outputs[i].dtype())) results[i] = from_pairs(results[i]);
+    }
+    return results;
   }
   // Every call updates anew, and what the function lists overrides what its layers would do.
   Tensors results = definition.outputs;

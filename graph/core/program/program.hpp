@@ -23,6 +23,8 @@ struct Definition {
 /// Checks the user's lists, and makes the replacements of `givens`.
 Definition define(const Tensors& inputs, const Tensors& outputs, const TensorPairs& updates,
                   const TensorPairs& givens);
+/// With pairs of reals in place of complex inputs and outputs, as a program has them.
+Definition in_pairs(Definition definition);
 /// Checks the names. One repeats only for the same tensor, as it may in ONNX, and never in a dict.
 void name_outputs(Definition& definition, std::vector<std::string> names, Packing packing);
 /// The output's own name, or one like "out0".

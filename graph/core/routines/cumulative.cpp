@@ -1,5 +1,6 @@
 #include "routines/cumulative.hpp"
 
+#include "complex/parts.hpp"
 #include "core_routines.hpp"
 #include "croton/elementwise.hpp"
 #include "ir/coerce.hpp"
@@ -122,6 +123,12 @@ const ir::ScalarOp& operation_of(Total total) {
 
 Tensor running_total(Total total, const Tensor& values, int axis) {
   const DType dtype = values.dtype();
+  if (is_complex(dtype)) {
+    if (total > Total::product) ir::refuse_complex();
+    if (total == Total::product) return ir::running_product(values, axis).second;
+    const auto [real, imag] = ir::parts_of(values);
+    return ir::handle_of({running_total(total, real, axis), running_total(total, imag, axis)});
+  }
   const Tensor x = widened(values);
   // Sums of bools are their maxima, and must not wrap.
   const Total kind = total == Total::sum && dtype == bool_ ? Total::maximum : total;

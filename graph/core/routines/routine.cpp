@@ -1,15 +1,11 @@
 #include "routines/routine.hpp"
 
+#include "complex/parts.hpp"
 #include "ir/coerce.hpp"
 #include "routines/blocked.hpp"
 
 namespace croton::routines {
 namespace {
-
-std::string c_type(DType dtype) {
-  if (is_floating(dtype)) return dtype == float32 ? "float" : "double";
-  return fmt::format("{}_t", name_of(dtype));
-}
 
 void* item_of(const Array& array, std::int64_t item, std::int64_t items) {
   return static_cast<char*>(array.data()) +
@@ -17,6 +13,11 @@ void* item_of(const Array& array, std::int64_t item, std::int64_t items) {
 }
 
 }  // namespace
+
+std::string c_type(DType dtype) {
+  if (is_floating(dtype)) return dtype == float32 ? "float" : "double";
+  return fmt::format("{}_t", name_of(dtype));
+}
 
 std::string function_of(std::string_view name, DType dtype) {
   return fmt::format("ct_routine_{}_{}", name, name_of(dtype));
@@ -81,18 +82,32 @@ ir::Arrays evaluate(const ir::Evaluation& evaluation) {
   const ir::Node& node = evaluation.node;
   const ir::Routine& routine = node.primitive->routine;
   const bool is_blocked = ir::value_of(blocked_flag(node), evaluation.sizes) != 0;
-  const ir::RoutineFunction function =
-      (is_blocked ? routine.blocked->compiled : routine.compiled)(node.inputs[0].dtype());
-  const int batch_rank = batch_rank_of(node);
-  const std::int64_t items =
-      ir::value_of(ir::product(ir::part(node.inputs[0].shape(), 0, batch_rank)), evaluation.sizes);
-  std::vector<std::int64_t> numbers;
-  for (const Array& input : evaluation.inputs) {
-    numbers = ir::joined(numbers, ir::part(input.shape(), batch_rank));
-  }
-  numbers = ir::joined(numbers, options_of(node));
-  const Size bytes = is_blocked ? routine.blocked->scratch_bytes(node) : scratch_bytes_of(node);
-  const Array scratch = Array::empty(uint8, {ir::value_of(bytes, evaluation.sizes)});
+  const DType dtype = node.inputs[0].dtype();
+  if (!is_blocked)
+    return evaluate_with(routine.compiled(dtype), evaluation, scratch_bytes_of(node));
+  return evaluate_with(routine.blocked->compiled(dtype), evaluation,
+                       routine.blocked->scratch_bytes(node));
+}
+
+Shape numbers_of(const ir::Node& node) {
+  Shape numbers;
+  const auto add_sizes = [&](const std::vector<ir::Type>& types) {
+    for (const ir::Type& type : types)
+      numbers = ir::joined(std::move(numbers), ir::part(type.shape, batch_rank_of(node)));
+  };
+  add_sizes(ir::types_of(node.inputs));
+  numbers.insert(numbers.end(), options_of(node).begin(), options_of(node).end());
+  if (node.primitive->routine.written_for != nullptr) add_sizes(node.types);
+  return numbers;
+}
+
+ir::Arrays evaluate_with(ir::RoutineFunction function, const ir::Evaluation& evaluation,
+                         const Size& scratch_bytes) {
+  const ir::Node& node = evaluation.node;
+  const std::int64_t items = ir::value_of(
+      ir::product(ir::part(node.inputs[0].shape(), 0, batch_rank_of(node))), evaluation.sizes);
+  const auto numbers = ir::value_of(numbers_of(node), evaluation.sizes);
+  const Array scratch = Array::empty(uint8, {ir::value_of(scratch_bytes, evaluation.sizes)});
 
   ir::Arrays results;
   for (const int index : ir::axis_range(static_cast<int>(node.types.size()))) {
@@ -110,6 +125,7 @@ ir::Arrays evaluate(const ir::Evaluation& evaluation) {
 }
 
 Tensors call(const ir::Primitive& routine, const Tensors& inputs, ir::Typed options) {
+  if (ir::has_complex(inputs)) ir::refuse_complex();
   std::vector<ir::Type> types = routine.signature.result_types(inputs, options);
   if (types.empty())
     ir::fail<ShapeError>("{} cannot take {}", routine.name, ir::describe(inputs[0]));

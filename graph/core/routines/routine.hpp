@@ -27,12 +27,17 @@ using Macros = std::vector<std::pair<std::string_view, std::string>>;
 
 /// The C of the file and of those that it includes, between the macros and their removal.
 std::string source_of(const ir::SourceFile& c, DType dtype, const Macros& more = {});
+std::string c_type(DType dtype);
 std::string function_of(std::string_view name, DType dtype);
 /// The files that `file` includes at any depth, and then itself.
 std::vector<const ir::SourceFile*> with_includes(const ir::SourceFile& file);
 
 /// Runs the node's routine on each item of its batch.
 ir::Arrays evaluate(const ir::Evaluation& evaluation);
+ir::Arrays evaluate_with(ir::RoutineFunction function, const ir::Evaluation& evaluation,
+                         const Size& scratch_bytes = 0);
+/// What its C gets as `n`.
+Shape numbers_of(const ir::Node& node);
 
 /// Fills in what all routines have in common.
 constexpr ir::Primitive primitive(ir::Primitive record) {
@@ -46,7 +51,8 @@ constexpr ir::Primitive primitive(ir::Primitive record) {
 Tensors call(const ir::Primitive& routine, const Tensors& inputs, ir::Typed options = {});
 
 inline int batch_rank_of(const ir::Node& node) {
-  return node.primitive->signature.batch_rank(node.inputs[0]);
+  const auto own = node.primitive->routine.batch_rank;
+  return own != nullptr ? own(node) : node.primitive->signature.batch_rank(node.inputs[0]);
 }
 /// The node's attributes, as its C gets them.
 inline const std::vector<std::int64_t>& options_of(const ir::Node& node) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "complex/parts.hpp"
 #include "croton/type_info.hpp"
 #include "ir/coerce.hpp"
 
@@ -74,11 +75,12 @@ Tensor sinc(const Operand& x) {
   const Tensor squared = angle * angle;
   Tensor series = ir::filled(ir::type_of(angle), 1);
   for (int k = 16; k > 0; k -= 2) series = 1 - squared * (1.0 / (k * (k + 1))) * series;
-  return ir::cast(where(squared < 0.25, series, sin(angle) / angle), dtype);
+  return ir::cast(where(abs(squared) < 0.25, series, sin(angle) / angle), dtype);
 }
 
 Tensor round(const Operand& x, RoundOptions options) {
   const ir::PublicCall call("round", x.site());
+  if (is_complex(x.dtype())) return complex(round(real(x), options), round(imag(x), options));
   const int decimals = options.decimals;
   if (!is_floating(x.dtype()) && decimals >= 0) return x;
   if (decimals == 0) return rint(x);
@@ -126,6 +128,7 @@ Tensor isnan(const Operand& x) {
 
 Tensor isinf(const Operand& x) {
   const ir::PublicCall call("isinf", x.site());
+  if (is_complex(x.dtype())) return isinf(real(x)) | isinf(imag(x));
   return abs(ir::as_floating(x)) == kInfinity;
 }
 
@@ -141,6 +144,7 @@ Tensor isneginf(const Operand& x) {
 
 Tensor isfinite(const Operand& x) {
   const ir::PublicCall call("isfinite", x.site());
+  if (is_complex(x.dtype())) return isfinite(real(x)) & isfinite(imag(x));
   return abs(ir::as_floating(x)) < kInfinity;
 }
 
@@ -151,6 +155,8 @@ Tensor signbit(const Operand& x) {
 
 Tensor nan_to_num(const Operand& x, const NanToNumOptions& options) {
   const ir::PublicCall call("nan_to_num", x.site());
+  if (is_complex(x.dtype()))
+    return complex(nan_to_num(real(x), options), nan_to_num(imag(x), options));
   if (!is_floating(x.dtype())) return x;
   const FloatInfo limits = finfo(x.dtype());
   Tensor result = where(isnan(x), options.nan, x);
@@ -173,9 +179,31 @@ Tensor logical_not(const Operand& x) {
   return ~ir::cast(x, bool_);
 }
 
+Tensor complex(const Operand& a, const Operand& b) {
+  const ir::PublicCall call("complex", a.site());
+  const DType dtype =
+      real_type(promote_types(ir::quotient_type(ir::common_type({a, b})), complex64));
+  const Shape shape = ir::common_shape({a.shape(), b.shape()});
+  return ir::handle_of(
+      {ir::stretch(ir::convert(a, dtype), shape), ir::stretch(ir::convert(b, dtype), shape)});
+}
+
+Tensor real(const Operand& x) { return is_complex(x.dtype()) ? ir::parts_of(x).real : Tensor(x); }
+
 Tensor imag(const Operand& x) {
   const ir::PublicCall call("imag", x.site());
-  return ir::zeros_of(ir::type_of(x));
+  return ir::parts_of(x).imag;
+}
+
+Tensor conj(const Operand& x) {
+  const ir::PublicCall call("conj", x.site());
+  if (!is_complex(x.dtype())) return x;
+  return ir::with_weakness(ir::handle_of(ir::conjugate(ir::parts_of(x))), ir::is_weak(x));
+}
+
+Tensor angle(const Operand& x) {
+  const ir::PublicCall call("angle", x.site());
+  return atan2(imag(x), real(x));
 }
 
 }  // namespace croton

@@ -44,7 +44,8 @@ Number identity_of(const ScalarOp& op, DType dtype) {
   if (&op == &kAdd) return {};
   if (&op == &kMultiply) return {1, 1};
   if (dtype == bool_) return {.integer = static_cast<std::int64_t>(&op == &kMinimum)};
-  return runtime::convert({.real = &op == &kMaximum ? -HUGE_VAL : HUGE_VAL}, float64, dtype);
+  return runtime::convert({.real = &op == &kMaximum ? -HUGE_VAL : HUGE_VAL}, float64,
+                          real_type(dtype));
 }
 
 }  // namespace croton::ir

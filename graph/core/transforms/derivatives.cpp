@@ -1,5 +1,6 @@
 #include "croton/derivatives.hpp"
 
+#include "complex/parts.hpp"
 #include "croton/operators.hpp"
 #include "ir/coerce.hpp"
 #include "ir/rewrite.hpp"
@@ -20,16 +21,17 @@ std::string title_of(const Tensor& x) {
 class Differentiable {
  public:
   Differentiable(const Tensors& y, const Tensors& x, GradOptions options)
-      : copy_(checked_copy(y, x, options)) {}
+      : y_(y), x_(x), copy_(checked_copy(y, x, options)) {}
 
   Tensors pull(const Tensors& cotangents, Zeros zeros) const {
-    return finished(pull_back(copy_.outputs, seeds_of(cotangents, zeros), copy_.variables),
-                    copy_.variables);
+    const Cotangents found = pull_back(copy_.outputs, seeds_of(cotangents, zeros), copy_.variables);
+    return from_parts(finished(found, copy_.variables), x_);
   }
 
   Tensors push(const Tensors& tangents, Zeros zeros) const {
-    return finished(push_through(copy_.outputs, seeds_of(tangents, zeros), copy_.variables),
-                    copy_.outputs);
+    const Cotangents found =
+        push_through(copy_.outputs, seeds_of(tangents, zeros), copy_.variables);
+    return from_parts(finished(found, copy_.outputs), y_);
   }
 
  private:
@@ -42,33 +44,37 @@ class Differentiable {
 
   static StableCopy checked_copy(const Tensors& y, const Tensors& x, GradOptions options) {
     for (const Tensor& tensor : joined(y, x)) {
-      if (is_floating(tensor.dtype())) continue;
+      if (is_inexact(tensor.dtype())) continue;
       fail<DTypeError>("derivatives need floats, but got {}: convert it with astype",
                        title_of(tensor));
     }
     if (options.disconnected == Disconnected::raise) require_connected(y, x);
-    return {y, x};
+    return {in_parts(y), in_parts(x)};
   }
 
   static Cotangents seeds_of(const Tensors& values, Zeros zeros) {
     Cotangents seeds;
-    for (const Tensor& value : values) seeds.push_back({value, zeros});
+    for (const Tensor& value : in_parts(values)) seeds.push_back({value, zeros});
     return seeds;
   }
 
   static void require_connected(const Tensors& y, const Tensors& x) {
-    TensorSet used = set_of(y);
-    for (const NodePtr& node : nodes_since(oldest_serial(x), y)) {
+    TensorSet used = set_of(in_parts(y));
+    for (const NodePtr& node : nodes_since(oldest_serial(in_parts(x)), in_parts(y))) {
       for (const Tensor& input : node->inputs) used.insert(input);
     }
     for (const Tensor& wanted : x) {
-      if (used.contains(wanted)) continue;
+      if (std::ranges::any_of(in_parts({wanted}),
+                              [&](const Tensor& each) { return used.contains(each); }))
+        continue;
       fail<Error>(
           "the result does not depend on {}; pass disconnected=\"zero\" if that is intended",
           title_of(wanted));
     }
   }
 
+  Tensors y_;
+  Tensors x_;
   StableCopy copy_;
 };
 
@@ -88,6 +94,8 @@ Tensors matching(const Tensors& seeds, const Tensors& primals, const char* what)
 }
 
 void require_scalar(const Tensor& cost) {
+  if (is_complex(cost.dtype()))
+    fail<DTypeError>("the cost must be real, but is {}: use real, abs or vjp", describe(cost));
   if (cost.ndim() == 0) return;
   fail<ShapeError>("the cost must be a scalar, but has shape {}: sum it, or use jacobian",
                    describe(cost.shape()));
@@ -140,6 +148,15 @@ Tensor grad(const Operand& cost, const Tensor& wrt, GradOptions options) {
 
 Tensor jacobian(const Operand& y, const Tensor& x, GradOptions options) {
   const PublicCall call("jacobian", y.site());
+  if (is_complex(x.dtype())) {
+    fail<DTypeError>(
+        "no one matrix holds the derivatives for the complex {}: take them for real(x) and imag(x)",
+        title_of(x));
+  }
+  if (is_complex(y.dtype())) {
+    const int last = y.ndim() + x.ndim();
+    return from_pairs(move_axis(jacobian(pairs_of(y), x, options), y.ndim(), last));
+  }
   const Differentiable f({y}, {x}, options);
   const auto pull = [&](const Tensors& seed) { return f.pull(seed, Zeros::unused); };
   const auto push = [&](const Tensors& seed) { return f.push(seed, Zeros::unused); };

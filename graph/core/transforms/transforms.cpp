@@ -1,5 +1,6 @@
 #include "croton/transforms.hpp"
 
+#include "complex/parts.hpp"
 #include "control/checkpoint.hpp"
 #include "control/control.hpp"
 #include "ir/coerce.hpp"
@@ -25,24 +26,28 @@ std::vector<Entry> one_for_each(const std::vector<Entry>& entries, std::size_t c
 Tensors map_over(const TensorFunction& fn, const VmapOptions& options, Tensors arguments) {
   const auto in_axes = one_for_each(options.in_axes, arguments.size(), "in_axes");
   std::optional<Size> size;
-  std::vector<Type> types = types_of(arguments);
+  std::vector<Type> types;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const std::optional<int> axis = in_axes[i];
-    if (!axis) continue;
-    const Tensor rows = move_axis(arguments[i], normal_axis(*axis, arguments[i].ndim()), 0);
-    size = size.value_or(rows.shape()[0]);
-    types[i].shape = part(rows.shape(), 1);
-    arguments[i] =
-        conform(rows, joined({*size}, types[i].shape), "the mapped axes must be equally long");
+    Shape shape = arguments[i].shape();
+    if (const std::optional<int> axis = in_axes[i]) {
+      const Tensor rows = move_axis(arguments[i], normal_axis(*axis, arguments[i].ndim()), 0);
+      size = size.value_or(rows.shape()[0]);
+      shape = part(rows.shape(), 1);
+      arguments[i] = conform(rows, joined({*size}, shape), "the mapped axes must be equally long");
+    }
+    for (const Tensor& each : in_parts({arguments[i]})) types.push_back({each.dtype(), shape});
   }
   if (!size) fail<ShapeError>("in_axes maps none of the arguments");
 
+  Tensors of_item;
   const auto for_item = [&](const Tensors& item) {
     const std::uint64_t first_serial = next_serial();
-    return salted(call_user(fn, part(item, 0, arguments.size())), first_serial, item.back());
+    of_item = call_user(fn, from_parts(part(item, 0, types.size()), arguments));
+    return salted(in_parts(of_item), first_serial, item.back());
   };
-  Tensors results = batch_call(for_item, joined(arguments, {iota({*size})}),
+  Tensors results = batch_call(for_item, joined(in_parts(arguments), {iota({*size})}),
                                joined(types, {{int64, {}}}), *size, true);
+  results = from_parts(results, of_item);
   const auto out_axes = one_for_each(options.out_axes, results.size(), "out_axes");
   for (std::size_t i = 0; i < results.size(); ++i) {
     results[i] = move_axis(results[i], 0, normal_axis(out_axes[i], results[i].ndim()));
@@ -61,6 +66,24 @@ void require_reachable(const Node& node, const TensorSet& replaced) {
   }
 }
 
+/// A complex input goes as its pairs, whose sizes the replacement may bind.
+TensorPairs in_real_numbers(const TensorPairs& replacements) {
+  TensorPairs pairs;
+  for (const auto& [old, image] : replacements) {
+    if (!is_complex(old.dtype())) {
+      pairs.emplace_back(old, image);
+    } else if (node_of(source_of(old)).inputs.empty()) {
+      const Tensor value = is_weak(image) ? fitted(image, type_of(old), "a replacement") : image;
+      pairs.emplace_back(source_of(old),
+                         pairs_of(cast(value, promote_types(value.dtype(), old.dtype()))));
+    } else {
+      pairs.emplace_back(parts_of(old).real, parts_of(image).real);
+      pairs.emplace_back(parts_of(old).imag, parts_of(image).imag);
+    }
+  }
+  return pairs;
+}
+
 }  // namespace
 
 TensorFunction vmap(TensorFunction fn, VmapOptions options, Site site) {
@@ -72,6 +95,9 @@ TensorFunction vmap(TensorFunction fn, VmapOptions options, Site site) {
 
 Tensors replace(const Tensors& outputs, const TensorPairs& replacements, Site site) {
   const PublicCall call("replace", site);
+  if (has_complex(outputs) ||
+      std::ranges::any_of(replacements, [](const auto& pair) { return has_complex({pair.first}); }))
+    return from_parts(replace(in_parts(outputs), in_real_numbers(replacements)), outputs);
   // A size that only replaced inputs declare becomes the size of what replaces them.
   TensorSet replaced;
   for (const auto& [old, image] : replacements) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "complex/parts.hpp"
 #include "control/control.hpp"
 #include "ir/coerce.hpp"
 #include "program/evaluator.hpp"
@@ -50,11 +51,15 @@ double central_difference(const Evaluator& cost, Arrays point, std::size_t input
 void verify_grad(const TensorFunction& fn, const std::vector<Array>& point, VerifyOptions options,
                  Site site) {
   const PublicCall call("verify_grad", site);
+  Tensors arguments;
   Tensors inputs;
+  Arrays reals;
   for (const Array& array : point) {
-    inputs.push_back(placeholder({array.dtype(), {array.shape().begin(), array.shape().end()}}));
+    arguments.push_back(placeholder({array.dtype(), {array.shape().begin(), array.shape().end()}}));
+    inputs.push_back(source_of(arguments.back()));
+    reals.push_back(is_complex(array.dtype()) ? runtime::as_pairs(array) : array);
   }
-  const Tensors outputs = call_user(fn, inputs);
+  const Tensors outputs = in_parts(call_user(fn, arguments));
   const bool precise = std::ranges::all_of(joined(inputs, outputs), [](const Tensor& tensor) {
     return !is_floating(tensor.dtype()) || tensor.dtype() == float64;
   });
@@ -64,10 +69,10 @@ void verify_grad(const TensorFunction& fn, const std::vector<Array>& point, Veri
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (!is_floating(inputs[input].dtype())) continue;
     const Array gradient =
-        Evaluator({inputs, {grad(projection, inputs[input], {Disconnected::zero})}})(point)[0];
+        Evaluator({inputs, {grad(projection, inputs[input], {Disconnected::zero})}})(reals)[0];
     for (std::int64_t at = 0; at < gradient.size(); ++at) {
       const double derived = runtime::load(gradient, at).real;
-      const double measured = central_difference(cost, point, input, at, precise ? 1e-6 : 4e-3);
+      const double measured = central_difference(cost, reals, input, at, precise ? 1e-6 : 4e-3);
       if (std::fabs(derived - measured) <= tolerance * std::max(1.0, std::fabs(measured))) continue;
       fail<Error>("the derivative for element {} of input {} is {}, but finite differences give {}",
                   at, input, derived, measured);

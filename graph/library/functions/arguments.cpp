@@ -37,7 +37,7 @@ std::vector<int> sorted_axes(const Axes& axes, int rank) {
 }
 
 Tensor as_elements_of(const Tensor& x, const Tensor& values) {
-  if (is_floating(values.dtype()) && !is_floating(x.dtype())) {
+  if (is_floating(values.dtype()) && !is_inexact(x.dtype())) {
     ir::fail<DTypeError>("cannot write {} into {}: convert one of them with astype",
                          ir::describe(values), ir::describe(x));
   }

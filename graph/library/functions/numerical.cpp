@@ -50,7 +50,9 @@ Tensor covariance(const Tensor& x, const CovarianceOptions& options) {
   const Tensor rows = options.rowvar ? values : transpose(values);
   const Tensor centred = rows - mean(rows, {.axis = -1, .keepdims = true});
   const Tensor freedom = maximum(ir::size_value(rows.shape(-1)) - options.ddof, 0);
-  const Tensor matrix = times_own_transpose(centred) / ir::convert(freedom, rows.dtype());
+  const Tensor products =
+      is_complex(x.dtype()) ? inner(centred, conj(centred)) : times_own_transpose(centred);
+  const Tensor matrix = products / ir::convert(freedom, rows.dtype());
   return matrix.size() == 1 ? ir::reshape(matrix, {}) : matrix;
 }
 

@@ -1,5 +1,6 @@
 #include "croton/products.hpp"
 
+#include "croton/elementwise.hpp"
 #include "croton/manipulation.hpp"
 #include "croton/operators.hpp"
 #include "functions/sum_of_products.hpp"
@@ -67,7 +68,7 @@ Tensor inner(const Operand& a, const Operand& b) {
 
 Tensor vecdot(const Operand& a, const Operand& b, LastAxis options) {
   const ir::PublicCall call("vecdot", a.site());
-  return sum_of_products({with_inner_axis(a, options.axis), with_inner_axis(b, options.axis)},
+  return sum_of_products({with_inner_axis(conj(a), options.axis), with_inner_axis(b, options.axis)},
                          batch_labels(std::max(a.ndim(), b.ndim()) - 1));
 }
 

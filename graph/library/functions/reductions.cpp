@@ -33,7 +33,7 @@ struct Reduction {
 };
 
 DType total_type(DType dtype) {
-  if (is_floating(dtype)) return dtype;
+  if (is_inexact(dtype)) return dtype;
   return is_unsigned(dtype) ? uint64 : int64;
 }
 
@@ -98,7 +98,7 @@ Tensor position_of_extreme(const char* name, const ir::ScalarOp& op, const Opera
   return expand_dims(first, options.axis ? std::vector{axis} : ir::axis_range(x.ndim()));
 }
 
-Tensor without_nan(const Tensor& x) { return is_floating(x.dtype()) ? where(isnan(x), 0, x) : x; }
+Tensor without_nan(const Tensor& x) { return is_inexact(x.dtype()) ? where(isnan(x), 0, x) : x; }
 
 /// `x` in a type in which its sum does not overflow before it is divided.
 Tensor for_averaging(const Tensor& x) {
@@ -203,11 +203,13 @@ Tensor average(const Operand& x, const AverageOptions& options) {
 
 Tensor var(const Operand& x, const VarianceOptions& options) {
   const ir::PublicCall call("var", x.site());
+  if (is_complex(x.dtype())) return var(real(x), options) + var(imag(x), options);
   return ir::cast(variance(x, options), ir::quotient_type(x.dtype()));
 }
 
 Tensor std(const Operand& x, const VarianceOptions& options) {
   const ir::PublicCall call("std", x.site());
+  if (is_complex(x.dtype())) return hypot(std(real(x), options), std(imag(x), options));
   const Tensor factor = shrinking(for_averaging(x), Reduction(x, options).axes);
   const Tensor shrunk = sqrt(variance(x, options, factor));
   return ir::cast(shrunk / ir::reshape(factor, shrunk.shape()), ir::quotient_type(x.dtype()));

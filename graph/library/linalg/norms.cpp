@@ -14,6 +14,7 @@ Tensor extreme_of(const Tensor& sizes, const std::vector<int>& axes, bool greate
 }
 
 Tensor norm_of_vectors(const Tensor& x, const std::vector<int>& axes, double order) {
+  if (is_complex(x.dtype())) return norm_of_vectors(abs(x), axes, order);
   if (std::isnan(order)) ir::fail<Error>("the order must not be NaN");
   if (std::isinf(order)) return extreme_of(abs(x), axes, order > 0);
   if (order == 0) return ir::reduce(ir::kAdd, ir::cast(x != 0, x.dtype()), axes);
@@ -42,7 +43,7 @@ Tensor norm_of_matrices(const Tensor& x, const NormOrder& order) {
 }
 
 Tensor finished(const Tensor& norms, const Tensor& x, const std::vector<int>& axes, bool keepdims) {
-  return ir::cast(keepdims ? expand_dims(norms, axes) : norms, answer_type({x}));
+  return ir::cast(keepdims ? expand_dims(norms, axes) : norms, real_type(answer_type({x})));
 }
 
 }  // namespace

@@ -78,6 +78,20 @@ Tensors batch_system(const ir::Batch& batch) {
       solve_by_columns(solver_for(batch.node.get<System>()), batch.inputs[0], batch.batched(1))};
 }
 
+/// (A + B i)(x + y i) = c + d i is the real system [A, -B; B, A] [x; y] = [c; d].
+Tensor solve_in_parts(const Tensor& a, const Tensor& b) {
+  const int rows = a.ndim() - 2;
+  const auto stacked = [&](const Tensor& top, const Tensor& bottom) {
+    return ir::concatenate({top, bottom}, rows);
+  };
+  const Tensor x = solver_for(General{})(
+      ir::concatenate({stacked(real(a), imag(a)), stacked(-imag(a), real(a))}, rows + 1),
+      stacked(real(b), imag(b)));
+  const Size& side = b.shape(rows);
+  return complex(functions::slice_axis(x, rows, 0, side),
+                 functions::slice_axis(x, rows, side, side));
+}
+
 /// A whole public function.
 Tensor solve_with(const Solver& solver, const Tensor& a, const Tensor& b) {
   const DType answer = answer_type({a, b});
@@ -199,7 +213,7 @@ Tensor solve_triangular(const Operand& a, const Operand& b, TriangularOptions op
 
 Tensor solve(const Operand& a, const Operand& b) {
   const ir::PublicCall call("solve", a.site());
-  return solve_with(solver_for(General{}), a, b);
+  return solve_with(is_complex(answer_type({a, b})) ? solve_in_parts : solver_for(General{}), a, b);
 }
 
 Tensor inv(const Operand& x) {

@@ -9,7 +9,7 @@ namespace {
 using routines::Total;
 
 DType total_type(Total total, DType dtype) {
-  if (is_floating(dtype) || total > Total::product) return dtype;
+  if (is_inexact(dtype) || total > Total::product) return dtype;
   return is_unsigned(dtype) ? uint64 : int64;
 }
 

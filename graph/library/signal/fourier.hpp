@@ -5,20 +5,11 @@
 
 #include <functional>
 
-#include "croton/operators.hpp"
-#include "ir/build.hpp"
+#include "complex/parts.hpp"
 
 namespace croton::signal {
 
-struct Complex {
-  Tensor real;
-  Tensor imag;
-};
-
-inline Complex conjugate(const Complex& x) { return {x.real, -x.imag}; }
-inline Complex operator*(const Complex& a, const Complex& b) {
-  return {a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real};
-}
+using ir::Complex;
 
 // As NumPy's functions of these names. An inverse divides by the length.
 

@@ -21,6 +21,8 @@ enum class DType : std::uint8_t {
   bfloat16,
   float32,
   float64,
+  complex64,
+  complex128,
 };
 using enum DType;
 
@@ -31,14 +33,33 @@ DType dtype_named(std::string_view name);
 /// Bytes per element.
 std::size_t itemsize(DType dtype);
 
-constexpr bool is_floating(DType dtype) { return dtype >= float16; }
+/// Whether it is a real float.
+constexpr bool is_floating(DType dtype) { return dtype >= float16 && dtype <= float64; }
+constexpr bool is_complex(DType dtype) { return dtype >= complex64; }
+constexpr bool is_inexact(DType dtype) { return dtype >= float16; }
 constexpr bool is_integer(DType dtype) { return dtype >= int8 && dtype <= uint64; }
 constexpr bool is_unsigned(DType dtype) { return dtype >= uint8 && dtype <= uint64; }
+
+/// The type of a complex number's parts. Any other type is its own.
+constexpr DType real_type(DType dtype) {
+  return dtype == complex64 ? float32 : dtype == complex128 ? float64 : dtype;
+}
 
 /// The type of an operation on two tensors: NumPy's, but an integer with a float takes the float's.
 DType promote_types(DType a, DType b);
 /// NumPy's "safe" casting.
 bool can_cast(DType from, DType to);
+
+/// std::complex, which need not be declared.
+template <class T>
+concept ComplexNumber =
+    std::is_floating_point_v<typename T::value_type> && requires(T z) { z.imag(); };
+
+template <ComplexNumber T>
+  requires(sizeof(T) <= 16)
+constexpr DType dtype_of() {
+  return sizeof(T) == 8 ? complex64 : complex128;
+}
 
 template <class T>
   requires std::is_arithmetic_v<T> && (sizeof(T) <= 8)

@@ -24,8 +24,8 @@ def test_types_equal_numpys_and_their_names():
         assert ct.int16 == same and same == ct.int16 and ct.int32 != same
     assert ct.bfloat16 != np.dtype("float16") and ct.bfloat16.itemsize == 2
     assert np.zeros(1, ct.uint8).dtype == np.uint8
-    with pytest.raises(ct.DTypeError, match="complex128"):
-        ct.scalar(dtype=complex)
+    with pytest.raises(ct.DTypeError, match="float128"):
+        ct.scalar(dtype="float128")
 
 
 def test_shapes_hold_ints_and_sizes():

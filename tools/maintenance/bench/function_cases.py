@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.fft
 import scipy.linalg
 import scipy.ndimage
 import scipy.signal
@@ -40,6 +41,8 @@ class Case(NamedTuple):
 
 def namesake(name: str) -> Function:
     """NumPy's function of that name, or else SciPy's."""
+    if name.startswith("fft."):
+        return attrgetter(name)(scipy)  # type: ignore[no-any-return]
     if name.startswith("linalg."):
         name = name.removeprefix("linalg.")
         return getattr(np.linalg, name, None) or getattr(scipy.linalg, name)  # type: ignore[no-any-return]
@@ -78,6 +81,8 @@ def along(names: str, operands: str, axes: tuple[int | None, ...] = (None, 0, 1)
 
 
 ELEMENTWISE = [
+    *alike("angle", "matrix matrix", lambda f, a, b: f(a + 1j * b)),
+    beside("complex", "matrix matrix", lambda a, b: a + 1j * b),
     *alike("abs ceil conj deg2rad floor imag negative positive rad2deg real", "matrix"),
     *alike("reciprocal rint round sign signbit square trunc", "matrix"),
     *alike("isfinite isinf isnan isneginf isposinf nan_to_num", "with_nans"),
@@ -465,6 +470,11 @@ SIGNALS = [
         lambda x: [np.array([[scipy.ndimage.zoom(plane, 2, order=1) for plane in x[0]]])],
         lambda x: ct.interpolate(x, scale_factor=2, mode="linear", align_corners=True),
     ),
+    *alike("fft.fft fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft", "matrix"),
+    *alike("fft.fft fft.rfft", "vector", variant="one signal"),
+    *alike("fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2 fft.fftshift fft.ifftshift", "matrix"),
+    *alike("fft.fftn fft.ifftn fft.rfftn fft.irfftn", "images"),
+    *alike("fft.fftfreq fft.rfftfreq", "vector", lambda f, x: f(x.size)),
     beside("stft", "vector", stft, lambda x: ct.stft(x, 64)),
     beside(
         "istft",

@@ -22,7 +22,7 @@ from measuring import turn_seconds, wait_until_idle
 
 import croton as ct
 
-MODULES = {"": ct, "linalg.": ct.linalg, "nn.": ct.nn, "random.": ct.random}
+MODULES = {"": ct, "fft.": ct.fft, "linalg.": ct.linalg, "nn.": ct.nn, "random.": ct.random}
 #: Of the largest element of a result. Rounding adds up over the million terms of a running total.
 TOLERANCES = {"float32": 1e-3, "float64": 1e-9}
 #: No function should be more than so many times as slow as its peer, at the large size.

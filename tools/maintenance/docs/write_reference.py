@@ -23,7 +23,7 @@ SECTIONS = {
     "Tensors and sizes": "tensor size",
     "Arrays and types": "arrays dtypes type_info",
     "Inputs and creation": "inputs creation",
-    "Transforms and control flow": "transforms control_flow",
+    "Transforms and control flow": "transforms control_flow operation",
     "Elementwise and special functions": "elementary elementwise rounding",
     "Activations": "activations",
     "Shapes": "manipulation padding",

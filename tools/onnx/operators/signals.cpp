@@ -47,7 +47,7 @@ Tensor spectrum(const Tensor& x, int axis, bool one_sided) {
   const signal::Complex half = signal::rfft(parts.real, axis);
   if (one_sided) return paired(half);
   const Size upper = length - (length / 2 + 1);
-  const Tensor mirrored = slice_axis(paired(signal::conjugate(half)), axis, upper, upper, -1);
+  const Tensor mirrored = slice_axis(paired(conjugate(half)), axis, upper, upper, -1);
   return ir::concatenate({paired(half), mirrored}, axis);
 }
 

@@ -21,6 +21,7 @@ nb::dlpack::dtype dlpack_type(DType dtype) {
   using Code = nb::dlpack::dtype_code;
   Code code = is_unsigned(dtype) ? Code::UInt : Code::Int;
   if (is_floating(dtype)) code = dtype == bfloat16 ? Code::Bfloat : Code::Float;
+  if (is_complex(dtype)) code = Code::Complex;
   if (dtype == bool_) code = Code::Bool;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(itemsize(dtype) * 8), 1};
 }
@@ -62,7 +63,7 @@ Array from_dlpack(const Argument& argument, bool may_copy = true) {
       type != nb::device::cuda_host::value)
     argument.refuse("an array whose __dlpack_device__ tells where it is");
   const std::optional<DType> dtype = dtype_of(tensor->dtype());
-  if (!dtype) argument.refuse("an array of bools, integers or floats");
+  if (!dtype) argument.refuse("an array of bools, integers, floats or complex numbers");
 
   const auto item = static_cast<std::int64_t>(itemsize(*dtype));
   const std::vector shape(tensor->shape_ptr(), tensor->shape_ptr() + tensor->ndim());
@@ -89,7 +90,7 @@ Array from_numpy(const Argument& argument) {
   std::optional<DType> dtype = python::dtype_of(array);
   // JAX's arrays become NumPy's under a type that another package registers.
   if (!dtype && dense.attr("dtype").attr("name").equal(nb::str("bfloat16"))) dtype = bfloat16;
-  if (!dtype) argument.refuse("bools, integers or floats");
+  if (!dtype) argument.refuse("bools, integers, floats or complex numbers");
   const auto shape = shape_of(array);
   return Array::borrow(*dtype, {shape.begin(), shape.end()}, PyArray_DATA(array),
                        std::make_shared<nb::object>(dense));
@@ -148,7 +149,7 @@ Array borrow_array(const Argument& argument, DType dtype) {
       return Array::scalar(static_cast<float>(number));
     }
   } else if (!PyLong_Check(value) && !PyList_Check(value) && !PyTuple_Check(value) &&
-             !PyRange_Check(value) && !is_numpy_scalar(value)) {
+             !PyRange_Check(value) && !PyComplex_Check(value) && !is_numpy_scalar(value)) {
     return borrow_array(argument);
   }
   if (PyLong_Check(value) && dtype == int64) return Array::scalar(argument.as<std::int64_t>());

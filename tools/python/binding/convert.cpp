@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "arrays.hpp"
-#include "ir/node.hpp"
+#include "complex/parts.hpp"
 
 namespace croton::python {
 namespace {
@@ -23,8 +23,8 @@ class LiveTensor : public Tensor {
     }
     auto* live = new LiveTensor(tensor);
     const nb::capsule handle = capsule_of(live);
-    nb::object object =
-        instance_holding(ir::op_of(tensor) == ir::Op::shared ? kSharedClass : kTensorClass, handle);
+    nb::object object = instance_holding(
+        ir::op_of(ir::source_of(tensor)) == ir::Op::shared ? kSharedClass : kTensorClass, handle);
     live->object_ = object.ptr();
     living()[key_of(tensor)] = live;
     return object;
@@ -156,6 +156,8 @@ Tensor read(const Argument& argument, As<Tensor>) {
   if (argument.is_tensor()) return unwrap<LiveTensor>(value);
   // NumPy's float64 is a Python float too, but is not weak.
   if (PyFloat_Check(value) && !is_numpy_scalar(value)) return Operand(PyFloat_AS_DOUBLE(value));
+  if (PyComplex_Check(value) && !is_numpy_scalar(value))
+    return ir::with_weakness(Operand(argument.as<Array>()), true);
   if (PyBool_Check(value)) return Operand(value == Py_True);
   if (PyLong_Check(value)) return weak_integer(argument);
   if (kSizeClass.is_type_of(value)) return Operand(unwrap<Size>(value));

@@ -2,6 +2,7 @@
 
 #include "arrays.hpp"
 #include "bind.hpp"
+#include "complex/parts.hpp"
 #include "croton/control_flow.hpp"
 #include "croton/derivatives.hpp"
 #include "croton/indexing.hpp"
@@ -84,6 +85,8 @@ void bind_tensors(const Binder& bind) {
   bind("Tensor::shape", +[](const Tensor& x) { return x.shape(); });
   bind("Tensor::size", +[](const Tensor& x) { return x.size(); });
   bind("Tensor::name", +[](const Tensor& x) { return x.name(); });
+  bind("Shared::pairs", ir::source_of);
+  bind("Shared::from_pairs", ir::from_pairs);
   // Another thread may hold the value for the length of a call.
   bind(
       "get_value", +[](const Tensor& x) {

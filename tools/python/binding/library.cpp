@@ -6,6 +6,7 @@
 #include "croton/creation.hpp"
 #include "croton/debugging.hpp"
 #include "croton/elementwise.hpp"
+#include "croton/fft.hpp"
 #include "croton/indexing.hpp"
 #include "croton/linalg.hpp"
 #include "croton/manipulation.hpp"

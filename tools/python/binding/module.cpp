@@ -54,8 +54,10 @@ void bind_all(const Binder& bind) {
   bind_graph(bind);
   bind_library(bind);
   bind_function(bind);
+  bind_operation(bind);
   bind_onnx(bind);
   bind_tflite(bind);
+  bind_sampler(bind);
   bind_saving(bind);
   bind_copying(bind);
   bind_random(bind);

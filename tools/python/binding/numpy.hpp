@@ -20,9 +20,10 @@
 namespace croton::python {
 
 /// NumPy's number for each DType. It has none for bfloat16.
-inline constexpr std::array<int, 13> kNumpyTypes = {
-    NPY_BOOL,   NPY_INT8,   NPY_INT16, NPY_INT32,  NPY_INT64,   NPY_UINT8,  NPY_UINT16,
-    NPY_UINT32, NPY_UINT64, NPY_HALF,  NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
+inline constexpr std::array<int, 15> kNumpyTypes = {
+    NPY_BOOL,   NPY_INT8,    NPY_INT16,   NPY_INT32,     NPY_INT64,
+    NPY_UINT8,  NPY_UINT16,  NPY_UINT32,  NPY_UINT64,    NPY_HALF,
+    NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64, NPY_COMPLEX64, NPY_COMPLEX128};
 
 inline constexpr auto kDTypeOfNumpyType = [] {
   std::array<std::optional<DType>, NPY_HALF + 1> types;

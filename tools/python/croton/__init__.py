@@ -8,6 +8,7 @@ from croton import cache as cache
 from croton import cudnn as cudnn
 from croton import data as data
 from croton import distributed as distributed
+from croton import fft as fft
 from croton import linalg as linalg
 from croton import nn as nn
 from croton import onnx as onnx
@@ -33,6 +34,7 @@ from croton._linalg import norm as norm
 from croton._manipulation import *
 from croton._moments import *
 from croton._numerical import *
+from croton._operation import *
 from croton._ordering import *
 from croton._padding import *
 from croton._pooling import *

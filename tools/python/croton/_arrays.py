@@ -135,10 +135,10 @@ def convert_exactly(value: Any, dtype: DType) -> NDArray[Any] | Array | None:
             given = given.astype(np.float64)  # Some int needs more than 64 bits.
     except (ValueError, OverflowError):
         return None
-    if given.dtype.kind not in "biuf":
+    if given.dtype.kind not in ("biufc" if "complex" in dtype else "biuf"):
         return None
     with np.errstate(all="ignore"):
-        if "float" in dtype:
+        if "float" in dtype or "complex" in dtype:
             rounded = Array(given, dtype) if dtype == bfloat16 else given.astype(dtype)
             return rounded if np.array_equal(np.isinf(rounded), np.isinf(given)) else None
         if given.dtype.kind == "f":

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 __all__ = [
-    "DType", "bfloat16", "float16", "float32", "float64", "int8", "int16", "int32", "int64",
-    "isdtype", "promote_types", "uint8", "uint16", "uint32", "uint64",
+    "DType", "bfloat16", "complex64", "complex128", "float16", "float32", "float64", "int8",
+    "int16", "int32", "int64", "isdtype", "promote_types", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 
 
@@ -49,13 +49,14 @@ DTYPES = {
     name: DType(name)
     for name in (
         "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
-        "float16", "bfloat16", "float32", "float64",
+        "float16", "bfloat16", "float32", "float64", "complex64", "complex128",
     )
 }  # fmt: skip
 int8, int16, int32, int64 = (DTYPES[f"int{bits}"] for bits in (8, 16, 32, 64))
 uint8, uint16, uint32, uint64 = (DTYPES[f"uint{bits}"] for bits in (8, 16, 32, 64))
 float16, float32, float64 = (DTYPES[f"float{bits}"] for bits in (16, 32, 64))
 bfloat16 = DTYPES["bfloat16"]
+complex64, complex128 = DTYPES["complex64"], DTYPES["complex128"]
 
 
 def name_of(dtype: Any) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypeAlias
 
-from croton._dtypes import DTYPES, DType, float64, int64, isdtype
+from croton._dtypes import DTYPES, DType, complex128, float64, int64, isdtype
 from croton._errors import DeviceError, located
 
 Device: TypeAlias = Literal["cpu"] | None
@@ -30,7 +30,12 @@ class NamespaceInfo:
 
     def default_dtypes(self, *, device: Device = None) -> dict[str, DType]:
         check_device("default_dtypes", device)
-        return {"real floating": float64, "integral": int64, "indexing": int64}
+        return {
+            "real floating": float64,
+            "complex floating": complex128,
+            "integral": int64,
+            "indexing": int64,
+        }
 
     def dtypes(
         self, *, device: Device = None, kind: str | tuple[str, ...] | None = None

@@ -50,6 +50,8 @@ def snapshot(shared: Shared, elements: Any = None) -> object:
 
 
 def reduce_shared(shared: Shared) -> tuple[Any, ...]:
+    if "complex" in shared.dtype:
+        return _from_pairs, (_core.Shared_pairs(shared),)
     return _itself, (snapshot(shared),)
 
 
@@ -59,10 +61,14 @@ def deep_copy(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
     return _core.Copies_of(copies, tensor, lambda shared: copy.deepcopy(snapshot(shared), memo))
 
 
-# Pickles hold the module, the names and the parameters of these two, so none of them may change.
+# Pickles hold the module, the names and the parameters of these three, so none of them may change.
 def _new_shared(elements: Any, name: str, shape: list[int | None] | None = None) -> Shared:
     return _core.shared(elements, name, shape)
 
 
 def _itself(shared: Shared) -> Shared:
     return shared
+
+
+def _from_pairs(pairs: Shared) -> Shared:
+    return _core.Shared_from_pairs(pairs)

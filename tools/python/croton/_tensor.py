@@ -83,6 +83,20 @@ class Tensor:
         return _core.matrix_transpose(self)
 
     @property
+    def real(self) -> Tensor:
+        """The real part."""
+        return _core.real(self)
+
+    @property
+    def imag(self) -> Tensor:
+        """The imaginary part."""
+        return _core.imag(self)
+
+    def conj(self) -> Tensor:
+        """The complex conjugate."""
+        return _core.conj(self)
+
+    @property
     def at(self) -> Indexer:
         """Updates by index, each giving a new tensor: `x.at[i].set(v)`."""
         return Indexer(self)
@@ -226,10 +240,9 @@ class Tensor:
         """Serves `array + tensor` and `numpy.exp(tensor)` with the function of the same name."""
         if method != "__call__" or options:
             return NotImplemented
-        name = "conj" if ufunc.__name__ == "conjugate" else ufunc.__name__
-        if name == "divmod":
+        if ufunc.__name__ == "divmod":
             return _core.floor_divide(*operands), _core.remainder(*operands)
-        function = getattr(self.__array_namespace__(), name, None)
+        function = getattr(self.__array_namespace__(), ufunc.__name__, None)
         return NotImplemented if function is None else function(*operands)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:

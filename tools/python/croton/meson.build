@@ -12,16 +12,19 @@ modules = [
   '_creation.pyi', '_manipulation.pyi', '_padding.py', '_indexing.pyi', '_reductions.pyi',
   '_moments.py', '_ordering.pyi', '_numerical.pyi', '_products.pyi', '_linalg.pyi',
   '_activations.pyi', '_convolution.pyi', '_pooling.pyi', '_resampling.pyi', '_signals.pyi',
+  '_fft.pyi',
   '_rounding.pyi', '_quantization.pyi', '_debugging.pyi', '_random.py', '_solvers.py', '_distributed.py',
   'nn/_module.py', 'nn/_init.py', 'nn/_layers.py', 'nn/_normalization.py', 'nn/_sequences.py',
   'nn/_losses.pyi', 'nn/_checkpoints.py',
 
   # Compiled functions, and the tools.
+  '_operation.py',
   '_profile.py', '_function.py', '_quantizer.py', '_drawing.py', '_cache.py', '_cudnn.py', '_data.py', '_onnx.py',
   'onnx/_backend.py', '_tflite.py',
 
   # What users import.
   '_methods.py', 'cache.py', 'cudnn.py', 'data.py', 'distributed.py', 'linalg.py', 'random.py',
+  'fft.py',
   'solvers.py', 'nn/init.py', 'nn/__init__.py', 'onnx/backend.py', 'onnx/__init__.py',
   'tflite.py', '__init__.py', '__main__.py',
 ]
@@ -30,6 +33,7 @@ modules = [
 # build writes a module with the defaults in the C++ headers.
 written = {'output': '@BASENAME@.py', 'depfile': '@BASENAME@.d', 'install': true,
   'install_tag': 'python-runtime'}
+namespaces = {'_fft.pyi': 'croton::fft', '_linalg.pyi': 'croton::linalg'}
 package = [fs.copyfile('py.typed'), fs.copyfile('_core.pyi')]
 python.install_sources('py.typed', '_core.pyi', subdir: 'croton')
 foreach name : modules
@@ -50,7 +54,7 @@ foreach name : modules
       install_dir: python.get_install_dir(subdir: 'croton'), install_tag: 'python-runtime')
   else
     package += custom_target(kwargs: written, input: name,
-      command: [writers['wrappers'], '@INPUT@', name == '_linalg.pyi' ? 'croton::linalg' : 'croton'],
+      command: [writers['wrappers'], '@INPUT@', namespaces.get(name, 'croton')],
       install_dir: python.get_install_dir(subdir: 'croton'))
   endif
 endforeach

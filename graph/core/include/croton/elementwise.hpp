@@ -114,12 +114,16 @@ inline Tensor bitwise_left_shift(const Operand& a, const Operand& b) { return a 
 /// a >> b.
 inline Tensor bitwise_right_shift(const Operand& a, const Operand& b) { return a >> b; }
 
-/// x, since tensors are real.
-inline Tensor real(const Operand& x) { return x; }
-/// Zeros, since tensors are real.
+/// The complex numbers a + b i.
+Tensor complex(const Operand& a, const Operand& b);
+/// The real part.
+Tensor real(const Operand& x);
+/// The imaginary part, which is 0 for a real x.
 Tensor imag(const Operand& x);
-/// x, since tensors are real.
-inline Tensor conj(const Operand& x) { return x; }
+/// The complex conjugate.
+Tensor conj(const Operand& x);
+/// The angle from the positive real axis, from -pi to pi.
+Tensor angle(const Operand& x);
 
 // NumPy's other names.
 
@@ -130,6 +134,7 @@ inline Tensor arctan(const Operand& x) { return atan(x); }
 inline Tensor arcsinh(const Operand& x) { return asinh(x); }
 inline Tensor arccosh(const Operand& x) { return acosh(x); }
 inline Tensor arctanh(const Operand& x) { return atanh(x); }
+inline Tensor conjugate(const Operand& x) { return conj(x); }
 inline Tensor radians(const Operand& x) { return deg2rad(x); }
 inline Tensor degrees(const Operand& x) { return rad2deg(x); }
 inline Tensor invert(const Operand& x) { return bitwise_invert(x); }

@@ -67,7 +67,7 @@ class Operand : public Tensor {
   Operand(const Array& array, Site site = Site::here());
   Operand(const Size& size, Site site = Site::here());
   template <class T>
-    requires std::is_arithmetic_v<T>
+    requires std::is_arithmetic_v<T> || ComplexNumber<T>
   Operand(T number, Site site = Site::here())
       : Operand(weak_number({dtype_of<T>(), {}, &number}), site) {}
 

@@ -1,0 +1,103 @@
+// A model's functions behind the two C function pointers that nutpie's sampler calls.
+
+#include <cmath>
+#include <utility>
+
+#include "bind.hpp"
+#include "callable.hpp"
+#include "function/callable.hpp"
+
+namespace croton::python {
+namespace {
+
+/// Nothing here changes, so chains may share it. Both functions take the point, and then the data.
+struct Target {
+  Function density;
+  Function derived;
+  std::vector<Array> data;
+
+  void call(const Function& function, std::int64_t size, const double* point,
+            compiler::ResultSink& results) const {
+    thread_local std::vector<ArrayView> arguments;
+    arguments.assign(1, {float64, {&size, 1}, point});
+    for (const Array& array : data) arguments.push_back(array.view());
+    compiler::Access::callable(function).call(arguments, results);
+  }
+};
+
+class DensityResults : public compiler::ResultSink {
+ public:
+  DensityResults(double* logp, double* gradient) : places_{logp, gradient} {}
+
+  void* allocate(std::size_t index, DType /*dtype*/,
+                 std::span<const std::int64_t> /*shape*/) override {
+    return places_.at(index);
+  }
+
+ private:
+  std::array<double*, 2> places_;
+};
+
+class DerivedResults : public compiler::ResultSink {
+ public:
+  explicit DerivedResults(std::size_t count) : arrays(count) {}
+
+  void* allocate(std::size_t index, DType dtype, std::span<const std::int64_t> shape) override {
+    return (arrays[index] = Array::empty(dtype, {shape.begin(), shape.end()})).data();
+  }
+
+  std::vector<Array> arrays;
+};
+
+// To nutpie, a positive code is a divergence, and a negative one ends the chain.
+constexpr std::int64_t kFailed = 1;
+constexpr std::int64_t kBadGradient = 3;
+constexpr std::int64_t kBadDensity = 4;
+constexpr std::int64_t kFatal = -1;
+
+std::int64_t log_density(std::uint64_t size, const double* point, double* gradient, double* logp,
+                         const Target* target) noexcept {
+  try {
+    DensityResults results(logp, gradient);
+    target->call(target->density, static_cast<std::int64_t>(size), point, results);
+  } catch (const std::exception&) {
+    return kFailed;
+  }
+  bool are_finite = true;
+  for (std::uint64_t i = 0; i < size; ++i) are_finite &= std::abs(gradient[i]) < HUGE_VAL;
+  return !are_finite ? kBadGradient : std::isfinite(*logp) ? 0 : kBadDensity;
+}
+
+/// Writes the point, and then all that is derived from it.
+std::int64_t expand(std::uint64_t size, std::uint64_t total, const double* point, double* out,
+                    const Target* target) noexcept {
+  try {
+    DerivedResults results(target->derived.outputs().size());
+    target->call(target->derived, static_cast<std::int64_t>(size), point, results);
+    std::span<double> rest(std::copy_n(point, size, out), out + total);
+    for (const Array& array : results.arrays) {
+      if (std::cmp_greater(array.size(), rest.size())) return kFatal;
+      const Array reals = array.dtype() == float64 ? array : array.astype(float64);
+      std::ranges::copy(reals.values<double>(), rest.begin());
+      rest = rest.subspan(array.size());
+    }
+    return rest.empty() ? 0 : kFatal;
+  } catch (const std::exception&) {
+    return kFatal;
+  }
+}
+
+/// Gives what keeps the target alive, its address, and those of the two functions.
+nb::object make_target(const Function& density, const Function& derived,
+                       const std::vector<Array>& data) {
+  auto* target = new Target{density, derived, data};
+  return write_tuple(nb::object(capsule_of(target)), reinterpret_cast<std::uintptr_t>(target),
+                     reinterpret_cast<std::uintptr_t>(log_density),
+                     reinterpret_cast<std::uintptr_t>(expand));
+}
+
+}  // namespace
+
+void bind_sampler(const Binder& bind) { bind("sampler_target", make_target); }
+
+}  // namespace croton::python
