@@ -1,24 +1,14 @@
 // The LU factorisation in the forms that SciPy gives its users.
 
 #include "croton/creation.hpp"
-#include "library_routines.hpp"
 #include "linalg/matrices.hpp"
-#include "routines/compiled_in.hpp"
+#include "ordering/swaps.hpp"
 
 namespace croton::linalg {
-
-extern const ir::Primitive kSwappedOrder;
-
 namespace {
-
-template <class T>
-struct Compiled {
-#include "linalg/c/swapped_order.inc"
-};
 
 struct Swaps {
   bool undone = false;
-  void list(auto& each) { each(undone); }
 };
 
 /// The order in which the swaps leave so many rows, or the order that puts those back.
@@ -27,7 +17,7 @@ Tensor order_after(const Tensor& swaps, const Size& rows, Swaps way) {
   const Tensor idle = ir::iota(ir::joined(ir::part(swaps.shape(), 0, last), {rows}), last);
   const Tensor all =
       swaps.shape(-1) == rows ? swaps : ir::insert(idle, swaps, ir::Region::whole(swaps.shape()));
-  return routines::call(kSwappedOrder, {all}, way)[0];
+  return routines::swapped_order(all, way.undone);
 }
 
 Tensor rows_in_order(const Tensor& x, const Tensor& order) {
@@ -99,16 +89,11 @@ Tensor checked_swaps(const Tensor& pivots, const Tensor& packed) {
 
 }  // namespace
 
-constinit const ir::Primitive kSwappedOrder = routines::primitive(
-    {.name = "swapped_order",
-     .read = ir::Typed::read<Swaps>,
-     .signature = {.inputs = "n", .results = "n", .takes_integers = true},
-     .routine = {C_FOR_TYPES(swapped_order, std::int64_t), nullptr, {Launcher::matrices}}});
 constinit const ir::Primitive kLuFactor = composite({.name = "lu_factor",
                                                      .reverse = keeping_zeros<reverse_factors>,
                                                      .decompose = decompose_factors,
                                                      .signature = {"mn", "mn,#k"}});
-const ir::Savable kSavable{&kSwappedOrder, &kLuFactor};
+const ir::Savable kSavable{&kLuFactor};
 
 LUFactorResult lu_factor(const Operand& x) {
   const ir::PublicCall call("lu_factor", x.site());

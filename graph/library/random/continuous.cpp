@@ -71,16 +71,27 @@ GammaParts gamma_parts(const Noise& noise, const Tensor& a) {
   const Tensor usable = (a >= 0) & (a < kInfinity);
   const Tensor raised = where(usable, where(small, a + 1, a), 1);
   const Tensor drawn = first_accepted(noise.fork(0), {stop_gradient(raised)}, propose_gamma);
-  const TensorFunction attach_slope = custom_gradient(
-      [](const Tensors& in) -> Tensors { return {in[1]}; },
-      [](const Tensors& in, const Tensors& out, const Tensors& cotangents) -> Tensors {
-        return {cotangents[0] * gamma_quantile_slope(in[0], out[0]), {}};
-      });
-  const Tensor body = attach_slope({ir::stretch(raised, noise.shape()), drawn})[0];
+  const Tensor body = with_slope(drawn, raised, gamma_quantile_slope);
   return {where(usable, body, where(a > 0, a, kNan)), where(small, noise.exponential(float64), 0)};
 }
 
+/// The same for the inverse Gaussian with mean 1, whose distribution function has a closed form.
+Tensor wald_quantile_slope(const Tensor& scale, const Tensor& x) {
+  const Tensor tail = erfcx(sqrt(scale / (2 * x)) * (x + 1));
+  return x / scale * (1 - sqrt(2 * std::numbers::pi * scale * x) * tail);
+}
+
 }  // namespace
+
+Tensor with_slope(const Tensor& drawn, const Tensor& parameter,
+                  Tensor (*slope)(const Tensor&, const Tensor&)) {
+  const TensorFunction attach = custom_gradient(
+      [](const Tensors& in) -> Tensors { return {in[1]}; },
+      [=](const Tensors& in, const Tensors& out, const Tensors& cotangents) -> Tensors {
+        return {cotangents[0] * slope(in[0], out[0]), {}};
+      });
+  return attach({ir::stretch(parameter, drawn.shape()), drawn})[0];
+}
 
 Tensor sample_truncated_normal(const Noise& noise, const Tensor& low, const Tensor& high) {
   // The distribution function is precise on the left, so an interval on the right is mirrored.
@@ -105,6 +116,36 @@ Tensor sample_beta(const Noise& noise, const Tensor& a, const Tensor& b) {
   const Tensor scale = stop_gradient(minimum(minimum(a, b), 1));
   const Tensor shrink = (first.shrink * (scale / a) - second.shrink * (scale / b)) / scale;
   return where(scale > 0, sigmoid(log(first.body / second.body) - shrink), kNan);
+}
+
+Tensor sample_log_gamma(const Noise& noise, const Tensor& a) {
+  const auto [body, shrink] = gamma_parts(noise, a);
+  return log(body) - shrink / a;
+}
+
+Tensor sample_standard_t(const Noise& noise, const Tensor& df) {
+  const auto [body, shrink] = gamma_parts(noise.fork(0), df / 2);
+  const Tensor spread = where(df == kInfinity, 1, sqrt(df / (2 * body)) * exp(shrink / df));
+  return where(df > 0, spread * noise.normal(float64), kNan);
+}
+
+Tensor sample_dirichlet(const Noise& noise, const Tensor& alpha) {
+  const ReduceOptions components{.axis = -1, .keepdims = true};
+  const auto [body, shrink] = gamma_parts(noise, alpha);
+  // As for beta, dividing last keeps the order where every term would overflow.
+  const Tensor scale = stop_gradient(minimum(max(alpha, components), 1));
+  const Tensor scaled = where(alpha == 0, kInfinity, shrink * (scale / alpha));
+  const Tensor excess = scaled - stop_gradient(min(scaled, components));
+  const Tensor weights = body * exp(-excess / scale);
+  return weights / sum(weights, {.axis = -1, .keepdims = true});
+}
+
+/// Michael, Schucany and Haas's method: x and 1 / x give the same chi-square variate.
+Tensor sample_wald(const Noise& noise, const Tensor& scale) {
+  const Tensor y = square(noise.normal(float64)) / (2 * stop_gradient(scale));
+  const Tensor larger = 1 + y + sqrt(y) * sqrt(y + 2);
+  const Tensor drawn = where(noise.fork(0).uniform(float64) * (1 + larger) < 1, larger, 1 / larger);
+  return with_slope(drawn, scale, wald_quantile_slope);
 }
 
 }  // namespace croton::random

@@ -62,7 +62,10 @@ Tensor Noise::positive_uniform(DType dtype) const {
 
 Tensor Noise::normal(DType dtype) const {
   // The sign has a bit of its own, so both tails are as fine as the uniform is near 0.
-  const Tensor magnitude = std::numbers::sqrt2 * erfcinv(positive_uniform(dtype));
+  return with_sign(std::numbers::sqrt2 * erfcinv(positive_uniform(dtype)));
+}
+
+Tensor Noise::with_sign(const Tensor& magnitude) const {
   return where((ir::cast(bits(), int32) & 1) == 0, magnitude, -magnitude);
 }
 

@@ -26,6 +26,8 @@ class Noise {
   Tensor positive_uniform(DType dtype) const;
   Tensor normal(DType dtype) const;
   Tensor exponential(DType dtype) const;
+  /// Gives it a sign, from a bit that `positive_uniform` does not use.
+  Tensor with_sign(const Tensor& magnitude) const;
 
  private:
   /// The leading `count` bits, as a whole number of a float type.

@@ -14,7 +14,7 @@ using Progress = Tensors;
 
 /// Proposes for all elements, until at most `tolerated` are still NaN.
 Progress propose_until(const Size& tolerated, const Progress& start, const Noise& noise,
-                       const Tensors& parameters, const Proposal& propose) {
+                       const Tensors& parameters, const Sampler& propose) {
   const auto is_unfinished = [&](const Progress& progress) {
     return count_nonzero(isnan(progress[0])) > tolerated;
   };
@@ -28,7 +28,7 @@ Progress propose_until(const Size& tolerated, const Progress& start, const Noise
 
 }  // namespace
 
-Tensor first_accepted(const Noise& noise, const Tensors& parameters, const Proposal& propose) {
+Tensor first_accepted(const Noise& noise, const Tensors& parameters, const Sampler& propose) {
   constexpr std::int64_t kMostForOneLoop = 16384;
   const Size size = ir::product(noise.shape());
   const Progress start{ir::filled({float64, noise.shape()}, special::kNan), constant(0, uint64)};

@@ -1,25 +1,17 @@
 // Streams: their state, and the checking of their arguments.
 
-#include <atomic>
-
+#include "croton/derivatives.hpp"
 #include "croton/elementwise.hpp"
 #include "croton/indexing.hpp"
 #include "croton/ordering.hpp"
-#include "croton/random.hpp"
 #include "functions/arguments.hpp"
-#include "random/samplers.hpp"
+#include "random/state.hpp"
 
 namespace croton::random {
 namespace {
 
 Array pair_of(std::uint64_t seed, std::uint64_t calls) {
   return Array::from(std::vector{seed, calls});
-}
-
-DType float_type(std::optional<DType> wanted, const Tensors& parameters) {
-  const DType dtype = wanted.value_or(ir::quotient_type(ir::common_type(parameters)));
-  if (!is_floating(dtype)) ir::fail<DTypeError>("dtype must be a float, not {}", name_of(dtype));
-  return dtype;
 }
 
 DType integer_type(std::optional<DType> wanted) {
@@ -38,28 +30,49 @@ Tensor fitted(const Tensor& x, const Noise& noise, DType dtype = float64) {
   return x.ndim() == 0 ? converted : ir::stretch(converted, noise.shape());
 }
 
+Tensor sampled(const Noise& noise, Tensors parameters, const Sampler& sample) {
+  for (Tensor& parameter : parameters) parameter = fitted(parameter, noise);
+  return sample(noise, parameters);
+}
+
 }  // namespace
 
-struct Stream::State {
-  explicit State(std::uint64_t seed)
-      : value(shared(pair_of(seed, 0), "random_state")),
-        advance(ir::default_update(value, value + pair_of(0, 1))) {}
+DType float_type(std::optional<DType> wanted, const Tensors& parameters) {
+  const DType dtype = wanted.value_or(
+      parameters.empty() ? float64 : ir::quotient_type(ir::common_type(parameters)));
+  if (!is_floating(dtype)) ir::fail<DTypeError>("dtype must be a float, not {}", name_of(dtype));
+  return dtype;
+}
 
-  /// The noise of a new draw, whose shape defaults to that of its parameters.
-  Noise draw(const std::optional<Shape>& wanted, const Tensors& parameters) {
-    std::vector<Shape> shapes;
-    for (const Tensor& parameter : parameters) shapes.push_back(parameter.shape());
-    const Shape shape = wanted ? *wanted : ir::common_shape(shapes);
-    const Tensor now = ir::after(value, ir::joined({advance}, ir::require_valid(shape)));
-    const Tensor key = ir::elementwise("philox", {now[0], now[1], Operand(draws++)});
-    return Noise(key, shape).fork(ir::salt());
-  }
+Tensor as_count(const Tensor& count, std::optional<DType> wanted) {
+  if (wanted && is_floating(*wanted)) return ir::cast(count, *wanted);
+  return ir::cast(where(isnan(count), -1, count), integer_type(wanted));
+}
 
-  Shared value;
-  /// One effect serves all draws, so a call counts once however many it makes.
-  Tensor advance;
-  std::atomic<std::uint64_t> draws = 0;
-};
+Stream::State::State(std::uint64_t seed)
+    : value(shared(pair_of(seed, 0), "random_state")),
+      advance(ir::default_update(value, value + pair_of(0, 1))) {}
+
+Noise Stream::State::draw(const std::optional<Shape>& wanted, const Tensors& parameters) {
+  std::vector<Shape> shapes;
+  for (const Tensor& parameter : parameters) shapes.push_back(parameter.shape());
+  const Shape shape = wanted ? *wanted : ir::common_shape(shapes);
+  const Tensor now = ir::after(value, ir::joined({advance}, ir::require_valid(shape)));
+  const Tensor key = ir::elementwise("philox", {now[0], now[1], Operand(draws++)});
+  return Noise(key, shape).fork(ir::salt());
+}
+
+Tensor Stream::State::reals(const SampleOptions& options, const Tensors& parameters,
+                            const Sampler& sample) {
+  return ir::cast(sampled(draw(options.shape, parameters), parameters, sample),
+                  float_type(options.dtype, parameters));
+}
+
+Tensor Stream::State::counts(const SampleOptions& options, Tensors parameters,
+                             const Sampler& sample) {
+  for (Tensor& parameter : parameters) parameter = stop_gradient(parameter);
+  return as_count(sampled(draw(options.shape, parameters), parameters, sample), options.dtype);
+}
 
 Stream::Stream(std::uint64_t seed) : state_(std::make_shared<State>(seed)) {}
 
@@ -147,9 +160,7 @@ Tensor Stream::bernoulli(const Operand& p, const SampleOptions& options) const {
 Tensor Stream::binomial(const Operand& n, const Operand& p, const SampleOptions& options) const {
   const ir::PublicCall call("binomial", n.site());
   const Noise noise = current()->draw(options.shape, {n, p});
-  const Tensor count = sample_binomial(noise, fitted(n, noise), fitted(p, noise));
-  if (options.dtype && is_floating(*options.dtype)) return ir::cast(count, *options.dtype);
-  return ir::cast(where(isnan(count), -1, count), integer_type(options.dtype));
+  return as_count(sample_binomial(noise, fitted(n, noise), fitted(p, noise)), options.dtype);
 }
 
 Tensor Stream::categorical(const Operand& logits, const CategoricalOptions& options) const {

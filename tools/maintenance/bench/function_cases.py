@@ -485,16 +485,47 @@ SIGNALS = [
 ]
 
 GENERATOR = np.random.default_rng(0)
+#: Draws that NumPy has under the same names, with parameters for them.
+COUNTS = {
+    "binomial": (100, 0.3),
+    "poisson": (30,),
+    "negative_binomial": (5, 0.3),
+    "geometric": (0.1,),
+    "hypergeometric": (300, 500, 100),
+    "multinomial": (100, [0.2, 0.3, 0.5]),
+}
+REALS = {
+    "chisquare": (5,),
+    "standard_t": (5,),
+    "laplace": (0, 2),
+    "logistic": (0, 2),
+    "gumbel": (0, 2),
+    "lognormal": (0, 0.5),
+    "weibull": (1.5,),
+    "pareto": (30,),
+    "triangular": (0, 1, 3),
+    "vonmises": (1, 4),
+    "wald": (1, 2),
+    "dirichlet": ([0.5, 1, 4],),
+    "multivariate_normal": ([0, 1], [[2, 1], [1, 2]]),
+}
 
 
-def draw(name: str, peer: Function, *parameters: float) -> Case:
+def draw(name: str, peer: Function, *parameters: Any) -> Case:
     """Both functions take the parameters, and then the shape."""
 
     def in_croton(x: Any) -> Any:
-        dtype = None if name in ("integers", "bernoulli", "binomial") else x.dtype
+        dtype = None if name in ("integers", "bernoulli", *COUNTS) else x.dtype
         return getattr(ct.random, name)(*parameters, x.shape, dtype=dtype)
 
     return beside(f"random.{name}", "vector", lambda x: peer(*parameters, x.shape), in_croton)
+
+
+def choice(title: str, replace: bool) -> Case:
+    def use(f: Function, x: Any) -> Any:
+        return f(x, (x.shape[0] // 10,), replace)
+
+    return beside(title, "vector", partial(use, GENERATOR.choice), partial(use, ct.random.choice))
 
 
 DRAWS = [
@@ -504,7 +535,13 @@ DRAWS = [
     draw("gamma", GENERATOR.standard_gamma, 2.5),
     draw("beta", GENERATOR.beta, 2, 3),
     draw("integers", GENERATOR.integers, 0, 1000),
-    draw("binomial", GENERATOR.binomial, 100, 0.3),
+    *(draw(name, getattr(GENERATOR, name), *given) for name, given in (COUNTS | REALS).items()),
+    draw("poisson", GENERATOR.poisson, 4)._replace(title="random.poisson, a small mean"),
+    *up_to(  # It has no moments to compare.
+        lambda results, _: [np.arctan(results[0])],
+        [draw("standard_cauchy", GENERATOR.standard_cauchy)],
+    ),
+    draw("loggamma", lambda a, shape: np.log(GENERATOR.standard_gamma(a, shape)), 2.5),
     draw("bernoulli", lambda p, shape: GENERATOR.random(shape) < p, 0.3),
     draw(
         "truncated_normal",
@@ -512,6 +549,8 @@ DRAWS = [
         -1,
         2,
     ),
+    choice("random.choice", replace=True),
+    choice("random.choice, no repeats", replace=False),
     beside("random.permutation", "vector", GENERATOR.permutation),
     beside(
         "random.categorical",

@@ -53,6 +53,27 @@ void bind_random(const Binder& bind) {
   CROTON_BIND_DRAW(binomial);
   CROTON_BIND_DRAW(categorical);
   CROTON_BIND_DRAW(permutation);
+  CROTON_BIND_DRAW(loggamma);
+  CROTON_BIND_DRAW(chisquare);
+  CROTON_BIND_DRAW(standard_t);
+  CROTON_BIND_DRAW(standard_cauchy);
+  CROTON_BIND_DRAW(laplace);
+  CROTON_BIND_DRAW(logistic);
+  CROTON_BIND_DRAW(gumbel);
+  CROTON_BIND_DRAW(lognormal);
+  CROTON_BIND_DRAW(weibull);
+  CROTON_BIND_DRAW(pareto);
+  CROTON_BIND_DRAW(triangular);
+  CROTON_BIND_DRAW(vonmises);
+  CROTON_BIND_DRAW(wald);
+  CROTON_BIND_DRAW(poisson);
+  CROTON_BIND_DRAW(negative_binomial);
+  CROTON_BIND_DRAW(geometric);
+  CROTON_BIND_DRAW(hypergeometric);
+  CROTON_BIND_DRAW(multinomial);
+  CROTON_BIND_DRAW(dirichlet);
+  CROTON_BIND_DRAW(multivariate_normal);
+  CROTON_BIND_DRAW(choice);
 }
 
 }  // namespace croton::python
