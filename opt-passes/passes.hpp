@@ -13,6 +13,11 @@ using ir::Graph;
 ///   after:   t = sin(x) * y;  t + t
 Graph merge_duplicates(const Graph& graph);
 
+/// Takes the value and the derivatives of a traced routine from one run of it.
+///   before:  gammainc(a, x),  gammainc_by_a(a, x)
+///   after:   gammainc_and_by_a(a, x)
+Graph share_runs(const Graph& graph);
+
 /// Folds constants, applies the algebraic rules, and tidies views.
 ///   before:  x[2:][3:] ** 3 / (1 + 1)
 ///   after:   t = x[5:];  t * t * t * 0.5

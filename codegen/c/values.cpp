@@ -232,10 +232,8 @@ Value ValueWriter::write_apply(const Expr& expr) {
   // Compilers warn of an integer that is compared with itself.
   if (names.size() == 2 && names[0] == names[1] && !is_floating(given))
     names[1] = define(operands[1], names[1]).name;
-  if (context_.outlines && op.costly && is_floating(given) && op.real.c[0] == '@' &&
-      op.name != "sqrt") {
+  if (context_.outlines && is_floating(given) && is_worth_outlining(op))
     return write_outlined(op, names, result);
-  }
   if (result.is_vector && divides_by_constant(context_.unit.plan, expr))
     return define(result, call(std::string(op.name) + "_by_constant", dtype, true, names));
   if (&op == &ir::kWhere)
@@ -247,23 +245,9 @@ Value ValueWriter::write_apply(const Expr& expr) {
 
 Value ValueWriter::write_outlined(const ir::ScalarOp& op, const std::vector<std::string>& operands,
                                   Value result) {
-  // Vectors go by pointer, since their calling convention depends on the compiler's flags.
   const bool is_vector = result.is_vector;
   const std::string declared = type(result.dtype, is_vector);
-  const std::string name = fmt::format("ct_call_{}_{}", op.name, declared);
-  if (std::string& definition = context_.unit.outlined[name]; definition.empty()) {
-    std::vector<std::string> parameters;
-    std::vector<std::string> uses;
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      uses.push_back(fmt::format(fmt::runtime(is_vector ? "x{}[0]" : "x{}"), i));
-      parameters.push_back(fmt::format("const {} {}x{}", declared, is_vector ? "*" : "", i));
-    }
-    const std::string value = spell(op, uses, result.dtype, is_vector);
-    definition = is_vector ? fmt::format("CT_OUTLINED void {}({} *y, {}) {{ *y = {}; }}\n", name,
-                                         declared, join(parameters), value)
-                           : fmt::format("CT_OUTLINED {} {}({}) {{ return {}; }}\n", declared, name,
-                                         join(parameters), value);
-  }
+  const std::string name = outlined_call(context_.unit, op, result.dtype, lanes(is_vector));
   if (!is_vector) return define(result, fmt::format("{}({})", name, join(operands)));
   result.name = new_name();
   *context_.code[result.level] += fmt::format("{0} {1};\n{2}(&{1}, &{3});\n", declared, result.name,
@@ -335,23 +319,49 @@ std::string ValueWriter::call(std::string_view function, DType dtype, bool is_ve
 
 std::string ValueWriter::expand(std::string_view spelling, const std::vector<std::string>& operands,
                                 DType dtype, bool is_vector) {
-  Support& support = context_.unit.support;
+  return spelled(context_.unit.support, spelling, operands, dtype, lanes(is_vector));
+}
+
+std::string spelled(Support& support, std::string_view spelling,
+                    const std::vector<std::string>& operands, DType dtype, Lanes lanes) {
   std::string text;
   for (std::size_t i = 0; i < spelling.size(); ++i) {
     if (spelling[i] == '@') {
       const std::size_t end = spelling.find('(', i);
-      text +=
-          support.function(spelling.substr(i + 1, end - i - 1), carrier(dtype), lanes(is_vector));
+      text += support.function(spelling.substr(i + 1, end - i - 1), carrier(dtype), lanes);
       i = end - 1;
     } else if (spelling[i] == '$') {
       ++i;
-      text += spelling[i] == 'M' ? support.mask_type(dtype, lanes(is_vector))
-                                 : operands[spelling[i] - '0'];
+      text += spelling[i] == 'M' ? support.mask_type(dtype, lanes) : operands[spelling[i] - '0'];
     } else {
       text += spelling[i];
     }
   }
   return text;
+}
+
+bool is_worth_outlining(const ir::ScalarOp& op) {
+  return op.costly && op.real.c[0] == '@' && op.name != "sqrt";
+}
+
+std::string outlined_call(Unit& unit, const ir::ScalarOp& op, DType dtype, Lanes lanes) {
+  const bool is_vector = lanes != Lanes::one;
+  const std::string declared = unit.support.type(dtype, lanes);
+  std::string name = fmt::format("ct_call_{}_{}", op.name, declared);
+  std::string& definition = unit.outlined[name];
+  if (!definition.empty()) return name;
+  std::vector<std::string> parameters;
+  std::vector<std::string> uses;
+  for (int i = 0; i < op.arity; ++i) {
+    uses.push_back(fmt::format(fmt::runtime(is_vector ? "x{}[0]" : "x{}"), i));
+    parameters.push_back(fmt::format("const {} {}x{}", declared, is_vector ? "*" : "", i));
+  }
+  const std::string value = spelled(unit.support, op.real.c, uses, dtype, lanes);
+  definition = is_vector ? fmt::format("CT_OUTLINED void {}({} *y, {}) {{ *y = {}; }}\n", name,
+                                       declared, join(parameters), value)
+                         : fmt::format("CT_OUTLINED {} {}({}) {{ return {}; }}\n", declared, name,
+                                       join(parameters), value);
+  return name;
 }
 
 }  // namespace croton::codegen

@@ -60,6 +60,15 @@ struct Pointers {
   std::unordered_map<passes::BufferId, std::string> locals_;
 };
 
+/// A C spelling from the scalar table, with its operands and functions filled in.
+std::string spelled(Support& support, std::string_view spelling,
+                    const std::vector<std::string>& operands, DType dtype, Lanes lanes);
+/// Whether the operation on floats is so long that a call costs little beside it.
+bool is_worth_outlining(const ir::ScalarOp& op);
+/// The name of a function that does it. Vectors go by pointer, the result first, since their
+/// calling convention depends on the compiler's flags.
+std::string outlined_call(Unit& unit, const ir::ScalarOp& op, DType dtype, Lanes lanes);
+
 /// A variable of the generated code.
 struct Value {
   std::string name;

@@ -1,8 +1,10 @@
 #include "cpu/routine.hpp"
 
+#include "c/traced.hpp"
 #include "cpu/schedule.hpp"
 #include "plan/matrix_units.hpp"
 #include "routines/blocked.hpp"
+#include "traced/routine.hpp"
 
 namespace croton::codegen {
 namespace {
@@ -134,9 +136,28 @@ RoutineCode write_blocked(Unit& unit, const passes::Step& step, const Size& flag
   return code;
 }
 
+RoutineCode write_traced(Unit& unit, const passes::Step& step) {
+  constexpr std::int64_t kWorkPerElement = 200;
+  constexpr std::int64_t kWidestVector = 8;
+  constexpr std::int64_t kMostTasks = 256;
+  RoutineCode code;
+  TaskCode& task = code.task;
+  const SizeNames::AsVariables as_variables(unit.size, task.sizes);
+  const Size elements = items_of(*step.node);
+  const Split split = unit.plan.is_small
+                          ? Split{elements}
+                          : split_range(elements, kWorkPerElement, kWidestVector, kMostTasks);
+  task.tasks = split.tasks;
+  task.body = task_range(unit, split, elements);
+  const Lanes lanes = unit.plan.is_small ? Lanes::one : Lanes::of64;
+  task.body += call_traced(unit, step, task, lanes, "begin", "end - begin");
+  return code;
+}
+
 }  // namespace
 
 std::vector<RoutineCode> write_routine(Unit& unit, const passes::Step& step) {
+  if (traced::is_traced(*step.node)) return {write_traced(unit, step)};
   unit.support.function("unrolled", float32, Lanes::one);  // Defines CT_UNROLLED.
   const Size flag = routines::blocked_flag(*step.node);
   const bool has_plain_form = step.node->primitive->routine.c != nullptr;

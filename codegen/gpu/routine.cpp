@@ -1,7 +1,9 @@
 // The launches that do a routine. Its record names the launcher and the device code.
 
 #include "routines/routine.hpp"
+#include "c/traced.hpp"
 #include "gpu/launch.hpp"
+#include "traced/routine.hpp"
 
 namespace croton::codegen {
 
@@ -374,11 +376,25 @@ class RoutineWriter {
   Shape first_;
 };
 
+/// A thread for each element.
+void add_traced(Launches& launches, const Step& step) {
+  const Size elements = step.node->inputs[0].size();
+  Launch launch{.blocks = minimum(ceil_divide(elements, kBlockThreads), kMostBlocks)};
+  const std::string call = call_traced(launches.unit, step, launch, Lanes::one, "i", "1");
+  launch.body = fmt::format(
+      "for (int64_t i = (int64_t)blockIdx.x * {0} + threadIdx.x; i < {1}; "
+      "i += (int64_t)gridDim.x * {0}) {{\n{2}}}\n",
+      kBlockThreads, launches.unit.size(elements), call);
+  launches.list.push_back(std::move(launch));
+}
+
 }  // namespace
 
 void add_routine(Launches& launches, const Step& step) {
   const auto is_empty = [](const ir::Type& type) { return ir::contains(type.shape, 0); };
-  if (!std::ranges::all_of(step.node->types, is_empty)) RoutineWriter(launches, step).write();
+  if (std::ranges::all_of(step.node->types, is_empty)) return;
+  if (traced::is_traced(*step.node)) return add_traced(launches, step);
+  RoutineWriter(launches, step).write();
 }
 
 }  // namespace croton::codegen

@@ -52,6 +52,7 @@ constexpr Pass kPipeline[] = {
     {"unroll-short-axes", passes::unroll_short_axes},
     {"gather-inserts", passes::gather_inserts},
     {"prune-bodies", passes::prune_bodies},
+    {"share-runs", passes::share_runs},  // Once no unused derivative is left.
 };
 
 ir::Graph optimize(ir::Graph graph, passes::Target target) {

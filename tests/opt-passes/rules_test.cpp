@@ -31,7 +31,8 @@ ct::Tensor build(const ir::Pattern& pattern, const ct::Tensors& variables, bool 
 /// Compares both sides at every pair of the values, and checks that the rule fires.
 void check_rule(const ir::Rule& rule, const std::vector<double>& values) {
   CAPTURE(std::string(rule.name));
-  const ct::Tensors variables{ir::placeholder(kScalar), ir::placeholder(kScalar)};
+  const ct::Tensors variables{ir::placeholder(kScalar), ir::placeholder(kScalar),
+                              ir::placeholder(kScalar)};
   CHECK(ir::RuleSet({&rule, 1})
             .apply(ir::pointer_of(build(rule.before, variables, false)))
             .defined());
@@ -40,7 +41,8 @@ void check_rule(const ir::Rule& rule, const std::vector<double>& values) {
   for (const double x : values) {
     for (const double y : values) {
       ir::SizeMap sizes;
-      const ir::Arrays results = sides.run({ct::Array::scalar(x), ct::Array::scalar(y)}, sizes);
+      const ir::Arrays results =
+          sides.run({ct::Array::scalar(x), ct::Array::scalar(y), ct::Array::scalar(0.3)}, sizes);
       const double before = results[0].values<double>()[0];
       const double after = results[1].values<double>()[0];
       CAPTURE(x);

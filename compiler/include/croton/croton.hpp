@@ -19,6 +19,7 @@
 #include "croton/error.hpp"
 #include "croton/fft.hpp"
 #include "croton/function.hpp"
+#include "croton/higher_functions.hpp"
 #include "croton/indexing.hpp"
 #include "croton/linalg.hpp"
 #include "croton/manipulation.hpp"

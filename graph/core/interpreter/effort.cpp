@@ -4,6 +4,7 @@
 
 #include "ir/build.hpp"
 #include "ir/rewrite.hpp"
+#include "traced/routine.hpp"
 
 namespace croton::ir {
 namespace {
@@ -27,6 +28,7 @@ double effort_of(const Node& node) {
     return elements + std::sqrt(results * elements_of(node.inputs[0].shape()) *
                                 elements_of(node.inputs[1].shape()));
   }
+  if (traced::is_traced(node)) return 500 * results;
   if (node.op == Op::routine) return elements * std::sqrt(elements);
   const double steps = node.op == Op::scan ? elements_of({node.get<Loop>().length}) : 1;
   for (const Graph& body : node.attributes.bodies) elements += steps * (1 + ir::effort_of(body));

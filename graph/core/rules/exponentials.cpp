@@ -148,6 +148,10 @@ bool has_factor(const Tensor& x, std::initializer_list<std::string_view> functio
          });
 }
 
+/// Functions that are never negative, and have a row for their logarithm.
+constexpr std::array<std::string_view, 7> kWithLogarithms{
+    "ndtr", "gammainc", "gammaincc", "betainc", "betaincc", "i0", "kv"};
+
 class Splitter {
  public:
   explicit Splitter(const TensorSet& opaque) : opaque_(opaque) {}
@@ -226,7 +230,8 @@ class Splitter {
       return x.is_exponential ? Scaled{x.exponent, -x.weight_or_one(), true} : Scaled();
     }
     if (name == "sigmoid") return exponential(-softplus(-first));
-    if (name == "ndtr") return exponential(log_ndtr(first));
+    if (contains(kWithLogarithms, name))
+      return exponential(map(scalar_op(fmt::format("log_{}", name)), node.inputs));
     if (name == "add" || name == "multiply" || name == "divide") {
       const Scaled a = split(first);
       const Scaled b = split(node.inputs[1]);

@@ -10,6 +10,7 @@ std::span<const Rule> stabilizing_rules() {
   return runtime::made_once([] {
     const Pattern x = Pattern::variable(0);
     const Pattern y = Pattern::variable(1);
+    const Pattern w = Pattern::variable(2);
     constexpr Operation exp{"exp"}, expm1{"expm1"}, log{"log"}, log1p{"log1p"},
         log1mexp{"log1mexp"}, logaddexp{"logaddexp"}, softplus{"softplus"}, sigmoid{"sigmoid"},
         tanh{"tanh"}, cosh{"cosh"}, erf{"erf"}, erfc{"erfc"}, ndtr{"ndtr"}, log_ndtr{"log_ndtr"},
@@ -22,6 +23,9 @@ std::span<const Rule> stabilizing_rules() {
       return where(less(z, 1), z - log(cosh(z)), kLog2 - softplus(-2 * z));
     };
     constexpr Fp kStable = Fp::stabilizing;
+    constexpr Operation gammainc{"gammainc"}, gammaincc{"gammaincc"}, betainc{"betainc"},
+        betaincc{"betaincc"}, log_gammainc{"log_gammainc"}, log_gammaincc{"log_gammaincc"},
+        log_betainc{"log_betainc"}, log_betaincc{"log_betaincc"};
     return std::vector<Rule>{
         {"double-negation", -(-x), x, Fp::exact},
         {"ndtr-interval", -ndtr(x) + ndtr(y), ndtr(y) - ndtr(x), Fp::exact},
@@ -84,6 +88,19 @@ std::span<const Rule> stabilizing_rules() {
         {"log-erfc", log(erfc(x)),
          where(less(x, 0.5), log1p(-erf(x)), log_ndtr(-std::numbers::sqrt2 * x) + kLog2), kStable},
         {"log-gamma", log(gamma(x)), gammaln(x) + where(less_equal(0, gamma(x)), 0, NAN), kStable},
+        {"one-minus-gammainc", 1 - gammainc(x, y), gammaincc(x, y), kStable},
+        {"one-minus-gammaincc", 1 - gammaincc(x, y), gammainc(x, y), kStable},
+        {"one-minus-betainc", 1 - betainc(x, y, w), betaincc(x, y, w), kStable},
+        {"one-minus-betaincc", 1 - betaincc(x, y, w), betainc(x, y, w), kStable},
+        {"log1p-minus-gammainc", log1p(-gammainc(x, y)), log_gammaincc(x, y), kStable},
+        {"log1p-minus-gammaincc", log1p(-gammaincc(x, y)), log_gammainc(x, y), kStable},
+        {"log1p-minus-betainc", log1p(-betainc(x, y, w)), log_betaincc(x, y, w), kStable},
+        {"log1p-minus-betaincc", log1p(-betaincc(x, y, w)), log_betainc(x, y, w), kStable},
+        {"upper-from-lower-gamma", log1mexp(log_gammainc(x, y)), log_gammaincc(x, y), kStable},
+        {"lower-from-upper-gamma", log1mexp(log_gammaincc(x, y)), log_gammainc(x, y), kStable},
+        {"upper-from-lower-beta", log1mexp(log_betainc(x, y, w)), log_betaincc(x, y, w), kStable},
+        {"lower-from-upper-beta", log1mexp(log_betaincc(x, y, w)), log_betainc(x, y, w), kStable},
+        {"log-iv", log(Operation{"iv"}(x, y)), Operation{"log_iv"}(x, y), kStable},
         {"square-of-root", pow(sqrt(x), 2), x_unless_negative, kStable},
         {"root-times-root", sqrt(x) * sqrt(x), x_unless_negative, kStable},
     };

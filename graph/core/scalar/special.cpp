@@ -6,8 +6,12 @@
 #include <numbers>
 
 #include "special/approximation.hpp"
+#include "special/bessel.hpp"
 #include "special/gamma.hpp"
+#include "special/hypergeometric.hpp"
+#include "special/incomplete.hpp"
 #include "special/normal.hpp"
+#include "special/normal_tails.hpp"
 
 namespace croton::ir {
 namespace {
@@ -15,6 +19,7 @@ namespace {
 using std::numbers::inv_sqrtpi;
 using std::numbers::ln2;
 using std::numbers::sqrt2;
+using traced::row;
 using In = const Tensors&;
 using Out = const Tensor&;
 
@@ -33,6 +38,11 @@ Tensor times_logarithm(const Tensor& x, const Tensor& y, const Tensor& logarithm
 /// x / y, but 0 for 0 / 0. Elsewhere a zero x must keep its derivative.
 Tensor guarded_ratio(const Tensor& x, const Tensor& y) {
   return where((x == 0) & (y == 0), 0, x / y);
+}
+
+template <const traced::Routine& kForward>
+Tensors inverting(In in, Out out) {
+  return special::implicit_partials(kForward, in, out);
 }
 
 constexpr ScalarOp kRows[] = {
@@ -193,6 +203,38 @@ constexpr ScalarOp kRows[] = {
      .partials = special::betaln_partials,
      .commutes = true,
      .costly = true},
+
+    // These need loops or branches. croton/higher_functions.hpp declares the public ones.
+    row<special::kGammainc, 2>("gammainc"),
+    row<special::kGammaincc, 2>("gammaincc"),
+    row<special::kLogGammainc, 2>("log_gammainc"),
+    row<special::kLogGammaincc, 2>("log_gammaincc"),
+    row<special::kBetainc, 3>("betainc"),
+    row<special::kBetaincc, 3>("betaincc"),
+    row<special::kLogBetainc, 3>("log_betainc"),
+    row<special::kLogBetaincc, 3>("log_betaincc"),
+    row<special::kGammaincinv, 2>("gammaincinv", inverting<special::kGammainc>),
+    row<special::kGammainccinv, 2>("gammainccinv", inverting<special::kGammaincc>),
+    row<special::kBetaincinv, 3>("betaincinv", inverting<special::kBetainc>),
+    row<special::kBetainccinv, 3>("betainccinv", inverting<special::kBetaincc>),
+    row<special::kJv, 2>("jv"),
+    row<special::kYv, 2>("yv"),
+    row<special::kIv, 2>("iv"),
+    row<special::kIve, 2>("ive"),
+    row<special::kLogIv, 2>("log_iv"),
+    row<special::kKv, 2>("kv"),
+    row<special::kKve, 2>("kve"),
+    row<special::kLogKv, 2>("log_kv"),
+    row<special::kJ0, 1>("j0"),
+    row<special::kJ1, 1>("j1"),
+    row<special::kI0, 1>("i0"),
+    row<special::kI1, 1>("i1"),
+    row<special::kI0e, 1>("i0e"),
+    row<special::kI1e, 1>("i1e"),
+    row<special::kLogI0, 1>("log_i0"),
+    row<special::kNdtriExp, 1>("ndtri_exp", special::ndtri_exp_partials),
+    row<special::kOwensT, 2>("owens_t", special::owens_t_partials),
+    row<special::kHyp2f1, 4>("hyp2f1"),
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "special/approximation.hpp"
 
+#include "traced/flow.hpp"
+
 namespace croton::special {
 
 Tensor polynomial(std::span<const double> coefficients, const Tensor& x) {
@@ -7,6 +9,10 @@ Tensor polynomial(std::span<const double> coefficients, const Tensor& x) {
   while (coefficients[degree] == 0) --degree;
   Tensor sum = Operand(coefficients[degree]);
   while (degree-- > 0) sum = sum * x + coefficients[degree];
+  std::vector<double> slope;
+  for (std::size_t k = 1; k < coefficients.size(); ++k)
+    slope.push_back(static_cast<double>(k) * coefficients[k]);
+  traced::note_slope(sum, x, [slope, x] { return polynomial(slope, x); });
   return sum;
 }
 

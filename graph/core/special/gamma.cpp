@@ -10,16 +10,9 @@
 namespace croton::special {
 namespace {
 
-constexpr double kLogSqrtTwoPi = 0.91893853320467274178;
-
-/// B(2), B(4), ...
-constexpr std::array kBernoulli{1.0 / 6,       -1.0 / 30,      1.0 / 42, -1.0 / 30,
-                                5.0 / 66,      -691.0 / 2730,  7.0 / 6,  -3617.0 / 510,
-                                43867.0 / 798, -174611.0 / 330};
-
 /// The sum over k >= 1 of B(2k) / divisor(2k) * square^(k - 1).
 Tensor bernoulli_series(const Tensor& square, double (*divisor)(double)) {
-  std::vector<double> terms(is_wide(square) ? 9 : 3);
+  std::vector<double> terms(is_wide(square) ? kStirlingTerms : 3);
   for (std::size_t k = 0; k < terms.size(); ++k) {
     terms[k] = kBernoulli[k] / divisor(2 * static_cast<double>(k + 1));
   }

@@ -2,9 +2,21 @@
 
 // Expansions and derivatives of the gamma function's family.
 
+#include <array>
+
 #include "croton/tensor.hpp"
 
 namespace croton::special {
+
+inline constexpr double kLogSqrtTwoPi = 0.91893853320467274178;
+
+/// B(2), B(4), ...
+inline constexpr std::array kBernoulli{1.0 / 6,       -1.0 / 30,      1.0 / 42, -1.0 / 30,
+                                       5.0 / 66,      -691.0 / 2730,  7.0 / 6,  -3617.0 / 510,
+                                       43867.0 / 798, -174611.0 / 330};
+
+/// How many of them a series takes in float64.
+inline constexpr int kStirlingTerms = 9;
 
 /// From here on, the asymptotic series reach full precision.
 inline constexpr double kAsymptotic = 8;

@@ -23,7 +23,9 @@ std::vector<std::vector<ct::Array>> points_for(const ir::ScalarOp& op) {
   std::vector<std::vector<ct::Array>> points;
   for (const double x : {-2.3, -0.41, 0.37, 1.21, 3.4}) {
     std::vector<ct::Array> point{ct::Array::scalar(x)};
-    if (op.arity == 2) point.push_back(ct::Array::scalar(0.83));
+    if (op.arity > 3) point.push_back(ct::Array::scalar(2.6));
+    if (op.arity > 2) point.push_back(ct::Array::scalar(1.7));
+    if (op.arity > 1) point.push_back(ct::Array::scalar(0.83));
     if (takes_order(op)) point = {ct::Array::scalar(2.0), ct::Array::scalar(x + 20)};
     if (std::isfinite(f(point)[0].values<double>()[0])) points.push_back(point);
   }

@@ -69,6 +69,15 @@ def beside(title: str, operands: str, peer: Function, call: Function | None = No
     return Case(title, operands.split(), call or attrgetter(title.partition(",")[0])(ct), peer)
 
 
+def logarithms(names: str, operands: str) -> list[Case]:
+    """The functions `log_NAME`, beside the logarithms of SciPy's."""
+
+    def peer(name: str, *x: Array) -> Any:
+        return np.log(namesake(name)(*x))
+
+    return [beside(f"log_{name}", operands, partial(peer, name)) for name in names.split()]
+
+
 def up_to(canonical: Function, cases: list[Case]) -> list[Case]:
     return [case._replace(canonical=canonical) for case in cases]
 
@@ -117,6 +126,14 @@ SPECIAL = [
     *alike("digamma gamma gammaln", "positive"),
     *alike("betaln xlog1py xlogy", "positive positive"),
     *alike("polygamma", "positive", lambda f, x: f(1, x)),
+    *alike("i0 i0e i1 i1e j0 j1", "matrix"),
+    *alike("gammainc gammaincc iv ive jv kv kve owens_t yv", "positive positive"),
+    *alike("gammainccinv gammaincinv", "positive fractions"),
+    *alike("betainc betaincc betainccinv betaincinv", "positive positive fractions"),
+    *alike("hyp2f1", "positive positive positive fractions"),
+    *alike("ndtri_exp", "negative"),
+    *logarithms("gammainc gammaincc iv kv", "positive positive"),
+    *logarithms("betainc betaincc", "positive positive fractions"),
     beside("sigmoid", "matrix", scipy.special.expit),
     beside("log_sigmoid", "matrix", scipy.special.log_expit),
     beside("log1mexp", "negative", lambda x: np.log(-np.expm1(x))),

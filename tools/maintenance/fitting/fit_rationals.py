@@ -37,6 +37,18 @@ def erfcinv_tail(u: Real) -> Real:
     return mp.findroot(lambda x: mp.log(mp.erfc(x)) + (u + 1.375) ** 2, u + 1)
 
 
+def hankel(order: int, part: int) -> Callable[[Real], Real]:
+    """Hankel's P, or x Q, as a function of 16 / x^2."""
+
+    def function(u: Real) -> Real:
+        x = 4 / mp.sqrt(u)
+        wave = mp.sqrt(2 / (mp.pi * x)) * mp.expj(x - (2 * order + 1) * mp.pi / 4)
+        ratio = mp.hankel1(order, x) / wave
+        return x * ratio.imag if part else ratio.real
+
+    return function
+
+
 DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
 
 TARGETS = [
@@ -54,6 +66,10 @@ TARGETS = [
            lambda t: mp.loggamma(1 + t) / (t * (t - 1)), (7, 7), ((4, 4), (9, 9)), 2),
     Target("kDigamma", "x digamma(x) / (x - its positive root)",
            lambda x: x * mp.digamma(x) / (x - DIGAMMA_ROOT), (8, 8), ((5, 4), (9, 9)), 2),
+    *(Target(f"kHankel{'PQ'[part]}{order}",
+             f"Hankel's {('P', 'x Q')[part]} of order {order}, of 16 / x^2",
+             hankel(order, part), (1, 1), ((2, 2), (8, 8)), 0.2)
+      for order in (0, 1) for part in (0, 1)),
 ]  # fmt: skip
 
 

@@ -224,7 +224,8 @@ Names write_other(Writer& writer, const ir::Node& node) {
   if (node.op == Op::composite || node.op == Op::routine) {
     if (Names names = write_composite(writer, node); !names.empty()) return names;
   }
-  if (node.primitive->decompose == nullptr) ir::fail<Error>("ONNX has no operator for it");
+  if (node.primitive->decompose == nullptr)
+    ir::fail<Error>("ONNX has no operator for '{}'", node.primitive->name);
   return writer(node.primitive->decompose(node.inputs, node.attributes));
 }
 

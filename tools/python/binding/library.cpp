@@ -7,6 +7,7 @@
 #include "croton/debugging.hpp"
 #include "croton/elementwise.hpp"
 #include "croton/fft.hpp"
+#include "croton/higher_functions.hpp"
 #include "croton/indexing.hpp"
 #include "croton/linalg.hpp"
 #include "croton/manipulation.hpp"
