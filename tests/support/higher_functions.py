@@ -202,7 +202,7 @@ REGIONS = [
            lambda d: (d.even(-10, 10), d.wide(0.01, 100)), 1e-13),
     Region("jv yv", "v in [0.001, 300], x in [1e-10, 1e15]",
            lambda d: (d.wide(1e-3, 300), d.wide(1e-10, 1e15)), 1e-12),
-    Region("jv yv", "v in [10, 2000], x near v", lambda d: d.turning(10, 2000), 5e-12),
+    Region("jv yv", "v in [10, 2000], x near v", lambda d: d.turning(10, 2000), 1e-12),
     Region("i0 i1 i0e i1e j0 j1", "x in [-30, 30]", lambda d: (d.even(-30, 30),), 4e-15),
     Region("i0 i1 i0e i1e j0 j1", "x in [1e-10, 1e15]", lambda d: (d.wide(1e-10, 1e15),), 4e-15),
     Region("ndtri_exp", "x in [-1000, 0]", lambda d: (-d.wide(1e-3, 1e3),), 4e-15),
