@@ -83,10 +83,17 @@ ExprId Reader::read(const Tensor& tensor, const NestIndex& index, Memo& memo) {
   } else if (node.op == Op::constant) {
     result = exprs_.intern({.dtype = dtype, .value = runtime::load(array_of(node), 0)});
   } else if (node.op == Op::size || node.op == Op::iota) {
-    result = exprs_.intern(
-        {.kind = Expr::Kind::index,
-         .dtype = int64,
-         .offset = node.op == Op::iota ? index[0] : Offset{node.get<OneSize>().size}});
+    const auto number = [&](const Offset& plain) {
+      return exprs_.intern({.kind = Expr::Kind::index, .dtype = int64, .offset = plain});
+    };
+    const Offset offset = node.op == Op::iota ? index[0] : Offset{node.get<OneSize>().size};
+    result = number({offset.base, offset.strides});
+    // An index expression is affine in the loops, so what a gather looked up is added to it.
+    for (const auto& [lookup, stride] : offset.lookups) {
+      const ExprId term =
+          stride == 1 ? lookup : apply(kMultiply, {lookup, number({stride})}, int64);
+      result = apply(kAdd, {result, term}, int64);
+    }
   } else if (node.op == Op::map) {
     std::vector<ExprId> operands;
     for (const Tensor& input : node.inputs) operands.push_back(read(input, index, memo));

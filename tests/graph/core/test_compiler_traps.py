@@ -405,3 +405,12 @@ def test_requirements_outlive_the_operation_that_made_them(mode):
     ):
         with pytest.raises(ct.ShapeError, match=r"test_compiler_traps.py:\d+: add: .*(2.*3|3.*2)"):
             ct.function([x, y], result, mode=mode)(np.ones(2), np.ones(3))
+
+
+def test_a_gather_from_a_range_adds_what_it_looks_up():
+    def picked(rows, columns):
+        table = ct.broadcast_to(3 * ct.arange(40)[::2], (rows.shape[0], 20))
+        return table[rows[:, None], columns], ct.arange(columns.shape[0])[rows]
+
+    rows, columns = np.array([2, 0, 1]), np.arange(20)[::-1].copy()
+    check(picked, [rows, columns], (np.tile(6 * columns, (3, 1)), rows))
