@@ -44,4 +44,7 @@ foreach part : [
     override_options: part[1], gnu_symbol_visibility: 'hidden', pic: true)
 endforeach
 
+entry_points = custom_target(output: 'croton_build-0.dist-info', input: '../../pyproject.toml',
+  command: [python, files('../maintenance/build/write_entry_points.py'), '@INPUT@', '@OUTPUT@'])
+
 subdir('croton')

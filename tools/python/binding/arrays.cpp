@@ -35,7 +35,9 @@ std::optional<DType> dtype_of(nb::dlpack::dtype type) {
 
 /// Where a DLPack producer's elements are.
 int device_of(const Argument& argument) {
-  if (!nb::hasattr(argument.value, "__dlpack_device__")) return kHostMemory;
+  if (PyCapsule_CheckExact(argument.value.ptr()) ||
+      !nb::hasattr(argument.value, "__dlpack_device__"))
+    return kHostMemory;
   const nb::object where = argument.value.attr("__dlpack_device__")();
   const auto [type, number] = argument.part(where).as<std::pair<int, int>>();
   if (type == nb::device::cpu::value || type == nb::device::cuda_host::value) return kHostMemory;
@@ -137,6 +139,8 @@ Array borrow_array(const Argument& argument) {
   if (PyArray_Check(value)) return from_numpy(argument);
   if (kArrayClass.is_type_of(value)) return unwrap<Array>(value);
   if (argument.is_tensor()) argument.refuse("an array");
+  // A bare capsule spares the calls of a producer's methods, which can take microseconds.
+  if (PyCapsule_CheckExact(value)) return from_dlpack(argument);
   return nb::hasattr(value, "__dlpack__") ? from_dlpack(argument) : from_numpy(argument);
 }
 

@@ -27,6 +27,14 @@ modules = [
   'fft.py',
   'solvers.py', 'nn/init.py', 'nn/__init__.py', 'onnx/backend.py', 'onnx/__init__.py',
   'tflite.py', '__init__.py', '__main__.py',
+
+  # PyTorch's programs. Only `import croton.torch` and `torch.compile` import these.
+  'torch/_types.py', 'torch/_sizes.py', 'torch/_strides.py', 'torch/_table.py',
+  'torch/_elementwise.py', 'torch/_shapes.py', 'torch/_indexing.py', 'torch/_reductions.py',
+  'torch/_linalg.py', 'torch/_layers.py', 'torch/_spatial.py', 'torch/_sampling.py',
+  'torch/_attention.py', 'torch/_complex.py', 'torch/_recurrent.py',
+  'torch/_draws.py', 'torch/_translation.py', 'torch/_calling.py',
+  'torch/_backend.py', 'torch/_export.py', 'torch/__init__.py',
 ]
 
 # The build folder gets a package that can be imported. A .py is copied there, and from a .pyi the
@@ -59,6 +67,7 @@ foreach name : modules
   endif
 endforeach
 subdir('onnx')
+subdir('torch')
 subdir('nn')
 
 exports = meson.current_source_dir() / '../binding/exports.map'
@@ -71,4 +80,4 @@ package += python.extension_module('_core',
   install_tag: 'python-runtime',
   subdir: 'croton')
 
-alias_target('python_package', package, llvm_plugin)
+alias_target('python_package', package, entry_points, llvm_plugin)
