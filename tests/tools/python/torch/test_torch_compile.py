@@ -214,9 +214,9 @@ def test_the_fused_encoder_layer_of_inference(norm_first):
 
 def test_resizing_to_a_dynamic_size():
     def fn(x):
-        return functional.interpolate(x, [2 * x.shape[2] + 1], mode="linear")
+        return functional.interpolate(x[..., ::2], x.shape[2:], mode="linear")
 
-    check(fn, torch.randn(2, 3, 5), dynamic=True)
+    check(fn, torch.randn(2, 3, 7), dynamic=True)
 
 
 def test_autocast():

@@ -106,6 +106,8 @@ for _name, _rule in [
 RULES["prims.div"] = _arithmetic(
     lambda a, b: _divide(a, b, "trunc" if ct.isdtype(a.dtype, "integral") else None)
 )
+# PyTorch writes this one after decomposing, where it turns a symbolic float into a tensor.
+RULES["true_divide.Tensor"] = RULES["div"]
 RULES["prims.isfinite"] = _plain(ct.isfinite)
 
 

@@ -20,7 +20,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import torch
-from torch._decomp import core_aten_decompositions, decomposition_table
+from torch._decomp import decomposition_table
 
 import croton as ct
 
@@ -97,7 +97,7 @@ def _over_lists() -> dict[Any, Callable[..., Any]]:
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     """PyTorch's, for every operator that has no rule."""
-    known = {**decomposition_table, **core_aten_decompositions(), **_over_lists()}
+    known = {**decomposition_table, **_over_lists()}
     return {operator: known[operator] for operator in known if rule_for(operator) is None}
 
 
