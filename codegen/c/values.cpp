@@ -168,8 +168,12 @@ std::string ValueWriter::store_pair(BufferId buffer, const Address& at, const Va
 std::optional<Value> ValueWriter::write_listed_gather(const Expr& expr) {
   const Nest& nest = context_.nest;
   if (nest.lanes == Lanes::one || expr.offset.lookups.size() != 1) return std::nullopt;
-  const auto& [id, stride] = expr.offset.lookups[0];
-  const Expr& list = context_.unit.plan.exprs[id];
+  const auto& exprs = context_.unit.plan.exprs;
+  const auto& [given, stride] = expr.offset.lookups[0];
+  const bool is_narrow =
+      exprs[given].op == &ir::kCast && exprs[exprs[given].operands[0]].dtype == int32;
+  const ExprId id = is_narrow ? exprs[given].operands[0] : given;
+  const Expr& list = exprs[id];
   const int axis = nest.loops[nest.vectorized].axis;
   if (list.kind != Expr::Kind::load || forwarded_.contains(id) || !list.offset.lookups.empty() ||
       list.offset.stride(axis) != 1 || expr.offset.stride(axis) != 0)
@@ -179,7 +183,7 @@ std::optional<Value> ValueWriter::write_listed_gather(const Expr& expr) {
   const int level = std::max({table.level, indices.level, context_.lowest_level(expr.buffer),
                               context_.lowest_level(list.buffer)});
   return define({.dtype = carrier(expr.dtype), .level = level, .is_vector = true},
-                call("gather_listed", expr.dtype, true,
+                call(is_narrow ? "gather_listed32" : "gather_listed", expr.dtype, true,
                      {fmt::format("{} + ({})", context_.pointer(expr.buffer), table.position),
                       fmt::format("{} + ({})", context_.pointer(list.buffer), indices.position),
                       context_.unit.size(stride), context_.left}));

@@ -129,7 +129,6 @@ class Lowering {
       case Op::input:
       case Op::size:
       case Op::iota:
-      case Op::permute:
       case Op::broadcast:
       case Op::window: return;
       case Op::constant:
@@ -140,6 +139,7 @@ class Lowering {
       case Op::reshape:
         if (merges_axes(*node)) reader_.stored.insert(result, dense(inputs[0]));
         return;
+      case Op::permute:
       case Op::slice:
       case Op::map:
       case Op::gather:

@@ -27,6 +27,8 @@ struct Use {
   bool broadcast = false;
   /// A product reads it, and may compute it block by block.
   bool multiplied = false;
+  /// How often gathers read each of its rows, on average.
+  double gathered = 0;
 };
 
 struct Cost {
@@ -84,6 +86,20 @@ bool is_column(const Node& node) {
          node.inputs[0].shape().back() != 1 && estimate(product(node.types[0].shape)) >= 4;
 }
 
+/// How often a gather reads each row of its table, on average. 0 if it picks single elements.
+double share_of_rows(const Node& gather) {
+  const Tensor& table = gather.inputs[0];
+  if (std::ssize(gather.inputs) > table.ndim() || estimate(table.shape(-1)) < 4) return 0;
+  return static_cast<double>(estimate(product(gather.types[0].shape))) /
+         static_cast<double>(std::max<std::int64_t>(estimate(table.size()), 1));
+}
+
+/// Whether a transposed table is worth a copy, in which the elements of a row lie together.
+bool repays_transposing(const Node& node, const Use& use) {
+  return use.gathered >= 2 && node.op == Op::permute &&
+         axes_of(node).back() != node.inputs[0].ndim() - 1;
+}
+
 /// Whether the node computes its input's elements as it goes, each once.
 bool streams(const Node& node, std::size_t input) {
   if (node.op == Op::gather) return input > 0;
@@ -119,6 +135,7 @@ TensorSet choose_stored(const Graph& graph, Target target) {
       const bool expands = (node.op == Op::broadcast || node.op == Op::window) &&
                            product(node.types[0].shape) != node.inputs[0].size();
       use.count += transparent ? (own.count > 1 ? 2 : own.count * share_of(node)) : 1;
+      if (node.op == Op::gather && i == 0) use.gathered += share_of_rows(node);
       use.broadcast = use.broadcast || (transparent && (own.broadcast || expands));
       const bool multiplies = node.op == Op::contract && target == Target::cpu;
       use.multiplied = use.multiplied || multiplies || (transparent && own.multiplied);
@@ -140,7 +157,8 @@ TensorSet choose_stored(const Graph& graph, Target target) {
   TensorMap<Cost> costs;
   for (const NodePtr& node : order) {
     Cost& cost = costs[{*node, 0}];
-    if (stored.contains({*node, 0}) || (is_column(*node) && uses[{*node, 0}].broadcast)) {
+    if (stored.contains({*node, 0}) || (is_column(*node) && uses[{*node, 0}].broadcast) ||
+        repays_transposing(*node, uses[{*node, 0}])) {
       stored.insert({*node, 0});
       cost = cost_of_loading(output_of(node));
       continue;

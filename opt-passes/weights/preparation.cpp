@@ -36,6 +36,10 @@ bool is_restored(const Node& cast) {
          halves.size().value() <= below_views(halves).size().value();
 }
 
+bool is_wider_index(const Node& cast) {
+  return cast.inputs[0].dtype() == int32 && cast.types[0].dtype == int64;
+}
+
 /// A reshape that joins permuted axes is a copy too.
 bool does_work(const Node& node) {
   return !is_view(node.op) || (merges_axes(node) && op_of(node.inputs[0]) == Op::permute);
@@ -85,12 +89,13 @@ Graph gather_from_panels(const Graph& graph, const std::vector<PackedSource>& pa
 
 NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
   NodeSet fixed;
-  // Narrow weights in a wider type, which is not worth keeping unless they must be stored anyway.
+  // Narrow weights or indices in a wider type, not worth keeping unless they must be stored anyway.
   NodeSet widened;
   const auto is_widened = [&](const Tensor& input) { return widened.contains(&node_of(input)); };
   for (const Tensor& source : sources) fixed.insert(&node_of(source));
   for (const NodePtr& node : order) {
-    const bool computes = node->op == Op::map || node->op == Op::reduce ||
+    const bool picks = node->op == Op::gather && fixed.contains(&node_of(node->inputs[0]));
+    const bool computes = picks || node->op == Op::map || node->op == Op::reduce ||
                           node->op == Op::contract || node->op == Op::concatenate ||
                           node->op == Op::insert || node->op == Op::routine ||
                           node->op == Op::composite;
@@ -102,8 +107,9 @@ NodeSet fixed_nodes(const std::vector<NodePtr>& order, const Tensors& sources) {
         });
     if (node->op == Op::constant) fixed.insert(node.get());
     if (!is_eligible) continue;
-    const bool widens = node->attributes.scalar == &kCast && itemsize(node->inputs[0].dtype()) < 4;
-    const bool is_stored = node->op == Op::reduce || node->op == Op::concatenate;
+    const bool widens = node->attributes.scalar == &kCast &&
+                        (itemsize(node->inputs[0].dtype()) < 4 || is_wider_index(*node));
+    const bool is_stored = picks || node->op == Op::reduce || node->op == Op::concatenate;
     if (computes && grows(*node) && !(widens && is_restored(*node))) {
       if (widens) widened.insert(node.get());
     } else {

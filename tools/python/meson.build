@@ -33,7 +33,7 @@ foreach part : [
   ['tables', ['optimization=0'], ['binding/function.cpp', 'binding/graph.cpp',
     'binding/library.cpp', 'binding/module.cpp', 'binding/onnx.cpp', 'binding/saving.cpp', 'binding/cudnn.cpp',
     'binding/operation.cpp', 'binding/sampler.cpp',
-    'binding/copying.cpp', 'binding/tflite.cpp',
+    'binding/copying.cpp', 'binding/sparse.cpp', 'binding/tflite.cpp',
     'binding/data.cpp', 'binding/drawing.cpp', 'binding/distributed.cpp', 'binding/random.cpp', 'binding/nn/checkpoints.cpp',
     'binding/nn/layers.cpp', 'binding/nn/modules.cpp', 'binding/nn/solvers.cpp']],
 ]

@@ -37,6 +37,7 @@
 #include "croton/resampling.hpp"
 #include "croton/size.hpp"
 #include "croton/solvers.hpp"
+#include "croton/sparse.hpp"
 #include "croton/special.hpp"
 #include "croton/spectral.hpp"
 #include "croton/tensor.hpp"

@@ -26,6 +26,7 @@ constexpr std::array kAccesses = {
     Access{"load_strided", "store_strided", "2, ", 2},
     Access{"gather", nullptr, "index, ", 3},
     Access{"gather_listed", nullptr, "indices, 1, ", 3},
+    Access{"gather_listed32", nullptr, "narrow, 1, ", 3},
 };
 
 struct Case {
@@ -44,10 +45,12 @@ std::string move_source(codegen::Support& support, const Case& move) {
       "{0}void {1}(const {2} *from, void *whole, {2} *to, const int64_t *indices, int64_t stride, "
       "int64_t n) {{\n"
       "  {3} index = {4}(indices, {5});\n"
+      "  int32_t narrow[{5}];\n"
+      "  for (int i = 0; i < {5}; ++i) narrow[i] = i < n ? (int32_t)indices[i] : 1 << 30;\n"
       "  {6} v = {7}(from, {8}n);\n"
       "  CT_BUILTIN(memcpy)(whole, &v, sizeof v);\n"
       "  {9}(to, {10}v, n);\n"
-      "  (void)index, (void)stride;\n"
+      "  (void)index, (void)narrow, (void)stride;\n"
       "}}\n",
       kExport, name, support.type(dtype, Lanes::one), support.type(int64, lanes),
       support.function("load", int64, lanes), codegen::Support::lane_count(lanes),

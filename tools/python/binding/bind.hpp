@@ -117,6 +117,7 @@ void bind_data(const Binder& bind);
 void bind_drawing(const Binder& bind);
 void bind_distributed(const Binder& bind);
 void bind_random(const Binder& bind);
+void bind_sparse(const Binder& bind);
 void bind_modules(const Binder& bind);
 void bind_layers(const Binder& bind);
 void bind_checkpoints(const Binder& bind);

@@ -61,6 +61,7 @@ void bind_all(const Binder& bind) {
   bind_saving(bind);
   bind_copying(bind);
   bind_random(bind);
+  bind_sparse(bind);
   bind_modules(bind);
   bind_layers(bind);
   bind_checkpoints(bind);

@@ -14,6 +14,7 @@ from croton import nn as nn
 from croton import onnx as onnx
 from croton import random as random
 from croton import solvers as solvers
+from croton import sparse as sparse
 from croton import tflite as tflite
 from croton._activations import *
 from croton._arrays import *
@@ -67,4 +68,5 @@ for _public in list(globals().values()):
     if isinstance(_public, type | type(_methods.attach)):
         _public.__module__ = __name__
 random.Stream.__module__ = random.__name__
+sparse.Matrix.__module__ = sparse.__name__
 data.Loader.__module__ = data.Table.__module__ = data.__name__

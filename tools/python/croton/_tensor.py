@@ -28,7 +28,14 @@ __all__ = ["Shared", "Tensor"]
 
 def _operators(name: str) -> tuple[Callable[[Tensor, TensorLike], Tensor], ...]:
     operation: Callable[..., Tensor] = getattr(_core, name)
-    return lambda self, other: operation(self, other), lambda self, other: operation(other, self)
+
+    def on_the_left(self: Tensor, other: TensorLike) -> Tensor:
+        # By NumPy's convention, such an operand, as a sparse matrix is, does the operation itself.
+        if getattr(other, "__array_ufunc__", False) is None:
+            return NotImplemented  # type: ignore[no-any-return]
+        return operation(self, other)
+
+    return on_the_left, lambda self, other: operation(other, self)
 
 
 class Tensor:

@@ -14,6 +14,7 @@ modules = [
   '_activations.pyi', '_convolution.pyi', '_pooling.pyi', '_resampling.pyi', '_signals.pyi',
   '_fft.pyi',
   '_rounding.pyi', '_quantization.pyi', '_debugging.pyi', '_random.py', '_solvers.py', '_distributed.py',
+  '_sparse.py',
   'nn/_module.py', 'nn/_init.py', 'nn/_layers.py', 'nn/_normalization.py', 'nn/_sequences.py',
   'nn/_losses.pyi', 'nn/_checkpoints.py',
 
@@ -25,7 +26,7 @@ modules = [
   # What users import.
   '_methods.py', 'cache.py', 'cudnn.py', 'data.py', 'distributed.py', 'linalg.py', 'random.py',
   'fft.py',
-  'solvers.py', 'nn/init.py', 'nn/__init__.py', 'onnx/backend.py', 'onnx/__init__.py',
+  'solvers.py', 'sparse.py', 'nn/init.py', 'nn/__init__.py', 'onnx/backend.py', 'onnx/__init__.py',
   'tflite.py', '__init__.py', '__main__.py',
 
   # PyTorch's programs. Only `import croton.torch` and `torch.compile` import these.
