@@ -118,7 +118,8 @@ Tensor poisson_by_rejection(const Noise& noise, const Tensor& mean) {
   const Tensor tilt = log1p(short_of_next / (mode + 1));
   const Tensor peak = exp(mode * tilt - short_of_next - special::stirling_remainder(mode + 1)) /
                       sqrt(2 * std::numbers::pi * (mode + 1));
-  const Tensor height = (1.1239 + 1.1328 / (b - 3.4)) / peak;
+  // The published hat falls up to 0.6% short of some masses, so it is raised.
+  const Tensor height = 1.01 * (1.1239 + 1.1328 / (b - 3.4)) / peak;
   return first_accepted(noise, {mean, a, b, height, tilt}, propose_poisson);
 }
 

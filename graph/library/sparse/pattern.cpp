@@ -108,7 +108,7 @@ std::shared_ptr<const Pattern> checked_pattern(const Array& indices, const Array
 }
 
 Tensor values_at(const Tensor& values, const Integers& entries) {
-  const Tensor zeros = ir::zeros_of({values.dtype(), {entries.size()}});
+  Tensor zeros = ir::zeros_of({values.dtype(), {entries.size()}});
   const auto missing = std::ranges::count_if(entries, [](std::int32_t entry) { return entry < 0; });
   if (missing == std::ssize(entries)) return zeros;
   const Tensor index = as_index(stored_integers(entries));

@@ -48,7 +48,7 @@ Tensor Matrix::times(const Tensor& x, bool transposed) const {
 Tensor Matrix::sum(const Axes& axis, Site site) const {
   const ir::PublicCall call("sum", site);
   const std::vector<int> axes = functions::sorted_axes(axis, 2);
-  const Tensor total = croton::sum(values_);
+  Tensor total = croton::sum(values_);
   if (axes.empty()) return ir::cast(to_dense(), total.dtype());
   if (axes.size() == 2) return total;
   const bool is_down = axes[0] == 0;

@@ -130,6 +130,15 @@ CT_INLINE void NAME(exponentiate)(NAME(jets) jets, T* y, const T* x, T* work) {
 CT_INLINE void NAME(add_small_product)(const void* team, T* c, const T* a, const T* b,
                                        int64_t size) {
   (void)team;
+  /* Loops of two steps would cost more than their arithmetic. */
+  if (size == 2) {
+    T sums[4];
+    CT_UNROLLED for (int e = 0; e < 4; ++e) {
+      sums[e] = c[e] + a[e & 2] * b[e & 1] + a[e | 1] * b[e | 2];
+    }
+    CT_UNROLLED for (int e = 0; e < 4; ++e) c[e] = sums[e];
+    return;
+  }
   for (int64_t i = 0; i < size; ++i) {
     for (int64_t k = 0; k < size; ++k)
       NAME(axpy)(c + i * size, a[i * size + k], b + k * size, size);
