@@ -1,7 +1,8 @@
 """Times `torch.compile` with Croton's back end beside the default one, on small models.
 
 Training is the loss and every gradient. The first result is timed from empty caches, in a process
-that has done the imports, and in which the default back end has probed the processor.
+that has done the imports, and in which the default back end has probed the processor and
+precompiled its headers.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,14 @@ def load(backend: str, cache: Path) -> None:
         importlib.import_module("croton.torch")
     for name in MODELS:
         getattr(importlib.import_module("transformers"), MODELS[name][0])
+
+
+def precompile_headers() -> Iterator[None]:
+    """The peer keeps them outside its cache, so only the first row would pay for them."""
+    import torch
+
+    torch.compile(torch.nn.GELU())(torch.ones(64))
+    yield None
 
 
 def set_up(
@@ -103,6 +112,7 @@ def main() -> None:
             Launcher(partial(load, "croton", options.folder)) as ours,
             Launcher(partial(load, PEER, options.folder)) as theirs,
         ):
+            theirs.run(precompile_headers)
             measured = {
                 f"{name}, {task}": measure(name, task, {"croton": ours, PEER: theirs}, options)
                 for name in options.only

@@ -134,6 +134,10 @@ def test_one_compilation_serves_all_sizes_and_numbers():
             assert_same(fast(x, count, factor), fn(x, count, factor))
 
 
+def test_a_backward_pass_that_is_given_only_derived_sizes():
+    check(lambda x: functional.pad(x, [0, 10 - x.shape[1], 1, 0]), torch.randn(3, 5), dynamic=True)
+
+
 def test_sizes_that_depend_on_data():
     def fn(x):
         return x[x > 0].sin(), x.nonzero(), torch.ones((x > 1).sum().item()) * x.max()

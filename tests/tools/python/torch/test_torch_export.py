@@ -88,7 +88,7 @@ def test_derived_sizes_and_named_outputs():
     x = torch.randn(12)
     assert f.output_names == ["pairs", "kept"]
     assert_same(results(f, x), model(x))
-    with pytest.raises(ct.ShapeError):
+    with pytest.raises(ct.Error):
         f(x[:7])
 
 

@@ -94,7 +94,7 @@ def _multihead_attention(
     layer = ct.nn.MultiheadAttention.from_params(weights, heads, batch_first=True)
     # Here a mask of floats is not added: it hides wherever it is not 0.
     name = "key_padding_mask" if mask_kind == _PADDING_MASK else "attn_mask"
-    masks = {} if mask is None else {name: mask.astype(ct.bool)}
+    masks: dict[str, Any] = {} if mask is None else {name: mask.astype(ct.bool)}
     y, shares = layer(query, key, value, average_attn_weights=averages, **masks)
     return y, shares if need_weights else None
 
@@ -106,7 +106,7 @@ def _encoder_layer(x: Tensor, *arguments: Any) -> Tensor:
     mask, mask_kind = (*arguments[17:], None, None)[:2]
 
     def attend(x: Any) -> Tensor:
-        options = *arguments[:6], mask, False, True, mask_kind
+        options: Any = *arguments[:6], mask, False, True, mask_kind
         return _multihead_attention(x, x, x, *options)[0]
 
     def feed_forward(x: Tensor) -> Tensor:

@@ -92,14 +92,17 @@ class _Writer:
                 continue
             self._variables.add(symbol)
             self.before.append(f"{symbol} = {text}")
-            if is_size(number):
-                # Croton reads sizes from shapes, so an empty array carries each.
-                value: Any = ct.Size(str(symbol))
-                self.inputs.append((ct.tensor("", (value, 0)), f"empty(({symbol}, 0))"))
-            else:
-                value = ct.scalar(str(symbol), ct.int64 if symbol.is_integer else ct.float64)
-                self.inputs.append((value, str(symbol)))
-            self.translation.symbols[symbol] = value
+            self._take_number(number, str(symbol))
+
+    def _take_number(self, number: Any, text: str) -> None:
+        if is_size(number):
+            # Croton reads sizes from shapes, so an empty array carries each.
+            value: Any = ct.Size(text)
+            self.inputs.append((ct.tensor("", (value, 0)), f"empty(({text}, 0))"))
+        else:
+            value = ct.scalar(text, ct.float64 if isinstance(number, torch.SymFloat) else ct.int64)
+            self.inputs.append((value, text))
+        self.translation.symbols.define(number, value)
 
     def take(self, node: Node) -> Any:
         """The value of an argument, which is read where it lies."""
@@ -109,16 +112,22 @@ class _Writer:
         if all(str(user.target) == "with_effects" and user.args[0] is node for user in node.users):
             return None  # A token has no value.
         if not torch.is_tensor(fake):
+            if not self.translation.symbols.knows(fake):
+                self._take_number(fake, text)
             return self.translation.symbols.value(fake)
         if fake.device.type != "cpu" or fake.layout != torch.strided:
             raise NotImplementedError(f"a tensor with the layout {fake.layout} on {fake.device}")
         if fake.is_complex() or fake.is_neg():
             text += ".resolve_conj().resolve_neg()"
         symbols, strides = self.translation.symbols, fake.stride()
+        for size in fake.shape:
+            if not symbols.knows(size):
+                symbols.define(size, ct.Size())
         shape = symbols.shape(fake.shape)
         # An input's size cannot be computed from a scalar, so such a size is only compared with it.
         declared = [None if isinstance(x, ct.Tensor) else x for x in map(symbols.value, fake.shape)]
-        if not is_dense(fake) and None not in declared and all(type(x) is int for x in strides):
+        has_span = None not in declared and self._has(*fake.shape)
+        if has_span and not is_dense(fake) and all(type(x) is int for x in strides):
             memory = ct.tensor(node.name, [span_of(shape, strides)], dtype_of(fake.dtype))
             span = self.text(span_of(fake.shape, strides))
             self.inputs.append((memory, f"share({text}.as_strided([{span}], [1]))"))
@@ -139,11 +148,15 @@ class _Writer:
             return f"[{', '.join(map(self.text, number))}]"
         if not isinstance(number, SYMBOLIC):
             return repr(number)
-        # What no argument gives depends on data.
-        for symbol in sorted(expression_of(number).free_symbols - self._variables, key=str):
-            self._variables.add(symbol)
-            self.after.append(f"{symbol} = {self.result(self.translation.symbols[symbol])}.item()")
-        return str(PythonPrinter().doprint(expression_of(number)))
+        if self._has(number):
+            return str(PythonPrinter().doprint(expression_of(number)))
+        # It depends on data, or on a size that only the function reads.
+        return f"{self.result(self.translation.symbols.value(number))}.item()"
+
+    def _has(self, *numbers: Any) -> bool:
+        """Whether the generated Python can compute them from its arguments."""
+        symbolic = (expression_of(each) for each in numbers if isinstance(each, SYMBOLIC))
+        return all(each.free_symbols <= self._variables for each in symbolic)
 
     def compute(self, node: Node, value: ct.Tensor) -> str:
         """Makes the node a result of the function, and gives the name of its variable."""

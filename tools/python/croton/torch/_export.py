@@ -15,7 +15,7 @@ from torch.utils import _pytree
 
 import croton as ct
 from croton import _defaults
-from croton.torch._sizes import expression_of
+from croton.torch._sizes import Symbols, expression_of
 from croton.torch._table import decompositions, rule_for
 from croton.torch._translation import Translation, outputs_of, refusal, require_support, traced
 from croton.torch._types import array_of, dtype_of
@@ -31,31 +31,25 @@ def _given_name(size: torch.SymInt) -> str:
     known, symbol = size.node.shape_env, expression_of(size)
     sources = (source.name for source in known.var_to_sources.get(symbol, ()))
     names = filter(None, map(known.source_name_to_debug_name.get, sources))
-    return str(next(names, symbol))
+    return str(next(names, symbol)).replace(" ", "")
 
 
-def _input(name: str, fake: Any, translation: Translation) -> tuple[ct.Tensor, ct.Tensor]:
-    """An input, and its value with the sizes as PyTorch writes them. It defines new symbols."""
-    symbols, shape = translation.symbols, []
+def _input(name: str, fake: Any, translation: Translation) -> ct.Tensor:
+    symbols = translation.symbols
     if isinstance(fake, torch.SymInt):
-        symbols[expression_of(fake)] = number = ct.scalar(name, ct.int64)
-        return number, number
-    for axis, size in enumerate(fake.shape):
-        if symbols.knows(size):
-            shape.append(symbols.value(size))
-            continue
-        # A derived size, such as 2 * half + 1, may come before its root.
-        expression = expression_of(size)
-        (root,) = expression.free_symbols
-        shape.append(ct.Size(_given_name(size) if expression is root else f"{name}_{axis}"))
-        symbols[root] = (shape[-1] - int(expression.subs(root, 0))) // int(expression.coeff(root))
-    x = ct.tensor(name, shape, dtype_of(fake.dtype))
-    return x, ct.broadcast_to(x, symbols.shape(fake.shape))
+        return symbols.define(fake, ct.scalar(name, ct.int64))
+    for size in fake.shape:
+        if not symbols.knows(size):
+            symbols.define(size, ct.Size(_given_name(size)))
+    return ct.tensor(name, symbols.shape(fake.shape), dtype_of(fake.dtype))
 
 
 def _check_ranges(program: ExportedProgram, translation: Translation) -> None:
     """The trace holds only for sizes in the declared ranges. Like PyTorch, allow 0 and 1."""
     for symbol, size in translation.symbols.items():
+        if symbol.args:  # A size that was declared as `2 * half` must be even.
+            parts = Symbols({root: translation.symbols[root] for root in symbol.free_symbols})
+            translation.check(ct.equal(size, parts.evaluate(symbol)), f"{size} does not fit")
         if (bounds := program.range_constraints.get(symbol)) is None:
             continue
         if bounds.lower > 2:
@@ -120,8 +114,8 @@ def load(
             elif spec.kind == InputKind.USER_INPUT and isinstance(
                 fake, torch.Tensor | torch.SymInt
             ):
-                declared, value = _input(spec.arg.name, fake, translation)
-                inputs.append(declared)
+                value = _input(spec.arg.name, fake, translation)
+                inputs.append(value)
             arguments.append(value)
     except NotImplementedError as error:
         raise refusal([str(error)]) from None

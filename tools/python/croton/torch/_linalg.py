@@ -164,7 +164,8 @@ def _qr(x: Tensor, mode: str = "reduced") -> Any:
 def _pinv(x: Tensor, atol: Any = None, rtol: Any = None, hermitian: bool = False) -> Tensor:
     x = _from_triangle(x, upper=False) if hermitian else x
     if atol is not None:
-        default = ct.where(atol > 0, 0, ct.finfo(x.dtype).eps * max(x.shape[-2:]))
+        longer = ct.maximum(*x.shape[-2:])
+        default = ct.where(atol > 0, 0, ct.finfo(x.dtype).eps * longer)
         relative = atol / ct.linalg.matrix_norm(x, ord=2)
         rtol = ct.fmax(default if rtol is None else rtol, relative)
     return ct.linalg.pinv(x, rtol=None if rtol is None else rtol.astype(x.dtype))

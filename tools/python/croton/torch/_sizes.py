@@ -83,9 +83,14 @@ def is_size(number: Any) -> bool:
 
 
 class Symbols(dict[Any, Any]):
-    """The size or the scalar tensor that each of PyTorch's symbols stands for."""
+    """The size or the scalar tensor that each of PyTorch's symbols stands for.
 
-    def __init__(self) -> None:
+    A backward graph may be given a size such as `n // 2` and never `n`, so a key may be a whole
+    expression too.
+    """
+
+    def __init__(self, known: Any = ()) -> None:
+        super().__init__(known)
         self._measured: dict[Any, Any] = {}
 
     def value(self, number: Any) -> Any:
@@ -102,11 +107,33 @@ class Symbols(dict[Any, Any]):
         return self._measured.setdefault(expression_of(number), ct.zeros(value).shape[0])
 
     def knows(self, number: Any) -> bool:
-        return not isinstance(number, SYMBOLIC) or expression_of(number).free_symbols <= set(self)
+        return not isinstance(number, SYMBOLIC) or self._can_evaluate(expression_of(number))
+
+    def _can_evaluate(self, expression: Any) -> bool:
+        if expression in self:
+            return True
+        return not expression.is_Symbol and all(map(self._can_evaluate, expression.args))
+
+    def define(self, number: Any, value: Any) -> Any:
+        """Learns that a number has this value, and from `2 * n + 1` also the value of `n`."""
+        expression = expression_of(number)
+        self[expression] = value
+        if len(expression.free_symbols) == 1 and not expression.is_Symbol:
+            (root,) = expression.free_symbols
+            factor = expression.coeff(root)
+            if (
+                factor.is_Integer
+                and factor != 0
+                and (rest := expression - factor * root).is_Integer
+            ):
+                self[root] = (value - int(rest)) // int(factor)
+        return value
 
     def evaluate(self, expression: Any) -> Any:
-        if expression.is_Symbol:
+        if expression in self:
             return self[expression]
+        if expression.is_Symbol:
+            raise NotImplementedError(f"the size {expression}, which no argument gives")
         if not expression.args:
             if expression.is_Boolean:
                 return bool(expression)

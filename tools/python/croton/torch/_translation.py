@@ -199,7 +199,7 @@ class Translation:
             raise NotImplementedError("a sparse result")
         for axis, size in enumerate(fake.shape):
             if not self.symbols.knows(size):
-                self._as_traced(value.shape[axis], size)
+                self.symbols.define(size, value.shape[axis])
         shape, dtype = self.symbols.shape(fake.shape), dtype_of(fake.dtype)
         if value is None:
             return ct.zeros(shape, dtype)
