@@ -17,6 +17,7 @@ def elementwise(x, y, i):
         [f(small) for f in (torch.acos, torch.asin, torch.atanh, torch.erfinv, torch.tan)],
         [f(positive) for f in (torch.acosh, torch.log2, torch.rsqrt, torch.lgamma, torch.digamma)],
         [f(x) for f in (F.gelu, F.silu, F.elu, F.relu6, F.leaky_relu, F.softplus, F.logsigmoid)],
+        [x.i0(), torch.special.i0e(x), torch.igamma(positive.detach(), y.abs())],
         [f(x, y) for f in (torch.atan2, torch.hypot, torch.fmod, torch.remainder, torch.maximum)],
         [F.gelu(x, approximate="tanh"), x.clamp(y, y + 1), x.round(decimals=1), x.sign()],
         [

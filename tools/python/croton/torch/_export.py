@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any, BinaryIO, Literal
 
@@ -23,7 +24,10 @@ from croton.torch._types import array_of, dtype_of
 
 def _decomposed(program: ExportedProgram) -> ExportedProgram:
     table = {**torch.export.default_decompositions().materialize(), **decompositions()}
-    return program.run_decompositions({op: table[op] for op in table if rule_for(op) is None})
+    with warnings.catch_warnings():
+        # PyTorch warns of its own use of a deprecated class.
+        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+        return program.run_decompositions({op: table[op] for op in table if rule_for(op) is None})
 
 
 def _given_name(size: torch.SymInt) -> str:
