@@ -55,6 +55,12 @@ Graph hoist_from_loops(const Graph& graph);
 /// There, no branch decides when a product is due.
 Graph hoist_from_loops_for_gpu(const Graph& graph);
 
+/// Computes a costly function of scalars and of a constant with few values once for each value.
+/// A program's code does not depend on its large constants, so this must come before there is one.
+///   before:  gammaln(counts + a)
+///   after:   gammaln(distinct_counts + a)[index]
+Graph tabulate(const Graph& graph);
+
 /// Turns tensors that are small, and used element by element, into scalars.
 ///   before:  (stack([a, b, c]) * stack([u, v, w]))[1]
 ///   after:   b * v

@@ -10,6 +10,7 @@ std::span<const Rule> stabilizing_rules() {
   return runtime::made_once([] {
     const Pattern x = Pattern::variable(0);
     const Pattern y = Pattern::variable(1);
+    const Pattern test = Pattern::variable(2);
     const Pattern w = Pattern::variable(2);
     constexpr Operation exp{"exp"}, expm1{"expm1"}, log{"log"}, log1p{"log1p"},
         log1mexp{"log1mexp"}, logaddexp{"logaddexp"}, softplus{"softplus"}, sigmoid{"sigmoid"},
@@ -62,6 +63,8 @@ std::span<const Rule> stabilizing_rules() {
         {"one-minus-sigmoid", 1 - sigmoid(x), sigmoid(-x), kStable},
         {"log-sigmoid", log(sigmoid(x)), -softplus(-x), kStable},
         {"log1p-minus-sigmoid", log1p(-sigmoid(x)), -softplus(x), kStable},
+        {"either-softplus", where(test, -softplus(x), -softplus(y)), -softplus(where(test, x, y)),
+         Fp::exact},
         {"log-softplus", log(softplus(x)), where(less(x, -40), x, log(logaddexp(x, 0))), kStable},
         {"one-minus-tanh-squared", 1 - tanh(x) * tanh(x), tanh_slope(x), kStable},
         {"one-minus-tanh-power", 1 - pow(tanh(x), 2), tanh_slope(x), kStable},

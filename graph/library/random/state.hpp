@@ -12,6 +12,9 @@ namespace croton::random {
 struct Stream::State {
   explicit State(std::uint64_t seed);
 
+  /// Fails for a keyed stream.
+  const Shared& stored() const;
+
   /// The noise of a new draw, whose shape defaults to that of its parameters.
   Noise draw(const std::optional<Shape>& wanted, const Tensors& parameters);
 
@@ -22,6 +25,8 @@ struct Stream::State {
   Shared value;
   /// One effect serves all draws, so a call counts once however many it makes.
   Tensor advance;
+  /// If defined, it stands for both.
+  Tensor key;
   std::atomic<std::uint64_t> draws = 0;
 };
 

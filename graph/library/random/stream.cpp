@@ -1,8 +1,10 @@
 // Streams: their state, and the checking of their arguments.
 
+#include "croton/creation.hpp"
 #include "croton/derivatives.hpp"
 #include "croton/elementwise.hpp"
 #include "croton/indexing.hpp"
+#include "croton/manipulation.hpp"
 #include "croton/ordering.hpp"
 #include "functions/arguments.hpp"
 #include "random/state.hpp"
@@ -57,9 +59,16 @@ Noise Stream::State::draw(const std::optional<Shape>& wanted, const Tensors& par
   std::vector<Shape> shapes;
   for (const Tensor& parameter : parameters) shapes.push_back(parameter.shape());
   const Shape shape = wanted ? *wanted : ir::common_shape(shapes);
-  const Tensor now = ir::after(value, ir::joined({advance}, ir::require_valid(shape)));
-  const Tensor key = ir::elementwise("philox", {now[0], now[1], Operand(draws++)});
-  return Noise(key, shape).fork(ir::salt());
+  const Tensors checks = ir::require_valid(shape);
+  const Tensor now = key.defined() ? ir::after(stack({key, zeros_like(key)}), checks)
+                                   : ir::after(value, ir::joined({advance}, checks));
+  const Tensor own = ir::elementwise("philox", {now[0], now[1], Operand(draws++)});
+  return Noise(own, shape).fork(ir::salt());
+}
+
+const Shared& Stream::State::stored() const {
+  if (key.defined()) ir::fail<Error>("a keyed stream has no state: give it another key");
+  return value;
 }
 
 Tensor Stream::State::reals(const SampleOptions& options, const Tensors& parameters,
@@ -76,15 +85,26 @@ Tensor Stream::State::counts(const SampleOptions& options, Tensors parameters,
 
 Stream::Stream(std::uint64_t seed) : state_(std::make_shared<State>(seed)) {}
 
+Stream Stream::keyed(const Operand& key) {
+  const ir::PublicCall call("keyed", key.site());
+  const Tensor seed = key;
+  if (!is_integer(seed.dtype()) || seed.ndim() != 0) {
+    ir::fail<DTypeError>("the key must be an integer scalar, not {}", ir::describe(seed));
+  }
+  Stream stream;
+  stream.state_->key = ir::cast(seed, uint64);
+  return stream;
+}
+
 void Stream::seed(std::uint64_t seed) const {
   if (state_ == nullptr) {
     random::seed(seed);
   } else {
-    state_->value.set_value(pair_of(seed, 0));
+    state_->stored().set_value(pair_of(seed, 0));
   }
 }
 
-Shared Stream::state() const { return current()->value; }
+Shared Stream::state() const { return current()->stored(); }
 
 Tensor Stream::uniform(const std::optional<Shape>& shape, const UniformOptions& options,
                        Site site) const {

@@ -267,3 +267,16 @@ def test_saved_and_emitted(tmp_path):
     a = ct.tensor("a", (3,))
     f = ct.function([a], with_loops(ct.random.Stream(11), a), mode="interpret")
     check_saved_and_emitted(tmp_path, f, [np.array([1.0, 9, 4])], "tcc")
+
+
+def test_a_keyed_stream_depends_only_on_its_key():
+    key = ct.scalar("key", dtype="int64")
+    stream = ct.random.Stream.keyed(key)
+    f = ct.function([key], ct.stack([stream.normal((2000,)), stream.normal((2000,))]))
+    first = f(-3)
+    assert not f.shared and (f(-3) == first).all()
+    assert abs(np.corrcoef([*first, *f(4)]) - np.eye(4)).max() < 0.1
+    with pytest.raises(ct.Error, match="has no state"):
+        stream.seed(1)
+    with pytest.raises(ct.DTypeError, match="integer scalar"):
+        ct.random.Stream.keyed(ct.vector("keys"))

@@ -15,8 +15,11 @@ import croton as ct
 ONLY_IN_PYTHON = {
     "astype.copy", "linspace.num", "tensor.name", "Tensor.__round__.ndigits",
     "is_compatible.device", "prepare.device", "run_model.device", "run_node.device",
-    "leaves_like.spread",
+    "leaves_like.spread", "Operation.__init__.c", "Operation.__init__.c_header",
 }  # fmt: skip
+
+#: They have no C++ side.
+DOORS = {"pymc.py", "pytensor", "torch"}
 
 
 def defaults_in(scope, prefix=""):
@@ -44,6 +47,7 @@ def test_python_repeats_no_default():
     written = {
         name
         for file in files
+        if file.relative_to(PYTHON_SOURCE).parts[0] not in DOORS
         for name, value in defaults_in(ast.parse(file.read_text()))
         if value and not ast.unparse(value).startswith(("None", "()", "...", "_defaults."))
     }

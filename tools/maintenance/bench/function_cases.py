@@ -428,7 +428,7 @@ LINALG = [
         "linalg.funm_symmetric",
         "definite",
         through_eigh(np.cos),
-        lambda x: ct.linalg.funm_symmetric(x, ct.cos),
+        lambda x: ct.linalg.funm_symmetric(x, ct.cos),  # type: ignore[attr-defined]
     ),
     *alike("linalg.cholesky linalg.inv linalg.det linalg.slogdet linalg.eigvalsh", "definite"),
     *alike("linalg.svdvals linalg.matrix_rank linalg.pinv", "tall"),

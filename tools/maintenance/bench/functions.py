@@ -67,7 +67,7 @@ def check(case: Case, results: list[Array], expected: list[Array], dtype: str) -
             error = 6 * np.std(wanted) * (2 / np.size(wanted)) ** 0.5
             moments = [[np.mean(x), np.std(x)] for x in (result, wanted)]
             np.testing.assert_allclose(moments[0], moments[1], rtol=0, atol=error)
-        elif np.asarray(wanted).dtype.kind == "f":
+        elif np.asarray(wanted).dtype.kind in "fc":
             error = TOLERANCES[dtype] * np.nanmax(np.abs(wanted), initial=0)
             if not np.abs(result - wanted).max(initial=0) <= error:
                 np.testing.assert_allclose(result, wanted, rtol=0, atol=error)

@@ -2,7 +2,7 @@
 
 # In the order of docs/benchmarks.md. Each is a script in tools/maintenance/bench, with _ for -.
 BENCHMARKS=(compare operators functions emitted-c microcontroller onnx-models epoch fine-tuning
-  torch-compile long-graphs memory)
+  torch-compile sampling long-graphs memory)
 BOARD_PACKAGES=(gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm)
 
 # The peers have an environment of their own, so that the tests never come to need them.

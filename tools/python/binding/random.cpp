@@ -29,6 +29,9 @@ void bind_draw(const Binder& bind, const char* name,
 
 void bind_random(const Binder& bind) {
   bind("Stream::new", +[](std::uint64_t seed) { return wrap(kStreamClass, random::Stream(seed)); });
+  bind(
+      "Stream::keyed",
+      +[](const Operand& key) { return wrap(kStreamClass, random::Stream::keyed(key)); });
   bind("random::global_stream", +[] { return wrap(kStreamClass, random::global_stream()); });
   // Another thread may hold the state for the length of a call.
   bind(

@@ -6,6 +6,7 @@
 #include "bind.hpp"
 #include "callable.hpp"
 #include "function/callable.hpp"
+#include "passes.hpp"
 
 namespace croton::python {
 namespace {
@@ -98,6 +99,9 @@ nb::object make_target(const Function& density, const Function& derived,
 
 }  // namespace
 
-void bind_sampler(const Binder& bind) { bind("sampler_target", make_target); }
+void bind_sampler(const Binder& bind) {
+  bind("sampler_target", make_target);
+  bind("tabulate", +[](const Tensors& outputs) { return passes::tabulate({{}, outputs}).outputs; });
+}
 
 }  // namespace croton::python

@@ -30,6 +30,11 @@ class Stream:
     def __new__(cls, seed: int = _defaults.Stream.seed) -> Self:
         return _core.Stream_new(seed)
 
+    @staticmethod
+    def keyed(key: TensorLike) -> Stream:
+        """A stream without state, whose seed is an integer scalar of the graph."""
+        return _core.Stream_keyed(key)
+
     def seed(self, seed: int) -> None:
         """Starts again from `seed`, also in the functions that are already built."""
         _core.Stream_seed(self, seed)

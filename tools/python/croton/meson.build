@@ -36,6 +36,12 @@ modules = [
   'torch/_attention.py', 'torch/_complex.py', 'torch/_recurrent.py',
   'torch/_draws.py', 'torch/_translation.py', 'torch/_calling.py',
   'torch/_backend.py', 'torch/_export.py', 'torch/__init__.py',
+
+  # PyTensor's graphs and PyMC's models. Only their own imports bring these in.
+  'pytensor/_values.py', 'pytensor/_translation.py', 'pytensor/_performing.py',
+  'pytensor/_scalars.py', 'pytensor/_sizes.py', 'pytensor/_tensors.py', 'pytensor/_linalg.py',
+  'pytensor/_sparse.py', 'pytensor/_draws.py', 'pytensor/_loops.py', 'pytensor/_linker.py',
+  'pytensor/_mode.py', 'pytensor/_densities.py', 'pytensor/__init__.py', 'pymc.py',
 ]
 
 # The build folder gets a package that can be imported. A .py is copied there, and from a .pyi the
@@ -70,6 +76,7 @@ endforeach
 subdir('onnx')
 subdir('torch')
 subdir('nn')
+subdir('pytensor')
 
 exports = meson.current_source_dir() / '../binding/exports.map'
 package += python.extension_module('_core',

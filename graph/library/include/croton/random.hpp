@@ -52,6 +52,9 @@ struct ChoiceOptions {
 class Stream {
  public:
   explicit Stream(std::uint64_t seed = 0);
+  /// A stream without state, whose seed is an integer scalar of the graph. Calls that have the same
+  /// key draw the same values.
+  static Stream keyed(const Operand& key);
 
   /// Starts again from `seed`, also in the functions that are already built.
   void seed(std::uint64_t seed) const;

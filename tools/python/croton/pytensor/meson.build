@@ -1,0 +1,5 @@
+foreach name : modules
+  if name.startswith('pytensor/')
+    package += fs.copyfile(fs.name(name))
+  endif
+endforeach
