@@ -55,11 +55,15 @@ Graph hoist_from_loops(const Graph& graph);
 /// There, no branch decides when a product is due.
 Graph hoist_from_loops_for_gpu(const Graph& graph);
 
+// A program's code does not depend on its large constants, so the next two come before there is one.
+
 /// Computes a costly function of scalars and of a constant with few values once for each value.
-/// A program's code does not depend on its large constants, so this must come before there is one.
 ///   before:  gammaln(counts + a)
 ///   after:   gammaln(distinct_counts + a)[index]
 Graph tabulate(const Graph& graph);
+
+/// Drops the checks of constant indices that are in range.
+Graph trust_constant_indices(const Graph& graph);
 
 /// Turns tensors that are small, and used element by element, into scalars.
 ///   before:  (stack([a, b, c]) * stack([u, v, w]))[1]

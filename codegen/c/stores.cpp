@@ -47,10 +47,11 @@ std::string write_store(StageCode& stage, const Statement& statement, Value valu
   const std::string all =
       fmt::format("CT_UNROLLED\nfor (int lane = 0; lane < {}; ++lane) {{\n{}}}\n", lanes, turn);
   if (!has_tail(nest)) return text + all;
-  return text + fmt::format(
-                    "if ({0} >= {1}) {{\n{2}}} else {{\nfor (int lane = 0; lane < {0}; ++lane) "
-                    "{{\n{3}}}\n}}\n",
-                    stage.left, lanes, all, turn);
+  // The last vector has arrays of its own, so that the others' can stay in registers.
+  return fmt::format(
+      "if ({0} >= {1}) {{\n{4}{2}}} else {{\n{4}for (int lane = 0; lane < {0}; ++lane) "
+      "{{\n{3}}}\n}}\n",
+      stage.left, lanes, all, turn, text);
 }
 
 std::string write_stores(StageCode& stage, Stores stores) {

@@ -1,6 +1,5 @@
 // A model's functions behind the two C function pointers that nutpie's sampler calls.
 
-#include <cmath>
 #include <utility>
 
 #include "bind.hpp"
@@ -28,15 +27,17 @@ struct Target {
 
 class DensityResults : public compiler::ResultSink {
  public:
-  DensityResults(double* logp, double* gradient) : places_{logp, gradient} {}
+  DensityResults(double* logp, double* gradient) : places_{logp, gradient, &is_finite} {}
 
   void* allocate(std::size_t index, DType /*dtype*/,
                  std::span<const std::int64_t> /*shape*/) override {
     return places_.at(index);
   }
 
+  bool is_finite = false;
+
  private:
-  std::array<double*, 2> places_;
+  std::array<void*, 3> places_;
 };
 
 class DerivedResults : public compiler::ResultSink {
@@ -52,8 +53,7 @@ class DerivedResults : public compiler::ResultSink {
 
 // To nutpie, a positive code is a divergence, and a negative one ends the chain.
 constexpr std::int64_t kFailed = 1;
-constexpr std::int64_t kBadGradient = 3;
-constexpr std::int64_t kBadDensity = 4;
+constexpr std::int64_t kNotFinite = 4;
 constexpr std::int64_t kFatal = -1;
 
 std::int64_t log_density(std::uint64_t size, const double* point, double* gradient, double* logp,
@@ -61,12 +61,10 @@ std::int64_t log_density(std::uint64_t size, const double* point, double* gradie
   try {
     DensityResults results(logp, gradient);
     target->call(target->density, static_cast<std::int64_t>(size), point, results);
+    return results.is_finite ? 0 : kNotFinite;
   } catch (const std::exception&) {
     return kFailed;
   }
-  bool are_finite = true;
-  for (std::uint64_t i = 0; i < size; ++i) are_finite &= std::abs(gradient[i]) < HUGE_VAL;
-  return !are_finite ? kBadGradient : std::isfinite(*logp) ? 0 : kBadDensity;
 }
 
 /// Writes the point, and then all that is derived from it.
@@ -97,11 +95,16 @@ nb::object make_target(const Function& density, const Function& derived,
                      reinterpret_cast<std::uintptr_t>(expand));
 }
 
+/// For a graph that is complete, and whose constants nobody can replace.
+Tensors using_constants(const Tensors& outputs) {
+  return passes::tabulate(passes::trust_constant_indices({{}, outputs})).outputs;
+}
+
 }  // namespace
 
 void bind_sampler(const Binder& bind) {
   bind("sampler_target", make_target);
-  bind("tabulate", +[](const Tensors& outputs) { return passes::tabulate({{}, outputs}).outputs; });
+  bind("using_constants", using_constants);
 }
 
 }  // namespace croton::python

@@ -126,7 +126,7 @@ def _with_gradient(
     total, is_possible = terms_and_support(graph.scope(translation, values), graph.outputs[0])
     slopes = ct.grad(total, [values[x] for x in free], disconnected="zero")
     gradient = ct.concat([x.ravel().astype("float64") for x in slopes])
-    outputs = _core.tabulate([ct.where(is_possible, total, -np.inf), gradient])
+    outputs = _core.using_constants([ct.where(is_possible, total, -np.inf), gradient])
     return dict(zip(["logp", "gradient"], outputs, strict=True))
 
 
@@ -138,7 +138,7 @@ def density(model: Any = None) -> ct.Function:
     """
     model = pm.modelcontext(model)
     point, values = _unpacked(model, _Start(_start_graph(model), {}).shapes)
-    translation = Translation(fall_back, keeps_gradients=True)
+    translation = Translation(fall_back, is_density=True)
     graph = _Graph(model, [model.logp()])
     return ct.function([point], _with_gradient(graph, translation, values, model.value_vars))
 
@@ -176,10 +176,14 @@ class CompiledModel:
         inputs = [point, *map(self._input_for, self._passed)]
         for x, tensor in zip(self._passed, inputs[1:], strict=True):
             values[x] = from_sizes(tensor.shape[:1], ()) if self._is_length(x) else tensor
-        translation = Translation(fall_back, keeps_gradients=True)
+        translation = Translation(fall_back, is_density=True)
         self._exception_for = translation.exception_for
+        outputs = _with_gradient(logp, translation, values, free)
+        outputs["is_finite"] = (abs(outputs["gradient"]) < np.inf).all() & (
+            abs(outputs["logp"]) < np.inf
+        )
         #: The function that the sampler calls. It takes the point, and then the data.
-        self.function = ct.function(inputs, _with_gradient(logp, translation, values, free))
+        self.function = ct.function(inputs, outputs)
         self._derived = ct.function(inputs, derived.translate(translation, values))
         self.function.compile()
         self._derived.compile()

@@ -66,7 +66,7 @@ class _Version:
             elif not is_dense(variable) and not isinstance(value, ct.Tensor):
                 raise NoDenseForm(variable)
             outputs.append(scope.tensor(value))
-        self.function = ct.function(inputs, list(_core.tabulate(outputs)))
+        self.function = ct.function(inputs, list(_core.using_constants(outputs)))
 
     def _finish_sparse(self, position: int, form: str, value: Value) -> ct.Tensor:
         matrix = value if isinstance(value, ct.sparse.Matrix) else ct.sparse.from_scipy(value)

@@ -17,7 +17,7 @@ from croton.pytensor._values import Size, Unsupported, Value, as_size, is_known
 
 @rule("compile.OpFromGraph")
 def _inlined(scope: Scope, node: Node, *values: Value) -> Any:
-    if not scope.translation.keeps_gradients or node.op.pullback_overrides is None:
+    if not scope.translation.is_density or node.op.pullback_overrides is None:
         return scope.call(node.op.fgraph, values)
 
     def forward(inputs: list[ct.Tensor]) -> list[ct.Tensor]:

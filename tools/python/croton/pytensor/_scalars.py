@@ -67,6 +67,11 @@ def _is_filled_with(value: Value, number: Any) -> bool:
     return is_known(value) and bool(np.all(value == number))
 
 
+def _is_scale(data: Value, divisor: Value) -> bool:
+    """One reciprocal then serves all the data, for a rounding error that no sampler minds."""
+    return bool(divisor.size == 1 and data.size != 1 and not is_known(divisor))
+
+
 def _switch(scope: Scope, node: Node, test: Value, *choices: Value) -> ct.Tensor:
     if any(_is_filled_with(choice, 0) for choice in choices):
         scope.translation.masked.add(node.outputs[0])
@@ -144,6 +149,8 @@ def _elementwise(scope: Scope, node: Node, *values: Value) -> Any:
         masked.add(node.outputs[0])
         if len(tensors) > 1:
             return _masked_product(name, node.inputs, tensors, masked)
+    if name == "scalar.TrueDiv" and scope.translation.is_density and _is_scale(*values):
+        return tensors[0] * (1 / tensors[1])
     return _IN_TYPE_OF_RESULT[name](*tensors)
 
 

@@ -37,7 +37,7 @@ def _stopped(scope: Scope, node: Node, x: Value) -> Value:
 
 @rule("gradient.GradClip", "gradient.GradScale")
 def _with_own_gradient(scope: Scope, node: Node, x: Value) -> Value:
-    if not scope.translation.keeps_gradients:
+    if not scope.translation.is_density:
         return x
     backward = lambda x, y, seed: pulled_back(scope, node, [x], [y], [seed])  # noqa: E731
     return ct.custom_gradient(ct.positive, backward)(scope.tensor(x))
@@ -165,6 +165,8 @@ def _index(scope: Scope, op: Any, values: Sequence[Value]) -> tuple[Any, ...]:
             step = None if entry.step is None else as_int(values[entry.step])
             return slice(bound(entry.start), bound(entry.stop), step)
         value = values[entry]
+        if is_known(value) and value.dtype.kind == "i":
+            value = value.astype("int64", copy=False)
         return scope.tensor(value) if value.ndim or value.dtype == bool else as_position(value)
 
     return tuple(map(subscript, op.idx_list))

@@ -80,8 +80,8 @@ class Translation:
 
     #: Makes a node's results through its `perform`.
     fall_back: Rule
-    #: Whether Croton will differentiate the results, and so needs the graph's own rules for that.
-    keeps_gradients: bool = False
+    #: Croton will then differentiate the results, and so needs the graph's own rules for that.
+    is_density: bool = False
     #: The operations that run through `perform`.
     performed: list[Any] = field(default_factory=list)
     #: The exception for the message of each assertion.

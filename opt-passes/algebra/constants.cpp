@@ -109,4 +109,16 @@ class Tabulator {
 
 Graph tabulate(const Graph& graph) { return rewrite(graph, Tabulator()); }
 
+Graph trust_constant_indices(const Graph& graph) {
+  return rewrite(graph, [](const NodePtr& node, const NodePtr&) -> Tensors {
+    if (node->op != Op::checked_index || op_of(node->inputs[0]) != Op::constant) return {};
+    const Size& length = node->get<OneSize>().size;
+    const auto is_in_range = [&](std::int64_t i) { return i >= 0 && i < length.value(); };
+    const Array& indices = array_of(node_of(node->inputs[0]));
+    const bool is_safe = length.is_static() && indices.dtype() == int64 &&
+                         std::ranges::all_of(indices.values<std::int64_t>(), is_in_range);
+    return is_safe ? node->inputs : Tensors();
+  });
+}
+
 }  // namespace croton::passes
