@@ -7,6 +7,7 @@
 #include "croton/type_info.hpp"
 #include "ir/coerce.hpp"
 #include "primitives/core.hpp"
+#include "rules/picking.hpp"
 #include "rules/products.hpp"
 
 namespace croton::ir {
@@ -273,7 +274,7 @@ class Splitter {
 };
 
 Tensor stable_log(const Tensor& x, const TensorSet& opaque) {
-  if (const Scaled parts = Splitter(opaque).split(x); parts.is_exponential) {
+  if (const Scaled parts = Splitter(opaque).split(picked_first(x, opaque)); parts.is_exponential) {
     if (parts.is_pure()) return parts.exponent;
     // A negative weight times 0 is still 0.
     const Tensor vanishes = parts.exponent == -HUGE_VAL;

@@ -554,3 +554,26 @@ def test_signed_and_unsigned_integers_compare_exactly():
 
     wanted = [[False, False, True], [False, True, False], [3, 3, 1], [0, 0, 1]]
     check(results, [unsigned, signed], [np.array(row) for row in wanted])
+
+
+def test_the_logarithm_of_a_picked_interval_is_stable_and_taken_once(rng):
+    cuts, scores = ct.tensor("cuts", (3,)), ct.tensor("scores", (40,))
+    grades = ct.tensor("grades", (40,), "int64")
+    below = ct.sigmoid(cuts - scores[:, None])
+    totals = ct.concat([ct.zeros((40, 1)), below, ct.ones((40, 1))], axis=1)
+    shares = totals[:, 1:] - totals[:, :-1]
+    logp = ct.log(shares[ct.arange(40), grades])
+    f = ct.function([cuts, scores, grades], [logp, *ct.grad(logp.sum(), [cuts, scores])])
+    assert "[40, 4]" not in f.explain()
+
+    at, score, grade = np.array([-1, 0.5, 2]), np.linspace(-90, 90, 40), rng.integers(-4, 4, 40)
+    ends = np.array([-np.inf, *at, np.inf])
+    low, high = ends[:-1][grade] - score, ends[1:][grade] - score
+    gap = ends[:-1][grade] - ends[1:][grade]
+    expected = -np.logaddexp(0, -high) - np.logaddexp(0, low) + np.log(-np.expm1(gap))
+    by_high = np.exp(-np.logaddexp(0, high)) + 1 / np.expm1(-gap)
+    by_low = -np.exp(-np.logaddexp(0, -low)) - 1 / np.expm1(-gap)
+    by_ends = np.bincount(grade % 4, by_low, 5) + np.bincount(grade % 4 + 1, by_high, 5)
+    wanted = expected, by_ends[1:-1], -by_low - by_high
+    for found, each in zip(f(at, score, grade), wanted, strict=True):
+        np.testing.assert_allclose(found, each, rtol=1e-9, atol=1e-12)

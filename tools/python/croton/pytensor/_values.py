@@ -52,7 +52,11 @@ def as_tensor(value: Value) -> ct.Tensor:
     compact = array[tuple(slice(None) if step else slice(1) for step in array.strides)]
     if compact.size > 1 and compact.tobytes() == compact.flat[0].tobytes() * compact.size:
         compact = compact.flat[0]
-    tensor = ct.constant(compact)
+    is_range = compact.dtype == "int64" and compact.ndim > 0 and compact.size > 1
+    if is_range and np.array_equal(compact.ravel(), np.arange(compact.size)):
+        tensor = ct.arange(compact.size).reshape(compact.shape)  # As an index, it costs nothing.
+    else:
+        tensor = ct.constant(compact)
     return tensor if tensor.shape == array.shape else ct.broadcast_to(tensor, array.shape)
 
 
