@@ -252,8 +252,11 @@ class ScanEditor {
   /// A stack of a sequence's rows is that sequence, and equal outputs share one stack.
   Tensors forwarded(Tensors results) const {
     Images stacks;
-    stacks.set(part(body_.inputs, loop_.carries, loop_.first_captured()),
-               part(inputs_, loop_.carries, loop_.first_captured()));
+    // A loop whose results are all found elsewhere is dropped, and so are its assertions.
+    if (!has_any(body_, {Op::check})) {
+      stacks.set(part(body_.inputs, loop_.carries, loop_.first_captured()),
+                 part(inputs_, loop_.carries, loop_.first_captured()));
+    }
     for (std::size_t i = loop_.carries; i < results.size(); ++i) {
       if (!stacks.has(body_.outputs[i])) stacks.set(body_.outputs[i], results[i]);
       results[i] = stacks(body_.outputs[i]);

@@ -244,3 +244,10 @@ def test_products_for_many_steps_take_bounded_memory(rows, reverse, rng):
         values = rng.normal(size=(length, *rows, 16))
         for got, wanted in zip(f(values), oracle(values), strict=True):
             np.testing.assert_allclose(got, wanted, 1e-9, 1e-9)
+
+
+def test_a_scan_that_only_stacks_its_rows_keeps_its_assertion():
+    x = ct.vector("x")
+    _, rows = ct.scan(lambda c, row: (c, ct.assert_that(row, row > 0, "not positive")), 0.0, x)
+    with pytest.raises(ct.Error, match="not positive"):
+        ct.function([x], rows)([1, -1])

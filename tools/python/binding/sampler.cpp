@@ -1,5 +1,6 @@
 // A model's functions behind the two C function pointers that nutpie's sampler calls.
 
+#include <shared_mutex>
 #include <utility>
 
 #include "bind.hpp"
@@ -10,6 +11,26 @@
 namespace croton::python {
 namespace {
 
+/// A sampler may still run when Python exits, and takes the code and the callbacks away.
+struct Exit {
+  std::atomic<bool> has_begun = false;
+  /// Each call holds it shared.
+  std::shared_mutex calls;
+};
+
+Exit& exit_state() {
+  static Exit& state = *new Exit;
+  return state;
+}
+
+struct Exiting {};
+
+void stop_samplers() {
+  const WithoutGil unlocked;
+  exit_state().has_begun = true;
+  const std::unique_lock wait_for_calls(exit_state().calls);
+}
+
 /// Nothing here changes, so chains may share it. Both functions take the point, and then the data.
 struct Target {
   Function density;
@@ -18,6 +39,8 @@ struct Target {
 
   void call(const Function& function, std::int64_t size, const double* point,
             compiler::ResultSink& results) const {
+    const std::shared_lock running(exit_state().calls);
+    if (exit_state().has_begun) throw Exiting();
     thread_local std::vector<ArrayView> arguments;
     arguments.assign(1, {float64, {&size, 1}, point});
     for (const Array& array : data) arguments.push_back(array.view());
@@ -64,6 +87,8 @@ std::int64_t log_density(std::uint64_t size, const double* point, double* gradie
     return results.is_finite ? 0 : kNotFinite;
   } catch (const std::exception&) {
     return kFailed;
+  } catch (const Exiting&) {
+    return kFatal;
   }
 }
 
@@ -81,7 +106,11 @@ std::int64_t expand(std::uint64_t size, std::uint64_t total, const double* point
       rest = rest.subspan(array.size());
     }
     return rest.empty() ? 0 : kFatal;
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    // The sampler has no place for a message.
+    fmt::print(stderr, "croton.pymc: a deterministic has failed: {}\n", error.what());
+    return kFatal;
+  } catch (const Exiting&) {
     return kFatal;
   }
 }
@@ -104,6 +133,7 @@ Tensors using_constants(const Tensors& outputs) {
 
 void bind_sampler(const Binder& bind) {
   bind("sampler_target", make_target);
+  bind("stop_samplers", stop_samplers);
   bind("using_constants", using_constants);
 }
 

@@ -41,6 +41,7 @@ modules = [
   'pytensor/_values.py', 'pytensor/_translation.py', 'pytensor/_performing.py',
   'pytensor/_scalars.py', 'pytensor/_sizes.py', 'pytensor/_tensors.py', 'pytensor/_linalg.py',
   'pytensor/_sparse.py', 'pytensor/_draws.py', 'pytensor/_loops.py', 'pytensor/_linker.py',
+  'pytensor/_gradients.py',
   'pytensor/_mode.py', 'pytensor/_densities.py', 'pytensor/__init__.py', 'pymc.py',
 ]
 

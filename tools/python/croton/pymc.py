@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import copy
 import itertools
 import math
@@ -23,15 +24,16 @@ from pytensor.tensor.random.type import RandomType
 import croton as ct
 from croton import _core
 from croton.pytensor import mode
-from croton.pytensor._densities import terms_and_support
-from croton.pytensor._linker import is_dense
-from croton.pytensor._performing import fall_back
+from croton.pytensor._densities import scalings_of, terms_and_support
+from croton.pytensor._performing import fall_back, is_dense
 from croton.pytensor._translation import Scope, Translation, Variable
 from croton.pytensor._values import Value, from_sizes
 
 __all__ = ["CompiledModel", "compile", "density"]
 
 _COORDINATE = "unconstrained_parameter"
+
+atexit.register(_core.stop_samplers)
 
 
 class _Graph:
@@ -40,6 +42,7 @@ class _Graph:
     def __init__(self, model: Any, outputs: Sequence[Variable]) -> None:
         checks = "local_check_parameter_to_ninf_switch"
         chosen = mode.including(checks if model.check_bounds else "local_remove_check_parameter")
+        chosen = chosen.excluding("croton_gradients")
         tensors = [pt.as_tensor(y, allow_xtensor_conversion=True) for y in outputs]
         graph = FunctionGraph(outputs=tensors, copy_inputs=False)
         chosen.optimizer.rewrite(graph)
@@ -123,6 +126,7 @@ def _with_gradient(
         raise ValueError(
             "the model's density draws random numbers, so it has no gradient to follow"
         )
+    translation.scalings = scalings_of(graph.outputs[0], free)
     total, is_possible = terms_and_support(graph.scope(translation, values), graph.outputs[0])
     slopes = ct.grad(total, [values[x] for x in free], disconnected="zero")
     gradient = ct.concat([x.ravel().astype("float64") for x in slopes])
@@ -214,24 +218,30 @@ class CompiledModel:
             for x in self._passed
         ]
 
+    def _first_derived(self) -> Any:
+        """Tries several starts, as the sampler does. If all fail, so does the model."""
+        most_tries = 100
+        for seed in range(most_tries):
+            arguments = self._start(seed), *self._arguments()
+            try:
+                self.function(*arguments)
+                return self._derived(*arguments)
+            except Exception as error:
+                failure = self._exception_for(error) if isinstance(error, ct.Error) else error
+        raise failure
+
     def _describe(self) -> None:
         """Sets what nutpie asks about the variables. Data that does not fit raises here."""
-        point = self._start(0)
-        try:
-            self.function(point, *self._arguments())
-        except (ct.ShapeError, ct.IndexError):
-            raise
-        except Exception:  # The sampler tries other points.
-            pass
-        try:
-            derived = self._derived(point, *self._arguments())
-        except ct.Error as error:
-            raise self._exception_for(error) from None
-        self.n_dim = point.size
+        derived = self._first_derived()
+        self.n_dim = sum(map(math.prod, self._start.shapes))
         self.shapes = dict(
             zip(self._names, self._start.shapes + [x.shape for x in derived], strict=True)
         )
         self.dims = {name: dims for name, dims in self._dims.items() if name in self.shapes}
+        for name, dims in self.dims.items():
+            for dim, length in zip(dims, self.shapes[name], strict=True):
+                if dim in self._lengths and self._data[self._lengths[dim]] != length:
+                    raise ValueError(f"{name} has the length {length}, but {dim} has another")
         for name, plain in self._untransformed.items():
             if plain in self._dims and self.shapes[name] == self.shapes.get(plain):
                 self.dims[name] = self._dims[plain]
@@ -264,7 +274,7 @@ class CompiledModel:
             found = [x for x in self._data if x.name == name and not self._is_length(x)]
             if len(found) != 1:
                 raise KeyError(f"the model uses {len(found)} data variables named {name!r}")
-            array = np.array(found[0].type.filter(convert_observed_data(value)))
+            array = np.array(found[0].type.filter(convert_observed_data(np.asanyarray(value))))
             changed._data[found[0]] = array
             for dimension, length in zip(self._dims.get(name, ()), array.shape, strict=False):
                 if dimension in self._lengths and self._data[self._lengths[dimension]] != length:

@@ -79,6 +79,31 @@ def test_values_and_gradients_at_changing_sizes(name, rng):
     assert performed(ours) == []
 
 
+@pytest.mark.parametrize(
+    ("cost", "at", "expected"),
+    [
+        (lambda x: -pt.log(pt.special.softmax(x, axis=0))[0], [0, 900], [-1, 1]),
+        (lambda x: pt.log(pt.sigmoid(x)) + pt.log(1 - pt.sigmoid(x)), [-800, 800], [1, -1]),
+        (lambda x: pt.log(pt.exp(x).sum()), [0, 800], [0, 1]),
+        (lambda x: pt.log(pt.erfc(x)), [28], [-56.03566886]),
+        (lambda x: pt.log(pt.linalg.det(pt.diag(x) + 0 * x)), [1e6] * 60, [1e-6] * 60),
+    ],
+)
+def test_gradients_are_stable(cost, at, expected):
+    x = pt.vector()
+    slope = pytensor.function([x], pytensor.grad(cost(x).sum(), x), mode="CROTON")
+    np.testing.assert_allclose(slope(at), expected, rtol=1e-7)
+
+
+def test_generators_are_copied_and_left_alone():
+    a, b, draws = pt.random.shared_rng(seed=1), pt.random.shared_rng(seed=2), pt.scalar(dtype=bool)
+    following, noise = a.normal()
+    updates = {a: ifelse(draws, following, a), b: a}
+    f = pytensor.function([draws], noise, updates=updates, mode="CROTON")
+    assert f(False) == f(True) != f(False)
+    assert a.get_value().random() == b.get_value().random()
+
+
 def test_cholesky_reads_one_triangle():
     m = pt.matrix()
     factors = [pt.linalg.cholesky(m, lower=True), pt.linalg.cholesky(m, lower=False)]
@@ -107,6 +132,7 @@ def test_shared_variables_are_read_and_updated():
     total.set_value(np.ones(3))
     assert add([1, 2, 3]) == 3 and list(total.get_value()) == [2, 3, 4]
     assert pickle.loads(pickle.dumps(add))([0, 0, 0]) == 9
+    assert add.copy(swap={total: pytensor.shared(np.ones(1))})([1]) == 1
 
 
 DRAWS = {
@@ -198,6 +224,11 @@ def test_errors_are_pytensors():
         f([0, 1], [2, 2])
     with pytest.raises(ValueError, match="broadcast"):
         f([1, 1], [2, 2, 2])
+    with pytest.raises(ValueError, match="Runtime broadcasting"):
+        f([1], [2, 2, 2])
+    _, draws = pt.random.shared_rng(seed=1).exponential(x)
+    with pytest.raises(ValueError, match="parameter 0 of exponential"):
+        pytensor.function([x], draws, mode="CROTON")([1, -1])
 
 
 def test_importing_croton_imports_no_door():

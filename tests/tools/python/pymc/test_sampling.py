@@ -12,6 +12,7 @@ from scipy import special, stats
 
 import croton as ct
 import croton.pymc
+import croton.pytensor
 
 pytestmark = pytest.mark.unsanitized("they test Python code, on slow imports")
 
@@ -64,7 +65,7 @@ def test_new_data_of_another_length_needs_no_compilation(data, rng):
     compiled = croton.pymc.compile(group_means(*data))
     groups = np.arange(51) % 2
     values = -5 * groups + rng.standard_normal(51)
-    changed = compiled.with_data(of=groups, y=values)
+    changed = compiled.with_data(of=groups.tolist(), y=values)
     assert changed.function is compiled.function
     trace = nutpie.sample(changed, chains=2, **QUIETLY)
     assert_follows(trace, groups, values)
@@ -118,6 +119,34 @@ def test_functions_of_counts_are_computed_once_for_each_count(rng):
     found = density([3.0])
     np.testing.assert_allclose(found["logp"], stats.nbinom.logpmf(counts, 3, 3 / 7).sum())
     np.testing.assert_allclose(found["gradient"], [slope.sum()])
+
+
+def test_a_quotient_of_data_is_exact():
+    with pm.Model() as model:
+        bins = pt.floor(pm.Data("t", [0.0, 49, 98]) / pm.Data("width", 49.0)).astype(int)
+        pm.Potential("picked", pm.Flat("level", shape=3)[bins])
+    compiled = croton.pymc.compile(model)
+    assert list(compiled.function(np.zeros(3), *compiled._arguments())["gradient"]) == [1, 1, 1]
+
+
+def test_a_complementary_log_log_link_keeps_its_tail():
+    with pm.Model() as model:
+        pm.Bernoulli("y", 1 - pt.exp(-pt.exp(pm.Flat("x"))), observed=0)
+    found = croton.pymc.density(model)([4.0])
+    np.testing.assert_allclose([found["logp"], *found["gradient"]], -np.exp(4))
+
+
+def test_data_with_named_axes():
+    import pymc.dims
+
+    with pm.Model(coords={"row": range(2)}) as model:
+        seen = pymc.dims.Data("seen", np.zeros(2), dims="row")
+        pymc.dims.Normal("y", pymc.dims.Flat("mean"), 1, observed=seen)
+    changed = croton.pymc.compile(model).with_data(seen=[4, 5, 6])
+    assert abs(nutpie.sample(changed, chains=1, **QUIETLY).posterior["mean"].mean() - 5) < 0.2
+    logp = model.compile_logp(mode="CROTON")
+    assert np.isclose(logp({"mean": 0.0}), 2 * stats.norm.logpdf(0))
+    assert croton.pytensor.performed(logp.f) == []
 
 
 def test_python_in_a_model_is_announced():

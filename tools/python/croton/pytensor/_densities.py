@@ -6,11 +6,14 @@ that tests the condition. But where one fails, the whole is minus infinity, and 
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import toposort
 
 import croton as ct
-from croton.pytensor._translation import Scope, Variable, name_of
+from croton.pytensor._translation import Node, Scope, Variable, name_of
 
 #: Their results hold each element of these inputs as a term.
 _TERMS = {
@@ -54,3 +57,18 @@ def terms_and_support(scope: Scope, logp: Variable) -> tuple[ct.Tensor, ct.Tenso
     conditions = _conditions(scope, logp, set())
     total = scope.tensor(scope.evaluate([logp])[0]).astype("float64")
     return total, ct.all(ct.stack([ct.constant(True), *conditions]))
+
+
+def scalings_of(logp: Variable, free: Iterable[Variable]) -> set[Node]:
+    """The divisions of many values by one that depends on `free`, and so has no exact multiples."""
+    varying, found = set(free), set()
+    for node in toposort([logp]):
+        if not varying.isdisjoint(node.inputs) and "float" in getattr(
+            node.outputs[0].type, "dtype", ""
+        ):
+            varying.update(node.outputs)
+        if name_of(node.op) == "tensor.Elemwise" and name_of(node.op.scalar_op) == "scalar.TrueDiv":
+            is_many, by_many = (not all(x.type.broadcastable) for x in node.inputs)
+            if is_many and not by_many and node.inputs[1] in varying:
+                found.add(node)
+    return found

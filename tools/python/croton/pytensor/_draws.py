@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 import croton as ct
+from croton.pytensor._linalg import from_triangle
+from croton.pytensor._tensors import checked
 from croton.pytensor._translation import Node, Scope, name_of, rule
 from croton.pytensor._values import Size, Unsupported, Value, as_sizes
 from croton.random import Stream
@@ -89,6 +91,29 @@ _COUNTS = {
     "tensor.IntegersRV": 2,
     "distributions.DiscreteUniformRV": 2,
 }
+#: Where NumPy and SciPy refuse a parameter: + if negative, > unless positive, p outside [0, 1].
+_DOMAINS = """
+    Normal:.+ HalfNormal:.+ LogNormal:.+ Beta:>> Gamma:++ InvGamma:>+ GenGamma:>.+ Exponential:+
+    TruncExponential:>.+ Pareto:>+ Weibull:+ Gumbel:.+ Logistic:.+ Laplace:.+ Cauchy:.+
+    HalfCauchy:.+ StudentT:>.+ VonMises:.+ Wald:>>. Dirichlet:+ Bernoulli:p Binomial:+p
+    BetaBinomial:+>> NegBinomial:>p Poisson:+ Geometric:p HyperGeometric:+++ Multinomial:+p
+    BetaClipped:>> TruncatedNormal:.+.. SkewNormal:.+. SkewStudentT:>>.+ Rice:++ Moyal:.+
+"""
+_DOMAIN_OF = dict(entry.replace(":", "RV:").split(":") for entry in _DOMAINS.split())
+_IS_OUTSIDE: dict[str, Callable[[Any], Any]] = {
+    "+": lambda x: x < 0,
+    ">": lambda x: x <= 0,
+    "p": lambda x: ~((x >= 0) & (x <= 1)),
+}
+
+
+def _checked(scope: Scope, node: Node, parameters: list[ct.Tensor]) -> list[ct.Tensor]:
+    domains = _DOMAIN_OF.get(name_of(node.op).partition(".")[2], "")
+    for i, (x, domain) in enumerate(zip(parameters, domains, strict=False)):
+        if domain in _IS_OUTSIDE:
+            message = f"parameter {i} of {node.op.name} is outside its domain"
+            parameters[i] = checked(scope, x, ~_IS_OUTSIDE[domain](x), ValueError, message)
+    return parameters
 
 
 def _permutation(r: Stream, x: ct.Tensor, rank: int, shape: Shape) -> Any:
@@ -103,11 +128,13 @@ def _draw(scope: Scope, node: Node, key: ct.Tensor, size: Value, *values: Value)
     given = [scope.tensor(x) for x in values]
     counts = _COUNTS.get(name, 0)
     parameters = [x.astype("int64" if i < counts else "float64") for i, x in enumerate(given)]
+    parameters = _checked(scope, node, parameters)
     if isinstance(size, ct.Tensor):
         size = size.reshape(node.op.batch_ndim(node))
     batches = [x.shape[: x.ndim - rank] for x, rank in zip(given, ranks, strict=True)]
     shape = list(ct.broadcast_shapes(*batches)) if size is None else as_sizes(size)
     if name == "tensor.MvNormalRV":
+        parameters[1] = from_triangle(parameters[1], lower=True)
         draws = stream.multivariate_normal(
             parameters[0], parameters[1], shape, method=node.op.method
         )

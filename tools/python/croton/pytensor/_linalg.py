@@ -10,9 +10,9 @@ from croton.pytensor._translation import Node, Scope, on_tensors, rule
 from croton.pytensor._values import Unsupported, Value
 
 
-def _from_triangle(x: ct.Tensor, lower: bool) -> ct.Tensor:
+def from_triangle(x: ct.Tensor, lower: bool) -> ct.Tensor:
     """PyTensor reads one triangle of a symmetric matrix, where Croton would take the mean."""
-    is_lower = ct.tri(x.shape[0], dtype=bool)
+    is_lower = ct.tri(x.shape[-1], dtype=bool)
     return ct.where(is_lower, x, x.mT) if lower else ct.where(is_lower, x.mT, x)
 
 
@@ -26,19 +26,19 @@ def _solve(op: Any, a: ct.Tensor, b: ct.Tensor) -> ct.Tensor:
     if op.assume_a in ("gen", "general"):
         return linalg.solve(a, b)
     if op.assume_a in ("sym", "her"):
-        return linalg.solve(_from_triangle(_real(a), op.lower), b)
+        return linalg.solve(from_triangle(_real(a), op.lower), b)
     if op.assume_a == "pos":
-        return linalg.cho_solve(linalg.cholesky(_from_triangle(a, op.lower)), b)
+        return linalg.cho_solve(linalg.cholesky(from_triangle(a, op.lower)), b)
     if op.assume_a == "tridiagonal":
         return linalg.solve_tridiagonal(a.diagonal(-1), a.diagonal(), a.diagonal(1), b)
     raise Unsupported
 
 
 def _eigen(op: Any, a: ct.Tensor, b: ct.Tensor | None, with_vectors: bool) -> Any:
-    a = _from_triangle(a, op.lower)
+    a = from_triangle(a, op.lower)
     if b is None:
         return linalg.eigh(a) if with_vectors else linalg.eigvalsh(a)
-    factor = linalg.cholesky(_from_triangle(b, op.lower))
+    factor = linalg.cholesky(from_triangle(b, op.lower))
     for _ in range(2):
         a = linalg.solve_triangular(factor, a, lower=True).mT
     if not with_vectors:
@@ -69,7 +69,7 @@ def _qr(op: Any, x: ct.Tensor) -> Any:
 
 
 def _pinv(op: Any, x: ct.Tensor) -> ct.Tensor:
-    return linalg.pinv(_from_triangle(x, True) if op.hermitian else x, rtol=1e-15)
+    return linalg.pinv(from_triangle(x, True) if op.hermitian else x, rtol=1e-15)
 
 
 @rule("tensor.Dot", "tensor.Dot22", "tensor.BatchedDot")
@@ -79,7 +79,7 @@ def _product(scope: Scope, node: Node, *factors: Value) -> ct.Tensor:
 
 on_tensors(
     "tensor",
-    Cholesky=lambda op, x: linalg.cholesky(_from_triangle(x, op.lower), upper=not op.lower),
+    Cholesky=lambda op, x: linalg.cholesky(from_triangle(x, op.lower), upper=not op.lower),
     CholeskySolve=lambda op, factor, b: linalg.cho_solve(factor, b, upper=not op.lower),
     SolveTriangular=lambda op, a, b: linalg.solve_triangular(
         a, b, lower=op.lower, unit_diagonal=op.unit_diagonal

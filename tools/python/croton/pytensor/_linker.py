@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
 import scipy.sparse
 from pytensor.link.basic import Container, PerformLinker
 from pytensor.link.utils import map_storage
@@ -16,23 +16,19 @@ from pytensor.tensor.random.type import RandomType
 
 import croton as ct
 from croton import _core
-from croton.pytensor._performing import NoDenseForm, fall_back
+from croton.pytensor._performing import NoDenseForm, fall_back, is_dense
 from croton.pytensor._translation import Translation, Variable
 from croton.pytensor._values import Value
 
 Shapes = tuple[tuple[int | None, ...], ...]
 
 
-def is_dense(variable: Variable) -> bool:
-    return isinstance(variable.type, ScalarType) or type(variable.type) is pt.TensorType
-
-
-def _key_of(generator: np.random.Generator, advances: bool) -> np.uint64:
+def _key_of(generator: np.random.Generator) -> np.uint64:
+    """Its next number, which it keeps."""
     bits = generator.bit_generator
-    state = None if advances else bits.state
+    state = bits.state
     key = np.uint64(bits.random_raw())
-    if state is not None:
-        bits.state = state
+    bits.state = state
     return key
 
 
@@ -88,6 +84,8 @@ class Thunk:
     """Compiles for the first call's shapes. An axis that then changes its size is left open."""
 
     lazy = False
+    #: `Function.copy` reads it.
+    storage_map: dict[Variable, list[Any]]
 
     def __init__(self, graph: Any, inputs: list[list[Any]], outputs: list[list[Any]]) -> None:
         self.graph, self.inputs, self.outputs = graph, inputs, outputs
@@ -100,9 +98,7 @@ class Thunk:
         self._sparse = [
             i for i, x in enumerate(graph.inputs) if isinstance(x.type, SparseTensorType)
         ]
-        # A generator that the function updates advances in place. Any other stays as it is.
-        updates = (getattr(graph, "update_mapping", None) or {}).items()
-        self._updates = {y: x for y, x in updates if graph.outputs[y] is not graph.inputs[x]}
+        self._updates = dict(getattr(graph, "update_mapping", None) or {})
         self._generators_in = [
             i for i, x in enumerate(graph.inputs) if isinstance(x.type, RandomType)
         ]
@@ -118,7 +114,7 @@ class Thunk:
         arguments = [cell[0] for cell in self.inputs]
         arrays, patterns = list(arguments), []
         for i in self._generators_in:
-            arrays[i] = _key_of(arguments[i], i in self._updates.values())
+            arrays[i] = _key_of(arguments[i])
         for i in self._sparse:
             arguments[i] = matrix = arguments[i].tocsc(copy=True)
             matrix.sum_duplicates()
@@ -139,17 +135,30 @@ class Thunk:
             # An open size never broadcasts. With fixed ones, `perform` has the last word.
             self._by_signature[signature] = self._version(arguments, *signature)
             results = self._by_signature[signature](arrays)
-        for i in self._generators_out:
-            results[i] = self._generator_for(i, arguments, results[i])
+        if self._generators_out:
+            self._restore_generators(arguments, arrays, results)
         for cell, result in zip(self.outputs, results, strict=True):
             cell[0] = result
 
-    def _generator_for(self, position: int, arguments: list[Any], key: Any) -> Any:
-        if position in self._updates:
-            return arguments[self._updates[position]]
-        if self.graph.outputs[position] in self.graph.inputs:
-            return arguments[self.graph.inputs.index(self.graph.outputs[position])]
-        return np.random.default_rng(int(key))
+    def _restore_generators(
+        self, arguments: list[Any], keys: list[Any], results: list[Any]
+    ) -> None:
+        """One that the function draws from and updates advances in place."""
+        undrawn = {int(keys[i]): arguments[i] for i in self._generators_in}
+        advancing = []
+        for i in self._generators_out:
+            key, target = int(results[i]), self._updates.get(i)
+            if target is not None and key == keys[target]:
+                results[i] = arguments[target]
+            elif key in undrawn:
+                results[i] = copy.deepcopy(undrawn[key])
+            elif target is None:
+                results[i] = np.random.default_rng(key)
+            else:
+                results[i] = arguments[target]
+                advancing.append(results[i])
+        for generator in advancing:
+            generator.bit_generator.random_raw()
 
     def _remember(self, signature: tuple[Any, ...], arguments: list[Any]) -> None:
         most_remembered = 256
@@ -187,8 +196,11 @@ class CrotonLinker(PerformLinker):  # type: ignore[misc]
         self, input_storage: Any = None, output_storage: Any = None, storage_map: Any = None
     ) -> tuple[Any, ...]:
         graph, nodes = self.fgraph, self.fgraph.toposort()
-        inputs, outputs, _ = map_storage(graph, nodes, input_storage, output_storage, storage_map)
+        inputs, outputs, cells = map_storage(
+            graph, nodes, input_storage, output_storage, storage_map
+        )
         thunk = Thunk(graph, inputs, outputs)
+        thunk.storage_map = cells
         return (
             thunk,
             [Container(x, cell) for x, cell in zip(graph.inputs, inputs, strict=True)],

@@ -11,6 +11,7 @@ from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.scan.rewriting.inner_graph import rewrite_scan_inner_graph
 from pytensor.tensor.optimize import rewrite_optimize_inner_graph
 
+from croton.pytensor._gradients import StabilizeGradients
 from croton.pytensor._linker import CrotonLinker
 
 #: They use what PyTensor knows of a matrix's structure, which Croton cannot see.
@@ -30,11 +31,13 @@ def _rewrite_inner_graph(linker: Any, op: Any, node: Any, inner: Any, *, mode: A
 def register() -> Any:
     structure = optdb["stabilize"].query(RewriteDatabaseQuery(include=_STRUCTURE.split()))
     optdb.register("croton_structure", structure, position=1.4)
+    optdb.register("croton_gradients", StabilizeGradients(), position=1.5)
     for dispatch in rewrite_ofg_inner_graph, rewrite_scan_inner_graph, rewrite_optimize_inner_graph:
         dispatch.register(CrotonLinker, _rewrite_inner_graph)
     # The first group stays empty, unless a caller such as PyMC asks for one of its rewrites.
     mode = Mode(
-        CrotonLinker(), RewriteDatabaseQuery(include=["canonicalize_db", "croton_structure"])
+        CrotonLinker(),
+        RewriteDatabaseQuery(include=["canonicalize_db", "croton_structure", "croton_gradients"]),
     )
     register_linker("croton", mode.linker)
     register_mode("CROTON", mode)

@@ -29,12 +29,17 @@ class NoDenseForm(Unsupported):
         super().__init__(f"Croton has no form for {variable}, of the type {variable.type}")
 
 
+def is_dense(variable: Variable) -> bool:
+    # A subclass, such as that of sparse matrices, has other values.
+    return type(variable.type).__name__ in ("ScalarType", "TensorType", "XTensorType")
+
+
 def _stored_type(variable: Variable) -> tuple[str, tuple[int | None, ...]]:
     """The type and the shape of the array that a callback has for a variable."""
     kind = variable.type
     if isinstance(kind, RandomType):
         return "uint64", ()
-    if not isinstance(kind, ScalarType) and type(kind) is not pt.TensorType:
+    if not is_dense(variable):
         raise NoDenseForm(variable)
     shape = getattr(kind, "shape", ())
     if kind.dtype.startswith("complex"):

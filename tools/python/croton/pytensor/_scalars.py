@@ -12,7 +12,7 @@ import numpy as np
 import croton as ct
 from croton import _core
 from croton.pytensor._translation import RULES, Node, Scope, Variable, name_of, rule
-from croton.pytensor._values import Unsupported, Value, is_known
+from croton.pytensor._values import Unsupported, Value, is_known, refuse_stretching
 
 #: PyTensor's names, each with Croton's where that is not the same in small letters.
 _NAMES = """
@@ -38,7 +38,9 @@ _IN_TYPE_OF_RESULT: dict[str, Callable[..., Any]] = {
     "scalar.XOR": lambda *xs: functools.reduce(ct.bitwise_xor, xs),
     "scalar.Cast": ct.positive,
     "scalar.Clip": lambda x, low, high: ct.where(x < low, low, ct.where(x > high, high, x)),
-    "scalar.RoundHalfAwayFromZero": lambda x: ct.trunc(x) + ct.trunc(2 * (x - ct.trunc(x))),
+    "scalar.RoundHalfAwayFromZero": lambda x: ct.where(
+        ct.isinf(x), x, ct.trunc(x) + ct.trunc(2 * (x - ct.trunc(x)))
+    ),
     "scalar.TriGamma": lambda x: ct.polygamma(1, x),
     "distributions.I0e": ct.i0e,
     "distributions.I1e": ct.i1e,
@@ -67,11 +69,6 @@ def _is_filled_with(value: Value, number: Any) -> bool:
     return is_known(value) and bool(np.all(value == number))
 
 
-def _is_scale(data: Value, divisor: Value) -> bool:
-    """One reciprocal then serves all the data, for a rounding error that no sampler minds."""
-    return bool(divisor.size == 1 and data.size != 1 and not is_known(divisor))
-
-
 def _switch(scope: Scope, node: Node, test: Value, *choices: Value) -> ct.Tensor:
     if any(_is_filled_with(choice, 0) for choice in choices):
         scope.translation.masked.add(node.outputs[0])
@@ -87,7 +84,8 @@ def _masked_product(
 ) -> Any:
     """PyTensor moves a product into a `switch` with 0, and its gradients rely on that."""
     if name == "scalar.TrueDiv":
-        return _core.masked_chain(tensors[0], 1 / tensors[1])
+        a, b = tensors
+        return ct.where((a == 0) & ~(abs(b) > 0), a, a / b)
     first = next(i for i, x in enumerate(inputs) if x in masked)
     return functools.reduce(
         _core.masked_chain, tensors[:first] + tensors[first + 1 :], tensors[first]
@@ -120,6 +118,8 @@ def _elementwise(scope: Scope, node: Node, *values: Value) -> Any:
     name, dtype = name_of(op), node.outputs[0].type.dtype
     if RULES.get(name) is not _elementwise:
         raise Unsupported
+    if op is not node.op:
+        refuse_stretching(node.inputs, values, ct.broadcast_shapes(*(x.shape for x in values)))
     if name == "scalar.Switch":
         return _switch(scope, node, *values)
     if name == "scalar.Second":
@@ -149,7 +149,7 @@ def _elementwise(scope: Scope, node: Node, *values: Value) -> Any:
         masked.add(node.outputs[0])
         if len(tensors) > 1:
             return _masked_product(name, node.inputs, tensors, masked)
-    if name == "scalar.TrueDiv" and scope.translation.is_density and _is_scale(*values):
+    if node in scope.translation.scalings:
         return tensors[0] * (1 / tensors[1])
     return _IN_TYPE_OF_RESULT[name](*tensors)
 

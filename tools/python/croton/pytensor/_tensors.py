@@ -20,6 +20,7 @@ from croton.pytensor._values import (
     as_size,
     as_sizes,
     is_known,
+    refuse_stretching,
 )
 
 
@@ -111,6 +112,8 @@ def _join_axes(op: Any, x: ct.Tensor) -> ct.Tensor:
 @rule("tensor.Alloc")
 def _alloc(scope: Scope, node: Node, x: Value, *sizes: Value) -> Value:
     shape = [as_size(size) for size in sizes]
+    if name_of(node.op) == "tensor.Alloc":
+        refuse_stretching(node.inputs[:1], [x], shape)
     if is_known(x) and all(isinstance(size, int) and size >= 0 for size in shape):
         try:
             return np.broadcast_to(x, [as_int(size) for size in shape])

@@ -88,6 +88,8 @@ class Translation:
     failures: dict[str, Callable[[], Exception]] = field(default_factory=dict)
     #: Variables that hold the zeros of a `switch`, which beat infinity and NaN in a product.
     masked: set[Variable] = field(default_factory=set)
+    #: Divisions that may multiply by a reciprocal.
+    scalings: set[Node] = field(default_factory=set)
     #: The last row of a scan's result, which is its last carry.
     last_rows: dict[ct.Tensor, ct.Tensor] = field(default_factory=dict)
     #: The tensor of each known array, by the array's identity. The entry keeps the array alive.

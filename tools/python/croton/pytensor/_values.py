@@ -10,7 +10,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -83,3 +83,13 @@ def as_int(value: Value) -> int:
 def as_position(value: Value) -> Size | ct.Tensor:
     """A scalar that may be negative."""
     return value if isinstance(value, ct.Tensor) else as_size(value)
+
+
+def refuse_stretching(
+    variables: Sequence[Any], values: Sequence[Value], shape: Sequence[Size]
+) -> None:
+    """PyTensor broadcasts only an axis whose type says 1, and `perform` raises for any other."""
+    for variable, value in zip(variables, values, strict=True):
+        axes = zip(variable.type.shape[::-1], value.shape[::-1], shape[::-1], strict=False)
+        if any(declared != 1 and size == 1 and wanted != 1 for declared, size, wanted in axes):
+            raise Unsupported
