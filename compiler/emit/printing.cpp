@@ -26,7 +26,7 @@ for (int i = 0; i < count && i < {most}; ++i) {{
 {macro}("%s\n", count > {most} ? ", ..." : "");
 }}
 
-static const ct_watch ct_printer = {{NULL, ct_print, NULL, NULL, NULL}};
+static const ct_watch ct_printer = {{NULL, ct_print, NULL, NULL, NULL, NULL}};
 )";
 
 /// The format and the argument for element `i`.

@@ -222,7 +222,7 @@ def test_a_step_of_descent_touches_only_its_rows(model, scaled, dtype, rng):
         np.testing.assert_allclose(w.get_value(), expected, 1e-5, 1e-6)
     # Only the branch for such a rate has the whole table.
     assert sum("20000" in each for each in kernels_in_loops(f, 0)) == 1
-    # Finding repeats takes an integer for each place that an index can pick, of which few are touched.
+    # Finding repeats takes an integer for each place that an index can pick. Few are touched.
     places = start.size if model is with_slices else len(start)
     assert f.report.workspace_bytes(i_dim0=30) < 16 * places + start.nbytes / 4
 

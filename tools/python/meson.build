@@ -45,6 +45,7 @@ foreach part : [
 endforeach
 
 entry_points = custom_target(output: 'croton_build-0.dist-info', input: '../../pyproject.toml',
+  build_by_default: true,
   command: [python, files('../maintenance/build/write_entry_points.py'), '@INPUT@', '@OUTPUT@'])
 
 subdir('croton')

@@ -165,7 +165,7 @@ def test_refusals():
         xp.tile(x, (-1, 1))  ==>  ShapeError tile: negative
         xp.repeat(x, -1)  ==>  ShapeError repeat: negative
         xp.repeat(x, 1.5)  ==>  DTypeError repeat: integer
-        xp.repeat(x, xp.vector("n", "int64"))  ==>  ShapeError repeat: size
+        xp.repeat(x, xp.vector("n"))  ==>  DTypeError repeat: integer
         xp.pad(x, -1)  ==>  ShapeError pad: negative
         xp.pad(x, ((1, 1),) * 3)  ==>  ShapeError pad: 3 pairs
         xp.pad(x, 1, mode="mean")  ==>  Error pad: 'mean'

@@ -11,6 +11,7 @@ import pytest
 from envelope import sealed
 from fixtures.every_kind import every_kind
 from fixtures.later_kinds import later_kinds
+from fixtures.operations import operations
 from folders import FIXTURES, ROOT
 
 import croton as ct
@@ -25,6 +26,7 @@ QUANTIZED = (FIXTURES / "quantized.croton").read_bytes()
 ORDERING = (FIXTURES / "ordering.croton").read_bytes()
 MATRIX_EQUATIONS = (FIXTURES / "matrix_equations.croton").read_bytes()
 SIZES = (FIXTURES / "sizes.croton").read_bytes()
+OPERATIONS = (FIXTURES / "operations.croton").read_bytes()
 VERSION_2 = (FIXTURES / "version2.croton").read_bytes()
 
 
@@ -122,7 +124,7 @@ def test_the_fixture_holds_all_that_the_manual_lists():
     tags, kinds = walk(CONTENTS)
     assert tags == set(range(1, 11))
     kinds |= walk(SPECTRA[40:])[1] | walk(QUANTIZED[40:])[1] | walk(ORDERING[40:])[1]
-    kinds |= walk(MATRIX_EQUATIONS[40:])[1]
+    kinds |= walk(MATRIX_EQUATIONS[40:])[1] | walk(OPERATIONS[40:])[1]
     assert {12, 13} < walk(SIZES[40:])[0]
     kinds |= walk(SIZES[40:])[1]
     assert kinds | walk(LATER_KINDS[40:])[1] == set(re.findall(r"`(\w+)`", first_cells))
@@ -165,6 +167,11 @@ def test_spectra_still_load(rng):
     spectrum = np.fft.rfft(frames * np.hanning(7)[:-1]).T
     for found, expected in zip(load(SPECTRA)(x), [spectrum.real, spectrum.imag, x], strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-14)
+
+
+def test_complex_numbers_and_operations_still_load():
+    for f in load(OPERATIONS), operations():
+        assert list(f([1 + 2j, 3 + 4j])) == [2 + 4j, 6 + 2j]
 
 
 def test_the_bytes_do_not_depend_on_what_the_process_made_before():

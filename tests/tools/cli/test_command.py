@@ -121,7 +121,8 @@ def test_unusable_arrays():
     good = npy(X)
     assert "Python objects" in run_on(npy(np.array([{}])))
     assert "records" in run_on(npy(np.zeros(2, [("a", "f4")])))
-    assert "'<c16'" in run_on(npy(X * 1j))
+    assert "got complex128" in run_on(npy(X * 1j))
+    assert "'<c32'" in run_on(npy(X.astype("clongdouble")))
     assert "version 4" in run_on(good.replace(b"NUMPY\1", b"NUMPY\4"))
     for old, new in [(b"(2, 3)", b"(2,-3)"), (b"False", b"Maybe"), (b"}", b" ")]:
         assert "is damaged" in run_on(good.replace(old, new))

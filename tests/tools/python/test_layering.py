@@ -7,7 +7,7 @@ import pytest
 from folders import PYTHON_SOURCE
 
 LISTING = re.search(r"modules = \[(.*?)\n\]", (PYTHON_SOURCE / "meson.build").read_text(), re.S)
-FILES = re.findall(r"'(.*?)'", LISTING[1])
+FILES = re.findall(r"'(.*?)'", re.sub("#.*", "", LISTING[1]))
 
 
 def module_name(file):
