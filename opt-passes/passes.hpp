@@ -55,7 +55,7 @@ Graph hoist_from_loops(const Graph& graph);
 /// There, no branch decides when a product is due.
 Graph hoist_from_loops_for_gpu(const Graph& graph);
 
-// A program's code does not depend on its large constants, so the next two come before there is one.
+// A program's code does not depend on its large constants, so these two precede the program.
 
 /// Computes a costly function of scalars and of a constant with few values once for each value.
 ///   before:  gammaln(counts + a)

@@ -87,7 +87,7 @@ Stream::Stream(std::uint64_t seed) : state_(std::make_shared<State>(seed)) {}
 
 Stream Stream::keyed(const Operand& key) {
   const ir::PublicCall call("keyed", key.site());
-  const Tensor seed = key;
+  const Tensor& seed = key;
   if (!is_integer(seed.dtype()) || seed.ndim() != 0) {
     ir::fail<DTypeError>("the key must be an integer scalar, not {}", ir::describe(seed));
   }
