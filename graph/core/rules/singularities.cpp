@@ -58,13 +58,23 @@ bool is_sum_of_squares(const Tensor& x, int levels) {
          (is_constant(node.inputs[1]) && holds(0));
 }
 
-/// Such as a variance plus an epsilon.
+/// A constant, or the first choice of a `where`, as in `where(needs_it, epsilon, 0)`. Otherwise 0.
+double floor_of(const Tensor& x) {
+  const Node& node = source_of(x);
+  const std::optional<runtime::Number> floor =
+      uniform_value(is_map(node, "where") ? node.inputs[1] : x);
+  return floor ? floor->real : 0;
+}
+
+/// Such as a variance plus an epsilon. Nobody adds so small a number to what may be negative.
 bool is_kept_positive(const Tensor& x) {
+  constexpr double kLargestEpsilon = 1e-3;
   const Node& node = source_of(x);
   return is_map(node, "add") && std::ranges::any_of(std::array{0, 1}, [&](int index) {
-           const std::optional<runtime::Number> floor = uniform_value(node.inputs[index]);
-           return floor && floor->real > 0 &&
-                  is_sum_of_squares(node.inputs[1 - index], kLevelsOfSums);
+           const double floor = floor_of(node.inputs[index]);
+           return floor > 0 && (floor <= kLargestEpsilon ||
+                                (uniform_value(node.inputs[index]) &&
+                                 is_sum_of_squares(node.inputs[1 - index], kLevelsOfSums)));
          });
 }
 
