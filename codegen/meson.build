@@ -1,6 +1,8 @@
 codegen_sources = run_command(list_files, '**/*.cpp', check: true).stdout().split()
 codegen_sources += custom_target('gpu_services', input: '../runtime/gpu/c/services.inc',
   output: 'gpu_services.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])
+codegen_sources += custom_target('gpu_attention', input: 'gpu/attention.inc',
+  output: 'gpu_attention.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])
 codegen_sources += custom_target('support_templates',
   input: run_command(list_files, 'support/templates/*.c.in', check: true).stdout().split(),
   output: 'support_templates.inc', command: [embed_text, '@OUTPUT@', '@INPUT@'])

@@ -95,6 +95,11 @@ Graph follow_layouts(const Graph& graph);
 /// The same for a CPU, where only tensors whose channels lie last lead the way.
 Graph follow_channels(const Graph& graph);
 
+/// Rounds to halves before views and assembly, so that no wide copy is stored on the way.
+///   before:  half(reshape(permute(float32(h))))
+///   after:   reshape(permute(h))
+Graph narrow_early(const Graph& graph);
+
 /// Keeps only the padded copy of a value, as at the start of a residual block. For small code.
 ///   before:  conv(pad(x)) + x
 ///   after:   p = pad(x);  conv(p) + p[1:-1, 1:-1]

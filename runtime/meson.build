@@ -2,7 +2,8 @@ runtime_sources = run_command(list_files, '**/*.cpp', check: true).stdout().spli
 # In the order in which libraries_source() joins them.
 runtime_sources += custom_target('library_texts',
   input: files('gpu/c/linked.inc', 'gpu/c/calls.inc', 'gpu/c/libraries.inc',
-    'gpu/c/cublas.inc', 'gpu/c/cudnn.inc', 'gpu/c/choosing.inc'),
+    'gpu/c/cublas.inc', 'gpu/c/cudnn.inc', 'gpu/c/choosing.inc', 'gpu/c/graphs.inc',
+    'gpu/c/engines.inc', 'gpu/c/attention.inc'),
   output: 'library_texts.inc',
   command: [embed_text, '@OUTPUT@', '@INPUT@'])
 

@@ -104,6 +104,7 @@ std::string ProgramWriter::write_steps(const std::string& first) {
   std::string pending = first;
   for (const Step& step : plan_.steps) {
     pending += write_step(step, false);
+    pending += write_after(step);
     if (statements_ < kMostStatements) continue;
     statements_ = 0;
     calls += fmt::format(

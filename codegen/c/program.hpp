@@ -57,6 +57,9 @@ class ProgramWriter {
   virtual std::string fetch(passes::BufferId id, std::string& code) = 0;
   virtual std::string write_control_flow(const passes::Step& step, bool in_loop);
 
+  /// What follows a step that is in no loop or branch.
+  virtual std::string write_after(const passes::Step& /*step*/) { return ""; }
+
   /// An expression for the address on the host of a print's first values. Adds to `code` likewise.
   virtual std::string fetch_printed(const passes::Step& step, std::string& code) = 0;
 

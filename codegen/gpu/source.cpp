@@ -9,6 +9,8 @@
 #include "c/kernel.hpp"
 #include "c/program.hpp"
 #include "croton/type_info.hpp"
+#include "gpu/attention.hpp"
+#include "gpu/fuse_attention.hpp"
 #include "gpu/launch.hpp"
 #include "gpu/matrix_product.hpp"
 #include "gpu/select_library_calls.hpp"
@@ -48,12 +50,14 @@ return (int)found[0];
 }}
 )";
 
-bool fails_on_device(const Block& block) {
-  return std::ranges::any_of(block, [](const Step& step) {
-    return (!step.is_kernel() &&
-            (step.node->op == Op::checked_index || step.node->op == Op::check)) ||
-           std::ranges::any_of(step.bodies, fails_on_device);
-  });
+/// The last step in which a kernel may find an error, or null.
+const Step* last_to_fail(const Block& block) {
+  for (const Step& step : std::views::reverse(block)) {
+    const bool checks =
+        !step.is_kernel() && (step.node->op == Op::checked_index || step.node->op == Op::check);
+    if (checks || std::ranges::any_of(step.bodies, last_to_fail)) return &step;
+  }
+  return nullptr;
 }
 
 /// A library lets NaN beat a masked zero. So such a result is searched, and generated kernels may
@@ -70,18 +74,16 @@ bool has_gates(const Plan& plan, const Block& block) {
   });
 }
 
-/// Elements of a result, as loops of an extent and a stride each.
-using Sample = std::vector<std::pair<Size, Size>>;
-
 /// In a convolution's result or its input's gradient, a NaN or an infinity among the activations
 /// spoils all channels of some place, and one among the weights some places of all items.
-std::vector<Sample> samples_of(const ir::Node& call) {
-  const Shape& shape = call.types[0].shape;
-  const std::optional<int> axis = mixed_channel_axis(call);
-  if (!axis) return {{{ir::product(shape), 1}}};
+std::vector<Sample> samples_of(const Step& call) {
+  const BufferId result = call.writes[0];
+  const Shape& shape = call.node->types[0].shape;
+  const std::optional<int> axis = mixed_channel_axis(*call.node);
+  if (!axis) return {{result, {{ir::product(shape), 1}}}};
   const Size after = ir::product(ir::part(shape, *axis + 1));
-  return {{{ir::product(ir::part(shape, 1)), 1}},
-          {{ir::product(ir::part(shape, 0, *axis)), shape[*axis] * after}, {after, 1}}};
+  return {{result, {{ir::product(ir::part(shape, 1)), 1}}},
+          {result, {{ir::product(ir::part(shape, 0, *axis)), shape[*axis] * after}, {after, 1}}}};
 }
 
 void list_scoped(const Step& step, std::set<BufferId>& scoped) {
@@ -96,7 +98,7 @@ class GpuWriter : ProgramWriter {
   GpuWriter(Plan plan, const std::vector<ir::Symbol>& sizes, const GpuOptions& options)
       : ProgramWriter(std::move(plan), sizes, options.extras, "ct_device", "device"),
         options_(options),
-        can_fail_(fails_on_device(plan_.steps)),
+        last_to_fail_(last_to_fail(plan_.steps)),
         error_(reserved(0)),
         gate_(reserved(kGateOffset)) {}
 
@@ -184,6 +186,12 @@ class GpuWriter : ProgramWriter {
     return name;
   }
 
+  /// The host then learns of an error while the rest of the call runs.
+  std::string write_after(const Step& step) override {
+    if (&step != last_to_fail_) return "";
+    return fmt::format("if ((code = device->post(device->context, w - {}, 4 * sizeof(int64_t))) != 0) return code;\n", kReservedBytes);
+  }
+
   std::string write_control_flow(const Step& step, bool in_loop) override {
     if (inlined_ || !runs_in_one_thread(step))
       return ProgramWriter::write_control_flow(step, in_loop);
@@ -212,12 +220,13 @@ class GpuWriter : ProgramWriter {
     if (step.kernel.has_product()) return write_contraction(step);
     if (step.is_kernel()) return run([&](Launches& all) { add_kernel(all, step.kernel); });
     switch (step.node->op) {
-      case Op::library:
-        return call_library(
-            step,
-            library_call(step.node->get<LibraryCall>().arguments, address(step.reads[0]),
-                         address(step.reads.back()), address(step.writes[0])),
-            samples_of(*step.node), [&] { return write_block(step.bodies[0], in_loop); });
+      case Op::library: {
+        if (is_attention(*step.node)) return write_attention(step);
+        std::vector<std::string> operands;
+        for (const BufferId id : ir::joined(step.reads, step.writes)) operands.push_back(address(id));
+        return call_library(step, library_call(step.node->get<LibraryCall>().arguments, operands),
+                            samples_of(step), [&] { return write_block(step.bodies[0], in_loop); });
+      }
       case Op::checked_index:
       case Op::check: return launch_over([&](Launch& code) { return write_check(step, code); });
       case Op::routine: return run([&](Launches& all) { add_routine(all, step); });
@@ -292,6 +301,7 @@ class GpuWriter : ProgramWriter {
     const std::string definition = fmt::format("({}) {{\n{}}}\n", join(parameters), code.body);
     const auto [entry, is_new] =
         kernel_numbers_.emplace(std::to_string(code.threads) + definition, kernel_numbers_.size());
+    if (getenv("DUMP") && !in_fallback_) { std::string t; double all = 0; for (auto& q : code.parameters) { auto& b = plan_.buffers[q.buffer]; double mb = estimate(b.elements) * itemsize(b.dtype) / 1e6; all += mb; if (mb > 2) t += fmt::format(" {}{:.0f}", q.is_written ? "w" : "r", mb);} fmt::print("DUMP k{} {:.0f} blocks={}x{}:{}\n", entry->second, all, estimate(code.blocks), code.threads, t); fflush(stdout); }
     if (is_new) {
       // Asking for one block per multiprocessor stops ptxas from spilling to fit more.
       kernel_definitions_ +=
@@ -339,15 +349,26 @@ class GpuWriter : ProgramWriter {
     return node.inputs[0].size();
   }
 
-  std::string library_call(const Shape& call, const std::string& first, const std::string& second,
-                           const std::string& result) {
+  std::string library_call(const Shape& call, std::vector<std::string> operands) {
     (call[0] == Size(0) ? uses_cublas_ : uses_cudnn_) = true;
     std::vector<std::string> values;
     for (const Size& size : call) values.push_back(unit_.size(size));
+    for (std::string& operand : operands) operand = fmt::format("(void *)({})", operand);
     return fmt::format(
-        "const int64_t call[] = {{{}}};\ncode = device->library(device->context, call, {}, {}, {}, "
-        "{});\n",
-        join(values), values.size(), first, second, result);
+        "const int64_t call[] = {{{}}};\nvoid *const operands[] = {{{}}};\n"
+        "code = device->library(device->context, call, {}, operands);\n",
+        join(values), join(operands), values.size());
+  }
+
+  std::string write_attention(const Step& step) {
+    const Attention attention(step);
+    const auto generated = [&] { return run([&](Launches& all) { attention.add_kernel(all); }); };
+    if (!runtime::is_half(step.node->types[0].dtype)) return generated();
+    std::vector<std::string> operands;
+    for (std::size_t i = 0; i < attention.buffers.size(); ++i) {
+      operands.push_back(fmt::format("{} + {}", address(attention.buffers[i]), unit_.size(attention.places[i].base)));
+    }
+    return call_library(step, library_call(attention.call(), operands), attention.samples(), generated);
   }
 
   /// `call` sets `code`. If the library declines, `generated` does the work. So it does if the
@@ -378,33 +399,31 @@ class GpuWriter : ProgramWriter {
 
   /// Opens the gate for a value that is not finite or, in a maximum, the lowest finite one.
   Size write_search(const Step& step, const std::vector<Sample>& samples, Launch& code) {
-    const DType dtype = plan_.buffers[step.writes[0]].dtype;
-    const DType wide = runtime::is_half(dtype) ? float32 : dtype;
     const std::string take = unit_.support.function("take", int64, Lanes::one);
-    code.body = "int64_t at = 0, rest = i;\n";
     Size count = 0;
-    for (const Sample& sample : samples) {
-      Size length = 1;
+    for (const auto& [buffer, loops, first] : samples) {
+      const DType dtype = plan_.buffers[buffer].dtype;
+      const DType wide = runtime::is_half(dtype) ? float32 : dtype;
+      // An empty result may still have edges.
+      Size length = minimum(plan_.buffers[buffer].elements, 1);
       std::string position;
-      for (const auto& [extent, stride] : sample | std::views::reverse) {
+      for (const auto& [extent, stride] : loops | std::views::reverse) {
         length = length * extent;
         position += fmt::format("at += {}(&rest, {}) * {};\n", take, unit_.size(extent),
                                 unit_.size(stride));
       }
-      code.body += fmt::format("if (i >= {0} && i < {1}) {{\nrest -= {0};\n{2}}}\n",
-                               unit_.size(count), unit_.size(count + length), position);
+      code.body += fmt::format(
+          "if (i >= {0} && i < {1}) {{\nint64_t at = {2}, rest = i - {0};\n{3}"
+          "const {4} value = {5}({6}[at]);\nif ({7}) {8}[0] = site;\n}}\n",
+          unit_.size(count), unit_.size(count + length), unit_.size(first), position,
+          unit_.support.type(wide, Lanes::one), unit_.support.convert(dtype, wide, Lanes::one),
+          code.pointer(buffer, false),
+          doubt_about(plan_, step) == Doubt::lowest ? fmt::format("!(value > {})", finfo(dtype).min)
+                                                    : "value - value != 0",
+          code.pointer(gate_, true));
       count = count + length;
     }
-    code.body += fmt::format("const {} value = {}({}[at]);\n", unit_.support.type(wide, Lanes::one),
-                             unit_.support.convert(dtype, wide, Lanes::one),
-                             code.pointer(step.writes[0], false));
-    code.body += fmt::format("if ({}) {}[0] = site;\n",
-                             doubt_about(plan_, step) == Doubt::lowest
-                                 ? fmt::format("!(value > {})", finfo(dtype).min)
-                                 : "value - value != 0",
-                             code.pointer(gate_, true));
-    // An empty result may still have edges.
-    return count * minimum(plan_.buffers[step.writes[0]].elements, 1);
+    return count;
   }
 
   /// cuBLAS takes one axis of each kind. The host loops over a second axis of the batch.
@@ -427,9 +446,9 @@ class GpuWriter : ProgramWriter {
     // An operand's NaN or infinity spoils a whole row or column, and so the first of the others.
     std::vector<Sample> edges;
     for (const Group side : {Group::rows, Group::columns}) {
-      edges.emplace_back();
+      edges.push_back({step.writes[0]});
       for (const auto& axis : {outer, batch[0], product.groups[side][0]})
-        edges.back().push_back({axis.extent, axis.strides[2]});
+        edges.back().loops.emplace_back(axis.extent, axis.strides[2]);
     }
     Shape call{0, static_cast<int>(plan_.buffers[product.buffers[0]].dtype),
                static_cast<int>(plan_.buffers[product.buffers[2]].dtype), options_.tf32 ? 1 : 0};
@@ -446,12 +465,13 @@ class GpuWriter : ProgramWriter {
     return call_library(
         step,
         fmt::format("code = 0;\nfor (int64_t item = 0; item < {} && code == 0; ++item) {{\n{}}}\n",
-                    unit_.size(outer.extent), library_call(call, starts[0], starts[1], starts[2])),
+                    unit_.size(outer.extent), library_call(call, starts)),
         edges, generated);
   }
 
   GpuOptions options_;
-  bool can_fail_;
+  const Step* last_to_fail_;
+  bool can_fail_ = last_to_fail_ != nullptr;
   BufferId error_;
   BufferId gate_;
   /// Kernels return at once unless this holds 0.

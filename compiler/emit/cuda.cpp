@@ -37,10 +37,12 @@ const cudaStream_t stream = (({name}_context *)context)->stream;
 if (cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream) != cudaSuccess) return CT_DEVICE_FAILED;
 return cudaStreamSynchronize(stream) == cudaSuccess ? CT_DONE : CT_DEVICE_FAILED;
 }}
+
+static int ct_serve_post(void *, const void *, int64_t) {{ return CT_DONE; }}
 )";
 
 constexpr const char* kLibraryService = R"(
-static int ct_serve_library(void *context, const int64_t *call, int count, const void *first, const void *second, void *result) {{
+static int ct_serve_library(void *context, const int64_t *call, int count, void *const *operands) {{
 {0}_context *given = ({0}_context *)context;
 if (!given->internal) given->internal = calloc(1, sizeof(ct_libraries));
 ct_libraries *libraries = (ct_libraries *)given->internal;
@@ -51,7 +53,7 @@ if (!libraries->cudnn.handle) libraries->cudnn.handle = given->cudnn;
 /* The user may since have given their own handles another stream. */
 if (!libraries->cublas.owned) libraries->cublas.has_stream = 0;
 if (!libraries->cudnn.owned) libraries->cudnn.has_stream = 0;
-return ct_library_call(libraries, call, count, first, second, result);
+return ct_library_call(libraries, call, count, operands);
 }}
 )";
 

@@ -50,7 +50,7 @@ static int ct_call({parameters}) {{
 {sizes}{unused}if (ct_room(n, 1) < 0 || !workspace) return 1;
 int failed = !context;
 void *const buffers[] = {{{buffers}}};
-const ct_device device = {{context, ct_locate(&ct_constants, &failed), ct_serve_launch, ct_serve_read, ct_serve_library}};
+const ct_device device = {{context, ct_locate(&ct_constants, &failed), ct_serve_launch, ct_serve_read, ct_serve_post, ct_serve_library}};
 if (failed) return CT_DEVICE_FAILED;
 char *aligned = (char *)workspace + ((0 - (uintptr_t)workspace) & {slack});
 int64_t failure[{failures}] = {{0}};

@@ -15,6 +15,7 @@
 #include "routines/operation.hpp"
 #include "toolchain/target.hpp"
 #include "weights/weights.hpp"
+#include "gpu/fuse_attention.hpp"
 
 namespace croton::compiler {
 namespace {
@@ -47,6 +48,7 @@ constexpr Pass kPipeline[] = {
     {"follow-layouts", passes::follow_layouts,
      passes::Target::gpu},  // It decides which axis is the last.
     {"follow-channels", passes::follow_channels, passes::Target::cpu},
+    {"narrow-early", passes::narrow_early, passes::Target::gpu},
     {"simplify", passes::simplify},
     {"merge-duplicates", passes::merge_duplicates},
     {"unroll-short-axes", passes::unroll_short_axes},
@@ -107,7 +109,8 @@ passes::Plan plan_program(const ir::Program& program, const FunctionOptions& opt
         ir::fail_at<DeviceError>(node->origin,
                                  "an Operation runs only on the CPU: use device=\"cpu\"");
     });
-    // While convolutions still have their names, and halves their types.
+    // While convolutions and softmax still have their names, and halves their types.
+    graph = passes::fuse_attention(graph, options.deterministic);
     graph = passes::select_library_calls(
         graph, {options.conv_algorithm, options.deterministic, options.tf32,
                 options.workspace_limit, for_another_machine});

@@ -20,7 +20,7 @@ class Simplifier {
 
   Graph run(const Graph& graph, std::uint64_t first_serial) {
     const auto visit = [&](const NodePtr& node, const NodePtr& original) -> Tensors {
-      if (node->op == Op::library)
+      if (node->op == Op::library && !node->attributes.bodies.empty())
         return outputs_of(with_bodies(node, {simplify(node->attributes.bodies[0])}));
       if (is_control_flow(node->op)) return with_simple_bodies(node);
       const std::uint64_t mark = next_serial();

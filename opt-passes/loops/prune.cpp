@@ -84,7 +84,7 @@ Graph prune_bodies(const Graph& graph) {
       wanted.push_back(live.contains({node, i}));
     if (!contains(wanted, true)) continue;
     kept.insert(&node);
-    const Tensors inputs = runs_bodies(node.op)
+    const Tensors inputs = runs_bodies(node.op) && !node.attributes.bodies.empty()
                                ? picked(node.inputs, (loops[&node] = prune(node, wanted)).inputs)
                                : node.inputs;
     for (const Tensor& input : inputs) live.insert(input);

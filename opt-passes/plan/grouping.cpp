@@ -10,7 +10,8 @@ using Kind = Statement::Kind;
 /// Rows must fit in the cache, and fill a vector.
 constexpr std::int64_t kLongestRow = 1 << 15;
 constexpr std::int64_t kShortestRow = 8;
-constexpr std::int64_t kManyRows = 128;
+/// A block of a GPU takes a longer row only if there are enough to keep the device busy.
+constexpr std::int64_t kManyRows = 1024;
 constexpr std::int64_t kLargeRow = 1 << 13;
 constexpr std::int64_t kFewestRows = 4;
 /// What is done once per row is not vectorised, so it must be little beside the row's own work.
@@ -47,7 +48,6 @@ bool is_good_kernel(const Group& group, Target target) {
   if (group.is_one_loop) return true;
   const Size row = ir::product(ir::part(group.domain, group.depth));
   const bool is_short = estimate(row) <= kLongestRow || (target == Target::gpu && !row.is_static());
-  // A GPU needs no vectors, and takes rows of any length if there are enough to keep it busy.
   if (target == Target::gpu) {
     return group.depth > 0 &&
            (is_short || estimate(ir::product(ir::part(group.domain, 0, group.depth))) >= kManyRows);

@@ -7,6 +7,7 @@
 #include "plan/in_place.hpp"
 #include "plan/matrix_units.hpp"
 #include "plan/stages.hpp"
+#include "gpu/fuse_attention.hpp"
 
 namespace croton::passes {
 
@@ -155,7 +156,7 @@ class Lowering {
         reader_.stored[result] = buffer_for(result);
         if (!read_back_.contains(result)) copy(reader_.stored.at(result), inputs[0]);
         return lower_scatter(*node, reader_.stored.at(result));
-      default: return lower_step(node);
+      default: return is_attention(*node) ? lower_attention(node) : lower_step(node);
     }
   }
 
@@ -350,6 +351,28 @@ class Lowering {
     add(shape, std::move(product));
     steps_.back().kernel.depth = static_cast<int>(without_ones(type.shape).size());
     steps_.back().kernel.blocks = Kernel::Blocks::tiles;
+  }
+
+  /// Operands stay where they lie, if their rows are whole and begin at multiples of 16 bytes.
+  void lower_attention(const NodePtr& node) {
+    Step step{.node = node};
+    for (const Tensor& input : node->inputs) {
+      const NestIndex index = Reader::index_of_axes(input.shape());
+      const Expr load = plan_.exprs[reader_.read(input, index)];
+      const auto is_in_rows = [&](int axis) {
+        const Size stride = load.offset.stride(axis);
+        return axis == input.ndim() - 1 ? stride == 1
+                                        : input.shape()[axis] == 1 || (estimate(stride) > 0 && stride % 8 == 0);
+      };
+      const bool stays = load.kind == Expr::Kind::load && load.offset.lookups.empty() &&
+                         load.offset.base % 8 == 0 &&
+                         std::ranges::all_of(axis_range(input.ndim()), is_in_rows);
+      step.reads.push_back(stays ? load.buffer : dense(input));
+      step.places.push_back(stays ? load.offset : Reader::dense_offset(input.shape(), index));
+    }
+    for (const Tensor& result : outputs_of(node))
+      step.writes.push_back(reader_.stored[result] = buffer_for(result));
+    steps_.push_back(std::move(step));
   }
 
   void lower_step(const NodePtr& node) {

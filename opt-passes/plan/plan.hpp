@@ -199,6 +199,8 @@ struct Step {
   /// For a node, one per input and result. A loop's carries are written before it, and by it.
   std::vector<BufferId> reads;
   std::vector<BufferId> writes;
+  /// For attention, where each input lies in the buffer that is read.
+  std::vector<Offset> places;
   /// A while loop's first body computes `test`.
   std::vector<Block> bodies;
   BufferId test = -1;

@@ -38,14 +38,18 @@ NestIndex index_below(const Node& view, const NestIndex& index) {
 
 }  // namespace
 
-Shape strides_of(const Tensor& view) {
+Offset place_of(const Tensor& view) {
   NestIndex index;
   for (const int axis : axis_range(view.ndim())) index.push_back(Offset::of_axis(axis));
   const Tensor* source = &view;
   for (; is_view(op_of(*source)) && !merges_axes(node_of(*source));
        source = node_of(*source).inputs.data())
     index = index_below(node_of(*source), index);
-  Shape strides = Reader::dense_offset(source->shape(), index).strides;
+  return Reader::dense_offset(source->shape(), index);
+}
+
+Shape strides_of(const Tensor& view) {
+  Shape strides = place_of(view).strides;
   strides.resize(view.ndim());
   return strides;
 }
@@ -54,6 +58,13 @@ NestIndex Reader::loop_index(const Shape& shape) {
   NestIndex index;
   int axis = 0;
   for (const Size& size : shape) index.push_back(size == 1 ? Offset() : Offset::of_axis(axis++));
+  return index;
+}
+
+NestIndex Reader::index_of_axes(const Shape& shape) {
+  NestIndex index;
+  for (const Size& size : shape)
+    index.push_back(size == 1 ? Offset() : Offset::of_axis(static_cast<int>(index.size())));
   return index;
 }
 

@@ -29,6 +29,8 @@ class Reader {
 
   /// The index of a nest over `shape`, whose axes of length 1 get no loop.
   static NestIndex loop_index(const Shape& shape);
+  /// The same, but each axis keeps its number.
+  static NestIndex index_of_axes(const Shape& shape);
   static Offset dense_offset(const Shape& shape, const NestIndex& index);
 
  private:
@@ -40,7 +42,9 @@ class Reader {
   ExprPool& exprs_;
 };
 
-/// How far apart the elements along each axis lie, in the nearest tensor that is not a view.
+/// Where the elements lie in the nearest tensor that is not a view.
+Offset place_of(const Tensor& view);
+/// How far apart they lie along each axis.
 Shape strides_of(const Tensor& view);
 
 /// Joins the single statements of `steps` into kernels. Those that write one of `last` come late.

@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstring>
 
 #include "croton/error.hpp"
 #include "host/fork_safe_mutex.hpp"
 
 namespace croton::runtime::gpu {
 namespace {
+
+constexpr std::size_t kMailboxBytes = 256;
 
 Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 
@@ -57,6 +60,8 @@ Device::Device(int number) : api(driver()), number(number) {
   api.check(api.cuStreamCreate(&stream_, kNonBlockingStream), kAction);
   api.check(api.cuStreamCreate(&inbox_, kNonBlockingStream), kAction);
   api.check(api.cuEventCreate(&event_, kEventWithoutTiming), kAction);
+  api.check(api.cuEventCreate(&posted_, kEventWithoutTiming), kAction);
+  api.check(api.cuMemAllocHost(&mailbox_, kMailboxBytes), kAction);
   libraries_ =
       std::make_unique<Libraries>(stream_, [this](std::size_t bytes) { return allocate(bytes); });
 }
@@ -126,6 +131,17 @@ void Device::copy(void* to, const void* from, std::size_t bytes) {
   api.check(api.cuMemcpyDtoDAsync(address_of(to), address_of(from), bytes, stream_),
             "copy on the GPU");
   if (!is_private(to) || !is_private(from)) synchronize();
+}
+
+void Device::post(const void* from, std::size_t bytes, bool is_captured) {
+  api.check(api.cuMemcpyDtoHAsync(mailbox_, address_of(from), bytes, stream_), "copy from the GPU");
+  api.check(api.cuEventRecordWithFlags(posted_, stream_, is_captured ? kRecordInGraph : 0),
+            "record an event");
+}
+
+void Device::collect(void* to, std::size_t bytes) {
+  api.check(api.cuEventSynchronize(posted_), "wait for the GPU");
+  std::memcpy(to, mailbox_, bytes);
 }
 
 void Device::synchronize() {

@@ -40,6 +40,10 @@ class Device {
   void upload(void* to, const void* from, std::size_t bytes);
   void download(void* to, const void* from, std::size_t bytes);
   void copy(void* to, const void* from, std::size_t bytes);
+  /// Queues a small download, which `collect` later waits for, and not for what follows it. Both
+  /// belong in one turn.
+  void post(const void* from, std::size_t bytes, bool is_captured);
+  void collect(void* to, std::size_t bytes);
   /// Waits for all that is queued.
   void synchronize();
 
@@ -74,6 +78,9 @@ class Device {
   CUstream_st* stream_ = nullptr;
   CUstream_st* inbox_ = nullptr;
   CUevent_st* event_ = nullptr;
+  CUevent_st* posted_ = nullptr;
+  /// Pinned, so that a copy to it does not block.
+  void* mailbox_ = nullptr;
   std::recursive_mutex mutex_;
   Pool pool_;
   std::unique_ptr<Libraries> libraries_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -25,6 +26,7 @@ namespace {
 using cudaStream_t = void*;
 using cublasHandle_t = void*;
 using cudnnHandle_t = void*;
+using cudnnBackendDescriptor_t = void*;
 using cudnnTensorDescriptor_t = void*;
 using cudnnFilterDescriptor_t = void*;
 using cudnnConvolutionDescriptor_t = void*;
@@ -153,6 +155,11 @@ class Owner {
 #include "gpu/c/cudnn.inc"
 
 #include "gpu/c/choosing.inc"
+#include "gpu/c/graphs.inc"
+
+#include "gpu/c/engines.inc"
+
+#include "gpu/c/attention.inc"
 
 std::string failed_function(const ct_libraries& libraries) {
   const bool is_cudnn = std::string_view(libraries.failed_function).starts_with("cudnn");
@@ -206,10 +213,9 @@ Libraries::Libraries(void* stream, Allocate allocate)
 
 Libraries::~Libraries() { ct_libraries_close(&state_->libraries); }
 
-int Libraries::call(const std::int64_t* call, int count, const void* first, const void* second,
-                    void* result) {
+int Libraries::call(const std::int64_t* call, int count, void* const* operands) {
   ct_libraries& libraries = state_->libraries;
-  const int outcome = ct_library_call(&libraries, call, count, first, second, result);
+  const int outcome = ct_library_call(&libraries, call, count, operands);
   if (libraries.failed_ranking != nullptr)
     throw DeviceError(failed_algorithm(*libraries.failed_ranking));
   if (outcome == CT_DEVICE_FAILED && libraries.failed_function == nullptr) throw std::bad_alloc();

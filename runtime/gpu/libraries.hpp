@@ -24,8 +24,7 @@ class Libraries {
   /// The `library` service of c/services.inc, for the calls of c/calls.inc: gives CT_DONE or
   /// CT_DECLINED, or throws DeviceError. A call that has been made before neither allocates nor
   /// waits, so a CUDA graph may capture it. The scratch that it uses lives as long as this object.
-  int call(const std::int64_t* call, int count, const void* first, const void* second,
-           void* result);
+  int call(const std::int64_t* call, int count, void* const* operands);
 
   /// How many shapes this object has timed. When that grows, `winners` is worth storing.
   std::int64_t timings() const;

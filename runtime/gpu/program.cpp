@@ -35,14 +35,18 @@ class Program::Call {
         failure_(failure),
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
         services_{this, reinterpret_cast<char*>(program.constants_), serve<&Call::launch>,
-                  serve<&Call::read>, serve<&Call::library>} {}
+                  serve<&Call::read>, serve<&Call::post>, serve<&Call::library>} {}
 
   int run() {
     counts = {};
     return checked(program_.code_.run(buffers_.data(), sizes_.data(), workspace_, &services_,
                                       watch_, failure_));
   }
-  int finish() { return checked(program_.code_.finish(workspace_, &services_, failure_)); }
+  /// It reads only what has been posted.
+  int finish() {
+    services_.read = serve<&Call::collect>;
+    return checked(program_.code_.finish(workspace_, &services_, failure_));
+  }
 
   /// All that the work depends on, unless it reads back.
   std::vector<std::int64_t> key() const {
@@ -53,6 +57,7 @@ class Program::Call {
   }
 
   GpuCounts counts;
+  bool is_captured = false;
 
  private:
   /// Exceptions cannot pass through the C.
@@ -96,9 +101,18 @@ class Program::Call {
     return CT_DONE;
   }
 
-  int library(const std::int64_t* call, int count, const void* first, const void* second,
-              void* result) {
-    const int status = program_.device_.libraries().call(call, count, first, second, result);
+  int post(const void* from, std::int64_t bytes) {
+    program_.device_.post(from, bytes, is_captured);
+    return CT_DONE;
+  }
+
+  int collect(void* to, const void* /*from*/, std::int64_t bytes) {
+    program_.device_.collect(to, bytes);
+    return CT_DONE;
+  }
+
+  int library(const std::int64_t* call, int count, void* const* operands) {
+    const int status = program_.device_.libraries().call(call, count, operands);
     std::int64_t& done = call[0] == CT_LIB_PRODUCT ? counts.cublas_calls : counts.cudnn_calls;
     ++(status == CT_DONE ? done : counts.fallbacks);
     return status;
@@ -202,11 +216,13 @@ CUgraphExec_st* Program::capture(Call& call) {
   const Driver& api = device_.api;
   if (api.cuStreamBeginCapture(device_.stream(), kRelaxedCapture) != 0) return nullptr;
   bool complete = false;
+  call.is_captured = true;
   try {
     complete = call.run() == 0;
   } catch (const std::exception&) {
     complete = false;
   }
+  call.is_captured = false;
   CUgraph_st* graph = nullptr;
   if (api.cuStreamEndCapture(device_.stream(), &graph) != 0) return nullptr;
   CUgraphExec_st* executable = nullptr;

@@ -45,6 +45,7 @@ TEST_CASE("constants have the headers' values") {
   CHECK(gpu::kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   CHECK(gpu::kNonBlockingStream == CU_STREAM_NON_BLOCKING);
   CHECK(gpu::kEventWithoutTiming == CU_EVENT_DISABLE_TIMING);
+  CHECK(gpu::kRecordInGraph == CU_EVENT_RECORD_EXTERNAL);
   CHECK(gpu::kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);
 }
 

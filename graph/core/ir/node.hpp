@@ -45,7 +45,7 @@ enum class Op : std::uint8_t {
   scan,        // Loop; bodies: step
   while_loop,  // bodies: test, step
   cond,        // bodies: if true, if false
-  library,     // its own; bodies: the same from generated code
+  library,     // its own; bodies: the same from generated code, unless the back end has that
 
   // These give their first input.
   after,

@@ -168,6 +168,7 @@ bool bodies_fit(const Node& node) {
   const std::vector<Graph>& bodies = node.attributes.bodies;
   const std::vector<Type> inputs = types_of(node.inputs);
   const std::vector<Type> test{{bool_, {}}};
+  if (node.op == Op::library && bodies.empty()) return true;
   if (bodies.size() != (node.op == Op::cond || node.op == Op::while_loop ? 2 : 1)) return false;
   switch (node.op) {
     case Op::scan: return scan_fits(node);

@@ -1,10 +1,13 @@
-/* What the `library` service can be asked for. A call is one of these structs, as an array. */
+/* What the `library` service can be asked for. A call is one of these structs, as an array.
+   Its operands are what it reads, and then what it writes. */
 enum {
   CT_LIB_PRODUCT,
   CT_LIB_CONVOLUTION,     /* Of an input and a filter. */
   CT_LIB_FILTER_GRADIENT, /* From the input and the output's gradient. */
   CT_LIB_DATA_GRADIENT,   /* From the output's gradient and the filter. */
-  CT_LIB_POOLING
+  CT_LIB_POOLING,
+  CT_LIB_ATTENTION,
+  CT_LIB_ATTENTION_GRADIENT
 };
 enum { CT_LIB_FLOAT16 = 9, CT_LIB_BFLOAT16, CT_LIB_FLOAT32, CT_LIB_FLOAT64 };
 
@@ -40,3 +43,30 @@ typedef struct {
   /* cuDNN's numbers, best first. Pooling has its mode here. */
   int64_t algorithm_count, algorithms[CT_LIB_MOST_ALGORITHMS];
 } ct_lib_windows;
+
+/* Attention's operands. It has them up to the totals, and its gradient has all. */
+enum {
+  CT_LIB_QUERIES,
+  CT_LIB_KEYS,
+  CT_LIB_VALUES,
+  CT_LIB_ADDED, /* To the scores, in float32. Where this is NaN, the result must be redone. */
+  CT_LIB_FILL,  /* Only for generated kernels. */
+  CT_LIB_OUTPUT,
+  CT_LIB_TOTALS, /* The logarithm of each query's sum of exponentials, in float32. */
+  CT_LIB_OUTPUT_GRADIENT,
+  CT_LIB_QUERY_GRADIENT,
+  CT_LIB_KEY_GRADIENT,
+  CT_LIB_VALUE_GRADIENT,
+  CT_LIB_ATTENTION_OPERANDS
+};
+
+/* Queries and keys have `depth` features, and values have `width`. */
+typedef struct {
+  int64_t kind, type, batch, heads, queries, keys, depth, width;
+  int64_t is_causal, has_mask, deterministic;
+  int64_t scale; /* The bits of a float. */
+  /* By batch, head and position. 0 along an axis of length 1. */
+  int64_t strides[CT_LIB_ATTENTION_OPERANDS][3];
+} ct_lib_attention;
+
+enum { CT_LIB_LONGEST_CALL = sizeof(ct_lib_attention) / sizeof(int64_t) };

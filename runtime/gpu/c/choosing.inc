@@ -144,12 +144,16 @@ static int ct_lib_reserve(ct_libraries *libraries, size_t bytes, int64_t limit) 
   return 1;
 }
 
+static void *ct_lib_workspace(const ct_libraries *libraries) {
+  return libraries->blocks[libraries->block_count - 1];
+}
+
 static int ct_lib_try(ct_libraries *libraries, const ct_lib_job *job, const ct_lib_ranking *ranking,
                       int position) {
   const size_t bytes = ranking->bytes[position];
   if (!ct_lib_reserve(libraries, bytes, job->call->workspace_limit)) return CT_DECLINED;
   return ct_lib_run(libraries, job, ranking->algorithms[position],
-                    bytes > 0 ? libraries->blocks[libraries->block_count - 1] : 0, bytes);
+                    bytes > 0 ? ct_lib_workspace(libraries) : 0, bytes);
 }
 
 static int ct_lib_convolve(ct_libraries *libraries, const ct_lib_job *job) {
@@ -170,15 +174,17 @@ static int ct_lib_convolve(ct_libraries *libraries, const ct_lib_job *job) {
   return outcome;
 }
 
-static int ct_lib_slide(ct_libraries *libraries, const ct_lib_windows *call, const void *first,
-                        const void *second, void *result) {
+static int ct_lib_slide(ct_libraries *libraries, const ct_lib_windows *call, void *const *operands) {
+  const int reads = call->kind == CT_LIB_POOLING ? 1 : 2;
   ct_lib_job job;
   if (!ct_lib_cudnn_takes(call)) return CT_DECLINED;
+  CT_LIB_REQUIRE(ct_lib_open_cudnn(libraries));
   job.call = call;
-  job.first = first;
-  job.second = second;
-  job.result = result;
-  CT_LIB_REQUIRE(ct_lib_open_cudnn(libraries, &job));
+  job.handle = (cudnnHandle_t)libraries->cudnn.handle;
+  job.first = operands[0];
+  job.second = operands[reads - 1];
+  job.result = operands[reads];
+  CT_LIB_REQUIRE(ct_lib_make_descriptors(libraries, &job));
   CT_LIB_REQUIRE(ct_lib_describe(libraries, &job));
   return call->kind == CT_LIB_POOLING ? ct_lib_run(libraries, &job, 0, 0, 0)
                                       : ct_lib_convolve(libraries, &job);

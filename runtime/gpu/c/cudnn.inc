@@ -49,29 +49,29 @@ static int ct_lib_make_descriptors(ct_libraries *libraries, ct_lib_job *job) {
   return CT_DONE;
 }
 
-static int ct_lib_open_cudnn(ct_libraries *libraries, ct_lib_job *job) {
+static int ct_lib_open_cudnn(ct_libraries *libraries) {
   ct_lib_handle *cudnn = &libraries->cudnn;
+  cudnnHandle_t handle = (cudnnHandle_t)cudnn->handle;
   cudnnStatus_t status;
-  job->handle = (cudnnHandle_t)cudnn->handle;
   if (cudnn->unavailable) return CT_DECLINED;
-  if (!job->handle) {
+  if (!handle) {
     if (!CT_LIB_LOAD_CUDNN()) return CT_DECLINED;
-    status = cudnnCreate(&job->handle);
+    status = cudnnCreate(&handle);
     if (status != CUDNN_STATUS_SUCCESS) {
       cudnn->unavailable = 1;
       ct_lib_fail(libraries, "cudnnCreate", status);
       return CT_DECLINED;
     }
-    cudnn->handle = job->handle;
+    cudnn->handle = handle;
     cudnn->owned = 1;
   }
   if (!cudnn->has_stream || cudnn->stream != libraries->stream) {
-    status = cudnnSetStream(job->handle, libraries->stream);
+    status = cudnnSetStream(handle, libraries->stream);
     if (status != CUDNN_STATUS_SUCCESS) return ct_lib_fail(libraries, "cudnnSetStream", status);
     cudnn->has_stream = 1;
     cudnn->stream = libraries->stream;
   }
-  return ct_lib_make_descriptors(libraries, job);
+  return CT_DONE;
 }
 
 static void ct_lib_close_cudnn(ct_libraries *libraries) {

@@ -5,7 +5,8 @@
    library need not be linked, and its calls are declined.
 
    Before this text come services.inc, calls.inc, the libraries' declarations and these macros, as
-   in linked.inc. After it come cublas.inc, cudnn.inc and choosing.inc.
+   in linked.inc. After it come cublas.inc, cudnn.inc, choosing.inc, graphs.inc, engines.inc and
+   attention.inc.
 
      CT_LIB_ALLOCATE(libraries, bytes)            device memory, or null
      CT_LIB_FREE(libraries, memory)
@@ -48,6 +49,7 @@ typedef struct {
   void *cublas_workspace;
   void *input, *filter, *output, *convolution, *pooling; /* cuDNN's descriptors. */
   ct_lib_ranking *rankings[CT_LIB_BUCKETS];
+  struct ct_lib_engine *engines;
   /* cuDNN's workspace is the last block. Outgrown ones stay, since a CUDA graph may use them. */
   void *blocks[CT_LIB_MOST_BLOCKS];
   int block_count;
@@ -69,14 +71,16 @@ static int ct_lib_multiply(ct_libraries *libraries, const ct_lib_product *call, 
 static void ct_lib_close_cublas(ct_libraries *libraries);
 #endif
 #ifndef CT_NO_CUDNN
-static int ct_lib_slide(ct_libraries *libraries, const ct_lib_windows *call, const void *first,
-                        const void *second, void *result);
+static int ct_lib_slide(ct_libraries *libraries, const ct_lib_windows *call, void *const *operands);
+static int ct_lib_attend(ct_libraries *libraries, const ct_lib_attention *call,
+                         void *const *operands);
+static void ct_lib_close_engines(ct_libraries *libraries);
 static void ct_lib_close_cudnn(ct_libraries *libraries);
 #endif
 
 /* A call that has been made before neither allocates nor waits. */
 static int ct_library_call(ct_libraries *libraries, const int64_t *call, int count,
-                           const void *first, const void *second, void *result) {
+                           void *const *operands) {
   const size_t bytes = (size_t)count * sizeof *call;
   libraries->failed_function = 0;
   libraries->failed_ranking = 0;
@@ -84,14 +88,19 @@ static int ct_library_call(ct_libraries *libraries, const int64_t *call, int cou
   if (bytes == sizeof(ct_lib_product) && call[0] == CT_LIB_PRODUCT) {
     ct_lib_product product;
     memcpy(&product, call, sizeof product);
-    return ct_lib_multiply(libraries, &product, first, second, result);
+    return ct_lib_multiply(libraries, &product, operands[0], operands[1], operands[2]);
   }
 #endif
 #ifndef CT_NO_CUDNN
   if (bytes == sizeof(ct_lib_windows) && call[0] > CT_LIB_PRODUCT && call[0] <= CT_LIB_POOLING) {
     ct_lib_windows windows;
     memcpy(&windows, call, sizeof windows);
-    return ct_lib_slide(libraries, &windows, first, second, result);
+    return ct_lib_slide(libraries, &windows, operands);
+  }
+  if (bytes == sizeof(ct_lib_attention) && call[0] >= CT_LIB_ATTENTION) {
+    ct_lib_attention attention;
+    memcpy(&attention, call, sizeof attention);
+    return ct_lib_attend(libraries, &attention, operands);
   }
 #endif
   return CT_DECLINED;
@@ -103,6 +112,7 @@ static void ct_libraries_close(ct_libraries *libraries) {
   ct_lib_close_cublas(libraries);
 #endif
 #ifndef CT_NO_CUDNN
+  ct_lib_close_engines(libraries);
   ct_lib_close_cudnn(libraries);
 #endif
   memset(libraries, 0, sizeof *libraries);

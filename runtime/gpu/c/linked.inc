@@ -1,5 +1,6 @@
 /* What libraries.inc needs around it, in a program that is linked with the libraries. */
 #include <cuda_runtime.h>
+#include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>

@@ -12,7 +12,8 @@ typedef struct {
                 int count);
   /* Waits for all earlier work, then copies from the device to the host. */
   int (*read)(void *context, void *to, const void *from, int64_t bytes);
-  /* Has cuBLAS or cuDNN write `result`. `call` describes the work in the terms of libraries.inc. */
-  int (*library)(void *context, const int64_t *call, int count, const void *first,
-                 const void *second, void *result);
+  /* Says that no later work changes the error at `from`, so reading it need not wait for that. */
+  int (*post)(void *context, const void *from, int64_t bytes);
+  /* Has cuBLAS or cuDNN do the work that `call` describes in the terms of calls.inc. */
+  int (*library)(void *context, const int64_t *call, int count, void *const *operands);
 } ct_device;

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <map>
 
 #include "gpu/algorithm_report.hpp"
 
@@ -17,14 +16,8 @@ using runtime::gpu::AlgorithmReport;
 
 namespace {
 
-enum Status : int { kSuccess = 0, kBadParameter = 2000, kNotSupported = 3000, kFailed = 5000 };
-
 using Tensor = TensorDescriptor;
 using Windows = WindowDescriptor;
-
-struct Handle {
-  void* stream = nullptr;
-};
 
 enum class Method : std::uint8_t { missing, general, varying, fft, winograd };
 
@@ -39,10 +32,6 @@ const std::vector<Method>& methods_of(Direction direction) {
 
 const char* title_of(Direction direction) {
   return std::array{"fwd", "bwd_filter", "bwd_data"}[static_cast<int>(direction)];
-}
-
-DType dtype_numbered(int type) {
-  return std::map<int, DType>{{0, float32}, {1, float64}, {2, float16}, {9, bfloat16}}.at(type);
 }
 
 bool is_listed(std::string_view name, int algorithm) {

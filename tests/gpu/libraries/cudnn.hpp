@@ -2,12 +2,24 @@
 
 // The descriptors of the stand-in for libcudnn.so.9, and the arithmetic that they describe.
 
+#include <map>
+
 #include "stand_in.hpp"
 #include "values/extents.hpp"
 
 namespace croton::stand_in {
 
 using runtime::Extents;
+
+enum Status : int { kSuccess = 0, kBadParameter = 2000, kNotSupported = 3000, kFailed = 5000 };
+
+struct Handle {
+  void* stream = nullptr;
+};
+
+inline DType dtype_numbered(int type) {
+  return std::map<int, DType>{{0, float32}, {1, float64}, {2, float16}, {9, bfloat16}}.at(type);
+}
 
 /// Also a filter. It is dense.
 struct TensorDescriptor {

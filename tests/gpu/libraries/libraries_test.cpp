@@ -60,7 +60,9 @@ class Fixture {
                   const Array& to) {
     std::vector<std::int64_t> fields(sizeof call / sizeof(std::int64_t));
     std::memcpy(fields.data(), &call, sizeof call);
-    return on.call(fields.data(), static_cast<int>(fields.size()), a.data(), b.data(), to.data());
+    std::vector operands{a.data(), b.data(), to.data()};
+    if (call.kind == CT_LIB_POOLING) operands[1] = to.data();
+    return on.call(fields.data(), static_cast<int>(fields.size()), operands.data());
   }
 
   /// A 4x4 image of ones under a 3x3 filter of twos. If that is done, it checks the result.

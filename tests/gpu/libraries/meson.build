@@ -3,7 +3,8 @@ stand_in_link_args = ['-Wl,-Bsymbolic']
 stand_in_common = static_library('library_stand_in', 'stand_in.cpp', dependencies: runtime_dep)
 stand_in_cublas = shared_library('cublas', 'cublas.cpp', soversion: '13',
   link_whole: stand_in_common, dependencies: runtime_dep, link_args: stand_in_link_args)
-stand_in_cudnn = shared_library('cudnn', 'cudnn.cpp', 'cudnn_arithmetic.cpp', soversion: '9',
+stand_in_cudnn = shared_library('cudnn', 'cudnn.cpp', 'cudnn_arithmetic.cpp', 'cudnn_graph.cpp',
+  'cudnn_operations.cpp', soversion: '9',
   link_whole: stand_in_common, dependencies: runtime_dep, link_args: stand_in_link_args)
 alias_target('library_stand_ins', stand_in_cublas, stand_in_cudnn)
 

@@ -27,6 +27,11 @@ namespace {
 #include "gpu/c/cudnn.inc"
 
 #include "gpu/c/choosing.inc"
+#include "gpu/c/graphs.inc"
+
+#include "gpu/c/engines.inc"
+
+#include "gpu/c/attention.inc"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
 #define CROTON_ENUM(name) static_assert(std::is_enum_v<name> && sizeof(name) == sizeof(int));

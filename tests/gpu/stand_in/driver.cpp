@@ -31,7 +31,12 @@ namespace {
 
 using memory::Address;
 using Work = std::function<void()>;
-using Graph = std::vector<Work>;
+
+struct Graph {
+  std::vector<Work> work;
+  /// The events that it records, with how much of the work comes before each.
+  std::vector<std::pair<struct Event*, std::size_t>> records;
+};
 
 struct Context {
   int device;
@@ -45,6 +50,8 @@ struct Stream {
 
 struct Event {
   Stream* recorded_on = nullptr;
+  /// The records that are queued.
+  int pending = 0;
 };
 
 struct Module;
@@ -66,6 +73,7 @@ struct Globals {
   std::map<int, Context> contexts;
   std::deque<Stream> streams;
   std::deque<Event> events;
+  std::deque<std::vector<char>> pinned;
   std::map<int, Stream*> default_streams;
   std::map<std::string, std::int64_t> counts;
 };
@@ -125,9 +133,39 @@ void drain_device() {
 
 void enqueue(Stream* handle, Work work) {
   Stream& stream = stream_of(handle);
-  if (stream.capture) return stream.capture->push_back(std::move(work));
+  if (stream.capture) return stream.capture->work.push_back(std::move(work));
   stream.queued.push_back(std::move(work));
   if (stream.queued.size() > 1024) drain(stream);
+}
+
+void record(Event* event, Stream* handle, bool is_in_graph) {
+  Stream& stream = stream_of(handle);
+  require(is_in_graph == stream.capture.has_value(), 401, "the flag is for captures, and for all");
+  if (is_in_graph) {
+    stream.capture->records.emplace_back(event, stream.capture->work.size());
+    return;
+  }
+  event->recorded_on = &stream;
+  ++event->pending;
+  enqueue(handle, [event] { --event->pending; });
+}
+
+/// What is queued after the event stays queued.
+void wait_for(const Event& event) {
+  while (event.pending > 0 && !event.recorded_on->queued.empty()) {
+    const Work work = std::move(event.recorded_on->queued.front());
+    event.recorded_on->queued.pop_front();
+    work();
+  }
+}
+
+void launch(const Graph& graph, Stream* stream) {
+  for (std::size_t done = 0; done <= graph.work.size(); ++done) {
+    for (const auto& [event, before] : graph.records) {
+      if (before == done) record(event, stream, false);
+    }
+    if (done < graph.work.size()) enqueue(stream, graph.work[done]);
+  }
 }
 
 void run_kernel(const Function& function, unsigned blocks, unsigned threads,
@@ -204,6 +242,9 @@ ENTRY(cuCtxSynchronize, (), drain_device())
 
 ENTRY(cuMemAlloc_v2, (Address* address, std::size_t bytes),
       *address = memory::allocate(current_device(), bytes))
+ENTRY(cuMemAllocHost_v2, (void** address, std::size_t bytes),
+      current_device();
+      *address = globals.pinned.emplace_back(bytes).data())
 ENTRY(cuMemFree_v2, (Address address), memory::free(address))
 ENTRY(cuMemGetInfo_v2, (std::size_t* free, std::size_t* total),
       *total = memory::capacity();
@@ -227,6 +268,9 @@ ENTRY(cuStreamCreate, (Stream** stream, unsigned),
 ENTRY(cuStreamSynchronize, (Stream* stream), drain(stream_of(stream)))
 ENTRY(cuEventCreate, (Event** event, unsigned), current_device(); *event = &globals.events.emplace_back())
 ENTRY(cuEventRecord, (Event* event, Stream* stream), event->recorded_on = &stream_of(stream))
+ENTRY(cuEventRecordWithFlags, (Event* event, Stream* stream, unsigned flags),
+      record(event, stream, flags == 1))
+ENTRY(cuEventSynchronize, (Event* event), wait_for(*event))
 ENTRY(cuStreamWaitEvent, (Stream* stream, Event* event, unsigned),
       require(!stream_of(stream).capture, 905, "a capture cannot wait for work outside it");
       enqueue(stream, [other = event->recorded_on] { drain(*other); }))
@@ -270,8 +314,7 @@ ENTRY(cuStreamEndCapture, (Stream* stream, Graph** graph),
       *graph = new Graph(*captured))
 ENTRY(cuGraphInstantiateWithFlags, (Graph** executable, Graph* graph, unsigned long long),
       *executable = new Graph(*graph))
-ENTRY(cuGraphLaunch, (Graph* graph, Stream* stream),
-      for (const Work& work : *graph) enqueue(stream, work))
+ENTRY(cuGraphLaunch, (Graph* graph, Stream* stream), launch(*graph, stream))
 ENTRY(cuGraphDestroy, (Graph* graph), delete graph)
 ENTRY(cuGraphExecDestroy, (Graph* graph), delete graph)
 
