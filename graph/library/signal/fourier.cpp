@@ -59,6 +59,41 @@ Tensor overlapped(const Tensor& frames, const Fourier& options) {
                        axis);
 }
 
+/// If the inputs have had an earlier axis moved last, the frames are read where they lay.
+Tensors down_columns(const Tensors& inputs, const Fourier& options) {
+  constexpr std::int64_t kFewestColumns = 16;
+  if (options.samples != options.length || inputs.size() > options.parts()) return {};
+  Tensors sources;
+  std::vector<int> order;
+  for (const Tensor& input : inputs) {
+    const ir::Node* node = &ir::node_of(input);
+    if (options.is_adjoint && node->op == ir::Op::reshape) node = &ir::node_of(node->inputs[0]);
+    if (node->op != ir::Op::permute || (!order.empty() && order != ir::axes_of(*node))) return {};
+    order = ir::axes_of(*node);
+    sources.push_back(node->inputs[0]);
+  }
+  const int axis = order.back();
+  Shape shape = sources[0].shape();
+  const Size columns = ir::product(ir::part(shape, axis + 1));
+  const Shape batch = batch_of(inputs[0], options);
+  if (!std::is_sorted(order.begin(), order.end() - 1) ||
+      batch != ir::picked(shape, ir::other_axes({axis}, sources[0].ndim())) ||
+      !ir::provably_nonnegative(columns - kFewestColumns))
+    return {};
+  shape[axis] = options.is_adjoint ? options.length : options.bins();
+  const Layout layout{ir::product(ir::part(shape, 0, axis)),
+                      options.length * columns,
+                      columns,
+                      {1, columns},
+                      {1, columns}};
+  Tensors results = run_fft(sources, options, layout, shape);
+  for (Tensor& result : results) {
+    result = ir::reshape(ir::permute(result, order),
+                         types_of(batch, result.dtype(), options, !options.is_adjoint)[0].shape);
+  }
+  return results;
+}
+
 Tensors decompose_fourier(const Tensors& inputs, const ir::Attributes& attributes) {
   const Fourier& options = attributes.typed.get<Fourier>();
   // The chirps' phases are products of two lengths, in 64 bits.
@@ -71,6 +106,7 @@ Tensors decompose_fourier(const Tensors& inputs, const ir::Attributes& attribute
       return long_fft(rows, {options.length, options.is_adjoint, options.is_real});
     });
   }
+  if (Tensors results = down_columns(inputs, options); !results.empty()) return results;
   const Shape batch = batch_of(inputs[0], options);
   const Size signals = ir::product(batch);
   // Vectors run across the frames of a signal, so signals of one frame become the frames of one.
