@@ -50,14 +50,16 @@ Attention::Attention(const Step& step)
   for (const ir::Type& type : step.node->types) {
     NestIndex index = Reader::index_of_axes(type.shape);
     // Results lie by position, and then by head.
-    if (type.shape.size() == 4) index = {Offset::of_axis(0), Offset::of_axis(2), Offset::of_axis(1), Offset::of_axis(3)};
+    if (type.shape.size() == 4)
+      index = {Offset::of_axis(0), Offset::of_axis(2), Offset::of_axis(1), Offset::of_axis(3)};
     places.push_back(Reader::dense_offset(type.shape, index));
   }
 }
 
 Shape Attention::call() const {
   Shape call = arguments;
-  for (const Offset& place : places) call.insert(call.end(), {place.stride(0), place.stride(1), place.stride(2)});
+  for (const Offset& place : places)
+    call.insert(call.end(), {place.stride(0), place.stride(1), place.stride(2)});
   call.resize(sizeof(ct_lib_attention) / sizeof(std::int64_t));
   return call;
 }
@@ -66,15 +68,19 @@ std::vector<Sample> Attention::samples() const {
   const auto row_of = [&](int operand, const Size& row, const Size& features) {
     const Offset& place = places[operand];
     return Sample{buffers[operand],
-                  {{CROTON_FIELD(batch), place.stride(0)}, {CROTON_FIELD(heads), place.stride(1)}, {features, 1}},
+                  {{CROTON_FIELD(batch), place.stride(0)},
+                   {CROTON_FIELD(heads), place.stride(1)},
+                   {features, 1}},
                   row * place.stride(2)};
   };
   // The last query sees every key that any does, and every query sees the first key.
   const Size last = CROTON_FIELD(queries) - 1;
   if (CROTON_FIELD(kind).value() == CT_LIB_ATTENTION) {
-    return {row_of(CT_LIB_TOTALS, 0, CROTON_FIELD(queries)), row_of(CT_LIB_OUTPUT, last, CROTON_FIELD(width))};
+    return {row_of(CT_LIB_TOTALS, 0, CROTON_FIELD(queries)),
+            row_of(CT_LIB_OUTPUT, last, CROTON_FIELD(width))};
   }
-  return {row_of(CT_LIB_QUERY_GRADIENT, last, CROTON_FIELD(depth)), row_of(CT_LIB_KEY_GRADIENT, 0, CROTON_FIELD(depth))};
+  return {row_of(CT_LIB_QUERY_GRADIENT, last, CROTON_FIELD(depth)),
+          row_of(CT_LIB_KEY_GRADIENT, 0, CROTON_FIELD(depth))};
 }
 
 void Attention::add_kernel(Launches& launches) const {
@@ -102,16 +108,19 @@ void Attention::add_kernel(Launches& launches) const {
       matrix(CT_LIB_VALUES, keys),
       matrix(CT_LIB_OUTPUT, queries),
       is_forward ? "{}" : matrix(CT_LIB_OUTPUT_GRADIENT, queries),
-      has_mask ? join({start(CT_LIB_ADDED), start(CT_LIB_FILL), stride(CT_LIB_ADDED), stride(CT_LIB_FILL)}) : "0, 0, 0, 0",
+      has_mask ? join({start(CT_LIB_ADDED), start(CT_LIB_FILL), stride(CT_LIB_ADDED),
+                       stride(CT_LIB_FILL)})
+               : "0, 0, 0, 0",
       start(CT_LIB_TOTALS),
       fmt::format("__int_as_float({})", CROTON_FIELD(scale).value())};
   const std::string work =
       is_forward ? "x.write<kOutput>(tiles, x.output, first);\n"
-                 : fmt::format("if (goal == 0) x.write<kQueryGradient>(tiles, {}, first);\n"
-                               "if (goal == 1) x.write<kKeyGradient>(tiles, {}, first);\n"
-                               "if (goal == 2) x.write<kValueGradient>(tiles, {}, first);\n",
-                               matrix(CT_LIB_QUERY_GRADIENT, queries),
-                               matrix(CT_LIB_KEY_GRADIENT, keys), matrix(CT_LIB_VALUE_GRADIENT, keys));
+                 : fmt::format(
+                       "if (goal == 0) x.write<kQueryGradient>(tiles, {}, first);\n"
+                       "if (goal == 1) x.write<kKeyGradient>(tiles, {}, first);\n"
+                       "if (goal == 2) x.write<kValueGradient>(tiles, {}, first);\n",
+                       matrix(CT_LIB_QUERY_GRADIENT, queries), matrix(CT_LIB_KEY_GRADIENT, keys),
+                       matrix(CT_LIB_VALUE_GRADIENT, keys));
   const int goals = is_forward ? 1 : 3;
   const Size tiles = ceil_divide(is_forward ? queries : maximum(queries, keys), kTile);
   const Size tasks = CROTON_FIELD(batch) * CROTON_FIELD(heads) * goals * tiles;

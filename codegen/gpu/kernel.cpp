@@ -5,6 +5,7 @@
 #include "c/kernel.hpp"
 #include "gpu/launch.hpp"
 #include "gpu/schedule.hpp"
+#include "plan/indexing.hpp"
 
 namespace croton::codegen {
 
@@ -15,7 +16,7 @@ namespace {
 using Home = Buffer::Home;
 using Kind = Statement::Kind;
 
-/// Of the 48 KiB that a block may declare. The teams' reductions need 4 KiB.
+/// Of the 48 KiB that a block may declare. The teams' reductions need 8 KiB.
 constexpr std::int64_t kSharedBytes = 32 << 10;
 constexpr std::int64_t kLongestPlainSum = 512;
 
@@ -35,7 +36,13 @@ struct StageCode {
   std::string before;
   std::string per_row;
   std::string per_item;
+  /// A thread loads these for several items before it computes the first. The compiler could not
+  /// do that where a result overwrites an operand.
+  std::string batched_packs;
+  std::string batched_loads;
   std::string pack_loads;
+  /// Whether a pack holds the one column that the stage picks, if it picks one.
+  std::string holds_pick;
   std::string per_element;
   std::string stores;
   std::string pack_stores;
@@ -69,11 +76,12 @@ class TeamWriter {
     const int per_block = teams_.per_block();
     launch_.blocks = ceil_divide(count, per_block);
     launch_.threads = teams_.threads();
+    if (teams_.unrolls && launch_.threads == kBlockThreads) launch_.resident_blocks = 2;
     // Every thread takes as many turns, whether it has a row or not, since they meet at barriers.
     launch_.body = fmt::format(
         "const int member = threadIdx.x / {stride} % {members}, local = threadIdx.x / {spacing} % "
         "{per_block};\n"
-        "const {index} team = ({index})blockIdx.x * {per_block} + local;\n"
+        "const {index} team = ({index})block * {per_block} + local;\n"
         "{rest} chunk = team;\nconst {index} slot = {take}(&chunk, {slots});\n"
         "const int has_work = {has_work};\n(void)member;\n{start}"
         "for ({index} base = 0; base < {rows}; base += {slots}) {{\n{body}}}\n{end}",
@@ -85,7 +93,11 @@ class TeamWriter {
         fmt::arg("start", start_), fmt::arg("rows", unit_.size(teams_.rows)),
         fmt::arg("body", rows), fmt::arg("end", end_));
     launches_.list.push_back(std::move(launch_));
+    const std::size_t first = launches_.list.size();
     for (const Kernel& total : totals_) add_teams(launches_, total, false, Repeats::none);
+    const auto is_usual = [](const Launch& total) { return total.threads == kBlockThreads; };
+    if (std::ranges::all_of(std::span(launches_.list).subspan(first), is_usual))
+      launches_.join_from(first);
   }
 
  private:
@@ -214,11 +226,39 @@ class TeamWriter {
          .preloaded =
              [&](const Expr& load) { return element(load.buffer, load.offset, true, false); }});
     values_ = &values;
+    if (pack() > 1 && !teams_.is_across) note_pick(stage);
     for (const Statement& statement : stage.statements) write_statement(statement);
     std::string text = "{\n" + code_.before + write_loops() + code_.after + "}\n";
     if (teams_.needs_barriers)
       text += teams_.members > kWarpThreads ? "__syncthreads();\n" : "__syncwarp();\n";
     return text;
+  }
+
+  /// A label picks one of thousands of columns, so the other packs get code without that case.
+  void note_pick(const Stage& stage) {
+    constexpr std::int64_t kFewestColumns = 1024;
+    const ExprPool& exprs = plan_.exprs;
+    for (const ExprId id : exprs.closure(stage.roots())) {
+      if (exprs[id].op == nullptr || exprs[id].op->name != "equal" ||
+          estimate(packed().extent) < kFewestColumns)
+        continue;
+      for (const int side : {0, 1}) {
+        const Expr& column = exprs[exprs[id].operands[side]];
+        const ExprId label = exprs[id].operands[1 - side];
+        if (column.kind != Expr::Kind::index || column.offset.stride(packed().axis) != 1 ||
+            varies_along(exprs, label, packed().axis))
+          continue;
+        const Value wanted = values_->value(label);
+        if (wanted.level > teams_.packed_loop(stage_)) continue;
+        const std::string distance = fmt::format("(uint64_t){} - ({})", wanted.name,
+                                                 values_->address(column.offset, -1).position);
+        code_.holds_pick = fmt::format("{} < {}", distance, pack());
+        return values_->bind(id, {.name = fmt::format("(holds_pick && {} == 0)", distance),
+                                  .dtype = int64,
+                                  .level = static_cast<int>(nest().loops.size()),
+                                  .is_mask = true});
+      }
+    }
   }
 
   /// `code` once for each element of a pack, of which `left` are within the loop.
@@ -236,36 +276,52 @@ class TeamWriter {
                          code_.stores);
     std::string work = code_.per_element + code_.stores;
     if (pack() > 1) work = for_each_lane(work, "left");
-    work = code_.per_item + code_.pack_loads + work + code_.pack_stores;
-    if (pack() > 1) {
-      const Size& extent = packed().extent;
+    if (!code_.holds_pick.empty()) {
       work = fmt::format(
-          "const {0} i{1} = first, left = {2};\n(void)i{1};\n{3}", index_type(),
-          teams_.packed_loop(stage_),
-          extent % pack() == 0 ? std::to_string(pack()) : unit_.size(extent) + " - first", work);
+          "if ({0}) {{\nconst int holds_pick = 1;\n{1}}} else {{\nconst int holds_pick = "
+          "0;\n{1}}}\n",
+          code_.holds_pick, work);
     }
-    work = indices("item", teams_.outer_loops, static_cast<int>(nest().loops.size())) + work;
     const Size step = teams_.chunks * teams_.members;
     const Size items = teams_.items(stage_);
-    const std::string start =
+    const bool is_unrolled = teams_.turns(stage_) > 0;
+    const int turns = teams_.batch(stage_);
+    const bool is_whole = is_unrolled ? step * turns == items : turns == 1;
+    // `beyond` deals with an item past the last.
+    const auto each_turn = [&](const std::string& beyond, const std::string& body) {
+      if (body.empty()) return body;
+      return fmt::format(
+          "#pragma unroll\nfor (int turn = 0; turn < {}; ++turn) {{\n{} item = next + turn * "
+          "{};\n{}{}{}{}{}}}\n",
+          turns, index_type(), unit_.size(step),
+          is_whole ? "" : fmt::format("if (item >= {}) {};\n", unit_.size(items), beyond),
+          indices("item", teams_.outer_loops, static_cast<int>(nest().loops.size())),
+          teams_.is_across ? "" : pack_extent(), code_.per_item, body);
+    };
+    const std::string start = fmt::format(
+        "{} next = {}", index_type(),
         teams_.chunks == 1 ? "member"
-                           : fmt::format("({})chunk * {} + member", index_type(), teams_.members);
-    std::string loop;
-    if (const int turns = teams_.turns(stage_); turns > 0) {
-      loop = fmt::format(
-          "#pragma unroll\nfor (int turn = 0; turn < {}; ++turn) {{\n"
-          "const {} item = turn * {} + {};\n{}",
-          turns, index_type(), unit_.size(step), start,
-          step * turns == items ? ""
-                                : fmt::format("if (item >= {}) continue;\n", unit_.size(items)));
-    } else {
-      // Unrolling lets the loads of several items be in flight at once.
-      const bool is_long = teams_.members > 1 && estimate(items) >= 4 * estimate(step);
-      loop = fmt::format("#pragma unroll {}\nfor ({} item = {}; item < {}; item += {}) {{\n",
-                         teams_.unrolls && (is_long || teams_.is_across) ? 4 : 1, index_type(),
-                         start, unit_.size(items), unit_.size(step));
-    }
-    return fmt::format("if (active) {{\n{}{}{}}}\n}}\n", code_.per_row, loop, work);
+                           : fmt::format("({})chunk * {} + member", index_type(), teams_.members));
+    return fmt::format(
+        "if (active) {{\n{}{}{}{}{}{}}}\n}}\n", teams_.is_across ? pack_extent() : "",
+        code_.per_row,
+        is_unrolled ? fmt::format("{{\nconst {};\n", start)
+                    : fmt::format("#pragma unroll 1\nfor ({}; next < {}; next += {}) {{\n", start,
+                                  unit_.size(items), unit_.size(step * turns)),
+        code_.batched_packs,
+        // A pack that might be left unset would keep its registers for the whole kernel.
+        each_turn(is_unrolled ? "item = 0" : "item = next", code_.batched_loads),
+        each_turn("continue", code_.pack_loads + work + code_.pack_stores));
+  }
+
+  /// Declares where a pack begins, and how many elements are `left` from there.
+  std::string pack_extent() {
+    if (pack() == 1) return "";
+    const Size& extent = packed().extent;
+    return fmt::format(
+        "const {0} i{1} = first, left = {2};\n(void)i{1};\n", index_type(),
+        teams_.packed_loop(stage_),
+        extent % pack() == 0 ? std::to_string(pack()) : unit_.size(extent) + " - first");
   }
 
   /// An element, as something to read or assign: a lane of a pack where there is one.
@@ -293,15 +349,26 @@ class TeamWriter {
     std::string single = fmt::format("{}[{}]", place.start, at.position);
     if (kept.empty() && (pack() == 1 || !is_contiguous(place.offset))) return single;
     const auto [entry, is_new] = packs_.try_emplace(single, kept);
-    if (is_new && kept.empty()) entry->second = values_->new_name();
+    const bool is_of_row = teams_.is_across && at.level <= teams_.outer_loops;
+    const bool is_batched =
+        reads && !is_of_row && (!kept.empty() || teams_.streams(stage_, place.offset));
+    if (is_new && kept.empty()) {
+      const std::string variable = values_->new_name();
+      entry->second = variable + (is_batched ? "[turn]" : "");
+      if (is_batched) {
+        code_.batched_packs += fmt::format("{} {}[{}];\n", pack_type(place.buffer, pack()),
+                                           variable, teams_.batch(stage_));
+      }
+    }
     const std::string& name = entry->second;
     const auto move = [&](const char* verb, const std::string& value) {
       return fmt::format("{}({} + ({}), {}left, {:d})", pack_function(verb, place.buffer, pack()),
                          place.start, at.position, value, is_aligned(place));
     };
     if (is_new && (reads || kept.empty())) {
-      code_.pack_loads +=
-          fmt::format("{}{} = {};\n", kept.empty() ? pack_type(place.buffer, pack()) + " " : "",
+      (is_batched ? code_.batched_loads : (is_of_row ? code_.per_row : code_.pack_loads)) +=
+          fmt::format("{}{} = {};\n",
+                      kept.empty() && !is_batched ? pack_type(place.buffer, pack()) + " " : "",
                       name, !reads ? "{}" : (pack() == 1 ? single : move("load_", "")));
     }
     if (writes)

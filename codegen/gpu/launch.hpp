@@ -11,12 +11,15 @@ constexpr std::int64_t kBusyThreads = 1 << 17;
 /// Beyond this, each block takes several turns.
 constexpr std::int64_t kMostBlocks = 1 << 20;
 
-/// One kernel and its grid. The body sees its pointers, and sizes as Unit::size spells them.
+/// One kernel and its grid. The body sees its pointers, the number of its `block`, and sizes as
+/// Unit::size spells them.
 struct Launch : Pointers {
   std::string body;
   /// With none, nothing runs.
   Size blocks = 1;
   int threads = kBlockThreads;
+  /// The fewest that must fit a multiprocessor at once, which bounds their registers.
+  int resident_blocks = 1;
   /// If given, the host repeats the launch while `condition limit` holds for an int64_t `pass`,
   /// which counts from 0 and which the body sees.
   struct {
@@ -31,6 +34,9 @@ struct Launch : Pointers {
 struct Launches {
   /// A buffer that lives for this step.
   passes::BufferId scratch(DType dtype, const Size& elements);
+  /// Makes one of the launches from `first` on, which must not depend on each other. Each has one
+  /// thread, or blocks of kBlockThreads.
+  void join_from(std::size_t first);
   /// Whether the buffer is sure to begin at a multiple of a pack of so many elements.
   bool is_aligned(passes::BufferId buffer, int elements) const;
 

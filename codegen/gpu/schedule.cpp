@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "gpu/launch.hpp"
+#include "plan/indexing.hpp"
 
 namespace croton::codegen {
 
@@ -13,8 +14,12 @@ namespace {
 /// A thread that reduces takes about this many elements: enough loads in flight to cover their
 /// latency, and few enough to stay in registers.
 constexpr std::int64_t kElementsPerThread = 16;
-constexpr std::int64_t kLargestTeam = 512;
-constexpr std::int64_t kCostliestUnrolled = 150;
+constexpr std::int64_t kLargestTeam = 1024;
+/// A thread has about so many bytes on their way at once.
+constexpr std::int64_t kBytesInFlight = 96;
+/// The turns over which a thread keeps what belongs to its columns.
+constexpr std::int64_t kTurnsPerColumn = 8;
+constexpr std::int64_t kCostliestUnrolled = 250;
 /// Eight threads that take four bytes each fill a sector, the unit in which memory moves.
 constexpr int kSectorThreads = 8;
 /// Below this many elements, the time is that of the launch and of a few loads in a row.
@@ -30,6 +35,29 @@ std::ptrdiff_t unit_strides(const Profile& profile, const Loop& loop) {
       profile.accesses, [&](const Offset* offset) { return offset->stride(loop.axis) == 1; });
 }
 
+bool is_streamed(const Nest& nest, const Offset& offset) {
+  constexpr std::int64_t kFewestRepeats = 16;
+  std::vector<Loop> repeating = nest.loops;
+  std::erase_if(repeating, [&](const Loop& loop) { return offset.stride(loop.axis) != 0; });
+  return !offset.lookups.empty() || estimate(iterations(repeating)) < kFewestRepeats;
+}
+
+/// The sizes of the elements that a stage loads, or also stores, and that are not in the cache.
+std::vector<std::size_t> streamed_sizes(const Plan& plan, const Stage& stage, const Nest& nest,
+                                        const Loop& packed, bool with_stores) {
+  std::vector<std::size_t> sizes;
+  const auto note = [&](BufferId buffer, const Offset& offset) {
+    if (plan.buffers[buffer].home != Buffer::Home::none && offset.stride(packed.axis) == 1 &&
+        is_streamed(nest, offset))
+      sizes.push_back(itemsize(plan.buffers[buffer].dtype));
+  };
+  for (const Statement& statement : stage.statements) {
+    if (with_stores) note(statement.buffer, statement.offset);
+  }
+  for (const Expr* load : loads_in(plan.exprs, stage.roots())) note(load->buffer, load->offset);
+  return sizes;
+}
+
 /// Puts the chosen loops first, keeping the order otherwise, and counts them.
 int move_outward(std::vector<Loop>& loops, const std::function<bool(const Loop&)>& is_chosen) {
   std::vector<Loop> others;
@@ -42,21 +70,16 @@ int move_outward(std::vector<Loop>& loops, const std::function<bool(const Loop&)
 
 /// As many as make the widest contiguous access 16 bytes, or as most accesses are aligned for.
 int pack_width(const Plan& plan, const Profile& profile, const Nest& nest, const Loop& loop) {
-  constexpr std::size_t kMostPacks = 12;
+  constexpr std::size_t kMostPacks = 24;
+  constexpr std::ptrdiff_t kMostCached = 8;
   if (profile.has_scatter() || profile.cost > kCostliestUnrolled ||
       profile.accesses.size() > kMostPacks || unit_strides(profile, loop) == 0)
     return 1;
-  std::size_t widest = 2;
-  const auto note = [&](BufferId buffer, const Offset& offset) {
-    if (plan.buffers[buffer].home != Buffer::Home::none && offset.stride(loop.axis) == 1)
-      widest = std::max(widest, itemsize(plan.buffers[buffer].dtype));
-  };
-  for (const Statement& statement : profile.stage.statements)
-    note(statement.buffer, statement.offset);
-  for (const ExprId id : plan.exprs.closure(profile.stage.roots())) {
-    if (plan.exprs[id].kind == Expr::Kind::load) note(plan.exprs[id].buffer, plan.exprs[id].offset);
-  }
-  int width = static_cast<int>(16 / widest);
+  std::vector<std::size_t> sizes = streamed_sizes(plan, profile.stage, nest, loop, true);
+  // Each lane takes a register for every cached operand too.
+  const auto cached = unit_strides(profile, loop) - std::ssize(sizes);
+  sizes.push_back(sizes.empty() || cached > kMostCached ? 4 : 2);
+  int width = static_cast<int>(16 / std::ranges::max(sizes));
   const auto is_misaligned = [&](const Offset* offset) {
     return offset->stride(loop.axis) == 1 &&
            std::ranges::any_of(alignment_terms(*offset, nest, loop), [&](const Size& term) {
@@ -111,6 +134,39 @@ void choose_packs(const Plan& plan, const std::vector<Profile>& profiles, Teams&
   }
 }
 
+void choose_batches(const Plan& plan, const Kernel& kernel, Teams& teams) {
+  constexpr int kLargestBatch = 4;
+  for (std::size_t stage = 0; stage < kernel.stages.size(); ++stage) {
+    const Nest& nest = teams.nests[stage];
+    std::int64_t bytes = 1;
+    for (const std::size_t size : streamed_sizes(plan, kernel.stages[stage], nest,
+                                                 nest.loops[teams.packed_loop(stage)], false))
+      bytes += static_cast<std::int64_t>(size) * teams.packs[stage];
+    const bool is_long =
+        estimate(teams.items(stage)) >= kLargestBatch * estimate(teams.chunks * teams.members);
+    const bool is_shared = teams.members > 1 || teams.is_across;
+    teams.batches.push_back(teams.unrolls && is_long && is_shared
+                                ? power_of_two(kBytesInFlight / 2 / bytes + 1, kLargestBatch)
+                                : 1);
+  }
+}
+
+/// Whether a large map reads something for each of its columns, as a bias or a normalisation does.
+bool reads_by_column(const Profile& profile, const Nest& nest) {
+  const Loop& last = nest.loops.back();
+  const auto is_by_column = [&](const Offset* offset) {
+    return *offset == Offset{offset->base, Offset::of_axis(last.axis).strides};
+  };
+  const auto is_along_rows = [&](const Offset* offset) {
+    return offset->stride(last.axis) == 1 || offset->stride(last.axis) == 0;
+  };
+  const std::int64_t elements = estimate(iterations(nest.loops));
+  return !profile.has_scatter() && last.extent % (2 * kSectorThreads) == 0 &&
+         elements >= 2 * kLittleWork && elements >= kBlockThreads * estimate(last.extent) &&
+         std::ranges::any_of(profile.accesses, is_by_column) &&
+         std::ranges::all_of(profile.accesses, is_along_rows);
+}
+
 /// A map whose loads run along another loop than its stores gives each warp a tile, so that both
 /// use whole sectors.
 int find_crossing_loop(const Profile& profile, const Teams& teams) {
@@ -127,6 +183,14 @@ int find_crossing_loop(const Profile& profile, const Teams& teams) {
 }
 
 void spread_map(const Profile& profile, Teams& teams, std::int64_t most_blocks) {
+  if (teams.is_across) {
+    teams.members = kBlockThreads / power_of_two(estimate(teams.rows), kWarpThreads);
+    teams.slots = teams.rows;
+    teams.chunks =
+        minimum(ceil_divide(teams.items(0), kTurnsPerColumn * teams.members), most_blocks);
+    teams.most_teams = teams.slots * teams.chunks;
+    return;
+  }
   teams.members = kBlockThreads;
   teams.crossing_loop = find_crossing_loop(profile, teams);
   // Without packs, a thread needs several loads in flight to keep memory busy.
@@ -151,7 +215,9 @@ void choose_members(Teams& teams, bool may_split) {
     teams.members = is_shared ? kBlockThreads / side : 1;
     return;
   }
-  const std::int64_t largest = may_split ? kBlockThreads : kLargestTeam;
+  // With so many threads for a long row, the rows in progress stay in the cache between stages.
+  const bool is_long = teams.nests.size() > 1 && elements > kElementsPerThread * kLargestTeam;
+  const std::int64_t largest = may_split ? kBlockThreads : kLargestTeam / (is_long ? 1 : 2);
   // Too few rows leave the device idle, unless each has more threads.
   const std::int64_t wanted = std::max(
       {(elements + kElementsPerThread - 1) / kElementsPerThread, std::int64_t{kSectorThreads},
@@ -226,6 +292,10 @@ std::vector<Size> alignment_terms(const Offset& offset, const Nest& nest, const 
 
 int Teams::threads() const { return std::max(members, kBlockThreads); }
 
+bool Teams::streams(std::size_t stage, const Offset& offset) const {
+  return is_streamed(nests[stage], offset);
+}
+
 Size Teams::items(std::size_t stage) const {
   std::vector<Loop> inner = ir::part(nests[stage].loops, outer_loops);
   if (!inner.empty() && !is_across)
@@ -260,6 +330,10 @@ Teams form_teams(const Plan& plan, const Kernel& kernel, bool in_order, bool may
     teams.outer_loops = move_outward(first, std::not_fn(&Loop::is_ordered));
   } else if (kernel.depth == 0 && reduces) {
     order_reduction(profiles[0], teams);
+  } else if (kernel.depth == 0 && reads_by_column(profiles[0], teams.nests[0])) {
+    std::ranges::rotate(first, first.end() - 1);
+    teams.outer_loops = 1;
+    teams.is_across = true;
   }
   choose_packs(plan, profiles, teams);
   std::vector<Loop> outer = ir::part(first, 0, teams.outer_loops);
@@ -267,13 +341,14 @@ Teams form_teams(const Plan& plan, const Kernel& kernel, bool in_order, bool may
   teams.rows = iterations(outer);
   if (kernel.depth == 0 && !reduces && !in_order) {
     spread_map(profiles[0], teams, most_blocks);
-    return teams;
+  } else {
+    may_split = may_split && kernel.depth == 0 && !in_order;
+    if (!in_order) choose_members(teams, may_split);
+    hold_in_registers(plan, kernel, teams);
+    teams.most_teams = teams.slots = minimum(teams.rows, most_slots(plan, kernel, teams));
+    if (may_split && teams.members > 1) split_rows(teams);
   }
-  may_split = may_split && kernel.depth == 0 && !in_order;
-  if (!in_order) choose_members(teams, may_split);
-  hold_in_registers(plan, kernel, teams);
-  teams.most_teams = teams.slots = minimum(teams.rows, most_slots(plan, kernel, teams));
-  if (may_split && teams.members > 1) split_rows(teams);
+  choose_batches(plan, kernel, teams);
   return teams;
 }
 

@@ -25,6 +25,8 @@ struct Teams {
   std::vector<Nest> nests;
   /// Per stage, the consecutive elements of its packed loop that a thread takes at once.
   std::vector<int> packs;
+  /// Per stage, the packs that a thread loads at once if it cannot take all its turns so.
+  std::vector<int> batches;
   /// A power of two.
   int members = 1;
   /// Whether neighbouring threads take neighbouring rows, because those lie next to each other.
@@ -65,6 +67,9 @@ struct Teams {
   Size items(std::size_t stage) const;
   /// How many of those each member takes, if that is few enough to unroll. Otherwise 0.
   int turns(std::size_t stage) const;
+  int batch(std::size_t stage) const { return turns(stage) > 0 ? turns(stage) : batches[stage]; }
+  /// Whether an access goes through much memory, unlike a layer's weights, which stay in the cache.
+  bool streams(std::size_t stage, const passes::Offset& offset) const;
   /// The entry of `held` that serves this access, or -1.
   int find_held(std::size_t stage, passes::BufferId buffer, const passes::Offset& offset) const;
 };

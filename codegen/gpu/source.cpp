@@ -189,7 +189,10 @@ class GpuWriter : ProgramWriter {
   /// The host then learns of an error while the rest of the call runs.
   std::string write_after(const Step& step) override {
     if (&step != last_to_fail_) return "";
-    return fmt::format("if ((code = device->post(device->context, w - {}, 4 * sizeof(int64_t))) != 0) return code;\n", kReservedBytes);
+    return fmt::format(
+        "if ((code = device->post(device->context, w - {}, 4 * sizeof(int64_t))) != 0) return "
+        "code;\n",
+        kReservedBytes);
   }
 
   std::string write_control_flow(const Step& step, bool in_loop) override {
@@ -218,12 +221,19 @@ class GpuWriter : ProgramWriter {
     if (inlined_)
       return in_place(write_kernel(unit_, step.kernel, serial_schedule(plan_, step.kernel)));
     if (step.kernel.has_product()) return write_contraction(step);
+    if (step.is_bundle()) {
+      return run([&](Launches& all) {
+        for (const Step& member : step.bodies[0]) add_kernel(all, member.kernel);
+        all.join_from(0);
+      });
+    }
     if (step.is_kernel()) return run([&](Launches& all) { add_kernel(all, step.kernel); });
     switch (step.node->op) {
       case Op::library: {
         if (is_attention(*step.node)) return write_attention(step);
         std::vector<std::string> operands;
-        for (const BufferId id : ir::joined(step.reads, step.writes)) operands.push_back(address(id));
+        for (const BufferId id : ir::joined(step.reads, step.writes))
+          operands.push_back(address(id));
         return call_library(step, library_call(step.node->get<LibraryCall>().arguments, operands),
                             samples_of(step), [&] { return write_block(step.bodies[0], in_loop); });
       }
@@ -298,15 +308,16 @@ class GpuWriter : ProgramWriter {
       parameters.emplace_back("int64_t site");
       arguments.push_back(std::to_string(site_));
     }
-    const std::string definition = fmt::format("({}) {{\n{}}}\n", join(parameters), code.body);
+    const std::string definition =
+        fmt::format("({}) {{\nconst unsigned block = blockIdx.x;\n(void)block;\n{}}}\n",
+                    join(parameters), code.body);
     const auto [entry, is_new] =
         kernel_numbers_.emplace(std::to_string(code.threads) + definition, kernel_numbers_.size());
-    if (getenv("DUMP") && !in_fallback_) { std::string t; double all = 0; for (auto& q : code.parameters) { auto& b = plan_.buffers[q.buffer]; double mb = estimate(b.elements) * itemsize(b.dtype) / 1e6; all += mb; if (mb > 2) t += fmt::format(" {}{:.0f}", q.is_written ? "w" : "r", mb);} fmt::print("DUMP k{} {:.0f} blocks={}x{}:{}\n", entry->second, all, estimate(code.blocks), code.threads, t); fflush(stdout); }
     if (is_new) {
-      // Asking for one block per multiprocessor stops ptxas from spilling to fit more.
+      // Without the second number, ptxas would spill to fit more blocks.
       kernel_definitions_ +=
-          fmt::format("\n{}extern \"C\" __global__ void __launch_bounds__({}, 1) ct_kernel{}{}",
-                      comment_, code.threads, entry->second, definition);
+          fmt::format("\n{}extern \"C\" __global__ void __launch_bounds__({}, {}) ct_kernel{}{}",
+                      comment_, code.threads, code.resident_blocks, entry->second, definition);
     }
     return fmt::format(
         "{}{{\nconst int64_t arguments[] = {{{}}};\nif ((code = ct_launch(device, {}, {}, {}, "
@@ -366,9 +377,11 @@ class GpuWriter : ProgramWriter {
     if (!runtime::is_half(step.node->types[0].dtype)) return generated();
     std::vector<std::string> operands;
     for (std::size_t i = 0; i < attention.buffers.size(); ++i) {
-      operands.push_back(fmt::format("{} + {}", address(attention.buffers[i]), unit_.size(attention.places[i].base)));
+      operands.push_back(fmt::format("{} + {}", address(attention.buffers[i]),
+                                     unit_.size(attention.places[i].base)));
     }
-    return call_library(step, library_call(attention.call(), operands), attention.samples(), generated);
+    return call_library(step, library_call(attention.call(), operands), attention.samples(),
+                        generated);
   }
 
   /// `call` sets `code`. If the library declines, `generated` does the work. So it does if the

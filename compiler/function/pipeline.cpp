@@ -5,6 +5,7 @@
 #include "algebra/narrow_products.hpp"
 #include "function/memory_limit.hpp"
 #include "function/progress.hpp"
+#include "gpu/fuse_attention.hpp"
 #include "gpu/select_library_calls.hpp"
 #include "ir/rewrite.hpp"
 #include "ir/verify.hpp"
@@ -15,7 +16,6 @@
 #include "routines/operation.hpp"
 #include "toolchain/target.hpp"
 #include "weights/weights.hpp"
-#include "gpu/fuse_attention.hpp"
 
 namespace croton::compiler {
 namespace {

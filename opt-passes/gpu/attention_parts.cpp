@@ -80,8 +80,7 @@ std::optional<Halves> halves_of(const Tensor& x, bool may_differ = true, int lev
     return halves_of(node.inputs[0], may_differ && keeps_last_axes(node), levels);
   if (node.op != Op::map || levels == 0 || node.attributes.scalar->expand != nullptr) return {};
   const ScalarOp& op = *node.attributes.scalar;
-  if (may_differ && node.inputs[0].dtype() == int64 &&
-op.name.starts_with("less"))
+  if (may_differ && node.inputs[0].dtype() == int64 && op.name.starts_with("less"))
     return compare_counters(node);
   std::array<std::vector<Number>, 2> operands;
   for (const Tensor& input : node.inputs) {
@@ -122,8 +121,9 @@ std::optional<Factors> factors_of(const Node& product) {
   const int depth = static_cast<int>(labels.result.size());  // The result's labels come first.
   if (depth < 2 || !contains(labels.a, depth)) return {};
   const int rows = contains(labels.a, depth - 2) ? 0 : 1;
-  const Factors factors{arranged(product, rows, joined(axis_range(depth - 1), {depth})),
-                        arranged(product, 1 - rows, joined(axis_range(depth - 2), {depth - 1, depth}))};
+  const Factors factors{
+      arranged(product, rows, joined(axis_range(depth - 1), {depth})),
+      arranged(product, 1 - rows, joined(axis_range(depth - 2), {depth - 1, depth}))};
   return factors.rows.defined() && factors.columns.defined() ? std::optional(factors)
                                                              : std::nullopt;
 }
@@ -141,12 +141,13 @@ Scores with_bias(Scores scores, const Tensor& bias, bool seeks_causal) {
 
 Scores with_mask(Scores scores, const Node& where, int scores_input, bool seeks_causal) {
   const Tensor& condition = scores.conditions.emplace_back(where.inputs[0]);
-  const Tensor hidden = scores_input == 2 ? condition : map(scalar_op("bitwise_invert"), {condition});
+  const Tensor hidden =
+      scores_input == 2 ? condition : map(scalar_op("bitwise_invert"), {condition});
   const Tensor fill = cast(where.inputs[3 - scores_input], float32);
   const std::optional<Halves> hides = halves_of(hidden);
   const std::optional<Halves> filled_with = halves_of(fill);
-  if (seeks_causal && hides && filled_with && (*hides)[0].integer == 0 && (*hides)[1].integer != 0 &&
-      (*filled_with)[1].real <= kHidingScore) {
+  if (seeks_causal && hides && filled_with && (*hides)[0].integer == 0 &&
+      (*hides)[1].integer != 0 && (*filled_with)[1].real <= kHidingScore) {
     scores.is_causal = true;
     return scores;
   }
@@ -202,7 +203,8 @@ std::optional<Weights> as_softmax(const Tensor& x) {
   if (node.primitive != &kSoftmax || axes_of(node) != std::vector{x.ndim() - 1}) return {};
   std::optional<Scores> scores = as_scores(node.inputs[0], true);
   // Another mask may push all earlier keys as low as the later ones, which then count again.
-  if (scores && scores->is_causal && scores->bias.defined()) scores = as_scores(node.inputs[0], false);
+  if (scores && scores->is_causal && scores->bias.defined())
+    scores = as_scores(node.inputs[0], false);
   return scores ? std::optional(Weights{&node, *scores}) : std::nullopt;
 }
 
@@ -281,7 +283,8 @@ std::optional<Slopes> as_slopes(const Tensor& x) {
   if (!slopes) return {};
   const Scores& scores = slopes->weights.scores;
   const auto mirrors = [](const Tensor& back, const Tensor& forth) {
-    return back.is(forth) || (is_map(node_of(back), "bitwise_invert") && node_of(back).inputs[0].is(forth));
+    return back.is(forth) ||
+           (is_map(node_of(back), "bitwise_invert") && node_of(back).inputs[0].is(forth));
   };
   const bool is_mirror = std::abs(scale / scores.scale - 1) < 1e-6 &&
                          std::ranges::equal(conditions, scores.conditions, mirrors);

@@ -34,7 +34,8 @@ bool is_worth_fusing(const Factors& factors, const Tensor& values) {
   const auto fits = [&](const Tensor& x) {
     return x.dtype() == values.dtype() && x.size() != 0 && are_few(x.shape(-1), kMostFeatures);
   };
-  const bool is_long = values.dtype() == float32 && !are_few(values.shape(-2), kFewestFloatKeys - 1);
+  const bool is_long =
+      values.dtype() == float32 && !are_few(values.shape(-2), kFewestFloatKeys - 1);
   return fits(factors.rows) && fits(factors.columns) && fits(values) &&
          !are_few(factors.rows.shape(-2), kFewestQueries - 1) &&
          (runtime::is_half(values.dtype()) || is_long);
@@ -143,10 +144,9 @@ class Fuser {
   }
 
   Tensors attend(const Scores& scores, const Tensor& values) {
-    const Tensors operands =
-        joined({in_heads(unscaled(scores.factors.rows).tensor), in_heads(scores.factors.columns),
-                in_heads(values)},
-               mask_operands(scores));
+    const Tensors operands = joined({in_heads(unscaled(scores.factors.rows).tensor),
+                                     in_heads(scores.factors.columns), in_heads(values)},
+                                    mask_operands(scores));
     const Shape rows = part(operands[0].shape(), 0, 3);
     return call(CT_LIB_ATTENTION, scores, operands,
                 {{values.dtype(), joined(rows, {values.shape(-1)})}, {float32, rows}});
@@ -176,10 +176,12 @@ class Fuser {
     const std::string choice = fmt::format(
         "{}attention{}{}: {}", scores.is_causal ? "causal " : "",
         scores.bias.defined() ? " with a mask" : "", kind == CT_LIB_ATTENTION ? "" : ", backward",
-        runtime::is_half(values.dtype()) ? "cuDNN, or else generated kernels" : "generated kernels");
-    const NodePtr node = new_node(
-        kAttention, operands, {LibraryCall{arguments, choice, Doubt::nan}}, std::move(types));
-    for (const Tensor& x : outputs_of(node)) operands.push_back(x.ndim() == 4 ? permute(x, swap) : x);
+        runtime::is_half(values.dtype()) ? "cuDNN, or else generated kernels"
+                                         : "generated kernels");
+    const NodePtr node = new_node(kAttention, operands,
+                                  {LibraryCall{arguments, choice, Doubt::nan}}, std::move(types));
+    for (const Tensor& x : outputs_of(node))
+      operands.push_back(x.ndim() == 4 ? permute(x, swap) : x);
     return operands;
   }
 
@@ -197,8 +199,8 @@ class Fuser {
     const int rank = result.tensor.ndim();
     const std::vector<int> summed = other_axes(mixing.axes, rank);
     const Tensor total = summed.empty() ? result.tensor : reduce(kAdd, result.tensor, summed);
-    const Tensor x =
-        noted("fuse-attention", permute(total, positions_in(other_axes(summed, rank), mixing.axes)));
+    const Tensor x = noted("fuse-attention",
+                           permute(total, positions_in(other_axes(summed, rank), mixing.axes)));
     if (result.factor == 1) return x;
     unscaled_[&product] = {x, result.factor};
     return cast(cast(x, float32) * result.factor, x.dtype());
@@ -206,8 +208,10 @@ class Fuser {
 
   /// The chain rule multiplies the queries' gradient by the factor that it has just lost.
   Tensors with_factor_restored(const NodePtr& map) const {
-    const std::optional<Scaled> scaled = unscaled_.empty() ? std::nullopt : as_scaled(output_of(map));
-    const auto found = scaled ? unscaled_.find(&node_of(before_casts(scaled->tensor))) : unscaled_.end();
+    const std::optional<Scaled> scaled =
+        unscaled_.empty() ? std::nullopt : as_scaled(output_of(map));
+    const auto found =
+        scaled ? unscaled_.find(&node_of(before_casts(scaled->tensor))) : unscaled_.end();
     if (found == unscaled_.end() || std::abs(scaled->factor * found->second.factor - 1) > 1e-6)
       return {};
     return {cast(found->second.tensor, map->types[0].dtype)};

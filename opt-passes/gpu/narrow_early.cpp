@@ -55,7 +55,8 @@ Graph narrow(const Graph& graph) {
       return rounded_early(node->inputs[0], node->types[0].dtype);
     if (merges_axes(*node)) {
       const Tensors halves = halves_of(node->inputs);
-      return halves.empty() ? halves : Tensors{cast(reshape(halves[0], node->types[0].shape), float32)};
+      return halves.empty() ? halves
+                            : Tensors{cast(reshape(halves[0], node->types[0].shape), float32)};
     }
     if (node->op == Op::insert && !inner.contains(original.get()))
       return inserted_as_halves(node.get(), {*original, uses});

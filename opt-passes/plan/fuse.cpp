@@ -33,8 +33,10 @@ class Fuser {
       group_loops(plan_, dependencies_, begin, end, groups_);
       schedule(begin, end, block);
     }
-    if (plan_.target == Target::cpu && std::ranges::any_of(block, &Step::is_lone_product)) {
-      const IsTemporary is_own = [&](BufferId id) { return is_temporary(id); };
+    const IsTemporary is_own = [&](BufferId id) { return is_temporary(id); };
+    if (plan_.target == Target::gpu) {
+      recompute_to_save_bytes(plan_, block, is_own);
+    } else if (std::ranges::any_of(block, &Step::is_lone_product)) {
       recompute_for_late_loops(plan_, block, is_own);
       join_row_blocks(plan_, block, is_own);
       join_epilogues(plan_, block, is_own);

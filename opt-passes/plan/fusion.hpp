@@ -86,6 +86,7 @@ IdMap<Users> users_in(const Block& block);
 /// Whether a buffer is used by nothing outside the block.
 using IsTemporary = std::function<bool(BufferId)>;
 void recompute_for_late_loops(Plan& plan, Block& block, const IsTemporary& is_temporary);
+void recompute_to_save_bytes(Plan& plan, Block& block, const IsTemporary& is_temporary);
 /// These take a block whose steps are in order, and join each product to its neighbours.
 void join_row_blocks(Plan& plan, Block& block, const IsTemporary& is_temporary);
 void join_epilogues(Plan& plan, Block& block, const IsTemporary& is_temporary);

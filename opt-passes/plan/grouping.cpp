@@ -133,9 +133,20 @@ class Grouper {
           std::make_reverse_iterator(end - std::min<std::ptrdiff_t>(end - readers.begin(), 3)));
     }
     for (const int other : candidates) {
-      if (other >= first_ && items_[other].is_loop() && !items_[other].is_alone)
+      if (other >= first_ && items_[other].is_loop() && !items_[other].is_alone &&
+          !would_delay_total(groups_[group_of_[other]]))
         try_join(group_of_[other], group_of_[current_]);
     }
+  }
+
+  /// A count of labels, joined to a pass over all logits, would be too late for their gradient to
+  /// share that pass.
+  bool would_delay_total(const Group& earlier) const {
+    constexpr std::int64_t kFarSmaller = 64;
+    const auto takes_all_rows = [](const std::vector<bool>& reduced) { return reduced[0]; };
+    return plan_.target == Target::gpu && std::ranges::any_of(earlier.reductions, takes_all_rows) &&
+           kFarSmaller * estimate(ir::product(earlier.domain)) <=
+               estimate(ir::product(items_[current_].statement().domain));
   }
 
   void try_join(int a, int b) {

@@ -3,11 +3,11 @@
 #include "algebra/inserts.hpp"
 #include "control/buffers.hpp"
 #include "control/control.hpp"
+#include "gpu/fuse_attention.hpp"
 #include "gpu/select_library_calls.hpp"
 #include "plan/in_place.hpp"
 #include "plan/matrix_units.hpp"
 #include "plan/stages.hpp"
-#include "gpu/fuse_attention.hpp"
 
 namespace croton::passes {
 
@@ -40,8 +40,9 @@ Shape without_ones(Shape shape) {
 }
 
 /// Whether only the margins are worth filling, so that whatever computes the inside can store it.
-bool is_large_padding(const InsertChain& chain, bool is_small_code) {
-  const std::int64_t fewest_elements = is_small_code ? 512 : 4096;
+bool is_large_padding(const InsertChain& chain, const Plan& plan) {
+  const std::int64_t fewest_elements =
+      plan.target == Target::gpu ? 1 << 22 : (plan.is_small ? 512 : 4096);
   const Node& insert = *chain.inserts[0];
   return chain.inserts.size() == 1 && uniform_value(chain.base) &&
          std::ranges::all_of(insert.get<Spacing>().steps, [](auto step) { return step == 1; }) &&
@@ -223,8 +224,7 @@ class Lowering {
   void lower_inserts(const InsertChain& chain, BufferId buffer) {
     const bool is_disjoint = chain.is_disjoint();
     const bool overwrites = is_disjoint && chain.overwrites();
-    const bool pads =
-        overwrites && plan_.target == Target::cpu && is_large_padding(chain, plan_.is_small);
+    const bool pads = overwrites && is_large_padding(chain, plan_);
     const bool tiles = pads || (overwrites && chain.is_as_large_as_base());
     if (pads && !plan_.is_small) fill_margins(buffer, chain.base, region_of(*chain.inserts[0]));
     if (!tiles) copy(buffer, chain.base);
@@ -361,8 +361,9 @@ class Lowering {
       const Expr load = plan_.exprs[reader_.read(input, index)];
       const auto is_in_rows = [&](int axis) {
         const Size stride = load.offset.stride(axis);
-        return axis == input.ndim() - 1 ? stride == 1
-                                        : input.shape()[axis] == 1 || (estimate(stride) > 0 && stride % 8 == 0);
+        return axis == input.ndim() - 1
+                   ? stride == 1
+                   : input.shape()[axis] == 1 || (estimate(stride) > 0 && stride % 8 == 0);
       };
       const bool stays = load.kind == Expr::Kind::load && load.offset.lookups.empty() &&
                          load.offset.base % 8 == 0 &&
@@ -533,6 +534,7 @@ Plan make_plan(const Graph& graph, std::size_t first_updated, std::size_t update
   for (std::size_t i = 0; i < updated; ++i) outputs.push_back({inputs[first_updated + i], true});
   Block steps = lowering.lower(walked(graph), inputs, outputs);
   plan.steps = std::move(steps);
+  if (target == Target::gpu) bundle_small_maps(plan);
   assign_workspace(plan);
   return plan;
 }

@@ -210,6 +210,8 @@ struct Step {
   std::vector<BufferId> scoped;
 
   bool is_kernel() const { return node == nullptr; }
+  /// Maps that a GPU starts together. Each is a stage of the kernel, and a step of the one body.
+  bool is_bundle() const { return is_kernel() && !kernel.has_product() && !bodies.empty(); }
   bool is_lone_product() const { return kernel.has_product() && kernel.stages.size() == 1; }
 };
 

@@ -68,10 +68,14 @@ class Overwrites {
 
   const Plan& plan_;
   const Kernel& kernel_;
+  /// Whether its stages wait for each other.
+  bool is_ordered_;
   /// Both are sorted by buffer.
   std::vector<Access> loads_;
   std::vector<Access> stores_;
 };
+
+void bundle_small_maps(Plan& plan);
 
 /// Gives every workspace buffer its offset, sharing memory between those that never live together.
 void assign_workspace(Plan& plan);

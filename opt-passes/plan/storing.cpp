@@ -61,17 +61,22 @@ struct Cost {
 };
 
 /// A GPU does dozens of operations in the time that it takes to move a number, so there only the
-/// bytes count. A stored value is written as well as read.
+/// bytes count. recompute_to_save_bytes weighs the cases that are less clear.
 bool is_cheap(const Cost& cost, DType dtype, Target target) {
   if (!cost.costly && cost.operations <= (cost.loads == 0 ? 8 : 2) && cost.loads <= 1) return true;
   constexpr int kMostRepeated = 24;
   std::size_t bytes = 0;
   for (const Tensor& source : cost.sources) bytes += itemsize(source.dtype());
   return target == Target::gpu && !cost.slow && cost.operations <= kMostRepeated &&
-         2 * bytes <= 3 * itemsize(dtype);
+         bytes <= itemsize(dtype);
 }
 
 bool is_transparent(const Node& node) { return is_view(node.op) && !merges_axes(node); }
+
+bool widens_halves(const Node& node) {
+  return node.attributes.scalar == &kCast && node.types[0].dtype == float32 &&
+         runtime::is_half(node.inputs[0].dtype());
+}
 
 double share_of(const Node& view) {
   if (view.op != Op::slice) return 1;
@@ -131,7 +136,9 @@ TensorSet choose_stored(const Graph& graph, Target target) {
     const Use own = uses[{node, 0}];
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       Use& use = uses[node.inputs[i]];
-      const bool transparent = is_transparent(node);
+      // If either is worth storing, the halves are.
+      const bool transparent =
+          is_transparent(node) || (target == Target::gpu && widens_halves(node) && !own.repeated);
       const bool expands = (node.op == Op::broadcast || node.op == Op::window) &&
                            product(node.types[0].shape) != node.inputs[0].size();
       use.count += transparent ? (own.count > 1 ? 2 : own.count * share_of(node)) : 1;
@@ -187,6 +194,7 @@ TensorSet choose_stored(const Graph& graph, Target target) {
     // round differently wherever it is computed again.
     const bool cheap = is_cheap(cost, node->types[0].dtype, target) &&
                        !(use.compared && cost.multiplies) && !node->types[0].shape.empty();
+    if (target == Target::gpu && widens_halves(*node) && !use.repeated) continue;
     const Type& type = node->types[0];
     const bool is_large = target == Target::cpu && estimate(product(type.shape)) >= kLargeMask;
     const bool is_index = cheap && cost.loads == 0 && (!is_floating(type.dtype) || is_large);

@@ -51,6 +51,7 @@ std::string title_of(const Plan& plan, const Step& step) {
   }
   if (step.kernel.blocks == Kernel::Blocks::chunks)
     return "chunks of " + runtime::printable(step.kernel.chunks.rows.text()) + " rows";
+  if (step.is_bundle()) return fmt::format("{} kernels side by side", step.kernel.stages.size());
   std::string loops;
   for (const Stage& stage : step.kernel.stages) {
     const bool is_product = stage.statements[0].kind == Statement::Kind::product;

@@ -212,7 +212,10 @@ void drop_idle_copies(const Plan& plan, Block& block) {
 
 }  // namespace
 
-Overwrites::Overwrites(const Plan& plan, const Step& step) : plan_(plan), kernel_(step.kernel) {
+Overwrites::Overwrites(const Plan& plan, const Step& step)
+    : plan_(plan),
+      kernel_(step.kernel),
+      is_ordered_(step.bodies.empty() || step.kernel.has_product()) {
   for (std::size_t stage = 0; stage < kernel_.stages.size(); ++stage) {
     for (const Statement& statement : kernel_.stages[stage].statements)
       stores_.push_back({statement.buffer, stage, &statement.offset, &statement});
@@ -226,7 +229,7 @@ Overwrites::Overwrites(const Plan& plan, const Step& step) : plan_(plan), kernel
 }
 
 bool Overwrites::allows(BufferId target, BufferId source) const {
-  if (kernel_.stages.empty() || kernel_.blocks == Kernel::Blocks::chunks ||
+  if (kernel_.stages.empty() || !is_ordered_ || kernel_.blocks == Kernel::Blocks::chunks ||
       itemsize(plan_.buffers[target].dtype) != itemsize(plan_.buffers[source].dtype))
     return false;
   // In a block of scalars, such stores come after all loads.

@@ -42,8 +42,8 @@ inline constexpr int kRelaxedCapture = 2;
   X(cuDriverGetVersion, cuDriverGetVersion, int*)                                                 \
   X(cuEventCreate, cuEventCreate, CUevent_st**, unsigned)                                         \
   X(cuEventRecord, cuEventRecord, CUevent_st*, CUstream_st*)                                      \
-  X(cuEventRecordWithFlags, cuEventRecordWithFlags, CUevent_st*, CUstream_st*, unsigned) \
-  X(cuEventSynchronize, cuEventSynchronize, CUevent_st*) \
+  X(cuEventRecordWithFlags, cuEventRecordWithFlags, CUevent_st*, CUstream_st*, unsigned)          \
+  X(cuEventSynchronize, cuEventSynchronize, CUevent_st*)                                          \
   X(cuGetErrorString, cuGetErrorString, int, const char**)                                        \
   X(cuGraphDestroy, cuGraphDestroy, CUgraph_st*)                                                  \
   X(cuGraphExecDestroy, cuGraphExecDestroy, CUgraphExec_st*)                                      \
@@ -54,7 +54,7 @@ inline constexpr int kRelaxedCapture = 2;
   X(cuLaunchKernel, cuLaunchKernel, CUfunc_st*, unsigned, unsigned, unsigned, unsigned, unsigned, \
     unsigned, unsigned, CUstream_st*, void**, void**)                                             \
   X(cuMemAlloc, cuMemAlloc_v2, Address*, std::size_t)                                             \
-  X(cuMemAllocHost, cuMemAllocHost_v2, void**, std::size_t) \
+  X(cuMemAllocHost, cuMemAllocHost_v2, void**, std::size_t)                                       \
   X(cuMemFree, cuMemFree_v2, Address)                                                             \
   X(cuMemGetInfo, cuMemGetInfo_v2, std::size_t*, std::size_t*)                                    \
   X(cuMemcpyDtoDAsync, cuMemcpyDtoDAsync_v2, Address, Address, std::size_t, CUstream_st*)         \

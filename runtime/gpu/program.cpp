@@ -34,8 +34,12 @@ class Program::Call {
         watch_(watch),
         failure_(failure),
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        services_{this, reinterpret_cast<char*>(program.constants_), serve<&Call::launch>,
-                  serve<&Call::read>, serve<&Call::post>, serve<&Call::library>} {}
+        services_{this,
+                  reinterpret_cast<char*>(program.constants_),
+                  serve<&Call::launch>,
+                  serve<&Call::read>,
+                  serve<&Call::post>,
+                  serve<&Call::library>} {}
 
   int run() {
     counts = {};

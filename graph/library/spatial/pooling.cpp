@@ -70,6 +70,47 @@ Tensor first_real_tap(const Slides& slides) {
   return tap;
 }
 
+/// Where windows overlap, each place gathers from all that reach it. The places that are a stride
+/// apart do so alike. The result may be longer than `shape`.
+Tensor gathered_by_phase(const Shape& shape, const Tensor& seed, const Tensor& winner,
+                         const Slides& slides) {
+  const std::size_t first = shape.size() - slides.size();
+  Shape cells = shape;
+  Shape whole = shape;
+  Slides margins;
+  for (const Slide& slide : slides) {
+    const std::size_t axis = first + margins.size();
+    cells[axis] = (shape[axis] + slide.stride - 1) / slide.stride;
+    whole[axis] = cells[axis] * slide.stride;
+    margins.push_back({.size = slide.count});
+    margins.back().before = (slide.span() - 1) / slide.stride;
+    margins.back().after = cells[axis] - slide.count;
+  }
+  const Tensor seeds = padded(seed, margins);
+  const Tensor winners = padded(winner, margins);
+  std::map<std::vector<std::int64_t>, Tensor> phases;
+  for (std::int64_t tap = 0; tap < tap_count(slides); ++tap) {
+    const ir::Region own = tap_region(shape, slides, tap);
+    ir::Region windows = ir::Region::whole(cells);
+    std::vector<std::int64_t> phase(shape.size());
+    for (std::size_t axis = first; axis < shape.size(); ++axis) {
+      phase[axis] = own.starts[axis].value() % own.steps[axis];
+      windows.starts[axis] = margins[axis - first].before - own.starts[axis] / own.steps[axis];
+    }
+    const Tensor term =
+        ir::cast(where(ir::slice(winners, windows) == tap, ir::slice(seeds, windows), 0),
+                 ir::working_type(seed.dtype()));
+    Tensor& sum = phases[phase];
+    sum = sum.defined() ? sum + term : term;
+  }
+  Tensor result = ir::zeros_of({seed.dtype(), whole});
+  for (const auto& [phase, sum] : phases) {
+    result = ir::insert(result, ir::cast(sum, seed.dtype()),
+                        {{phase.begin(), phase.end()}, tap_region(shape, slides, 0).steps, cells});
+  }
+  return result;
+}
+
 /// The cotangent of the padded input, as one select per tap.
 Tensor spread_by_taps(const Tensor& source, const Tensor& seed, const Slides& slides) {
   const auto region = [&](std::int64_t tap) { return tap_region(source.shape(), slides, tap); };
@@ -82,6 +123,9 @@ Tensor spread_by_taps(const Tensor& source, const Tensor& seed, const Slides& sl
     winner = where(stays, winner, tap);
     best = where(stays, best, value);
   }
+  const auto overlaps = [](const Slide& slide) { return slide.span().value() > slide.stride; };
+  if (std::ranges::any_of(slides, overlaps))
+    return gathered_by_phase(source.shape(), seed, winner, slides);
   Tensor result = ir::zeros_of({seed.dtype(), source.shape()});
   for (std::int64_t tap = 0; tap < tap_count(slides); ++tap) {
     result = ir::insert(result, where(winner == tap, seed, 0), region(tap), &ir::kAdd);
@@ -108,7 +152,9 @@ Tensor spread_by_search(const Tensor& source, const Tensor& seed, const Slides& 
     *coordinate = *coordinate * slide->stride + tap % slide->length * slide->dilation;
     tap = floor_divide(tap, slide->length);
   }
-  return ir::scatter(ir::zeros_of({seed.dtype(), source.shape()}), seed, coordinates, &ir::kAdd);
+  // Windows that overlap add up, which halves would round at every step.
+  const Tensor terms = ir::cast(seed, ir::working_type(seed.dtype()));
+  return ir::scatter(ir::zeros_of({terms.dtype(), source.shape()}), terms, coordinates, &ir::kAdd);
 }
 
 Tensors decompose_max(const Tensors& inputs, const ir::Attributes& attributes) {
@@ -121,9 +167,7 @@ Tensors reverse_max(ir::Reverse& reverse) {
   const Tensor& x = reverse.input();
   const Slides slides = with_overhang(reverse.node.get<MaxPooling>().slides);
   const auto spread = tap_count(slides) > kFewTaps ? spread_by_search : spread_by_taps;
-  // Windows that overlap add up, which halves would round, and convert whole, at every tap.
-  const Tensor seed = ir::cast(reverse.cotangent(), ir::working_type(x.dtype()));
-  const Tensor padded = spread(padded_for(ir::kMaximum, x, slides), seed, slides);
+  const Tensor padded = spread(padded_for(ir::kMaximum, x, slides), reverse.cotangent(), slides);
   return {ir::cast(ir::slice(padded, interior(x.shape(), slides)), x.dtype())};
 }
 

@@ -128,7 +128,7 @@ static void ct_lib_attention_recipe(ct_lib_graph *graph, const void *given) {
 /* The limits are those that hold on every architecture. cuDNN does not always check them itself. */
 static int ct_lib_attend(ct_libraries *libraries, const ct_lib_attention *call,
                          void *const *operands) {
-  const ct_lib_wishes wishes = {0, 0, -1};
+  const ct_lib_wishes wishes = {0, -1};
   const int is_gradient = call->kind == CT_LIB_ATTENTION_GRADIENT;
   const int64_t most_features = is_gradient ? 128 : 256;
   /* The queries' gradient is summed with atomics. */

@@ -1,12 +1,11 @@
 /* Choosing one of cuDNN's engines for a graph, once for each call, and running it. */
 #ifndef CT_NO_CUDNN
 
-enum { CT_LIB_MOST_ENGINES = 32, CT_LIB_MOST_TIMED = 12 };
+enum { CT_LIB_MOST_ENGINES = 32 };
 
 typedef struct {
   /* A bit for each numerical note that rules an engine out. */
   unsigned barred_notes;
-  int is_timed;
   int64_t workspace_limit;
 } ct_lib_wishes;
 

@@ -88,7 +88,9 @@ def test_however_it_is_spelled(rng, spelling):
     ("batch", "queries", "keys", "depth", "width"),
     [((), 130, 40, 5, 70), ((3,), 20, 135, 20, 3), ((2, 1, 2), 17, 3, 1, 1)],
 )
-def test_generated_kernels_take_what_cudnn_declines(rng, attend, batch, queries, keys, depth, width):
+def test_generated_kernels_take_what_cudnn_declines(
+    rng, attend, batch, queries, keys, depth, width
+):
     f = fused(attend, operands(rng, batch, queries, keys, depth, width), "float16")
     assert f.report.gpu_counts.cudnn_calls == 0
 

@@ -15,13 +15,15 @@ constexpr int kEngines = 3;
 
 std::size_t bytes_of(int type) {
   if (type == CUDNN_TYPE_BOOLEAN) return 1;
-  return type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_HANDLE ? 8 : 4;
+  return type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_HANDLE ? 8
+                                                                                              : 4;
 }
 
 bool is_valid_tensor(const Descriptor& x) {
   const Extents& shape = x.numbers.at(CUDNN_ATTR_TENSOR_DIMENSIONS);
   const Extents& strides = x.numbers.at(CUDNN_ATTR_TENSOR_STRIDES);
-  return shape.size() == strides.size() && std::ranges::min(shape) > 0 && std::ranges::min(strides) > 0;
+  return shape.size() == strides.size() && std::ranges::min(shape) > 0 &&
+         std::ranges::min(strides) > 0;
 }
 
 /// Fused products take halves, in rows that begin at multiples of 16 bytes.
@@ -53,8 +55,10 @@ std::int64_t list_engines(const Descriptor& heuristic, std::int64_t most, Descri
   const std::int64_t count = has_engines(graph) ? std::min<std::int64_t>(most, kEngines) : 0;
   for (std::int64_t i = 0; i < count; ++i) {
     configs[i]->is_final = true;
-    configs[i]->parts[CUDNN_ATTR_ENGINECFG_ENGINE] = {
-        {CUDNN_BACKEND_ENGINE_DESCRIPTOR, true, {{kIndex, {kEngines - 1 - i}}}, {{kGraph, {graph}}}}};
+    configs[i]->parts[CUDNN_ATTR_ENGINECFG_ENGINE] = {{CUDNN_BACKEND_ENGINE_DESCRIPTOR,
+                                                       true,
+                                                       {{kIndex, {kEngines - 1 - i}}},
+                                                       {{kGraph, {graph}}}}};
   }
   return count;
 }

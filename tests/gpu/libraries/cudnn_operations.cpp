@@ -27,7 +27,8 @@ std::int64_t reach_of(const Descriptor& x) {
 /// Dense, but with 0 along the axes of length 1.
 Extents spread_strides(const Descriptor& x) {
   Extents strides = runtime::dense_strides(shape_of(x));
-  for (std::size_t axis = 0; axis < strides.size(); ++axis) strides[axis] *= shape_of(x)[axis] > 1 ? 1 : 0;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis)
+    strides[axis] *= shape_of(x)[axis] > 1 ? 1 : 0;
   return strides;
 }
 
@@ -105,8 +106,9 @@ class Run {
   void reduce(const Descriptor& operation) {
     const Descriptor& x = operation.part(CUDNN_ATTR_OPERATION_REDUCTION_XDESC);
     const Descriptor& y = operation.part(CUDNN_ATTR_OPERATION_REDUCTION_YDESC);
-    const bool adds = operation.part(CUDNN_ATTR_OPERATION_REDUCTION_DESC)
-                          .number(CUDNN_ATTR_REDUCTION_OPERATOR) == CUDNN_REDUCE_TENSOR_ADD;
+    const bool adds =
+        operation.part(CUDNN_ATTR_OPERATION_REDUCTION_DESC).number(CUDNN_ATTR_REDUCTION_OPERATOR) ==
+        CUDNN_REDUCE_TENSOR_ADD;
     const Values& terms = read(x);
     const Extents strides = spread_strides(y);
     Values totals(runtime::element_count(shape_of(y)), adds ? 0 : -HUGE_VAL);
@@ -127,7 +129,8 @@ class Run {
     Values sums(runtime::element_count(shape_of(c)));
     for (std::int64_t i = 0; i < std::ssize(sums); ++i) {
       for (std::int64_t k = 0; k < depth; ++k)
-        sums[i] += a[i / columns * depth + k] * b[(i / columns / rows * depth + k) * columns + i % columns];
+        sums[i] += a[i / columns * depth + k] *
+                   b[(i / columns / rows * depth + k) * columns + i % columns];
     }
     write(c, sums);
   }
@@ -140,7 +143,8 @@ class Run {
     Extents strides = spread_strides(x);
     std::swap(strides[2], strides[3]);
     Values swapped;
-    for (Odometer at(shape_of(y)); !at.done(); at.advance()) swapped.push_back(values[at.offset(strides)]);
+    for (Odometer at(shape_of(y)); !at.done(); at.advance())
+      swapped.push_back(values[at.offset(strides)]);
     write(y, swapped);
   }
 

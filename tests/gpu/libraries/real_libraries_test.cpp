@@ -128,7 +128,7 @@ TEST_CASE_FIXTURE(Fixture, "the real cuDNN reads back sums in float32, and TF32 
 TEST_CASE("an unknown call is declined") {
   ct_libraries libraries{};
   const std::int64_t call[] = {99};
-  CHECK(ct_library_call(&libraries, call, 1, nullptr, nullptr, nullptr) == CT_DECLINED);
+  CHECK(ct_library_call(&libraries, call, 1, nullptr) == CT_DECLINED);
 }
 
 #endif

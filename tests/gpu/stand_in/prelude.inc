@@ -131,6 +131,7 @@ float fmaf(float, float, float), ldexpf(float, int), scalbnf(float, int), frexpf
 int ilogb(double), ilogbf(float);
 void *memcpy(void*, const void*, size_t), *memset(void*, int, size_t);
 }
+static inline float __fmul_rn(float a, float b) { return a * b; }
 static inline float __fsub_rn(float a, float b) { return a - b; }
 static inline double __dsub_rn(double a, double b) { return a - b; }
 static inline float rsqrtf(float x) { return 1 / sqrtf(x); }

@@ -165,6 +165,20 @@ def test_a_failed_call_names_the_line_and_changes_nothing():
 
 
 @on_stand_in
+def test_a_call_waits_only_for_its_checks():
+    w = ct.shared(VALUES)
+    i = ct.scalar("i", "int64")
+    f = on_gpu([i], w[i], updates={w: w / ct.sum(w)})
+    index = ct.Array(np.int64(0), device="cuda")
+    f.compile()(index)
+    before = calls_of("cuStreamSynchronize")
+    for _ in range(4):  # Directly, captured and replayed.
+        last = f(index)
+    assert calls_of("cuStreamSynchronize") == before
+    assert_allclose(last, 1 / 21)
+
+
+@on_stand_in
 def test_training_stays_on_the_device_and_is_replayed():
     w = ct.shared(np.zeros(600))
     x = ct.tensor("x", (600,))

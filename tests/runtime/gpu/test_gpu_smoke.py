@@ -54,6 +54,21 @@ def test_a_bad_index():
         ct.function([i], ct.constant(np.arange(3.0))[i])(7)
 
 
+def test_a_bad_index_in_a_replayed_graph():
+    i = ct.scalar("i", "int64")
+    f = ct.function([i], ct.sum(ct.constant(np.arange(3.0)) * ct.constant(np.arange(3.0))[i]))
+    index = ct.Array(np.int64(7), device="cuda")
+    for _ in range(4):
+        with pytest.raises(IndexError, match="7"):
+            f(index)
+    assert f.report.gpu_counts.replays > 0
+
+
+def test_maps_side_by_side(rng):
+    f = agrees(lambda x, y: [x + 1, y * 2], (whole(rng, 1001), whole(rng, 7)))
+    assert f.report.gpu_counts.launches == 2
+
+
 def test_a_loop_that_reads_back():
     def each(x):
         return ct.while_loop(lambda v: ct.sum(v) < 1000, lambda v: 2 * v, x)
@@ -97,3 +112,13 @@ def test_cudnn_convolution(rng):
 def test_cudnn_pooling(rng):
     f = agrees(lambda x: ct.avg_pool(x, (2, 2)), (whole(rng, 2, 3, 8, 8),))
     assert f.report.gpu_counts.cudnn_calls == 2
+
+
+@pytest.mark.parametrize(("features", "cudnn_calls"), [(5, 0), (16, 4)], ids=["generated", "cudnn"])
+def test_attention(rng, features, cudnn_calls):
+    def each(x):
+        y = ct.nn.scaled_dot_product_attention(x, x, x, is_causal=True)
+        return [y, ct.grad(ct.sum(y), x)]
+
+    f = agrees(each, (whole(rng, 2, 20, features, dtype=np.float16) / 8,), atol=1e-2)
+    assert f.report.gpu_counts.cudnn_calls == cudnn_calls
