@@ -43,6 +43,16 @@ void bind_sparse(const Binder& bind) {
       +[](const Operand& values, const Array& rows, const Array& columns, Extents shape) {
         return wrapped(sparse::from_coordinates(values, rows, columns, shape));
       });
+  bind(
+      "sparse::jacobian", +[](const Operand& y, const Tensor& x, GradOptions options) {
+        return wrapped(sparse::jacobian(y, x, options));
+      });
+  bind(
+      "sparse::hessian",
+      +[](const Operand& cost, const Tensor& x, bool upper, GradOptions options) {
+        return wrapped(sparse::hessian(
+            cost, x, upper ? sparse::Triangle::upper : sparse::Triangle::both, options));
+      });
   bind("sparse::values", +[](const Matrix& a) { return a.values(); });
   bind("sparse::indices", +[](const Matrix& a) { return Array::from(a.indices()); });
   bind("sparse::indptr", +[](const Matrix& a) { return Array::from(a.indptr()); });

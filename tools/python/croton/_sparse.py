@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from croton._typing import ArrayLike, Axes, DType, Tensor, TensorLike
+    from croton._typing import ArrayLike, Axes, Disconnected, DType, Tensor, TensorLike
 
-__all__ = ["Matrix", "from_coordinates", "from_scipy", "matmul"]
+__all__ = ["Matrix", "from_coordinates", "from_scipy", "hessian", "jacobian", "matmul"]
 
 
 def _read_only(array: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -169,6 +169,27 @@ def from_coordinates(
 ) -> Matrix:
     """A matrix from entries in any order. Those in one place are added up."""
     return _core.sparse_from_coordinates(values, rows, columns, shape)
+
+
+def jacobian(
+    y: TensorLike, x: Tensor, *, disconnected: Disconnected = _defaults.GradOptions.disconnected
+) -> Matrix:
+    """The derivatives of `y`, with a row for each of its elements and a column for each of `x`.
+
+    The pattern is found from the graph, and holds for any values of its inputs.
+    """
+    return _core.sparse_jacobian(y, x, disconnected=disconnected)
+
+
+def hessian(
+    cost: TensorLike,
+    x: Tensor,
+    upper: bool = False,
+    *,
+    disconnected: Disconnected = _defaults.GradOptions.disconnected,
+) -> Matrix:
+    """The second derivatives of a scalar cost. `upper` leaves out those below the diagonal."""
+    return _core.sparse_hessian(cost, x, upper, disconnected=disconnected)
 
 
 def matmul(a: Any, b: Any, /) -> Any:

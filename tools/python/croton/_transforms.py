@@ -56,14 +56,14 @@ def jvp(
 
 
 def jacobian(
-    y: TensorLike, x: Tree, *, disconnected: Disconnected = _defaults.jacobian.disconnected
+    y: TensorLike, x: Tree, *, disconnected: Disconnected = _defaults.GradOptions.disconnected
 ) -> Tree:
     """The derivatives of `y`, of shape `y.shape + x.shape`, for a tensor or for each of several."""
     return map_leaves(lambda each: _core.jacobian(y, each, disconnected=disconnected), x)
 
 
 def hessian(
-    cost: TensorLike, x: Tensor, *, disconnected: Disconnected = _defaults.hessian.disconnected
+    cost: TensorLike, x: Tensor, *, disconnected: Disconnected = _defaults.GradOptions.disconnected
 ) -> Tensor:
     """The second derivatives of a scalar cost, of shape `x.shape + x.shape`."""
     return _core.hessian(cost, x, disconnected=disconnected)

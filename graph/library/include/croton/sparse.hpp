@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "croton/axes.hpp"
-#include "croton/tensor.hpp"
+#include "croton/derivatives.hpp"
 
 namespace croton::sparse {
 
@@ -57,6 +57,15 @@ class Matrix {
 /// Entries in any order. Those in one place are added up.
 Matrix from_coordinates(const Operand& values, const Array& rows, const Array& columns,
                         Extents shape);
+
+/// A row for each element of `y` and a column for each of `x`, in row-major order. The pattern is
+/// found from the graph, and holds for any values of its inputs.
+Matrix jacobian(const Operand& y, const Tensor& x, GradOptions options = {});
+
+enum class Triangle : std::uint8_t { both, upper };
+/// The same for the gradient of a scalar.
+Matrix hessian(const Operand& cost, const Tensor& x, Triangle part = Triangle::both,
+               GradOptions options = {});
 
 // The dense operand is a vector, a matrix or a batch of matrices.
 Tensor matmul(const Matrix& a, const Operand& b);
