@@ -14,6 +14,7 @@ using namespace passes;
 namespace {
 
 using ir::Op;
+using Home = Buffer::Home;
 
 constexpr int kMostInlineValues = 800;
 constexpr int kMostInlinePoints = 16;
@@ -115,6 +116,27 @@ class SourceWriter : ProgramWriter {
         write_block(step.bodies[1], true));
   }
 
+  /// Passing hundreds of small buffers would take as long as the work on them.
+  bool finds_own_buffers(const TaskCode& code) const {
+    constexpr std::size_t kMostPassed = 48;
+    const auto is_fixed = [&](const auto& parameter) {
+      const Home home = plan_.buffers[plan_.resolve(parameter.buffer)].home;
+      return home == Home::argument || home == Home::constant || home == Home::workspace;
+    };
+    return code.tasks == 1 && code.before.empty() && code.parameters.size() > kMostPassed &&
+           std::ranges::all_of(code.parameters, is_fixed);
+  }
+
+  std::string run_on_own_buffers(const TaskCode& code) {
+    need_scratch(code.shared_bytes, code.worker_bytes, false);
+    return define("kernel", "void",
+                  "void *const *buffers, const int64_t *n, char *w, char *scratch",
+                  "const int64_t task = 0;\nconst int worker = 0;\n"
+                  "(void)buffers, (void)n, (void)w, (void)scratch, (void)task, (void)worker;\n" +
+                      declare_pointers(code) + unit_.size.declare(code.sizes) + code.body) +
+           "(buffers, n, w, scratch);\n";
+  }
+
   /// Defines the task's function, and gives the code that runs all tasks. One that starts tasks of
   /// its own finds the host after its buffers.
   std::string run(const TaskCode& code, bool takes_host = false) {
@@ -146,7 +168,7 @@ class SourceWriter : ProgramWriter {
                          code.shared_bytes + code.worker_bytes == 0 && code.tasks == 1;
     if (is_tiny || (kernel.stages[0].domain.empty() && code.values < limit)) return in_place(code);
     // Equal kernels share one function, whose own comment names only the first one's lines.
-    std::string text = comment_ + run(code);
+    std::string text = comment_ + (finds_own_buffers(code) ? run_on_own_buffers(code) : run(code));
     if (!code.partials.empty()) text += combine_partials(code);
     for (const auto& [statement, terms] : code.fills) {
       const Buffer& buffer = plan_.buffers[statement.buffer];
