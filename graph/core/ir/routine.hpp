@@ -71,6 +71,9 @@ struct Routine {
   GpuForm gpu;
   /// What a CPU runs for large matrices, if that differs. routines/blocked.hpp defines it.
   const BlockedForm* blocked = nullptr;
+  /// The results of a node of static sizes from core nodes, so that it can dissolve into scalars.
+  /// None if it is too large.
+  Tensors (*in_steps)(const Node&) = nullptr;
   /// In place of `c`, for C that depends on the node: the name of its function, and its text. Its
   /// `n` ends with the results' sizes.
   std::pair<std::string, std::string> (*written_for)(const Node&) = nullptr;

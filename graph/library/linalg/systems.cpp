@@ -1,6 +1,7 @@
 // Linear systems, and the factorisations that serve to solve them.
 
 #include "library_routines.hpp"
+#include "linalg/in_steps.hpp"
 #include "linalg/matrices.hpp"
 #include "routines/compiled_in.hpp"
 
@@ -128,6 +129,12 @@ Tensors reverse_triangular(ir::Reverse& reverse) {
   return gradients;
 }
 
+Tensors triangular_in_steps(const ir::Node& node) {
+  const auto& [is_transposed, lower, unit_diagonal] = node.get<Triangular>();
+  return substitution_in_steps(is_transposed ? transposed(node.inputs[0]) : node.inputs[0],
+                               node.inputs[1], lower != is_transposed, unit_diagonal);
+}
+
 Tensors decompose_solve(const Tensors& inputs, const ir::Attributes& attributes) {
   return routines::call(kLuSolve, ir::joined(lu_of(inputs[0]), {inputs[1]}), attributes.typed);
 }
@@ -174,7 +181,8 @@ constinit const ir::Primitive kSolveTriangular =
                          .routine = {C_FOR_FLOATS(solve_triangular),
                                      one_column,
                                      {Launcher::columns, &cuda_files::substitution},
-                                     &kBlockedSolveTriangular}});
+                                     &kBlockedSolveTriangular,
+                                     triangular_in_steps}});
 constinit const ir::Primitive kCholesky =
     routines::primitive({.name = "cholesky",
                          .reverse = keeping_zeros<reverse_cholesky>,
@@ -182,7 +190,8 @@ constinit const ir::Primitive kCholesky =
                          .routine = {C_FOR_FLOATS(cholesky),
                                      nullptr,
                                      {Launcher::bands, &cuda_files::elimination},
-                                     &kBlockedCholesky}});
+                                     &kBlockedCholesky,
+                                     cholesky_in_steps}});
 const ir::Savable kSavable{&kSolve, &kSolveTriangular, &kCholesky};
 
 Tensors lu_of(const Tensor& x) { return routines::call(kLu, {x}); }

@@ -11,6 +11,7 @@
 #include "passes.hpp"
 #include "plan/plan.hpp"
 #include "rules/rewrite_log.hpp"
+#include "small/dissolve.hpp"
 #include "values/extents.hpp"
 #include "views.hpp"
 
@@ -327,23 +328,6 @@ class Scalarizer {
   std::int64_t budget_;
 };
 
-/// In operations on scalars or on vectors of four.
-std::int64_t time_of(const Graph& graph) {
-  std::int64_t time = 0;
-  for (const NodePtr& node : topological_order(graph)) {
-    const auto vectors = [](const Size& elements) { return (estimate(elements) + 3) / 4; };
-    if (node->op == Op::map)
-      time += vectors(product(node->types[0].shape)) * (node->attributes.scalar->costly ? 8 : 1);
-    if (node->op == Op::reduce)
-      time += vectors(node->inputs[0].size()) + estimate(product(node->types[0].shape));
-    if (node->op == Op::contract)
-      time += vectors(terms_of(*node)) + estimate(product(node->types[0].shape));
-    if (node->op == Op::insert) time += 4 * estimate(node->inputs[1].size());
-    if (node->op == Op::concatenate) time += estimate(product(node->types[0].shape));
-  }
-  return time;
-}
-
 /// A Jacobian's directions are best as the lanes of vectors, unless it is so sparse that dropping
 /// its zeros one by one saves more.
 Graph scalarize_body(const Graph& body) {
@@ -361,8 +345,45 @@ Graph scalarize_body(const Graph& body) {
   return time_of(sparse) < time ? sparse : dense;
 }
 
+std::int64_t nodes_in(const Graph& graph) {
+  return std::ranges::distance(topological_order(graph));
+}
+
+/// Whether the graph does much with small matrices, or with vectors made of scalars.
+bool is_worth_dissolving(const Graph& body, const Graph& scalarized) {
+  constexpr std::int64_t kLeastWork = 100;
+  constexpr std::int64_t kWorkOfProduct = 25;
+  std::int64_t work = 0;
+  const bool is_assembled = !is_same(scalarized, body);
+  if (!is_assembled && !has_any(body, {Op::contract})) return false;
+  for (const NodePtr& node : topological_order(scalarized)) {
+    if (is_assembled && node->op == Op::map && node->types[0].shape.empty()) ++work;
+    if (node->op == Op::contract && count_of({terms_of(*node)}) <= 2 * kMostElements)
+      work += kWorkOfProduct;
+  }
+  return work >= kLeastWork;
+}
+
+/// Dissolving all small tensors must be clearly faster, and not take much longer to compile.
+Graph best_body(const Graph& body) {
+  constexpr std::int64_t kNodesToSpare = 4000;
+  Graph best = scalarize_body(body);
+  if (!is_worth_dissolving(body, best) || nodes_in(body) > kBudget) return best;
+  const std::int64_t nodes = nodes_in(best);
+  std::int64_t least = time_of(best) * 9 / 10;
+  for (const bool has_lanes : {false, true}) {
+    const std::optional<Graph> candidate = dissolve(body, has_lanes, 2 * std::min(least, kBudget));
+    if (!candidate || time_of(*candidate) >= least || nodes_in(*candidate) > nodes + kNodesToSpare)
+      continue;
+    note_rewrite("dissolve");
+    best = *candidate;
+    least = time_of(best);
+  }
+  return best;
+}
+
 }  // namespace
 
-Graph scalarize(const Graph& graph) { return apply_deeply(graph, scalarize_body); }
+Graph scalarize(const Graph& graph) { return apply_deeply(graph, best_body); }
 
 }  // namespace croton::passes
