@@ -376,6 +376,7 @@ class GpuWriter : ProgramWriter {
     const auto generated = [&] { return run([&](Launches& all) { attention.add_kernel(all); }); };
     if (!runtime::is_half(step.node->types[0].dtype)) return generated();
     std::vector<std::string> operands;
+    operands.reserve(attention.buffers.size());
     for (std::size_t i = 0; i < attention.buffers.size(); ++i) {
       operands.push_back(fmt::format("{} + {}", address(attention.buffers[i]),
                                      unit_.size(attention.places[i].base)));

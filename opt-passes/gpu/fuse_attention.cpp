@@ -199,8 +199,8 @@ class Fuser {
     const int rank = result.tensor.ndim();
     const std::vector<int> summed = other_axes(mixing.axes, rank);
     const Tensor total = summed.empty() ? result.tensor : reduce(kAdd, result.tensor, summed);
-    const Tensor x = noted("fuse-attention",
-                           permute(total, positions_in(other_axes(summed, rank), mixing.axes)));
+    Tensor x = noted("fuse-attention",
+                     permute(total, positions_in(other_axes(summed, rank), mixing.axes)));
     if (result.factor == 1) return x;
     unscaled_[&product] = {x, result.factor};
     return cast(cast(x, float32) * result.factor, x.dtype());

@@ -33,13 +33,10 @@ class Program::Call {
         workspace_(workspace),
         watch_(watch),
         failure_(failure),
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
         services_{this,
-                  reinterpret_cast<char*>(program.constants_),
-                  serve<&Call::launch>,
-                  serve<&Call::read>,
-                  serve<&Call::post>,
-                  serve<&Call::library>} {}
+                  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+                  reinterpret_cast<char*>(program.constants_), serve<&Call::launch>,
+                  serve<&Call::read>, serve<&Call::post>, serve<&Call::library>} {}
 
   int run() {
     counts = {};

@@ -288,9 +288,9 @@ Matrix jacobian(const Operand& y, const Tensor& x, GradOptions options) {
   return derivatives_of(y, x, false, options);
 }
 
-Matrix hessian(const Operand& cost, const Tensor& x, Triangle part, GradOptions options) {
+Matrix hessian(const Operand& cost, const Tensor& x, bool upper, GradOptions options) {
   const PublicCall call("sparse.hessian", cost.site());
-  return derivatives_of(grad(cost, x, options), x, part == Triangle::upper, options);
+  return derivatives_of(grad(cost, x, options), x, upper, options);
 }
 
 }  // namespace croton::sparse

@@ -12,6 +12,7 @@ namespace croton::stand_in {
 
 // The real headers vouch for these in another test.
 #define CROTON_ENUM(name)
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define CROTON_CONSTANT(name, value) constexpr int name = value;
 #define CROTON_CUBLAS(...)
 #define CROTON_CUDNN(...)

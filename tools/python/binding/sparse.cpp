@@ -50,8 +50,7 @@ void bind_sparse(const Binder& bind) {
   bind(
       "sparse::hessian",
       +[](const Operand& cost, const Tensor& x, bool upper, GradOptions options) {
-        return wrapped(sparse::hessian(
-            cost, x, upper ? sparse::Triangle::upper : sparse::Triangle::both, options));
+        return wrapped(sparse::hessian(cost, x, upper, options));
       });
   bind("sparse::values", +[](const Matrix& a) { return a.values(); });
   bind("sparse::indices", +[](const Matrix& a) { return Array::from(a.indices()); });

@@ -184,7 +184,7 @@ def jacobian(
 def hessian(
     cost: TensorLike,
     x: Tensor,
-    upper: bool = False,
+    upper: bool = _defaults.sparse_hessian.upper,
     *,
     disconnected: Disconnected = _defaults.GradOptions.disconnected,
 ) -> Matrix:

@@ -61,11 +61,8 @@ Matrix from_coordinates(const Operand& values, const Array& rows, const Array& c
 /// A row for each element of `y` and a column for each of `x`, in row-major order. The pattern is
 /// found from the graph, and holds for any values of its inputs.
 Matrix jacobian(const Operand& y, const Tensor& x, GradOptions options = {});
-
-enum class Triangle : std::uint8_t { both, upper };
-/// The same for the gradient of a scalar.
-Matrix hessian(const Operand& cost, const Tensor& x, Triangle part = Triangle::both,
-               GradOptions options = {});
+/// The same for the gradient of a scalar. `upper` leaves out what lies below the diagonal.
+Matrix hessian(const Operand& cost, const Tensor& x, bool upper = false, GradOptions options = {});
 
 // The dense operand is a vector, a matrix or a batch of matrices.
 Tensor matmul(const Matrix& a, const Operand& b);
