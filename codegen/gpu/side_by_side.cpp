@@ -50,7 +50,7 @@ Launch side_by_side(Unit& unit, std::span<const Launch> launches) {
         "{{}};\n"
         "switch ((blockIdx.x - {0}) / {2}) {{\n{4}}}\n{6}}}\n",
         unit.size(first), unit.size(all.blocks), unit.size(maximum(each, 1)), count, choices,
- first == 0 ? "" : fmt::format("blockIdx.x >= {} && ", unit.size(first)), text);
+        first == 0 ? "" : fmt::format("blockIdx.x >= {} && ", unit.size(first)), text);
   }
   return all;
 }
