@@ -27,7 +27,7 @@ Tensor ItemMaths::unique(const Tensor& item) {
 }
 
 Tensor ItemMaths::number(runtime::Number value, DType dtype, bool is_structural) {
-  const bool is_zero = is_floating(dtype) && value.real == 0;
+  const bool is_zero = is_floating(dtype) && value.real == 0 && !std::signbit(value.real);
   return is_structural && is_zero ? nothing(dtype) : unique(literal(value, dtype));
 }
 
@@ -65,11 +65,12 @@ Tensor ItemMaths::with_signs_outside(const ScalarOp& op, const Tensors& operands
 }
 
 Tensor ItemMaths::apply(const ScalarOp& op, const Tensors& operands, DType dtype) {
-  const auto is_absent = [&](const Tensor& item) { return is_nothing(item); };
   if (is_floating(operands.back().dtype()) && dtype == operands.back().dtype()) {
-    if (multiplies(op) && std::ranges::any_of(operands, is_absent)) return nothing(dtype);
-    if (subtracts(op) && is_absent(operands[0])) return apply(kNegative, {operands[1]}, dtype);
-    if (Tensor simpler = absent_.drop(subtracts(op) ? kSubtract : op, operands); simpler.defined())
+    // 0 - x is not -x where x is 0.
+    const bool keeps_zero = subtracts(op) && is_nothing(operands[0]) && !is_nothing(operands[1]);
+    if (Tensor simpler =
+            keeps_zero ? Tensor() : absent_.drop(subtracts(op) ? kSubtract : op, operands);
+        simpler.defined())
       return simpler.ndim() > 0 && uniform_value(simpler) ? nothing(dtype) : simpler;
     if (Tensor simpler = with_signs_outside(op, operands); simpler.defined()) return simpler;
   }

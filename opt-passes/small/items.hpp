@@ -17,7 +17,7 @@ class ItemMaths {
   Tensor apply(const ir::ScalarOp& op, const Tensors& operands, DType dtype);
   /// Pairwise, for short chains and small rounding errors.
   Tensor combine(const ir::ScalarOp& op, Tensors terms);
-  /// With `is_structural`, a zero is no term at all, so it also beats NaN in a product.
+  /// With `is_structural`, a zero is no term of a sum, or of a product in the chain rule.
   Tensor number(runtime::Number value, DType dtype, bool is_structural);
   Tensor nothing(DType dtype) { return absent_.like({dtype, {}}); }
   bool is_nothing(const Tensor& item) { return item.is(nothing(item.dtype())); }

@@ -64,3 +64,14 @@ def test_a_small_matrix_that_is_not_positive_still_gives_nan():
     assert "dissolve" in f.explain()
     assert np.isfinite(f(np.ones(6))).all()
     assert np.isnan(f(-np.ones(6))).all()
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_zeros_do_not_hide_what_is_not_finite(bad):
+    x, u = ct.tensor("x", (6,)), ct.tensor("u", (3,))
+    outputs = [random_program(0, x), rotation(x[0], 0) @ u, np.diag([1.0, 0, 2]) @ u]
+    f = ct.function([x, u], outputs)
+    assert "dissolve" in f.explain()
+    _, turned, scaled = f(np.ones(6), [1, 1, bad])
+    np.testing.assert_array_equal(turned, [np.nan, np.nan, bad])
+    np.testing.assert_array_equal(scaled, [np.nan, np.nan, bad])
