@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/verify.hpp"
 #include "plan/stages.hpp"
 #include "primitives/core.hpp"
 #include "rules/pattern.hpp"
@@ -20,8 +21,7 @@ constexpr int kMostLevels = 8;
 constexpr double kHidingScore = -1e9;
 
 bool is_product(const Node& node) {
-  const ScalarOp* op = node.attributes.scalar;
-  return node.op == Op::map && (op == &kMultiply || op == &kChain || op == &kMaskedChain);
+  return node.op == Op::map && ir::is_product(node.attributes.scalar, node.types[0].dtype);
 }
 
 /// A tensor's value where a key is at or before the query, and where it is after it.

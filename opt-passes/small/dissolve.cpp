@@ -1,5 +1,6 @@
 #include "small/dissolve.hpp"
 
+#include "ir/verify.hpp"
 #include "plan/stages.hpp"
 #include "rules/rewrite_log.hpp"
 #include "small/items.hpp"
@@ -17,8 +18,6 @@ namespace {
 constexpr std::int64_t kFewItems = 16;
 constexpr std::int64_t kMostItems = 1024;
 constexpr std::int64_t kMostTerms = 4096;
-/// More costly operations than this on scalars are better as a vector.
-constexpr std::int64_t kMostCostly = 8;
 constexpr std::int64_t kFewestLanes = 4;
 /// An axis is worth vectors if so many operations leave it alone.
 constexpr int kLongLife = 12;
@@ -104,9 +103,7 @@ class Dissolver {
     const auto is_sparse = [&](const Tensor& x) {
       return store_.density_of(x) <= 0.5 && x.size() != 1;
     };
-    const bool multiplies = node.attributes.scalar == &kMultiply ||
-                            node.attributes.scalar == &kChain ||
-                            node.attributes.scalar == &kMaskedChain;
+    const bool multiplies = is_product(node.attributes.scalar, node.types[0].dtype);
     const bool follows = std::ranges::any_of(node.inputs, is_many) ||
                          (multiplies && std::ranges::any_of(node.inputs, is_sparse));
     const bool is_costly = node.op == Op::map && node.attributes.scalar->costly &&

@@ -4,6 +4,9 @@
 
 namespace croton::passes {
 
+/// More costly operations than this on scalars are better as a vector.
+inline constexpr std::int64_t kMostCostly = 8;
+
 /// Turns the small tensors of one body into scalars or, with `has_lanes`, into vectors along an
 /// axis that the work leaves alone, such as a Jacobian's directions or a batch of stages.
 ///   before:  rotation @ cross(w, up)       for constants with zeros, and w of shape [100, 3]

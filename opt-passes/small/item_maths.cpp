@@ -1,3 +1,4 @@
+#include "ir/verify.hpp"
 #include "rules/pattern.hpp"
 #include "small/items.hpp"
 
@@ -6,10 +7,6 @@ namespace croton::passes {
 using namespace ir;
 
 namespace {
-
-bool multiplies(const ScalarOp& op) {
-  return &op == &kMultiply || &op == &kChain || &op == &kMaskedChain;
-}
 
 bool subtracts(const ScalarOp& op) { return &op == &kSubtract || op.name == "unfused_subtract"; }
 
@@ -50,7 +47,7 @@ Tensor ItemMaths::with_signs_outside(const ScalarOp& op, const Tensors& operands
   const DType dtype = operands[0].dtype();
   const auto negated = [&](const Tensor& x) { return apply(kNegative, {x}, dtype); };
   if (&op == &kNegative) return is_negated(operands[0]) ? node_of(operands[0]).inputs[0] : Tensor();
-  for (int i = 0; multiplies(op) && i < 2; ++i) {
+  for (int i = 0; is_product(&op, dtype) && i < 2; ++i) {
     const Tensor& other = operands[1 - i];
     if (is_filled_with(operands[i], 1)) return other;
     if (is_filled_with(operands[i], -1)) return negated(other);

@@ -27,8 +27,6 @@ constexpr std::int64_t kTiny = 4;
 constexpr std::int64_t kMostElements = 2048;
 /// A product with a larger matrix that is not made of scalars is better as vectors.
 constexpr std::int64_t kLargestDense = 36;
-/// More costly operations than this are better as a vector.
-constexpr std::int64_t kMostCostly = 8;
 /// The most scalar operations made, per graph, on top of a few per node.
 constexpr std::int64_t kBudget = 30000;
 

@@ -5,6 +5,7 @@
 #include "control/control.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ir/rewrite.hpp"
+#include "ir/verify.hpp"
 #include "program/program.hpp"
 #include "routines/routine.hpp"
 #include "sparse/column_sets.hpp"
@@ -189,8 +190,7 @@ class Propagation {
       return either(both(in[0].sets, in[1].sets),
                     in[0].value ? combined(in[0].sets, in[2].sets, opposite) : in[2].sets);
     }
-    if (op == &kMultiply || op == &kChain || op == &kMaskedChain)
-      return both(in[0].sets, in[1].sets);
+    if (is_product(op, node.types[0].dtype)) return both(in[0].sets, in[1].sets);
     const Array any = all_equal(ColumnSets::kNoColumns);
     if (op->name == "divide") return both(in[0].sets, either(in[1].sets, any));
     const bool keeps_zeros = op == &kAdd || op == &kSubtract || op == &kNegative || op == &kCast;
